@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.22)
+project(
+  poolkit
+  VERSION 0.1.0
+  DESCRIPTION "Pooling and space/depth rearrangement, forward and backward"
+  LANGUAGES CXX)
+
+option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
+option(POOLKIT_BUILD_EXAMPLES "Build the C++ examples" OFF)
+option(POOLKIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
+option(POOLKIT_BUILD_PYTHON "Build the Python module (needs nanobind)" OFF)
+option(POOLKIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(POOLKIT_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+set(POOLKIT_DISABLED_TARGETS "" CACHE STRING "More Highway targets to leave out, such as HWY_AVX3")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+find_package(Threads REQUIRED)
+include(cmake/highway.cmake)
+
+if(POOLKIT_SANITIZERS)
+  add_compile_options(-fsanitize=${POOLKIT_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${POOLKIT_SANITIZERS})
+endif()
+
+add_library(poolkit_warnings INTERFACE)
+target_compile_options(
+  poolkit_warnings INTERFACE -Wall -Wextra -Wpedantic -Wshadow
+                             $<$<BOOL:${POOLKIT_WARNINGS_AS_ERRORS}>:-Werror>)
+
+add_subdirectory(src)
+if(POOLKIT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(POOLKIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
+if(POOLKIT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(POOLKIT_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

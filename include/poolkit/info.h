@@ -1,0 +1,22 @@
+// What this build of the library is, and what it finds on this machine.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "poolkit/export.h"
+
+namespace poolkit {
+
+POOLKIT_API std::string_view version();
+
+/// The instruction set that the kernels run on, by Highway's name for it, such as "AVX2".
+POOLKIT_API std::string_view cpu_target();
+
+/// The instruction sets that are both compiled in and present, best first.
+POOLKIT_API std::vector<std::string_view> cpu_targets();
+
+/// The devices that ops can run on.
+POOLKIT_API std::vector<std::string_view> devices();
+
+}  // namespace poolkit

@@ -1,0 +1,76 @@
+// Tensors: views of the caller's memory, and an owning tensor for the one-call functions.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "poolkit/dtype.h"
+#include "poolkit/export.h"
+#include "poolkit/status.h"
+
+namespace poolkit {
+
+inline constexpr int kMaxRank = 8;
+
+using Shape = std::vector<int64_t>;
+/// Distances between neighbours along each axis, in elements. Empty means dense and row-major.
+using Strides = std::vector<int64_t>;
+
+/// An input. Any strides work without a copy, negative and zero ones too.
+struct ConstTensorView {
+  const void* data = nullptr;  ///< Element [0, ..., 0]. May be null if the tensor is empty.
+  DType dtype = DType::float32;
+  Shape shape{};
+  Strides strides{};
+};
+
+/// An output. Any strides work that give each element its own place.
+struct TensorView {
+  void* data = nullptr;
+  DType dtype = DType::float32;
+  Shape shape{};
+  Strides strides{};
+
+  operator ConstTensorView() const { return {data, dtype, shape, strides}; }
+};
+
+/// The strides of a dense tensor of `shape` whose axes lie in memory in the order of `model`'s.
+POOLKIT_API Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& model);
+
+/// A dense tensor that owns its memory, aligned to 64 bytes.
+class POOLKIT_API Tensor {
+ public:
+  /// An uninitialized row-major tensor.
+  static Result<Tensor> allocate(DType dtype, const Shape& shape);
+  /// An uninitialized tensor in the memory order of `model`.
+  static Result<Tensor> allocate_like(DType dtype, const Shape& shape,
+                                      const ConstTensorView& model);
+
+  DType dtype() const { return view_.dtype; }
+  const Shape& shape() const { return view_.shape; }
+  const Strides& strides() const { return view_.strides; }
+  /// The number of elements.
+  int64_t size() const;
+
+  template <class T = void>
+  T* data() {
+    return static_cast<T*>(view_.data);
+  }
+  template <class T = void>
+  const T* data() const {
+    return static_cast<const T*>(view_.data);
+  }
+
+  operator TensorView() & { return view_; }
+  operator ConstTensorView() const { return view_; }
+
+ private:
+  using Memory = std::unique_ptr<void, void (*)(void*)>;
+  Tensor(TensorView view, Memory memory) : view_(std::move(view)), memory_(std::move(memory)) {}
+
+  TensorView view_;
+  Memory memory_;
+};
+
+}  // namespace poolkit

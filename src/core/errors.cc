@@ -1,0 +1,51 @@
+#include "core/errors.h"
+
+namespace poolkit {
+namespace {
+
+Status describe(StatusCode code, Culprit culprit, std::string_view complaint) {
+  std::string text = culprit.argument;
+  if (culprit.dimension) text += " for dimension " + std::to_string(*culprit.dimension);
+  text += ' ';
+  text += complaint;
+  if (culprit.value) text += " but is " + std::to_string(*culprit.value);
+  return {code, std::move(text), std::move(culprit)};
+}
+
+}  // namespace
+
+std::string Status::message() const {
+  if (ok()) return "ok";
+  return op_.empty() ? detail_ : std::string(op_) + ": " + detail_;
+}
+
+Status invalid(Culprit culprit, std::string_view complaint) {
+  return describe(StatusCode::invalid_argument, std::move(culprit), complaint);
+}
+
+Status unsupported(Culprit culprit, std::string_view complaint) {
+  return describe(StatusCode::unsupported, std::move(culprit), complaint);
+}
+
+// The text fits in a string's own storage.
+Status out_of_memory() { return {StatusCode::out_of_memory, "out of memory"}; }
+
+std::string list_text(std::span<const int64_t> values) {
+  std::string text = "[";
+  for (const int64_t value : values) {
+    if (text.size() > 1) text += ", ";
+    text += std::to_string(value);
+  }
+  return text + "]";
+}
+
+std::string quoted_text(std::string_view text) {
+  constexpr size_t kLongest = 60;
+  std::string result(1, '\'');
+  for (const char letter : text.substr(0, kLongest)) {
+    result += letter >= ' ' && letter <= '~' ? letter : '?';
+  }
+  return result + (text.size() > kLongest ? "...'" : "'");
+}
+
+}  // namespace poolkit

@@ -1,0 +1,86 @@
+#include "core/overlap.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/arithmetic.h"
+
+namespace poolkit {
+namespace {
+
+// Contributes step * n bytes, for any n in [0, most].
+struct Term {
+  Wide step;
+  Wide most;
+};
+using Terms = SmallVector<Term, 2 * kMaxRank>;
+
+// Whether terms[first...] can add up to a value in [low, high]. `reach` is their largest sum.
+bool can_sum_to(const Terms& terms, int first, Wide reach, Wide low, Wide high, int& budget) {
+  if (high < 0 || low > reach) return false;
+  if (first == terms.size() || --budget < 0) return true;
+  const auto [step, most] = terms[first];
+  const Wide rest = reach - step * most;
+  const Wide last = std::min(most, high / step);
+  for (Wide n = std::max<Wide>(ceil_divide(low - rest, step), 0); n <= last; ++n) {
+    if (can_sum_to(terms, first + 1, rest, low - n * step, high - n * step, budget)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<OffsetRange> offset_range(const Shape& shape, const Steps& steps, DType dtype) {
+  OffsetRange range;
+  Wide elements = 1;
+  const int64_t most = INT64_MAX / size_of(dtype);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Wide reach = Wide{steps[axis]} * std::max<int64_t>(shape[axis] - 1, 0);
+    elements += reach < 0 ? -reach : reach;
+    if (elements > most) return std::nullopt;
+    (reach < 0 ? range.lowest : range.highest) += static_cast<int64_t>(reach);
+  }
+  return range;
+}
+
+bool overlap(const Footprint& a, const Footprint& b) {
+  // Count a's elements up from its lowest and b's down from its highest. They meet if the two
+  // distances can add up to the gap between those ends, give or take an element's own bytes.
+  Terms terms;
+  Wide gap = Wide{reinterpret_cast<uintptr_t>(b.data)} - reinterpret_cast<uintptr_t>(a.data);
+  Wide reach = 0;
+  for (const Footprint* tensor : {&a, &b}) {
+    for (size_t axis = 0; axis < tensor->shape.size(); ++axis) {
+      const Wide step = Wide{tensor->steps[axis]} * size_of(tensor->dtype);
+      const Term term{step < 0 ? -step : step, tensor->shape[axis] - 1};
+      if (term.step == 0 || term.most == 0) continue;
+      if ((step < 0) == (tensor == &a)) gap += term.step * term.most;
+      reach += term.step * term.most;
+      auto* twin = std::find_if(terms.begin(), terms.end(),
+                                [&](const Term& other) { return other.step == term.step; });
+      if (twin == terms.end()) {
+        terms.push_back(term);
+      } else {
+        twin->most += term.most;
+      }
+    }
+  }
+  terms.sort([](const Term& x, const Term& y) { return x.step > y.step; });
+  int budget = 1 << 16;
+  return can_sum_to(terms, 0, reach, gap - size_of(a.dtype) + 1, gap + size_of(b.dtype) - 1,
+                    budget);
+}
+
+bool overlaps_itself(const Shape& shape, const Steps& steps) {
+  const auto order = memory_order(shape, steps);
+  int64_t reach = 0;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    const int axis = order[i];
+    if (shape[axis] <= 1) continue;
+    if (std::abs(steps[axis]) <= reach) return true;
+    reach += std::abs(steps[axis]) * (shape[axis] - 1);
+  }
+  return false;
+}
+
+}  // namespace poolkit

@@ -1,0 +1,84 @@
+#include "core/shape.h"
+
+#include <algorithm>
+#include <string>
+
+#include "core/errors.h"
+
+namespace poolkit {
+
+Status check_shape(std::string_view argument, const Shape& shape, DType dtype) {
+  int64_t bytes = size_of(dtype);
+  if (bytes == 0) return invalid({"dtype", {}, static_cast<int>(dtype)}, "must be a DType");
+  if (shape.size() > kMaxRank) {
+    return invalid({std::string(argument)}, "must have at most " + std::to_string(kMaxRank) +
+                                                " axes but has " + std::to_string(shape.size()));
+  }
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] < 0) {
+      return invalid({std::string(argument), axis, shape[axis]}, "must not be negative");
+    }
+    if (shape[axis] != 0 && __builtin_mul_overflow(bytes, shape[axis], &bytes)) {
+      return invalid(
+          {std::string(argument)},
+          list_text(shape) + " of " + std::string(name_of(dtype)) + " overflows 63 bits of bytes");
+    }
+  }
+  return {};
+}
+
+Status check_positive(std::string_view argument, std::optional<int> dimension, int64_t value) {
+  if (value >= 1) return {};
+  return invalid({std::string(argument), dimension, value}, "must be positive");
+}
+
+Status check_limit(std::string_view argument, std::optional<int> dimension, int64_t value) {
+  if (value <= kMaxArgument) return {};
+  return invalid({std::string(argument), dimension, value},
+                 "must be at most " + std::to_string(kMaxArgument));
+}
+
+int64_t element_count(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) count *= extent;
+  return count;
+}
+
+Steps row_major_steps(const Shape& shape) {
+  Steps steps{};
+  int64_t step = 1;
+  for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    steps[axis] = step;
+    step *= std::max<int64_t>(shape[axis], 1);
+  }
+  return steps;
+}
+
+Steps steps_of(const Shape& shape, const Strides& strides) {
+  Steps steps = row_major_steps(shape);
+  if (strides.empty() || element_count(shape) == 0) return steps;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1) steps[axis] = strides[axis];
+  }
+  return steps;
+}
+
+SmallVector<int, kMaxRank> memory_order(const Shape& shape, const Steps& steps) {
+  const auto distance = [&](int axis) {
+    const auto step = static_cast<uint64_t>(steps[axis]);
+    return steps[axis] == 0 ? UINT64_MAX : steps[axis] < 0 ? 0 - step : step;
+  };
+  SmallVector<int, kMaxRank> moving;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] > 1) moving.push_back(axis);
+  }
+  moving.sort([&](int a, int b) { return distance(a) > distance(b); });
+
+  SmallVector<int, kMaxRank> order;
+  for (int axis = 0, next = 0; axis < std::ssize(shape); ++axis) {
+    order.push_back(shape[axis] > 1 ? moving[next++] : axis);
+  }
+  return order;
+}
+
+}  // namespace poolkit

@@ -1,0 +1,40 @@
+// Shapes and strides.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "core/small_vector.h"
+#include "poolkit/status.h"
+#include "poolkit/tensor.h"
+
+namespace poolkit {
+
+/// The largest window, stride, dilation, block or padding.
+inline constexpr int64_t kMaxArgument = INT32_MAX;
+
+/// One stride per axis, in elements, with nothing left implicit.
+using Steps = std::array<int64_t, kMaxRank>;
+
+/// Checks the dtype, the rank, and that the non-zero extents fit in 63 bits of bytes.
+/// The functions below need a shape that passed.
+Status check_shape(std::string_view argument, const Shape& shape, DType dtype);
+
+/// Checks that a window, stride, dilation or block is at least 1.
+Status check_positive(std::string_view argument, std::optional<int> dimension, int64_t value);
+/// Checks that one of those, or a padding, is at most `kMaxArgument`.
+Status check_limit(std::string_view argument, std::optional<int> dimension, int64_t value);
+
+int64_t element_count(const Shape& shape);
+
+Steps row_major_steps(const Shape& shape);
+
+/// A view's strides. Those that mean nothing (of a unit axis, or of an empty tensor) are replaced
+/// by row-major ones, so that equal memory layouts have equal steps.
+Steps steps_of(const Shape& shape, const Strides& strides);
+
+/// The axes from the outermost in memory to the innermost. Broadcast axes go first, and unit axes
+/// keep their place.
+SmallVector<int, kMaxRank> memory_order(const Shape& shape, const Steps& steps);
+
+}  // namespace poolkit

@@ -1,0 +1,55 @@
+#include "poolkit/tensor.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/memory.h"
+#include "core/shape.h"
+
+namespace poolkit {
+
+Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& model) {
+  return guarded({}, [&]() -> Result<Strides> {
+    POOLKIT_RETURN_IF_ERROR(check_shape("shape", shape, DType::bytes1));
+    POOLKIT_RETURN_IF_ERROR(check_shape("model shape", model.shape, DType::bytes1));
+    if (model.shape.size() != shape.size() ||
+        (!model.strides.empty() && model.strides.size() != shape.size())) {
+      return invalid({"model"}, "must have one extent and stride per axis of " + list_text(shape));
+    }
+    // Broadcasting says nothing about order, so such an axis keeps its place as a unit one does.
+    Shape extents = model.shape;
+    const Steps steps = steps_of(model.shape, model.strides);
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      if (steps[axis] == 0) extents[axis] = 1;
+    }
+    const auto order = memory_order(extents, steps);
+    Strides strides(shape.size());
+    int64_t step = 1;
+    for (int i = order.size() - 1; i >= 0; --i) {
+      strides[order[i]] = step;
+      step *= std::max<int64_t>(shape[order[i]], 1);
+    }
+    return strides;
+  });
+}
+
+Result<Tensor> Tensor::allocate(DType dtype, const Shape& shape) {
+  return guarded({}, [&] { return allocate_like(dtype, shape, {.shape = shape}); });
+}
+
+Result<Tensor> Tensor::allocate_like(DType dtype, const Shape& shape,
+                                     const ConstTensorView& model) {
+  return guarded({}, [&]() -> Result<Tensor> {
+    POOLKIT_RETURN_IF_ERROR(check_shape("shape", shape, dtype));
+    auto strides = dense_strides_like(shape, model);
+    if (!strides.ok()) return strides.status();
+    Memory memory = allocate_memory(element_count(shape) * size_of(dtype));
+    if (!memory) return out_of_memory();
+    TensorView view{memory.get(), dtype, shape, std::move(strides).value()};
+    return Tensor(std::move(view), std::move(memory));
+  });
+}
+
+int64_t Tensor::size() const { return element_count(view_.shape); }
+
+}  // namespace poolkit

@@ -1,0 +1,155 @@
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <new>
+#include <thread>
+#include <vector>
+
+#include "poolkit/executor.h"
+
+namespace poolkit {
+namespace {
+
+// How many forks lie between the first process and this one.
+std::atomic<unsigned> fork_depth{0};
+
+// Registered at load time: a lazy registration could itself be cut in two by a fork.
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
+
+// Waking a sleeping thread takes as long as a small op, so a thread looks for a while first.
+template <class Condition>
+void poll_briefly(Condition ready) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
+  while (!ready() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
+struct Job {
+  const std::function<void(int)>& task;
+  int count;
+  int vacancies;  // How many more workers may join.
+  std::atomic<int64_t> next{0};
+  std::atomic<int> helpers{0};
+  Job* older = nullptr;
+
+  void work() {
+    for (int64_t i = next++; i < count; i = next++) task(static_cast<int>(i));
+  }
+};
+
+}  // namespace
+
+// The threads of one process. A forked child abandons its parent's, whose threads it lacks and
+// whose mutex may be locked for ever.
+class ThreadPool::Workers {
+ public:
+  ~Workers() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    posted_.notify_all();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  bool inherited() const { return fork_depth_ != fork_depth; }
+
+  void run(Job& job) {
+    const int wanted = job.vacancies;
+    {
+      const std::lock_guard lock(mutex_);
+      start_threads(wanted);
+      job.older = newest_;
+      newest_ = &job;
+      ++posts_;
+    }
+    for (int i = 0; i < wanted; ++i) posted_.notify_one();
+    job.work();
+
+    poll_briefly([&] { return job.helpers == 0; });
+    std::unique_lock lock(mutex_);
+    Job** link = &newest_;
+    while (*link != &job) link = &(*link)->older;
+    *link = job.older;
+    finished_.wait(lock, [&] { return job.helpers == 0; });
+  }
+
+ private:
+  void start_threads(int count) {
+    try {
+      while (std::ssize(threads_) < count) threads_.emplace_back([this] { serve(); });
+    } catch (const std::exception&) {
+      // Out of threads or memory: those that exist, and the caller, do all the tasks.
+      return;
+    }
+  }
+
+  Job* open_job() const {
+    Job* job = newest_;
+    while (job != nullptr && (job->vacancies == 0 || job->next >= job->count)) job = job->older;
+    return job;
+  }
+
+  void serve() {
+    std::unique_lock lock(mutex_);
+    while (!stopping_) {
+      if (Job* job = open_job()) {
+        --job->vacancies;
+        ++job->helpers;
+        lock.unlock();
+        job->work();
+        lock.lock();
+        if (--job->helpers == 0) finished_.notify_all();
+        continue;
+      }
+      const unsigned seen = posts_;
+      lock.unlock();
+      poll_briefly([&] { return posts_ != seen; });
+      lock.lock();
+      posted_.wait(lock, [&] { return stopping_ || posts_ != seen; });
+    }
+  }
+
+  const unsigned fork_depth_ = fork_depth;
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::condition_variable finished_;
+  std::vector<std::thread> threads_;
+  Job* newest_ = nullptr;
+  std::atomic<unsigned> posts_{0};
+  bool stopping_ = false;
+};
+
+ThreadPool::ThreadPool(int threads) : threads_(std::max(threads, 1)) {}
+
+ThreadPool::~ThreadPool() {
+  const Workers* workers = workers_;
+  if (workers != nullptr && !workers->inherited()) delete workers;
+}
+
+void ThreadPool::resize(int threads) { threads_ = std::max(threads, 1); }
+
+int ThreadPool::concurrency() const { return threads_; }
+
+ThreadPool::Workers* ThreadPool::workers() {
+  Workers* current = workers_;
+  if (current != nullptr && !current->inherited()) return current;
+  auto* fresh = new (std::nothrow) Workers;
+  if (fresh == nullptr || workers_.compare_exchange_strong(current, fresh)) return fresh;
+  delete fresh;
+  return current;
+}
+
+void ThreadPool::parallel_for(int count, const std::function<void(int)>& task) {
+  if (count <= 0) return;
+  Job job{task, count, std::min<int>(count, threads_) - 1};
+  if (Workers* team = job.vacancies > 0 ? workers() : nullptr) {
+    team->run(job);
+  } else {
+    job.work();
+  }
+}
+
+}  // namespace poolkit
