@@ -1,0 +1,75 @@
+// Coordinates, boxes and strided memory, as the CPU kernels see them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "poolkit/dtype.h"
+#include "poolkit/tensor.h"
+
+namespace poolkit::cpu {
+
+/// A permutation has one axis more than its tensors: the bytes of an element.
+inline constexpr int kMaxAxes = kMaxRank + 1;
+
+using Index = std::array<int64_t, kMaxAxes>;
+
+struct Box {
+  Index begin{};
+  Index count{};
+};
+
+inline int64_t volume(int rank, const Index& count) {
+  int64_t product = 1;
+  for (int axis = 0; axis < rank; ++axis) product *= count[axis];
+  return product;
+}
+
+inline int64_t dot(int rank, const Index& a, const Index& b) {
+  int64_t sum = 0;
+  for (int axis = 0; axis < rank; ++axis) sum += a[axis] * b[axis];
+  return sum;
+}
+
+inline Index dense_steps(int rank, const Index& count) {
+  Index steps{};
+  int64_t step = 1;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    steps[axis] = step;
+    step *= count[axis];
+  }
+  return steps;
+}
+
+/// The type that a pool of `dtype` computes in.
+inline DType work_type(DType dtype) {
+  return dtype == DType::float64 ? DType::float64 : DType::float32;
+}
+
+/// An element's address. A kernel may load, and discard, anything between it and `end`.
+struct Place {
+  std::byte* data = nullptr;
+  DType dtype = DType::float32;
+  const std::byte* end = nullptr;
+
+  Place plus(int64_t elements) const { return {data + elements * size_of(dtype), dtype, end}; }
+
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data);
+  }
+};
+
+/// Strided memory. Steps are in elements.
+struct Grid {
+  Place origin{};
+  Index step{};
+
+  /// The same memory with `corner` as its origin.
+  Grid from(int rank, const Index& corner) const {
+    return {origin.plus(dot(rank, corner, step)), step};
+  }
+};
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,115 @@
+// The micro-kernels: the only code that is compiled for each SIMD target. Each runs a loop nest,
+// at vector speed when its innermost steps allow and one element at a time otherwise, with the
+// same result either way. None writes outside its nest or reads beyond its source's `end`. A
+// source never overlaps a target, so a row's last vector may overlap the one before.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "cpu/grid.h"
+#include "cpu/nest.h"
+
+namespace poolkit::cpu {
+
+/// The most taps in one call. An f32 sum of this many is within 4e-6 of exact.
+inline constexpr int kMaxTaps = 64;
+/// The largest source step along the lanes that still runs on vectors.
+inline constexpr int kMaxLaneStep = 4;
+
+enum class Reducer { max, sum };
+
+struct Taps {
+  int count = 0;
+  /// From the nest's source offset.
+  std::array<int64_t, kMaxTaps> offset;
+  /// For winners: what to report for the tap.
+  std::array<int32_t, kMaxTaps> position;
+
+  void add(int64_t tap_offset, int64_t tap_position = 0) {
+    offset[count] = tap_offset;
+    position[count++] = static_cast<int32_t>(tap_position);
+  }
+};
+
+/// target = reduce(source[tap] for each tap) / divisor.
+/// The target has the source's type or its work type.
+struct ReduceCall {
+  Reducer reducer;
+  Place source;
+  Place target;
+  const Nest& nest;
+  const Taps& taps;
+  /// For sums only.
+  double divisor = 1;
+};
+
+/// Vectors run along the outputs.
+void reduce_taps(const ReduceCall& call);
+/// Each tap is `length` adjacent cells, however many, and vectors run along them.
+void reduce_spans(const ReduceCall& call, int64_t length);
+
+/// target = the first NaN among the taps, else the first maximum; positions = where it stands.
+struct WinnerCall {
+  Place source;
+  Place target;  ///< Of the source's type.
+  /// Follows the nest's index stream. If int64, it gets `origin` + the nest's value + the
+  /// winner's position. Otherwise it has the work type's width and gets the position alone.
+  Place positions;
+  const Nest& nest;
+  const Taps& taps;
+  int64_t origin = 0;
+  /// Positions from an earlier call, laid out like the source, to add to the taps' own.
+  const void* carried = nullptr;
+};
+
+void find_winners(const WinnerCall& call);
+
+/// target = source / (divisor * divisors[index stream]).
+/// One side is a work type, and the other is a type that computes in it.
+struct ConvertCall {
+  Place source;
+  Place target;
+  const Nest& nest;
+  double divisor = 1;
+  /// Optional, of the work type, with a lane step of 0 or 1 and a vector of slack at its end.
+  const void* divisors = nullptr;
+};
+
+void convert(const ConvertCall& call);
+
+/// Copies a box between two grids whose origins are its first corner.
+inline void convert(int rank, const Index& count, const Grid& source, const Grid& target) {
+  convert({source.origin, target.origin, copy_nest(rank, count, source.step, target.step)});
+}
+
+/// Stores the reducer's identity along the nest's target stream. Its source stream must be 0.
+void fill_identity(Reducer reducer, const Place& target, const Nest& nest);
+
+/// Moves bits untouched. Steps and offsets are in bytes, and nothing needs alignment.
+struct MoveCall {
+  const std::byte* source;
+  std::byte* target;
+  const Nest& nest;
+  int64_t element_bytes;
+  /// Offsets of the elements that lie side by side in the target.
+  std::span<const int64_t> source_offsets{};
+  /// Offsets of the elements that lie side by side in the source.
+  std::span<const int64_t> target_offsets{};
+};
+
+/// One element, of any size, for each point of the nest.
+void move_runs(const MoveCall& call);
+/// One group of `source_offsets` for each point. Elements of 1, 2, 4 or 8 bytes, here and below.
+void move_groups(const MoveCall& call);
+/// The same for groups of 2 to 4, where the lanes are dense on both sides.
+void interleave(const MoveCall& call);
+/// Its inverse, with `target_offsets`.
+void deinterleave(const MoveCall& call);
+/// For each point, a matrix with both kinds of offsets, each at least `kTransposeBytes` long.
+void transpose(const MoveCall& call);
+
+inline constexpr int kTransposeBytes = 16;
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,137 @@
+// Strided copies that widen, narrow, divide or broadcast.
+
+#include <algorithm>
+#include <limits>
+
+#include "cpu/micro.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/micro_convert.cc"
+#include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
+
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+namespace {
+
+enum class Division { none, by_row, by_lane };
+
+// With full vectors, the source's lanes are dense, or all one element if `kBroadcasts`.
+template <class D, class In, class Out, Division kDivision, bool kBroadcasts = false>
+HWY_NOINLINE void convert_rows(const ConvertCall& call) {
+  using Lane = hn::TFromD<D>;
+  constexpr int64_t kWidth = kLanes<D>;
+  const D d;
+  const In* source = call.source.as<const In>();
+  const In* end = reinterpret_cast<const In*>(call.source.end);
+  Out* target = call.target.as<Out>();
+  const auto* divisors = static_cast<const Lane*>(call.divisors);
+  const auto divisor = hn::Set(d, static_cast<Lane>(call.divisor));
+  const Loop rows = call.nest.rows();
+  const Loop lanes = call.nest.lanes();
+  const int64_t source_step = kWidth == 1 ? lanes.step.source : 1;
+  const int64_t target_step = kWidth == 1 ? lanes.step.target : 1;
+  const int64_t width = std::min(kWidth, lanes.count);
+  const int64_t last = lanes.count - width;
+
+  Cursor planes(call.nest, 2);
+  do {
+    Offsets at = planes.at();
+    for (int64_t row = 0; row < rows.count; ++row, at = at + rows.step) {
+      const In* from = source + at.source;
+      Out* to = target + at.target;
+      auto row_divisor = divisor;
+      if (kDivision == Division::by_row && divisors != nullptr) {
+        row_divisor = hn::Mul(divisor, hn::Set(d, divisors[at.index]));
+      }
+      const auto divided = [&](hn::Vec<D> v, int64_t lane) HWY_ATTR {
+        if constexpr (kDivision == Division::by_lane) {
+          return hn::Div(v, hn::Mul(divisor, hn::LoadU(d, divisors + at.index + lane)));
+        }
+        return kDivision == Division::by_row ? hn::Div(v, row_divisor) : v;
+      };
+
+      if constexpr (kBroadcasts) {
+        const auto v = hn::Set(d, hn::GetLane(load(Single<Lane>(), from)));
+        for (int64_t lane = 0; lane < last; lane += kWidth) store(d, v, to + lane);
+        store_some(d, v, to + last, width, 1);
+      } else {
+        for (int64_t lane = 0; lane < last; lane += kWidth) {
+          store(d, divided(load(d, from + lane * source_step), lane), to + lane * target_step);
+        }
+        store_some(d, divided(load_some(d, from + last * source_step, width, end), last),
+                   to + last * target_step, width, 1);
+      }
+    }
+  } while (planes.next());
+}
+
+template <class In, class Out>
+void convert_between(const ConvertCall& call) {
+  using Vectors = Full<Work<In>>;
+  using Lanes = Single<Work<In>>;
+  const Offsets step = call.nest.lanes().step;
+  const bool dense = step.source == 1 && step.target == 1;
+  if (call.divisors != nullptr && step.index == 1) {
+    return dense ? convert_rows<Vectors, In, Out, Division::by_lane>(call)
+                 : convert_rows<Lanes, In, Out, Division::by_lane>(call);
+  }
+  if (call.divisors != nullptr || call.divisor != 1) {
+    return dense ? convert_rows<Vectors, In, Out, Division::by_row>(call)
+                 : convert_rows<Lanes, In, Out, Division::by_row>(call);
+  }
+  if (kLanes<Vectors> > 1 && step.source == 0 && step.target == 1) {
+    return convert_rows<Vectors, In, Out, Division::none, true>(call);
+  }
+  return dense ? convert_rows<Vectors, In, Out, Division::none>(call)
+               : convert_rows<Lanes, In, Out, Division::none>(call);
+}
+
+template <class T>
+struct Widening {
+  static void run(const ConvertCall& call) { convert_between<T, Work<T>>(call); }
+};
+
+template <class T>
+struct Narrowing {
+  static void run(const ConvertCall& call) { convert_between<Work<T>, T>(call); }
+};
+
+}  // namespace
+
+void convert_nest(const ConvertCall& call) {
+  if (call.target.dtype == work_type(call.target.dtype)) {
+    for_type<Widening>(call.source.dtype, call);
+  } else {
+    for_type<Narrowing>(call.target.dtype, call);
+  }
+}
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolkit::cpu {
+namespace {
+
+template <class T>
+void fill(T value, const Place& target, const Nest& nest) {
+  auto* bytes = reinterpret_cast<std::byte*>(&value);
+  convert({{bytes, work_type(target.dtype), bytes + sizeof value}, target, nest});
+}
+
+}  // namespace
+
+HWY_EXPORT(convert_nest);
+
+void convert(const ConvertCall& call) { HWY_DYNAMIC_DISPATCH(convert_nest)(call); }
+
+void fill_identity(Reducer reducer, const Place& target, const Nest& nest) {
+  const float identity = reducer == Reducer::max ? -std::numeric_limits<float>::infinity() : 0;
+  if (target.dtype == DType::float64) return fill<double>(identity, target, nest);
+  fill<float>(identity, target, nest);
+}
+
+}  // namespace poolkit::cpu
+#endif

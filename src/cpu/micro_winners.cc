@@ -1,0 +1,191 @@
+// The winner among a list of taps, and its position.
+
+#include "cpu/micro.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/micro_winners.cc"
+#include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
+
+#include "cpu/simd-inl.h"
+#include "cpu/sweep-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+namespace {
+
+// Outputs are `kStep` source elements apart. A step of 0 stands for any, on single lanes.
+template <class T, int kStep, bool kCarries>
+class WinnerKernel {
+ public:
+  static HWY_NOINLINE void run(const WinnerCall& call) {
+    const Groups sweep(call.nest);
+    sweep.run(WinnerKernel(call, sweep));
+  }
+
+  HWY_INLINE void operator()(const Offsets& at) const {
+    if constexpr (kStep != 0) {
+      if (HWY_UNLIKELY(at.source > last_safe_)) return near_end(call_, sweep_, at);
+    }
+    const D d;
+    const Positions dp;
+    hn::Vec<D> best[kGroup];
+    hn::Vec<Positions> where[kGroup];
+    for (int g = 0; g < kGroup; ++g) {
+      const int64_t cell = at.source + g * apart_.source + taps_.offset[0];
+      best[g] = load_strided(d, source_ + cell);
+      where[g] = position_of(0, cell);
+    }
+    for (int tap = 1; tap < tap_count_; ++tap) {
+      for (int g = 0; g < kGroup; ++g) {
+        const int64_t cell = at.source + g * apart_.source + taps_.offset[tap];
+        const auto rival = load_strided(d, source_ + cell);
+        // A NaN rival fails the comparison and so takes over, unless a NaN is there already.
+        const auto stays = hn::Or(hn::Le(rival, best[g]), hn::IsNaN(best[g]));
+        best[g] = hn::IfThenElse(stays, best[g], rival);
+        where[g] = hn::IfThenElse(hn::RebindMask(dp, stays), where[g], position_of(tap, cell));
+      }
+    }
+    for (int g = 0; g < kGroup; ++g) {
+      const Offsets to = at + apart_ * g;
+      store_some(d, best[g], target_ + to.target, width_, lane_step_.target);
+      if (absolute_) {
+        store_absolute(where[g], origin_ + to.value, static_cast<int64_t*>(positions_) + to.index);
+      } else {
+        store_some(dp, where[g], static_cast<Position*>(positions_) + to.index, width_,
+                   lane_step_.index);
+      }
+    }
+  }
+
+ private:
+  using D = std::conditional_t<kStep == 0, Single<Work<T>>, Full<Work<T>>>;
+  using Positions = hn::RebindToSigned<D>;
+  using Position = hn::TFromD<Positions>;
+  using Absolute = std::conditional_t<kLanes<D> == 1, Single<int64_t>, Full<int64_t>>;
+  static constexpr int kLoads = std::max(kStep, 1);
+  static constexpr int kGroup = kLoads == 1 ? 4 : 2;
+  using Groups = Sweep<kLanes<D>, kGroup>;
+
+  HWY_INLINE WinnerKernel(const WinnerCall& call, const Groups& sweep)
+      : call_(call),
+        sweep_(sweep),
+        source_(call.source.as<const T>()),
+        carried_(static_cast<const Position*>(call.carried)),
+        target_(call.target.as<T>()),
+        positions_(call.positions.data),
+        taps_(call.taps),
+        tap_count_(call.taps.count),
+        apart_(sweep.apart()),
+        lane_step_(sweep.lane_step()),
+        width_(sweep.width()),
+        last_safe_(sweep.last_safe_source(call.source, sizeof(T), call.taps, kLoads * kLanes<D>)),
+        origin_(call.origin),
+        absolute_(call.positions.dtype == DType::int64) {
+    int64_t lanes[kLanes<Absolute>];
+    for (int64_t lane = 0; lane < kLanes<Absolute>; ++lane) lanes[lane] = lane * lane_step_.value;
+    ramp_ = hn::LoadU(Absolute(), lanes);
+  }
+
+  static HWY_INLINE hn::Vec<D> load_strided(D d, const T* from) {
+    hn::Vec<D> cells[kLoads];
+    for (int i = 0; i < kLoads; ++i) cells[i] = load(d, from + i * kLanes<D>);
+    return Thinner<D, kStep>()(cells);
+  }
+
+  HWY_INLINE hn::Vec<Positions> position_of(int tap, [[maybe_unused]] int64_t cell) const {
+    const auto own = hn::Set(Positions(), taps_.position[tap]);
+    if constexpr (kCarries) {
+      static_assert(kLoads == 1);
+      return hn::Add(own, hn::LoadU(Positions(), carried_ + cell));
+    }
+    return own;
+  }
+
+  HWY_INLINE void store_absolute(hn::Vec<Positions> where, int64_t origin, int64_t* to) const {
+    const Absolute da;
+    const auto first = hn::Add(ramp_, hn::Set(da, origin));
+    if constexpr (kLanes<D> == 1) {
+      *to = origin + hn::GetLane(where);
+    } else if constexpr (sizeof(Position) == sizeof(int64_t)) {
+      store_some(da, hn::Add(first, where), to, width_, lane_step_.index);
+    } else {
+#if HWY_TARGET != HWY_SCALAR
+      constexpr int64_t kHalf = kLanes<Absolute>;
+      const hn::Half<Positions> dh;
+      store_some(da, hn::Add(first, hn::PromoteTo(da, hn::LowerHalf(dh, where))), to,
+                 std::min(width_, kHalf), lane_step_.index);
+      if (width_ > kHalf) {
+        const auto second = hn::Add(first, hn::Set(da, kHalf * lane_step_.value));
+        store_some(da, hn::Add(second, hn::PromoteTo(da, hn::UpperHalf(dh, where))),
+                   to + kHalf * lane_step_.index, width_ - kHalf, lane_step_.index);
+      }
+#endif
+    }
+  }
+
+  static HWY_NOINLINE void near_end(const WinnerCall& call, Groups sweep, Offsets at) {
+    const auto* carried = static_cast<const Position*>(call.carried);
+    WinnerKernel<T, 0, kCarries>::run({call.source.plus(at.source), call.target.plus(at.target),
+                                       call.positions.plus(at.index), sweep.group(), call.taps,
+                                       call.origin + at.value,
+                                       kCarries ? carried + at.source : nullptr});
+  }
+
+  hn::Vec<Absolute> ramp_;
+  const WinnerCall& call_;
+  const Groups& sweep_;
+  const T* source_;
+  const Position* carried_;
+  T* target_;
+  void* positions_;
+  const Taps& taps_;
+  int tap_count_;
+  Offsets apart_;
+  Offsets lane_step_;
+  int64_t width_;
+  int64_t last_safe_;
+  int64_t origin_;
+  bool absolute_;
+};
+
+template <class T>
+struct Winners {
+  static void run(const WinnerCall& call) {
+    if constexpr (std::is_same_v<T, Work<T>>) {
+      if (call.carried != nullptr) return with<true>(call);
+    }
+    with<false>(call);
+  }
+
+  template <bool kCarries>
+  static void with(const WinnerCall& call) {
+    if constexpr (kLanes<Full<Work<T>>> > 1) {
+      const int64_t step = call.nest.lanes().step.source;
+      if (step == 1) return WinnerKernel<T, 1, kCarries>::run(call);
+      // The innermost axis is reduced first, so a stride along it seldom meets carried positions.
+      if constexpr (!kCarries) {
+        if (step == 2) return WinnerKernel<T, 2, false>::run(call);
+        if (step == 3) return WinnerKernel<T, 3, false>::run(call);
+        if (step == 4) return WinnerKernel<T, 4, false>::run(call);
+      }
+    }
+    WinnerKernel<T, 0, kCarries>::run(call);
+  }
+};
+
+}  // namespace
+
+void winners(const WinnerCall& call) { for_type<Winners>(call.source.dtype, call); }
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolkit::cpu {
+
+HWY_EXPORT(winners);
+
+void find_winners(const WinnerCall& call) { HWY_DYNAMIC_DISPATCH(winners)(call); }
+
+}  // namespace poolkit::cpu
+#endif

@@ -1,0 +1,296 @@
+// Loads, stores, tails, half conversions and the NaN-aware maximum, for every Highway target.
+// Highway's own differ by target or version: its Max drops NaN, its bf16 demotion truncates, its
+// software f16 loses infinities, and its masked stores may rewrite their neighbours.
+
+#if defined(POOLKIT_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLKIT_CPU_SIMD_INL_H
+#undef POOLKIT_CPU_SIMD_INL_H
+#else
+#define POOLKIT_CPU_SIMD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "poolkit/dtype.h"
+
+#undef POOLKIT_X86_AVX
+#define POOLKIT_X86_AVX (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+struct Float16 {
+  uint16_t bits;
+};
+struct BFloat16 {
+  uint16_t bits;
+};
+
+template <class T>
+using Work = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+template <class T>
+using Full = hn::ScalableTag<T>;
+template <class T>
+using Single = hn::CappedTag<T, 1>;
+
+/// Only targets with vectors of a fixed size are built.
+template <class D>
+inline constexpr int64_t kLanes = static_cast<int64_t>(hn::MaxLanes(D()));
+
+/// Calls `Kernel<T>::run(arguments...)` with the element type of a floating `dtype`.
+template <template <class> class Kernel, class... Arguments>
+HWY_INLINE void for_type(DType dtype, const Arguments&... arguments) {
+  switch (dtype) {
+    case DType::float16: return Kernel<Float16>::run(arguments...);
+    case DType::bfloat16: return Kernel<BFloat16>::run(arguments...);
+    case DType::float64: return Kernel<double>::run(arguments...);
+    default: return Kernel<float>::run(arguments...);
+  }
+}
+
+// Half precision. `load` widens to the lanes of `d`; `store` rounds to nearest even.
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from) {
+  return hn::LoadU(d, from);
+}
+
+template <class D>
+HWY_INLINE void store(D d, hn::Vec<D> v, hn::TFromD<D>* to) {
+  hn::StoreU(v, d, to);
+}
+
+template <class D>
+HWY_INLINE auto load_bits(D, const void* from) {
+  return hn::LoadU(hn::Rebind<uint16_t, D>(), static_cast<const uint16_t*>(from));
+}
+
+template <class D>
+HWY_INLINE void store_bits(D, hn::Vec<hn::RebindToSigned<D>> bits, void* to) {
+  const hn::Rebind<uint16_t, D> d16;
+  hn::StoreU(hn::DemoteTo(d16, bits), d16, static_cast<uint16_t*>(to));
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const BFloat16* from) {
+  const hn::RebindToUnsigned<D> du;
+  return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(du, load_bits(d, from))));
+}
+
+template <class D>
+HWY_INLINE void store(D d, hn::Vec<D> v, BFloat16* to) {
+  const hn::RebindToUnsigned<D> du;
+  const auto bits = hn::BitCast(du, v);
+  const auto half_up =
+      hn::Add(hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1)), hn::Set(du, 0x7FFF));
+  // Rounding a NaN could carry out of its payload, so it is made quiet and cut instead.
+  const auto rounded = hn::IfThenElse(hn::RebindMask(du, hn::IsNaN(v)),
+                                      hn::Or(bits, hn::Set(du, 0x400000)), hn::Add(bits, half_up));
+  store_bits(d, hn::BitCast(hn::RebindToSigned<D>(), hn::ShiftRight<16>(rounded)), to);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const Float16* from) {
+#if POOLKIT_X86_AVX
+  return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), load_bits(d, from)));
+#else
+  const hn::RebindToSigned<D> di;
+  const auto bits = hn::PromoteTo(di, load_bits(d, from));
+  const auto magnitude = hn::And(bits, hn::Set(di, 0x7FFF));
+  // The exponent's bias grows by 112, and an all-ones exponent must grow by twice that.
+  const auto rebias = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, 0x7BFF)), hn::Set(di, 224 << 23),
+                                     hn::Set(di, 112 << 23));
+  const auto normal = hn::Add(hn::ShiftLeft<13>(magnitude), rebias);
+  const auto subnormal = hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, 0x1p-24F));
+  const auto widened =
+      hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, 0x400)), hn::BitCast(di, subnormal), normal);
+  return hn::BitCast(d, hn::Or(widened, hn::ShiftLeft<16>(hn::Xor(bits, magnitude))));
+#endif
+}
+
+template <class D>
+HWY_INLINE void store(D d, hn::Vec<D> v, Float16* to) {
+#if POOLKIT_X86_AVX
+  const hn::Rebind<uint16_t, D> d16;
+  hn::StoreU(hn::BitCast(d16, hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), v)), d16,
+             reinterpret_cast<uint16_t*>(to));
+#else
+  const hn::RebindToSigned<D> di;
+  const auto bits = hn::BitCast(di, v);
+  const auto magnitude = hn::And(bits, hn::Set(di, 0x7FFFFFFF));
+  // 65536 and beyond all round to infinity.
+  const auto capped = hn::Min(magnitude, hn::Set(di, 143 << 23));
+  const auto odd = hn::And(hn::ShiftRight<13>(capped), hn::Set(di, 1));
+  const auto normal =
+      hn::ShiftRight<13>(hn::Add(hn::Add(capped, odd), hn::Set(di, 0xFFF - (112 << 23))));
+  // The last place of 0.5 is that of a subnormal half, so adding it does the rounding.
+  const auto half = hn::Set(d, 0.5F);
+  const auto subnormal =
+      hn::Sub(hn::BitCast(di, hn::Add(hn::BitCast(d, capped), half)), hn::BitCast(di, half));
+  auto narrowed = hn::IfThenElse(hn::Lt(capped, hn::Set(di, 113 << 23)), subnormal, normal);
+  narrowed =
+      hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, 255 << 23)), hn::Set(di, 0x7E00), narrowed);
+  store_bits(d, hn::Or(narrowed, hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 0x8000))), to);
+#endif
+}
+
+// Tails.
+
+/// Copies `count` elements, fewer than 2 * kChunk, in pieces of constant size.
+template <int64_t kChunk, class T>
+HWY_INLINE void copy_few(const T* from, T* to, int64_t count) {
+  if constexpr (kChunk >= 1) {
+    if ((count & kChunk) != 0) {
+      std::memcpy(to, from, kChunk * sizeof(T));
+      from += kChunk;
+      to += kChunk;
+    }
+    copy_few<kChunk / 2>(from, to, count);
+  }
+}
+
+/// Loads a vector of which only the first `count` lanes matter, without reading beyond `end`.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_some(D d, const T* from, int64_t count, const T* end) {
+  if (HWY_LIKELY(end - from >= kLanes<D>)) return load(d, from);
+  T lanes[kLanes<D>] = {};
+  copy_few<kLanes<D> / 2>(from, lanes, count);
+  return load(d, lanes);
+}
+
+/// Stores the first `count` lanes, `step` elements apart, and touches nothing else.
+template <class D, class T>
+HWY_INLINE void store_some(D d, hn::Vec<D> v, T* to, int64_t count, int64_t step) {
+  if (kLanes<D> == 1 || HWY_LIKELY(count == kLanes<D> && step == 1)) return store(d, v, to);
+  T lanes[kLanes<D>];
+  store(d, v, lanes);
+  if (step == 1) return copy_few<kLanes<D> / 2>(lanes, to, count);
+#pragma GCC unroll 16
+  for (int64_t lane = 0; lane < kLanes<D>; ++lane) {
+    if (lane < count) to[lane * step] = lanes[lane];
+  }
+}
+
+// Strides.
+
+/// Picks every `kStep`-th element from `kStep` consecutive vectors.
+template <class D, int kStep>
+class Thinner {
+ public:
+  HWY_INLINE hn::Vec<D> operator()(const hn::Vec<D>* v) const {
+#if HWY_TARGET != HWY_SCALAR
+    const D d;
+    if constexpr (kStep == 2) {
+      return hn::ConcatEven(d, v[1], v[0]);
+    } else if constexpr (kStep == 3) {
+      // Three is coprime to the lane count, so the wanted elements stand in distinct lanes.
+      const hn::RebindToSigned<D> di;
+      const auto from = hn::LoadU(di, kTables.vector_of_lane);
+      auto merged = hn::IfThenElse(hn::RebindMask(d, hn::Eq(from, hn::Set(di, 1))), v[1], v[0]);
+      merged = hn::IfThenElse(hn::RebindMask(d, hn::Eq(from, hn::Set(di, 2))), v[2], merged);
+      return hn::TableLookupLanes(merged, hn::SetTableIndices(d, kTables.lane_of_result));
+    } else if constexpr (kStep == 4) {
+      return hn::ConcatEven(d, hn::ConcatEven(d, v[3], v[2]), hn::ConcatEven(d, v[1], v[0]));
+    }
+#endif
+    return v[0];
+  }
+
+ private:
+  using Lane = hwy::MakeSigned<hn::TFromD<D>>;
+  struct Tables {
+    Lane vector_of_lane[kLanes<D>];
+    Lane lane_of_result[kLanes<D>];
+  };
+  static constexpr Tables kTables = [] {
+    Tables tables{};
+    for (Lane i = 0; i < kLanes<D>; ++i) {
+      tables.lane_of_result[i] = static_cast<Lane>(3 * i % kLanes<D>);
+      tables.vector_of_lane[3 * i % kLanes<D>] = static_cast<Lane>(3 * i / kLanes<D>);
+    }
+    return tables;
+  }();
+};
+
+// Reducers.
+
+/// All ones in the lanes where either is NaN.
+template <class V>
+HWY_INLINE V either_nan(V a, V b) {
+  const hn::DFromV<V> d;
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  // One instruction rather than three, in the innermost loop of every max pool.
+  if constexpr (std::is_same_v<V, hn::Vec256<float>>) {
+    return V{_mm256_cmp_ps(a.raw, b.raw, _CMP_UNORD_Q)};
+  } else if constexpr (std::is_same_v<V, hn::Vec256<double>>) {
+    return V{_mm256_cmp_pd(a.raw, b.raw, _CMP_UNORD_Q)};
+  }
+#endif
+  return hn::VecFromMask(d, hn::Or(hn::IsNaN(a), hn::IsNaN(b)));
+}
+
+/// The maximum, or NaN if any operand is. A lane of all ones is a NaN.
+struct Maximum {
+  static constexpr bool kDivides = false;
+  static constexpr double kIdentity = -std::numeric_limits<double>::infinity();
+
+  template <class V>
+  static HWY_INLINE V combine(V total, V a) {
+    return hn::Or(keep_nan_total(total, a), hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(a)));
+  }
+
+  template <class V>
+  static HWY_INLINE V combine(V total, V a, V b) {
+    return hn::Or(keep_nan_total(total, hn::Max(a, b)), either_nan(a, b));
+  }
+
+  template <class D>
+  static HWY_INLINE hn::TFromD<D> across_lanes(D d, hn::Vec<D> v) {
+    if (!hn::AllFalse(d, hn::IsNaN(v))) return std::numeric_limits<hn::TFromD<D>>::quiet_NaN();
+    return hn::GetLane(hn::MaxOfLanes(d, v));
+  }
+
+ private:
+  template <class V>
+  static HWY_INLINE V keep_nan_total(V total, V a) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+    // x86 returns the second operand when either is NaN.
+    return hn::Max(a, total);
+#else
+    return hn::IfThenElse(hn::Gt(a, total), a, total);
+#endif
+  }
+};
+
+struct Sum {
+  static constexpr bool kDivides = true;
+  static constexpr double kIdentity = 0;
+
+  template <class V>
+  static HWY_INLINE V combine(V total, V a) {
+    return hn::Add(total, a);
+  }
+
+  template <class V>
+  static HWY_INLINE V combine(V total, V a, V b) {
+    return hn::Add(total, hn::Add(a, b));
+  }
+
+  template <class D>
+  static HWY_INLINE hn::TFromD<D> across_lanes(D d, hn::Vec<D> v) {
+    return hn::GetLane(hn::SumOfLanes(d, v));
+  }
+};
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,100 @@
+// Covers a loop nest with groups of vectors.
+
+#if defined(POOLKIT_CPU_SWEEP_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLKIT_CPU_SWEEP_INL_H
+#undef POOLKIT_CPU_SWEEP_INL_H
+#else
+#define POOLKIT_CPU_SWEEP_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+
+#include "cpu/micro.h"
+#include "cpu/nest.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+
+/// A group is `kGroup` vectors of `kWidth` lanes that share one walk over the taps. They stand
+/// side by side in a long row, or above one another in short rows, whichever wastes less. The
+/// last group along either loop moves back to overlap the one before.
+template <int64_t kWidth, int64_t kGroup>
+class Sweep {
+ public:
+  explicit Sweep(const Nest& nest) : nest_(nest), rows_(nest.rows()), lanes_(nest.lanes()) {
+    const auto groups = [](int64_t count, int64_t size) { return (count + size - 1) / size; };
+    const bool fits_along = lanes_.count >= kGroup * kWidth;
+    const bool fits_down = rows_.count >= kGroup;
+    // Going along reads memory in order, which is worth a little waste.
+    if (fits_along &&
+        (!fits_down || 7 * groups(lanes_.count, kGroup * kWidth) * rows_.count <=
+                           8 * groups(lanes_.count, kWidth) * groups(rows_.count, kGroup))) {
+      apart_ = lanes_.step * kWidth;
+      lanes_per_group_ = kGroup * kWidth;
+    } else if (fits_down) {
+      apart_ = rows_.step;
+      rows_per_group_ = kGroup;
+    } else if (lanes_.count >= 2 * kWidth && kGroup > 2) {
+      // Too few rows and too short for a whole group: its vectors overlap.
+      const int64_t spacing = (lanes_.count - kWidth) / (kGroup - 1);
+      apart_ = lanes_.step * spacing;
+      lanes_per_group_ = kWidth + spacing * (kGroup - 1);
+    }
+  }
+
+  /// From one vector of a group to the next.
+  const Offsets& apart() const { return apart_; }
+  const Offsets& lane_step() const { return lanes_.step; }
+  /// How many lanes of each vector count.
+  int64_t width() const { return std::min(kWidth, lanes_.count); }
+
+  /// The last source offset from which a group can load `loaded` elements at each tap.
+  int64_t last_safe_source(const Place& source, int64_t element_bytes, const Taps& taps,
+                           int64_t loaded) const {
+    const int64_t furthest =
+        *std::max_element(taps.offset.begin(), taps.offset.begin() + taps.count);
+    return (source.end - source.data) / element_bytes - furthest - loaded -
+           std::max<int64_t>(apart_.source * (kGroup - 1), 0);
+  }
+
+  /// The elements of one group.
+  Nest group() const {
+    Nest nest;
+    nest.add(kGroup, apart_);
+    nest.add(width(), lanes_.step);
+    return nest;
+  }
+
+  /// Calls `body(offsets)` at the start of each group.
+  template <class Body>
+  HWY_INLINE void run(const Body& body) const {
+    const int64_t last_row = rows_.count - rows_per_group_;
+    const int64_t last_lane = std::max<int64_t>(lanes_.count - lanes_per_group_, 0);
+    Cursor planes(nest_, 2);
+    do {
+      for (int64_t row = 0;; row = std::min(row + rows_per_group_, last_row)) {
+        const Offsets start = planes.at() + rows_.step * row;
+        for (int64_t lane = 0;; lane = std::min(lane + lanes_per_group_, last_lane)) {
+          body(start + lanes_.step * lane);
+          if (lane == last_lane) break;
+        }
+        if (row == last_row) break;
+      }
+    } while (planes.next());
+  }
+
+ private:
+  const Nest& nest_;
+  Loop rows_;
+  Loop lanes_;
+  Offsets apart_;
+  int64_t rows_per_group_ = 1;
+  int64_t lanes_per_group_ = kWidth;
+};
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

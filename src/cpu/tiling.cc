@@ -1,0 +1,105 @@
+#include "cpu/tiling.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+
+#include "core/errors.h"
+#include "core/memory.h"
+
+namespace poolkit::cpu {
+namespace {
+
+// A second thread pays for its waking only beyond this much work.
+constexpr double kCyclesPerThread = 40'000;
+// Threads claim tiles in runs, which keeps their memory streams long and still evens out the load.
+constexpr int64_t kRunsPerThread = 8;
+
+// Gives a worker the caller's rounding and flush-to-zero modes, which change results.
+class BorrowedFloatEnvironment {
+ public:
+  explicit BorrowedFloatEnvironment(const std::fenv_t& environment) {
+    std::fegetenv(&own_);
+    std::fesetenv(&environment);
+  }
+  BorrowedFloatEnvironment(const BorrowedFloatEnvironment&) = delete;
+  BorrowedFloatEnvironment& operator=(const BorrowedFloatEnvironment&) = delete;
+  ~BorrowedFloatEnvironment() { std::fesetenv(&own_); }
+
+ private:
+  std::fenv_t own_{};
+};
+
+}  // namespace
+
+Tiling::Tiling(int rank, const Box& whole, const Index& tile)
+    : rank_(rank), whole_(whole), tile_(tile) {
+  for (int axis = 0; axis < rank; ++axis) {
+    tiles_[axis] = ceil_divide(whole.count[axis], tile[axis]);
+    size_ *= tiles_[axis];
+  }
+}
+
+Box Tiling::operator[](int64_t number) const {
+  Box box = whole_;
+  for (int axis = rank_ - 1; axis >= 0; --axis) {
+    if (tiles_[axis] == 1) continue;
+    const int64_t skipped = number % tiles_[axis] * tile_[axis];
+    number /= tiles_[axis];
+    box.begin[axis] += skipped;
+    box.count[axis] = std::min(tile_[axis], whole_.count[axis] - skipped);
+  }
+  return box;
+}
+
+Index fill_tile(int rank, const Index& extent, double budget) {
+  Index tile{};
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const auto most = static_cast<int64_t>(std::clamp(budget, 1.0, 0x1p62));
+    // Equal parts, so that no sliver is left at the end.
+    tile[axis] = ceil_divide(extent[axis], ceil_divide(extent[axis], most));
+    budget = tile[axis] < extent[axis] ? 1 : budget / static_cast<double>(tile[axis]);
+  }
+  return tile;
+}
+
+Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
+                 TileFunction function, const void* context) {
+  const double worthwhile =
+      std::min(workload.cycles / kCyclesPerThread, static_cast<double>(tiling.size()));
+  const int threads =
+      worthwhile < 2
+          ? 1
+          : std::max(1, static_cast<int>(std::min<double>(worthwhile, executor.concurrency())));
+  const int64_t run = ceil_divide(tiling.size(), threads * kRunsPerThread);
+
+  // A thread that gets no scratch claims nothing, and leaves the tiles to those that did.
+  std::atomic<int64_t> next{0};
+  const auto work = [&] {
+    if (next >= tiling.size()) return;
+    Memory scratch{nullptr, nullptr};
+    if (workload.scratch_bytes > 0) {
+      scratch = allocate_memory(workload.scratch_bytes);
+      if (!scratch) return;
+    }
+    for (int64_t first = next.fetch_add(run); first < tiling.size(); first = next.fetch_add(run)) {
+      for (int64_t number = first; number < std::min(first + run, tiling.size()); ++number) {
+        function(context, tiling[number], static_cast<std::byte*>(scratch.get()));
+      }
+    }
+  };
+
+  if (threads == 1) {
+    work();
+  } else {
+    std::fenv_t environment;
+    std::fegetenv(&environment);
+    executor.parallel_for(threads, [&](int) {
+      const BorrowedFloatEnvironment borrowed(environment);
+      work();
+    });
+  }
+  return next >= tiling.size() ? Status() : out_of_memory();
+}
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,74 @@
+// Cutting work into tiles and sharing them among threads. Tile sizes depend on the geometry alone
+// and each tile owns its part of the output, so the thread count cannot change a result.
+#pragma once
+
+#include <cstddef>
+
+#include "core/arithmetic.h"
+#include "cpu/grid.h"
+#include "poolkit/executor.h"
+#include "poolkit/status.h"
+
+namespace poolkit::cpu {
+
+/// The tiles of a box, in row-major order.
+class Tiling {
+ public:
+  Tiling(int rank, const Box& whole, const Index& tile);
+
+  int64_t size() const { return size_; }
+  Box operator[](int64_t number) const;
+
+ private:
+  int rank_;
+  Box whole_;
+  Index tile_;
+  Index tiles_{};
+  int64_t size_ = 1;
+};
+
+/// A tile of about `budget` elements, filled from the innermost axis outwards.
+Index fill_tile(int rank, const Index& extent, double budget);
+
+/// Halves one axis after another for as long as that lowers `cost(tile)`.
+template <class Cost>
+Index search_tile(int rank, Index tile, Cost cost) {
+  for (double lowest = cost(tile);;) {
+    int best = -1;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (tile[axis] == 1) continue;
+      Index smaller = tile;
+      smaller[axis] = ceil_divide<int64_t>(tile[axis], 2);
+      if (const double candidate = cost(smaller); candidate < lowest) {
+        lowest = candidate;
+        best = axis;
+      }
+    }
+    if (best < 0) return tile;
+    tile[best] = ceil_divide<int64_t>(tile[best], 2);
+  }
+}
+
+struct Workload {
+  /// An estimate for all tiles together. Small work stays on the calling thread.
+  double cycles = 0;
+  /// What each thread needs. Aligned to a cache line and uninitialized.
+  size_t scratch_bytes = 0;
+};
+
+using TileFunction = void (*)(const void* context, const Box& box, std::byte* scratch);
+
+Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
+                 TileFunction function, const void* context);
+
+/// Calls `visit(box, scratch)` for each tile. Fails only if there is no memory for scratch.
+template <class Visit>
+Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
+                     const Visit& visit) {
+  const TileFunction function = [](const void* context, const Box& box, std::byte* scratch) {
+    (*static_cast<const Visit*>(context))(box, scratch);
+  };
+  return run_tiles(tiling, workload, executor, function, &visit);
+}
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,59 @@
+// The window engine's kernel list. Dispatch, the tests and the kernel benchmark all read it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "cpu/ladder.h"
+#include "cpu/tiling.h"
+#include "cpu/window_problem.h"
+
+namespace poolkit::cpu {
+
+/// How a kernel would go about a problem.
+struct Schedule {
+  /// Over the output, or over dx for `average_grad`.
+  Index tile{};
+  Workload workload{};
+  /// For the kernels that slide in scratch: the trimmed axes, and a ladder for each.
+  Axes axes{};
+  std::array<Ladder, kMaxRank> ladders{};
+};
+
+/// One tile's work.
+struct Tile {
+  const WindowProblem& problem;
+  const Schedule& schedule;
+  Box box;
+  /// The whole of x, or of y for `average_grad`.
+  Grid source;
+  /// The tile's part of the result, with its origin at the box's corner.
+  Grid target;
+  /// Likewise for winners: int64 positions, or -1 for a window with no real cell.
+  Grid positions;
+  std::byte* scratch;
+};
+
+struct WindowKernel {
+  std::string_view name;
+  /// Empty if the kernel cannot do the problem.
+  std::optional<Schedule> (*schedule)(const WindowProblem& problem);
+  void (*compute)(const Tile& tile);
+};
+
+/// Reads each window's cells straight from the input, in one pass.
+extern const WindowKernel kDirectKernel;
+/// Runs vectors along the window, for wide windows on the innermost axis that overlap little.
+extern const WindowKernel kSpanKernel;
+/// Reduces one axis at a time in scratch, in time logarithmic in the window.
+extern const WindowKernel kSeparableKernel;
+/// The separable kernel's transpose, for the gradient of an average.
+extern const WindowKernel kSpreadKernel;
+/// Does every problem, in time proportional to the real cells.
+extern const WindowKernel kGeneralKernel;
+
+/// Ends in the general kernel. Dispatch takes the first with the lowest estimate.
+std::span<const WindowKernel* const> window_kernels();
+
+}  // namespace poolkit::cpu

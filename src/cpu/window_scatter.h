@@ -1,0 +1,18 @@
+// The gradient of a maximum. dx is cut into bands. A thread zeroes a band and adds to it from
+// every window that reaches over it, in a fixed order, so it needs no atomics.
+#pragma once
+
+#include "cpu/window_winners.h"
+#include "poolkit/executor.h"
+#include "poolkit/status.h"
+
+namespace poolkit::cpu {
+
+Status scatter_to_winners(const WinnerFinder& winners, const PerTensor<Place>& tensors,
+                          Executor& executor);
+
+/// An index may name any cell of its plane, inside its own window or not.
+Status scatter_to_indices(const WindowProblem& problem, const PerTensor<Place>& tensors,
+                          Executor& executor, bool& stray_index);
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,113 @@
+#include "ops/operands.h"
+
+#include <string>
+
+#include "core/errors.h"
+
+namespace poolkit {
+namespace {
+
+Status check_count(std::string_view argument, const Parameters& parameters, size_t count) {
+  if (count == static_cast<size_t>(parameters.size())) return {};
+  std::string names;
+  for (const Parameter& parameter : parameters) {
+    names += (names.empty() ? "" : ", ") + std::string(parameter.name);
+  }
+  return invalid({std::string(argument)},
+                 "must be (" + names + ") but " + std::to_string(count) + " were given");
+}
+
+Status check_extents(const Parameter& parameter, const Shape& shape) {
+  const Shape& expected = *parameter.shape;
+  if (shape == expected) return {};
+  Culprit culprit{std::string(parameter.name)};
+  for (int axis = 0; shape.size() == expected.size() && !culprit.dimension; ++axis) {
+    if (shape[axis] != expected[axis]) culprit = {culprit.argument, axis, shape[axis]};
+  }
+  const std::string text = culprit.argument + " must have shape " + list_text(expected) +
+                           " but has shape " + list_text(shape);
+  return {StatusCode::invalid_argument, text, culprit};
+}
+
+Status check_dtype(const Parameter& parameter, DType dtype) {
+  const bool indices = parameter.kind == Parameter::Kind::indices;
+  if (indices ? dtype == DType::int32 || dtype == DType::int64 : dtype == parameter.dtype)
+    return {};
+  return invalid({std::string(parameter.name)},
+                 "must have dtype " +
+                     std::string(indices ? "int32 or int64" : name_of(parameter.dtype)) +
+                     " but has dtype " + std::string(name_of(dtype)));
+}
+
+template <class View>
+Status bind(const Parameter& parameter, const View& view, Operands& operands) {
+  const auto refuse = [&](std::string_view complaint) {
+    return invalid({std::string(parameter.name)}, complaint);
+  };
+  POOLKIT_RETURN_IF_ERROR(check_extents(parameter, view.shape));
+  Operand operand{parameter, nullptr, view.dtype, row_major_steps(view.shape), nullptr};
+  if (parameter.kind != Parameter::Kind::shape_only) {
+    POOLKIT_RETURN_IF_ERROR(check_dtype(parameter, view.dtype));
+  }
+  if (!view.strides.empty() && view.strides.size() != view.shape.size()) {
+    return refuse("must have one stride per axis but has strides " + list_text(view.strides));
+  }
+
+  if (parameter.kind != Parameter::Kind::shape_only && element_count(view.shape) > 0) {
+    const int size = size_of(view.dtype);
+    const auto address = reinterpret_cast<uintptr_t>(view.data);
+    if (view.data == nullptr) return refuse("is not empty but its data is null");
+    if (parameter.kind != Parameter::Kind::bits && address % size != 0) {
+      return refuse("must have its data aligned to " + std::to_string(size) + " bytes");
+    }
+    operand.steps = steps_of(view.shape, view.strides);
+    const auto range = offset_range(view.shape, operand.steps, view.dtype);
+    if (!range || address < static_cast<uintptr_t>(-range->lowest * size) ||
+        UINTPTR_MAX - address < static_cast<uintptr_t>((range->highest + 1) * size)) {
+      return refuse("has strides " + list_text(view.strides) + " that leave the address space");
+    }
+    operand.data = static_cast<std::byte*>(const_cast<void*>(static_cast<const void*>(view.data)));
+    operand.end = operand.data + (range->highest + 1) * size;
+  }
+  operands.push_back(operand);
+  return {};
+}
+
+Status check_apart(const Operand& output, const Operand& other) {
+  const auto footprint = [](const Operand& operand) {
+    return Footprint{operand.data, operand.dtype, *operand.parameter.shape, operand.steps};
+  };
+  if (other.data == nullptr || !overlap(footprint(output), footprint(other))) return {};
+  return invalid({std::string(output.parameter.name)},
+                 "must not overlap " + std::string(other.parameter.name));
+}
+
+}  // namespace
+
+Status bind_inputs(const Parameters& parameters, std::span<const ConstTensorView> tensors,
+                   Operands& inputs) {
+  POOLKIT_RETURN_IF_ERROR(check_count("inputs", parameters, tensors.size()));
+  for (int i = 0; i < parameters.size(); ++i) {
+    POOLKIT_RETURN_IF_ERROR(bind(parameters[i], tensors[i], inputs));
+  }
+  return {};
+}
+
+Status bind_outputs(const Parameters& parameters, std::span<const TensorView> tensors,
+                    const Operands& inputs, Operands& outputs) {
+  POOLKIT_RETURN_IF_ERROR(check_count("outputs", parameters, tensors.size()));
+  for (int i = 0; i < parameters.size(); ++i) {
+    POOLKIT_RETURN_IF_ERROR(bind(parameters[i], tensors[i], outputs));
+    const Operand& output = outputs[i];
+    if (output.data == nullptr) continue;
+    if (overlaps_itself(tensors[i].shape, output.steps)) {
+      return invalid({std::string(parameters[i].name)},
+                     "must not overlap itself but has strides " + list_text(tensors[i].strides));
+    }
+    for (const Operand& input : inputs) POOLKIT_RETURN_IF_ERROR(check_apart(output, input));
+    for (int j = 0; j < i; ++j) POOLKIT_RETURN_IF_ERROR(check_apart(output, outputs[j]));
+  }
+  return {};
+}
+
+}  // namespace poolkit

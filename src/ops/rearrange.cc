@@ -1,0 +1,85 @@
+// depth_to_space and space_to_depth, on the permute engine.
+
+#include <optional>
+
+#include "core/errors.h"
+#include "core/permute_geometry.h"
+#include "cpu/permute.h"
+#include "ops/implementation.h"
+
+namespace poolkit {
+namespace {
+
+class RearrangementPlan final : public Plan::Implementation {
+ public:
+  RearrangementPlan(const Problem& problem, PermuteGeometry geometry, const cpu::Override& override)
+      : Implementation(problem, std::vector<Margins>(problem.shape.size())),
+        geometry_(std::move(geometry)),
+        override_(override),
+        input_steps_(row_major_steps(geometry_.input_shape())),
+        output_steps_(row_major_steps(geometry_.output_shape())) {
+    if (element_count(problem.shape) == 0) return;
+    row_major_ = cpu::PermuteProgram::create({geometry_, input_steps_, output_steps_}, override_);
+  }
+
+  const Shape& output_shape() const override { return geometry_.output_shape(); }
+  const Shape& forward_shape() const override { return geometry_.output_shape(); }
+  std::string_view kernel() const override {
+    return row_major_ ? row_major_->kernel_name() : "none";
+  }
+
+  Signature signature(size_t /*inputs*/) const override {
+    Signature result;
+    result.inputs.push_back(
+        {"x", &geometry_.input_shape(), geometry_.dtype(), Parameter::Kind::bits});
+    result.outputs.push_back(
+        {"out", &geometry_.output_shape(), geometry_.dtype(), Parameter::Kind::bits});
+    return result;
+  }
+
+  Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
+             bool /*check*/) const override {
+    const Operand& x = inputs[0];
+    const Operand& y = outputs[0];
+    const auto run_program = [&](const cpu::PermuteProgram& program) {
+      log_problem(problem(), "kernel", program.kernel_name());
+      return program.run(x.data, y.data, executor);
+    };
+    if (row_major_ && x.steps == input_steps_ && y.steps == output_steps_)
+      return run_program(*row_major_);
+    const auto program = cpu::PermuteProgram::create({geometry_, x.steps, y.steps}, override_);
+    return program ? run_program(*program) : unsupported({"kernel"}, "cannot do this problem");
+  }
+
+ private:
+  PermuteGeometry geometry_;
+  cpu::Override override_;
+  // Tensors in any other order than row-major are lowered when they come.
+  Steps input_steps_;
+  Steps output_steps_;
+  std::optional<cpu::PermuteProgram> row_major_;
+};
+
+Result<PermuteGeometry> check_rearrangement(const Problem& problem, const BlockOptions& options) {
+  POOLKIT_RETURN_IF_ERROR(check_positive("block", {}, options.block));
+  const auto layout = Layout::parse(options.layout);
+  if (!layout.ok()) return layout.status();
+  if (options.mode != BlockMode::dcr && options.mode != BlockMode::crd) {
+    return invalid({"mode", {}, static_cast<int>(options.mode)}, "must be a BlockMode");
+  }
+  const auto create = problem.op == Op::depth_to_space ? PermuteGeometry::depth_to_space
+                                                       : PermuteGeometry::space_to_depth;
+  return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
+}
+
+}  // namespace
+
+PlanResult plan_rearrangement(const Problem& problem, const BlockOptions& options,
+                              const cpu::Override& override) {
+  auto geometry = check_rearrangement(problem, options);
+  if (!geometry.ok()) return std::move(geometry).status();
+  return {
+      std::make_shared<const RearrangementPlan>(problem, std::move(geometry).value(), override)};
+}
+
+}  // namespace poolkit
