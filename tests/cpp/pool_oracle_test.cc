@@ -1,0 +1,196 @@
+// The pools against the oracle, over seeded random geometry and systematic sweeps.
+
+#include <algorithm>
+#include <string>
+
+#include "ops/implementation.h"
+#include "support/check.h"
+
+namespace poolkit::testing {
+namespace {
+
+struct Variant {
+  const char* name;
+  Op op;
+  bool return_indices = false;
+};
+
+struct Ranges {
+  int64_t most_elements;
+  int64_t longest_extent;
+  int64_t widest_window;
+};
+
+std::string random_layout(Random& random) {
+  if (!one_in(random, 3))
+    return pick(random, {"NCHW", "NHWC", "NCHW", "NHWC", "NCW", "NWC", "NCDHW", "NDHWC"});
+  std::string layout = pick(random, {"W", "l", "HW", "hw", "DHW"});
+  if (one_in(random, 2)) layout += 'N';
+  if (!one_in(random, 3)) layout += 'C';
+  for (auto i = std::ssize(layout) - 1; i > 0; --i)
+    std::swap(layout[i], layout[draw(random, 0, i)]);
+  return layout;
+}
+
+class PoolOracle : public ::testing::TestWithParam<Variant> {
+ protected:
+  Problem base_problem(const Shape& shape, PoolOptions options) {
+    options.return_indices = GetParam().return_indices;
+    const Op op = GetParam().op;
+    if (op == Op::avg_pool || op == Op::avg_pool_grad) {
+      options.count_include_pad = one_in(random_, 3);
+      if (one_in(random_, 8)) options.divisor = pick<int64_t>(random_, {1, 7, -3});
+    }
+    return {op, shape,
+            pick(random_,
+                 {DType::float32, DType::float32, DType::float64, DType::float16, DType::bfloat16}),
+            options};
+  }
+
+  Problem random_problem(const Ranges& ranges) {
+    PoolOptions options{
+        .layout = random_layout(random_), .dilation = {}, .ceil_mode = one_in(random_, 3)};
+    options.padding.mode =
+        pick(random_, {Padding::Mode::valid, Padding::Mode::same, Padding::Mode::same_lower,
+                       Padding::Mode::given, Padding::Mode::given});
+    const bool across = !GetParam().return_indices && one_in(random_, 6);
+    const bool global = one_in(random_, 12);
+    Shape shape;
+    for (const char letter : options.layout) {
+      const bool spatial = letter != 'N' && letter != 'C';
+      int64_t extent = draw(random_, 1, letter == 'N' ? 4 : ranges.longest_extent);
+      if (letter == 'C' && one_in(random_, 2))
+        extent = pick<int64_t>(random_, {1, 3, 8, 20, 32, 130});
+      shape.push_back(one_in(random_, 80) ? 0 : extent);
+      const bool slides = spatial || (across && one_in(random_, 2));
+      const int64_t window =
+          slides ? draw(random_, 1, one_in(random_, 3) ? ranges.widest_window : 3) : 1;
+      options.window.push_back(window);
+      options.strides.push_back(
+          slides ? pick<int64_t>(random_, {1, 1, 1, 2, 2, 3, 4, 5, window, window}) : 1);
+      options.dilation.push_back(slides && !global ? pick<int64_t>(random_, {1, 1, 1, 1, 2, 3, 6})
+                                                   : 1);
+      if (options.padding.mode == Padding::Mode::given) {
+        const int64_t most = slides && !global ? (one_in(random_, 4) ? window + 2 : window / 2) : 0;
+        options.padding.margins.push_back({draw(random_, 0, most), draw(random_, 0, most)});
+      }
+    }
+    while (count_of(shape) > ranges.most_elements) {
+      int64_t& extent = shape[draw(random_, 0, std::ssize(shape) - 1)];
+      extent = (extent + 1) / 2;
+    }
+    for (size_t axis = 0; global && axis < shape.size(); ++axis) {
+      if (options.window[axis] > 1) options.window[axis] = std::max<int64_t>(shape[axis], 1);
+    }
+    return base_problem(shape, options);
+  }
+
+  // Skips the rare problem that would keep the oracle busy for seconds.
+  static bool is_affordable(const Problem& problem) {
+    int64_t visits = count_of(oracle_forward_shape(problem));
+    const PerAxis& window = std::get<PoolOptions>(problem.options).window;
+    for (size_t axis = 0; axis < window.size(); ++axis) {
+      visits *= std::clamp<int64_t>(problem.shape[axis], 1, window[axis]);
+    }
+    return visits < 3'000'000;
+  }
+
+  std::set<std::string_view> check_random(int rounds, const Ranges& ranges, bool cut_tiles) {
+    std::set<std::string_view> ran;
+    for (int round = 0; round < scaled(rounds) && !HasFailure(); ++round) {
+      Problem problem = random_problem(ranges);
+      while (!is_affordable(problem)) problem = random_problem(ranges);
+      Trial trial = random_trial(random_);
+      if (!cut_tiles) trial.tile_extent = 0;
+      ran.merge(check_against_oracle(problem, random_, trial));
+    }
+    return ran;
+  }
+
+  void check(const Shape& shape, const PoolOptions& options, const Trial& trial = {}) {
+    if (!HasFailure()) check_against_oracle(base_problem(shape, options), random_, trial);
+  }
+
+  Random random_{static_cast<uint64_t>(GetParam().op) * 2 + (GetParam().return_indices ? 1 : 0)};
+};
+
+TEST_P(PoolOracle, SmallRandomGeometry) {
+  const auto ran = check_random(1500, {3000, 24, 9}, true);
+  const Variant& variant = GetParam();
+  std::set<std::string_view> expected{"direct", "separable", "general"};
+  if (variant.op == Op::avg_pool || (variant.op == Op::max_pool && !variant.return_indices)) {
+    expected.insert("span");
+  }
+  if (variant.op == Op::avg_pool_grad) expected = {"spread", "general"};
+  EXPECT_EQ(ran, expected);
+}
+
+TEST_P(PoolOracle, WideWindows) { check_random(200, {6000, 150, 70}, true); }
+
+TEST_P(PoolOracle, LargeEnoughForTilesBandsAndThreads) {
+  check_random(30, {150'000, 400, 13}, false);
+}
+
+// From one lane to more than a group of the widest vectors, along the row and along the channels.
+TEST_P(PoolOracle, EveryTailLength) {
+  for (int64_t length = 1; length <= 70; ++length) {
+    for (int64_t stride = 1; stride <= 5; ++stride) {
+      for (const int64_t rows : {3, 9}) {
+        check({rows, (length - 1) * stride + 3}, {"HW", {3}, {1, stride}});
+      }
+      check({4, 5, length}, {"HWC", {2}, {stride}, Padding::uniform(1)});
+    }
+    check({3, 2, length}, {"CHW", {2, length}});
+    check({2, 4 * length + 1}, {"CW", {4 * length + 1}});
+  }
+}
+
+TEST_P(PoolOracle, EveryWindowWidth) {
+  for (int64_t window = 1; window <= 130; ++window) {
+    check({2, 150}, {"CW", {window}, {1}, Padding::same()}, {Data::ties});
+    check({150, 9}, {"WC", {window}, {2}, Padding::same()}, {Data::smooth});
+  }
+  check({6000}, {"W", {2049}, {1}}, {Data::smooth});
+}
+
+TEST_P(PoolOracle, ArgumentsAtTheirLimitsTakeNoTime) {
+  constexpr int64_t kMost = INT32_MAX;
+  for (const char* layout : {"CHW", "HWC"}) {
+    for (const Padding& padding : {Padding::same(), Padding::same_lower()}) {
+      for (const int64_t dilation : {int64_t{1}, int64_t{2}, kMost}) {
+        for (const int64_t stride : {int64_t{1}, int64_t{3}, kMost}) {
+          check({4, 5, 9}, {layout, {kMost}, {stride}, padding, {dilation}});
+          check({4, 5, 9}, {layout, {3}, {stride}, padding, {dilation}});
+        }
+      }
+    }
+    for (const int64_t window : {int64_t{1}, int64_t{2}, kMost}) {
+      check({4, 5, 9}, {layout, {window}, {kMost}, Padding::uniform(kMost), {1}, true});
+      check({4, 5, 9}, {layout, {window}, {kMost / 2}, Padding::uniform(kMost - 1)});
+    }
+  }
+}
+
+TEST_P(PoolOracle, AnyAxisMayBeEmpty) {
+  for (const char* layout : {"NCHW", "NHWC"}) {
+    for (size_t axis = 0; axis < 4; ++axis) {
+      Shape shape{2, 3, 4, 5};
+      shape[axis] = 0;
+      for (const Padding& padding : {Padding::valid(), Padding::same(), Padding::uniform(2)}) {
+        check(shape, {layout, {2}, {1}, padding});
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, PoolOracle,
+                         ::testing::Values(Variant{"max", Op::max_pool},
+                                           Variant{"indices", Op::max_pool, true},
+                                           Variant{"avg", Op::avg_pool},
+                                           Variant{"max_grad", Op::max_pool_grad},
+                                           Variant{"max_grad_grad", Op::max_pool_grad_grad},
+                                           Variant{"avg_grad", Op::avg_pool_grad}),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace poolkit::testing

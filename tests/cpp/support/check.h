@@ -1,0 +1,55 @@
+// Holding a problem against the oracle: on every kernel that can do it, every SIMD target that the
+// machine has, and 1, 2 and 5 threads. A failure prints the problem string.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <set>
+#include <string_view>
+
+#include "poolkit/plan.h"
+#include "support/test_tensor.h"
+
+namespace poolkit::testing {
+
+enum class Data {
+  smooth,   ///< Distinct values of both signs.
+  ties,     ///< A few small integers.
+  hostile,  ///< Ties, with NaN, infinities, signed zeros and huge values.
+  lowest,   ///< Mostly -inf.
+};
+
+enum class Placement {
+  row_major,  ///< But off any vector alignment.
+  permuted,   ///< Dense, all tensors in one other axis order.
+  anyhow,     ///< Each in its own order, some with gaps and reversed axes.
+};
+
+struct Trial {
+  Data data = Data::hostile;
+  Placement placement = Placement::row_major;
+  /// If positive, window tiles are cut to this extent, so that small problems have many.
+  int64_t tile_extent = 0;
+};
+
+Trial random_trial(Random& random);
+
+/// The problem of a string that must parse.
+Problem problem_of(std::string_view text);
+
+Values random_values(Random& random, DType dtype, int64_t count, Data data);
+
+/// Sums may be off by 1e-5 (f64: 1e-13) of their terms' magnitudes before their one rounding.
+::testing::AssertionResult matches(DType dtype, const Values& actual, const Expected& expected);
+
+void for_each_target(const std::function<void()>& body);
+
+/// Returns the kernels that ran.
+std::set<std::string_view> check_against_oracle(const Problem& problem, Random& random,
+                                                const Trial& trial = {});
+
+/// `rounds`, times the environment's POOLKIT_TEST_SCALE.
+int scaled(int rounds);
+
+}  // namespace poolkit::testing
