@@ -1,0 +1,64 @@
+# Each target first installs what it needs and is missing; see scripts/setup.sh.
+
+PYTHON_BIN := build/venv/bin/python
+JOBS ?= $(shell nproc)
+# CI services set CI=true.
+CONFIGURE = cmake --log-level=WARNING -DPOOLKIT_WARNINGS_AS_ERRORS=$(if $(filter true,$(CI)),ON,OFF) --preset
+CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
+
+.NOTPARALLEL:
+.PHONY: all configure demo test test-frameworks test-install test-full bench lint format clean
+
+all: configure
+	cmake --build --preset dev -j $(JOBS)
+
+configure:
+	@scripts/setup.sh build
+	@$(CONFIGURE) dev >/dev/null
+
+demo: configure
+	@scripts/setup.sh demo
+	cmake --build --preset dev -j $(JOBS) --target _core poolkit_example
+	@$(PYTHON_BIN) examples/demo.py --output build/demo.png $${IMAGE:+"$$IMAGE"}
+	@build/dev/examples/poolkit_example
+
+test: all
+	@scripts/setup.sh test
+	$(CTEST) build/dev
+	$(CONFIGURE) asan >/dev/null
+	cmake --build --preset asan -j $(JOBS)
+	POOLKIT_TEST_SCALE=0.3 $(CTEST) build/asan
+	$(PYTHON_BIN) -m pytest
+
+# One process for each framework, since they disturb one another.
+test-frameworks: all
+	@scripts/setup.sh test demo frameworks
+	set -e; for file in tests/frameworks/test_*.py; do $(PYTHON_BIN) -m pytest $$file; done
+
+test-install: configure
+	scripts/test_install.sh
+
+test-full: test test-frameworks test-install
+	POOLKIT_TEST_SCALE=20 POOLKIT_TEST_HUGE=1 $(CTEST) build/dev
+	set -e; for preset in asan-all tsan; do \
+	  $(CONFIGURE) $$preset >/dev/null; \
+	  cmake --build --preset $$preset -j $(JOBS); \
+	  POOLKIT_TEST_SCALE=0.3 $(CTEST) build/$$preset; \
+	done
+
+bench:
+	@scripts/setup.sh build frameworks onednn
+	@$(MAKE) --no-print-directory all
+	@LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
+	  $(PYTHON_BIN) bench/compare.py $(ARGS)
+
+lint: configure
+	@scripts/setup.sh lint
+	scripts/lint.sh
+
+format:
+	@scripts/setup.sh build lint
+	scripts/lint.sh --format
+
+clean:
+	rm -rf build

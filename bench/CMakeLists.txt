@@ -1,0 +1,16 @@
+find_package(benchmark REQUIRED)
+
+add_executable(poolkit_kernels kernels.cc)
+target_link_libraries(poolkit_kernels PRIVATE poolkit_objects poolkit_warnings benchmark::benchmark)
+
+# compare.py loads these with ctypes.
+add_library(bench_stream MODULE stream.cc)
+target_link_libraries(bench_stream PRIVATE poolkit_warnings)
+
+find_path(POOLKIT_ONEDNN_INCLUDE oneapi/dnnl/dnnl.hpp HINTS ${PROJECT_SOURCE_DIR}/build/onednn/include)
+find_library(POOLKIT_ONEDNN_LIBRARY dnnl HINTS ${PROJECT_SOURCE_DIR}/build/onednn/lib)
+if(POOLKIT_ONEDNN_INCLUDE AND POOLKIT_ONEDNN_LIBRARY)
+  add_library(bench_onednn MODULE peers/onednn.cc)
+  target_include_directories(bench_onednn SYSTEM PRIVATE ${POOLKIT_ONEDNN_INCLUDE})
+  target_link_libraries(bench_onednn PRIVATE ${POOLKIT_ONEDNN_LIBRARY} poolkit_warnings)
+endif()

@@ -1,0 +1,69 @@
+"""oneDNN's pooling and reorder primitives, on the case's own memory."""
+
+import ctypes
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from cases import BUILD, Array, Case, Route
+
+_library = ctypes.CDLL(str(BUILD / "libbench_onednn.so"))
+_library.onednn_pooling.restype = _library.onednn_reorder.restype = ctypes.c_void_p
+_Integers = ctypes.POINTER(ctypes.c_int64)
+
+
+class _Strided(ctypes.Structure):
+    _fields_ = (
+        ("rank", ctypes.c_int64),
+        ("shape", _Integers),
+        ("strides", _Integers),
+        ("data", ctypes.c_void_p),
+    )
+
+
+class _Pooling(ctypes.Structure):
+    _fields_ = (
+        ("averages", ctypes.c_int64),
+        ("window", _Integers),
+        ("strides", _Integers),
+        ("padding", _Integers),
+    )
+
+
+def _integers(values: Sequence[int]) -> Any:
+    return (ctypes.c_int64 * len(values))(*values)
+
+
+def _strided(array: Array) -> Any:
+    strides = _integers([stride // array.itemsize for stride in array.strides])
+    return ctypes.byref(_Strided(array.ndim, _integers(array.shape), strides, array.ctypes.data))
+
+
+def version() -> str:
+    return "{}.{}".format(*divmod(_library.onednn_version(), 100))
+
+
+def routes(case: Case) -> list[Route]:
+    if case.block:
+        shape, order = case.permutation()
+        source = case.x.reshape(shape).transpose(order)
+        address = _library.onednn_reorder(
+            _strided(source), _strided(case.out.reshape(source.shape))
+        )
+    else:
+        pooling = _Pooling(
+            case.averages, *map(_integers, (case.window, case.strides, case.padding))
+        )
+        x, out = _strided(case.channels_first(case.x)), _strided(case.channels_first(case.out))
+        tensors = (
+            (x, _strided(case.channels_first(case.dy)), out)
+            if case.backward
+            else (x, out, ctypes.byref(_Strided()))
+        )
+        address = _library.onednn_pooling(ctypes.byref(pooling), *tensors)
+    if not address:
+        return []
+    handle = ctypes.c_void_p(address)
+    route = case.route(lambda: _library.onednn_run(handle))
+    weakref.finalize(route, _library.onednn_free, handle)
+    return [route]

@@ -1,0 +1,45 @@
+"""JAX's compiled `reduce_window` and transposes, on arrays that it holds already."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from cases import Case, Route
+
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def version() -> str:
+    return str(jax.__version__)
+
+
+def _forward(case: Case) -> Any:
+    if case.block:
+        shape, order = case.permutation()
+        return lambda x: x.reshape(shape).transpose(order).reshape(case.out.shape)
+
+    def per_tensor_axis(values: list[int], other: int) -> list[int]:
+        return [other, *values, other] if case.channels_last else [other, other, *values]
+
+    padding = [(cells, cells) for cells in per_tensor_axis(case.padding, 0)]
+    window = (per_tensor_axis(case.window, 1), per_tensor_axis(case.strides, 1), padding)
+    if not case.averages:
+        return lambda x: jax.lax.reduce_window(x, -np.inf, jax.lax.max, *window)
+    plane = np.ones(per_tensor_axis(list(case.channels_first(case.x).shape[2:]), 1), np.float32)
+    counts = np.asarray(jax.lax.reduce_window(plane, 0.0, jax.lax.add, *window))
+    return lambda x: jax.lax.reduce_window(x, 0.0, jax.lax.add, *window) / counts
+
+
+def routes(case: Case) -> list[Route]:
+    forward = _forward(case)
+    arguments = [jax.device_put(case.x)]
+    if case.backward:
+        arguments.append(jax.device_put(case.dy))
+    compiled = jax.jit((lambda x, dy: jax.vjp(forward, x)[1](dy)[0]) if case.backward else forward)
+
+    def run() -> Any:
+        return compiled(*arguments).block_until_ready()
+
+    return [Route(run, run)]

@@ -1,0 +1,5 @@
+add_executable(poolkit_example edge_cases.cc)
+target_link_libraries(poolkit_example PRIVATE poolkit::poolkit poolkit_warnings)
+if(POOLKIT_BUILD_TESTS)
+  add_test(NAME example COMMAND poolkit_example)
+endif()

@@ -1,0 +1,43 @@
+// Python objects to options. Only their types are checked here; `Plan::create` checks the values.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+
+#include "poolkit/problem.h"
+
+namespace poolkit::python {
+
+class ArgumentReader {
+ public:
+  /// `op` is named in errors, and must have static storage.
+  explicit ArgumentReader(std::string_view op) : op_(op) {}
+
+  int64_t integer(const char* name, nanobind::handle value) const;
+  bool flag(const char* name, nanobind::handle value) const;
+  std::string text(const char* name, nanobind::handle value) const;
+  DType dtype(nanobind::handle value) const;
+  Shape shape(const char* name, nanobind::handle value) const;
+  /// An integer, or a sequence of them that is not empty.
+  PerAxis per_axis(const char* name, nanobind::handle value) const;
+  Padding padding(nanobind::handle value) const;
+
+ private:
+  [[noreturn]] void refuse(const char* name, const char* expected, nanobind::handle value) const;
+  template <class Visit>
+  void for_each_item(const char* name, const char* expected, nanobind::handle value,
+                     const Visit& visit) const;
+
+  std::string_view op_;
+};
+
+/// The keyword arguments that give these options.
+nanobind::dict keywords_of(const PoolOptions& options);
+nanobind::dict keywords_of(const BlockOptions& options);
+
+nanobind::tuple tuple_of(const std::vector<int64_t>& values);
+nanobind::tuple tuple_of(const std::vector<Margins>& margins);
+
+}  // namespace poolkit::python

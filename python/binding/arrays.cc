@@ -1,0 +1,76 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string_view.h>
+
+namespace nb = nanobind;
+
+namespace poolkit::python {
+namespace {
+
+// The same memory under another type code and framework. It keeps `source` alive.
+template <class Target, class Source>
+nb::object relabel(const Source& source, uint8_t code) {
+  nb::dlpack::dtype dtype = source.dtype();
+  dtype.code = code;
+  const std::vector<size_t> shape(source.shape_ptr(), source.shape_ptr() + source.ndim());
+  const nb::capsule owner(new Source(source),
+                          [](void* held) noexcept { delete static_cast<Source*>(held); });
+  return nb::cast(
+      Target(source.data(), shape.size(), shape.data(), owner, source.stride_ptr(), dtype),
+      nb::rv_policy::reference);
+}
+
+template <class Target, class Source>
+nb::tuple to_numpy(const Source& source) {
+  using Code = nb::dlpack::dtype_code;
+  const nb::dlpack::dtype dtype = source.dtype();
+  if (dtype.lanes != 1 || dtype.bits % 8 != 0) throw nb::buffer_error("its elements are packed");
+  const auto code = static_cast<Code>(dtype.code);
+  const bool native = code == Code::Int || code == Code::UInt || code == Code::Float ||
+                      code == Code::Bool || (code == Code::Complex && dtype.bits >= 64);
+  return nb::make_tuple(
+      relabel<Target>(source, native ? dtype.code : static_cast<uint8_t>(Code::UInt)), dtype.code);
+}
+
+}  // namespace
+
+Buffers::~Buffers() {
+  for (size_t i = 0; i < count_; ++i) PyBuffer_Release(&held_[i]);
+}
+
+TensorView Buffers::view(nb::handle operand, const Shape& shape, bool writable) {
+  const nb::object array = operand[0];
+  if (array.is_none()) return {.shape = shape};
+  const auto dtype = parse_dtype(nb::cast<std::string_view>(operand[1]));
+  // Without the format, NumPy also gives the buffers of bfloat16 and datetime arrays.
+  Py_buffer& buffer = held_.at(count_);
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES | (writable ? PyBUF_WRITABLE : 0)) !=
+      0) {
+    throw nb::python_error();
+  }
+  ++count_;
+  if (!dtype || size_of(*dtype) != buffer.itemsize)
+    throw nb::value_error("the array is not of its stated dtype");
+
+  TensorView result{buffer.buf, *dtype, Shape(buffer.shape, buffer.shape + buffer.ndim),
+                    Strides(buffer.strides, buffer.strides + buffer.ndim)};
+  for (int64_t& stride : result.strides) stride /= buffer.itemsize;
+  return result;
+}
+
+nb::tuple import_dlpack(nb::handle capsule) {
+  if (nb::ndarray<> writable; nb::try_cast(capsule, writable, false)) {
+    return to_numpy<nb::ndarray<nb::numpy>>(writable);
+  }
+  if (nb::ndarray<nb::ro> constant; nb::try_cast(capsule, constant, false)) {
+    return to_numpy<nb::ndarray<nb::numpy, nb::ro>>(constant);
+  }
+  throw nb::buffer_error("its __dlpack__ gave no tensor");
+}
+
+nb::object export_dlpack(nb::handle array, uint8_t code) {
+  return relabel<nb::ndarray<nb::array_api>>(nb::cast<nb::ndarray<>>(array, false), code);
+}
+
+}  // namespace poolkit::python

@@ -1,0 +1,47 @@
+// NumPy arrays to tensor views, and DLPack tensors to and from NumPy arrays.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <array>
+#include <vector>
+
+#include "poolkit/tensor.h"
+
+namespace poolkit::python {
+
+/// Holds arrays' buffers, so that their memory stays put while the GIL is released.
+class Buffers {
+ public:
+  Buffers() = default;
+  Buffers(const Buffers&) = delete;
+  Buffers& operator=(const Buffers&) = delete;
+  ~Buffers();
+
+  /// The views of a list of `Operand`s. One whose array is None stands for `shape` alone.
+  template <class View>
+  std::vector<View> views(const nanobind::list& operands, const Shape& shape) {
+    std::vector<View> result;
+    result.reserve(operands.size());
+    for (const nanobind::handle operand : operands) {
+      TensorView next = view(operand, shape, std::is_same_v<View, TensorView>);
+      result.push_back({next.data, next.dtype, std::move(next.shape), std::move(next.strides)});
+    }
+    return result;
+  }
+
+ private:
+  TensorView view(nanobind::handle operand, const Shape& shape, bool writable);
+
+  std::array<Py_buffer, 4> held_{};
+  size_t count_ = 0;
+};
+
+/// A NumPy view of a DLPack capsule, and its DLPack type code. A type that NumPy lacks comes as
+/// unsigned integers of its size.
+nanobind::tuple import_dlpack(nanobind::handle capsule);
+
+/// An object that offers a NumPy array through DLPack, under this type code.
+nanobind::object export_dlpack(nanobind::handle array, uint8_t code);
+
+}  // namespace poolkit::python

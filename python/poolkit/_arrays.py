@@ -1,0 +1,114 @@
+"""Whatever arrays the caller has, as operands that the C++ library can use in place."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _dtypes, _foreign
+from ._errors import refusal
+
+_ALIGNMENT = 64
+# Up to here, aligning a result takes longer than it saves.
+_SMALL_BYTES = 4096
+
+
+class Operand(NamedTuple):
+    """A tensor as the binding takes it."""
+
+    array: Any
+    """A NumPy array, or None where only the plan's input shape is meant."""
+    dtype: str
+    source: Any = None
+    """The caller's own object."""
+    code: int | None = None
+    """The DLPack type code, if the source is another library's tensor."""
+
+
+SHAPE_ONLY = Operand(None, "")
+
+
+def _view(op: str, name: str, value: Any, writable: bool) -> Operand:
+    code = None
+    if isinstance(value, np.ndarray | np.generic):
+        if hasattr(value, "mask"):
+            raise refusal(op, name, "is a masked array, whose mask would be lost. Fill it first")
+        array = np.asarray(value)
+    elif hasattr(value, "__dlpack__"):
+        array, code = _foreign.view(op, name, value, writable)
+    else:
+        try:
+            array = np.asarray(memoryview(value))
+        except (TypeError, ValueError, BufferError):
+            complaint = f"must offer DLPack or the buffer protocol but is a {type(value).__name__}"
+            raise refusal(op, name, complaint) from None
+    dtype = _dtypes.name_of(op, array.dtype)
+    if code == _foreign.BFLOAT_CODE and array.itemsize == 2:
+        dtype = "bfloat16"
+    elif code not in (None, 1) and array.dtype.kind == "u":
+        dtype = f"bytes{array.itemsize}"
+    return Operand(array, dtype, value, code)
+
+
+def is_addressable(array: NDArray[Any]) -> bool:
+    """Whether an array's elements are aligned, and whole elements apart."""
+    flags = array.flags
+    return flags.aligned and (
+        flags.c_contiguous or not any(s % array.itemsize for s in array.strides)
+    )
+
+
+def read(op: str, name: str, value: Any, keep_byte_order: bool = False) -> Operand:
+    """An input. It is copied only if it is misaligned or byte-swapped."""
+    dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
+    operand = Operand(value, dtype, value) if dtype else _view(op, name, value, writable=False)
+    array = operand.array
+    if not (array.dtype.isnative or keep_byte_order):
+        return operand._replace(array=array.astype(array.dtype.newbyteorder("=")))
+    return operand if is_addressable(array) else operand._replace(array=array.copy("K"))
+
+
+def destination(op: str, value: Any, like: Operand) -> Operand:
+    """An `out` argument that is to hold elements like those of `like`."""
+    operand = _view(op, "out", value, writable=True)
+    if not operand.array.flags.writeable:
+        raise refusal(op, "out", "must be writable")
+    # Any other difference in type shows in the name, which the library checks.
+    mine, theirs = operand.array.dtype, like.array.dtype
+    if operand.dtype == like.dtype and (
+        mine.isnative != theirs.isnative
+        or (like.dtype.startswith("bytes") and (mine != theirs or operand.code != like.code))
+    ):
+        raise refusal(op, "out", f"must have dtype {theirs} but has dtype {mine}")
+    return operand
+
+
+def allocate(op: str, shape: tuple[int, ...], steps: tuple[int, ...], like: Operand) -> Operand:
+    """A new array of elements like those of `like`, with these strides in elements."""
+    dtype = like.array.dtype
+    size = math.prod(shape) * dtype.itemsize
+    strides = [step * dtype.itemsize for step in steps]
+    try:
+        if size <= _SMALL_BYTES and like.code is None:
+            array = np.ndarray(shape, dtype, None, 0, strides if size else None)
+        else:
+            memory = np.empty(size + _ALIGNMENT, np.uint8)
+            offset = -memory.__array_interface__["data"][0] % _ALIGNMENT
+            array = np.ndarray(shape, dtype, memory, offset, strides if size else None)
+    except (MemoryError, ValueError):
+        raise MemoryError(f"{op}: out of memory for a result of shape {list(shape)}") from None
+    return Operand(array, like.dtype, like.source, like.code)
+
+
+def result_of(operand: Operand) -> Any:
+    """An allocated operand as an array of its source's kind."""
+    if operand.code is None:
+        return operand.array
+    return _foreign.wrap_like(operand.source, operand.array, operand.code)
+
+
+def indices_like(model: Operand) -> Operand:
+    """Stands for int64 elements, in an array of the model's kind."""
+    code = None if model.code is None else _foreign.INT_CODE
+    return Operand(np.empty(0, np.int64), "int64", model.source, code)

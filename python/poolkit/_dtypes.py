@@ -1,0 +1,40 @@
+"""poolkit's names for element types."""
+
+from typing import Any
+
+import numpy as np
+
+from ._errors import UnsupportedError, refusal, shown
+
+NAMES: dict[np.dtype[Any], str] = {
+    np.dtype(name): name
+    for name in (
+        *("float16", "float32", "float64", "complex64", "complex128", "bool"),
+        *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    )
+}
+
+
+def name_of(op: str, dtype: np.dtype[Any]) -> str:
+    """The name of a NumPy dtype. A type that poolkit can only move is named by its size."""
+    if dtype.hasobject or dtype.itemsize not in (1, 2, 4, 8, 16):
+        complaint = f"must be plain data of 1, 2, 4, 8 or 16 bytes but is {dtype}"
+        raise refusal(op, "dtype", complaint, UnsupportedError)
+    if dtype.name == "bfloat16":
+        return "bfloat16"
+    return NAMES.get(dtype.newbyteorder("="), f"bytes{dtype.itemsize}")
+
+
+def name_from(op: str, dtype: Any) -> str:
+    """The name for whatever a user passes as a dtype: a name, or NumPy's, JAX's or PyTorch's."""
+    if isinstance(dtype, str):
+        return dtype
+    if type(dtype).__module__ == "torch":
+        name = str(dtype).removeprefix("torch.")
+        return name if name == "bfloat16" or name in NAMES.values() else f"bytes{dtype.itemsize}"
+    try:
+        if dtype is not None:  # NumPy would take None for float64.
+            return name_of(op, np.dtype(dtype))
+    except (TypeError, ValueError):
+        pass
+    raise refusal(op, "dtype", f"must be a type such as float32 but is {shown(dtype)}")

@@ -1,0 +1,56 @@
+"""The exceptions that poolkit raises, besides the built-in MemoryError."""
+
+import reprlib
+
+
+class PoolkitError(Exception):
+    """The base of poolkit's exceptions. Each attribute is None where it does not apply.
+
+    Attributes:
+        op: The op that failed.
+        argument: The argument at fault.
+        dimension: The tensor axis at fault.
+        value: The offending integer.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        op: str | None = None,
+        argument: str | None = None,
+        dimension: int | None = None,
+        value: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.op = op or None
+        self.argument = argument or None
+        self.dimension = dimension
+        self.value = value
+
+
+class InvalidArgumentError(PoolkitError, ValueError):
+    """The call is wrong on every back end."""
+
+
+class UnsupportedError(PoolkitError, NotImplementedError):
+    """The call makes sense, but poolkit cannot serve it."""
+
+
+class DeviceError(PoolkitError, RuntimeError):
+    """A device is missing or has failed."""
+
+
+def refusal(
+    op: str, argument: str, complaint: str, kind: type[PoolkitError] = InvalidArgumentError
+) -> PoolkitError:
+    """An error worded as the C++ library words its own."""
+    return kind(f"{op}: {argument} {complaint}", op, argument)
+
+
+def shown(value: object) -> str:
+    """Any value, short and on one line, for a message."""
+    try:
+        text = reprlib.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return "huge"
+    return " ".join(text.split()).encode("ascii", "backslashreplace").decode()

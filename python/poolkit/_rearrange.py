@@ -1,0 +1,57 @@
+"""Moving elements between channels and spatial blocks."""
+
+from typing import SupportsIndex
+
+from . import _core
+from ._arrays import read
+from ._execute import execute
+from ._types import Array
+
+
+def _rearrange(
+    op: str, x: Array, block: SupportsIndex, layout: str, mode: str, out: Array | None
+) -> Array:
+    data = read(op, "x", x, keep_byte_order=True)
+    plan = _core.plan_rearrangement(op, data.array.shape, data.dtype, layout, block, mode)
+    result: Array = execute(plan, [data], out)
+    return result
+
+
+def depth_to_space(
+    x: Array, block: SupportsIndex, *, layout: str, mode: str = "DCR", out: Array | None = None
+) -> Array:
+    """Moves channels into blocks of `block` cells along each spatial axis. Bits move untouched.
+
+    Args:
+        x: An array of any elements of 1, 2, 4, 8 or 16 bytes, with DLPack or the buffer protocol.
+        block: At least 1. The channels must divide by it once for each spatial axis.
+        layout: One letter per axis, with a C, such as "NCHW", "NHWC" or "NCDHW".
+        mode: How the channel index is made up: "DCR" is (offsets, channel), as in TensorFlow, and
+            "CRD" is (channel, offsets), as in PyTorch's `pixel_shuffle`.
+        out: Where to write the result.
+
+    Returns:
+        An array of the kind, dtype and memory order of `x`.
+
+    Raises:
+        InvalidArgumentError: An argument is wrong. The message names it and its value.
+
+    Example:
+        >>> import numpy as np, poolkit
+        >>> poolkit.depth_to_space(np.array([[1, 2], [3, 4]]), 2, layout="CW")
+        array([[1, 3, 2, 4]])
+    """
+    return _rearrange("depth_to_space", x, block, layout, mode, out)
+
+
+def space_to_depth(
+    x: Array, block: SupportsIndex, *, layout: str, mode: str = "DCR", out: Array | None = None
+) -> Array:
+    """The inverse of `depth_to_space`, with its arguments. Spatial extents must divide by `block`.
+
+    Example:
+        >>> import numpy as np, poolkit
+        >>> poolkit.space_to_depth(np.array([[1, 3, 2, 4]]), 2, layout="CW").tolist()
+        [[1, 2], [3, 4]]
+    """
+    return _rearrange("space_to_depth", x, block, layout, mode, out)

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Runs the formatters and linters on all code, and mypy on the Python source. With --format, it
+# rewrites the files instead. `make lint` and `make format` install what it needs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+tools=build/venv/bin
+mapfile -t cpp < <(git ls-files --cached --others --exclude-standard '*.cc' '*.h')
+
+if [ "${1:-}" = --format ]; then
+  clang-format-19 -i "${cpp[@]}"
+  "$tools/ruff" check -q --select I --fix
+  "$tools/ruff" format -q
+  exit
+fi
+
+clang-format-19 --dry-run --Werror "${cpp[@]}"
+"$tools/ruff" format --check
+"$tools/ruff" check
+"$tools/mypy"
+
+# One SIMD target stands for all, since they share their source. Files that this machine does not
+# build, such as the oneDNN peer without oneDNN, have no flags to be checked with.
+for file in "${cpp[@]}"; do
+  if grep -qF "/$file\"" build/dev/compile_commands.json; then echo "$file"; fi
+done | xargs -P "$(nproc)" -n 1 clang-tidy-19 -p build/dev --quiet \
+  --extra-arg=-march=haswell --extra-arg=-maes --extra-arg=-DHWY_COMPILE_ONLY_STATIC \
+  --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
+echo "lint: clean"

@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Installs what is missing for the named purposes, and says so. System packages come from apt,
+# Python ones go into build/venv.
+#
+#   scripts/setup.sh build [demo] [test] [lint] [frameworks] [onednn]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+venv=build/venv
+
+install_system() {
+  local missing=() package
+  if ! command -v dpkg-query >/dev/null; then
+    echo "setup: this is not Debian or Ubuntu, so make sure you have the equivalents of: $*"
+    return
+  fi
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  local sudo=()
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  echo "setup: installing with apt-get${sudo:+ and sudo}: ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python() {
+  if [ ! -e "$venv/created" ]; then
+    echo "setup: creating the Python environment $venv"
+    "${PYTHON:-python3}" -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install -q 'pip>=25.1' # For dependency groups.
+    # The package as the dev preset builds it.
+    echo "$PWD/build/dev/python" \
+      >"$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/poolkit.pth"
+    touch "$venv/created"
+  fi
+  [ "$venv/group-$1" -nt pyproject.toml ] && return
+  echo "setup: installing the Python packages of the group '$1' into $venv"
+  "$venv/bin/python" -m pip install -q --group "$1"
+  touch "$venv/group-$1"
+}
+
+# Debian's oneDNN is years old, so conda-forge's is the fairer peer where it can be had.
+install_onednn() {
+  [ -e build/onednn/lib/libdnnl.so ] && return
+  if command -v micromamba >/dev/null; then
+    echo "setup: installing oneDNN from conda-forge into build/onednn"
+    micromamba create -q -y -p "$PWD/build/onednn" -c conda-forge 'onednn>=3=omp*'
+  else
+    install_system libdnnl-dev
+  fi
+}
+
+for purpose in "$@"; do
+  case "$purpose" in
+    build)
+      install_system ca-certificates g++ cmake ninja-build libhwy-dev libgtest-dev \
+        libbenchmark-dev python3-dev python3-venv
+      install_python build
+      ;;
+    lint)
+      install_system git clang-format-19 clang-tidy-19
+      install_python lint
+      ;;
+    demo | test | frameworks) install_python "$purpose" ;;
+    onednn) install_onednn ;;
+    *)
+      echo "setup: unknown purpose '$purpose'" >&2
+      exit 2
+      ;;
+  esac
+done
