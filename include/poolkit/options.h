@@ -25,9 +25,12 @@ struct Margins {
 struct Padding {
   enum class Mode { valid, same, same_lower, given };
 
-  Mode mode = Mode::valid;
+  Padding(Mode padding_mode = Mode::valid, std::vector<Margins> axis_margins = {})
+      : mode(padding_mode), margins(std::move(axis_margins)) {}
+
+  Mode mode;
   /// With `Mode::given`: one for all spatial axes, one per spatial axis, or one per tensor axis.
-  std::vector<Margins> margins{};
+  std::vector<Margins> margins;
 
   static Padding valid() { return {}; }
   /// Output extent ceil(n / stride); an odd cell goes at the end.

@@ -46,7 +46,7 @@ class [[nodiscard]] POOLKIT_API Status {
   /// Names the op that failed. `op` must have static storage: reporting that memory ran out
   /// cannot allocate.
   Status in_op(std::string_view op) && {
-    if (!ok()) op_ = op;
+    if (!ok() && !op.empty()) op_ = op;
     return std::move(*this);
   }
 

@@ -18,7 +18,7 @@ inline void check(const Status& status) {
 template <class T>
 T unwrap(Result<T> result, std::string_view op = {}) {
   if (result.ok()) return std::move(result).value();
-  raise(op.empty() ? result.status() : std::move(result).status().in_op(op));
+  raise(std::move(result).status().in_op(op));
 }
 
 }  // namespace poolkit::python

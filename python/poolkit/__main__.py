@@ -1,0 +1,5 @@
+"""`python -m poolkit` is the `poolkit` command."""
+
+from .cli import main
+
+raise SystemExit(main())

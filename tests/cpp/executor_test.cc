@@ -1,0 +1,126 @@
+#include "poolkit/executor.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <latch>
+#include <thread>
+
+#include "poolkit/ops.h"
+#include "support/check.h"
+
+namespace poolkit::testing {
+namespace {
+
+// Returns only if `threads` tasks really run at the same time.
+void meet(ThreadPool& pool, int threads) {
+  std::latch all(threads);
+  pool.parallel_for(threads, [&](int) { all.arrive_and_wait(); });
+}
+
+TEST(ThreadPool, RunsEachTaskOnce) {
+  for (const int threads : {-1, 1, 2, 5}) {
+    ThreadPool pool(threads);
+    for (const int count : {0, 1, 2, 100}) {
+      std::vector<int> runs(count);
+      pool.parallel_for(count, [&](int task) { ++runs[task]; });
+      EXPECT_EQ(runs, std::vector<int>(count, 1));
+    }
+  }
+}
+
+TEST(ThreadPool, HonoursMoreThreadsThanProcessorsAndFewerAgain) {
+  ThreadPool pool(40);
+  meet(pool, 40);
+  pool.resize(2);
+  std::vector<std::thread::id> runners(500);
+  pool.parallel_for(500, [&](int task) {
+    runners[task] = std::this_thread::get_id();
+    std::this_thread::yield();
+  });
+  EXPECT_LE(std::set(runners.begin(), runners.end()).size(), 2U);
+}
+
+TEST(ThreadPool, AllowsNestedAndConcurrentCalls) {
+  ThreadPool pool(3);
+  std::atomic<int> total = 0;
+  std::vector<std::thread> callers(4);
+  for (std::thread& caller : callers) {
+    caller = std::thread([&] {
+      for (int round = 0; round < 100; ++round) {
+        pool.parallel_for(4, [&](int) { pool.parallel_for(5, [&](int) { ++total; }); });
+      }
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
+  EXPECT_EQ(total, 4 * 100 * 4 * 5);
+}
+
+TEST(ThreadPool, HasThreadsAgainAfterAForkInTheMidstOfWork) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "the sanitizers' own locks do not survive a fork with threads";
+#endif
+  ThreadPool pool(3);
+  std::atomic<bool> stop = false;
+  std::thread busy([&] {
+    while (!stop) pool.parallel_for(3, [](int) {});
+  });
+  for (int round = 0; round < 20; ++round) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      meet(pool, 3);
+      _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  stop = true;
+  busy.join();
+}
+
+class CountingExecutor final : public Executor {
+ public:
+  int concurrency() const override { return 3; }
+  void parallel_for(int count, const std::function<void(int)>& task) override {
+    tasks += count;
+    while (count-- > 0) task(count);
+  }
+
+  int tasks = 0;
+};
+
+TEST(Executor, IsLentLargeWorkEvenWithOnePlaneButNotSmall) {
+  for (const int64_t side : {8, 1024}) {
+    TestTensor x(DType::float32, {1, side, side}, Values{1, 2, 3});
+    const PoolOptions options{"CHW", {3}, {1}, Padding::same()};
+    CountingExecutor host;
+    const RunOptions run{&host};
+    EXPECT_TRUE(values_of(*max_pool(x, options, run)) == values_of(*max_pool(x, options)));
+    EXPECT_TRUE(max_pool_grad(x, x, options, run).ok());
+    EXPECT_TRUE(avg_pool_grad({1, side, side}, x, options, run).ok());
+    EXPECT_TRUE(space_to_depth(x, {"CHW", 2}, run).ok());
+    EXPECT_EQ(host.tasks, side == 8 ? 0 : 4 * 3);
+  }
+}
+
+TEST(Executor, OnePlanServesManyThreads) {
+  const Plan plan =
+      Plan::create(problem_of("avg_pool shape=16,99,99 layout=CHW window=9 strides=1")).value();
+  std::vector<std::thread> callers(4);
+  for (int i = 0; i < 4; ++i) {
+    callers[i] = std::thread([&, i] {
+      TestTensor x(DType::float32, plan.problem().shape, Values{static_cast<double>(i)});
+      TestTensor y(DType::float32, plan.output_shape());
+      for (int round = 0; round < 10; ++round) EXPECT_TRUE(plan.run({x}, {y}).ok());
+      EXPECT_TRUE(y.values() == Values(count_of(plan.output_shape()), i));
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
+}
+
+}  // namespace
+}  // namespace poolkit::testing

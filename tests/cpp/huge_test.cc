@@ -1,0 +1,42 @@
+// Tensors beyond 2^31 elements. They need 17 GB, so they run only with POOLKIT_TEST_HUGE=1.
+
+#include <cstdlib>
+#include <cstring>
+
+#include "poolkit/ops.h"
+#include "support/check.h"
+
+namespace poolkit::testing {
+namespace {
+
+TEST(Huge, OffsetsAndIndicesAreSixtyFourBit) {
+  if (std::getenv("POOLKIT_TEST_HUGE") == nullptr) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+  constexpr int64_t kWidth = (int64_t{1} << 30) + 64;
+  constexpr int64_t kPeak = 3 * kWidth - 5;
+  const uint16_t nine = encode_half(DType::float16, 9);
+  Tensor x = Tensor::allocate(DType::float16, {3, kWidth}).value();
+  std::memset(x.data(), 0, x.size() * sizeof nine);
+  x.data<uint16_t>()[kPeak] = nine;
+
+  // The cells of one window lie more than 2^31 apart.
+  const PoolOptions options{
+      "HW", {3, 2}, {1, kWidth / 2}, Padding::per_axis({{0, 0}, {0, 0}}), {1, kWidth / 2 - 5}};
+  const auto pooled = max_pool_with_indices(x, options);
+  EXPECT_EQ(values_of(pooled->values), (Values{0, 9}));
+  EXPECT_EQ(values_of(pooled->indices), (Values{0, kPeak}));
+  EXPECT_EQ(values_of(*max_pool(x, {"HW", {3, kWidth}})), Values{9});
+  EXPECT_EQ(values_of(*avg_pool(x, {.layout = "HW", .window = {3, kWidth}, .divisor = 2})),
+            Values{4.5});
+
+  const auto halved = max_pool(x, {"CW", {2}});
+  EXPECT_EQ(halved->data<uint16_t>()[kPeak / 2], nine);
+  Tensor dx = max_pool_grad(x, *halved, {"CW", {2}}).value();
+  EXPECT_EQ(std::memcmp(dx.data(), x.data(), x.size() * sizeof nine), 0);
+
+  const auto plan = Plan::create({Op::depth_to_space, x.shape(), x.dtype(), BlockOptions{"CW", 3}});
+  ASSERT_TRUE(plan->run({x}, {{dx.data(), x.dtype(), plan->output_shape()}}).ok());
+  EXPECT_EQ(dx.data<uint16_t>()[3 * (kWidth - 5) + 2], nine);
+}
+
+}  // namespace
+}  // namespace poolkit::testing

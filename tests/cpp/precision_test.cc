@@ -1,0 +1,130 @@
+// Half conversions on every target, and sums that are too long for a plain f32 accumulator.
+
+#include <algorithm>
+#include <bit>
+#include <cfenv>
+#include <cmath>
+#include <numeric>
+
+#include "cpu/micro.h"
+#include "ops/implementation.h"
+#include "poolkit/ops.h"
+#include "support/check.h"
+
+namespace poolkit::testing {
+namespace {
+
+template <class Out, class In>
+std::vector<Out> converted(std::vector<In> in, DType from, DType to) {
+  std::vector<Out> out(in.size());
+  auto* source = reinterpret_cast<std::byte*>(in.data());
+  cpu::Nest nest;
+  nest.add(std::ssize(in), {1, 1});
+  cpu::convert({{source, from, source + in.size() * sizeof(In)},
+                {reinterpret_cast<std::byte*>(out.data()), to},
+                nest});
+  return out;
+}
+
+bool same(double a, double b) {
+  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+}
+
+TEST(HalfPrecision, EveryValueWidensExactly) {
+  std::vector<uint16_t> all(1 << 16);
+  std::iota(all.begin(), all.end(), 0);
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for_each_target([&] {
+      const auto wide = converted<float>(all, dtype, DType::float32);
+      for (const uint16_t bits : all)
+        ASSERT_PRED2(same, wide[bits], decode_half(dtype, bits)) << name_of(dtype) << bits;
+    });
+  }
+}
+
+// Every f32 whose low 12 bits are 0, which takes in each half and each tie, and their neighbours.
+TEST(HalfPrecision, NarrowingRoundsToNearestEven) {
+  std::vector<float> wide;
+  for (uint32_t high = 0; high < (1U << 20); ++high) {
+    for (const uint32_t nudge : {~0U, 0U, 1U})
+      wide.push_back(std::bit_cast<float>((high << 12) + nudge));
+  }
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    std::vector<uint16_t> expected;
+    expected.reserve(wide.size());
+    for (const float value : wide) expected.push_back(encode_half(dtype, value));
+    for_each_target([&] {
+      const auto narrow = converted<uint16_t>(wide, DType::float32, dtype);
+      for (size_t i = 0; i < wide.size(); ++i) {
+        if (narrow[i] == expected[i]) continue;
+        ASSERT_TRUE(std::isnan(wide[i]) && std::isnan(decode_half(dtype, narrow[i])))
+            << name_of(dtype) << " of " << wide[i];
+      }
+    });
+  }
+}
+
+// Equal terms round the same way every time, which is the worst case for a running sum.
+TEST(LongSums, StayWithinTheirBoundOnEveryKernel) {
+  for (const char* text : {
+           "avg_pool shape=3000000 layout=W window=3000000",
+           "avg_pool shape=1000,1000,3 layout=HWC window=1000",
+           "avg_pool shape=1100,1030 layout=HW window=1099,1021 strides=1",
+           "avg_pool_grad shape=10000 layout=W window=5000 strides=1 divisor=1",
+           "max_pool_grad shape=3,3 layout=HW window=301 strides=1 padding=298",
+       }) {
+    const Problem problem = problem_of(text);
+    const Shape small = Plan::create(problem)->forward_shape();
+    const double term = round_to(DType::float32, 0.1);
+    TestTensor x(DType::float32, problem.shape, Values{term});
+    TestTensor dy(DType::float32, small, Values{term});
+    // The largest element of the result: a mean, the cell in most windows, or the first cell.
+    const double terms = problem.op == Op::avg_pool        ? 1
+                         : problem.op == Op::avg_pool_grad ? 5000
+                                                           : 299 * 299;
+    for (const std::string_view kernel : kernel_names(problem.op)) {
+      const auto plan = Plan::Implementation::create(problem, {kernel});
+      if (plan->kernel() != kernel) continue;
+      TestTensor out(DType::float32, plan->output_shape());
+      std::vector<ConstTensorView> inputs;
+      if (problem.op != Op::avg_pool_grad) inputs.push_back(x);
+      if (problem.op != Op::avg_pool) inputs.push_back(dy);
+      const std::vector<TensorView> outputs{out};
+      for_each_target([&] {
+        ASSERT_TRUE(plan->run(inputs, outputs).ok());
+        const Values values = out.values();
+        EXPECT_NEAR(*std::max_element(values.begin(), values.end()), terms * term,
+                    1e-5 * terms * term)
+            << text << ", " << kernel;
+      });
+    }
+  }
+}
+
+TEST(LongSums, AHugeValueTouchesOnlyItsOwnWindows) {
+  Values signal(400, 1);
+  signal[100] = 1e30;
+  const Values y =
+      values_of(*avg_pool(TestTensor(DType::float32, {400}, signal), {"W", {41}, {1}}));
+  for (size_t i = 0; i < y.size(); ++i) EXPECT_EQ(y[i] == 1, i < 60 || i > 100) << i;
+}
+
+TEST(FloatEnvironment, WorkersRoundAsTheCallerDoes) {
+  Random random(5);
+  TestTensor x(DType::float32, {64, 100, 100},
+               random_values(random, DType::float32, 9973, Data::smooth));
+  const PoolOptions options{"CHW", {3}, {1}};
+  ThreadPool one(1);
+  ThreadPool five(5);
+  const Values nearest = values_of(*avg_pool(x, options, {&five}));
+  std::fesetround(FE_UPWARD);
+  const auto alone = avg_pool(x, options, {&one});
+  const auto together = avg_pool(x, options, {&five});
+  std::fesetround(FE_TONEAREST);
+  EXPECT_TRUE(values_of(*alone) == values_of(*together));
+  EXPECT_FALSE(values_of(*alone) == nearest);
+  EXPECT_TRUE(values_of(*avg_pool(x, options, {&five})) == nearest);
+}
+
+}  // namespace
+}  // namespace poolkit::testing

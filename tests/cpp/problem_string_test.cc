@@ -1,0 +1,53 @@
+#include "support/check.h"
+
+namespace poolkit::testing {
+namespace {
+
+TEST(ProblemString, RoundTrips) {
+  for (const char* text : {
+           "max_pool shape=1,64,112,112 dtype=float32 layout=NCHW window=3 strides=2 padding=1",
+           "max_pool shape=9 dtype=bfloat16 layout=l window=2 padding=same_lower "
+           "return_indices=true",
+           "avg_pool_grad shape=0,-1 dtype=float64 layout=HW window=0,2 padding=0:1,-2 "
+           "dilation=1,3 "
+           "ceil_mode=true count_include_pad=true divisor=-9223372036854775808",
+           "avg_pool shape= dtype=float16 layout= window= padding= dilation=",
+           "space_to_depth shape=4,4,3 dtype=bytes16 layout=HWC block=2 mode=CRD",
+       }) {
+    EXPECT_EQ(to_string(problem_of(text)), text);
+  }
+}
+
+TEST(ProblemString, OtherSpellings) {
+  EXPECT_EQ(problem_of("  MAX_POOL\twindow=3x3 padding=SAME ceil_mode=0 dtype=F16 layout=HW "
+                       "shape=8x8 # note\r\n"),
+            problem_of("max_pool shape=8,8 dtype=float16 layout=HW window=3,3 padding=same"));
+}
+
+TEST(ProblemString, DefaultsFillWhatIsLeftOut) {
+  const Problem defaults = problem_of("max_pool shape=4,4,3 dtype=u8 layout=HWC window=9");
+  EXPECT_EQ(*parse_problem("space_to_depth block=2", defaults),
+            problem_of("space_to_depth shape=4,4,3 dtype=u8 layout=HWC block=2"));
+}
+
+TEST(ProblemString, Mistakes) {
+  for (const auto& [text, message] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"", "op must be one of max_pool"},
+           {"max_pool 3", "max_pool: problem must have key=value words after the op but has '3'"},
+           {"max_pool window=2 window=3", "max_pool: window is given twice"},
+           {"max_pool window=2,,2", "max_pool: window must be a 64-bit integer but is ''"},
+           {"max_pool window=2.5", "max_pool: window must be a 64-bit integer but is '2.5'"},
+           {"max_pool shape=9223372036854775808", "max_pool: shape must be a 64-bit integer"},
+           {"max_pool padding=1:2:3", "max_pool: padding must be a number or before:after"},
+           {"max_pool ceil_mode=yes", "max_pool: ceil_mode must be true or false but is 'yes'"},
+           {"max_pool dtype=float", "max_pool: dtype must be a type such as float32"},
+           {"depth_to_space window=2",
+            "depth_to_space: key must be one of shape, dtype, layout, block"},
+       }) {
+    const std::string actual = parse_problem(text).status().message();
+    EXPECT_TRUE(actual.starts_with(message)) << actual;
+  }
+}
+
+}  // namespace
+}  // namespace poolkit::testing

@@ -1,0 +1,75 @@
+"""poolkit against XLA's windows, on JAX's arrays."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import geometry
+import poolkit
+
+
+def problem(seed, dilated):
+    """Channels-last, with a window for every tensor axis that sometimes spans channels."""
+    data, options = geometry.pooling(seed, dilated)
+    x = jnp.asarray(np.moveaxis(data, 1, -1))
+    across = 2 if seed % 3 == 0 and x.shape[-1] > 1 else 1
+    uneven = [(0, 0), *((cells, 2 * cells) for cells in options["padding"]), (0, 0)]
+    return x, {
+        "layout": f"N{options['layout'][2:]}C",
+        "window": [1, *options["window"], across],
+        "strides": [1, *options["strides"], across],
+        "dilation": [1, *options["dilation"], 1],
+        "padding": ("SAME", "SAME_LOWER", "VALID", uneven)[seed % 4],
+    }
+
+
+def reduce_window(x, start, combine, options):
+    window = [options[key] for key in ("window", "strides", "padding")]
+    return jax.lax.reduce_window(x, start, combine, *window, window_dilation=options["dilation"])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_max_pool_and_its_gradient(seed):
+    x, options = problem(seed, dilated=seed % 5 < 2)
+    text = str(poolkit.plan("max_pool", x.shape, x.dtype, **options))
+    y = reduce_window(x, -np.inf, jax.lax.max, options)
+    assert_array_equal(poolkit.max_pool(x, **options), y, text, strict=True)
+    if max(options["dilation"]) == 1:  # JAX has no gradient for a dilated maximum.
+        dy = geometry.like(y, seed)
+        (dx,) = jax.vjp(lambda x: reduce_window(x, -np.inf, jax.lax.max, options), x)[1](dy)
+        assert_allclose(poolkit.max_pool_grad(x, dy, **options), dx, atol=1e-5, err_msg=text)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_avg_pool_and_its_gradient(seed):
+    x, options = problem(seed, dilated=True)
+    text = str(poolkit.plan("avg_pool", x.shape, x.dtype, **options))
+    counts = jnp.maximum(reduce_window(jnp.ones_like(x), 0.0, jax.lax.add, options), 1)
+    y, pull_back = jax.vjp(lambda x: reduce_window(x, 0.0, jax.lax.add, options) / counts, x)
+    dy = geometry.like(y, seed)
+    assert_allclose(poolkit.avg_pool(x, **options), y, atol=1e-5, err_msg=text)
+    assert_allclose(
+        poolkit.avg_pool_grad(x.shape, dy, **options), pull_back(dy)[0], atol=1e-5, err_msg=text
+    )
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_jax_in_gives_jax_out(dtype):
+    x = jnp.arange(8, dtype=dtype).reshape(2, 4)
+    y, indices = poolkit.max_pool(x, 2, layout="CW", return_indices=True)
+    assert isinstance(y, jax.Array)
+    assert isinstance(indices, jax.Array)
+    assert (y.dtype, y.tolist(), indices.tolist()) == (dtype, [[1, 3], [5, 7]], [[1, 3], [1, 3]])
+    assert poolkit.max_pool(x[:0], 2, layout="CW").shape == (0, 2)
+
+
+def test_jax_arrays_are_immutable():
+    with pytest.raises(poolkit.InvalidArgumentError, match="out must be writable"):
+        poolkit.max_pool(jnp.ones(4), 2, layout="W", out=jnp.ones(2))
+
+
+def test_a_tracer_is_refused():
+    with pytest.raises(poolkit.InvalidArgumentError, match="DLPack"):
+        jax.jit(lambda x: poolkit.max_pool(x, 2, layout="W"))(jnp.ones(4))

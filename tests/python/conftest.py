@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+import poolkit
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _restore_thread_count():
+    threads = poolkit.get_num_threads()
+    yield
+    poolkit.set_num_threads(threads)

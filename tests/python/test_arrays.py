@@ -1,0 +1,202 @@
+"""The arrays that go in and come out: kinds, dtypes, memory orders, views and `out`."""
+
+import array
+import tracemalloc
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import poolkit
+
+X = np.random.default_rng(0).integers(-50, 50, (2, 4, 6, 8)).astype(np.float32)
+
+
+def pool(x, **options):
+    return poolkit.max_pool(x, 2, layout="NCHW", **options)
+
+
+def reference(x):
+    n, c, h, w = x.shape
+    return np.array(x).reshape(n, c, h // 2, 2, w // 2, 2).max(axis=(3, 5))
+
+
+def misaligned(source):
+    result = np.empty(source.nbytes + 1, np.uint8)[1:].view(source.dtype).reshape(source.shape)
+    result[...] = source
+    return result
+
+
+def field_of_records(source):
+    records = np.zeros(source.shape, [("value", source.dtype), ("flag", "u1")])
+    records["value"] = source
+    return records["value"]
+
+
+def read_only(source):
+    result = source.copy()
+    result.flags.writeable = False
+    return result
+
+
+class Foreign:
+    """A tensor of some other library, which offers DLPack alone."""
+
+    def __init__(self, data, device=1):
+        self.data, self.device = data, device
+
+    def __dlpack__(self, **options):
+        return self.data.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.device, 0
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_pools_keep_the_dtype(dtype):
+    assert_array_equal(pool(X.astype(dtype)), reference(X).astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", "bool", "c8"])
+def test_pools_refuse_other_dtypes(dtype):
+    with pytest.raises(poolkit.UnsupportedError, match=f"max_pool: dtype .* {np.dtype(dtype)}"):
+        pool(X.astype(dtype))
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    ["u1", ">i2", "f4", "M8[s]", "c16", "S4", "U2", np.longdouble, ml_dtypes.float8_e5m2, "u1,u1"],
+)
+def test_rearrangement_moves_any_bits(dtype):
+    size = np.dtype(dtype).itemsize
+    raw = np.random.default_rng(1).integers(0, 256, (2, 12, 3, 5, size), np.uint8)
+    y = poolkit.depth_to_space(raw.view(dtype)[..., 0], 2, layout="NCHW", mode="CRD")
+    assert (y.dtype, y.shape) == (np.dtype(dtype), (2, 3, 6, 10))
+    assert (
+        y.tobytes() == raw.reshape(2, 3, 2, 2, 3, 5, size).transpose(0, 1, 4, 2, 5, 3, 6).tobytes()
+    )
+
+
+@pytest.mark.parametrize("dtype", [object, "S3"])
+def test_rearrangement_refuses_other_elements(dtype):
+    with pytest.raises(poolkit.UnsupportedError, match="1, 2, 4, 8 or 16 bytes"):
+        poolkit.depth_to_space(np.zeros((4, 1), dtype), 2, layout="CW")
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        np.asfortranarray,
+        misaligned,
+        field_of_records,
+        read_only,
+        lambda x: x.astype(">f4"),
+        lambda x: x[::-1, 1:3, ::-1, 2:6],
+        lambda x: np.broadcast_to(x[:1, :, :1], x.shape),
+    ],
+)
+def test_any_view_goes_in(arrange):
+    x = arrange(X)
+    assert_array_equal(pool(x), reference(x.astype(np.float32)), strict=True)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1), (3, 2, 1, 0), (2, 0, 3, 1)])
+def test_results_keep_the_memory_order(order):
+    x = np.ascontiguousarray(X.transpose(order)).transpose(np.argsort(order))
+    y, indices = pool(x, return_indices=True)
+    assert_array_equal(indices, pool(X, return_indices=True)[1])
+    for result in (
+        y,
+        indices,
+        poolkit.max_pool_grad(x, np.ascontiguousarray(y), 2, layout="NCHW"),
+        poolkit.avg_pool_grad(x.shape, y, 2, layout="NCHW"),
+        poolkit.space_to_depth(x, 2, layout="NCHW"),
+    ):
+        assert result.transpose(order).flags.c_contiguous
+        assert result.flags.writeable
+
+
+def test_views_are_not_copied():
+    x = np.zeros((1, 8, 512, 512), np.float32, order="F")[:, ::2, 1:-1]
+    out = pool(x)
+    tracemalloc.start()
+    pool(x, out=out)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < x.nbytes / 100
+
+
+def test_buffers_and_dlpack_give_numpy():
+    assert poolkit.max_pool(array.array("d", [1, 3, 2, 0]), 2, layout="W").tolist() == [3, 2]
+    assert_array_equal(pool(memoryview(X)), reference(X), strict=True)
+    assert_array_equal(pool(Foreign(X[:, ::2])), reference(X[:, ::2]), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("x", "error", "message"),
+    [
+        ([[1.0, 2.0]], poolkit.InvalidArgumentError, "buffer protocol but is a list"),
+        (np.ma.masked_less(X, 0), poolkit.InvalidArgumentError, "masked array"),
+        (np.float32(1), poolkit.InvalidArgumentError, "rank 0"),
+        (np.zeros((1,) * 9), poolkit.InvalidArgumentError, "rank 9"),
+        (Foreign(X.astype(">f4")), poolkit.InvalidArgumentError, "cannot be read through DLPack"),
+        (Foreign(X, device=2), poolkit.DeviceError, "only on the CPU"),
+    ],
+)
+def test_other_inputs_are_refused(x, error, message):
+    with pytest.raises(error, match=message):
+        pool(x)
+
+
+@pytest.mark.parametrize(
+    "arrange", [np.copy, np.asfortranarray, misaligned, field_of_records, np.flip]
+)
+def test_any_writable_view_may_be_out(arrange):
+    out = arrange(np.zeros((2, 4, 3, 4), np.float32))
+    assert pool(X, out=out) is out
+    assert_array_equal(out, reference(X))
+
+
+def test_out_is_a_pair_with_indices():
+    values, indices = np.empty((2, 4, 3, 4), np.float32), np.empty((2, 4, 3, 4), np.int64)
+    result = pool(X, return_indices=True, out=(values, indices))
+    assert result[0] is values
+    assert result[1] is indices
+    assert_array_equal(
+        np.take_along_axis(X.reshape(2, 4, -1), indices.reshape(2, 4, -1), 2).ravel(),
+        values.ravel(),
+    )
+    with pytest.raises(poolkit.InvalidArgumentError, match="out must be a pair"):
+        pool(X, return_indices=True, out=values)
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [
+        (np.zeros((2, 4, 3, 5), np.float32), r"out must have shape \[2, 4, 3, 4\]"),
+        (np.zeros((2, 4, 3, 4), np.float64), "out must have dtype float32"),
+        (np.zeros((2, 4, 3, 4), ">f4"), "out must have dtype float32"),
+        (read_only(np.zeros((2, 4, 3, 4), np.float32)), "out must be writable"),
+        (X[:, :, :3, :4], "out must not overlap x"),
+    ],
+)
+def test_a_bad_out_is_refused_and_untouched(out, message):
+    before = out.copy()
+    with pytest.raises(poolkit.InvalidArgumentError, match=message):
+        pool(X, out=out)
+    assert_array_equal(out, before)
+
+
+def test_out_may_be_other_channels_of_the_input_buffer():
+    both = np.concatenate([X, X], axis=3)
+    poolkit.max_pool(both[..., :8], 3, 1, "same", layout="NHWC", out=both[..., 8:])
+    assert_array_equal(both[..., 8:], poolkit.max_pool(X, 3, 1, "same", layout="NHWC"))
+
+
+def test_with_indices_x_supplies_only_its_shape():
+    y, indices = pool(X, return_indices=True)
+    expected = poolkit.max_pool_grad(X, y, 2, layout="NCHW")
+    for x in (X.shape, np.zeros(X.shape, np.uint8), np.broadcast_to(np.float32(0), X.shape)):
+        dx = poolkit.max_pool_grad(x, y, 2, layout="NCHW", indices=indices.astype(np.int32))
+        assert_array_equal(dx, expected, strict=True)
