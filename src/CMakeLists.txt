@@ -24,10 +24,13 @@ add_library(
   cpu/tiling.cc
   cpu/window.cc
   cpu/window_average_grad.cc
+  cpu/window_axiswise.cc
+  cpu/window_bands.cc
   cpu/window_cost.cc
   cpu/window_direct.cc
   cpu/window_divide.cc
   cpu/window_general.cc
+  cpu/window_kernels.cc
   cpu/window_problem.cc
   cpu/window_scatter.cc
   cpu/window_separable.cc

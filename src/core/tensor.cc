@@ -1,12 +1,37 @@
 #include "poolkit/tensor.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/errors.h"
 #include "core/memory.h"
 #include "core/shape.h"
 
 namespace poolkit {
+namespace {
+
+SmallVector<int, kMaxRank> order_of(const ConstTensorView& model) {
+  // Broadcasting says nothing about order, so such an axis keeps its place as a unit one does.
+  Shape extents = model.shape;
+  Steps steps = steps_of(model.shape, model.strides);
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (steps[axis] == 0) extents[axis] = 1;
+  }
+  const auto order = memory_order(extents, steps);
+  if (std::is_sorted(order.begin(), order.end())) return order;
+
+  // A unit axis may grow in the result, so in a permuted model its stride places it after all: just
+  // inside any axis with the same stride.
+  constexpr int64_t kFar = int64_t{1} << 61;
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    steps[axis] =
+        2 * std::abs(std::clamp(model.strides[axis], -kFar, kFar)) + (extents[axis] > 1 ? 1 : 0);
+    extents[axis] = model.strides[axis] != 0 ? 2 : 1;
+  }
+  return memory_order(extents, steps);
+}
+
+}  // namespace
 
 Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& model) {
   return guarded({}, [&]() -> Result<Strides> {
@@ -16,13 +41,7 @@ Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& mo
         (!model.strides.empty() && model.strides.size() != shape.size())) {
       return invalid({"model"}, "must have one extent and stride per axis of " + list_text(shape));
     }
-    // Broadcasting says nothing about order, so such an axis keeps its place as a unit one does.
-    Shape extents = model.shape;
-    const Steps steps = steps_of(model.shape, model.strides);
-    for (size_t axis = 0; axis < extents.size(); ++axis) {
-      if (steps[axis] == 0) extents[axis] = 1;
-    }
-    const auto order = memory_order(extents, steps);
+    const auto order = order_of(model);
     Strides strides(shape.size());
     int64_t step = 1;
     for (int i = order.size() - 1; i >= 0; --i) {

@@ -10,7 +10,7 @@
 namespace poolkit::cpu {
 
 /// The widest window that is sure to get a ladder.
-inline constexpr int64_t kWidestLadder = int64_t{1} << 28;
+inline constexpr int64_t kWidestLadder = int64_t{1} << 38;
 
 struct Ladder {
   /// The cheapest for a window; it serves narrower ones too. `thinning` is how many cells a level

@@ -99,11 +99,11 @@ struct MoveCall {
   std::span<const int64_t> target_offsets{};
 };
 
-/// One element, of any size, for each point of the nest.
+/// For each point of the nest, one element of any size, or a group of them if there are offsets of
+/// one kind.
 void move_runs(const MoveCall& call);
-/// One group of `source_offsets` for each point. Elements of 1, 2, 4 or 8 bytes, here and below.
-void move_groups(const MoveCall& call);
-/// The same for groups of 2 to 4, where the lanes are dense on both sides.
+/// A group of 2 to 4 `source_offsets` for each point, where the lanes are dense on both sides.
+/// Elements of 1, 2, 4 or 8 bytes, here and below.
 void interleave(const MoveCall& call);
 /// Its inverse, with `target_offsets`.
 void deinterleave(const MoveCall& call);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "cpu/micro.h"
 
@@ -50,7 +51,24 @@ HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
   }
 }
 
-// Runs of at least kPiece bytes, in pieces of that size of which the last may overlap.
+template <class Move>
+HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, const Move& move) {
+  const bool gathers = !call.source_offsets.empty();
+  const std::span<const int64_t> offsets = gathers ? call.source_offsets : call.target_offsets;
+  if (offsets.empty()) return for_each_move<0>(call, move);
+  if (gathers) {
+    return for_each_move<0>(call, [=](const std::byte* from, std::byte* to) HWY_ATTR {
+#pragma GCC unroll 4
+      for (const int64_t offset : offsets) move(from + offset, std::exchange(to, to + bytes));
+    });
+  }
+  for_each_move<0>(call, [=](const std::byte* from, std::byte* to) HWY_ATTR {
+#pragma GCC unroll 4
+    for (const int64_t offset : offsets) move(std::exchange(from, from + bytes), to + offset);
+  });
+}
+
+// Elements of at least kPiece bytes, in pieces of that size of which the last may overlap.
 template <int64_t kPiece>
 HWY_NOINLINE void move_runs_by(const MoveCall& call) {
   const int64_t last = call.element_bytes - kPiece;
@@ -58,31 +76,18 @@ HWY_NOINLINE void move_runs_by(const MoveCall& call) {
     if (last < 0) return move_runs_by<kPiece / 2>(call);
   }
   if (last == 0) {
-    for_each_move<0>(
-        call, [](const std::byte* from, std::byte* to) HWY_ATTR { move_piece<kPiece>(from, to); });
-  } else {
-    for_each_move<0>(call, [last](const std::byte* from, std::byte* to) HWY_ATTR {
+    return move_elements(call, kPiece, [](const std::byte* from, std::byte* to) HWY_ATTR {
       move_piece<kPiece>(from, to);
-      if constexpr (kPiece == 64) {
-        for (int64_t i = kPiece; i < last; i += kPiece) move_piece<kPiece>(from + i, to + i);
-      }
-      move_piece<kPiece>(from + last, to + last);
     });
   }
+  move_elements(call, call.element_bytes, [last](const std::byte* from, std::byte* to) HWY_ATTR {
+    move_piece<kPiece>(from, to);
+    if constexpr (kPiece == 64) {
+      for (int64_t i = kPiece; i < last; i += kPiece) move_piece<kPiece>(from + i, to + i);
+    }
+    move_piece<kPiece>(from + last, to + last);
+  });
 }
-
-template <class T>
-struct Groups {
-  static HWY_NOINLINE void run(const MoveCall& call) {
-    const int64_t* offsets = call.source_offsets.data();
-    const auto count = std::ssize(call.source_offsets);
-    for_each_move<0>(call, [=](const std::byte* from, std::byte* to) HWY_ATTR {
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < count; ++i)
-        move_piece<sizeof(T)>(from + offsets[i], to + i * sizeof(T));
-    });
-  }
-};
 
 // Zips `kWays` planar rows into one row of groups, or unzips it.
 template <class D, int kWays, bool kZips>
@@ -197,7 +202,6 @@ HWY_INLINE void for_width(const MoveCall& call) {
 }  // namespace
 
 void run_runs(const MoveCall& call) { move_runs_by<64>(call); }
-void run_groups(const MoveCall& call) { for_width<Groups>(call); }
 void run_zip(const MoveCall& call) { for_width<Zip>(call); }
 void run_transpose(const MoveCall& call) { for_width<Transpose>(call); }
 
@@ -208,12 +212,10 @@ HWY_AFTER_NAMESPACE();
 namespace poolkit::cpu {
 
 HWY_EXPORT(run_runs);
-HWY_EXPORT(run_groups);
 HWY_EXPORT(run_zip);
 HWY_EXPORT(run_transpose);
 
 void move_runs(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_runs)(call); }
-void move_groups(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_groups)(call); }
 void interleave(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_zip)(call); }
 void deinterleave(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_zip)(call); }
 void transpose(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_transpose)(call); }

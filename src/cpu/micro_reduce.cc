@@ -21,7 +21,7 @@ class TapKernel {
  public:
   static HWY_NOINLINE void run(const ReduceCall& call) {
     const Sweep<kLanes<D>, kGroup> sweep(call.nest);
-    sweep.run(TapKernel(call, sweep));
+    sweep.run(call.source, sizeof(In), TapKernel(call, sweep));
   }
 
   HWY_INLINE void operator()(const Offsets& at) const {
@@ -36,22 +36,11 @@ class TapKernel {
       from[g] = source_ + at.source + g * apart_.source;
       for (int i = 0; i < kLoads; ++i) total[g][i] = load(d, from[g] + offsets_[0] + i * kLanes<D>);
     }
-    int tap = 1;
-    for (; tap + 1 < taps_; tap += 2) {
-      const int64_t a = offsets_[tap];
-      const int64_t b = offsets_[tap + 1];
+#pragma GCC unroll 1
+    for (const int64_t* tap = offsets_ + 1; tap != offsets_end_; ++tap) {
       for (int g = 0; g < kGroup; ++g) {
         for (int i = 0; i < kLoads; ++i) {
-          total[g][i] = Reduce::combine(total[g][i], load(d, from[g] + a + i * kLanes<D>),
-                                        load(d, from[g] + b + i * kLanes<D>));
-        }
-      }
-    }
-    if (tap < taps_) {
-      const int64_t a = offsets_[tap];
-      for (int g = 0; g < kGroup; ++g) {
-        for (int i = 0; i < kLoads; ++i) {
-          total[g][i] = Reduce::combine(total[g][i], load(d, from[g] + a + i * kLanes<D>));
+          total[g][i] = Reduce::combine(total[g][i], load(d, from[g] + *tap + i * kLanes<D>));
         }
       }
     }
@@ -84,7 +73,7 @@ class TapKernel {
         source_(call.source.as<const In>()),
         target_(call.target.as<Out>()),
         offsets_(call.taps.offset.data()),
-        taps_(call.taps.count),
+        offsets_end_(offsets_ + call.taps.count),
         apart_(sweep.apart()),
         width_(sweep.width()),
         target_step_(sweep.lane_step().target),
@@ -105,7 +94,7 @@ class TapKernel {
   const In* source_;
   Out* target_;
   const int64_t* offsets_;
-  int taps_;
+  const int64_t* offsets_end_;
   Offsets apart_;
   int64_t width_;
   int64_t target_step_;
@@ -115,10 +104,67 @@ class TapKernel {
   bool whole_;
 };
 
+// Long rows that are dense on both sides. Every address is one register and a constant, so a group
+// can be twice as large and its overhead is small.
+template <class Reduce, class In, class Out>
+class RunKernel {
+ public:
+  static bool applies(const Loop& lanes) {
+    const int64_t wasted = (kLength - lanes.count % kLength) % kLength;
+    return lanes.step.source == 1 && lanes.step.target == 1 && lanes.count >= kLength &&
+           4 * wasted <= lanes.count;
+  }
+
+  static HWY_NOINLINE void run(const ReduceCall& call) {
+    const D d;
+    const int64_t* const offsets = call.taps.offset.data();
+    const int64_t* const offsets_end = offsets + call.taps.count;
+    const bool divides = Reduce::kDivides && call.divisor != 1;
+    const auto divisor = hn::Set(d, static_cast<Work<In>>(call.divisor));
+    const int64_t last = call.nest.lanes().count - kLength;
+    const Loop rows = call.nest.rows();
+    Cursor planes(call.nest, 2);
+    do {
+      const In* source = call.source.as<const In>() + planes.at().source;
+      Out* target = call.target.as<Out>() + planes.at().target;
+      for (int64_t row = 0; row < rows.count; ++row) {
+        const In* const from = source + row * rows.step.source;
+        Out* const to = target + row * rows.step.target;
+        for (int64_t lane = 0;; lane = std::min(lane + kLength, last)) {
+          hn::Vec<D> total[kGroup];
+          for (int g = 0; g < kGroup; ++g)
+            total[g] = load(d, from + lane + *offsets + g * kLanes<D>);
+#pragma GCC unroll 1
+          for (const int64_t* tap = offsets + 1; tap != offsets_end; ++tap) {
+            const In* cells = from + lane + *tap;
+            for (int g = 0; g < kGroup; ++g)
+              total[g] = Reduce::combine(total[g], load(d, cells + g * kLanes<D>));
+          }
+          if (divides) {
+            for (auto& v : total) v = hn::Div(v, divisor);
+          }
+          for (int g = 0; g < kGroup; ++g) store(d, total[g], to + lane + g * kLanes<D>);
+          if (lane == last) break;
+        }
+      }
+    } while (planes.next());
+  }
+
+ private:
+  using D = Full<Work<In>>;
+  static constexpr int kGroup = 8;
+  static constexpr int64_t kLength = kGroup * kLanes<D>;
+};
+
 template <class Reduce, class In, class Out>
 void run_taps(const ReduceCall& call) {
   if constexpr (kLanes<Full<Work<In>>> > 1) {
     const int64_t step = call.nest.lanes().step.source;
+    // The exact maximum is bound by its arithmetic, and would gain nothing.
+    if constexpr (!std::is_same_v<Reduce, Maximum>) {
+      using Runs = RunKernel<Reduce, In, Out>;
+      if (Runs::applies(call.nest.lanes())) return Runs::run(call);
+    }
     if (step == 1) return TapKernel<Reduce, In, Out, 1>::run(call);
     if constexpr (std::is_same_v<In, Out>) {
       if (step == 2) return TapKernel<Reduce, In, Out, 2>::run(call);
@@ -149,9 +195,9 @@ HWY_INLINE double reduce_window(const In* from, const In* end, const Taps& taps,
     const In* const last = next + (length - tail);
     do {
       for (; last - next >= 4 * kWidth && terms < kBlock; next += 4 * kWidth, ++terms) {
-        const auto pair = Reduce::combine(load(d, next), load(d, next + kWidth));
-        total = Reduce::combine(
-            total, Reduce::combine(pair, load(d, next + 2 * kWidth), load(d, next + 3 * kWidth)));
+        const auto first = Reduce::combine(load(d, next), load(d, next + kWidth));
+        const auto second = Reduce::combine(load(d, next + 2 * kWidth), load(d, next + 3 * kWidth));
+        total = Reduce::combine(total, Reduce::combine(first, second));
       }
       if (HWY_UNLIKELY(terms >= kBlock)) {
         if constexpr (Reduce::kDivides) {
@@ -195,8 +241,8 @@ template <class In>
 struct Reduction {
   // A `length` of 0 means plain taps.
   static void run(const ReduceCall& call, int64_t length) {
-    if (call.reducer == Reducer::max) return with<Maximum>(call, length);
-    with<Sum>(call, length);
+    if (call.reducer == Reducer::sum) return with<Sum>(call, length);
+    with_maximum([&](auto maximum) HWY_ATTR { with<decltype(maximum)>(call, length); });
   }
 
   template <class Reduce>

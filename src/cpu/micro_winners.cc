@@ -14,12 +14,12 @@ namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
 // Outputs are `kStep` source elements apart. A step of 0 stands for any, on single lanes.
-template <class T, int kStep, bool kCarries>
+template <class Compare, class T, int kStep, bool kCarries>
 class WinnerKernel {
  public:
   static HWY_NOINLINE void run(const WinnerCall& call) {
     const Groups sweep(call.nest);
-    sweep.run(WinnerKernel(call, sweep));
+    sweep.run(call.source, sizeof(T), WinnerKernel(call, sweep));
   }
 
   HWY_INLINE void operator()(const Offsets& at) const {
@@ -35,14 +35,12 @@ class WinnerKernel {
       best[g] = load_strided(d, source_ + cell);
       where[g] = position_of(0, cell);
     }
+#pragma GCC unroll 1
     for (int tap = 1; tap < tap_count_; ++tap) {
       for (int g = 0; g < kGroup; ++g) {
         const int64_t cell = at.source + g * apart_.source + taps_.offset[tap];
-        const auto rival = load_strided(d, source_ + cell);
-        // A NaN rival fails the comparison and so takes over, unless a NaN is there already.
-        const auto stays = hn::Or(hn::Le(rival, best[g]), hn::IsNaN(best[g]));
-        best[g] = hn::IfThenElse(stays, best[g], rival);
-        where[g] = hn::IfThenElse(hn::RebindMask(dp, stays), where[g], position_of(tap, cell));
+        Compare::challenge(best[g], where[g], load_strided(d, source_ + cell),
+                           position_of(tap, cell));
       }
     }
     for (int g = 0; g < kGroup; ++g) {
@@ -125,10 +123,10 @@ class WinnerKernel {
 
   static HWY_NOINLINE void near_end(const WinnerCall& call, Groups sweep, Offsets at) {
     const auto* carried = static_cast<const Position*>(call.carried);
-    WinnerKernel<T, 0, kCarries>::run({call.source.plus(at.source), call.target.plus(at.target),
-                                       call.positions.plus(at.index), sweep.group(), call.taps,
-                                       call.origin + at.value,
-                                       kCarries ? carried + at.source : nullptr});
+    WinnerKernel<Compare, T, 0, kCarries>::run(
+        {call.source.plus(at.source), call.target.plus(at.target), call.positions.plus(at.index),
+         sweep.group(), call.taps, call.origin + at.value,
+         kCarries ? carried + at.source : nullptr});
   }
 
   hn::Vec<Absolute> ramp_;
@@ -151,25 +149,27 @@ class WinnerKernel {
 template <class T>
 struct Winners {
   static void run(const WinnerCall& call) {
-    if constexpr (std::is_same_v<T, Work<T>>) {
-      if (call.carried != nullptr) return with<true>(call);
-    }
-    with<false>(call);
+    with_maximum([&](auto maximum) HWY_ATTR {
+      if constexpr (std::is_same_v<T, Work<T>>) {
+        if (call.carried != nullptr) return with<decltype(maximum), true>(call);
+      }
+      with<decltype(maximum), false>(call);
+    });
   }
 
-  template <bool kCarries>
+  template <class Compare, bool kCarries>
   static void with(const WinnerCall& call) {
     if constexpr (kLanes<Full<Work<T>>> > 1) {
       const int64_t step = call.nest.lanes().step.source;
-      if (step == 1) return WinnerKernel<T, 1, kCarries>::run(call);
+      if (step == 1) return WinnerKernel<Compare, T, 1, kCarries>::run(call);
       // The innermost axis is reduced first, so a stride along it seldom meets carried positions.
       if constexpr (!kCarries) {
-        if (step == 2) return WinnerKernel<T, 2, false>::run(call);
-        if (step == 3) return WinnerKernel<T, 3, false>::run(call);
-        if (step == 4) return WinnerKernel<T, 4, false>::run(call);
+        if (step == 2) return WinnerKernel<Compare, T, 2, false>::run(call);
+        if (step == 3) return WinnerKernel<Compare, T, 3, false>::run(call);
+        if (step == 4) return WinnerKernel<Compare, T, 4, false>::run(call);
       }
     }
-    WinnerKernel<T, 0, kCarries>::run(call);
+    WinnerKernel<Compare, T, 0, kCarries>::run(call);
   }
 };
 

@@ -83,13 +83,28 @@ std::optional<PermuteSchedule> schedule_transpose(const PermuteProblem& problem)
   return PermuteSchedule{in_target, in_source};
 }
 
-// Short innermost loops cost more than their moves, so they are unrolled into a table.
-std::optional<PermuteSchedule> schedule_gather(const PermuteProblem& problem) {
-  if (!has_lane_sized_elements(problem)) return std::nullopt;
-  const AxisGroup group = dense_group(problem, problem.target_step, [&](int axis, int64_t size) {
-    return size < 16 && (size * problem.extent[axis] <= kMaxGroup || size > 1);
+// The short innermost axes of one side.
+AxisGroup short_group(const PermuteProblem& problem, const Index& step) {
+  constexpr int64_t kLongestElement = 256;
+  constexpr int64_t kLongestAxis = 16;
+  return dense_group(problem, step, [&](int axis, int64_t size) {
+    return problem.element_bytes <= kLongestElement && problem.extent[axis] <= kLongestAxis &&
+           size * problem.extent[axis] <= kMaxGroup;
   });
-  if (group.size() < 2) return std::nullopt;
+}
+
+// Short loops cost more than their moves, so they are unrolled into a table of offsets. Taking
+// the side with more of them also keeps both sides' memory in order.
+std::optional<PermuteSchedule> schedule_scatter(const PermuteProblem& problem) {
+  const AxisGroup group = short_group(problem, problem.source_step);
+  if (size_of(problem, group) <= size_of(problem, short_group(problem, problem.target_step)))
+    return std::nullopt;
+  return PermuteSchedule{{}, group};
+}
+
+std::optional<PermuteSchedule> schedule_gather(const PermuteProblem& problem) {
+  const AxisGroup group = short_group(problem, problem.target_step);
+  if (group.empty()) return std::nullopt;
   return PermuteSchedule{group};
 }
 
@@ -104,7 +119,8 @@ std::span<const PermuteKernel> permute_kernels() {
       {"interleave", schedule_interleave, interleave},
       {"deinterleave", schedule_deinterleave, deinterleave},
       {"transpose", schedule_transpose, transpose},
-      {"gather", schedule_gather, move_groups},
+      {"scatter", schedule_scatter, move_runs},
+      {"gather", schedule_gather, move_runs},
       {"runs", schedule_runs, move_runs},
   });
   return kKernels;

@@ -11,6 +11,7 @@
 
 #include <hwy/highway.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -173,10 +174,8 @@ HWY_INLINE void store_some(D d, hn::Vec<D> v, T* to, int64_t count, int64_t step
   T lanes[kLanes<D>];
   store(d, v, lanes);
   if (step == 1) return copy_few<kLanes<D> / 2>(lanes, to, count);
-#pragma GCC unroll 16
-  for (int64_t lane = 0; lane < kLanes<D>; ++lane) {
-    if (lane < count) to[lane * step] = lanes[lane];
-  }
+#pragma GCC unroll 1
+  for (int64_t lane = 0; lane < count; ++lane) to[lane * step] = lanes[lane];
 }
 
 // Strides.
@@ -222,34 +221,22 @@ class Thinner {
 
 // Reducers.
 
-/// All ones in the lanes where either is NaN.
-template <class V>
-HWY_INLINE V either_nan(V a, V b) {
-  const hn::DFromV<V> d;
-#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
-  // One instruction rather than three, in the innermost loop of every max pool.
-  if constexpr (std::is_same_v<V, hn::Vec256<float>>) {
-    return V{_mm256_cmp_ps(a.raw, b.raw, _CMP_UNORD_Q)};
-  } else if constexpr (std::is_same_v<V, hn::Vec256<double>>) {
-    return V{_mm256_cmp_pd(a.raw, b.raw, _CMP_UNORD_Q)};
-  }
-#endif
-  return hn::VecFromMask(d, hn::Or(hn::IsNaN(a), hn::IsNaN(b)));
-}
-
-/// The maximum, or NaN if any operand is. A lane of all ones is a NaN.
+/// The maximum, or the first NaN if there is one.
 struct Maximum {
   static constexpr bool kDivides = false;
   static constexpr double kIdentity = -std::numeric_limits<double>::infinity();
 
   template <class V>
   static HWY_INLINE V combine(V total, V a) {
-    return hn::Or(keep_nan_total(total, a), hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(a)));
+    return hn::IfThenElse(hn::Or(hn::Lt(a, total), hn::IsNaN(total)), total, a);
   }
 
-  template <class V>
-  static HWY_INLINE V combine(V total, V a, V b) {
-    return hn::Or(keep_nan_total(total, hn::Max(a, b)), either_nan(a, b));
+  /// Takes `rival` and its position only if it beats `best`.
+  template <class V, class Where>
+  static HWY_INLINE void challenge(V& best, Where& where, V rival, Where rival_where) {
+    const auto stays = hn::Or(hn::Le(rival, best), hn::IsNaN(best));
+    best = hn::IfThenElse(stays, best, rival);
+    where = hn::IfThenElse(hn::RebindMask(hn::DFromV<Where>(), stays), where, rival_where);
   }
 
   template <class D>
@@ -257,18 +244,68 @@ struct Maximum {
     if (!hn::AllFalse(d, hn::IsNaN(v))) return std::numeric_limits<hn::TFromD<D>>::quiet_NaN();
     return hn::GetLane(hn::MaxOfLanes(d, v));
   }
+};
 
- private:
+/// On x86, the same bits as `Maximum` in a quarter of the instructions, unless there is a NaN.
+/// Use it only through `with_maximum`.
+struct BareMaximum : Maximum {
   template <class V>
-  static HWY_INLINE V keep_nan_total(V total, V a) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-    // x86 returns the second operand when either is NaN.
-    return hn::Max(a, total);
-#else
-    return hn::IfThenElse(hn::Gt(a, total), a, total);
-#endif
+  static HWY_INLINE V combine(V total, V a) {
+    return hn::Max(total, a);
+  }
+
+  template <class V, class Where>
+  static HWY_INLINE void challenge(V& best, Where& where, V rival, Where rival_where) {
+    const auto wins = hn::RebindMask(hn::DFromV<Where>(), hn::Gt(rival, best));
+    where = hn::IfThenElse(wins, rival_where, where);
+    best = hn::Max(rival, best);
   }
 };
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+
+/// Whether `run()` leaves the processor's invalid-operation flag clear. Meanwhile that exception
+/// does not trap, and afterwards its flag is as the caller had it. `run` must do its work in a
+/// function that is not inlined, or the work could move past the test.
+template <class Run>
+HWY_INLINE bool stays_valid(const Run& run) {
+  constexpr unsigned kFlag = _MM_EXCEPT_INVALID;
+  constexpr unsigned kQuiet = _MM_MASK_INVALID;
+  constexpr unsigned kBoth = kFlag | kQuiet;
+  const unsigned before = _mm_getcsr();
+  if ((before & kBoth) != kQuiet) _mm_setcsr((before & ~kFlag) | kQuiet);
+  run();
+  const unsigned after = _mm_getcsr();
+  if (((before ^ after) & kBoth) != 0) _mm_setcsr((after & ~kBoth) | (before & kBoth));
+  return (after & kFlag) == 0;
+}
+
+inline HWY_NOINLINE void take_maximum_of_nan() {
+  const Full<float> d;
+  const volatile float nan = std::numeric_limits<float>::quiet_NaN();
+  const volatile float one = 1;
+  [[maybe_unused]] const volatile float result =
+      hn::GetLane(hn::Max(hn::Set(d, nan), hn::Set(d, one)));
+}
+
+/// Calls `run(reducer)` so that its last call gives the NaN-aware result. x86's maximum drops a
+/// NaN but raises the invalid-operation flag for it, so the bare one is tried first, and the work
+/// is repeated only if the flag went up. Emulators such as Valgrind keep no flags, hence the probe.
+template <class Run>
+HWY_INLINE void with_maximum(const Run& run) {
+  static std::atomic<int> probed{0};
+  if (HWY_UNLIKELY(probed == 0)) probed = stays_valid(take_maximum_of_nan) ? -1 : 1;
+  if (probed < 0 || !stays_valid([&]() HWY_ATTR { run(BareMaximum()); })) run(Maximum());
+}
+
+#else
+
+template <class Run>
+HWY_INLINE void with_maximum(const Run& run) {
+  run(Maximum());
+}
+
+#endif
 
 struct Sum {
   static constexpr bool kDivides = true;
@@ -277,11 +314,6 @@ struct Sum {
   template <class V>
   static HWY_INLINE V combine(V total, V a) {
     return hn::Add(total, a);
-  }
-
-  template <class V>
-  static HWY_INLINE V combine(V total, V a, V b) {
-    return hn::Add(total, hn::Add(a, b));
   }
 
   template <class D>

@@ -11,8 +11,10 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.h"
 #include "cpu/micro.h"
 #include "cpu/nest.h"
+#include "cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
@@ -27,10 +29,10 @@ class Sweep {
     const auto groups = [](int64_t count, int64_t size) { return (count + size - 1) / size; };
     const bool fits_along = lanes_.count >= kGroup * kWidth;
     const bool fits_down = rows_.count >= kGroup;
-    // Going along reads memory in order, which is worth a little waste.
-    if (fits_along &&
-        (!fits_down || 7 * groups(lanes_.count, kGroup * kWidth) * rows_.count <=
-                           8 * groups(lanes_.count, kWidth) * groups(rows_.count, kGroup))) {
+    // Going along reads memory in order, which is worth some waste.
+    const int64_t along = groups(lanes_.count, kGroup * kWidth) * rows_.count;
+    const int64_t down = groups(lanes_.count, kWidth) * groups(rows_.count, kGroup);
+    if (fits_along && (!fits_down || 3 * along <= 4 * down)) {
       apart_ = lanes_.step * kWidth;
       lanes_per_group_ = kGroup * kWidth;
     } else if (fits_down) {
@@ -69,14 +71,17 @@ class Sweep {
 
   /// Calls `body(offsets)` at the start of each group.
   template <class Body>
-  HWY_INLINE void run(const Body& body) const {
+  HWY_INLINE void run(const Place& source, int64_t element_bytes, const Body& body) const {
+    const int64_t lines = kWidth == 1 ? 0 : lines_to_prefetch(source, element_bytes);
     const int64_t last_row = rows_.count - rows_per_group_;
     const int64_t last_lane = std::max<int64_t>(lanes_.count - lanes_per_group_, 0);
     Cursor planes(nest_, 2);
     do {
       for (int64_t row = 0;; row = std::min(row + rows_per_group_, last_row)) {
         const Offsets start = planes.at() + rows_.step * row;
+        Prefetcher ahead(source.data + start.source * element_bytes, kPrefetchDistance);
         for (int64_t lane = 0;; lane = std::min(lane + lanes_per_group_, last_lane)) {
+          ahead.fetch_lines(lines);
           body(start + lanes_.step * lane);
           if (lane == last_lane) break;
         }
@@ -86,6 +91,19 @@ class Sweep {
   }
 
  private:
+  // Groups hop between short rows, which hardware does not recognize as the one stream that it is.
+  // This many lines for each group keep up with it. Scratch and small tensors are in the cache.
+  int64_t lines_to_prefetch(const Place& source, int64_t element_bytes) const {
+    constexpr int64_t kCachedBytes = 1 << 18;
+    constexpr int64_t kMostLines = 4 * kGroup * kMaxLaneStep;
+    const int64_t bytes = rows_.step.source * rows_per_group_ * element_bytes;
+    if (source.end - source.data < kCachedBytes || bytes <= 0 || bytes > 2 * kPrefetchDistance)
+      return 0;
+    const int64_t lines =
+        ceil_divide<int64_t>(bytes, kCacheLine * ceil_divide(lanes_.count, lanes_per_group_));
+    return lines <= kMostLines ? lines : 0;
+  }
+
   const Nest& nest_;
   Loop rows_;
   Loop lanes_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <cstring>
 
 #include "core/errors.h"
 #include "core/memory.h"
@@ -81,6 +82,8 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
     if (workload.scratch_bytes > 0) {
       scratch = allocate_memory(workload.scratch_bytes);
       if (!scratch) return;
+      // Kernels load past what they wrote, and a stray NaN or subnormal there would cost time.
+      std::memset(scratch.get(), 0, workload.scratch_bytes);
     }
     for (int64_t first = next.fetch_add(run); first < tiling.size(); first = next.fetch_add(run)) {
       for (int64_t number = first; number < std::min(first + run, tiling.size()); ++number) {

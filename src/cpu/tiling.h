@@ -52,7 +52,7 @@ Index search_tile(int rank, Index tile, Cost cost) {
 struct Workload {
   /// An estimate for all tiles together. Small work stays on the calling thread.
   double cycles = 0;
-  /// What each thread needs. Aligned to a cache line and uninitialized.
+  /// What each thread needs. Aligned to a cache line. It keeps the last tile's leavings.
   size_t scratch_bytes = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "cpu/window.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <limits>
 
@@ -11,9 +10,6 @@
 
 namespace poolkit::cpu {
 namespace {
-
-// Below this estimate, asking the remaining kernels takes longer than they could save.
-constexpr double kTrivialCycles = 3000;
 
 // Only a gradient gets here like this: its dy is empty, and its dx is not.
 bool has_no_windows(const WindowProblem& problem) {
@@ -70,36 +66,22 @@ Status gather_at_winners(const WinnerFinder& winners, const PerTensor<Place>& te
 
 }  // namespace
 
-std::span<const WindowKernel* const> window_kernels() {
-  static constexpr std::array kKernels{&kDirectKernel, &kSpanKernel, &kSeparableKernel,
-                                       &kSpreadKernel, &kGeneralKernel};
-  return kKernels;
-}
-
 std::optional<WindowProgram> WindowProgram::create(const WindowProblem& problem,
                                                    const Override& override) {
   WindowProgram program(problem);
   if (has_no_windows(problem) || problem.job.task == WindowTask::indices_grad) return program;
-  Workload& best = program.schedule_.workload;
-  for (const WindowKernel* kernel : window_kernels()) {
-    if (!override.kernel.empty() && override.kernel != kernel->name) continue;
-    const auto schedule = kernel->schedule(problem);
-    if (schedule && (program.kernel_ == nullptr || schedule->workload.cycles < best.cycles)) {
-      program.kernel_ = kernel;
-      program.schedule_ = *schedule;
-      if (best.cycles < kTrivialCycles) break;
-    }
-  }
-  if (program.kernel_ == nullptr) return std::nullopt;
+  program.choice_ = choose_window_kernel(problem, override.kernel);
+  if (program.choice_.kernel == nullptr) return std::nullopt;
   if (override.tile_extent > 0) {
-    for (int64_t& extent : program.schedule_.tile) extent = std::min(extent, override.tile_extent);
-    best.cycles = std::numeric_limits<double>::max();
+    for (int64_t& extent : program.choice_.schedule.tile)
+      extent = std::min(extent, override.tile_extent);
+    program.choice_.schedule.workload.cycles = std::numeric_limits<double>::max();
   }
   return program;
 }
 
 std::string_view WindowProgram::kernel_name() const {
-  if (kernel_ != nullptr) return kernel_->name;
+  if (choice_.kernel != nullptr) return choice_.kernel->name;
   return has_no_windows(problem_) ? "zero" : "scatter";
 }
 
@@ -114,10 +96,12 @@ Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
     case WindowTask::indices_grad:
       return scatter_to_indices(problem_, tensors, executor, stray_index);
     case WindowTask::max_grad:
-      return scatter_to_winners({problem_, *kernel_, schedule_, tensors.x}, tensors, executor);
+      return scatter_to_winners({problem_, *choice_.kernel, choice_.schedule, tensors.x}, tensors,
+                                executor);
     case WindowTask::max_grad_grad:
-      return gather_at_winners({problem_, *kernel_, schedule_, tensors.x}, tensors, executor);
-    default: return run_in_place(problem_, *kernel_, schedule_, tensors, executor);
+      return gather_at_winners({problem_, *choice_.kernel, choice_.schedule, tensors.x}, tensors,
+                               executor);
+    default: return run_in_place(problem_, *choice_.kernel, choice_.schedule, tensors, executor);
   }
 }
 

@@ -30,9 +30,8 @@ class WindowProgram {
   explicit WindowProgram(const WindowProblem& problem) : problem_(problem) {}
 
   WindowProblem problem_;
-  /// Null if no window is looked at: there are indices, or no windows at all.
-  const WindowKernel* kernel_ = nullptr;
-  Schedule schedule_;
+  /// Has no kernel if no window is looked at: there are indices, or no windows at all.
+  Choice choice_;
 };
 
 }  // namespace poolkit::cpu

@@ -52,10 +52,7 @@ double vectors_in(const WindowProblem& problem, double elements) {
   return std::ceil(elements / lanes_of(problem));
 }
 
-double tap_cycles(const WindowProblem& problem) {
-  if (problem.finds_winners()) return 2;
-  return problem.reducer() == Reducer::max ? 0.85 : 0.7;
-}
+double tap_cycles(const WindowProblem& problem) { return problem.finds_winners() ? 1.3 : 0.7; }
 
 double memory_cycles(const WindowProblem& problem) {
   const int rank = problem.rank();

@@ -37,7 +37,7 @@ void compute(const Tile& tile) {
 
 }  // namespace
 
-const WindowKernel kDirectKernel{"direct", schedule, compute};
+const WindowKernel kDirectKernel{"direct", 0, schedule, compute};
 
 TapGroups::TapGroups(const WindowProblem& problem, const Block& block, const Index& source_step,
                      bool spans)
@@ -79,14 +79,7 @@ void reduce_group(const Tile& tile, const Block& block, TapGroups& groups, int m
 }
 
 void fill_empty_block(const Tile& tile, const Block& block) {
-  const int rank = tile.problem.rank();
-  const Index corner = block.corner_in(tile.box);
-  fill_identity(tile.problem.reducer(), tile.target.from(rank, corner).origin,
-                copy_nest(rank, block.count(), {}, tile.target.step));
-  if (!tile.problem.finds_winners()) return;
-  auto* positions = tile.positions.from(rank, corner).origin.as<int64_t>();
-  for_each_point(copy_nest(rank, block.count(), {}, tile.positions.step),
-                 [&](const Offsets& at) { positions[at.target] = -1; });
+  fill_empty(tile, {block.corner_in(tile.box), block.count()});
 }
 
 void reduce_block(const Tile& tile, const Block& block, bool spans) {

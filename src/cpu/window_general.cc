@@ -91,10 +91,8 @@ void reduce_in_groups(const Tile& tile, const Block& block, int most, bool spans
   const Index corner = block.corner_in(tile.box);
   store_sums(rank, count, buffers.totals, tile.target.from(rank, corner));
   if (problem.finds_winners()) {
-    const auto* from = buffers.total_positions.as<int64_t>();
-    auto* to = tile.positions.from(rank, corner).origin.as<int64_t>();
-    for_each_point(copy_nest(rank, count, dense, tile.positions.step),
-                   [&](const Offsets& at) { to[at.target] = from[at.source]; });
+    copy_positions(rank, count, {buffers.total_positions, dense},
+                   tile.positions.from(rank, corner));
   }
 }
 
@@ -157,7 +155,7 @@ void compute_span(const Tile& tile) { reduce_tile(tile, true); }
 
 }  // namespace
 
-const WindowKernel kGeneralKernel{"general", schedule_general, compute_general};
-const WindowKernel kSpanKernel{"span", schedule_span, compute_span};
+const WindowKernel kGeneralKernel{"general", kPlanningCycles, schedule_general, compute_general};
+const WindowKernel kSpanKernel{"span", kPlanningCycles, schedule_span, compute_span};
 
 }  // namespace poolkit::cpu

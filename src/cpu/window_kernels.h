@@ -35,8 +35,13 @@ struct Tile {
   std::byte* scratch;
 };
 
+/// Planning a kernel takes about this long.
+inline constexpr double kPlanningCycles = 3000;
+
 struct WindowKernel {
   std::string_view name;
+  /// If an earlier kernel promises less, asking this one takes longer than it could save.
+  double least_cycles;
   /// Empty if the kernel cannot do the problem.
   std::optional<Schedule> (*schedule)(const WindowProblem& problem);
   void (*compute)(const Tile& tile);
@@ -50,10 +55,26 @@ extern const WindowKernel kSpanKernel;
 extern const WindowKernel kSeparableKernel;
 /// The separable kernel's transpose, for the gradient of an average.
 extern const WindowKernel kSpreadKernel;
+/// Solves one problem per axis, for windows too wide to pad along all their axes at once.
+extern const WindowKernel kAxiswiseKernel;
 /// Does every problem, in time proportional to the real cells.
 extern const WindowKernel kGeneralKernel;
 
-/// Ends in the general kernel. Dispatch takes the first with the lowest estimate.
+/// Ends in the general kernel.
 std::span<const WindowKernel* const> window_kernels();
+
+struct Choice {
+  const WindowKernel* kernel = nullptr;
+  Schedule schedule{};
+};
+
+/// The first kernel with the lowest estimate. Null only if `only` names one that cannot do it.
+Choice choose_window_kernel(const WindowProblem& problem, std::string_view only = {});
+
+/// Writes the result of windows with no real cell to `part`, which counts from the tile's corner.
+void fill_empty(const Tile& tile, const Box& part);
+
+/// Copies a box of int64 between two grids whose origins are its first corner.
+void copy_positions(int rank, const Index& count, const Grid& source, const Grid& target);
 
 }  // namespace poolkit::cpu

@@ -132,15 +132,21 @@ WindowProblem::WindowProblem(const WindowGeometry& geometry, const WindowJob& wi
     step.dx[i] = drafts[i].step.dx;
     step.y[i] = drafts[i].step.y;
     step.indices[i] = drafts[i].step.indices;
-    plane_step[i] = drafts[i].plane_step;
+    position_step[i] = drafts[i].plane_step;
     tap_order.push_back(i);
   }
   if (!finds_winners()) return;
 
   tap_order.sort([&](int a, int b) { return drafts[a].dimension < drafts[b].dimension; });
-  position_step = job.task == WindowTask::max_with_indices ? plane_step
-                  : job.task == WindowTask::max_grad       ? dense_steps(rank(), input)
-                                                           : step.dx;
+  if (job.task == WindowTask::max_grad_grad) position_step = step.dx;
+  if (job.task == WindowTask::max_grad) {
+    // A short run of channels stays in, so that vectors can run on into the next cell.
+    constexpr int64_t kShortRun = 64;
+    int counted = rank();
+    while (counted > 1 && axes[counted - 1].untouched()) --counted;
+    position_step = dense_steps(rank(), input);
+    if (position_step[counted - 1] > kShortRun) position_step = dense_steps(counted, input);
+  }
   for (int i = 0; i < rank(); ++i) {
     if (position_step[i] < 0) position_origin -= position_step[i] * (input[i] - 1);
   }

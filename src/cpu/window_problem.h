@@ -128,10 +128,10 @@ struct WindowProblem {
   Index input{};
   Index output{};
   PerTensor<Index> step;
-  /// What a cell's coordinate adds to its index in the plane; 0 for other axes and tasks.
-  Index plane_step{};
-  /// A winner is reported as `position_origin + dot(cell, position_step)`, which is never
-  /// negative: its index, or its offset in a dense dx, or its offset from the lowest element of dx.
+  /// A winner's position is `position_origin + dot(cell, position_step)`, which is never negative.
+  /// For the tasks with indices it is the index. For `max_grad_grad` it is the offset from the
+  /// lowest element of dx. For `max_grad` it is row-major over the axes, less any long untouched
+  /// ones at the end.
   Index position_step{};
   int64_t position_origin = 0;
   /// The axes from the slowest-moving tap to the fastest. For winners this is the tensor's own

@@ -7,23 +7,24 @@
 
 #include "core/errors.h"
 #include "cpu/accumulators.h"
+#include "cpu/prefetch.h"
+#include "cpu/window_bands.h"
 #include "cpu/window_cost.h"
 
 namespace poolkit::cpu {
 namespace {
 
-// A band should stay in the second cache between being zeroed and being added to.
-constexpr double kBandElements = 1 << 14;
-// Windows on a band's edge are visited twice, so a band is this many times as thick as they
-// overlap.
-constexpr int64_t kBandsPerOverlap = 12;
 constexpr double kIndexTileElements = 2048;
 
-// Which positions belong to a band: [first, first + count), `step` apart in its sums.
+// The positions that belong to a band, and where their sums are.
 struct Claim {
-  int64_t first;
-  int64_t count;
-  int64_t step;
+  int64_t first = 0;
+  int64_t count = 1;
+  // From one position's sum to the next.
+  int64_t step = 0;
+  // The sums that will be zeroed next, and how many of their bytes there are to each gradient.
+  const std::byte* upcoming = nullptr;
+  int64_t pace = 0;
 };
 
 // Returns how many positions were claimed. The nest runs over dy (source), the positions (index)
@@ -31,153 +32,140 @@ struct Claim {
 template <class Gradient, class Position, class Total>
 int64_t add_claimed(const Nest& nest, const Gradient* dy, const Position* positions, Claim claim,
                     Total* sums) {
+  const Loop lanes = nest.lanes();
+  Prefetcher ahead(claim.upcoming, 0);
   int64_t claimed = 0;
   Total discarded = 0;
-  for_each_point(nest, [&, dy, positions, claim, sums](const Offsets& at) {
-    const uint64_t offset = static_cast<uint64_t>(positions[at.index]) - claim.first;
-    const bool inside = offset < static_cast<uint64_t>(claim.count);
-    // Without a branch, which the windows on a band's edge would make a coin toss.
-    Total* to = inside ? sums + (at.target + offset * claim.step) : &discarded;
-    *to += dy[at.source];
-    claimed += inside ? 1 : 0;
-  });
+  const auto add_row = [&](const Offsets& start, const Offsets& step) {
+    for (int64_t lane = 0; lane < lanes.count; ++lane) {
+      const Offsets at = start + step * lane;
+      const uint64_t offset = static_cast<uint64_t>(positions[at.index]) - claim.first;
+      const bool inside = offset < static_cast<uint64_t>(claim.count);
+      // Without a branch, which the windows on a band's edge would make a coin toss.
+      Total* to = inside ? sums + (at.target + offset * claim.step) : &discarded;
+      *to += dy[at.source];
+      claimed += inside ? 1 : 0;
+      ahead.fetch_and_advance(claim.pace);
+    }
+  };
+  Cursor rows(nest, 1);
+  do {
+    // Constant steps leave the loop enough registers.
+    if (lanes.step == Offsets{1, 0, 1}) {
+      add_row(rows.at(), {1, 0, 1});
+    } else if (lanes.step == Offsets{1, 1, 1}) {
+      add_row(rows.at(), {1, 1, 1});
+    } else {
+      add_row(rows.at(), lanes.step);
+    }
+  } while (rows.next());
   return claimed;
 }
 
 template <class Position>
 int64_t add_claimed(const Nest& nest, const Place& dy, const Position* positions, Claim claim,
                     const Place& sums) {
-  if (dy.dtype == DType::float64) {
+  if (dy.dtype == DType::float64)
     return add_claimed(nest, dy.as<double>(), positions, claim, sums.as<double>());
-  }
-  if (sums.dtype == DType::float64) {
+  if (sums.dtype == DType::float64)
     return add_claimed(nest, dy.as<float>(), positions, claim, sums.as<double>());
-  }
   return add_claimed(nest, dy.as<float>(), positions, claim, sums.as<float>());
 }
 
-// Bands are cut along the axes up to `cut`, so that each is one range of a dense dx.
-class Bands {
+// One band's sums. Zeroing them just ahead of the adding lets a band be thicker than the cache.
+class BandSums {
  public:
-  // With `whole`, the cut axis is kept whole and any number of gradients may meet in one cell.
-  Bands(const WindowProblem& problem, const PerTensor<Place>& tensors, int cut, bool whole)
+  BandSums(const WindowProblem& problem, const Bands& bands, const Box& band, const Place& memory)
       : problem_(problem),
-        dx_{tensors.dx, problem.step.dx},
-        dy_{tensors.y, problem.step.y},
-        dense_(dense_steps(problem.rank(), problem.input)),
-        cut_(cut),
-        whole_(whole) {
-    const double meetings =
-        product_over(problem.axes, [](const Axis& axis) { return axis.most_windows(); });
-    sum_type_ = whole || meetings > kMaxTaps ? DType::float64 : work_type(problem.dtype);
-    in_place_ = sum_type_ == problem.dtype;
-    for (int i = 0; i < problem.rank(); ++i) {
-      in_place_ = in_place_ && (problem.input[i] == 1 || dense_[i] == dx_.step[i]);
-    }
+        bands_(bands),
+        band_(band),
+        memory_(memory),
+        step_(dense_steps(problem.rank(), band.count)) {}
 
-    const Axis& axis = problem.axes[cut];
-    band_ = fill_tile(cut + 1, problem.input, kBandElements / real(dense_[cut]));
-    const Wide overlap = axis.output > 1 ? axis.span() - axis.stride : axis.input;
-    const Wide thickness =
-        whole ? axis.input : std::max<Wide>(band_[cut], kBandsPerOverlap * overlap);
-    band_[cut] = static_cast<int64_t>(
-        std::min<Wide>(ceil_divide<Wide>(thickness, axis.stride) * axis.stride, axis.input));
-    std::copy(problem.input.begin() + cut + 1, problem.input.end(), band_.begin() + cut + 1);
+  void zero_up_to(int64_t rows) {
+    if (rows <= rows_) return;
+    std::byte* start = zeroed_end();
+    rows_ = rows;
+    std::memset(start, 0, zeroed_end() - start);
   }
 
-  const Index& dense() const { return dense_; }
-
-  // Calls `add(band, part, dy, sums, scratch)` for the outputs over each band, a `tile` at a time.
-  template <class Add>
-  Status run(const Index& tile, Workload workload, Executor& executor, const Add& add) const {
+  // Both grids have their origins at the corner of `part`. Returns how many gradients were added.
+  int64_t add(const Box& part, const Grid& dy, const Grid& positions) {
+    zero_up_to(bands_.rows_reached(problem_, band_, part));
     const int rank = problem_.rank();
-    const DType work = work_type(problem_.dtype);
-    const int64_t widened_size = work == problem_.dtype ? 0 : volume(rank, tile);
-    const int64_t sums_size = in_place_ ? 0 : volume(rank, band_);
-    workload.scratch_bytes +=
-        scratch_bytes(widened_size, work) + scratch_bytes(sums_size, sum_type_);
-    workload.cycles += 2 * real_volume(rank, problem_.output) + memory_cycles(problem_);
-
-    const Tiling bands(rank, {{}, problem_.input}, band_);
-    return for_each_tile(bands, workload, executor, [&](const Box& band, std::byte* memory) {
-      Scratch scratch(memory);
-      const Place widened = scratch.take(widened_size, work);
-      const Grid dx = dx_.from(rank, band.begin);
-      const Place sums = in_place_ ? dx.origin : scratch.take(sums_size, sum_type_);
-      std::memset(sums.data, 0, volume(rank, band.count) * size_of(sum_type_));
-
-      const Box outputs = outputs_over(band);
-      const Tiling parts(rank, outputs, tile);
-      for (int64_t number = 0; number < parts.size(); ++number) {
-        const Box part = parts[number];
-        Grid dy = dy_.from(rank, part.begin);
-        if (widened_size > 0) {
-          const Grid narrow = std::exchange(dy, {widened, dense_steps(rank, part.count)});
-          convert(rank, part.count, narrow, dy);
-        }
-        add(band, part, dy, sums, scratch.rest());
+    const double cells_per_output =
+        real_volume(rank, problem_.input) / real_volume(rank, problem_.output);
+    Claim claim{dot(rank, band_.begin, problem_.position_step), 1, 0, zeroed_end(),
+                static_cast<int64_t>(
+                    std::min<double>(cells_per_output * size_of(memory_.dtype), kCacheLine))};
+    Nest nest;
+    int64_t first_sum = 0;
+    for (int i = 0; i < rank; ++i) {
+      const bool counted = problem_.position_step[i] != 0;
+      nest.add(part.count[i], {dy.step[i], counted ? 0 : step_[i], positions.step[i]});
+      if (counted) {
+        claim.count *= i == bands_.cut ? rows_ : band_.count[i];
+        claim.step = step_[i];
+      } else {
+        first_sum += (part.begin[i] - band_.begin[i]) * step_[i];
       }
-      if (!in_place_) store_sums(rank, band.count, sums, dx);
-    });
+    }
+    const Place sums = memory_.plus(first_sum);
+    return positions.origin.dtype == DType::int32
+               ? add_claimed(nest, dy.origin, positions.origin.as<int32_t>(), claim, sums)
+               : add_claimed(nest, dy.origin, positions.origin.as<int64_t>(), claim, sums);
   }
 
  private:
-  Box outputs_over(const Box& band) const {
-    Box outputs{{}, problem_.output};
-    for (int i = 0; i < (whole_ ? cut_ : cut_ + 1); ++i) {
-      const Range over = problem_.axes[i].real_outputs_over({band.begin[i], band.count[i]});
-      outputs.begin[i] = over.begin;
-      outputs.count[i] = over.count;
-    }
-    return outputs;
+  // A band of several planes is zeroed whole or not at all.
+  std::byte* zeroed_end() const {
+    return memory_.plus(volume(bands_.cut, band_.count) * rows_ * step_[bands_.cut]).data;
   }
 
   const WindowProblem& problem_;
-  Grid dx_;
-  Grid dy_;
-  Index dense_;
-  int cut_;
-  bool whole_;
-  Index band_{};
-  DType sum_type_;
-  bool in_place_;
+  const Bands& bands_;
+  const Box& band_;
+  Place memory_;
+  Index step_;
+  int64_t rows_ = 0;
 };
 
-// Adds up the gradients whose indices fall in the bands that their windows reach over.
-Status scatter_in_bands(const WindowProblem& problem, const PerTensor<Place>& tensors,
-                        Executor& executor, bool whole_planes, int64_t& claimed) {
+// Adds dy at `positions_of(part, scratch)`, for parts of up to `tile` outputs.
+template <class Positions>
+Status scatter(const WindowProblem& problem, const Bands& bands, const PerTensor<Place>& tensors,
+               const Index& tile, Workload workload, Executor& executor,
+               const Positions& positions_of, std::atomic<int64_t>& claimed) {
   const int rank = problem.rank();
-  int first = 0;
-  while (first < rank - 1 && problem.plane_step[first] == 0) ++first;
-  int last = first;
-  while (last < rank - 1 && problem.plane_step[last + 1] != 0) ++last;
-  const bool has_plane = problem.plane_step[first] != 0;
+  const DType work = work_type(problem.dtype);
+  const int64_t widened_size = work == problem.dtype ? 0 : volume(rank, tile);
+  const int64_t sums_size = bands.in_place ? 0 : volume(rank, bands.tile);
+  workload.scratch_bytes +=
+      scratch_bytes(widened_size, work) + scratch_bytes(sums_size, bands.sum_type);
+  workload.cycles += 2 * real_volume(rank, problem.output) + memory_cycles(problem);
 
-  const Bands bands(problem, tensors, first, whole_planes && has_plane);
-  const Grid indices{tensors.indices, problem.step.indices};
-  Index outside_step = bands.dense();
-  if (has_plane) std::fill(outside_step.begin() + first, outside_step.begin() + last + 1, 0);
+  const Tiling tiling(rank, {{}, problem.input}, bands.tile);
+  return for_each_tile(tiling, workload, executor, [&](const Box& band, std::byte* memory) {
+    Scratch scratch(memory);
+    const Place widened = scratch.take(widened_size, work);
+    const Grid dx = Grid{tensors.dx, problem.step.dx}.from(rank, band.begin);
+    const Place place = bands.in_place ? dx.origin : scratch.take(sums_size, bands.sum_type);
+    BandSums sums(problem, bands, band, place);
 
-  std::atomic<int64_t> total{0};
-  POOLKIT_RETURN_IF_ERROR(bands.run(
-      fill_tile(rank, problem.output, kIndexTileElements), {}, executor,
-      [&](const Box& band, const Box& part, const Grid& dy, const Place& sums, std::byte*) {
-        Nest nest;
-        for (int i = 0; i < rank; ++i) {
-          nest.add(part.count[i], {dy.step[i], outside_step[i], indices.step[i]});
-        }
-        const int64_t row = problem.plane_step[first];
-        const Claim claim{band.begin[first] * row, has_plane ? band.count[first] * row : 1,
-                          bands.dense()[last]};
-        const Place from = indices.from(rank, part.begin).origin;
-        const Place to =
-            sums.plus(dot(rank, part.begin, outside_step) - dot(rank, band.begin, outside_step));
-        total += from.dtype == DType::int32
-                     ? add_claimed(nest, dy.origin, from.as<int32_t>(), claim, to)
-                     : add_claimed(nest, dy.origin, from.as<int64_t>(), claim, to);
-      }));
-  claimed = total;
-  return {};
+    int64_t added = 0;
+    const Tiling parts(rank, bands.outputs_over(problem, band), tile);
+    for (int64_t number = 0; number < parts.size(); ++number) {
+      const Box part = parts[number];
+      Grid dy = Grid{tensors.y, problem.step.y}.from(rank, part.begin);
+      if (widened_size > 0) {
+        const Grid narrow = std::exchange(dy, {widened, dense_steps(rank, part.count)});
+        convert(rank, part.count, narrow, dy);
+      }
+      added += sums.add(part, dy, positions_of(part, scratch.rest()));
+    }
+    sums.zero_up_to(band.count[bands.cut]);
+    if (!bands.in_place) store_sums(rank, band.count, place, dx);
+    claimed += added;
+  });
 }
 
 // Counts the indices that name a cell, and notes any that is neither that nor -1.
@@ -185,7 +173,7 @@ template <class Position>
 int64_t count_valid(const WindowProblem& problem, const Position* indices, bool& stray) {
   int64_t plane = 1;
   for (int i = 0; i < problem.rank(); ++i)
-    plane = std::max(plane, problem.plane_step[i] * problem.input[i]);
+    plane = std::max(plane, problem.position_step[i] * problem.input[i]);
   int64_t valid = 0;
   for_each_point(copy_nest(problem.rank(), problem.output, problem.step.indices, {}),
                  [&](const Offsets& at) {
@@ -200,34 +188,32 @@ int64_t count_valid(const WindowProblem& problem, const Position* indices, bool&
 
 Status scatter_to_winners(const WinnerFinder& winners, const PerTensor<Place>& tensors,
                           Executor& executor) {
-  const WindowProblem& problem = winners.problem;
-  const int rank = problem.rank();
-  int cut = 0;
-  while (cut < rank - 1 && problem.axes[cut].untouched()) ++cut;
-  const Bands bands(problem, tensors, cut, false);
-  return bands.run(
-      winners.schedule.tile, winners.workload(), executor,
-      [&](const Box& band, const Box& part, const Grid& dy, const Place& sums, std::byte* scratch) {
-        const Grid positions = winners.find(part, scratch);
-        Nest nest;
-        for (int i = 0; i < rank; ++i) nest.add(part.count[i], {dy.step[i], 0, positions.step[i]});
-        const Claim claim{dot(rank, band.begin, bands.dense()), volume(rank, band.count), 1};
-        add_claimed(nest, dy.origin, positions.origin.as<int64_t>(), claim, sums);
-      });
+  std::atomic<int64_t> claimed{0};
+  return scatter(
+      winners.problem, Bands(winners.problem, false), tensors, winners.schedule.tile,
+      winners.workload(), executor,
+      [&](const Box& part, std::byte* scratch) { return winners.find(part, scratch); }, claimed);
 }
 
 Status scatter_to_indices(const WindowProblem& problem, const PerTensor<Place>& tensors,
                           Executor& executor, bool& stray_index) {
+  const int rank = problem.rank();
+  const Grid indices{tensors.indices, problem.step.indices};
+  std::atomic<int64_t> claimed{0};
+  const auto scatter_in = [&](const Bands& bands) {
+    return scatter(
+        problem, bands, tensors, fill_tile(rank, problem.output, kIndexTileElements), {}, executor,
+        [&](const Box& part, std::byte*) { return indices.from(rank, part.begin); }, claimed);
+  };
+
   // Indices from a forward pass are all claimed by some band, and then nothing needs checking.
-  int64_t claimed = 0;
-  POOLKIT_RETURN_IF_ERROR(scatter_in_bands(problem, tensors, executor, false, claimed));
-  if (claimed == volume(problem.rank(), problem.output)) return {};
+  POOLKIT_RETURN_IF_ERROR(scatter_in(Bands(problem, false)));
+  if (claimed == volume(rank, problem.output)) return {};
   const int64_t valid = tensors.indices.dtype == DType::int32
                             ? count_valid(problem, tensors.indices.as<int32_t>(), stray_index)
                             : count_valid(problem, tensors.indices.as<int64_t>(), stray_index);
-  if (claimed == valid) return {};
-  // Some index is far from its own window.
-  return scatter_in_bands(problem, tensors, executor, true, claimed);
+  // Otherwise some index is far from its own window.
+  return claimed == valid ? Status() : scatter_in(Bands(problem, true));
 }
 
 }  // namespace poolkit::cpu

@@ -1,5 +1,4 @@
-// The gradient of a maximum. dx is cut into bands. A thread zeroes a band and adds to it from
-// every window that reaches over it, in a fixed order, so it needs no atomics.
+// The gradient of a maximum: adding each element of dy to its winner.
 #pragma once
 
 #include "cpu/window_winners.h"

@@ -212,6 +212,6 @@ void compute(const Tile& tile) {
 
 }  // namespace
 
-const WindowKernel kSeparableKernel{"separable", schedule, compute};
+const WindowKernel kSeparableKernel{"separable", kPlanningCycles, schedule, compute};
 
 }  // namespace poolkit::cpu

@@ -62,7 +62,7 @@ void slide_winners(const WindowProblem& problem, const Workspace& workspace, con
 double slide_cycles(const WindowProblem& problem, const Index& count, int axis, const Axis& window,
                     const Ladder& ladder);
 
-/// A larger tile is left to the general kernel, which needs no scratch for it.
+/// No memory holds a larger tile, and the bound keeps its offsets far from overflow.
 inline constexpr double kMostStagedElements = kWidestLadder;
 
 /// The problem's axes, trimmed, or nothing if their padding is too large to put in scratch.

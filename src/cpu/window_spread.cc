@@ -226,10 +226,7 @@ void compute(const Tile& tile) {
     corner[i] = existing.begin - all.begin;
     if (!axes[i].untouched()) outermost = i;
   }
-  if (volume(rank, real_part.count) == 0) {
-    return fill_identity(Reducer::sum, tile.target.origin,
-                         copy_nest(rank, tile.box.count, {}, tile.target.step));
-  }
+  if (volume(rank, real_part.count) == 0) return fill_empty(tile, {{}, tile.box.count});
 
   const Workspace workspace(problem, volume(rank, largest_extents(problem, axes, tile.box.count)),
                             tile.scratch);
@@ -264,6 +261,6 @@ void compute(const Tile& tile) {
 
 }  // namespace
 
-const WindowKernel kSpreadKernel{"spread", schedule, compute};
+const WindowKernel kSpreadKernel{"spread", 0, schedule, compute};
 
 }  // namespace poolkit::cpu

@@ -117,11 +117,11 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
 TEST_P(PoolOracle, SmallRandomGeometry) {
   const auto ran = check_random(1500, {3000, 24, 9}, true);
   const Variant& variant = GetParam();
-  std::set<std::string_view> expected{"direct", "separable", "general"};
+  std::set<std::string_view> expected{"direct", "separable", "axiswise", "general"};
   if (variant.op == Op::avg_pool || (variant.op == Op::max_pool && !variant.return_indices)) {
     expected.insert("span");
   }
-  if (variant.op == Op::avg_pool_grad) expected = {"spread", "general"};
+  if (variant.op == Op::avg_pool_grad) expected = {"spread", "axiswise", "general"};
   EXPECT_EQ(ran, expected);
 }
 
@@ -168,6 +168,23 @@ TEST_P(PoolOracle, ArgumentsAtTheirLimitsTakeNoTime) {
       check({4, 5, 9}, {layout, {window}, {kMost}, Padding::uniform(kMost), {1}, true});
       check({4, 5, 9}, {layout, {window}, {kMost / 2}, Padding::uniform(kMost - 1)});
     }
+  }
+}
+
+TEST_P(PoolOracle, ManySamplesInsideThePlane) {
+  check({12, 12, 1500, 3}, {"HWCN", {3}, {1}, Padding::same()});
+}
+
+// Padding such windows along all axes at once takes gigabytes, and visiting their cells takes days.
+TEST_P(PoolOracle, VastWindowsOnSeveralAxesGoAxisByAxis) {
+  for (const char* text :
+       {"shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",
+        "shape=2048,2048 layout=HW window=2147483647 strides=1 padding=same",
+        "shape=512,512,512 layout=DHW window=201 strides=1 padding=same",
+        "shape=600,600,2 layout=DHW window=301,301,1 strides=1,1,100 padding=150,150,0:100"}) {
+    const Problem parsed = problem_of(std::string("max_pool ") + text);
+    const Problem problem = base_problem(parsed.shape, std::get<PoolOptions>(parsed.options));
+    EXPECT_EQ(Plan::create(problem)->kernel(), "axiswise") << to_string(problem);
   }
 }
 

@@ -1,0 +1,224 @@
+// The axiswise kernel, for windows so wide that padding all their axes at once would dwarf the
+// tensor. It solves one problem per axis with the other kernels, through whole unpadded planes.
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/scratch.h"
+#include "cpu/window_cost.h"
+#include "cpu/window_divide.h"
+#include "cpu/window_kernels.h"
+
+namespace poolkit::cpu {
+namespace {
+
+constexpr double kTileElements = 1 << 16;
+constexpr double kMostPlaneElements = 0x1p40;
+// Less work than this is never worth planning axis by axis.
+constexpr double kLeastCycles = 3e6;
+
+// The sequence of one-axis problems for a tile. In scratch, touched axes are whole and keep their
+// coordinates, and untouched ones count from the tile's corner.
+class Stages {
+ public:
+  Stages(const WindowProblem& problem, const Index& tile)
+      : problem_(problem), backward_(problem.job.task == WindowTask::average_grad) {
+    first_extents_ = tile;
+    for (int i = problem.rank() - 1; i >= 0; --i) {
+      const int axis = problem.tap_order[i];
+      if (problem.axes[axis].untouched()) continue;
+      axes_.push_back(axis);
+      first_extents_[axis] = backward_ ? problem.output[axis] : problem.input[axis];
+    }
+  }
+
+  int size() const { return axes_.size(); }
+  int axis(int stage) const { return axes_[stage]; }
+  bool backward() const { return backward_; }
+
+  // Of what a stage reads, which the stage before wrote.
+  Index extents(int stage) const {
+    Index result = first_extents_;
+    for (int done = 0; done < stage; ++done) {
+      result[axis(done)] = (backward_ ? problem_.input : problem_.output)[axis(done)];
+    }
+    return result;
+  }
+
+  Index steps(int stage) const { return dense_steps(problem_.rank(), extents(stage)); }
+
+  double largest_volume() const {
+    double largest = 0;
+    for (int stage = 0; stage <= size(); ++stage) {
+      largest = std::max(largest, real_volume(problem_.rank(), extents(stage)));
+    }
+    return largest;
+  }
+
+  // Sums are not divided, and a winner's position is its offset in what the stage reads.
+  WindowProblem problem(int stage) const {
+    WindowProblem part = problem_;
+    part.dtype = work_type(problem_.dtype);
+    part.job.divisor = 1;
+    part.input = extents(backward_ ? stage + 1 : stage);
+    part.output = extents(backward_ ? stage : stage + 1);
+    for (int i = 0; i < part.rank(); ++i) {
+      if (i != axis(stage)) part.axes[i] = Axis(part.input[i]);
+    }
+    part.step.x = steps(stage);
+    part.position_step = part.finds_winners() ? steps(stage) : Index{};
+    part.position_origin = 0;
+    return part;
+  }
+
+ private:
+  const WindowProblem& problem_;
+  bool backward_;
+  SmallVector<int, kMaxRank> axes_;
+  Index first_extents_;
+};
+
+const Index& tiled_extents(const WindowProblem& problem) {
+  return problem.job.task == WindowTask::average_grad ? problem.input : problem.output;
+}
+
+// Whole planes, several of them if they are small.
+Index tile_for(const WindowProblem& problem) {
+  const int rank = problem.rank();
+  const Index& whole = tiled_extents(problem);
+  Index loose = whole;
+  double plane = 1;
+  for (int i = 0; i < rank; ++i) {
+    if (problem.axes[i].untouched()) continue;
+    loose[i] = 1;
+    plane *= real(std::max(problem.input[i], problem.output[i]));
+  }
+  Index tile = fill_tile(rank, loose, kTileElements / plane);
+  for (int i = 0; i < rank; ++i) tile[i] = problem.axes[i].untouched() ? tile[i] : whole[i];
+  return tile;
+}
+
+std::optional<Schedule> schedule(const WindowProblem& problem) {
+  const int rank = problem.rank();
+  const Index tile = tile_for(problem);
+  const Stages stages(problem, tile);
+  const double largest = stages.largest_volume();
+  if (stages.size() < 2 || volume(rank, problem.input) == 0 || largest > kMostPlaneElements) {
+    return std::nullopt;
+  }
+  // Copying in and out, and for winners following each one back a stage.
+  Workload workload{largest * (problem.finds_winners() ? 2 * stages.size() : 0.5)};
+  for (int stage = 0; stage < stages.size(); ++stage) {
+    const Workload part = choose_window_kernel(stages.problem(stage)).schedule.workload;
+    workload.cycles += part.cycles;
+    workload.scratch_bytes = std::max(workload.scratch_bytes, part.scratch_bytes);
+  }
+  workload.cycles *= real_volume(rank, tiled_extents(problem)) / real_volume(rank, tile);
+  const auto elements = static_cast<int64_t>(largest);
+  workload.scratch_bytes += 2 * scratch_bytes(elements, work_type(problem.dtype));
+  if (problem.finds_winners()) workload.scratch_bytes += 2 * scratch_bytes(elements, DType::int64);
+  return Schedule{tile, workload};
+}
+
+// What a tile reads along each axis, which may be nothing.
+Box source_box(const Tile& tile, bool backward) {
+  Box box;
+  for (int i = 0; i < tile.problem.rank(); ++i) {
+    const Axis& axis = tile.problem.axes[i];
+    const Range own{tile.box.begin[i], tile.box.count[i]};
+    const Range read =
+        backward
+            ? axis.real_outputs_over(own)
+            : range_between(std::max<int64_t>(axis.cell(own.begin, 0), 0),
+                            std::min(axis.cell(own.end() - 1, axis.window - 1) + 1, axis.input));
+    box.begin[i] = read.begin;
+    box.count[i] = read.count;
+  }
+  return box;
+}
+
+// Turns a stage's offsets into the positions that the stage before found at them.
+void follow_winners(int rank, const Box& box, const Grid& offsets, const int64_t* earlier) {
+  auto* found = offsets.from(rank, box.begin).origin.as<int64_t>();
+  for_each_point(copy_nest(rank, box.count, {}, offsets.step), [&](const Offsets& at) {
+    int64_t& position = found[at.target];
+    position = position < 0 ? -1 : earlier[position];
+  });
+}
+
+void write_own_positions(const WindowProblem& problem, const Box& cells, const Grid& target) {
+  Nest nest;
+  for (int i = 0; i < problem.rank(); ++i) {
+    nest.add(cells.count[i], {.target = target.step[i], .value = problem.position_step[i]});
+  }
+  const int64_t origin =
+      problem.position_origin + dot(problem.rank(), cells.begin, problem.position_step);
+  for_each_point(
+      nest, [&](const Offsets& at) { target.origin.as<int64_t>()[at.target] = origin + at.value; });
+}
+
+void compute(const Tile& tile) {
+  const WindowProblem& problem = tile.problem;
+  const int rank = problem.rank();
+  const Stages stages(problem, tile_for(problem));
+  const Box read = source_box(tile, stages.backward());
+  if (volume(rank, read.count) == 0) return fill_empty(tile, {{}, tile.box.count});
+
+  const auto elements = static_cast<int64_t>(stages.largest_volume());
+  Scratch scratch(tile.scratch);
+  std::array<Place, 2> values;
+  std::array<Place, 2> positions;
+  for (int side = 0; side < 2; ++side) {
+    values[side] = scratch.take(elements, work_type(problem.dtype));
+    if (problem.finds_winners()) positions[side] = scratch.take(elements, DType::int64);
+  }
+  const auto values_of = [&](int stage) { return Grid{values[stage % 2], stages.steps(stage)}; };
+  const auto positions_of = [&](int stage) {
+    return problem.finds_winners() ? Grid{positions[stage % 2], stages.steps(stage)} : Grid{};
+  };
+
+  Box box = read;
+  for (int i = 0; i < rank; ++i) box.begin[i] = problem.axes[i].untouched() ? 0 : box.begin[i];
+  const Grid source = tile.source.from(rank, read.begin);
+  if (stages.backward()) {
+    divide_by_counts(problem, read, source, values_of(0).from(rank, box.begin), values[1]);
+  } else {
+    convert(rank, box.count, source, values_of(0).from(rank, box.begin));
+  }
+  if (problem.finds_winners())
+    write_own_positions(problem, read, positions_of(0).from(rank, box.begin));
+
+  for (int stage = 0; stage < stages.size(); ++stage) {
+    const WindowProblem part = stages.problem(stage);
+    const Choice choice = choose_window_kernel(part);
+    box.begin[stages.axis(stage)] = tile.box.begin[stages.axis(stage)];
+    box.count[stages.axis(stage)] = tile.box.count[stages.axis(stage)];
+    const Tiling pieces(rank, box, choice.schedule.tile);
+    for (int64_t number = 0; number < pieces.size(); ++number) {
+      const Box piece = pieces[number];
+      choice.kernel->compute({part, choice.schedule, piece, values_of(stage),
+                              values_of(stage + 1).from(rank, piece.begin),
+                              positions_of(stage + 1).from(rank, piece.begin), scratch.rest()});
+    }
+    if (problem.finds_winners()) {
+      follow_winners(rank, box, positions_of(stage + 1), positions[stage % 2].as<int64_t>());
+    }
+  }
+
+  const Grid result = values_of(stages.size()).from(rank, box.begin);
+  if (problem.job.task == WindowTask::average) {
+    return divide_by_counts(problem, tile.box, result, tile.target,
+                            values[(stages.size() + 1) % 2]);
+  }
+  convert(rank, box.count, result, tile.target);
+  if (problem.finds_winners()) {
+    copy_positions(rank, box.count, positions_of(stages.size()).from(rank, box.begin),
+                   tile.positions);
+  }
+}
+
+}  // namespace
+
+const WindowKernel kAxiswiseKernel{"axiswise", kLeastCycles, schedule, compute};
+
+}  // namespace poolkit::cpu
