@@ -21,9 +21,10 @@ clang-format-19 --dry-run --Werror "${cpp[@]}"
 
 # One SIMD target stands for all, since they share their source. Files that this machine does not
 # build, such as the oneDNN peer without oneDNN, have no flags to be checked with.
+target=(--extra-arg=-DHWY_COMPILE_ONLY_STATIC)
+[ "$(uname -m)" != x86_64 ] || target+=(--extra-arg=-march=haswell --extra-arg=-maes)
 for file in "${cpp[@]}"; do
   if grep -qF "/$file\"" build/dev/compile_commands.json; then echo "$file"; fi
 done | xargs -P "$(nproc)" -n 1 clang-tidy-19 -p build/dev --quiet \
-  --extra-arg=-march=haswell --extra-arg=-maes --extra-arg=-DHWY_COMPILE_ONLY_STATIC \
-  --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
+  "${target[@]}" --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: clean"

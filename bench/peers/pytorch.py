@@ -1,4 +1,4 @@
-"""PyTorch in eager mode, into given tensors where it can, with indices saved for the backward op."""
+"""PyTorch in eager mode, into given tensors where it can, with saved indices for gradients."""
 
 from collections.abc import Callable
 from typing import Any

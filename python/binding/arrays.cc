@@ -26,6 +26,9 @@ nb::tuple to_numpy(const Source& source) {
   using Code = nb::dlpack::dtype_code;
   const nb::dlpack::dtype dtype = source.dtype();
   if (dtype.lanes != 1 || dtype.bits % 8 != 0) throw nb::buffer_error("its elements are packed");
+  // NumPy would take a null pointer as a request for fresh memory.
+  if (source.data_handle() == nullptr && source.size() > 0)
+    throw nb::buffer_error("it has no memory");
   const auto code = static_cast<Code>(dtype.code);
   const bool native = code == Code::Int || code == Code::UInt || code == Code::Float ||
                       code == Code::Bool || (code == Code::Complex && dtype.bits >= 64);

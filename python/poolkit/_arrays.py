@@ -101,11 +101,11 @@ def allocate(op: str, shape: tuple[int, ...], steps: tuple[int, ...], like: Oper
     return Operand(array, like.dtype, like.source, like.code)
 
 
-def result_of(operand: Operand) -> Any:
+def result_of(op: str, operand: Operand) -> Any:
     """An allocated operand as an array of its source's kind."""
     if operand.code is None:
         return operand.array
-    return _foreign.wrap_like(operand.source, operand.array, operand.code)
+    return _foreign.wrap_like(op, operand.source, operand.array, operand.code)
 
 
 def indices_like(model: Operand) -> Operand:

@@ -21,8 +21,8 @@ def execute(
     outputs = [_arrays.allocate(plan.op, plan.output_shape, steps, kind) for kind in kinds]
     plan.run(inputs, outputs, check)
     if len(outputs) == 1:
-        return _arrays.result_of(outputs[0])
-    return tuple(_arrays.result_of(output) for output in outputs)
+        return _arrays.result_of(plan.op, outputs[0])
+    return tuple(_arrays.result_of(plan.op, output) for output in outputs)
 
 
 def _execute_into(
@@ -55,7 +55,7 @@ def execute_max_grad(
     if indices is None:
         return execute(plan, [x, dy], out, check)
     inputs = [x, dy, _arrays.read(plan.op, "indices", indices)]
-    # x gives the result its kind and order, unless it is only a shape or a stand-in of another type.
+    # x gives the result its kind and order, unless it is a shape or a stand-in of another type.
     return execute(plan, inputs, out, check, model=0 if x.dtype == dy.dtype else 1)
 
 

@@ -1,4 +1,4 @@
-"""Arrays of other libraries, through DLPack. No framework is imported that is not loaded already."""
+"""Arrays of other libraries, through DLPack. No framework is ever imported here."""
 
 import sys
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._errors import DeviceError, refusal
+from ._errors import DeviceError, UnsupportedError, refusal
 
 INT_CODE = 0
 BFLOAT_CODE = 4
@@ -56,7 +56,7 @@ def _capsule_of(tensor: Any) -> object:
         return tensor.__dlpack__()
 
 
-def wrap_like(model: Any, array: NDArray[Any], code: int) -> Any:
+def wrap_like(op: str, model: Any, array: NDArray[Any], code: int) -> Any:
     """`array` as a tensor of the model's library, or as itself if that cannot be found."""
     if _is_from(model, "torch", "Tensor"):
         return sys.modules["torch"].from_dlpack(_core.export_dlpack(array, code))
@@ -64,7 +64,11 @@ def wrap_like(model: Any, array: NDArray[Any], code: int) -> Any:
         exported = _core.export_dlpack(np.ascontiguousarray(array), code)
         return sys.modules["tensorflow"].experimental.dlpack.from_dlpack(exported.__dlpack__())
     if hasattr(model, "__array_namespace__"):
-        return model.__array_namespace__().from_dlpack(_core.export_dlpack(array, code))
+        result = model.__array_namespace__().from_dlpack(_core.export_dlpack(array, code))
+        # Unless told otherwise, JAX cuts int64 to int32.
+        if array.dtype == np.int64 and result.dtype == np.int32 and array.max(initial=0) >= 2**31:
+            raise refusal(op, "indices", "need int64, which is switched off", UnsupportedError)
+        return result
     if code == BFLOAT_CODE:
         import ml_dtypes  # noqa: PLC0415 - optional, and NumPy has no bfloat16 without it.
 

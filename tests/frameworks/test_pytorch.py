@@ -131,6 +131,11 @@ def test_tensors_that_cannot_be_served(x, message):
         poolkit.max_pool(x, 2, layout="W")
 
 
+def test_a_tensor_without_memory_is_refused():
+    with pytest.raises(poolkit.InvalidArgumentError, match="DLPack"):
+        torch.func.functionalize(lambda x: poolkit.max_pool(x, 2, layout="W"))(torch.ones(4))
+
+
 def test_importing_poolkit_imports_no_framework():
     script = "import sys, poolkit; print(sorted({'torch', 'jax', 'PIL'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -117,6 +117,11 @@ def test_results_keep_the_memory_order(order):
         assert result.flags.writeable
 
 
+def test_a_unit_axis_that_grows_keeps_its_place_in_memory():
+    x = np.zeros((2, 1, 4, 4), order="F")
+    assert poolkit.space_to_depth(x, 2, layout="NCHW").flags.f_contiguous
+
+
 def test_views_are_not_copied():
     x = np.zeros((1, 8, 512, 512), np.float32, order="F")[:, ::2, 1:-1]
     out = pool(x)

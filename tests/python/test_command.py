@@ -7,10 +7,11 @@ import sys
 import zlib
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 
 import poolkit
 from poolkit.cli import main
@@ -55,10 +56,15 @@ def picture_bytes(image, kind, **options):
 
 
 def deep_png(pixels, *extra_chunks):
-    """A 16-bit PNG, built by hand since Pillow writes only grey ones."""
+    """A 16-bit PNG. Pillow writes only grey ones."""
     height, width, channels = pixels.shape
-    header = struct.pack(">II5B", width, height, 16, {1: 0, 2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
-    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))
+    rows = [row.astype(">u2").tobytes() for row in pixels]
+    return png_of((width, height, 16, {1: 0, 2: 4, 3: 2, 4: 6}[channels]), rows, *extra_chunks)
+
+
+def png_of(size_depth_and_type, raw_rows, *extra_chunks):
+    header = struct.pack(">II5B", *size_depth_and_type, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row for row in raw_rows))
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big")
         for chunk in (b"IHDR" + header, *extra_chunks, b"IDAT" + rows, b"IEND")
@@ -146,12 +152,37 @@ def test_a_sixteen_bit_clear_colour_becomes_alpha():
     assert run(COPY, "in.png").tolist() == [[[300, 0], [301, 65535]]]
 
 
-@pytest.mark.parametrize(("orientation", "turn"), [(1, 0), (3, 2), (6, -1), (8, 1)])
-def test_a_jpeg_is_turned_upright(orientation, turn):
+@pytest.mark.parametrize(("depth", "row", "grey"), [(2, b"\x60", 85), (4, b"\x12", 17)])
+def test_a_clear_grey_of_few_bits_becomes_alpha(depth, row, grey):
+    Path("in.png").write_bytes(png_of((2, 1, depth, 0), [row], b"tRNS\0\1"))
+    assert run(COPY, "in.png").tolist() == [[[grey, 0], [2 * grey, 255]]]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_is_turned_upright(orientation, progressive):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    Image.fromarray(RGB).save("IN.JPG", exif=exif)
-    assert_array_equal(run(COPY, "IN.JPG"), np.rot90(np.asarray(Image.open("IN.JPG")), turn))
+    Image.fromarray(RGB).save("IN.JPG", exif=exif, progressive=progressive)
+    assert_array_equal(run(COPY, "IN.JPG"), ImageOps.exif_transpose(Image.open("IN.JPG")))
+
+
+def test_odd_metadata_does_not_stop_a_picture():
+    tags = struct.pack(">HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack(">HHI4s", 0x011A, 2, 3, b"72")
+    Image.fromarray(RGB).save("in.jpg", exif=b"Exif\0\0MM\0*\0\0\0\x08\0\2" + tags + bytes(4))
+    assert_array_equal(run(COPY, "in.jpg"), np.rot90(np.asarray(Image.open("in.jpg")), -1))
+    Path("in.png").write_bytes(png_of((1, 1, 8, 0), [b"\7"], b"eXIfnonsense"))
+    assert run(COPY, "in.png").tolist() == [[[7]]]
+
+
+def test_words_after_a_pasted_verbose_line_count():
+    np.save("x.npy", X)
+    assert run("max_pool layout=NCHW window=2  # poolkit", "dtype=f16", "x.npy").dtype == np.float16
+
+
+def test_a_saved_bfloat16_array():
+    np.save("x.npy", np.array([1, 2], ml_dtypes.bfloat16))
+    assert run("avg_pool layout=W window=2 dtype=bf16", "x.npy").tolist() == [1.5]
 
 
 def test_a_picture_takes_the_problems_layout():
@@ -187,6 +218,8 @@ BROKEN = {
     "png animation": picture_bytes(
         Image.fromarray(RGB), "PNG", save_all=True, append_images=[Image.fromarray(~RGB)]
     ),
+    "png with too few rows": png_of((1, 3, 8, 0), [b"\1", b"\2"]),
+    "jpeg ending in zeros": JPEG[:-30] + bytes(3000),
     "jpeg cut in the header": JPEG[:50],
     "jpeg cut in the data": JPEG[:-30],
 }

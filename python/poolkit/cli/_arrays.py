@@ -11,7 +11,8 @@ from ._failure import CommandError
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The NumPy dtype for one of poolkit's names."""
     if name != "bfloat16":
-        return np.dtype(name.replace("bytes", "V"))
+        dtype: np.dtype[Any] = np.dtype(name.replace("bytes", "V"))
+        return dtype
     try:
         import ml_dtypes  # noqa: PLC0415 - optional
     except ImportError:
@@ -22,6 +23,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 def converted(array: NDArray[Any], name: str) -> NDArray[Any]:
     """`array` in the named dtype, to which it may be rounded but not cut."""
     dtype = numpy_dtype(name)
+    if name == "bfloat16" and array.dtype == "V2":
+        return array.view(dtype)  # NumPy saves bfloat16 as raw bytes.
     rounds = "float" in name and array.dtype.kind in "biuf"
     if not rounds and (dtype.kind == "V" or not np.can_cast(array.dtype, dtype, "safe")):
         raise CommandError(f"dtype={name} cannot hold values of {array.dtype}")
@@ -55,7 +58,7 @@ def to_picture(array: NDArray[Any], layout: str) -> NDArray[Any]:
     """An array in `layout` as HWC pixels."""
     letters = _letters(layout)
     order = [*letters, *(letter for letter in "NDC" if letter not in letters)]
-    full = array.reshape(array.shape + (1,) * (5 - array.ndim))
+    full: Any = array.reshape(array.shape + (1,) * (5 - array.ndim))
     full = full.transpose([order.index(letter) for letter in "NDHWC"])
     if full.shape[:2] != (1, 1) or not 1 <= full.shape[4] <= 4 or full.size == 0:
         raise CommandError(

@@ -30,10 +30,12 @@ def read(path: Path) -> Input:
     try:
         with path.open("rb") as file:
             start = file.read(8)
-        if start.startswith((_pictures.PNG_SIGNATURE, _pictures.JPEG_SIGNATURE)):
-            return Input(_pictures.read(path), is_picture=True)
+            if start.startswith((_pictures.PNG_SIGNATURE, _pictures.JPEG_SIGNATURE)):
+                return Input(_pictures.read(start + file.read()), is_picture=True)
         if not start.startswith(np.lib.format.MAGIC_PREFIX):
             raise ValueError("it is not a .npy, PNG or JPEG file" if start else "it is empty")
+        if not path.is_file():
+            raise ValueError("a .npy input must be a regular file, not a pipe")
         # Mapping it refuses a header that claims more than the file holds, before any allocation.
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
         return Input(np.array(mapped, mapped.dtype.newbyteorder("="), order="C"), is_picture=False)

@@ -72,6 +72,11 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     return parser, commands
 
 
+def _joined(words: Sequence[str]) -> str:
+    """A comment, such as a verbose line ends in, reaches only to the end of its own argument."""
+    return " ".join(word.partition("#")[0] for word in words)
+
+
 def _split_problem(words: Sequence[str]) -> tuple[str, list[Path]]:
     problem, files = [words[0]], []
     for word in words[1:]:
@@ -79,7 +84,7 @@ def _split_problem(words: Sequence[str]) -> tuple[str, list[Path]]:
             problem.append(word)
         else:
             files.append(Path(word))
-    return " ".join(problem), files
+    return _joined(problem), files
 
 
 def _explain(plan: poolkit.Plan) -> None:
@@ -102,7 +107,7 @@ def _dispatch(command: str, arguments: argparse.Namespace) -> None:
     if command == "run":
         run(*_split_problem(arguments.words), arguments.output, arguments.indices)
         return
-    plan = poolkit.plan_from_string(" ".join(arguments.words)) if arguments.words else None
+    plan = poolkit.plan_from_string(_joined(arguments.words)) if arguments.words else None
     if command == "info":
         _info()
     if plan is not None:

@@ -1,10 +1,10 @@
-"""PNG and JPEG files, as HWC arrays of uint8 or uint16."""
+"""Reading PNG and JPEG files as HWC arrays of uint8 or uint16."""
 
+import io
 import struct
 import warnings
 import zlib
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,86 +21,95 @@ _LOW_BYTES = {
     "RGBA;16B": ("RGBA;16L", [0, 1, 2, 3], [0, 1, 2, 3]),
     "LA;16B": ("RGBA", [0, 3], [1, 3]),
 }
+# Pillow widens these greys to 8 bits, but not the one that is marked as clear.
+_GREY_SCALES = {"L;2": 85, "L;4": 17}
+_ORIENTATION_TAG = 0x0112
 
 
-def _open(path: Path) -> Any:
+def _open(data: bytes) -> Any:
     try:
-        from PIL import Image  # noqa: PLC0415 - optional
+        from PIL import Image, UnidentifiedImageError  # noqa: PLC0415 - optional
     except ImportError:
         raise CommandError("reading pictures needs Pillow: pip install pillow") from None
-    return Image.open(path, formats=["PNG", "JPEG"])
+    try:
+        return Image.open(io.BytesIO(data), formats=["PNG", "JPEG"])
+    except UnidentifiedImageError:
+        raise ValueError("its header is damaged") from None
 
 
-def _upright(image: Any) -> Any:
-    from PIL import ImageOps  # noqa: PLC0415 - optional
-
-    return ImageOps.exif_transpose(image)
-
-
-def _deep_pixels(path: Path, image: Any, raw_mode: str) -> NDArray[Any]:
-    if raw_mode not in _LOW_BYTES:
-        return np.asarray(_upright(image)).astype(np.uint16)[..., None]
-    low_mode, high_channels, low_channels = _LOW_BYTES[raw_mode]
-    with _open(path) as again:
-        again.tile = [(*tile[:3], low_mode) for tile in again.tile]
-        low = np.asarray(_upright(again))[..., low_channels]
-    high = np.asarray(_upright(image))[..., high_channels]
-    pixels: NDArray[Any] = high.astype(np.uint16) << 8 | low
-    return pixels
+def _is_whole_jpeg(data: bytes) -> bool:
+    """Whether an end marker follows the scan. Pillow decodes a tail of zeros without complaint."""
+    start_of_scan, at = 0xDA, 2
+    while (at := data.find(b"\xff", at) + 1) and at < len(data) and data[at] != start_of_scan:
+        if data[at] not in (0x00, 0xFF):
+            at += 1 + int.from_bytes(data[at + 1 : at + 3], "big")
+    return at > 0 and data.find(b"\xff\xd9", at) > 0
 
 
-def read(path: Path) -> NDArray[Any]:
+def _is_whole_png(data: bytes) -> bool:
+    """Whether there is data for every row. Pillow fills missing ones with black."""
+    width, height, depth, colour_type = struct.unpack_from(">IIBB", data, 16)
+    channels = {2: 3, 4: 2, 6: 4}.get(colour_type, 1)
+    missing: int = height * (1 + (width * channels * depth + 7) // 8)
+    inflater, at = zlib.decompressobj(), len(PNG_SIGNATURE)
+    while missing > 0 and at + 8 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, at)
+        if kind == b"IDAT":
+            missing -= len(inflater.decompress(data[at + 8 : at + 8 + length], missing))
+        at += length + 12
+    return missing == 0
+
+
+def _upright(pixels: NDArray[Any], image: Any) -> NDArray[Any]:
+    """Pillow's own function rewrites all the metadata, and fails on any that is odd."""
+    try:
+        orientation = image.getexif().get(_ORIENTATION_TAG)
+    except (SyntaxError, ValueError, struct.error):
+        return pixels  # Viewers ignore unreadable metadata too.
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
+
+
+def _deep_pixels(data: bytes, image: Any, raw_mode: str) -> NDArray[Any]:
+    pixels = np.atleast_3d(np.asarray(image)).astype(np.uint16)
+    if raw_mode in _LOW_BYTES:
+        low_mode, high_channels, low_channels = _LOW_BYTES[raw_mode]
+        with _open(data) as again:
+            again.tile = [(*tile[:3], low_mode) for tile in again.tile]
+            pixels = pixels[..., high_channels] << 8 | np.asarray(again)[..., low_channels]
+    if "transparency" not in image.info:
+        return pixels
+    opaque = (pixels != image.info["transparency"]).any(axis=2)
+    return np.dstack([pixels, (opaque * 65535).astype(np.uint16)])
+
+
+def _pixels(data: bytes, image: Any) -> NDArray[Any]:
+    raw_mode = image.tile[0][3] if image.format == "PNG" else ""
+    if ";16" in raw_mode:
+        return _deep_pixels(data, image, raw_mode)
+    has_clear_colour = "transparency" in image.info
+    if has_clear_colour and image.info["transparency"] in range(16):
+        image.info["transparency"] *= _GREY_SCALES.get(raw_mode, 1)
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    has_alpha = has_clear_colour or "A" in image.getbands()
+    return np.atleast_3d(np.asarray(image.convert(mode + "A" * has_alpha)))
+
+
+def read(data: bytes) -> NDArray[Any]:
     """The picture as a viewer shows it: upright, with its palette applied and its alpha kept."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Pillow remarks on odd metadata and large pictures.
-        with _open(path) as image:
+        with _open(data) as image:
             image.verify()  # Decoding alone checks no checksum.
-        with _open(path) as image:
-            if image.format == "PNG" and image.is_animated:
+        with _open(data) as image:
+            is_png = image.format == "PNG"
+            if is_png and image.is_animated:
                 raise ValueError("it is an animation")
-            clear = image.info.get("transparency")
-            if image.format == "PNG" and ";16" in (raw_mode := image.tile[0][3]):
-                pixels = _deep_pixels(path, image, raw_mode)
-                if clear is None:
-                    return pixels
-                alpha = (pixels != clear).any(axis=2) * np.uint16(65535)
-                return np.dstack([pixels, alpha.astype(np.uint16)])
-            mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-            has_alpha = clear is not None or "A" in image.getbands()
-            return np.atleast_3d(np.asarray(_upright(image).convert(mode + "A" * has_alpha)))
-
-
-def quantize(pixels: NDArray[Any], deep: bool) -> NDArray[Any]:
-    """Values rounded to 8 bits, or to 16 if `deep`. Any that do not fit are an error."""
-    if pixels.dtype.kind not in "biuf":
-        raise CommandError(f"a PNG cannot hold values of {pixels.dtype}; write a .npy file")
-    dtype = np.uint16 if deep else np.uint8
-    rounded = np.rint(pixels.astype(np.float64))
-    if not (rounded.min() >= 0 and rounded.max() <= np.iinfo(dtype).max):
-        raise CommandError(
-            f"a PNG holds values from 0 to {np.iinfo(dtype).max}, but the result runs from "
-            f"{pixels.min():g} to {pixels.max():g}; write a .npy file"
-        )
-    result: NDArray[Any] = rounded.astype(dtype)
-    return result
-
-
-def write_png(file: BinaryIO, pixels: NDArray[Any]) -> None:
-    """Writes 1 to 4 channels of uint8 or uint16. Pillow cannot write 16-bit colour."""
-    height, width, channels = pixels.shape
-    rows = (
-        pixels.astype(pixels.dtype.newbyteorder(">"), order="C").reshape(height, -1).view(np.uint8)
-    )
-    up_filter = 2  # Each row is stored as its difference from the one above.
-    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, up_filter, axis=1)
-    colour_type = (0, 4, 2, 6)[channels - 1]
-    header = struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, colour_type, 0, 0, 0)
-    file.write(PNG_SIGNATURE)
-    for kind, data in (
-        (b"IHDR", header),
-        (b"IDAT", zlib.compress(filtered.tobytes())),
-        (b"IEND", b""),
-    ):
-        file.write(
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
+            if not (_is_whole_png if is_png else _is_whole_jpeg)(data):
+                raise ValueError("it is truncated")
+            return _upright(_pixels(data, image), image)

@@ -13,7 +13,7 @@ import poolkit
 
 from .. import _core, _dtypes
 from .._plan import INPUTS, REARRANGEMENTS
-from . import _arrays, _files, _pictures
+from . import _arrays, _files, _png_output
 from ._failure import CommandError
 
 
@@ -53,7 +53,7 @@ def _png_writer(
                 "scale the input to 255 or write a .npy file"
             )
     return partial(
-        _pictures.write_png, pixels=_pictures.quantize(pixels, source.array.dtype == np.uint16)
+        _png_output.write_png, pixels=_png_output.quantize(pixels, source.array.dtype == np.uint16)
     )
 
 
