@@ -17,6 +17,8 @@ NAMES: dict[np.dtype[Any], str] = {
 
 def name_of(op: str, dtype: np.dtype[Any]) -> str:
     """The name of a NumPy dtype. A type that poolkit can only move is named by its size."""
+    if name := NAMES.get(dtype):
+        return name
     if dtype.hasobject or dtype.itemsize not in (1, 2, 4, 8, 16):
         complaint = f"must be plain data of 1, 2, 4, 8 or 16 bytes but is {dtype}"
         raise refusal(op, "dtype", complaint, UnsupportedError)

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "cpu/grid.h"
 
@@ -42,6 +43,20 @@ class Nest {
       storage_.loops[depth_ - 1] = {storage_.loops[depth_ - 1].count * count, step};
     } else {
       storage_.loops[depth_++] = {count, step};
+    }
+  }
+
+  /// Short rows are computed a few at a time, so with few of them much of that is wasted. This
+  /// swaps in a longer loop from further out, for work whose order does not matter.
+  void lengthen_rows() {
+    constexpr int64_t kLongRow = 32;
+    constexpr int64_t kManyRows = 10;
+    if (depth_ < 3 || lanes().count >= kLongRow || rows().count > kManyRows ||
+        rows().count % 4 == 0)
+      return;
+    for (int level = depth_ - 3; level >= 0; --level) {
+      if (storage_.loops[level].count > kManyRows)
+        return std::swap(storage_.loops[level], storage_.loops[depth_ - 2]);
     }
   }
 

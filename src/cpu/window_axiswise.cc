@@ -14,6 +14,8 @@ namespace {
 
 constexpr double kTileElements = 1 << 16;
 constexpr double kMostPlaneElements = 0x1p40;
+// Whole planes pass through fresh memory, which the estimates of the stages do not count on.
+constexpr double kSlowdown = 2.5;
 // Less work than this is never worth planning axis by axis.
 constexpr double kLeastCycles = 3e6;
 
@@ -106,14 +108,15 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
   if (stages.size() < 2 || volume(rank, problem.input) == 0 || largest > kMostPlaneElements) {
     return std::nullopt;
   }
-  // Copying in and out, and for winners following each one back a stage.
+  // Copying in and out, and for winners following each one back at each stage.
   Workload workload{largest * (problem.finds_winners() ? 2 * stages.size() : 0.5)};
   for (int stage = 0; stage < stages.size(); ++stage) {
     const Workload part = choose_window_kernel(stages.problem(stage)).schedule.workload;
     workload.cycles += part.cycles;
     workload.scratch_bytes = std::max(workload.scratch_bytes, part.scratch_bytes);
   }
-  workload.cycles *= real_volume(rank, tiled_extents(problem)) / real_volume(rank, tile);
+  workload.cycles *=
+      kSlowdown * real_volume(rank, tiled_extents(problem)) / real_volume(rank, tile);
   const auto elements = static_cast<int64_t>(largest);
   workload.scratch_bytes += 2 * scratch_bytes(elements, work_type(problem.dtype));
   if (problem.finds_winners()) workload.scratch_bytes += 2 * scratch_bytes(elements, DType::int64);

@@ -114,6 +114,9 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
     if (i < last) rows *= real(problem.output[i]);
     taps *= mean_taps(problem.axes[i]);
   }
+  // Each tap is widened anew, and many taps outrun the first cache.
+  if (problem.dtype != work_type(problem.dtype)) taps *= 1.5;
+  if (taps > 12) taps *= 1.25;
   const Axis& axis = problem.axes[last];
   double row = row_cycles(problem, real(axis.interior.count) * inner, step, taps);
   if (const double segments = border_segments(axis); segments > 0) {

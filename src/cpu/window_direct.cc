@@ -67,6 +67,7 @@ void reduce_group(const Tile& tile, const Block& block, TapGroups& groups, int m
     nest.add(block[axis].outputs.count,
              {source_step[axis], target.step[axis], positions.step[axis], value_step[axis]});
   }
+  nest.lengthen_rows();
 
   const Taps& taps = groups.next(most);
   if (problem.finds_winners()) {

@@ -26,6 +26,7 @@ Nest final_nest(int rank, const Slide& slide, const Index& index_step, const Ind
     nest.add(slide.count[axis], {slide.source.step[axis] * (axis == slide.axis ? slide.stride : 1),
                                  slide.target.step[axis], index_step[axis], value_step[axis]});
   }
+  nest.lengthen_rows();
   return nest;
 }
 
