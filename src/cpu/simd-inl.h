@@ -118,7 +118,7 @@ HWY_INLINE hn::Vec<D> load(D d, const Float16* from) {
 }
 
 template <class D>
-HWY_INLINE void store(D d, hn::Vec<D> v, Float16* to) {
+HWY_INLINE void store([[maybe_unused]] D d, hn::Vec<D> v, Float16* to) {
 #if POOLKIT_X86_AVX
   const hn::Rebind<uint16_t, D> d16;
   hn::StoreU(hn::BitCast(d16, hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), v)), d16,

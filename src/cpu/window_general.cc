@@ -45,7 +45,9 @@ template <class T>
 void merge_group(const WindowProblem& problem, const Buffers& buffers, int64_t size, bool first) {
   const T* group = buffers.group.as<T>();
   auto* totals = buffers.totals.as<double>();
-  const auto beats = [](double rival, double best) { return !(rival <= best || std::isnan(best)); };
+  const auto beats = [](double rival, double best) {
+    return !std::isnan(best) && (rival > best || std::isnan(rival));
+  };
   if (problem.finds_winners()) {
     for (int64_t i = 0; i < size; ++i) {
       if (!first && !beats(group[i], totals[i])) continue;

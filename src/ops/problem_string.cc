@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -68,8 +69,9 @@ struct Word {
 };
 
 Status read(const Word& word, int64_t& number) {
-  const char* end = word.value.data() + word.value.size();
-  const auto [stop, error] = std::from_chars(word.value.data(), end, number);
+  const char* begin = std::to_address(word.value.begin());
+  const char* end = begin + word.value.size();
+  const auto [stop, error] = std::from_chars(begin, end, number);
   return error == std::errc() && stop == end ? Status() : word.refuse("a 64-bit integer");
 }
 

@@ -60,7 +60,7 @@ TEST(Validation, PoolArguments) {
                    "output shape [4294967295, 4294967295] of float32 overflows 63 bits of bytes");
     expect_invalid(op, "shape=9223372036854775807 dtype=u8 layout=W window=1 padding=1",
                    "padding for dimension 0 makes the padded extent overflow 63 bits");
-    EXPECT_EQ(refusal(op + " dtype=i32 " + base).code(), StatusCode::unsupported);
+    EXPECT_EQ(refusal(op + " dtype=i32 shape=4 layout=W window=2").code(), StatusCode::unsupported);
   }
   expect_invalid("avg_pool", "shape=4 layout=W window=2 divisor=0",
                  "divisor must be non-zero but is 0");

@@ -1,6 +1,6 @@
 """Fitting a file's array to a problem's dtype and layout."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +11,12 @@ from ._failure import CommandError
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The NumPy dtype for one of poolkit's names."""
     if name != "bfloat16":
-        dtype: np.dtype[Any] = np.dtype(name.replace("bytes", "V"))
-        return dtype
+        return np.dtype(name.replace("bytes", "V"))
     try:
         import ml_dtypes  # noqa: PLC0415 - optional
     except ImportError:
         raise CommandError("bfloat16 needs ml_dtypes: pip install ml_dtypes") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    return cast("np.dtype[Any]", np.dtype(ml_dtypes.bfloat16))
 
 
 def converted(array: NDArray[Any], name: str) -> NDArray[Any]:
