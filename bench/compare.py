@@ -97,6 +97,10 @@ def measure(case: Case, peers: dict[str, Any], rounds: int) -> dict[str, list[fl
     return {name: samples for name, _, samples in timed}
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:.0f}" if seconds >= 0.0995 else f"{1e3 * seconds:#.3g}"
+
+
 def processor_name() -> str:
     match = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return match[1] if match else "an unknown processor"
@@ -120,9 +124,7 @@ def report(selected: list[Case], peers: dict[str, Any], rounds: int) -> None:
             min((times[name] for name in peers if name in times), default=np.nan) / times["poolkit"]
         )
         lags.append(times["poolkit"] / times["stream"])
-        cells = " | ".join(
-            f"{1e3 * times[name]:#.3g}".rstrip(".") if name in times else "" for name in columns
-        )
+        cells = " | ".join(milliseconds(times[name]) if name in times else "" for name in columns)
         print(
             f"| {case.name} | {case.layout} | {cells} | {leads[-1]:.2f} | {lags[-1]:.2f} |",
             flush=True,
@@ -140,7 +142,7 @@ def main() -> None:
     parser.add_argument("--workloads", type=Path, default=Path(__file__).with_name("workloads.txt"))
     parser.add_argument("--only", default="", metavar="PATTERN", help="cases whose name matches")
     parser.add_argument("--peers", nargs="*", choices=PEERS.values(), default=PEERS.values())
-    parser.add_argument("--rounds", type=int, default=9, choices=range(2, 100), metavar="N")
+    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
     arguments = parser.parse_args()
     selected = [
         case for case in cases.load(arguments.workloads) if re.search(arguments.only, case.name)
