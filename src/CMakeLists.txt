@@ -47,13 +47,15 @@ add_library(
 
 # The kernels keep vectors in arrays, which rules out the targets whose vectors have no fixed size.
 # Arm processors that have those use NEON. The x86 targets left out add build time but no speed.
-set(disabled HWY_SSSE3 HWY_SVE HWY_SVE2 HWY_SVE_256 HWY_SVE2_128 HWY_RVV HWY_AVX3_DL)
-if(NOT hwy_FOUND OR hwy_VERSION VERSION_GREATER_EQUAL 1.1.0)
-  list(APPEND disabled HWY_AVX3_ZEN4 HWY_AVX3_SPR)
-endif()
-if(hwy_VERSION VERSION_GREATER_EQUAL 1.3.0)
-  list(APPEND disabled HWY_AVX10_2)
-endif()
+# Each Highway version has its own set, so the names come from its header.
+get_target_property(highway_includes hwy::hwy INTERFACE_INCLUDE_DIRECTORIES)
+string(REGEX REPLACE "\\$<BUILD_INTERFACE:([^>]*)>" "\\1" highway_includes "${highway_includes}")
+find_file(highway_targets hwy/detect_targets.h HINTS ${highway_includes} NO_CACHE
+          NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+file(STRINGS "${highway_targets}" disabled
+     REGEX "^#define HWY_(SSSE3|AVX3_|AVX10|SVE|RVV)[A-Z0-9_]* +\\(1LL << ")
+list(TRANSFORM disabled REPLACE "^#define ([A-Z0-9_]+).*" "\\1")
+list(FILTER disabled INCLUDE REGEX "^HWY_[A-Z0-9_]+$")
 list(APPEND disabled ${POOLKIT_DISABLED_TARGETS})
 list(JOIN disabled "|" disabled)
 
