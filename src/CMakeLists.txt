@@ -1,49 +1,10 @@
 # The objects are a target of their own so that tests and benchmarks can reach the kernel lists,
 # which the shared library hides.
-add_library(
-  poolkit_objects OBJECT
-  cpu/micro_convert.cc
-  cpu/micro_move.cc
-  cpu/micro_reduce.cc
-  cpu/micro_winners.cc
-  core/default_executor.cc
-  core/dtype.cc
-  core/errors.cc
-  core/layout.cc
-  core/memory.cc
-  core/overlap.cc
-  core/permute_geometry.cc
-  core/shape.cc
-  core/tensor.cc
-  core/thread_pool.cc
-  core/window_geometry.cc
-  cpu/info.cc
-  cpu/ladder.cc
-  cpu/permute.cc
-  cpu/permute_kernels.cc
-  cpu/tiling.cc
-  cpu/window.cc
-  cpu/window_average_grad.cc
-  cpu/window_axiswise.cc
-  cpu/window_bands.cc
-  cpu/window_cost.cc
-  cpu/window_direct.cc
-  cpu/window_divide.cc
-  cpu/window_general.cc
-  cpu/window_kernels.cc
-  cpu/window_problem.cc
-  cpu/window_scatter.cc
-  cpu/window_separable.cc
-  cpu/window_slide.cc
-  cpu/window_spread.cc
-  ops/names.cc
-  ops/one_call.cc
-  ops/operands.cc
-  ops/plan.cc
-  ops/pool.cc
-  ops/pool_options.cc
-  ops/problem_string.cc
-  ops/rearrange.cc)
+# The micro-kernels take longest to compile, so they start first.
+file(GLOB micro_sources CONFIGURE_DEPENDS cpu/micro_*.cc)
+file(GLOB sources CONFIGURE_DEPENDS core/*.cc cpu/*.cc ops/*.cc)
+list(REMOVE_ITEM sources ${micro_sources})
+add_library(poolkit_objects OBJECT ${micro_sources} ${sources})
 
 # The kernels keep vectors in arrays, which rules out the targets whose vectors have no fixed size.
 # Arm processors that have those use NEON. The x86 targets left out add build time but no speed.

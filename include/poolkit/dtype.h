@@ -8,7 +8,7 @@
 
 namespace poolkit {
 
-/// Element types. Pooling takes the four real floating types; rearrangement takes all.
+/// Element types. docs/ops.md says which of them each op takes.
 enum class DType : uint8_t {
   float16,
   bfloat16,

@@ -57,13 +57,16 @@ struct PoolOptions {
   PerAxis dilation{1};
   bool ceil_mode = false;
 
-  /// `max_pool` only: the plan has a second output, the winners' indices.
+  /// `max_pool` and `min_pool` only: the plan has a second output, the winners' indices.
   bool return_indices = false;
 
   /// Averages only: padding cells count in the divisor.
   bool count_include_pad = false;
   /// Averages only: divide every sum by this, which must not be 0.
   std::optional<int64_t> divisor{};
+
+  /// `lp_pool` and its gradient only, which require it: finite and positive.
+  std::optional<double> p{};
 
   bool operator==(const PoolOptions&) const = default;
 };
@@ -76,7 +79,7 @@ enum class BlockMode {
 
 /// Options of `depth_to_space` and `space_to_depth`.
 struct BlockOptions {
-  /// As in `PoolOptions`, and it must have a C.
+  /// As in `PoolOptions`, and it must have a C. Or "NCHW_VECT_C", for [N, C / v, H, W, v].
   std::string layout{};
   int64_t block = 0;
   BlockMode mode = BlockMode::dcr;
@@ -84,11 +87,120 @@ struct BlockOptions {
   bool operator==(const BlockOptions&) const = default;
 };
 
+/// Options of the adaptive pools and their gradients.
+struct AdaptiveOptions {
+  /// As in `PoolOptions`.
+  std::string layout{};
+  /// One extent for all spatial axes, or one for each.
+  PerAxis output_size{};
+  /// `adaptive_max_pool` only.
+  bool return_indices = false;
+
+  bool operator==(const AdaptiveOptions&) const = default;
+};
+
+/// Options of the global pools and their gradients.
+struct GlobalOptions {
+  /// As in `PoolOptions`.
+  std::string layout{};
+
+  bool operator==(const GlobalOptions&) const = default;
+};
+
+/// Options of `max_unpool` and its gradient.
+struct UnpoolOptions {
+  /// As in `PoolOptions`.
+  std::string layout{};
+  /// One extent for all spatial axes, or one for each.
+  PerAxis output_size{};
+
+  bool operator==(const UnpoolOptions&) const = default;
+};
+
+enum class Reducer { max, min, sum };
+
+/// There is no layout: each list has one value for all axes, or one for each.
+struct ReduceWindowOptions {
+  /// Required.
+  std::optional<Reducer> reducer{};
+  PerAxis window{};
+  PerAxis strides{1};
+  /// Negative padding crops.
+  Padding padding{};
+  /// Spreads the input's cells this far apart before it is padded.
+  PerAxis base_dilation{1};
+  PerAxis window_dilation{1};
+
+  bool operator==(const ReduceWindowOptions&) const = default;
+};
+
+/// The lists are as in `ReduceWindowOptions`, but padding is not negative.
+struct SelectAndScatterOptions {
+  /// Required: `max` or `min`.
+  std::optional<Reducer> select{};
+  PerAxis window{};
+  PerAxis strides{1};
+  Padding padding{};
+  PerAxis window_dilation{1};
+
+  bool operator==(const SelectAndScatterOptions&) const = default;
+};
+
+enum class CropMethod { bilinear, nearest };
+
+/// Options of `crop_and_resize` and its gradients. Boxes are (y1, x1, y2, x2), normalized.
+struct CropOptions {
+  /// N, H, W and optionally C, in any order.
+  std::string layout{};
+  /// One extent for both spatial axes, or one for each in the tensor's order.
+  PerAxis crop_size{};
+  CropMethod method = CropMethod::bilinear;
+  /// The value of a sample outside the image.
+  double extrapolation_value = 0;
+
+  bool operator==(const CropOptions&) const = default;
+};
+
+/// How the samples of a bin become its value.
+enum class RoiMode {
+  avg,
+  max,       ///< The largest interpolated sample.
+  onnx_max,  ///< The largest of the samples' weighted corners, as in ONNX.
+};
+
+/// Options of `roi_align` and its gradient. Boxes are (x1, y1, x2, y2), in pixels.
+struct RoiAlignOptions {
+  /// N, H, W and optionally C, in any order.
+  std::string layout{};
+  /// One extent for both spatial axes, or one for each in the tensor's order.
+  PerAxis output_size{};
+  /// Whether boxes shift by half a pixel. Required, because libraries' defaults differ.
+  std::optional<bool> aligned{};
+  double spatial_scale = 1;
+  /// Samples along each side of a bin. 0 means the bin's extent, rounded up.
+  int64_t sampling_ratio = 0;
+  RoiMode mode = RoiMode::avg;
+
+  bool operator==(const RoiAlignOptions&) const = default;
+};
+
+struct GatherOptions {
+  /// A negative axis counts from the end.
+  int64_t axis = 0;
+
+  bool operator==(const GatherOptions&) const = default;
+};
+
+/// For `equal`, `greater`, `logical_and` and `where`.
+struct NoOptions {
+  bool operator==(const NoOptions&) const = default;
+};
+
 /// How to run an op, as opposed to what it computes.
 struct RunOptions {
   /// Null means `default_executor()`.
   Executor* executor = nullptr;
-  /// Whether an index out of range is an error. If not, it is skipped.
+  /// Whether an index out of range or a bad box is an error. If not, it is skipped.
   bool check = true;
 };
 

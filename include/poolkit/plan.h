@@ -14,19 +14,39 @@
 
 namespace poolkit {
 
+/// In `Plan::output_shape`, the number of elements that `where` will find.
+inline constexpr int64_t kUnknownExtent = -1;
+
+/// One of a plan's tensors.
+struct TensorDescription {
+  std::string_view name;
+  /// Indices may also be int32, and boxes of any floating type.
+  DType dtype;
+  Shape shape;
+};
+
 /// A validated problem with its kernel chosen. It is immutable, holds no data pointer, is cheap
 /// to copy and is safe to share between threads.
 ///
-/// | Op                 | Inputs                   | Outputs                         |
-/// |--------------------|--------------------------|---------------------------------|
-/// | max_pool           | x                        | y, and indices if asked for     |
-/// | avg_pool           | x                        | y                               |
-/// | max_pool_grad      | x, dy, optional indices  | dx                              |
-/// | max_pool_grad_grad | x, ddx                   | ddy                             |
-/// | avg_pool_grad      | dy                       | dx                              |
-/// | the rearrangements | x                        | y                               |
+/// | Op                                  | Inputs                          | Outputs            |
+/// |-------------------------------------|---------------------------------|--------------------|
+/// | pools, reduce_window, rearrangement | x                               | y, and any indices |
+/// | max, min and adaptive max gradients | x, dy, optional indices         | dx                 |
+/// | global_max_pool_grad, lp_pool_grad  | x, dy                           | dx                 |
+/// | max_pool_grad_grad                  | x, ddx                          | ddy                |
+/// | gradients of averages               | dy                              | dx                 |
+/// | select_and_scatter                  | x, source                       | like x             |
+/// | max_unpool                          | y, indices                      | the unpooled       |
+/// | max_unpool_grad                     | dy, indices                     | like y             |
+/// | crop_and_resize, roi_align          | x, boxes, box_indices           | y                  |
+/// | crop_and_resize_grad_image          | dy, boxes, box_indices          | dx                 |
+/// | crop_and_resize_grad_boxes          | x, dy, boxes, box_indices       | like boxes         |
+/// | roi_align_grad                      | x, dy, boxes, box_indices       | dx                 |
+/// | equal, greater, logical_and         | a, b                            | bool               |
+/// | where                               | condition                       | int64 coordinates  |
+/// | gather                              | x, indices                      | y                  |
 ///
-/// With indices, `max_pool_grad` reads only the shape of x.
+/// A gradient with indices, and `roi_align_grad` in the mode `avg`, read only the shape of x.
 class POOLKIT_API Plan {
  public:
   /// Does all validation and shape inference.
@@ -38,6 +58,7 @@ class POOLKIT_API Plan {
   ~Plan() = default;
 
   const Problem& problem() const;
+  /// For `where` it starts with `kUnknownExtent`; `describe_outputs` gives the rest.
   const Shape& output_shape() const;
   /// The shape of the forward op's output: that of dy, for a gradient.
   const Shape& forward_shape() const;
@@ -45,6 +66,10 @@ class POOLKIT_API Plan {
   const std::vector<Margins>& padding() const;
   /// The kernel that row-major tensors get, or "none" if the output is empty.
   std::string_view kernel() const;
+
+  /// The tensors that `run` requires.
+  std::vector<TensorDescription> inputs() const;
+  std::vector<TensorDescription> outputs() const;
 
   /// Checks the tensors against the plan and computes the outputs. They are untouched after an
   /// error in the tensors' description, and unspecified after one found while running.
@@ -59,6 +84,11 @@ class POOLKIT_API Plan {
 
   /// The check that `run` makes of its inputs, for use before outputs are allocated.
   Status check_inputs(std::span<const ConstTensorView> inputs) const;
+
+  /// Makes that check, and gives views without data for `Tensor::allocate_like`: the outputs for
+  /// these inputs, dense and in their memory order. For `where`, this counts the true elements.
+  Result<std::vector<TensorView>> describe_outputs(std::span<const ConstTensorView> inputs,
+                                                   const RunOptions& options = {}) const;
 
   class Implementation;
 

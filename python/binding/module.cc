@@ -59,9 +59,10 @@ nb::tuple parse(nb::handle text, nb::handle shape, nb::handle dtype, nb::handle 
   Problem defaults{Op::max_pool, read.shape("shape", shape), read.dtype(dtype)};
   std::get<PoolOptions>(defaults.options).layout = read.text("layout", layout);
   const Problem problem = unwrap(parse_problem(read.text("problem", text), defaults));
-  return nb::make_tuple(
-      name_of(problem.op), tuple_of(problem.shape), name_of(problem.dtype),
-      std::visit([](const auto& options) { return keywords_of(options); }, problem.options));
+  return nb::make_tuple(name_of(problem.op), tuple_of(problem.shape), name_of(problem.dtype),
+                        is_rearrangement(problem.op)
+                            ? keywords_of(std::get<BlockOptions>(problem.options))
+                            : keywords_of(std::get<PoolOptions>(problem.options)));
 }
 
 // Checks the inputs, and gives the strides in elements of an output in the memory order of one.

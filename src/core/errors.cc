@@ -1,5 +1,8 @@
 #include "core/errors.h"
 
+#include <array>
+#include <charconv>
+
 namespace poolkit {
 namespace {
 
@@ -37,6 +40,11 @@ std::string list_text(std::span<const int64_t> values) {
     text += std::to_string(value);
   }
   return text + "]";
+}
+
+std::string number_text(double value) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
 std::string quoted_text(std::string_view text) {

@@ -25,6 +25,8 @@ Status out_of_memory();
 
 /// Such as "[1, 4, 4]".
 std::string list_text(std::span<const int64_t> values);
+/// The shortest text that reads back as the same number.
+std::string number_text(double value);
 /// Text from the caller, in quotes, cut short and made safe to print on one line.
 std::string quoted_text(std::string_view text);
 

@@ -46,4 +46,20 @@ Status Layout::check_rank(const Shape& shape) const {
                                  std::to_string(shape.size()) + ", with shape " + list_text(shape));
 }
 
+Result<Shape> Layout::resized(Shape shape, std::string_view argument, const PerAxis& sizes) const {
+  const std::string name(argument);
+  if (sizes.empty()) return invalid({name}, "is required");
+  if (sizes.size() != 1 && std::ssize(sizes) != spatial.size()) {
+    return invalid({name}, "must have 1 value or one per spatial axis (" +
+                               std::to_string(spatial.size()) + ") but has " +
+                               std::to_string(sizes.size()));
+  }
+  for (int i = 0; i < spatial.size(); ++i) {
+    const int64_t size = sizes[sizes.size() == 1 ? 0 : i];
+    if (size < 0) return invalid({name, spatial[i], size}, "must not be negative");
+    shape[spatial[i]] = size;
+  }
+  return shape;
+}
+
 }  // namespace poolkit

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/small_vector.h"
+#include "poolkit/options.h"
 #include "poolkit/status.h"
 #include "poolkit/tensor.h"
 
@@ -15,6 +16,9 @@ struct Layout {
 
   /// Checks that `shape` has one extent per letter.
   Status check_rank(const Shape& shape) const;
+  /// `shape` with its spatial extents replaced by `sizes`: one for all, or one for each. They must
+  /// not be negative. The shape has this layout's rank, and the result is not checked for overflow.
+  Result<Shape> resized(Shape shape, std::string_view argument, const PerAxis& sizes) const;
   bool is_spatial(int axis) const { return axis != batch && axis != channel; }
 
   int rank = 0;

@@ -10,6 +10,7 @@
 
 #include "cpu/grid.h"
 #include "cpu/nest.h"
+#include "poolkit/options.h"
 
 namespace poolkit::cpu {
 
@@ -17,8 +18,6 @@ namespace poolkit::cpu {
 inline constexpr int kMaxTaps = 64;
 /// The largest source step along the lanes that still runs on vectors.
 inline constexpr int kMaxLaneStep = 4;
-
-enum class Reducer { max, sum };
 
 struct Taps {
   int count = 0;

@@ -27,7 +27,11 @@ class Plan::Implementation {
   virtual Signature signature(size_t inputs) const = 0;
   /// Whether the problem allows a run with this many inputs.
   virtual Status check_signature(size_t /*inputs*/) const { return {}; }
-  /// The operands have been checked against the signature, and the output is not empty.
+  /// The output's shape for these inputs, where `output_shape` has an unknown extent.
+  virtual Result<Shape> measure(const Operands& /*inputs*/, Executor& /*executor*/) const {
+    return output_shape();
+  }
+  /// The operands have been checked against the signature, and the output is not known to be empty.
   virtual Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
                      bool check) const = 0;
 
@@ -35,6 +39,8 @@ class Plan::Implementation {
   const std::vector<Margins>& padding() const { return padding_; }
 
  protected:
+  explicit Implementation(const Problem& problem)
+      : Implementation(problem, std::vector<Margins>(problem.shape.size())) {}
   Implementation(Problem problem, std::vector<Margins> padding)
       : problem_(std::move(problem)), padding_(std::move(padding)) {}
 
@@ -45,10 +51,24 @@ class Plan::Implementation {
 
 using PlanResult = Result<std::shared_ptr<const Plan::Implementation>>;
 
-PlanResult plan_pool(const Problem& problem, const PoolOptions& options,
-                     const cpu::Override& override);
-PlanResult plan_rearrangement(const Problem& problem, const BlockOptions& options,
-                              const cpu::Override& override);
+/// What a family of ops gives the table in op_table.cc.
+struct Family {
+  /// The problem has one of the family's ops, and the option struct of that op.
+  PlanResult (*plan)(const Problem& problem, const cpu::Override& override);
+  /// The names in the kernel list that serves `op`.
+  std::vector<std::string_view> (*kernel_names)(Op op);
+};
+
+extern const Family kWindowFamily;
+extern const Family kRearrangementFamily;
+extern const Family kUnpoolFamily;
+extern const Family kBoxFamily;
+extern const Family kComparisonFamily;
+extern const Family kWhereFamily;
+extern const Family kGatherFamily;
+
+/// Checks what every problem must satisfy, and hands it to its family.
+PlanResult implement(const Problem& problem, const cpu::Override& override);
 
 /// The names in the kernel list of the engine that serves `op`.
 std::vector<std::string_view> kernel_names(Op op);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/errors.h"
+#include "core/types.h"
 
 namespace poolkit {
 namespace {
@@ -18,8 +19,12 @@ Status check_count(std::string_view argument, const Parameters& parameters, size
 }
 
 Status check_extents(const Parameter& parameter, const Shape& shape) {
-  const Shape& expected = *parameter.shape;
-  if (shape == expected) return {};
+  if (shape == *parameter.shape && !has_unknown_extent(shape)) return {};
+  Shape expected = *parameter.shape;
+  if (has_unknown_extent(expected) && !shape.empty()) {
+    expected[0] = shape[0];
+    if (shape == expected) return check_shape(parameter.name, shape, parameter.dtype);
+  }
   Culprit culprit{std::string(parameter.name)};
   for (int axis = 0; shape.size() == expected.size() && !culprit.dimension; ++axis) {
     if (shape[axis] != expected[axis]) culprit = {culprit.argument, axis, shape[axis]};
@@ -30,13 +35,19 @@ Status check_extents(const Parameter& parameter, const Shape& shape) {
 }
 
 Status check_dtype(const Parameter& parameter, DType dtype) {
-  const bool indices = parameter.kind == Parameter::Kind::indices;
-  if (indices ? dtype == DType::int32 || dtype == DType::int64 : dtype == parameter.dtype)
-    return {};
-  return invalid({std::string(parameter.name)},
-                 "must have dtype " +
-                     std::string(indices ? "int32 or int64" : name_of(parameter.dtype)) +
-                     " but has dtype " + std::string(name_of(dtype)));
+  bool fits = dtype == parameter.dtype;
+  std::string_view expected = name_of(parameter.dtype);
+  if (parameter.kind == Parameter::Kind::indices) {
+    fits = dtype == DType::int32 || dtype == DType::int64;
+    expected = "int32 or int64";
+  } else if (parameter.kind == Parameter::Kind::floating) {
+    fits = is_floating(dtype);
+    expected = kFloatingTypes;
+  }
+  if (fits) return {};
+  return invalid(
+      {std::string(parameter.name)},
+      "must have dtype " + std::string(expected) + " but has dtype " + std::string(name_of(dtype)));
 }
 
 template <class View>
@@ -46,6 +57,7 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
   };
   POOLKIT_RETURN_IF_ERROR(check_extents(parameter, view.shape));
   Operand operand{parameter, nullptr, view.dtype, row_major_steps(view.shape), nullptr};
+  if (has_unknown_extent(*parameter.shape)) operand.parameter.shape = &view.shape;
   if (parameter.kind != Parameter::Kind::shape_only) {
     POOLKIT_RETURN_IF_ERROR(check_dtype(parameter, view.dtype));
   }
@@ -83,6 +95,24 @@ Status check_apart(const Operand& output, const Operand& other) {
 }
 
 }  // namespace
+
+Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end) {
+  const std::string name(indices.parameter.name);
+  const Shape& shape = *indices.parameter.shape;
+  Shape at(shape.size());
+  for (int64_t left = element_count(shape); left > 0; --left) {
+    int64_t offset = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis) offset += at[axis] * indices.steps[axis];
+    if (const int64_t index = index_at(indices, offset); index < lowest || index >= end) {
+      return invalid({name, {}, index}, "at " + list_text(at) + " must be in the range [" +
+                                            std::to_string(lowest) + ", " + std::to_string(end) +
+                                            ")");
+    }
+    for (auto axis = std::ssize(shape) - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis)
+      at[axis] = 0;
+  }
+  return invalid({name}, "changed while the op ran");
+}
 
 Status bind_inputs(const Parameters& parameters, std::span<const ConstTensorView> tensors,
                    Operands& inputs) {

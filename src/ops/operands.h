@@ -7,22 +7,29 @@
 #include "core/overlap.h"
 #include "core/shape.h"
 #include "core/small_vector.h"
+#include "poolkit/plan.h"
 #include "poolkit/status.h"
 #include "poolkit/tensor.h"
 
 namespace poolkit {
 
-inline constexpr int kMaxOperands = 3;
+inline constexpr int kMaxOperands = 4;
+
+inline bool has_unknown_extent(const Shape& shape) {
+  return !shape.empty() && shape[0] == kUnknownExtent;
+}
 
 struct Parameter {
   enum class Kind {
     numbers,     ///< Of `dtype`, and aligned to its size.
     bits,        ///< Of `dtype`, at any address.
     indices,     ///< int32 or int64.
+    floating,    ///< float16, bfloat16, float32 or float64.
     shape_only,  ///< Neither its type nor its data is looked at.
   };
 
   std::string_view name;
+  /// A `kUnknownExtent` matches any. In an `Operand`, such a shape is replaced by the tensor's.
   const Shape* shape;
   DType dtype;
   Kind kind = Kind::numbers;
@@ -33,6 +40,8 @@ using Parameters = SmallVector<Parameter, kMaxOperands>;
 struct Signature {
   Parameters inputs{};
   Parameters outputs{};
+  /// The input whose memory order new outputs take, if it has their rank. -1 for row-major.
+  int model = 0;
 };
 
 /// A tensor that fits its parameter. Inputs lose their constness here, and are never written.
@@ -47,6 +56,15 @@ struct Operand {
 };
 
 using Operands = SmallVector<Operand, kMaxOperands>;
+
+/// Element `offset` of an operand of the kind `indices`.
+inline int64_t index_at(const Operand& indices, int64_t offset) {
+  return indices.dtype == DType::int32 ? reinterpret_cast<const int32_t*>(indices.data)[offset]
+                                       : reinterpret_cast<const int64_t*>(indices.data)[offset];
+}
+
+/// Names the first of the indices, in row-major order, that is outside [lowest, end).
+Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end);
 
 Status bind_inputs(const Parameters& parameters, std::span<const ConstTensorView> tensors,
                    Operands& inputs);

@@ -4,8 +4,6 @@
 #include <cstdlib>
 
 #include "core/errors.h"
-#include "cpu/permute_kernels.h"
-#include "cpu/window_kernels.h"
 #include "ops/implementation.h"
 #include "poolkit/executor.h"
 
@@ -20,19 +18,42 @@ bool verbose() {
   return enabled;
 }
 
-PlanResult implement(const Problem& problem, const cpu::Override& override) {
-  if (!parse_op(name_of(problem.op)).ok()) {
-    return invalid({"op", {}, static_cast<int>(problem.op)}, "must be an Op");
-  }
-  if (is_rearrangement(problem.op)) {
-    const auto* options = std::get_if<BlockOptions>(&problem.options);
-    if (options == nullptr) return invalid({"options"}, "must be BlockOptions");
-    return plan_rearrangement(problem, *options, override);
-  }
-  const auto* options = std::get_if<PoolOptions>(&problem.options);
-  if (options == nullptr) return invalid({"options"}, "must be PoolOptions");
-  return plan_pool(problem, *options, override);
+Executor& executor_of(const RunOptions& options) {
+  return options.executor != nullptr ? *options.executor : default_executor();
 }
+
+std::vector<TensorDescription> describe(const Parameters& parameters) {
+  std::vector<TensorDescription> descriptions;
+  descriptions.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) {
+    descriptions.push_back({parameter.name, parameter.dtype, *parameter.shape});
+  }
+  return descriptions;
+}
+
+// A call's signature, and its inputs once they are checked against that.
+struct Call {
+  Status bind(const Plan::Implementation& plan, std::span<const ConstTensorView> tensors) {
+    POOLKIT_RETURN_IF_ERROR(plan.check_signature(tensors.size()));
+    signature = plan.signature(tensors.size());
+    return bind_inputs(signature.inputs, tensors, inputs);
+  }
+
+  // Null for row-major. An input that is only a shape, or a stand-in of another type, has no say.
+  const ConstTensorView* model(std::span<const ConstTensorView> tensors) const {
+    if (signature.model < 0) return nullptr;
+    const Parameter& output = signature.outputs[0];
+    const ConstTensorView* view = &tensors[signature.model];
+    if (signature.inputs[signature.model].kind == Parameter::Kind::shape_only &&
+        (view->strides.empty() || view->dtype != output.dtype)) {
+      ++view;
+    }
+    return view->shape.size() == output.shape->size() ? view : nullptr;
+  }
+
+  Signature signature;
+  Operands inputs;
+};
 
 }  // namespace
 
@@ -41,16 +62,6 @@ void log_problem(const Problem& problem, std::string_view label, std::string_vie
   const std::string line =
       to_string(problem) + "  # poolkit " + std::string(label) + ": " + std::string(remark) + "\n";
   std::fputs(line.c_str(), stderr);
-}
-
-std::vector<std::string_view> kernel_names(Op op) {
-  std::vector<std::string_view> names;
-  if (is_rearrangement(op)) {
-    for (const cpu::PermuteKernel& kernel : cpu::permute_kernels()) names.push_back(kernel.name);
-  } else {
-    for (const cpu::WindowKernel* kernel : cpu::window_kernels()) names.push_back(kernel->name);
-  }
-  return names;
 }
 
 Result<Plan> Plan::create(const Problem& problem) { return Implementation::create(problem, {}); }
@@ -70,29 +81,50 @@ const Shape& Plan::forward_shape() const { return implementation_->forward_shape
 const std::vector<Margins>& Plan::padding() const { return implementation_->padding(); }
 std::string_view Plan::kernel() const { return implementation_->kernel(); }
 
+std::vector<TensorDescription> Plan::inputs() const {
+  return describe(implementation_->signature(0).inputs);
+}
+
+std::vector<TensorDescription> Plan::outputs() const {
+  return describe(implementation_->signature(0).outputs);
+}
+
 Status Plan::check_inputs(std::span<const ConstTensorView> inputs) const {
-  return guarded(name_of(problem().op), [&]() -> Status {
-    POOLKIT_RETURN_IF_ERROR(implementation_->check_signature(inputs.size()));
-    Operands operands;
-    return bind_inputs(implementation_->signature(inputs.size()).inputs, inputs, operands);
+  return guarded(name_of(problem().op), [&] { return Call().bind(*implementation_, inputs); });
+}
+
+Result<std::vector<TensorView>> Plan::describe_outputs(std::span<const ConstTensorView> inputs,
+                                                       const RunOptions& options) const {
+  return guarded(name_of(problem().op), [&]() -> Result<std::vector<TensorView>> {
+    Call call;
+    POOLKIT_RETURN_IF_ERROR(call.bind(*implementation_, inputs));
+    const Result<Shape> shape = implementation_->measure(call.inputs, executor_of(options));
+    if (!shape.ok()) return shape.status();
+    const ConstTensorView* model = call.model(inputs);
+    const auto strides = model != nullptr ? dense_strides_like(*shape, *model)
+                                          : dense_strides_like(*shape, {.shape = *shape});
+    if (!strides.ok()) return strides.status();
+    std::vector<TensorView> outputs;
+    outputs.reserve(call.signature.outputs.size());
+    for (const Parameter& output : call.signature.outputs) {
+      outputs.push_back({nullptr, output.dtype, *shape, *strides});
+    }
+    return outputs;
   });
 }
 
 Status Plan::run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
                  const RunOptions& options) const {
   return guarded(name_of(problem().op), [&]() -> Status {
-    POOLKIT_RETURN_IF_ERROR(implementation_->check_signature(inputs.size()));
-    const Signature signature = implementation_->signature(inputs.size());
-    Operands sources;
+    Call call;
     Operands targets;
-    POOLKIT_RETURN_IF_ERROR(bind_inputs(signature.inputs, inputs, sources));
-    POOLKIT_RETURN_IF_ERROR(bind_outputs(signature.outputs, outputs, sources, targets));
-    if (element_count(output_shape()) == 0) {
+    POOLKIT_RETURN_IF_ERROR(call.bind(*implementation_, inputs));
+    POOLKIT_RETURN_IF_ERROR(bind_outputs(call.signature.outputs, outputs, call.inputs, targets));
+    if (!has_unknown_extent(output_shape()) && element_count(output_shape()) == 0) {
       log_problem(problem(), "kernel", kernel());
       return {};
     }
-    Executor& executor = options.executor != nullptr ? *options.executor : default_executor();
-    return implementation_->run(sources, targets, executor, options.check);
+    return implementation_->run(call.inputs, targets, executor_of(options), options.check);
   });
 }
 

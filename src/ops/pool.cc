@@ -41,26 +41,10 @@ auto read_each(const PerTensor<const Operand*>& parts, const Read& read) {
   return PerTensor<Value>{value(parts.x), value(parts.dx), value(parts.y), value(parts.indices)};
 }
 
-// Names the first index, in row-major order, that is neither -1 nor a cell of the plane.
-Status report_stray_index(const WindowGeometry& geometry, const Operand& indices) {
+int64_t plane_size(const WindowGeometry& geometry) {
   int64_t plane = 1;
   for (const WindowAxis& axis : geometry.axes()) plane *= axis.spatial ? axis.input : 1;
-  const Shape& shape = geometry.output_shape();
-  Shape at(shape.size());
-  for (int64_t left = element_count(shape); left > 0; --left) {
-    int64_t offset = 0;
-    for (size_t axis = 0; axis < shape.size(); ++axis) offset += at[axis] * indices.steps[axis];
-    const int64_t index = indices.dtype == DType::int32
-                              ? reinterpret_cast<const int32_t*>(indices.data)[offset]
-                              : reinterpret_cast<const int64_t*>(indices.data)[offset];
-    if (index < -1 || index >= plane) {
-      return invalid({"indices", {}, index}, "at " + list_text(at) + " must be in the range [-1, " +
-                                                 std::to_string(plane) + ")");
-    }
-    for (auto axis = std::ssize(shape) - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis)
-      at[axis] = 0;
-  }
-  return invalid({"indices"}, "changed while the op ran");
+  return plane;
 }
 
 class PoolPlan final : public Plan::Implementation {
@@ -138,7 +122,8 @@ class PoolPlan final : public Plan::Implementation {
       log_problem(problem(), "kernel", program.kernel_name());
       bool stray_index = false;
       POOLKIT_RETURN_IF_ERROR(program.run(places, executor, stray_index));
-      return stray_index && check ? report_stray_index(geometry_, *parts.indices) : Status();
+      return stray_index && check ? report_stray_index(*parts.indices, -1, plane_size(geometry_))
+                                  : Status();
     };
     if (row_major_ && job == job_ && steps == row_major_steps_) return run_program(*row_major_);
     const auto program = cpu::WindowProgram::create({geometry_, job, steps}, override_);
@@ -158,13 +143,21 @@ class PoolPlan final : public Plan::Implementation {
   std::optional<cpu::WindowProgram> row_major_;
 };
 
-}  // namespace
-
-PlanResult plan_pool(const Problem& problem, const PoolOptions& options,
-                     const cpu::Override& override) {
-  auto pool = check_pool(problem, options);
+PlanResult plan(const Problem& problem, const cpu::Override& override) {
+  if (problem.op > Op::avg_pool_grad) return unsupported({"op"}, "is not built yet");
+  auto pool = check_pool(problem, std::get<PoolOptions>(problem.options));
   if (!pool.ok()) return std::move(pool).status();
   return {std::make_shared<const PoolPlan>(problem, std::move(pool).value(), override)};
 }
+
+std::vector<std::string_view> names_of_kernels(Op /*op*/) {
+  std::vector<std::string_view> names;
+  for (const cpu::WindowKernel* kernel : cpu::window_kernels()) names.push_back(kernel->name);
+  return names;
+}
+
+}  // namespace
+
+const Family kWindowFamily{plan, names_of_kernels};
 
 }  // namespace poolkit

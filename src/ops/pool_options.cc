@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "core/layout.h"
 #include "core/shape.h"
+#include "core/types.h"
 
 namespace poolkit {
 namespace {
@@ -94,11 +95,6 @@ Result<cpu::WindowJob> job_for(Op op, const PoolOptions& options) {
   if (op == Op::max_pool_grad) job.task = WindowTask::max_grad;
   if (op == Op::max_pool_grad_grad) job.task = WindowTask::max_grad_grad;
   return job;
-}
-
-bool is_floating(DType dtype) {
-  return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||
-         dtype == DType::float64;
 }
 
 }  // namespace

@@ -8,12 +8,22 @@
 
 #include "core/errors.h"
 #include "core/text.h"
+#include "ops/option_fields.h"
 #include "poolkit/problem.h"
 
 namespace poolkit {
 namespace {
 
 std::string text_of(int64_t value) { return std::to_string(value); }
+
+std::string text_of(bool flag) { return flag ? "true" : "false"; }
+std::string text_of(const std::string& text) { return text; }
+std::string text_of(double value) { return number_text(value); }
+
+template <NamedEnum Enum>
+std::string text_of(Enum value) {
+  return std::string(value_name(value));
+}
 
 std::string text_of(const Margins& margins) {
   if (margins.before == margins.after) return text_of(margins.before);
@@ -27,24 +37,35 @@ std::string text_of(const std::vector<T>& values) {
   return text;
 }
 
-std::string text_of(const PoolOptions& options) {
-  std::string text = " layout=" + options.layout + " window=" + text_of(options.window);
-  if (!options.strides.empty()) text += " strides=" + text_of(options.strides);
-  const Padding& padding = options.padding;
-  if (padding.mode == Padding::Mode::same) text += " padding=same";
-  if (padding.mode == Padding::Mode::same_lower) text += " padding=same_lower";
-  if (padding.mode == Padding::Mode::given) text += " padding=" + text_of(padding.margins);
-  if (options.dilation != PerAxis{1}) text += " dilation=" + text_of(options.dilation);
-  if (options.ceil_mode) text += " ceil_mode=true";
-  if (options.return_indices) text += " return_indices=true";
-  if (options.count_include_pad) text += " count_include_pad=true";
-  if (options.divisor) text += " divisor=" + text_of(*options.divisor);
-  return text;
+std::string text_of(const Padding& padding) {
+  if (padding.mode == Padding::Mode::same) return "same";
+  if (padding.mode == Padding::Mode::same_lower) return "same_lower";
+  return padding.mode == Padding::Mode::given ? text_of(padding.margins) : "valid";
 }
 
-std::string text_of(const BlockOptions& options) {
-  return " layout=" + options.layout + " block=" + text_of(options.block) +
-         (options.mode == BlockMode::crd ? " mode=CRD" : " mode=DCR");
+template <class T>
+std::string word_of(std::string_view key, const T& value) {
+  return std::string(" ").append(key).append("=").append(text_of(value));
+}
+
+template <class T>
+std::string word_of(std::string_view key, const std::optional<T>& value) {
+  return value ? word_of(key, *value) : "";
+}
+
+// Leaves out what has its default, but for modes.
+template <class Struct>
+std::string words_of(const Struct& options) {
+  const Struct defaults;
+  std::string text;
+  for_each_field<Struct>([&](const auto& field) {
+    const auto& value = options.*field.member;
+    if (field.required || std::is_enum_v<std::decay_t<decltype(value)>> ||
+        value != defaults.*field.member) {
+      text += word_of(field.name, value);
+    }
+  });
+  return text;
 }
 
 // Keeps empty pieces, so that "3,,3" is an error. Empty text has none.
@@ -68,11 +89,31 @@ struct Word {
   }
 };
 
-Status read(const Word& word, int64_t& number) {
+template <class Number>
+Status read_number(const Word& word, Number& number, std::string_view expected) {
   const char* begin = std::to_address(word.value.begin());
   const char* end = begin + word.value.size();
   const auto [stop, error] = std::from_chars(begin, end, number);
-  return error == std::errc() && stop == end ? Status() : word.refuse("a 64-bit integer");
+  return error == std::errc() && stop == end ? Status() : word.refuse(expected);
+}
+
+Status read(const Word& word, int64_t& number) {
+  return read_number(word, number, "a 64-bit integer");
+}
+
+Status read(const Word& word, double& number) { return read_number(word, number, "a number"); }
+
+Status read(const Word& word, std::string& text) {
+  text = word.value;
+  return {};
+}
+
+template <NamedEnum Enum>
+Status read(const Word& word, Enum& value) {
+  const auto named = value_named<Enum>(word.value);
+  if (!named) return word.refuse(value_choices<Enum>());
+  value = *named;
+  return {};
 }
 
 Status read(const Word& word, Margins& margins) {
@@ -97,69 +138,70 @@ Status read(const Word& word, bool& flag) {
   return word.refuse("true or false");
 }
 
-template <class T>
-Status assign(Result<T> result, T& value) {
-  if (result.ok()) value = *result;
-  return std::move(result).status();
-}
-
 Status read(const Word& word, Padding& padding) {
   const char first = word.value.empty() ? '0' : word.value.front();
-  if (first != '-' && (first < '0' || first > '9'))
-    return assign(parse_padding_mode(word.value), padding);
+  if (first != '-' && (first < '0' || first > '9')) {
+    auto named = parse_padding_mode(word.value);
+    if (named.ok()) padding = *named;
+    return std::move(named).status();
+  }
   padding.mode = Padding::Mode::given;
   return read(word, padding.margins);
 }
 
-Status unknown_key(const Word& word, std::string_view keys) {
-  return invalid({"key"}, "must be one of shape, dtype, layout, " + std::string(keys) +
-                              ", but is " + quoted_text(word.key));
+template <class T>
+Status read(const Word& word, std::optional<T>& value) {
+  return read(word, value.emplace());
 }
 
-Status read_option(const Word& word, PoolOptions& options) {
-  if (word.key == "window") return read(word, options.window);
-  if (word.key == "strides") return read(word, options.strides);
-  if (word.key == "padding") return read(word, options.padding);
-  if (word.key == "dilation") return read(word, options.dilation);
-  if (word.key == "ceil_mode") return read(word, options.ceil_mode);
-  if (word.key == "return_indices") return read(word, options.return_indices);
-  if (word.key == "count_include_pad") return read(word, options.count_include_pad);
-  if (word.key == "divisor") return read(word, options.divisor.emplace());
-  return unknown_key(word,
-                     "window, strides, padding, dilation, ceil_mode, return_indices, "
-                     "count_include_pad, divisor");
+template <class Struct>
+Status read_option(const Word& word, Op op, Struct& options) {
+  std::optional<Status> result;
+  std::string keys = other_input_of(op).empty() ? "shape, dtype, " : "shape, other_shape, dtype, ";
+  for_each_field<Struct>([&](const auto& field) {
+    if (word.key == field.name) result = read(word, options.*field.member);
+    keys.append(field.name).append(", ");
+  });
+  if (result) return *result;
+  return invalid({"key"}, "must be one of " + keys + "but is " + quoted_text(word.key));
 }
 
-Status read_option(const Word& word, BlockOptions& options) {
-  if (word.key == "block") return read(word, options.block);
-  if (word.key == "mode") return assign(parse_block_mode(word.value), options.mode);
-  return unknown_key(word, "block, mode");
+// Null if the options have no layout.
+template <class Variant>
+auto* layout_in(Variant& options) {
+  using Text = std::conditional_t<std::is_const_v<Variant>, const std::string, std::string>;
+  return std::visit(
+      [](auto& given) -> Text* {
+        if constexpr (requires { given.layout; }) return &given.layout;
+        return nullptr;
+      },
+      options);
 }
 
 Status read_word(const Word& word, Problem& problem) {
   if (word.key == "shape") return read(word, problem.shape);
+  if (word.key == "other_shape" && !other_input_of(problem.op).empty()) {
+    return read(word, problem.other_shape);
+  }
   if (word.key == "dtype") {
     const auto dtype = parse_dtype(word.value);
     if (!dtype) return word.refuse("a type such as float32");
     problem.dtype = *dtype;
     return {};
   }
-  return std::visit(
-      [&](auto& options) {
-        if (word.key != "layout") return read_option(word, options);
-        options.layout = word.value;
-        return Status();
-      },
-      problem.options);
+  return std::visit([&](auto& options) { return read_option(word, problem.op, options); },
+                    problem.options);
 }
 
 Result<Problem> read_words(Op op, std::span<const std::string_view> words,
                            const Problem& defaults) {
-  const std::string layout =
-      std::visit([](const auto& options) { return options.layout; }, defaults.options);
-  Problem problem{op, defaults.shape, defaults.dtype};
-  if (is_rearrangement(op)) problem.options.emplace<BlockOptions>();
-  std::visit([&](auto& options) { options.layout = layout; }, problem.options);
+  Problem problem{op, defaults.shape, defaults.dtype, default_options(op)};
+  if (!other_input_of(op).empty()) problem.other_shape = defaults.other_shape;
+  std::string* layout = layout_in(problem.options);
+  if (const std::string* given = layout_in(defaults.options);
+      layout != nullptr && given != nullptr) {
+    *layout = *given;
+  }
   std::vector<std::string> seen;
   for (const std::string_view text : words) {
     const size_t equals = text.find('=');
@@ -179,10 +221,28 @@ Result<Problem> read_words(Op op, std::span<const std::string_view> words,
 
 }  // namespace
 
+Result<Padding> parse_padding_mode(std::string_view name) {
+  return guarded({}, [&]() -> Result<Padding> {
+    for (const Padding& padding : {Padding::valid(), Padding::same(), Padding::same_lower()}) {
+      if (equal_ignoring_case(name, text_of(padding))) return padding;
+    }
+    return Word{"padding", name}.refuse("valid, same, same_lower or numbers");
+  });
+}
+
+Result<BlockMode> parse_block_mode(std::string_view name) {
+  return guarded({}, [&]() -> Result<BlockMode> {
+    BlockMode mode{};
+    POOLKIT_RETURN_IF_ERROR(read({"mode", name}, mode));
+    return mode;
+  });
+}
+
 std::string to_string(const Problem& problem) {
-  return std::string(name_of(problem.op)) + " shape=" + text_of(problem.shape) +
-         " dtype=" + std::string(name_of(problem.dtype)) +
-         std::visit([](const auto& options) { return text_of(options); }, problem.options);
+  std::string text = std::string(name_of(problem.op)) + word_of("shape", problem.shape);
+  if (!other_input_of(problem.op).empty()) text += word_of("other_shape", problem.other_shape);
+  return text + " dtype=" + std::string(name_of(problem.dtype)) +
+         std::visit([](const auto& options) { return words_of(options); }, problem.options);
 }
 
 Result<Problem> parse_problem(std::string_view text, const Problem& defaults) {

@@ -13,7 +13,7 @@ namespace {
 class RearrangementPlan final : public Plan::Implementation {
  public:
   RearrangementPlan(const Problem& problem, PermuteGeometry geometry, const cpu::Override& override)
-      : Implementation(problem, std::vector<Margins>(problem.shape.size())),
+      : Implementation(problem),
         geometry_(std::move(geometry)),
         override_(override),
         input_steps_(row_major_steps(geometry_.input_shape())),
@@ -72,14 +72,21 @@ Result<PermuteGeometry> check_rearrangement(const Problem& problem, const BlockO
   return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
 }
 
-}  // namespace
-
-PlanResult plan_rearrangement(const Problem& problem, const BlockOptions& options,
-                              const cpu::Override& override) {
-  auto geometry = check_rearrangement(problem, options);
+PlanResult plan(const Problem& problem, const cpu::Override& override) {
+  auto geometry = check_rearrangement(problem, std::get<BlockOptions>(problem.options));
   if (!geometry.ok()) return std::move(geometry).status();
   return {
       std::make_shared<const RearrangementPlan>(problem, std::move(geometry).value(), override)};
 }
+
+std::vector<std::string_view> names_of_kernels(Op /*op*/) {
+  std::vector<std::string_view> names;
+  for (const cpu::PermuteKernel& kernel : cpu::permute_kernels()) names.push_back(kernel.name);
+  return names;
+}
+
+}  // namespace
+
+const Family kRearrangementFamily{plan, names_of_kernels};
 
 }  // namespace poolkit

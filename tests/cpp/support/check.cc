@@ -20,33 +20,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-class Arranger {
- public:
-  Arranger(Random& random, const Problem& problem, Placement placement)
-      : random_(random), placement_(placement), order_(problem.shape.size()) {
-    std::iota(order_.begin(), order_.end(), 0);
-    if (placement != Placement::row_major) shuffle();
-  }
-
-  Arrangement next(int64_t alignment) {
-    if (placement_ == Placement::anyhow && one_in(random_, 2)) shuffle();
-    return {order_, placement_ == Placement::anyhow && one_in(random_, 2),
-            alignment * draw(random_, 0, 15)};
-  }
-
- private:
-  void shuffle() {
-    for (auto i = std::ssize(order_) - 1; i > 0; --i)
-      std::swap(order_[i], order_[draw(random_, 0, i)]);
-  }
-
-  Random& random_;
-  Placement placement_;
-  std::vector<int> order_;
-};
-
-using Verify = std::function<void(std::vector<TestTensor>& outputs)>;
-
 // Runs one plan on 1, 2 and 5 threads. Returns false if its kernel cannot do the problem.
 bool run_on_each_pool(const Plan& plan, const std::vector<ConstTensorView>& inputs,
                       const std::vector<TestTensor>& blank_outputs, const Verify& verify) {
@@ -71,34 +44,6 @@ bool run_on_each_pool(const Plan& plan, const std::vector<ConstTensorView>& inpu
   return true;
 }
 
-std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& trial,
-                                          std::vector<TestTensor>& inputs,
-                                          const std::vector<TestTensor>& outputs,
-                                          const Verify& verify) {
-  std::string arrangement;
-  for (const TestTensor& input : inputs) arrangement += "in " + input.describe() + ", ";
-  SCOPED_TRACE(arrangement + "out " + outputs[0].describe() + ", tiles of " +
-               std::to_string(trial.tile_extent));
-  const std::vector<ConstTensorView> views(inputs.begin(), inputs.end());
-  // With indices there is no kernel to choose.
-  const auto kernels =
-      inputs.size() == 3 ? std::vector<std::string_view>(1) : kernel_names(problem.op);
-  std::set<std::string_view> ran;
-  for (const std::string_view kernel : kernels) {
-    const auto plan = Plan::Implementation::create(problem, {kernel, trial.tile_extent});
-    EXPECT_TRUE(plan.ok()) << plan.status().message();
-    if (!plan.ok()) break;
-    for_each_target([&] {
-      SCOPED_TRACE(kernel);
-      const bool can = run_on_each_pool(*plan, views, outputs, verify);
-      EXPECT_TRUE(can || kernel != kernels.back()) << "the last kernel must do every problem";
-      if (can && count_of(plan->forward_shape()) > 0 && count_of(problem.shape) > 0)
-        ran.insert(kernel);
-    });
-  }
-  return ran;
-}
-
 bool indices_are_possible(Problem problem) {
   problem.op = Op::max_pool;
   std::get<PoolOptions>(problem.options).return_indices = true;
@@ -114,7 +59,7 @@ std::set<std::string_view> check_pool(const Problem& problem, Random& random, co
                                       one_in(random, 4) ? Data::hostile : Data::smooth);
   const Expected expected = oracle_pool(problem, x, second);
 
-  Arranger arranger(random, problem, trial.placement);
+  Arranger arranger(random, problem.shape.size(), trial.placement);
   const auto arrange = [&](DType type) { return arranger.next(size_of(type)); };
   std::vector<TestTensor> inputs;
   if (problem.op != Op::avg_pool_grad) inputs.emplace_back(dtype, problem.shape, x, arrange(dtype));
@@ -150,7 +95,7 @@ std::set<std::string_view> check_rearrangement(const Problem& problem, Random& r
                                                const Trial& trial) {
   const Rearrangement expected = oracle_rearrange(problem);
   const int size = size_of(problem.dtype);
-  Arranger arranger(random, problem, trial.placement);
+  Arranger arranger(random, problem.shape.size(), trial.placement);
   std::vector<TestTensor> inputs{{problem.dtype, problem.shape, arranger.next(1)}};
   for (int64_t i = 0; i < count_of(problem.shape); ++i) {
     const std::array bits{random(), random()};
@@ -167,6 +112,52 @@ std::set<std::string_view> check_rearrangement(const Problem& problem, Random& r
 }
 
 }  // namespace
+
+Arranger::Arranger(Random& random, size_t rank, Placement placement)
+    : random_(random), placement_(placement), order_(rank) {
+  std::iota(order_.begin(), order_.end(), 0);
+  if (placement != Placement::row_major) shuffle();
+}
+
+Arrangement Arranger::next(int64_t alignment) {
+  if (placement_ == Placement::anyhow && one_in(random_, 2)) shuffle();
+  return {order_, placement_ == Placement::anyhow && one_in(random_, 2),
+          alignment * draw(random_, 0, 15)};
+}
+
+void Arranger::shuffle() {
+  for (auto i = std::ssize(order_) - 1; i > 0; --i)
+    std::swap(order_[i], order_[draw(random_, 0, i)]);
+}
+
+std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& trial,
+                                          std::vector<TestTensor>& inputs,
+                                          const std::vector<TestTensor>& outputs,
+                                          const Verify& verify) {
+  std::string arrangement;
+  for (const TestTensor& input : inputs) arrangement += "in " + input.describe() + ", ";
+  SCOPED_TRACE(arrangement + "out " + outputs[0].describe() + ", tiles of " +
+               std::to_string(trial.tile_extent));
+  const std::vector<ConstTensorView> views(inputs.begin(), inputs.end());
+  // With indices there is no kernel to choose.
+  const auto kernels = inputs.size() > Plan::create(problem)->inputs().size()
+                           ? std::vector<std::string_view>(1)
+                           : kernel_names(problem.op);
+  std::set<std::string_view> ran;
+  for (const std::string_view kernel : kernels) {
+    const auto plan = Plan::Implementation::create(problem, {kernel, trial.tile_extent});
+    EXPECT_TRUE(plan.ok()) << plan.status().message();
+    if (!plan.ok()) break;
+    for_each_target([&] {
+      SCOPED_TRACE(kernel);
+      const bool can = run_on_each_pool(*plan, views, outputs, verify);
+      EXPECT_TRUE(can || kernel != kernels.back()) << "the last kernel must do every problem";
+      if (can && count_of(plan->forward_shape()) > 0 && count_of(problem.shape) > 0)
+        ran.insert(kernel);
+    });
+  }
+  return ran;
+}
 
 Trial random_trial(Random& random) {
   return {pick(random, {Data::smooth, Data::ties, Data::hostile, Data::hostile, Data::lowest}),

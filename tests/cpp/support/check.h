@@ -45,7 +45,31 @@ Values random_values(Random& random, DType dtype, int64_t count, Data data);
 
 void for_each_target(const std::function<void()>& body);
 
-/// Returns the kernels that ran.
+/// Gives a trial's tensors their arrangements. `rank` is that of each.
+class Arranger {
+ public:
+  Arranger(Random& random, size_t rank, Placement placement);
+
+  Arrangement next(int64_t alignment);
+
+ private:
+  void shuffle();
+
+  Random& random_;
+  Placement placement_;
+  std::vector<int> order_;
+};
+
+using Verify = std::function<void(std::vector<TestTensor>& outputs)>;
+
+/// Runs a problem into copies of `outputs`: on each kernel that can do it, each target, and 1, 2
+/// and 5 threads, which must give the same bits. Returns the kernels that ran.
+std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& trial,
+                                          std::vector<TestTensor>& inputs,
+                                          const std::vector<TestTensor>& outputs,
+                                          const Verify& verify);
+
+/// For the window ops and the rearrangements. Returns the kernels that ran.
 std::set<std::string_view> check_against_oracle(const Problem& problem, Random& random,
                                                 const Trial& trial = {});
 

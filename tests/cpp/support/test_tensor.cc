@@ -7,6 +7,8 @@
 #include <limits>
 #include <numeric>
 
+#include "core/types.h"
+
 namespace poolkit::testing {
 namespace {
 
@@ -37,23 +39,23 @@ void write_as(T value, std::byte* to) {
 }
 
 double read(DType dtype, const std::byte* from) {
-  switch (dtype) {
-    case DType::float32: return read_as<float>(from);
-    case DType::float64: return read_as<double>(from);
-    case DType::int32: return read_as<int32_t>(from);
-    case DType::int64: return static_cast<double>(read_as<int64_t>(from));
-    default: return decode_half(dtype, read_as<uint16_t>(from));
-  }
+  if (dtype == DType::float32) return read_as<float>(from);
+  if (dtype == DType::float64) return read_as<double>(from);
+  if (is_half(dtype)) return decode_half(dtype, read_as<uint16_t>(from));
+  return for_integer_type(dtype, [&]<class T>(T) { return static_cast<double>(read_as<T>(from)); });
 }
 
+// Integers wrap, and an infinity stands for the type's lowest or highest.
 void write(DType dtype, double value, std::byte* to) {
-  switch (dtype) {
-    case DType::float32: return write_as(static_cast<float>(value), to);
-    case DType::float64: return write_as(value, to);
-    case DType::int32: return write_as(static_cast<int32_t>(value), to);
-    case DType::int64: return write_as(static_cast<int64_t>(value), to);
-    default: return write_as(encode_half(dtype, value), to);
-  }
+  if (dtype == DType::float32) return write_as(static_cast<float>(value), to);
+  if (dtype == DType::float64) return write_as(value, to);
+  if (is_half(dtype)) return write_as(encode_half(dtype, value), to);
+  if (dtype == DType::boolean) return write_as<uint8_t>(value > 0 ? 1 : 0, to);
+  for_integer_type(dtype, [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    if (std::abs(value) >= 0x1p63) return write_as(value < 0 ? Limits::min() : Limits::max(), to);
+    write_as(static_cast<T>(static_cast<int64_t>(value)), to);
+  });
 }
 
 std::vector<int64_t> byte_offsets(DType dtype, const Shape& shape, const Strides& strides) {

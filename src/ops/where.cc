@@ -1,0 +1,11 @@
+#include "core/errors.h"
+#include "ops/implementation.h"
+
+namespace poolkit {
+
+const Family kWhereFamily{[](const Problem&, const cpu::Override&) -> PlanResult {
+                            return unsupported({"op"}, "is not built yet");
+                          },
+                          nullptr};
+
+}  // namespace poolkit
