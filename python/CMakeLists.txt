@@ -12,7 +12,10 @@ nanobind_add_module(
   binding/arguments.cc
   binding/arrays.cc
   binding/errors.cc
-  binding/module.cc)
+  binding/module.cc
+  binding/options.cc)
+# For ops/option_fields.h, which needs no linking. The binding calls only the public API.
+target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(_core PRIVATE poolkit poolkit_warnings)
 
 if(SKBUILD)

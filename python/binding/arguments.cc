@@ -26,11 +26,14 @@ Py_ssize_t length_of(nb::handle value) {
 
 }  // namespace
 
+void ArgumentReader::complain(const std::string& name, const std::string& complaint) const {
+  raise(Status(StatusCode::invalid_argument, name + " " + complaint, {name}).in_op(op_));
+}
+
 void ArgumentReader::refuse(const char* name, const char* expected, nb::handle value) const {
   const auto shown =
       nb::cast<std::string>(nb::module_::import_("poolkit._errors").attr("shown")(value));
-  const std::string text = std::string(name) + " must be " + expected + " but is " + shown;
-  raise(Status(StatusCode::invalid_argument, text, {name}).in_op(op_));
+  complain(name, std::string("must be ") + expected + " but is " + shown);
 }
 
 template <class Visit>
@@ -58,6 +61,17 @@ int64_t ArgumentReader::integer(const char* name, nb::handle value) const {
   int overflow = 0;
   const int64_t result = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
   if (overflow != 0) refuse(name, "within 64 bits", value);
+  return result;
+}
+
+double ArgumentReader::number(const char* name, nb::handle value) const {
+  if (PyBool_Check(value.ptr()) || PyComplex_Check(value.ptr())) refuse(name, "a number", value);
+  const double result = PyFloat_AsDouble(value.ptr());
+  if (PyErr_Occurred() != nullptr) {
+    const bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
+    PyErr_Clear();
+    refuse(name, overflow ? "within the range of float64" : "a number", value);
+  }
   return result;
 }
 
@@ -91,9 +105,9 @@ Shape ArgumentReader::shape(const char* name, nb::handle value) const {
   return result;
 }
 
-PerAxis ArgumentReader::per_axis(const char* name, nb::handle value) const {
+PerAxis ArgumentReader::per_axis(const char* name, nb::handle value, bool may_be_empty) const {
   const Py_ssize_t length = length_of(value);
-  if (length == 0) refuse(name, "an integer or one per axis", value);
+  if (length == 0 && !may_be_empty) refuse(name, "an integer or one per axis", value);
   return length < 0 ? PerAxis{integer(name, value)} : shape(name, value);
 }
 
@@ -112,40 +126,18 @@ Padding ArgumentReader::padding(nb::handle value) const {
 }
 
 nb::tuple tuple_of(const std::vector<int64_t>& values) {
-  nb::list items;
-  for (const int64_t value : values) items.append(value);
-  return nb::tuple(items);
+  auto items = nb::steal<nb::tuple>(PyTuple_New(std::ssize(values)));
+  if (!items.is_valid()) throw nb::python_error();
+  for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {
+    PyTuple_SetItem(items.ptr(), i, nb::int_(values[i]).release().ptr());
+  }
+  return items;
 }
 
 nb::tuple tuple_of(const std::vector<Margins>& margins) {
   nb::list items;
   for (const Margins& ends : margins) items.append(nb::make_tuple(ends.before, ends.after));
   return nb::tuple(items);
-}
-
-nb::dict keywords_of(const PoolOptions& options) {
-  nb::dict keywords;
-  keywords["layout"] = options.layout;
-  if (!options.window.empty()) keywords["window"] = tuple_of(options.window);
-  if (!options.strides.empty()) keywords["strides"] = tuple_of(options.strides);
-  if (options.padding.mode == Padding::Mode::same) keywords["padding"] = "same";
-  if (options.padding.mode == Padding::Mode::same_lower) keywords["padding"] = "same_lower";
-  if (options.padding.mode == Padding::Mode::given)
-    keywords["padding"] = tuple_of(options.padding.margins);
-  keywords["dilation"] = tuple_of(options.dilation);
-  if (options.ceil_mode) keywords["ceil_mode"] = true;
-  if (options.return_indices) keywords["return_indices"] = true;
-  if (options.count_include_pad) keywords["count_include_pad"] = true;
-  if (options.divisor) keywords["divisor"] = *options.divisor;
-  return keywords;
-}
-
-nb::dict keywords_of(const BlockOptions& options) {
-  nb::dict keywords;
-  keywords["layout"] = options.layout;
-  keywords["block"] = options.block;
-  keywords["mode"] = options.mode == BlockMode::crd ? "CRD" : "DCR";
-  return keywords;
 }
 
 }  // namespace poolkit::python

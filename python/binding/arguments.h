@@ -1,4 +1,5 @@
-// Python objects to options. Only their types are checked here; `Plan::create` checks the values.
+// Python objects to C++ values. Only their types are checked here; `Plan::create` checks the
+// values.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -16,26 +17,25 @@ class ArgumentReader {
   explicit ArgumentReader(std::string_view op) : op_(op) {}
 
   int64_t integer(const char* name, nanobind::handle value) const;
+  double number(const char* name, nanobind::handle value) const;
   bool flag(const char* name, nanobind::handle value) const;
   std::string text(const char* name, nanobind::handle value) const;
   DType dtype(nanobind::handle value) const;
   Shape shape(const char* name, nanobind::handle value) const;
-  /// An integer, or a sequence of them that is not empty.
-  PerAxis per_axis(const char* name, nanobind::handle value) const;
+  /// An integer, or a sequence of them.
+  PerAxis per_axis(const char* name, nanobind::handle value, bool may_be_empty = false) const;
   Padding padding(nanobind::handle value) const;
 
- private:
+  [[noreturn]] void complain(const std::string& name, const std::string& complaint) const;
   [[noreturn]] void refuse(const char* name, const char* expected, nanobind::handle value) const;
+
+ private:
   template <class Visit>
   void for_each_item(const char* name, const char* expected, nanobind::handle value,
                      const Visit& visit) const;
 
   std::string_view op_;
 };
-
-/// The keyword arguments that give these options.
-nanobind::dict keywords_of(const PoolOptions& options);
-nanobind::dict keywords_of(const BlockOptions& options);
 
 nanobind::tuple tuple_of(const std::vector<int64_t>& values);
 nanobind::tuple tuple_of(const std::vector<Margins>& margins);

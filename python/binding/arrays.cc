@@ -42,9 +42,9 @@ Buffers::~Buffers() {
   for (size_t i = 0; i < count_; ++i) PyBuffer_Release(&held_[i]);
 }
 
-TensorView Buffers::view(nb::handle operand, const Shape& shape, bool writable) {
+TensorView Buffers::view(nb::handle operand, const ArgumentReader& read, bool writable) {
   const nb::object array = operand[0];
-  if (array.is_none()) return {.shape = shape};
+  if (array.is_none()) return {.shape = read.shape("x", operand[2])};
   const auto dtype = parse_dtype(nb::cast<std::string_view>(operand[1]));
   // Without the format, NumPy also gives the buffers of bfloat16 and datetime arrays.
   Py_buffer& buffer = held_.at(count_);

@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+#include "arguments.h"
 #include "poolkit/tensor.h"
 
 namespace poolkit::python {
@@ -18,22 +19,22 @@ class Buffers {
   Buffers& operator=(const Buffers&) = delete;
   ~Buffers();
 
-  /// The views of a list of `Operand`s. One whose array is None stands for `shape` alone.
+  /// The views of a list of `Operand`s. One whose array is None has a shape as its source.
   template <class View>
-  std::vector<View> views(const nanobind::list& operands, const Shape& shape) {
+  std::vector<View> views(const nanobind::list& operands, const ArgumentReader& read) {
     std::vector<View> result;
     result.reserve(operands.size());
     for (const nanobind::handle operand : operands) {
-      TensorView next = view(operand, shape, std::is_same_v<View, TensorView>);
+      TensorView next = view(operand, read, std::is_same_v<View, TensorView>);
       result.push_back({next.data, next.dtype, std::move(next.shape), std::move(next.strides)});
     }
     return result;
   }
 
  private:
-  TensorView view(nanobind::handle operand, const Shape& shape, bool writable);
+  TensorView view(nanobind::handle operand, const ArgumentReader& read, bool writable);
 
-  std::array<Py_buffer, 4> held_{};
+  std::array<Py_buffer, 8> held_{};
   size_t count_ = 0;
 };
 

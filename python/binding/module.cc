@@ -5,9 +5,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <optional>
+
 #include "arguments.h"
 #include "arrays.h"
 #include "errors.h"
+#include "options.h"
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
 #include "poolkit/plan.h"
@@ -22,63 +25,65 @@ Op read_op(nb::handle name) {
   return unwrap(parse_op(ArgumentReader("plan").text("op", name)), "plan");
 }
 
-Plan plan_pool(nb::handle op_name, nb::handle shape, nb::handle dtype, nb::handle layout,
-               nb::handle window, nb::handle strides, nb::handle padding, nb::handle dilation,
-               nb::handle ceil_mode, nb::handle return_indices, nb::handle count_include_pad,
-               nb::handle divisor) {
+Plan make_plan(nb::handle op_name, nb::handle shape, nb::handle dtype, const nb::dict& keywords,
+               nb::handle other_shape) {
   const Op op = read_op(op_name);
   const ArgumentReader read(name_of(op));
-  Problem problem{op, read.shape("input_shape", shape), read.dtype(dtype)};
-  auto& options = std::get<PoolOptions>(problem.options);
-  options.layout = read.text("layout", layout);
-  options.window = read.per_axis("window", window);
-  if (!strides.is_none()) options.strides = read.per_axis("strides", strides);
-  options.dilation = read.per_axis("dilation", dilation);
-  options.padding = read.padding(padding);
-  options.ceil_mode = read.flag("ceil_mode", ceil_mode);
-  options.return_indices = read.flag("return_indices", return_indices);
-  options.count_include_pad = read.flag("count_include_pad", count_include_pad);
-  if (!divisor.is_none()) options.divisor = read.integer("divisor", divisor);
+  Problem problem{op, read.shape("input_shape", shape), read.dtype(dtype),
+                  options_from(op, keywords)};
+  if (!other_shape.is_none()) problem.other_shape = read.shape("other_shape", other_shape);
   return unwrap(Plan::create(problem));
 }
 
-Plan plan_rearrangement(nb::handle op_name, nb::handle shape, nb::handle dtype, nb::handle layout,
-                        nb::handle block, nb::handle mode) {
-  const Op op = read_op(op_name);
-  const ArgumentReader read(name_of(op));
-  Problem problem{op, read.shape("input_shape", shape), read.dtype(dtype)};
-  auto& options = problem.options.emplace<BlockOptions>();
-  options.layout = read.text("layout", layout);
-  options.block = read.integer("block", block);
-  options.mode = unwrap(parse_block_mode(read.text("mode", mode)), name_of(op));
-  return unwrap(Plan::create(problem));
+// The op, shape, dtype, other shape and options of a problem string. What it leaves out is None.
+nb::tuple parse(nb::handle string) {
+  const std::string text = ArgumentReader({}).text("problem", string);
+  // What the text states is the same under any defaults.
+  const Problem first = unwrap(parse_problem(text, {.shape = {0}, .other_shape = {0}}));
+  const Problem second = unwrap(parse_problem(text, {.dtype = DType::boolean}));
+  const auto stated = [](bool same, const nb::object& value) { return same ? value : nb::none(); };
+  return nb::make_tuple(
+      name_of(first.op), stated(first.shape == second.shape, tuple_of(first.shape)),
+      stated(first.dtype == second.dtype, nb::cast(name_of(first.dtype))),
+      stated(!other_input_of(first.op).empty() && first.other_shape == second.other_shape,
+             tuple_of(first.other_shape)),
+      keywords_of(first.options));
 }
 
-nb::tuple parse(nb::handle text, nb::handle shape, nb::handle dtype, nb::handle layout) {
-  const ArgumentReader read({});
-  Problem defaults{Op::max_pool, read.shape("shape", shape), read.dtype(dtype)};
-  std::get<PoolOptions>(defaults.options).layout = read.text("layout", layout);
-  const Problem problem = unwrap(parse_problem(read.text("problem", text), defaults));
-  return nb::make_tuple(name_of(problem.op), tuple_of(problem.shape), name_of(problem.dtype),
-                        is_rearrangement(problem.op)
-                            ? keywords_of(std::get<BlockOptions>(problem.options))
-                            : keywords_of(std::get<PoolOptions>(problem.options)));
+nb::list list_of(const std::vector<TensorDescription>& tensors) {
+  nb::list items;
+  for (const TensorDescription& tensor : tensors) {
+    items.append(nb::make_tuple(tensor.name, name_of(tensor.dtype), tuple_of(tensor.shape)));
+  }
+  return items;
 }
 
-// Checks the inputs, and gives the strides in elements of an output in the memory order of one.
-nb::tuple output_strides(const Plan& plan, const nb::list& inputs, size_t model) {
+// Checks the inputs, and gives the dtype, shape and strides in elements of each output.
+nb::list describe_outputs(const Plan& plan, const nb::list& inputs) {
   Buffers buffers;
-  const auto views = buffers.views<ConstTensorView>(inputs, plan.problem().shape);
-  check(plan.check_inputs(views));
-  return tuple_of(unwrap(dense_strides_like(plan.output_shape(), views.at(model))));
+  const ArgumentReader read(name_of(plan.problem().op));
+  const auto sources = buffers.views<ConstTensorView>(inputs, read);
+  std::optional<nb::gil_scoped_release> released;
+  // Only an unknown extent takes a pass over the data.
+  const Shape& shape = plan.output_shape();
+  if (!shape.empty() && shape[0] == kUnknownExtent) released.emplace();
+  auto outputs = plan.describe_outputs(sources);
+  released.reset();
+
+  nb::list items;
+  for (const TensorView& output : unwrap(std::move(outputs))) {
+    items.append(
+        nb::make_tuple(name_of(output.dtype), tuple_of(output.shape), tuple_of(output.strides)));
+  }
+  return items;
 }
 
 void run(const Plan& plan, const nb::list& inputs, const nb::list& outputs, nb::handle checked) {
-  const RunOptions options{.check =
-                               ArgumentReader(name_of(plan.problem().op)).flag("check", checked)};
+  const ArgumentReader read(name_of(plan.problem().op));
+  const RunOptions options{.check = read.flag("check", checked)};
   Buffers buffers;
-  const auto sources = buffers.views<ConstTensorView>(inputs, plan.problem().shape);
-  const auto targets = buffers.views<TensorView>(outputs, plan.output_shape());
+  const auto sources = buffers.views<ConstTensorView>(inputs, read);
+  const auto targets = buffers.views<TensorView>(outputs, read);
   Status status;
   {
     const nb::gil_scoped_release released;
@@ -87,9 +92,10 @@ void run(const Plan& plan, const nb::list& inputs, const nb::list& outputs, nb::
   check(status);
 }
 
-bool returns_indices(const Plan& plan) {
-  const auto* options = std::get_if<PoolOptions>(&plan.problem().options);
-  return options != nullptr && options->return_indices;
+nb::list op_names() {
+  nb::list names;
+  for (const Op op : all_ops()) names.append(name_of(op));
+  return names;
 }
 
 void define(nb::module_& module) {
@@ -97,24 +103,26 @@ void define(nb::module_& module) {
       .def_prop_ro("op", [](const Plan& plan) { return name_of(plan.problem().op); })
       .def_prop_ro("problem", [](const Plan& plan) { return to_string(plan.problem()); })
       .def_prop_ro("dtype", [](const Plan& plan) { return name_of(plan.problem().dtype); })
+      .def_prop_ro("options", [](const Plan& plan) { return keywords_of(plan.problem().options); })
       .def_prop_ro("input_shape", [](const Plan& plan) { return tuple_of(plan.problem().shape); })
       .def_prop_ro("output_shape", [](const Plan& plan) { return tuple_of(plan.output_shape()); })
       .def_prop_ro("forward_shape", [](const Plan& plan) { return tuple_of(plan.forward_shape()); })
       .def_prop_ro("padding", [](const Plan& plan) { return tuple_of(plan.padding()); })
       .def_prop_ro("kernel", &Plan::kernel)
-      .def_prop_ro("returns_indices", returns_indices)
-      .def("output_strides", output_strides, "inputs"_a, "model"_a)
+      .def_prop_ro("inputs", [](const Plan& plan) { return list_of(plan.inputs()); })
+      .def_prop_ro("outputs", [](const Plan& plan) { return list_of(plan.outputs()); })
+      .def_prop_ro("output_count", [](const Plan& plan) { return plan.outputs().size(); })
+      .def("describe_outputs", describe_outputs, "inputs"_a)
       .def("run", run, "inputs"_a, "outputs"_a, "check"_a.none());
 
-  module.def("plan_pool", plan_pool, "op"_a.none(), "shape"_a.none(), "dtype"_a.none(),
-             "layout"_a.none(), "window"_a.none(), "strides"_a.none() = nb::none(),
-             "padding"_a.none() = "valid", "dilation"_a.none() = 1, "ceil_mode"_a.none() = false,
-             "return_indices"_a.none() = false, "count_include_pad"_a.none() = false,
-             "divisor"_a.none() = nb::none());
-  module.def("plan_rearrangement", plan_rearrangement, "op"_a.none(), "shape"_a.none(),
-             "dtype"_a.none(), "layout"_a.none(), "block"_a.none(), "mode"_a.none() = "DCR");
+  module.attr("UNKNOWN_EXTENT") = kUnknownExtent;
+  module.def("plan", make_plan, "op"_a.none(), "shape"_a.none(), "dtype"_a.none(), "options"_a,
+             "other_shape"_a.none() = nb::none());
+  module.def("parse", parse, "text"_a.none());
+  module.def("op_names", op_names);
   module.def("op_name", [](nb::handle name) { return name_of(read_op(name)); }, "name"_a.none());
-  module.def("parse", parse, "text"_a, "shape"_a, "dtype"_a, "layout"_a);
+  module.def("option_names", [](nb::handle op) { return option_names(read_op(op)); }, "op"_a);
+  module.def("other_input_of", [](nb::handle op) { return other_input_of(read_op(op)); }, "op"_a);
 
   module.def("import_dlpack", import_dlpack, "capsule"_a.none());
   module.def("export_dlpack", export_dlpack, "array"_a, "code"_a);

@@ -18,7 +18,7 @@ class Operand(NamedTuple):
     """A tensor as the binding takes it."""
 
     array: Any
-    """A NumPy array, or None where only the plan's input shape is meant."""
+    """A NumPy array, or None where the source is only a shape."""
     dtype: str
     source: Any = None
     """The caller's own object."""
@@ -26,7 +26,10 @@ class Operand(NamedTuple):
     """The DLPack type code, if the source is another library's tensor."""
 
 
-SHAPE_ONLY = Operand(None, "")
+MOVES_BITS = frozenset(
+    ("depth_to_space", "space_to_depth", "max_unpool", "max_unpool_grad", "gather")
+)
+"""The ops that never look at their data's values, so that any dtype and byte order will do."""
 
 
 def _view(op: str, name: str, value: Any, writable: bool) -> Operand:
@@ -59,26 +62,36 @@ def is_addressable(array: NDArray[Any]) -> bool:
     )
 
 
-def read(op: str, name: str, value: Any, keep_byte_order: bool = False) -> Operand:
-    """An input. It is copied only if it is misaligned or byte-swapped."""
+def read(op: str, name: str, value: Any) -> Operand:
+    """An input. It is copied only if it is misaligned, or byte-swapped numbers."""
     dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
     operand = Operand(value, dtype, value) if dtype else _view(op, name, value, writable=False)
     array = operand.array
-    if not (array.dtype.isnative or keep_byte_order):
+    if not (array.dtype.isnative or (op in MOVES_BITS and name != "indices")):
         return operand._replace(array=array.astype(array.dtype.newbyteorder("=")))
     return operand if is_addressable(array) else operand._replace(array=array.copy("K"))
 
 
+def read_or_shape(op: str, value: Any) -> Operand:
+    """An `x` whose values are not needed, so that its shape may stand in for it."""
+    return Operand(None, "", value) if isinstance(value, tuple | list) else read(op, "x", value)
+
+
+def shape_of(operand: Operand) -> Any:
+    return operand.source if operand.array is None else operand.array.shape
+
+
 def destination(op: str, value: Any, like: Operand) -> Operand:
-    """An `out` argument that is to hold elements like those of `like`."""
+    """An `out` argument. If it has the dtype of `like` by name, it must hold the same elements."""
     operand = _view(op, "out", value, writable=True)
     if not operand.array.flags.writeable:
         raise refusal(op, "out", "must be writable")
     # Any other difference in type shows in the name, which the library checks.
-    mine, theirs = operand.array.dtype, like.array.dtype
-    if operand.dtype == like.dtype and (
-        mine.isnative != theirs.isnative
-        or (like.dtype.startswith("bytes") and (mine != theirs or operand.code != like.code))
+    mine = operand.array.dtype
+    theirs = like.array.dtype if operand.dtype == like.dtype else mine.newbyteorder("=")
+    is_opaque = operand.dtype == like.dtype and like.dtype.startswith("bytes")
+    if mine.isnative != theirs.isnative or (
+        is_opaque and (mine != theirs or operand.code != like.code)
     ):
         raise refusal(op, "out", f"must have dtype {theirs} but has dtype {mine}")
     return operand
@@ -108,7 +121,8 @@ def result_of(op: str, operand: Operand) -> Any:
     return _foreign.wrap_like(op, operand.source, operand.array, operand.code)
 
 
-def indices_like(model: Operand) -> Operand:
-    """Stands for int64 elements, in an array of the model's kind."""
-    code = None if model.code is None else _foreign.INT_CODE
-    return Operand(np.empty(0, np.int64), "int64", model.source, code)
+def retyped(model: Operand, dtype: str) -> Operand:
+    """Stands for elements of one of NumPy's types, in an array of the model's kind."""
+    array = np.empty(0, dtype)
+    code = None if model.code is None else _foreign.CODES[array.dtype.kind]
+    return Operand(array, dtype, model.source, code)

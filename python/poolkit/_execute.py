@@ -2,37 +2,51 @@
 
 from typing import Any
 
+import numpy as np
+
 from . import _arrays, _core, _foreign
 from ._arrays import Operand
 from ._errors import refusal
 
 
-def execute(
-    plan: _core.Plan, inputs: list[Operand], out: Any, check: object = True, model: int = 0
-) -> Any:
-    """Runs `plan`. A new result has the kind, dtype and memory order of `inputs[model]`."""
-    kinds = [inputs[model]]
-    if plan.returns_indices:
-        kinds.append(_arrays.indices_like(inputs[model]))
+def execute(plan: _core.Plan, inputs: list[Operand], out: Any, check: object = True) -> Any:
+    """Runs `plan`. The library says what dtype, shape and memory order a new result has."""
+    op = plan.op
+    model = inputs[0] if len(inputs) == 1 else _model_of(plan, inputs)
     if out is not None:
-        return _execute_into(plan, inputs, kinds, out, check)
+        return _execute_into(plan, inputs, model, out, check)
 
-    steps = plan.output_strides(inputs, model)
-    outputs = [_arrays.allocate(plan.op, plan.output_shape, steps, kind) for kind in kinds]
+    outputs = []
+    for dtype, shape, steps in plan.describe_outputs(inputs):
+        like = model if dtype == model.dtype else _arrays.retyped(model, dtype)
+        outputs.append(_arrays.allocate(op, shape, steps, like))
     plan.run(inputs, outputs, check)
     if len(outputs) == 1:
-        return _arrays.result_of(plan.op, outputs[0])
-    return tuple(_arrays.result_of(plan.op, output) for output in outputs)
+        return _arrays.result_of(op, outputs[0])
+    return tuple(_arrays.result_of(op, output) for output in outputs)
+
+
+def _model_of(plan: _core.Plan, inputs: list[Operand]) -> Operand:
+    """The input that gives results their kind.
+
+    It is the first, unless that is a shape, a stand-in of another type, or a comparison's scalar.
+    """
+    first, second = inputs[:2]
+    if first.dtype != plan.dtype and (first.array is None or second.dtype == plan.dtype):
+        return second
+    is_scalar = isinstance(first.source, int | float | complex | np.generic)
+    return second if is_scalar and _core.other_input_of(plan.op) == "b" else first
 
 
 def _execute_into(
-    plan: _core.Plan, inputs: list[Operand], kinds: list[Operand], out: Any, check: object
+    plan: _core.Plan, inputs: list[Operand], model: Operand, out: Any, check: object
 ) -> Any:
-    paired = len(kinds) == 2
+    op = plan.op
+    paired = plan.output_count == 2
     if paired and not (isinstance(out, tuple | list) and len(out) == 2):
-        raise refusal(plan.op, "out", "must be a pair of values and indices with return_indices")
+        raise refusal(op, "out", "must be a pair of values and indices with return_indices")
     given = tuple(out) if paired else (out,)
-    outputs = [_arrays.destination(plan.op, *pair) for pair in zip(given, kinds, strict=True)]
+    outputs = [_arrays.destination(op, value, model) for value in given]
     staged = [
         output
         if _arrays.is_addressable(output.array)
@@ -46,21 +60,3 @@ def _execute_into(
         if output.code is not None:
             _foreign.note_written(output.source)
     return given if paired else out
-
-
-def execute_max_grad(
-    plan: _core.Plan, x: Operand, dy: Operand, indices: Any, out: Any, check: object
-) -> Any:
-    """Runs a `max_pool_grad` plan, from indices if there are any."""
-    if indices is None:
-        return execute(plan, [x, dy], out, check)
-    inputs = [x, dy, _arrays.read(plan.op, "indices", indices)]
-    # x gives the result its kind and order, unless it is a shape or a stand-in of another type.
-    return execute(plan, inputs, out, check, model=0 if x.dtype == dy.dtype else 1)
-
-
-def read_x_for_grad(x: Any, indices: Any) -> Operand:
-    """The x of `max_pool_grad`, which may be a shape if there are indices."""
-    if indices is not None and isinstance(x, tuple | list):
-        return _arrays.SHAPE_ONLY
-    return _arrays.read("max_pool_grad", "x", x)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from . import _core
 from ._errors import DeviceError, UnsupportedError, refusal
 
-INT_CODE = 0
+CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+"""The DLPack type code of each of NumPy's kinds."""
 BFLOAT_CODE = 4
 _HOST_DEVICES = (1, 3, 11)  # The CPU, and memory pinned for CUDA or ROCm.
 
@@ -61,7 +62,7 @@ def wrap_like(op: str, model: Any, array: NDArray[Any], code: int) -> Any:
     if _is_from(model, "torch", "Tensor"):
         return sys.modules["torch"].from_dlpack(_core.export_dlpack(array, code))
     if _is_from(model, "tensorflow", "Tensor"):
-        exported = _core.export_dlpack(np.ascontiguousarray(array), code)
+        exported = _core.export_dlpack(np.asarray(array, order="C"), code)
         return sys.modules["tensorflow"].experimental.dlpack.from_dlpack(exported.__dlpack__())
     if hasattr(model, "__array_namespace__"):
         result = model.__array_namespace__().from_dlpack(_core.export_dlpack(array, code))

@@ -2,30 +2,15 @@
 
 from typing import Any
 
-from . import _core, _dtypes
-from ._arrays import read
-from ._errors import refusal
-from ._execute import execute, execute_max_grad, read_x_for_grad
+from . import _core, _dtypes, _lists, _scalars
+from ._arrays import Operand, read, read_or_shape
+from ._errors import InvalidArgumentError, refusal
+from ._execute import execute
 from ._types import Shape
 
-REARRANGEMENTS = ("depth_to_space", "space_to_depth")
 
-INPUTS = {
-    "max_pool": ("x",),
-    "avg_pool": ("x",),
-    "max_pool_grad": ("x", "dy"),
-    "max_pool_grad_grad": ("x", "ddx"),
-    "avg_pool_grad": ("dy",),
-    "depth_to_space": ("x",),
-    "space_to_depth": ("x",),
-}
-"""The arrays that each op takes."""
-
-_BLOCK_OPTIONS = ("layout", "block", "mode")
-_POOL_OPTIONS = (
-    *("layout", "window", "strides", "padding", "dilation", "ceil_mode"),
-    *("return_indices", "count_include_pad", "divisor"),
-)
+def _with_unknowns(shape: tuple[int, ...]) -> tuple[Any, ...]:
+    return tuple(None if extent == _core.UNKNOWN_EXTENT else extent for extent in shape)
 
 
 class Plan:
@@ -35,10 +20,11 @@ class Plan:
     gives its one-line problem string.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ("_inputs", "_native")
 
     def __init__(self, native: _core.Plan) -> None:
         self._native = native
+        self._inputs = native.inputs
 
     @property
     def op(self) -> str:
@@ -56,14 +42,22 @@ class Plan:
         return self._native.input_shape
 
     @property
-    def forward_shape(self) -> tuple[int, ...]:
+    def forward_shape(self) -> tuple[Any, ...]:
         """The shape of the forward op's output: that of `dy`, for a gradient."""
-        return self._native.forward_shape
+        return _with_unknowns(self._native.forward_shape)
 
     @property
-    def output_shape(self) -> tuple[int, ...]:
-        """The shape of the result."""
-        return self._native.output_shape
+    def output_shape(self) -> tuple[Any, ...]:
+        """The shape of the result. For `where` it is (None, rank), as the count depends on data."""
+        return _with_unknowns(self._native.output_shape)
+
+    @property
+    def inputs(self) -> tuple[tuple[str, str, tuple[int, ...]], ...]:
+        """The name, dtype and shape of each array that a call takes, in order.
+
+        Indices may also be int32, and boxes of any floating type.
+        """
+        return tuple(self._inputs)
 
     @property
     def padding(self) -> tuple[tuple[int, int], ...]:
@@ -78,31 +72,48 @@ class Plan:
     def __call__(
         self, *arrays: Any, indices: Any = None, check: bool = True, out: Any = None
     ) -> Any:
-        """Runs the op on its arrays: `x`, `(x, dy)`, `(x, ddx)`, or `dy` for `avg_pool_grad`.
+        """Runs the op on the arrays that `inputs` lists.
 
-        `indices` and `check` are those of `max_pool_grad`, and `out` is that of every op.
+        `indices`, `check` and `out` are those of the op's function.
         """
         op = self._native.op
-        names = INPUTS[op]
+        names = [name for name, _, _ in self._inputs]
+        if indices is not None and names[len(arrays) :] == ["indices"]:
+            arrays, indices = (*arrays, indices), None
         if len(arrays) != len(names):
             raise refusal(
                 op, "arrays", f"must be ({', '.join(names)}) but {len(arrays)} were given"
             )
-        if op == "max_pool_grad":
-            x = read_x_for_grad(arrays[0], indices)
-            if x.array is None and tuple(arrays[0]) != self.input_shape:
-                complaint = (
-                    f"must have shape {list(self.input_shape)} but has shape {list(arrays[0])}"
-                )
-                raise refusal(op, "x", complaint)
-            return execute_max_grad(self._native, x, read(op, "dy", arrays[1]), indices, out, check)
-        if indices is not None:
-            raise refusal(op, "indices", "apply only to max_pool_grad")
-        inputs = [
-            read(op, name, array, op in REARRANGEMENTS)
-            for name, array in zip(names, arrays, strict=True)
-        ]
-        return execute(self._native, inputs, out, check)
+        inputs: list[Operand] = []
+        for name, value in zip(names, arrays, strict=True):
+            inputs.append(self._read(op, name, value, inputs, indices is not None))
+        if indices is None:
+            return execute(self._native, inputs, out, check)
+        inputs.append(_lists.read_indices(op, "indices", indices))
+        try:
+            return execute(self._native, inputs, out, check)
+        except InvalidArgumentError as error:
+            if error.argument != "inputs":
+                raise
+        complaint = "apply only to max_pool_grad and the other gradients of ops that return them"
+        raise refusal(op, "indices", complaint)
+
+    def _read(
+        self, op: str, name: str, value: Any, earlier: list[Operand], has_indices: bool
+    ) -> Operand:
+        """Takes whatever the op's function takes for that argument."""
+        if name == "x" and isinstance(value, tuple | list):
+            if has_indices or (op == "roi_align_grad" and self._native.options["mode"] == "avg"):
+                return read_or_shape(op, value)
+        elif name in ("a", "b", "condition") and _scalars.is_python_scalar(value):
+            return _scalars.read_scalar(op, name, value, self.dtype)
+        elif name == "indices":
+            return _lists.read_indices(op, name, value)
+        elif name == "boxes":
+            return _lists.read_boxes(op, value)
+        elif name == "box_indices":
+            return _lists.read_box_indices(op, value, earlier[-1])
+        return read(op, name, value)
 
     def __str__(self) -> str:
         return self._native.problem
@@ -114,13 +125,17 @@ class Plan:
         return plan_from_string, (str(self),)
 
 
-def plan(op: str, input_shape: Shape, dtype: Any, **options: Any) -> Plan:
+def plan(
+    op: str, input_shape: Shape, dtype: Any, *, other_shape: Shape | None = None, **options: Any
+) -> Plan:
     """Validates a problem and chooses its kernel, without any data.
 
     Args:
         op: The name of an array function, such as "max_pool".
         input_shape: The shape of the forward op's input, for a gradient too.
         dtype: A name such as "float32", or a dtype of NumPy, JAX or PyTorch.
+        other_shape: The shape of `boxes`, of a comparison's `b`, or of the `indices` of `gather`.
+            None means that of a scalar.
         **options: That function's other arguments, by name.
 
     Example:
@@ -131,15 +146,7 @@ def plan(op: str, input_shape: Shape, dtype: Any, **options: Any) -> Plan:
         ((1, 64, 56, 56), ((0, 0), (0, 0), (0, 1), (0, 1)))
     """
     op = _core.op_name(op)
-    known = _BLOCK_OPTIONS if op in REARRANGEMENTS else _POOL_OPTIONS
-    for name in options:
-        if name not in known:
-            raise refusal(op, name, f"is not one of its options, which are {', '.join(known)}")
-    for name in known[:2]:
-        if name not in options:
-            raise refusal(op, name, "is required")
-    create = _core.plan_rearrangement if op in REARRANGEMENTS else _core.plan_pool
-    return Plan(create(op, input_shape, _dtypes.name_from(op, dtype), **options))
+    return Plan(_core.plan(op, input_shape, _dtypes.name_from(op, dtype), options, other_shape))
 
 
 def plan_from_string(problem: str) -> Plan:
@@ -150,7 +157,7 @@ def plan_from_string(problem: str) -> Plan:
         >>> poolkit.plan_from_string("avg_pool shape=8,8 layout=HW window=2").output_shape
         (4, 4)
     """
-    op, shape, dtype, options = _core.parse(problem, (), "float32", "")
-    if not shape:
+    op, shape, dtype, other_shape, options = _core.parse(problem)
+    if shape is None:
         raise refusal(op, "shape", "is required, for example shape=1,64,112,112")
-    return plan(op, shape, dtype, **options)
+    return plan(op, shape, dtype or "float32", other_shape=other_shape, **options)

@@ -2,19 +2,8 @@
 
 from typing import SupportsIndex
 
-from . import _core
-from ._arrays import read
-from ._execute import execute
+from ._calls import apply
 from ._types import Array
-
-
-def _rearrange(
-    op: str, x: Array, block: SupportsIndex, layout: str, mode: str, out: Array | None
-) -> Array:
-    data = read(op, "x", x, keep_byte_order=True)
-    plan = _core.plan_rearrangement(op, data.array.shape, data.dtype, layout, block, mode)
-    result: Array = execute(plan, [data], out)
-    return result
 
 
 def depth_to_space(
@@ -25,7 +14,8 @@ def depth_to_space(
     Args:
         x: An array of any elements of 1, 2, 4, 8 or 16 bytes, with DLPack or the buffer protocol.
         block: At least 1. The channels must divide by it once for each spatial axis.
-        layout: One letter per axis, with a C, such as "NCHW", "NHWC" or "NCDHW".
+        layout: One letter per axis, with a C, such as "NCHW", "NHWC" or "NCDHW". Or
+            "NCHW_VECT_C", for [N, C / v, H, W, v].
         mode: How the channel index is made up: "DCR" is (offsets, channel), as in TensorFlow, and
             "CRD" is (channel, offsets), as in PyTorch's `pixel_shuffle`.
         out: Where to write the result.
@@ -41,7 +31,7 @@ def depth_to_space(
         >>> poolkit.depth_to_space(np.array([[1, 2], [3, 4]]), 2, layout="CW")
         array([[1, 3, 2, 4]])
     """
-    return _rearrange("depth_to_space", x, block, layout, mode, out)
+    return apply("depth_to_space", x, {"layout": layout, "block": block, "mode": mode}, out)
 
 
 def space_to_depth(
@@ -54,4 +44,4 @@ def space_to_depth(
         >>> poolkit.space_to_depth(np.array([[1, 3, 2, 4]]), 2, layout="CW").tolist()
         [[1, 2], [3, 4]]
     """
-    return _rearrange("space_to_depth", x, block, layout, mode, out)
+    return apply("space_to_depth", x, {"layout": layout, "block": block, "mode": mode}, out)

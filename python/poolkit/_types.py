@@ -1,7 +1,7 @@
 """Type aliases of the public signatures."""
 
 from collections.abc import Sequence
-from typing import SupportsIndex, TypeAlias, TypeVar
+from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 Array = TypeVar("Array")
 """Anything with DLPack or the buffer protocol. A plain buffer gives a NumPy result."""
@@ -9,3 +9,6 @@ Array = TypeVar("Array")
 Shape: TypeAlias = Sequence[SupportsIndex]
 PerAxis: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Padding: TypeAlias = str | SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
+Scalar: TypeAlias = bool | int | float | complex
+Options: TypeAlias = dict[str, Any]
+"""An op's arguments other than arrays, by name."""

@@ -57,9 +57,11 @@ def to_picture(array: NDArray[Any], layout: str) -> NDArray[Any]:
     """An array in `layout` as HWC pixels."""
     letters = _letters(layout)
     order = [*letters, *(letter for letter in "NDC" if letter not in letters)]
-    full: Any = array.reshape(array.shape + (1,) * (5 - array.ndim))
-    full = full.transpose([order.index(letter) for letter in "NDHWC"])
-    if full.shape[:2] != (1, 1) or not 1 <= full.shape[4] <= 4 or full.size == 0:
+    full: Any = None
+    if array.ndim == len(letters):
+        full = array.reshape(array.shape + (1,) * (5 - array.ndim))
+        full = full.transpose([order.index(letter) for letter in "NDHWC"])
+    if full is None or full.shape[:2] != (1, 1) or not 1 <= full.shape[4] <= 4 or full.size == 0:
         raise CommandError(
             f"a PNG holds one picture of 1 to 4 channels, but the result has shape "
             f"{list(array.shape)} in {layout}; write a .npy file"

@@ -4,34 +4,20 @@ import statistics
 import time
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 import poolkit
 
 from .. import _core
-from .._plan import INPUTS
-from ._arrays import numpy_dtype
+from ._samples import inputs_for
 
 _SECONDS = 0.3
 _FEWEST_RUNS = 5
 
 
-def _random(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    array = np.zeros(shape, dtype)
-    if dtype.kind == "f" or dtype.name == "bfloat16":
-        array[...] = np.random.default_rng(0).random(shape, np.float32)
-    else:
-        array.reshape(-1).view(np.uint8).fill(1)  # Untouched zeros would all be one page.
-    return array
-
-
 def time_plan(plan: poolkit.Plan, *inputs: NDArray[Any]) -> tuple[float, int]:
-    """The median seconds of a run into a warm buffer, and the bytes that it reads and writes."""
-    inputs = inputs or tuple(
-        _random(plan.forward_shape if name == "dy" else plan.input_shape, numpy_dtype(plan.dtype))
-        for name in INPUTS[plan.op]
-    )
+    """The median seconds of a run into a warm buffer, and the bytes of its inputs and outputs."""
+    inputs = inputs or tuple(inputs_for(plan))
     out = plan(*inputs)
     samples: list[float] = []
     deadline = time.perf_counter() + _SECONDS

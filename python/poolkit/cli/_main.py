@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -10,6 +11,7 @@ from typing import NoReturn
 import poolkit
 
 from .. import _core
+from . import _signatures
 from ._bench import describe_timing, time_plan
 from ._failure import CommandError
 from ._run import run
@@ -19,14 +21,20 @@ A problem is an op followed by key=value words, quoted together or not:
 
   poolkit run max_pool window=3 strides=2 padding=same photo.jpg -o small.png
   poolkit run depth_to_space layout=NCHW block=2 mode=CRD x.npy -o y.npy
+  poolkit run crop_and_resize crop_size=64 photo.jpg boxes.npy n.npy -o y.npy
   poolkit explain avg_pool shape=8,35,35,288 layout=NHWC window=3 strides=1 padding=1
   poolkit bench "max_pool shape=1,64,112,112 dtype=f16 layout=NCHW window=2"
-
-ops:  max_pool, avg_pool, max_pool_grad, max_pool_grad_grad, avg_pool_grad,
-      depth_to_space, space_to_depth
-keys: shape, dtype, layout, window, strides, padding, dilation, ceil_mode,
-      return_indices, count_include_pad, divisor, block, mode
 """
+
+
+def _epilog() -> str:
+    """The examples, and each op with its input files and keys."""
+    lines = [_EXAMPLES, "The ops, their input files, and their keys besides shape and dtype:", ""]
+    for op in _core.op_names():
+        keys = _signatures.keys_of(op) + ["other_shape"] * bool(_core.other_input_of(op))
+        text = f"{op} ({', '.join(_signatures.array_names(op))}) {' '.join(keys)}"
+        lines.append(textwrap.fill(text, 79, initial_indent="  ", subsequent_indent=" " * 6))
+    return "\n".join(lines)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,10 +44,11 @@ class _Parser(argparse.ArgumentParser):
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     style = argparse.RawDescriptionHelpFormatter
+    epilog = _epilog()
     parser = _Parser(
         prog="poolkit",
-        description="Pooling and space/depth rearrangement.",
-        epilog=_EXAMPLES,
+        description="Pooling, space/depth rearrangement, box pooling and selection.",
+        epilog=epilog,
         formatter_class=style,
     )
     parser.add_argument("--version", action="version", version=f"poolkit {poolkit.__version__}")
@@ -47,12 +56,12 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     commands = {}
     for name, summary in {
         "run": "apply an op to .npy, PNG or JPEG files",
-        "explain": "print a problem's output shape, padding and kernel",
+        "explain": "print a problem's inputs, output shape, padding and kernel",
         "bench": "time a problem on random data",
         "info": "list the CPU target, threads and devices",
     }.items():
         command = choices.add_parser(
-            name, help=summary, description=summary, epilog=_EXAMPLES, formatter_class=style
+            name, help=summary, description=summary, epilog=epilog, formatter_class=style
         )
         words = "the problem, then the input files" if name == "run" else "the problem"
         command.add_argument(
@@ -67,7 +76,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         "--indices",
         type=Path,
         metavar="FILE",
-        help="a .npy file for max_pool to write, or for max_pool_grad to read",
+        help="a .npy file for an op with return_indices to write, or for its gradient to read",
     )
     return parser, commands
 
@@ -89,7 +98,9 @@ def _split_problem(words: Sequence[str]) -> tuple[str, list[Path]]:
 
 def _explain(plan: poolkit.Plan) -> None:
     print(f"problem:      {plan}")
-    print(f"output shape: {list(plan.output_shape)}")
+    inputs = (f"{name} {dtype} {list(shape)}" for name, dtype, shape in plan.inputs)
+    print(f"inputs:       {', '.join(inputs)}")
+    print(f"output shape: {str(list(plan.output_shape)).replace('None', 'count')}")
     print(f"padding:      {list(plan.padding)}")
     print(f"kernel:       {plan.kernel}")
 

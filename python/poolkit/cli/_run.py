@@ -1,5 +1,6 @@
 """`poolkit run`: an op from files to files."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from functools import partial
@@ -12,39 +13,60 @@ from numpy.typing import NDArray
 import poolkit
 
 from .. import _core, _dtypes
-from .._plan import INPUTS, REARRANGEMENTS
-from . import _arrays, _files, _png_output
+from .._arrays import MOVES_BITS
+from .._types import Options, Shape
+from . import _arrays, _files, _png_output, _signatures
 from ._failure import CommandError
 
-
-def _stated_dtype(problem: str) -> str | None:
-    """The problem's dtype, if it names one: then the default makes no difference."""
-    first, second = (_core.parse(problem, (), default, "")[2] for default in ("bool", "int8"))
-    return first if first == second else None
+_POSITIONS = ("boxes", "box_indices", "indices")
+"""The inputs that are not data, so that a problem's dtype does not apply to them."""
 
 
 def _check_files(op: str, files: list[Path], output: Path, indices: Path | None) -> None:
-    if len(files) != len(INPUTS[op]):
+    names = _signatures.array_names(op)
+    if len(files) != len(names):
         raise CommandError(
-            f"{op} takes one input file for each of ({', '.join(INPUTS[op])}), "
+            f"{op} takes one input file for each of ({', '.join(names)}), "
             f"but {len(files)} were given"
         )
     if output.suffix.lower() not in (".npy", ".png"):
         raise CommandError(f"the output must be a .npy or .png file but is {output}")
-    if indices is None:
+    if indices is None or _signatures.may_read_indices(op):
         return
-    if op not in ("max_pool", "max_pool_grad"):
-        raise CommandError("--indices applies only to max_pool and max_pool_grad")
-    if op == "max_pool" and (
-        indices.suffix.lower() != ".npy" or os.path.realpath(indices) == os.path.realpath(output)
-    ):
+    if not _signatures.writes_indices(op):
+        ops = [
+            other
+            for other in _core.op_names()
+            if _signatures.writes_indices(other) or _signatures.may_read_indices(other)
+        ]
+        raise CommandError(f"--indices applies only to {', '.join(ops)}")
+    if indices.suffix.lower() != ".npy" or os.path.realpath(indices) == os.path.realpath(output):
         raise CommandError(f"--indices must be a .npy file other than the output but is {indices}")
 
 
+def _plan(op: str, shape: Shape, dtype: str, options: Options) -> poolkit.Plan:
+    """Says how to mend integers that the op would take as floats."""
+    try:
+        return poolkit.plan(op, shape, dtype, **options)
+    except poolkit.UnsupportedError as error:
+        if dtype != "bool" and "int" not in dtype:
+            raise
+        with contextlib.suppress(poolkit.UnsupportedError):
+            poolkit.plan(op, shape, "float32", **options)
+            raise CommandError(
+                f"{error}; say dtype=float32 in the problem to convert it"
+            ) from error
+        raise
+
+
 def _png_writer(
-    result: NDArray[Any], layout: str, source: _files.Input
+    op: str, result: NDArray[Any], layout: str | None, source: _files.Input
 ) -> Callable[[BinaryIO], None]:
-    pixels = _arrays.to_picture(result, layout)
+    if op in ("where", "crop_and_resize_grad_boxes"):
+        raise CommandError(f"the result of {op} is not a picture; write a .npy file")
+    pixels = _arrays.to_picture(result, layout or ("HW" if result.ndim == 2 else "HWC"))
+    if _core.other_input_of(op) == "b":
+        return partial(_png_output.write_png, pixels=pixels * np.uint8(255))
     if not source.is_picture and pixels.dtype.kind == "f":
         in_unit_range = pixels.min() >= 0 and pixels.max() <= 1
         if in_unit_range and (pixels % 1).any():
@@ -58,47 +80,52 @@ def _png_writer(
 
 
 def run(problem: str, files: list[Path], output: Path, indices: Path | None) -> None:
-    """The problem's shape and dtype default to the first file's, and its layout to a picture's."""
-    op, shape, _, options = _core.parse(problem, (), "float32", "")
+    """The problem's shapes and dtype default to the files', and its layout to a picture's."""
+    op, shape, dtype, other_shape, options = _core.parse(problem)
     _check_files(op, files, output, indices)
     if options.get("return_indices") and indices is None:
         raise CommandError("return_indices needs --indices FILE to write them to")
-    if op == "max_pool" and indices is not None:
+    if indices is not None and _signatures.writes_indices(op):
         options["return_indices"] = True
-    if op == "avg_pool_grad" and not shape:
-        raise CommandError("avg_pool_grad needs the forward input's shape, such as shape=1,3,8,8")
+    if shape is None and _signatures.needs_shape(op):
+        raise CommandError(f"{op} needs the forward input's shape, such as shape=1,3,8,8")
 
     inputs = [_files.read(path) for path in files]
-    dtype = _stated_dtype(problem)
+    other = _core.other_input_of(op)
     if inputs[0].is_picture:
-        options["layout"] = options["layout"] or "HWC"
-        dtype = dtype or (None if op in REARRANGEMENTS else "float32")
-    layout = options["layout"]
+        if "layout" in options:
+            options["layout"] = options["layout"] or ("NHWC" if other == "boxes" else "HWC")
+        dtype = dtype or (None if op in MOVES_BITS else "float32")
+    layout = options.get("layout")
     arrays = [
-        _arrays.from_picture(array, layout) if is_picture else array for array, is_picture in inputs
+        _arrays.from_picture(array, layout) if is_picture and layout is not None else array
+        for array, is_picture in inputs
     ]
-    if dtype is not None:
-        arrays = [_arrays.converted(array, dtype) for array in arrays]
+    if other and other_shape is None:
+        other_shape = arrays[_signatures.array_names(op).index(other)].shape
 
-    try:
-        plan = poolkit.plan(
-            op, shape or arrays[0].shape, _dtypes.name_of(op, arrays[0].dtype), **options
-        )
-    except poolkit.UnsupportedError as error:
-        if arrays[0].dtype.kind not in "biu":
-            raise
-        raise CommandError(f"{error}; say dtype=float32 in the problem to convert it") from error
-    saved = _files.read(indices).array if op == "max_pool_grad" and indices is not None else None
-    result = plan(*arrays, indices=saved)
+    plan = _plan(
+        op,
+        arrays[0].shape if shape is None else shape,
+        dtype or _dtypes.name_of(op, arrays[0].dtype),
+        {"other_shape": other_shape, **options},
+    )
+    if dtype is not None:
+        arrays = [
+            array if name in _POSITIONS else _arrays.converted(array, expected)
+            for array, (name, expected, _) in zip(arrays, plan.inputs, strict=True)
+        ]
+    reads = _signatures.may_read_indices(op)
+    result = plan(*arrays, indices=_files.read(indices).array if indices and reads else None)
 
     writers: dict[Path, Callable[[BinaryIO], None]] = {}
-    if op == "max_pool" and indices is not None:
+    if indices is not None and not reads:
         result, winners = result
         writers[indices] = partial(np.save, arr=winners)
-    if plan.dtype == "bfloat16":
+    if result.dtype.name == "bfloat16":
         result = result.astype(np.float32)  # The file formats have no such type.
     if output.suffix.lower() == ".png":
-        writers[output] = _png_writer(result, layout, inputs[0])
+        writers[output] = _png_writer(op, result, layout, inputs[0])
     else:
         writers[output] = partial(np.save, arr=result)
     _files.write_all(writers)

@@ -1,0 +1,22 @@
+// Keyword arguments to and from any op's option struct, by the library's table of fields.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+#include <vector>
+
+#include "poolkit/problem.h"
+
+namespace poolkit::python {
+
+/// Refuses a keyword that the op's struct lacks, and the lack of one that it requires.
+Options options_from(Op op, const nanobind::dict& keywords);
+
+/// The keyword arguments that give these options. Modes are always among them.
+nanobind::dict keywords_of(const Options& options);
+
+/// The fields of the op's struct. Ops that share a struct may refuse some of them.
+std::vector<std::string_view> option_names(Op op);
+
+}  // namespace poolkit::python

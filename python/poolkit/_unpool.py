@@ -1,0 +1,68 @@
+"""Putting pooled values back where they came from."""
+
+from typing import Any
+
+from . import _core
+from ._arrays import read
+from ._execute import execute
+from ._lists import read_indices
+from ._types import Array, PerAxis, Shape
+
+
+def max_unpool(
+    y: Array,
+    indices: Any,
+    output_size: PerAxis,
+    *,
+    layout: str,
+    check: bool = True,
+    out: Array | None = None,
+) -> Array:
+    """Planes of zeros, with the elements of `y` at `indices`. Of repeated indices the last wins.
+
+    Args:
+        y: An array of any elements of 1, 2, 4, 8 or 16 bytes. Bits move untouched.
+        indices: int32 or int64, of the shape of `y`, as `max_pool` returns them. -1 is skipped.
+        output_size: The result's spatial extents: an int, or one per spatial axis.
+        layout: One letter per axis, such as "NCHW" or "NHWC".
+        check: Whether an index out of range is an error. If not, it is skipped.
+        out: Where to write the result.
+
+    Example:
+        >>> import numpy as np, poolkit
+        >>> poolkit.max_unpool(np.array([5.0, 4]), np.array([1, 3]), 4, layout="W")
+        array([0., 5., 0., 4.])
+    """
+    op = "max_unpool"
+    data = read(op, "y", y)
+    options = {"layout": layout, "output_size": output_size}
+    plan = _core.plan(op, data.array.shape, data.dtype, options)
+    result: Array = execute(plan, [data, read_indices(op, "indices", indices)], out, check)
+    return result
+
+
+def max_unpool_grad(
+    input_shape: Shape,
+    dy: Array,
+    indices: Any,
+    output_size: PerAxis,
+    *,
+    layout: str,
+    check: bool = True,
+    out: Array | None = None,
+) -> Array:
+    """The gradient of `max_unpool` for a `y` of `input_shape`: `dy` at `indices`.
+
+    An element that a later one overwrote gets 0.
+
+    Example:
+        >>> import numpy as np, poolkit
+        >>> poolkit.max_unpool_grad([3], np.array([5.0, 6, 7]), np.array([2, 0, 2]), 3, layout="W")
+        array([0., 5., 7.])
+    """
+    op = "max_unpool_grad"
+    gradient = read(op, "dy", dy)
+    options = {"layout": layout, "output_size": output_size}
+    plan = _core.plan(op, input_shape, gradient.dtype, options)
+    result: Array = execute(plan, [gradient, read_indices(op, "indices", indices)], out, check)
+    return result
