@@ -130,20 +130,20 @@ HWY_NOINLINE void zip_rows(const MoveCall& call) {
   });
 }
 
-template <class T>
+template <class T, bool kZips>
 struct Zip {
   static void run(const MoveCall& call) {
-    if (call.source_offsets.empty()) return with<false>(call, call.target_offsets.size());
-    with<true>(call, call.source_offsets.size());
-  }
-
-  template <bool kZips>
-  static void with(const MoveCall& call, size_t ways) {
+    const size_t ways = (kZips ? call.source_offsets : call.target_offsets).size();
     if (ways == 2) return zip_rows<Full<T>, 2, kZips>(call);
     if (ways == 3) return zip_rows<Full<T>, 3, kZips>(call);
     zip_rows<Full<T>, 4, kZips>(call);
   }
 };
+
+template <class T>
+using Interleave = Zip<T, true>;
+template <class T>
+using Deinterleave = Zip<T, false>;
 
 template <class T>
 struct Transpose {
@@ -202,7 +202,8 @@ HWY_INLINE void for_width(const MoveCall& call) {
 }  // namespace
 
 void run_runs(const MoveCall& call) { move_runs_by<64>(call); }
-void run_zip(const MoveCall& call) { for_width<Zip>(call); }
+void run_interleave(const MoveCall& call) { for_width<Interleave>(call); }
+void run_deinterleave(const MoveCall& call) { for_width<Deinterleave>(call); }
 void run_transpose(const MoveCall& call) { for_width<Transpose>(call); }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE
@@ -212,12 +213,13 @@ HWY_AFTER_NAMESPACE();
 namespace poolkit::cpu {
 
 HWY_EXPORT(run_runs);
-HWY_EXPORT(run_zip);
+HWY_EXPORT(run_interleave);
+HWY_EXPORT(run_deinterleave);
 HWY_EXPORT(run_transpose);
 
 void move_runs(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_runs)(call); }
-void interleave(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_zip)(call); }
-void deinterleave(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_zip)(call); }
+void interleave(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_interleave)(call); }
+void deinterleave(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_deinterleave)(call); }
 void transpose(const MoveCall& call) { HWY_DYNAMIC_DISPATCH(run_transpose)(call); }
 
 }  // namespace poolkit::cpu

@@ -30,22 +30,19 @@ class OffsetTable {
 
 }  // namespace
 
-PermuteProblem::PermuteProblem(const PermuteGeometry& geometry, const Steps& input,
-                               const Steps& output)
-    : element_bytes(size_of(geometry.dtype())) {
-  SmallVector<Loop, kMaxRank> loops;
+LoopSet factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output) {
+  LoopSet loops;
   for (const PermuteFactor& factor : geometry.factors()) {
     if (factor.extent == 1) continue;
     loops.push_back({factor.extent, Offsets{factor.input_weight * input[factor.input_axis],
                                             factor.output_weight * output[factor.output_axis]} *
-                                        element_bytes});
+                                        size_of(geometry.dtype())});
   }
-  loops.sort([](const Loop& a, const Loop& b) {
-    return std::abs(a.step.target) > std::abs(b.step.target);
-  });
-  Nest nest;
-  for (const Loop& loop : loops) nest.add(loop.count, loop.step);
+  return loops;
+}
 
+PermuteProblem::PermuteProblem(const LoopSet& loops, int64_t size) : element_bytes(size) {
+  const Nest nest = nest_in_order_of(&Offsets::target, loops);
   rank = nest.depth();
   if (rank > 0 && nest.lanes().step == Offsets{element_bytes, element_bytes}) {
     element_bytes *= nest[--rank].count;
@@ -62,13 +59,13 @@ std::optional<PermuteProgram> PermuteProgram::create(const PermuteProblem& probl
   for (const PermuteKernel& kernel : permute_kernels()) {
     if (!override.kernel.empty() && override.kernel != kernel.name) continue;
     if (const auto schedule = kernel.schedule(problem))
-      return PermuteProgram(problem, kernel, *schedule);
+      return PermuteProgram(problem, kernel, *schedule, override);
   }
   return std::nullopt;
 }
 
 PermuteProgram::PermuteProgram(const PermuteProblem& problem, const PermuteKernel& kernel,
-                               const PermuteSchedule& schedule)
+                               const PermuteSchedule& schedule, const Override& override)
     : problem_(problem), kernel_(&kernel), schedule_(schedule), extent_(problem.extent) {
   const int rank = problem.rank;
   extent_[rank] = problem.element_bytes;
@@ -92,14 +89,13 @@ PermuteProgram::PermuteProgram(const PermuteProblem& problem, const PermuteKerne
     }
   }
 
-  // Halve the axis that reaches furthest even on its nearer side, which keeps runs long on both.
-  while (volume(rank + 1, tile_) > kTileBytes) {
-    const auto reach = [&](int axis) { return Wide{distance[axis]} * (tile_[axis] - 1); };
-    int widest = 0;
-    for (int axis = 1; axis <= rank; ++axis) widest = reach(axis) > reach(widest) ? axis : widest;
-    if (reach(widest) == 0) break;
-    tile_[widest] = ceil_divide<int64_t>(tile_[widest], 2);
+  tile_ = shrink_tile(rank + 1, tile_, distance, kTileBytes);
+  const Index overridden = overridden_tile(rank, tile_, override);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (distance[axis] > 0) tile_[axis] = overridden[axis];
   }
+  cycles_ =
+      overridden_cycles(static_cast<double>(volume(rank + 1, extent_)) / kBytesPerCycle, override);
 }
 
 void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byte* target) const {
@@ -131,12 +127,19 @@ void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byt
 }
 
 Status PermuteProgram::run(const void* source, void* target, Executor& executor) const {
-  const int axes = problem_.rank + 1;
-  const Workload workload{static_cast<double>(volume(axes, extent_)) / kBytesPerCycle};
-  return for_each_tile(
-      Tiling(axes, {{}, extent_}, tile_), workload, executor, [&](const Box& box, std::byte*) {
-        move_tile(box, static_cast<const std::byte*>(source), static_cast<std::byte*>(target));
-      });
+  return for_each_tile(tiling(), {cycles_}, executor, [&](const Box& box, std::byte*) {
+    move_tile(box, static_cast<const std::byte*>(source), static_cast<std::byte*>(target));
+  });
+}
+
+void PermuteProgram::run_on_this_thread(const std::byte* source, std::byte* target) const {
+  const Tiling tiles = tiling();
+  for (int64_t number = 0; number < tiles.size(); ++number)
+    move_tile(tiles[number], source, target);
+}
+
+void copy_strided(const LoopSet& loops, int64_t size, const std::byte* source, std::byte* target) {
+  PermuteProgram::create({loops, size}, {})->run_on_this_thread(source, target);
 }
 
 }  // namespace poolkit::cpu

@@ -8,15 +8,19 @@
 #include "core/permute_geometry.h"
 #include "core/shape.h"
 #include "cpu/grid.h"
+#include "cpu/nest_tiles.h"
 
 namespace poolkit::cpu {
+
+/// The geometry's factors as loops, in bytes. The tensors must not be empty.
+LoopSet factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output);
 
 /// A permutation lowered onto memory. It knows the size of an element but not its type. Unit axes
 /// are dropped, neighbours that are adjacent on both sides are merged, and the rest are in the
 /// target's memory order. Steps are in bytes.
 struct PermuteProblem {
-  /// The tensors must not be empty.
-  PermuteProblem(const PermuteGeometry& geometry, const Steps& input, const Steps& output);
+  /// The loops are in bytes, over elements of `size`.
+  PermuteProblem(const LoopSet& loops, int64_t size);
 
   int rank = 0;
   Index extent{};

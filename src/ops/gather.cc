@@ -1,11 +1,60 @@
-#include "core/errors.h"
+// gather, which is NumPy's take.
+
+#include "cpu/gather.h"
+
 #include "ops/implementation.h"
+#include "ops/indexed_operands.h"
 
 namespace poolkit {
+namespace {
 
-const Family kGatherFamily{[](const Problem&, const cpu::Override&) -> PlanResult {
-                             return unsupported({"op"}, "is not built yet");
-                           },
-                           nullptr};
+class GatherPlan final : public Plan::Implementation {
+ public:
+  GatherPlan(const Problem& problem, GatherGeometry geometry, const cpu::Override& override)
+      : Implementation(problem), geometry_(std::move(geometry)), override_(override) {}
+
+  const Shape& output_shape() const override { return geometry_.output_shape(); }
+  const Shape& forward_shape() const override { return geometry_.output_shape(); }
+  std::string_view kernel() const override {
+    return element_count(output_shape()) == 0 ? "none" : cpu::kGatherKernel;
+  }
+
+  Signature signature(size_t /*inputs*/) const override {
+    Signature result;
+    result.inputs.push_back(
+        {"x", &geometry_.input_shape(), geometry_.dtype(), Parameter::Kind::bits});
+    result.inputs.push_back(
+        {"indices", &geometry_.indices_shape(), DType::int64, Parameter::Kind::indices});
+    result.outputs.push_back({"out", &output_shape(), geometry_.dtype(), Parameter::Kind::bits});
+    return result;
+  }
+
+  Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
+             bool check) const override {
+    log_problem(problem(), "kernel", kernel());
+    const Operand& indices = inputs[1];
+    return judge_indices(
+        cpu::gather_slices(geometry_, strided_data(inputs[0]), strided_data(indices),
+                           strided_data(outputs[0]), override_, executor),
+        check, indices, 0, geometry_.input_shape()[geometry_.axis()]);
+  }
+
+ private:
+  GatherGeometry geometry_;
+  cpu::Override override_;
+};
+
+PlanResult plan(const Problem& problem, const cpu::Override& override) {
+  auto geometry = GatherGeometry::create(problem.shape, problem.dtype, problem.other_shape,
+                                         std::get<GatherOptions>(problem.options).axis);
+  if (!geometry.ok()) return std::move(geometry).status();
+  return {std::make_shared<const GatherPlan>(problem, std::move(geometry).value(), override)};
+}
+
+std::vector<std::string_view> names_of_kernels(Op /*op*/) { return {cpu::kGatherKernel}; }
+
+}  // namespace
+
+const Family kGatherFamily{plan, names_of_kernels};
 
 }  // namespace poolkit

@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "core/permute_geometry.h"
 #include "cpu/permute.h"
+#include "cpu/permute_staged.h"
 #include "ops/implementation.h"
 
 namespace poolkit {
@@ -18,13 +19,14 @@ class RearrangementPlan final : public Plan::Implementation {
         override_(override),
         input_steps_(row_major_steps(geometry_.input_shape())),
         output_steps_(row_major_steps(geometry_.output_shape())) {
-    if (element_count(problem.shape) == 0) return;
-    row_major_ = cpu::PermuteProgram::create({geometry_, input_steps_, output_steps_}, override_);
+    if (element_count(problem.shape) == 0 || geometry_.regroups()) return;
+    row_major_ = lower(input_steps_, output_steps_);
   }
 
   const Shape& output_shape() const override { return geometry_.output_shape(); }
   const Shape& forward_shape() const override { return geometry_.output_shape(); }
   std::string_view kernel() const override {
+    if (geometry_.regroups()) return cpu::kStagedKernel;
     return row_major_ ? row_major_->kernel_name() : "none";
   }
 
@@ -41,17 +43,26 @@ class RearrangementPlan final : public Plan::Implementation {
              bool /*check*/) const override {
     const Operand& x = inputs[0];
     const Operand& y = outputs[0];
+    if (geometry_.regroups()) {
+      log_problem(problem(), "kernel", kernel());
+      return cpu::permute_staged(geometry_, x.data, x.steps, y.data, y.steps, override_, executor);
+    }
     const auto run_program = [&](const cpu::PermuteProgram& program) {
       log_problem(problem(), "kernel", program.kernel_name());
       return program.run(x.data, y.data, executor);
     };
     if (row_major_ && x.steps == input_steps_ && y.steps == output_steps_)
       return run_program(*row_major_);
-    const auto program = cpu::PermuteProgram::create({geometry_, x.steps, y.steps}, override_);
+    const auto program = lower(x.steps, y.steps);
     return program ? run_program(*program) : unsupported({"kernel"}, "cannot do this problem");
   }
 
  private:
+  std::optional<cpu::PermuteProgram> lower(const Steps& input, const Steps& output) const {
+    return cpu::PermuteProgram::create(
+        {cpu::factor_loops(geometry_, input, output), size_of(geometry_.dtype())}, override_);
+  }
+
   PermuteGeometry geometry_;
   cpu::Override override_;
   // Tensors in any other order than row-major are lowered when they come.
@@ -62,7 +73,7 @@ class RearrangementPlan final : public Plan::Implementation {
 
 Result<PermuteGeometry> check_rearrangement(const Problem& problem, const BlockOptions& options) {
   POOLKIT_RETURN_IF_ERROR(check_positive("block", {}, options.block));
-  const auto layout = Layout::parse(options.layout);
+  const auto layout = BlockLayout::parse(options.layout);
   if (!layout.ok()) return layout.status();
   if (options.mode != BlockMode::dcr && options.mode != BlockMode::crd) {
     return invalid({"mode", {}, static_cast<int>(options.mode)}, "must be a BlockMode");

@@ -3,13 +3,10 @@
 #include <string>
 
 #include "ops/implementation.h"
-#include "support/check.h"
+#include "support/bits.h"
 
 namespace poolkit::testing {
 namespace {
-
-constexpr auto kWidths = {DType::uint8, DType::float16, DType::float32, DType::int64,
-                          DType::complex128};
 
 // `shape` has the channels of the flat side and the spatial extents of the deep side.
 Problem make_problem(Op op, Shape shape, DType dtype, const BlockOptions& options) {
@@ -18,6 +15,12 @@ Problem make_problem(Op op, Shape shape, DType dtype, const BlockOptions& option
     shape[op == Op::depth_to_space ? options.layout.find('C') : axis] *= options.block;
   }
   return {op, shape, dtype, options};
+}
+
+// The row-major number of an element of [N, C / v, H, W, v]. Its channel is outer * v + inner.
+int64_t vector_number(const Shape& shape, int64_t n, int64_t channel, int64_t y, int64_t x) {
+  const int64_t plane = n * shape[1] + channel / shape[4];
+  return ((plane * shape[2] + y) * shape[3] + x) * shape[4] + channel % shape[4];
 }
 
 class RearrangeOracle : public ::testing::TestWithParam<Op> {
@@ -43,6 +46,32 @@ class RearrangeOracle : public ::testing::TestWithParam<Op> {
                                      random_trial(random_)));
     }
     return ran;
+  }
+
+  // `shape` is as in `make_problem`.
+  void check_vectors(const Shape& shape, DType dtype, int64_t block, BlockMode mode,
+                     const Trial& trial = {}) {
+    const Shape deep{shape[0], shape[1] * block * block, shape[2], shape[3], shape[4]};
+    const Shape flat{shape[0], shape[1], shape[2] * block, shape[3] * block, shape[4]};
+    const bool flattens = GetParam() == Op::depth_to_space;
+    const Problem problem{GetParam(), flattens ? deep : flat, dtype,
+                          BlockOptions{pick(random_, {"NCHW_VECT_C", "nchw_vect_c"}), block, mode}};
+    SCOPED_TRACE(to_string(problem));
+    std::vector<int64_t> sources(count_of(flat));
+    Shape at(flat.size());
+    for (int64_t i = 0; i < count_of(flat); ++i, advance(at, flat)) {
+      const int64_t channel = at[1] * flat[4] + at[4];
+      const int64_t offset = at[2] % block * block + at[3] % block;
+      const int64_t depth = mode == BlockMode::dcr ? offset * flat[1] * flat[4] + channel
+                                                   : channel * block * block + offset;
+      const int64_t partner = vector_number(deep, at[0], depth, at[2] / block, at[3] / block);
+      sources[flattens ? i : partner] = flattens ? partner : i;
+    }
+    Arranger arranger(random_, flat.size(), trial.placement);
+    std::vector<TestTensor> inputs{random_bits(random_, dtype, problem.shape, arranger.next(1))};
+    run_everywhere(
+        problem, trial, inputs, {{dtype, flattens ? flat : deep, arranger.next(1)}},
+        [&](auto& results) { EXPECT_TRUE(holds_elements(results[0], inputs[0], sources)); });
   }
 
   Random random_{static_cast<uint64_t>(GetParam())};
@@ -81,9 +110,62 @@ TEST_P(RearrangeOracle, AnyAxisMayBeEmpty) {
   }
 }
 
+TEST_P(RearrangeOracle, VectorsOfChannelsWithEveryBlock) {
+  for (const BlockMode mode : {BlockMode::dcr, BlockMode::crd}) {
+    for (const int64_t block : {1, 2, 3, 4, 6, 8}) {
+      for (const int64_t lanes : {1, 2, 3, 4, 4, 4, 8, 9, 32}) {
+        check_vectors({draw(random_, 1, 2), draw(random_, 1, 2), draw(random_, 1, 3),
+                       draw(random_, 1, 24 / block), lanes},
+                      pick(random_, kWidths), block, mode, random_trial(random_));
+      }
+    }
+    for (const int64_t block : {2, 3})
+      check_vectors({1, 2, 23, 50, 4}, DType::float32, block, mode);
+  }
+}
+
+TEST_P(RearrangeOracle, AnyAxisMayBeEmptyWithVectorsOfChannels) {
+  for (size_t axis = 0; axis < 5; ++axis) {
+    Shape shape{2, 3, 4, 5, 4};
+    shape[axis] = 0;
+    check_vectors(shape, DType::int8, 3, BlockMode::crd);
+  }
+}
+
+TEST_P(RearrangeOracle, ExtremeVectorsOfChannelsGiveAPlanOrAnError) {
+  int planned = 0;
+  for (int round = 0; round < 10'000; ++round) {
+    const BlockOptions options{"NCHW_VECT_C", pick<int64_t>(random_, {1, 1, 3, INT32_MAX}),
+                               pick(random_, {BlockMode::dcr, BlockMode::crd})};
+    planned += plans_or_refuses({GetParam(), extreme_shape(random_, 5), DType::int8, options});
+  }
+  EXPECT_GT(planned, 500);
+}
+
 INSTANTIATE_TEST_SUITE_P(Ops, RearrangeOracle,
                          ::testing::Values(Op::depth_to_space, Op::space_to_depth),
                          [](const auto& test) { return std::string(name_of(test.param)); });
+
+TEST(VectorsOfChannels, InvalidShapes) {
+  const BlockOptions options{"NCHW_VECT_C", 2};
+  expect_refusal({Op::depth_to_space, {1, 2, 3, 3, 4}, DType::int8, options},
+                 "input shape for dimension 1 must be divisible by the block 2 to the power 2, so "
+                 "that the result's channels fill whole vectors of 4, but is 2");
+  expect_refusal({Op::space_to_depth, {1, 2, 4, 3, 4}, DType::int8, options},
+                 "input shape for dimension 3 must be divisible by the block 2 but is 3");
+  expect_refusal({Op::space_to_depth, {1, 4, 2, 2}, DType::int8, options},
+                 "layout names 5 axes but the input has rank 4, with shape [1, 4, 2, 2]");
+}
+
+TEST(VectorsOfChannels, OnlyDigitsThatDoNotNestAreStaged) {
+  const auto kernel = [](int64_t block, BlockMode mode) {
+    const BlockOptions options{"NCHW_VECT_C", block, mode};
+    return Plan::create({Op::space_to_depth, {1, 1, 12, 12, 4}, DType::int8, options})->kernel();
+  };
+  EXPECT_EQ(kernel(3, BlockMode::crd), "staged");
+  EXPECT_NE(kernel(3, BlockMode::dcr), "staged");
+  for (const int64_t block : {2, 4, 12}) EXPECT_NE(kernel(block, BlockMode::crd), "staged");
+}
 
 }  // namespace
 }  // namespace poolkit::testing

@@ -1,0 +1,36 @@
+// Ordering loops and cutting them into tiles, for the engines that move or compare elements. A
+// tile's axes are the levels of a nest.
+#pragma once
+
+#include "core/small_vector.h"
+#include "cpu/nest.h"
+#include "cpu/override.h"
+#include "cpu/tiling.h"
+
+namespace poolkit::cpu {
+
+/// Loops in no particular order. Each runs at least once.
+using LoopSet = SmallVector<Loop, kMaxAxes>;
+
+/// The loops in the memory order of one stream, fused where all streams allow.
+Nest nest_in_order_of(int64_t Offsets::* stream, LoopSet loops);
+
+Index loop_counts(const Nest& nest);
+
+/// Where `box` starts in each stream.
+Offsets box_corner(const Nest& nest, const Box& box);
+
+/// The nest that walks `box` from its corner, along the outermost `levels` loops.
+Nest box_nest(const Nest& nest, const Box& box, int levels);
+
+/// Halves the axis that reaches furthest until the tile has at most `budget` elements. An axis's
+/// `distance` is its shortest step in any tensor, which keeps runs long in all. 0 leaves it whole.
+Index shrink_tile(int rank, Index tile, const Index& distance, int64_t budget);
+
+/// `tile`, cut to the override's extent if it has one.
+Index overridden_tile(int rank, Index tile, const Override& override);
+
+/// `cycles`, or enough to use every thread if the override asks for that.
+double overridden_cycles(double cycles, const Override& override);
+
+}  // namespace poolkit::cpu

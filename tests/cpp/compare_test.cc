@@ -1,0 +1,218 @@
+// equal, greater and logical_and against plain loops.
+
+#include <complex>
+
+#include "core/types.h"
+#include "ops/implementation.h"
+#include "poolkit/ops.h"
+#include "support/bits.h"
+
+namespace poolkit::testing {
+namespace {
+
+std::vector<DType> types_of(Op op) {
+  if (op == Op::logical_and) return {DType::boolean};
+  std::vector<DType> types;
+  const DType last = op == Op::equal ? DType::complex128 : DType::uint64;
+  for (int type = 0; type <= static_cast<int>(last); ++type) {
+    types.push_back(static_cast<DType>(type));
+  }
+  return types;
+}
+
+template <class T>
+T read(const std::byte* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+bool holds(Op op, DType dtype, const std::byte* a, const std::byte* b) {
+  const auto compare = [&](auto x, auto y) { return op == Op::equal ? x == y : x > y; };
+  const auto as = [&]<class T>(T) { return compare(read<T>(a), read<T>(b)); };
+  switch (dtype) {
+    case DType::boolean:
+      if (op == Op::logical_and) return *a != std::byte{0} && *b != std::byte{0};
+      return compare(int{*a != std::byte{0}}, int{*b != std::byte{0}});
+    case DType::float16:
+    case DType::bfloat16:
+      return compare(decode_half(dtype, read<uint16_t>(a)), decode_half(dtype, read<uint16_t>(b)));
+    case DType::float32: return as(float{});
+    case DType::float64: return as(double{});
+    case DType::complex64: return read<std::complex<float>>(a) == read<std::complex<float>>(b);
+    case DType::complex128: return read<std::complex<double>>(a) == read<std::complex<double>>(b);
+    default: return for_integer_type(dtype, as);
+  }
+}
+
+// Few values, so that many pairs are equal: each type's edges, and their neighbours.
+void write_edge(Random& random, DType dtype, std::byte* to) {
+  const int size = size_of(dtype);
+  if (dtype == DType::complex64 || dtype == DType::complex128) {
+    const DType part = dtype == DType::complex64 ? DType::float32 : DType::float64;
+    for (const int offset : {0, size / 2}) write_edge(random, part, to + offset);
+    return;
+  }
+  const uint64_t sign = uint64_t{1} << (8 * size - 1);
+  const uint64_t infinity = dtype == DType::float16    ? 0x7C00
+                            : dtype == DType::bfloat16 ? 0x7F80
+                            : dtype == DType::float32  ? 0x7F800000
+                                                       : 0x7FF0000000000000;
+  uint64_t bits = pick<uint64_t>(random, {0, 0, 0, 0, 1, 2, sign - 1, sign - 2, infinity - 1,
+                                          infinity, infinity + 1, random()});
+  if (one_in(random, 2)) bits ^= sign;
+  std::memcpy(to, &bits, size);
+}
+
+// The row-major number in a tensor of `shape` that broadcasting reads at `at`.
+int64_t broadcast_number(const Shape& shape, const Shape& at) {
+  int64_t number = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    number = number * shape[axis] + at[at.size() - shape.size() + axis] % shape[axis];
+  }
+  return number;
+}
+
+class Compare : public ::testing::TestWithParam<Op> {
+ protected:
+  std::set<std::string_view> check(DType dtype, const Shape& a, const Shape& b, const Shape& result,
+                                   const Trial& trial = {}) {
+    const Problem problem{GetParam(), a, dtype, NoOptions(), b};
+    SCOPED_TRACE(to_string(problem));
+    Arranger shared(random_, result.size(), trial.placement);
+    std::vector<TestTensor> inputs;
+    for (const Shape& shape : {a, b}) {
+      Arranger own(random_, shape.size(), trial.placement);
+      inputs.emplace_back(dtype, shape, (shape.size() == result.size() ? shared : own).next(1));
+      for (int64_t i = 0; i < count_of(shape); ++i) {
+        write_edge(random_, dtype, inputs.back().element(i));
+      }
+    }
+    Values expected(count_of(result));
+    Shape at(result.size());
+    for (double& value : expected) {
+      value = holds(GetParam(), dtype, inputs[0].element(broadcast_number(a, at)),
+                    inputs[1].element(broadcast_number(b, at)));
+      advance(at, result);
+    }
+    return run_everywhere(problem, trial, inputs, {{DType::boolean, result, shared.next(1)}},
+                          [&](auto& outputs) { EXPECT_EQ(outputs[0].values(), expected); });
+  }
+
+  std::set<std::string_view> check_random(int rounds, int64_t most_elements) {
+    const std::vector<DType> types = types_of(GetParam());
+    std::set<std::string_view> ran;
+    for (int round = 0; round < scaled(rounds) && !HasFailure(); ++round) {
+      const Shape result = random_shape(random_, one_in(random_, 4) ? 8 : 3, most_elements);
+      std::array operands{result, result};
+      for (size_t axis = 0; axis < result.size(); ++axis) {
+        if (one_in(random_, 3)) operands[draw(random_, 0, 1)][axis] = 1;
+      }
+      Shape& shorter = operands[draw(random_, 0, 1)];
+      while (!shorter.empty() && shorter[0] == 1) shorter.erase(shorter.begin());
+      ran.merge(check(types[draw(random_, 0, std::ssize(types) - 1)], operands[0], operands[1],
+                      result, random_trial(random_)));
+    }
+    return ran;
+  }
+
+  Random random_{static_cast<uint64_t>(GetParam())};
+};
+
+TEST_P(Compare, SmallRandomGeometry) {
+  const auto names = kernel_names(GetParam());
+  EXPECT_EQ(check_random(500, 1500), std::set(names.begin(), names.end()));
+}
+
+TEST_P(Compare, LargeEnoughForTilesAndThreads) {
+  for (const Placement placement : {Placement::row_major, Placement::anyhow}) {
+    const DType dtype = types_of(GetParam()).back();
+    check(dtype, {301, 290}, {301, 290}, {301, 290}, {.placement = placement});
+    check(dtype, {30'011, 1}, {3}, {30'011, 3}, {.placement = placement});
+  }
+}
+
+TEST_P(Compare, EveryTailLengthWithAScalarOnEitherSide) {
+  for (const DType dtype : types_of(GetParam())) {
+    for (int64_t length = 1; length <= 2 * 64 + 1 && !HasFailure(); ++length) {
+      const Shape row{length};
+      check(dtype, length % 3 == 1 ? Shape() : row, length % 3 == 2 ? Shape() : row, row);
+    }
+  }
+}
+
+TEST_P(Compare, AnyAxisMayBeEmpty) {
+  for (size_t axis = 0; axis < 3; ++axis) {
+    Shape shape{2, 3, 4};
+    shape[axis] = 0;
+    check(DType::boolean, shape, shape, shape);
+    check(DType::boolean, {1, 1}, shape, shape);
+    EXPECT_EQ(Plan::create({GetParam(), shape, DType::boolean, NoOptions()})->kernel(), "none");
+  }
+}
+
+TEST_P(Compare, BothOperandsMayHaveZeroStrides) {
+  const uint8_t two = 2;
+  const uint8_t one = 1;
+  const Shape shape{3, 100};
+  TestTensor out(DType::boolean, shape);
+  const auto plan = Plan::create({GetParam(), shape, DType::boolean, NoOptions(), shape});
+  ASSERT_TRUE(
+      plan->run({{&two, DType::boolean, shape, {0, 0}}, {&one, DType::boolean, shape, {0, 0}}},
+                {out.view()})
+          .ok());
+  EXPECT_EQ(out.values(), Values(300, GetParam() == Op::greater ? 0 : 1));
+}
+
+TEST_P(Compare, InvalidShapes) {
+  const auto expect = [](const Shape& a, const Shape& b, const std::string& message) {
+    expect_refusal({GetParam(), a, DType::boolean, NoOptions(), b}, message);
+  };
+  expect({5, 2, 3}, {2, 4},
+         "b shape for dimension 1 must be 1 or 3 to broadcast with [5, 2, 3] but is 4");
+  expect({0}, {2}, "b shape for dimension 0 must be 1 or 0 to broadcast with [0] but is 2");
+  expect({-1}, {}, "input shape for dimension 0 must not be negative but is -1");
+  expect({}, {1, -2}, "b shape for dimension 1 must not be negative but is -2");
+  expect({}, Shape(9, 1), "b shape must have at most 8 axes but has 9");
+  expect({int64_t{1} << 32, 1}, {int64_t{1} << 31},
+         "output shape [4294967296, 2147483648] of bool overflows 63 bits of bytes");
+}
+
+TEST_P(Compare, ExtremeArgumentsGiveAPlanOrAnError) {
+  const std::vector<DType> types = types_of(GetParam());
+  int planned = 0;
+  for (int round = 0; round < 5000; ++round) {
+    planned += plans_or_refuses({GetParam(), extreme_shape(random_, draw(random_, 0, 4)),
+                                 types[round % types.size()], NoOptions(),
+                                 extreme_shape(random_, draw(random_, 0, 4))});
+  }
+  EXPECT_GT(planned, 500);
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, Compare, ::testing::Values(Op::equal, Op::greater, Op::logical_and),
+                         [](const auto& test) { return std::string(name_of(test.param)); });
+
+TEST(Comparisons, UnsupportedTypes) {
+  const auto expect = [](Op op, DType dtype, const std::string& message) {
+    expect_refusal({op, {2}, dtype, NoOptions()}, message, StatusCode::unsupported);
+  };
+  expect(Op::equal, DType::bytes4,
+         "dtype must be floating, integer, complex or bool but is bytes4");
+  expect(Op::greater, DType::complex64, "dtype must be floating, integer or bool but is complex64");
+  expect(Op::logical_and, DType::uint8, "dtype must be bool but is uint8");
+}
+
+TEST(Comparisons, NothingIsPromoted) {
+  EXPECT_EQ(equal(TestTensor(DType::int32, {2}), TestTensor(DType::int64, {2})).status().message(),
+            "equal: b must have dtype int32 but has dtype int64");
+}
+
+TEST(Comparisons, TheResultHasTheMemoryOrderOfTheOperandWithItsShape) {
+  TestTensor columns(DType::float32, {3, 4}, Values{1}, {.order = {1, 0}});
+  TestTensor row(DType::float32, {1, 4}, Values{0});
+  EXPECT_EQ(greater(columns, row)->strides(), (Strides{1, 3}));
+  EXPECT_EQ(greater(row, columns)->strides(), (Strides{1, 3}));
+}
+
+}  // namespace
+}  // namespace poolkit::testing

@@ -1,0 +1,209 @@
+// max_unpool and its gradient against plain loops.
+
+#include "ops/implementation.h"
+#include "poolkit/ops.h"
+#include "support/bits.h"
+
+namespace poolkit::testing {
+namespace {
+
+bool is_spatial(char letter) { return letter != 'N' && letter != 'C'; }
+
+// The row-major number of the element that `index` names in the plane of the point `at`.
+int64_t cell_number(const std::string& layout, const Shape& unpooled, Shape at, int64_t index) {
+  for (auto axis = std::ssize(at) - 1; axis >= 0; --axis) {
+    if (!is_spatial(layout[axis])) continue;
+    at[axis] = index % unpooled[axis];
+    index /= unpooled[axis];
+  }
+  int64_t number = 0;
+  for (size_t axis = 0; axis < at.size(); ++axis) number = number * unpooled[axis] + at[axis];
+  return number;
+}
+
+class Unpool : public ::testing::TestWithParam<Op> {
+ protected:
+  static Problem problem_for(const std::string& layout, const Shape& shape, const PerAxis& sizes,
+                             DType dtype = DType::float32) {
+    return {GetParam(), shape, dtype, UnpoolOptions{layout, sizes}};
+  }
+
+  static bool is_gradient() { return GetParam() == Op::max_unpool_grad; }
+
+  // Anywhere, or rising as a pool's do. Both ways repeat often.
+  Values random_indices(int64_t count, int64_t cells, bool strays) {
+    const bool rises = one_in(random_, 2);
+    Values indices(count);
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t index = -1;
+      if (strays && one_in(random_, 5)) {
+        index = pick<int64_t>(random_, {-2, cells, INT32_MIN, INT32_MAX});
+      } else if (cells > 0 && !one_in(random_, 20)) {
+        index =
+            rises ? (i * cells / count + draw(random_, 0, 3)) % cells : draw(random_, 0, cells - 1);
+      }
+      indices[i] = static_cast<double>(index);
+    }
+    return indices;
+  }
+
+  std::set<std::string_view> check(const Problem& problem, const Trial& trial = {},
+                                   bool strays = false) {
+    SCOPED_TRACE(to_string(problem));
+    const auto& [layout, sizes] = std::get<UnpoolOptions>(problem.options);
+    const Shape& pooled = problem.shape;
+    Shape unpooled = pooled;
+    for (size_t axis = 0, next = 0; axis < layout.size(); ++axis) {
+      if (is_spatial(layout[axis])) unpooled[axis] = sizes[next++];
+    }
+    const Values indices = random_indices(count_of(pooled), count_of(sizes), strays);
+
+    std::vector<int64_t> point_of_cell(count_of(unpooled), -1);
+    bool has_stray = false;
+    Shape at(pooled.size());
+    for (int64_t point = 0; point < std::ssize(indices); ++point, advance(at, pooled)) {
+      const auto index = static_cast<int64_t>(indices[point]);
+      if (index >= 0 && index < count_of(sizes)) {
+        point_of_cell[cell_number(layout, unpooled, at, index)] = point;
+      } else if (index != -1) {
+        has_stray = true;
+      }
+    }
+    std::vector<int64_t> cell_of_point(indices.size(), -1);
+    for (int64_t cell = 0; cell < std::ssize(point_of_cell); ++cell) {
+      if (point_of_cell[cell] >= 0) cell_of_point[point_of_cell[cell]] = cell;
+    }
+
+    Arranger arranger(random_, pooled.size(), trial.placement);
+    const Shape& result = is_gradient() ? pooled : unpooled;
+    std::vector<TestTensor> inputs{
+        random_bits(random_, problem.dtype, is_gradient() ? unpooled : pooled, arranger.next(1))};
+    inputs.emplace_back(pick(random_, {DType::int32, DType::int64}), pooled, indices,
+                        arranger.next(8));
+    std::vector<TestTensor> outputs{{problem.dtype, result, arranger.next(1)}};
+    const Verify verify = [&](auto& results) {
+      EXPECT_TRUE(
+          holds_elements(results[0], inputs[0], is_gradient() ? cell_of_point : point_of_cell));
+    };
+    if (!has_stray) return run_everywhere(problem, trial, inputs, outputs, verify);
+
+    for (const std::string_view kernel : {std::string_view(), kernel_names(GetParam()).back()}) {
+      const auto plan = Plan::Implementation::create(problem, {kernel, trial.tile_extent});
+      std::vector<TestTensor> results = outputs;
+      EXPECT_TRUE(plan->run({inputs[0], inputs[1]}, {results[0].view()}, {.check = false}).ok());
+      verify(results);
+      EXPECT_TRUE(results[0].gaps_are_untouched());
+      EXPECT_EQ(plan->run({inputs[0], inputs[1]}, {results[0].view()}).ok(), count_of(result) == 0);
+    }
+    return {};
+  }
+
+  Random random_{static_cast<uint64_t>(GetParam())};
+};
+
+TEST_P(Unpool, SmallRandomGeometry) {
+  std::set<std::string_view> ran;
+  for (int round = 0; round < scaled(600) && !HasFailure(); ++round) {
+    const std::string layout = pick(random_, {"NCHW", "NHWC", "NCHW", "NHWC", "W", "WC", "NCW",
+                                              "HW", "NCDHW", "NDHWC", "CWH", "HCWN"});
+    Shape shape;
+    PerAxis sizes;
+    for (const char letter : layout) {
+      shape.push_back(draw(random_, 1, letter == 'N' ? 3 : 24 / std::ssize(layout)));
+      if (is_spatial(letter)) sizes.push_back(draw(random_, 1, 2 * shape.back() + 1));
+    }
+    ran.merge(check(problem_for(layout, shape, sizes, pick(random_, kWidths)),
+                    random_trial(random_), one_in(random_, 5)));
+  }
+  const auto names = kernel_names(GetParam());
+  EXPECT_EQ(ran, std::set(names.begin(), names.end()));
+}
+
+TEST_P(Unpool, LargeEnoughForTilesThreadsAndManyStretchesOfZeros) {
+  for (const Placement placement : {Placement::row_major, Placement::anyhow}) {
+    const Trial trial{.placement = placement};
+    check(problem_for("NCHW", {2, 3, 70, 71}, {140, 141}), trial);
+    check(problem_for("NHWC", {1, 20, 21, 70}, {40, 41}), trial);
+    check(problem_for("NCHW", {3, 300, 2, 3}, {4, 7}, DType::uint8), trial);
+    check(problem_for("CW", {2, 5}, {20'000}), trial);
+  }
+}
+
+TEST_P(Unpool, AnyAxisMayBeEmpty) {
+  for (const char* layout : {"NCHW", "NHWC"}) {
+    for (size_t axis = 0; axis < 4; ++axis) {
+      Shape shape{2, 3, 4, 5};
+      shape[axis] = 0;
+      check(problem_for(layout, shape, {6, 7}));
+    }
+    for (const PerAxis& sizes : {PerAxis{0, 7}, {6, 0}}) {
+      for (const bool strays : {false, true}) {
+        check(problem_for(layout, {2, 3, 4, 5}, sizes), {}, strays);
+      }
+    }
+  }
+}
+
+TEST_P(Unpool, AStrayIndexIsNamed) {
+  const auto plan = Plan::create(problem_for("CHW", {2, 1, 2}, {3}));
+  for (const int stray : {-2, 9}) {
+    TestTensor input(DType::float32, plan->inputs()[0].shape);
+    TestTensor indices(DType::int32, {2, 1, 2}, Values{8, -1, static_cast<double>(stray), 10});
+    TestTensor out(DType::float32, plan->output_shape());
+    EXPECT_EQ(plan->run({input, indices}, {out.view()}).message(),
+              std::string(name_of(GetParam())) +
+                  ": indices at [1, 0, 0] must be in the range [-1, 9) but is " +
+                  std::to_string(stray));
+  }
+}
+
+TEST_P(Unpool, InvalidArguments) {
+  expect_refusal(problem_for("", {2, 2}, {4}), "layout is required, for example NCHW or NHWC");
+  expect_refusal(problem_for("CHW", {2, 2}, {4}),
+                 "layout names 3 axes but the input has rank 2, with shape [2, 2]");
+  expect_refusal(problem_for("HW", {2, -2}, {4}),
+                 "input shape for dimension 1 must not be negative but is -2");
+  expect_refusal(problem_for("HW", {2, 2}, {}), "output_size is required");
+  expect_refusal(problem_for("HW", {2, 2}, {4, 4, 4}),
+                 "output_size must have 1 value or one per spatial axis (2) but has 3");
+  expect_refusal(problem_for("CHW", {1, 2, 2}, {4, -4}),
+                 "output_size for dimension 2 must not be negative but is -4");
+  expect_refusal(problem_for("HW", {2, 2}, {int64_t{1} << 31}),
+                 "output shape [2147483648, 2147483648] of float32 overflows 63 bits of bytes");
+}
+
+TEST_P(Unpool, ExtremeArgumentsGiveAPlanOrAnError) {
+  int planned = 0;
+  for (int round = 0; round < 5000; ++round) {
+    const std::string layout = pick(random_, {"HW", "CHW", "HWC", "NHWC"});
+    planned += plans_or_refuses(problem_for(layout, extreme_shape(random_, std::ssize(layout)),
+                                            extreme_shape(random_, 2), pick(random_, kWidths)));
+  }
+  EXPECT_GT(planned, 500);
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, Unpool, ::testing::Values(Op::max_unpool, Op::max_unpool_grad),
+                         [](const auto& test) { return std::string(name_of(test.param)); });
+
+TEST(Unpooling, TheLastOfRepeatedIndicesWinsAndAloneGetsTheGradient) {
+  TestTensor indices(DType::int64, {4}, Values{2, 0, 2, -1});
+  const UnpoolOptions options{"W", {3}};
+  EXPECT_EQ(
+      values_of(*max_unpool(TestTensor(DType::float32, {4}, Values{1, 2, 3, 4}), indices, options)),
+      (Values{2, 0, 3}));
+  EXPECT_EQ(values_of(*max_unpool_grad({4}, TestTensor(DType::float32, {3}, Values{5, 6, 7}),
+                                       indices, options)),
+            (Values{0, 5, 7, 0}));
+}
+
+TEST(Unpooling, TheGradientOfAVastPlaneCostsOnlyItsPoints) {
+  const float dy = 3;
+  const int64_t side = int64_t{1} << 30;
+  TestTensor indices(DType::int64, {1, 3}, Values{0x1p59, 1, 0x1p59});
+  const auto dx =
+      max_unpool_grad({1, 3}, {&dy, DType::float32, {side, side}, {0, 0}}, indices, {"HW", {side}});
+  EXPECT_EQ(values_of(*dx), (Values{0, 3, 3}));
+}
+
+}  // namespace
+}  // namespace poolkit::testing

@@ -1,0 +1,142 @@
+// where against a plain loop.
+
+#include <algorithm>
+#include <functional>
+
+#include "ops/implementation.h"
+#include "poolkit/executor.h"
+#include "poolkit/ops.h"
+#include "support/bits.h"
+
+namespace poolkit::testing {
+namespace {
+
+Problem where_of(const Shape& shape) { return {Op::where, shape, DType::boolean, NoOptions()}; }
+
+// One element in `rarity` is true.
+void check(Random& random, const Shape& shape, int64_t rarity, const Trial& trial = {}) {
+  SCOPED_TRACE(to_string(where_of(shape)));
+  std::vector<TestTensor> inputs{
+      {DType::boolean, shape, Arranger(random, shape.size(), trial.placement).next(1)}};
+  Values expected;
+  Shape result{0, std::ssize(shape)};
+  Shape at(shape.size());
+  for (int64_t i = 0; i < count_of(shape); ++i, advance(at, shape)) {
+    const bool is_true = one_in(random, rarity);
+    *inputs[0].element(i) = static_cast<std::byte>(is_true ? draw(random, 1, 255) : 0);
+    if (!is_true) continue;
+    expected.insert(expected.end(), at.begin(), at.end());
+    ++result[0];
+  }
+  const ConstTensorView condition = inputs[0];
+  const auto plan = Plan::Implementation::create(where_of(shape), {{}, trial.tile_extent});
+  for_each_target(
+      [&] { EXPECT_EQ(plan->describe_outputs({&condition, 1})->front().shape, result); });
+  run_everywhere(where_of(shape), trial, inputs,
+                 {{DType::int64, result, Arranger(random, 2, trial.placement).next(8)}},
+                 [&](auto& outputs) { EXPECT_EQ(outputs[0].values(), expected); });
+}
+
+TEST(Where, SmallRandomGeometry) {
+  Random random(1);
+  for (int round = 0; round < scaled(600) && !HasFailure(); ++round) {
+    check(random, random_shape(random, 8, 1500), pick<int64_t>(random, {1, 2, 10, 30, 500}),
+          random_trial(random));
+  }
+}
+
+TEST(Where, LargeEnoughForChunksAndThreads) {
+  Random random(2);
+  check(random, {1'400'003}, 40'000);
+  check(random, {70'001}, 1);
+  check(random, {3, 50'000}, 2);
+  check(random, {37, 41, 97}, 20, {.placement = Placement::anyhow});
+  check(random, {301, 299}, 5, {.placement = Placement::permuted});
+}
+
+TEST(Where, EveryTailLength) {
+  Random random(3);
+  for (int64_t length = 1; length <= 2 * 64 + 1; ++length) {
+    for (const int64_t rarity : {1, 3, 40}) check(random, {length}, rarity);
+  }
+}
+
+TEST(Where, AnyAxisMayBeEmpty) {
+  Random random(4);
+  for (const Shape& shape : {Shape{0}, {0, 3, 4}, {2, 0, 4}, {2, 3, 0}}) check(random, shape, 1);
+}
+
+TEST(Where, AScalarHasOneRowOrNone) {
+  EXPECT_EQ(where(TestTensor(DType::boolean, {}, Values{1}))->shape(), (Shape{1, 0}));
+  EXPECT_EQ(where(TestTensor(DType::boolean, {}, Values{0}))->shape(), (Shape{0, 0}));
+}
+
+TEST(Where, ThePlanKnowsOnlyTheRank) {
+  EXPECT_EQ(Plan::create(where_of({2, 3, 4}))->output_shape(), (Shape{kUnknownExtent, 3}));
+}
+
+TEST(Where, AnOutputOfAnotherLengthIsRefusedUntouched) {
+  TestTensor condition(DType::boolean, {2, 3}, Values{1, 0});
+  for (const int64_t rows : {0, 2, 4}) {
+    TestTensor out(DType::int64, {rows, 2});
+    const std::vector<std::byte> before = out.bytes();
+    EXPECT_EQ(Plan::create(where_of({2, 3}))->run({condition}, {out.view()}).message(),
+              "where: out for dimension 0 must be 3, the number of true elements, but is " +
+                  std::to_string(rows));
+    EXPECT_EQ(out.bytes(), before);
+  }
+}
+
+TEST(Where, BroadcastAxes) {
+  const std::array<uint8_t, 3> row{0, 1, 1};
+  const auto found = where({row.data(), DType::boolean, {2, 3}, {0, 1}});
+  EXPECT_EQ(values_of(*found), (Values{0, 1, 0, 2, 1, 1, 1, 2}));
+
+  const Shape vast{int64_t{1} << 61};
+  EXPECT_EQ(where({row.data(), DType::boolean, vast, {0}})->shape(), (Shape{0, 1}));
+  const ConstTensorView all_true{&row[1], DType::boolean, vast, {0}};
+  EXPECT_EQ(where(all_true).status().message(),
+            "where: output shape [2305843009213693952, 1] of int64 overflows 63 bits of bytes");
+  TestTensor out(DType::int64, {1, 1});
+  EXPECT_EQ(Plan::create(where_of(vast))->run({all_true}, {out.view()}).argument(), "out");
+}
+
+// Runs tasks in turn, and `meddle` before each batch of them but the first.
+class MeddlingExecutor final : public Executor {
+ public:
+  explicit MeddlingExecutor(std::function<void()> meddle) : meddle_(std::move(meddle)) {}
+
+  int concurrency() const override { return 2; }
+  void parallel_for(int count, const std::function<void(int)>& task) override {
+    if (batches_++ > 0) meddle_();
+    for (int i = 0; i < count; ++i) task(i);
+  }
+
+ private:
+  std::function<void()> meddle_;
+  int batches_ = 0;
+};
+
+TEST(Where, AConditionThatChangesBetweenThePassesStaysInBounds) {
+  for (const int now : {0, 1}) {
+    TestTensor condition(DType::boolean, {1000}, Values{1, 0});
+    MeddlingExecutor executor([&] { std::memset(condition.element(0), now, 1000); });
+    std::vector<int64_t> out(1000, -7);
+    const auto plan = Plan::Implementation::create(where_of({1000}), {{}, 100});
+    EXPECT_EQ(plan->run({condition}, {{out.data(), DType::int64, {500, 1}}}, {&executor}).message(),
+              "where: condition changed while the op ran");
+    EXPECT_EQ(std::count(out.begin() + 500, out.end(), -7), 500);
+  }
+}
+
+TEST(Where, InvalidArguments) {
+  expect_refusal(where_of({2, -1}), "input shape for dimension 1 must not be negative but is -1");
+  expect_refusal(where_of(Shape(9, 1)), "input shape must have at most 8 axes but has 9");
+  expect_refusal(where_of({INT64_MAX, 2}),
+                 "input shape [9223372036854775807, 2] of bool overflows 63 bits of bytes");
+  expect_refusal({Op::where, {2}, DType::uint8, NoOptions()}, "dtype must be bool but is uint8",
+                 StatusCode::unsupported);
+}
+
+}  // namespace
+}  // namespace poolkit::testing
