@@ -47,7 +47,7 @@ test-full: test test-frameworks test-install
 	done
 
 bench:
-	@scripts/setup.sh build frameworks onednn
+	@scripts/setup.sh build frameworks onednn xnnpack
 	@$(MAKE) --no-print-directory all
 	@LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
 	  $(PYTHON_BIN) bench/compare.py $(ARGS)

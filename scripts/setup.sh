@@ -2,7 +2,7 @@
 # Installs what is missing for the named purposes, and says so. System packages come from apt,
 # Python ones go into build/venv.
 #
-#   scripts/setup.sh build [demo] [test] [lint] [frameworks] [onednn]
+#   scripts/setup.sh build [demo] [test] [lint] [frameworks] [onednn] [xnnpack]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -38,8 +38,7 @@ install_python() {
   fi
   [ "$venv/group-$1" -nt pyproject.toml ] && return
   echo "setup: installing the Python packages of the group '$1' into $venv"
-  "$venv/bin/python" -m pip install -q --group "$1"
-  touch "$venv/group-$1"
+  "$venv/bin/python" -m pip install -q --group "$1" && touch "$venv/group-$1"
 }
 
 # Debian's oneDNN is years old, so conda-forge's is the fairer peer where it can be had.
@@ -67,6 +66,7 @@ for purpose in "$@"; do
       ;;
     demo | test | frameworks) install_python "$purpose" ;;
     onednn) install_onednn ;;
+    xnnpack) install_python xnnpack || echo "setup: the benchmark will leave XNNPACK out" ;;
     *)
       echo "setup: unknown purpose '$purpose'" >&2
       exit 2

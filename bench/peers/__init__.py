@@ -1,1 +1,4 @@
-"""The libraries that poolkit is timed against. Each module has `version()` and `routes(case)`."""
+"""The libraries that poolkit is timed against. Each module has `routes(case)`.
+
+All but poolkit's own float32 also have `version()`.
+"""

@@ -22,9 +22,11 @@ struct Strided {
   const int64_t* shape;
   const int64_t* strides;
   void* data;
+  int64_t element_bytes;  // 1 for uint8, 4 for float32.
 
   memory on(const dnnl::engine& engine) const {
-    const memory::desc description(memory::dims(shape, shape + rank), memory::data_type::f32,
+    const auto type = element_bytes == 1 ? memory::data_type::u8 : memory::data_type::f32;
+    const memory::desc description(memory::dims(shape, shape + rank), type,
                                    memory::dims(strides, strides + rank));
     return {description, engine, data};
   }

@@ -5,7 +5,8 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from cases import BUILD, Array, Case, Route
+from cases import BUILD, Array, Route
+from layer_cases import LayerCase
 
 _library = ctypes.CDLL(str(BUILD / "libbench_onednn.so"))
 _library.onednn_pooling.restype = _library.onednn_reorder.restype = ctypes.c_void_p
@@ -18,6 +19,7 @@ class _Strided(ctypes.Structure):
         ("shape", _Integers),
         ("strides", _Integers),
         ("data", ctypes.c_void_p),
+        ("element_bytes", ctypes.c_int64),
     )
 
 
@@ -36,14 +38,17 @@ def _integers(values: Sequence[int]) -> Any:
 
 def _strided(array: Array) -> Any:
     strides = _integers([stride // array.itemsize for stride in array.strides])
-    return ctypes.byref(_Strided(array.ndim, _integers(array.shape), strides, array.ctypes.data))
+    shape = _integers(array.shape)
+    return ctypes.byref(_Strided(array.ndim, shape, strides, array.ctypes.data, array.itemsize))
 
 
 def version() -> str:
     return "{}.{}".format(*divmod(_library.onednn_version(), 100))
 
 
-def routes(case: Case) -> list[Route]:
+def routes(case: LayerCase) -> list[Route]:
+    if not case.window:
+        return []
     if case.block:
         shape, order = case.permutation()
         source = case.x.reshape(shape).transpose(order)

@@ -1,37 +1,47 @@
 """ONNX Runtime with bound buffers, with and without its blocked layout. It has no gradients."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime as ort
 
-from cases import Case, Route
+from box_cases import BoxCase
+from cases import Array, Route
+from layer_cases import LayerCase
 
 _node = onnx.helper.make_node
+_OWN_OPS = "com.microsoft"
+_LEVELS = (
+    ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+    ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
+)
 
 
 def version() -> str:
     return str(ort.__version__)
 
 
-def _route(case: Case, nodes: list[Any], level: Any) -> Route:
-    def value(name: str, shape: tuple[int, ...]) -> Any:
-        return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+def _runner(nodes: list[Any], inputs: dict[str, Array], y: Array, level: Any) -> Callable[[], Any]:
+    def value(name: str, array: Array) -> Any:
+        element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        return onnx.helper.make_tensor_value_info(name, element, array.shape)
 
     graph = onnx.helper.make_graph(
-        nodes, case.name, [value("x", case.x.shape)], [value("y", case.out.shape)]
+        nodes, "case", [value(*named) for named in inputs.items()], [value("y", y)]
     )
-    model = onnx.helper.make_model(
-        graph, opset_imports=[onnx.helper.make_opsetid("", 18)], ir_version=9
-    )
+    opsets = [onnx.helper.make_opsetid("", 18), onnx.helper.make_opsetid(_OWN_OPS, 1)]
+    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=9)
     options = ort.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.graph_optimization_level = level
     session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     binding = session.io_binding()
-    binding.bind_input("x", "cpu", 0, case.x.dtype, case.x.shape, case.x.ctypes.data)
-    binding.bind_output("y", "cpu", 0, case.out.dtype, case.out.shape, case.out.ctypes.data)
-    return case.route(lambda: session.run_with_iobinding(binding))
+    for name, array in inputs.items():
+        binding.bind_cpu_input(name, array)
+    binding.bind_output("y", "cpu", 0, y.dtype, y.shape, y.ctypes.data)
+    return lambda: session.run_with_iobinding(binding)
 
 
 def _reshape(source: str, target: str, shape: Any) -> list[Any]:
@@ -41,7 +51,7 @@ def _reshape(source: str, target: str, shape: Any) -> list[Any]:
     ]
 
 
-def _channels_first_op(case: Case, op: str, **attributes: Any) -> list[Any]:
+def _channels_first_op(case: LayerCase, op: str, **attributes: Any) -> list[Any]:
     """ONNX's ops are all channels-first, so a channels-last model transposes around them."""
     if not case.channels_last:
         return [_node(op, ["x"], ["y"], **attributes)]
@@ -52,7 +62,7 @@ def _channels_first_op(case: Case, op: str, **attributes: Any) -> list[Any]:
     ]
 
 
-def _graphs(case: Case) -> list[list[Any]]:
+def _graphs(case: LayerCase) -> list[list[Any]]:
     if case.block:
         shape, order = case.permutation()
         transpose = _node("Transpose", ["a"], ["b"], perm=order)
@@ -65,22 +75,41 @@ def _graphs(case: Case) -> list[list[Any]]:
             graphs.append(_channels_first_op(case, "SpaceToDepth", blocksize=case.block))
         return graphs
     op = "AveragePool" if case.averages else "MaxPool"
-    graphs = [
-        _channels_first_op(
-            case, op, kernel_shape=case.window, strides=case.strides, pads=case.padding * 2
-        )
-    ]
-    if list(case.channels_first(case.x).shape[2:]) == case.window and not any(case.padding):
+    window = {"kernel_shape": case.window, "strides": case.strides, "pads": case.padding * 2}
+    graphs = [_channels_first_op(case, op, **window)]
+    if case.spatial(case.x.shape) == case.window and not any(case.padding):
         graphs.append(_channels_first_op(case, f"Global{op}"))
+    if case.dtype == np.uint8 and case.channels_last:
+        graphs.append([_node("NhwcMaxPool", ["x"], ["y"], domain=_OWN_OPS, **window)])
     return graphs
 
 
-def routes(case: Case) -> list[Route]:
-    if case.backward:
+def _roi_align(case: BoxCase) -> Route:
+    """The op is channels-first, so it always gets its data that way."""
+    x = np.ascontiguousarray(case.channels_first(case.x))
+    y = case.out.reshape(case.channels_first(case.out).shape)
+    inputs = {"x": x, "boxes": case.boxes, "box_indices": case.box_indices}
+    node = _node(
+        "RoiAlign",
+        list(inputs),
+        ["y"],
+        output_height=case.size[0],
+        output_width=case.size[1],
+        spatial_scale=case.spatial_scale,
+        sampling_ratio=case.sampling_ratio,
+        coordinate_transformation_mode="half_pixel" if case.aligned else "output_half_pixel",
+    )
+    run = _runner([node], inputs, y, _LEVELS[-1])
+    return Route(run, lambda: case.from_channels_first(y))
+
+
+def routes(case: LayerCase | BoxCase) -> list[Route]:
+    if isinstance(case, BoxCase):
+        return [] if case.backward else [_roi_align(case)]
+    if case.backward or not case.window:
         return []
-    levels = ort.GraphOptimizationLevel
     return [
-        _route(case, nodes, level)
+        case.route(_runner(nodes, {"x": case.x}, case.out, level))
         for nodes in _graphs(case)
-        for level in (levels.ORT_ENABLE_EXTENDED, levels.ORT_ENABLE_ALL)
+        for level in _LEVELS
     ]

@@ -1,12 +1,14 @@
 """PyTorch in eager mode, into given tensors where it can, with saved indices for gradients."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
-from cases import Array, Case, Route
+from cases import Array, Route
+from layer_cases import LayerCase
 
 torch.set_num_threads(1)
 torch.set_grad_enabled(False)
@@ -16,22 +18,23 @@ def version() -> str:
     return str(torch.__version__)
 
 
-def _allocating(case: Case, run: Callable[[], Any]) -> Route:
+def _allocating(case: LayerCase, run: Callable[[], Any]) -> Route:
     def result() -> Any:
-        array = run().numpy()
-        return (np.moveaxis(array, 1, -1) if case.channels_last else array).reshape(case.out.shape)
+        y = run()
+        array = (y.int_repr() if y.is_quantized else y).numpy()
+        return case.from_channels_first(array).reshape(case.out.shape)
 
     return Route(run, result)
 
 
-def _tensor(case: Case, array: Array) -> Any:
+def _tensor(case: LayerCase, array: Array) -> Any:
     """One-dimensional pools become two-dimensional ones, which alone have a channels-last path."""
     if case.rank == 1:
         array = array.reshape(np.insert(array.shape, case.layout.index("W"), 1))
     return torch.from_numpy(case.channels_first(array))
 
 
-def _rearrangements(case: Case) -> list[Route]:
+def _rearrangements(case: LayerCase) -> list[Route]:
     shape, order = case.permutation()
     source = torch.from_numpy(case.x).view(shape).permute(order)
     target = torch.from_numpy(case.out).view(source.shape)
@@ -43,16 +46,32 @@ def _rearrangements(case: Case) -> list[Route]:
     return found
 
 
-def routes(case: Case) -> list[Route]:
-    if case.block:
-        return _rearrangements(case)
+def _adaptive_pools(case: LayerCase) -> list[Route]:
+    pool = getattr(torch.nn.functional, f"{case.op}{case.rank}d")
+    x = torch.from_numpy(case.channels_first(case.x))
+    size = case.spatial(case.out.shape)
+    return [_allocating(case, lambda: pool(x, size))]
+
+
+def _quantized_pools(case: LayerCase) -> list[Route]:
+    """These are deprecated, but the plain op refuses large channels-last planes of uint8."""
+    if case.rank != 2 or not hasattr(torch, "quantized_max_pool2d"):
+        return []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        x = torch._make_per_tensor_quantized_tensor(_tensor(case, case.x), 1.0, 0)
+    window = (case.window, case.strides, case.padding)
+    return [_allocating(case, lambda: torch.quantized_max_pool2d(x, *window))]
+
+
+def _pools(case: LayerCase) -> list[Route]:
     x, out = _tensor(case, case.x), _tensor(case, case.out)
     dy = _tensor(case, case.dy) if case.backward else None
     plain = (case.window, case.strides, case.padding)
     window = (
         ([1, *case.window], [1, *case.strides], [0, *case.padding]) if case.rank == 1 else plain
     )
-    name = f"{case.op[:3]}_pool{max(case.rank, 2)}d"
+    name = f"{'avg' if case.averages else 'max'}_pool{max(case.rank, 2)}d"
 
     if case.averages:
         arguments = (*window, False, False, None)
@@ -74,3 +93,11 @@ def routes(case: Case) -> list[Route]:
         signal = torch.from_numpy(case.channels_first(case.x))
         found.append(_allocating(case, lambda: torch.max_pool1d(signal, *plain)))
     return found
+
+
+def routes(case: LayerCase) -> list[Route]:
+    if case.block:
+        return _rearrangements(case)
+    if case.dtype == np.uint8:
+        return _quantized_pools(case)
+    return (_adaptive_pools(case) if case.adaptive else []) + (_pools(case) if case.window else [])

@@ -5,7 +5,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from cases import Case, Route
+from cases import Route
+from layer_cases import LayerCase
 
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -15,7 +16,7 @@ def version() -> str:
     return str(jax.__version__)
 
 
-def _forward(case: Case) -> Any:
+def _forward(case: LayerCase) -> Any:
     if case.block:
         shape, order = case.permutation()
         return lambda x: x.reshape(shape).transpose(order).reshape(case.out.shape)
@@ -26,13 +27,16 @@ def _forward(case: Case) -> Any:
     padding = [(cells, cells) for cells in per_tensor_axis(case.padding, 0)]
     window = (per_tensor_axis(case.window, 1), per_tensor_axis(case.strides, 1), padding)
     if not case.averages:
-        return lambda x: jax.lax.reduce_window(x, -np.inf, jax.lax.max, *window)
-    plane = np.ones(per_tensor_axis(list(case.channels_first(case.x).shape[2:]), 1), np.float32)
+        lowest = np.uint8(0) if case.dtype == np.uint8 else -np.inf
+        return lambda x: jax.lax.reduce_window(x, lowest, jax.lax.max, *window)
+    plane = np.ones(per_tensor_axis(case.spatial(case.x.shape), 1), np.float32)
     counts = np.asarray(jax.lax.reduce_window(plane, 0.0, jax.lax.add, *window))
     return lambda x: jax.lax.reduce_window(x, 0.0, jax.lax.add, *window) / counts
 
 
-def routes(case: Case) -> list[Route]:
+def routes(case: LayerCase) -> list[Route]:
+    if not case.window:
+        return []
     forward = _forward(case)
     arguments = [jax.device_put(case.x)]
     if case.backward:

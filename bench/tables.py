@@ -1,0 +1,100 @@
+"""The benchmark's tables: which cases go in each, against whom, and how it is printed."""
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cases import Case
+
+Samples = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """The time of the fastest of some contenders, over another's."""
+
+    heading: str
+    fastest_of: tuple[str, ...]
+    over: str = "poolkit"
+
+    def of(self, times: dict[str, float]) -> float:
+        present = [times[name] for name in self.fastest_of if name in times]
+        return min(present, default=np.nan) / times[self.over]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    peers: tuple[str, ...]
+    ratios: tuple[Ratio, ...]
+    stream: bool = True
+
+
+def _lead(peer: str) -> Ratio:
+    return Ratio(f"{peer} ÷ poolkit", (peer,))
+
+
+def _lead_over_all(peers: tuple[str, ...]) -> Ratio:
+    return Ratio("Best peer ÷ poolkit", peers)
+
+
+_GENERAL = ("oneDNN", "PyTorch", "ONNX Runtime", "JAX")
+_QUANTIZED = ("XNNPACK", *_GENERAL)
+_DETECTION = ("torchvision", "ONNX Runtime")
+_LAG = Ratio("poolkit ÷ stream", ("poolkit",), over="stream")
+_INFERENCE = Ratio("Best of XNNPACK and oneDNN ÷ poolkit", ("XNNPACK", "oneDNN"))
+
+TABLES = {
+    "layers": Table("Layers in float32", _GENERAL, (_lead_over_all(_GENERAL), _LAG)),
+    "roi_align": Table(
+        "roi_align", _DETECTION, (_lead("torchvision"), _lead_over_all(_DETECTION)), stream=False
+    ),
+    "crop": Table("crop_and_resize", ("TensorFlow",), (_lead("TensorFlow"),), stream=False),
+    "uint8": Table("Max pooling in uint8", _QUANTIZED, (_INFERENCE, _lead_over_all(_QUANTIZED))),
+    "half": Table("float16 and bfloat16", ("float32",), (_lead("float32"),)),
+}
+
+
+def table_of(case: Case) -> str:
+    """A key of `TABLES`."""
+    if case.op.startswith("roi_align"):
+        return "roi_align"
+    if case.op.startswith("crop"):
+        return "crop"
+    return {"uint8": "uint8", "float16": "half", "bfloat16": "half"}.get(case.plan.dtype, "layers")
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:.0f}" if seconds >= 0.0995 else f"{1e3 * seconds:#.3g}"
+
+
+def _print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _ratio_cells(ratios: Iterable[float], form: str) -> list[str]:
+    return ["" if np.isnan(ratio) else form.format(ratio) for ratio in ratios]
+
+
+def print_table(table: Table, peers: list[str], rows: Iterable[tuple[Case, Samples]]) -> None:
+    """Prints each row as it is measured. `peers` are those of the table's that take part."""
+    columns = ["poolkit", *["stream"] * table.stream, *peers]
+    print(f"\n### {table.title}\n")
+    _print_row("Case", "Layout", *columns, *(ratio.heading for ratio in table.ratios))
+    print("|---|---|" + "--:|" * (len(columns) + len(table.ratios)))
+    ratios, spreads = [], []
+    for case, samples in rows:
+        times = {name: statistics.median(values) for name, values in samples.items()}
+        low, _, high = statistics.quantiles(samples["poolkit"])
+        spreads.append((high - low) / times["poolkit"])
+        ratios.append([ratio.of(times) for ratio in table.ratios])
+        cells = [_milliseconds(times[name]) if name in times else "" for name in columns]
+        _print_row(case.name, case.layout, *cells, *_ratio_cells(ratios[-1], "{:.2f}"))
+    means = _ratio_cells(np.exp(np.log(ratios).mean(axis=0)), "**{:.2f}**")
+    _print_row("**Geometric mean**", *[""] * (len(columns) + 1), *means)
+    print(
+        f"\nThe interquartile range of poolkit's rounds is {statistics.median(spreads):.0%} of the "
+        f"median in the typical case, and {max(spreads):.0%} in the worst."
+    )
