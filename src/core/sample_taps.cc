@@ -1,0 +1,95 @@
+#include "core/sample_taps.h"
+
+namespace poolkit {
+namespace {
+
+// Beyond this many pixels to a bin, adaptive samples are one pixel apart to within 1e-12.
+constexpr double kVastBin = 0x1p40;
+// A crop's extent below this can be multiplied by any bin's number.
+constexpr double kVastCrop = 0x1p900;
+
+// The first of [0, count) for which `reached` holds, or `count`.
+template <class Reached>
+int64_t first_where(int64_t count, const Reached& reached) {
+  int64_t low = 0;
+  while (low < count) {
+    const int64_t middle = low + (count - low) / 2;
+    if (reached(middle)) {
+      count = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+}  // namespace
+
+AxisSamples::AxisSamples(const Sampling& sampling, int64_t pixels, int64_t bins, double from,
+                         double to)
+    : rule_(sampling.rule),
+      pixels_(pixels),
+      bins_(bins),
+      last_(static_cast<double>(pixels - 1)),
+      from_(from),
+      to_(to),
+      scale_(sampling.crops() ? last_ : sampling.scale),
+      shift_(sampling.aligned ? 0.5 : 0),
+      start_(from * scale_ - shift_),
+      end_(to * scale_ - shift_),
+      extent_(start_ == end_ ? 0 : end_ - start_) {
+  if (sampling.crops()) {
+    vast_ = std::abs(extent_) > kVastCrop;
+    return;
+  }
+  if (!sampling.aligned && extent_ < 1) {
+    extent_ = 1;
+    end_ = start_ + 1;
+  }
+  extent_ /= static_cast<double>(bins);
+  vast_ = std::abs(extent_) > kVastBin;
+  clipped_ = vast_ && sampling.ratio == 0 && extent_ > 0;
+  samples_ = sampling.ratio > 0
+                 ? sampling.ratio
+                 : static_cast<int64_t>(std::ceil(std::clamp(extent_, 0.0, kVastBin)));
+  weight_ = 1 / (clipped_ ? extent_ : std::max(static_cast<double>(samples_), 1.0));
+}
+
+AxisSamples::Series AxisSamples::series_of(int64_t bin) const {
+  if (!vast_) return {bin, start_ + static_cast<double>(bin) * extent_, samples_};
+  if (!clipped_) return {bin, 0, samples_};
+  const double low = along(static_cast<double>(bin) / static_cast<double>(bins_));
+  const double high = along(static_cast<double>(bin + 1) / static_cast<double>(bins_));
+  // Samples keep step with the nearer edge. A few stay outside the image, to stand for the rest.
+  const double edge = std::abs(low) <= std::abs(high) ? low : high;
+  const double phase = std::isfinite(edge) ? edge - std::floor(edge) : 0;
+  const double origin = std::max(low, phase - 4);
+  const double end = std::min(high, last_ + phase + 4);
+  const double count = end > origin ? std::min(std::round(end - origin), 0x1p61) : 0;
+  return {bin, origin, static_cast<int64_t>(count)};
+}
+
+Span AxisSamples::reach() const {
+  const double low = std::min(start_, end_);
+  const double high = std::max(start_, end_);
+  if (pixels_ == 0 || samples_ == 0 || high < -1 || low > last_ + 1) return {};
+  return {pixel_below(low), pixel_below(std::ceil(high)) + 1};
+}
+
+Span AxisSamples::bins_near(const Span& pixels) const {
+  // At most two clipped bins have samples near the image, and the others cost nothing.
+  if (clipped_ || samples_ == 0) return {0, bins_};
+  const bool flipped = extent_ < 0;
+  const auto position_in = [&](int64_t rank, int64_t sample) {
+    const int64_t bin = flipped ? bins_ - 1 - rank : rank;
+    return rule_ <= SampleRule::nearest ? crop_position(bin) : position(series_of(bin), sample);
+  };
+  const int64_t begin = first_where(bins_, [&](int64_t rank) {
+    return position_in(rank, samples_ - 1) >= static_cast<double>(pixels.begin - 1);
+  });
+  const int64_t end = first_where(
+      bins_, [&](int64_t rank) { return position_in(rank, 0) > static_cast<double>(pixels.end); });
+  return flipped ? Span{bins_ - end, bins_ - begin} : Span{begin, end};
+}
+
+}  // namespace poolkit

@@ -1,0 +1,78 @@
+// The sample engine on the CPU, and its kernel list. Dispatch and the tests both read the list.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/sample_geometry.h"
+#include "core/shape.h"
+#include "cpu/micro_sample.h"
+#include "cpu/override.h"
+#include "poolkit/executor.h"
+#include "poolkit/status.h"
+
+namespace poolkit::cpu {
+
+enum class SampleTask { forward, image_grad, boxes_grad };
+
+struct SampleTensor {
+  Place place{};
+  Steps steps{};
+};
+
+/// Dispatch looks at the steps alone, so the places may be left out for it.
+struct SampleProblem {
+  const SampleGeometry& geometry;
+  SampleTask task;
+  SampleTensor x{};
+  /// Or dy.
+  SampleTensor y{};
+  /// Of x or of the boxes.
+  SampleTensor gradient{};
+
+  bool reads_image() const { return task != SampleTask::image_grad || !geometry.sampling().linear(); }
+  /// Some channels of x, y or dx at `index` along the batch. The tensor must not be empty.
+  Pixels pixels(const SampleTensor& tensor, int64_t index, const Span& channels) const;
+  bool has_adjacent_channels(const SampleTensor& tensor) const;
+};
+
+/// The engine's own copy of a box, which no other thread can change.
+struct SampleBox {
+  /// Its place in the caller's list.
+  int64_t number = 0;
+  /// In range and with finite coordinates, or else `kSkipped`.
+  int64_t image = 0;
+  std::array<double, kBoxCoordinates> coordinates{};
+  /// The engine fills this in: it holds all the pixels that the box reads.
+  Rectangle reach{};
+
+  static constexpr int64_t kSkipped = -1;
+};
+
+/// How the micro-kernels come by the image's pixels.
+enum class SampleSource {
+  in_place,
+  packed,        ///< From a copy of the boxes' surroundings, with its channels last.
+  blended_rows,  ///< From such a copy of each bin's rows, already summed.
+};
+
+struct SampleKernel {
+  std::string_view name;
+  SampleSource source;
+  /// How many channels to take at a time, or 0 if the kernel cannot do the problem.
+  int64_t (*channel_block)(const SampleProblem& problem);
+};
+
+/// Fastest first, and ending in the general kernel.
+std::span<const SampleKernel> sample_kernels();
+
+/// The first that applies. Null only if `override` names one that does not.
+const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override);
+
+/// The output must not be empty.
+Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
+                   std::vector<SampleBox> boxes, const Override& override, Executor& executor);
+
+}  // namespace poolkit::cpu

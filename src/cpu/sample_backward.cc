@@ -1,0 +1,129 @@
+// The gradients of the box ops. Each sum belongs to one tile, and takes its terms in the boxes' order.
+
+#include <array>
+#include <cstring>
+
+#include "cpu/sample_job.h"
+
+namespace poolkit::cpu {
+namespace {
+
+using Workspace = SampleJob::Workspace;
+
+// Any number of boxes may overlap, so sums are float64. This many stay in a second-level cache.
+constexpr int64_t kSums = 32 << 10;
+// Each tile that a bin touches searches it for winners again, so these tiles are large.
+constexpr int64_t kSumsOfWinners = 1 << 20;
+// Fewer rows than this would have each tile cut through most of its bins.
+constexpr int64_t kMinRows = 8;
+
+// The axes are images, channels, rows and columns.
+Index tile_of_image(const SampleJob& job) {
+  const SampleGeometry& geometry = job.geometry;
+  const int64_t block = job.problem.reads_image() ? std::min<int64_t>(job.block, 16) : job.block;
+  const int64_t pixels = (job.problem.reads_image() ? kSumsOfWinners : kSums) / pitch_of(block);
+  const auto even = [](int64_t extent, int64_t most) {
+    return ceil_divide(extent, ceil_divide(extent, most));
+  };
+  const int64_t rows = geometry.rows().pixels;
+  const int64_t columns = even(geometry.columns().pixels, pixels / std::min(rows, kMinRows));
+  return {1, block, job.limited(even(rows, pixels / columns)), job.limited(columns)};
+}
+
+// How many tiles an average box meets.
+double visits_of(const SampleJob& job, const Index& tile) {
+  double visits = 0;
+  for (const SampleBox& box : job.boxes) {
+    const auto along = [](const Span& reach, int64_t extent) {
+      return 1 + static_cast<double>(reach.size()) / static_cast<double>(extent);
+    };
+    visits += along(box.reach.rows, tile[2]) * along(box.reach.columns, tile[3]);
+  }
+  return visits * static_cast<double>(ceil_divide(job.geometry.channels(), tile[1])) /
+         std::max(static_cast<double>(job.boxes.size()), 1.0);
+}
+
+void store_box_gradient(const SampleJob& job, int64_t box, const SampleAxis& axis,
+                        const std::array<double, 2>& slopes) {
+  const SampleTensor& gradient = job.problem.gradient;
+  // How far a sample moves with an end of the box, for each step from the other end.
+  const double rate = static_cast<double>(std::max<int64_t>(axis.pixels - 1, 0)) /
+                      static_cast<double>(axis.bins == 1 ? 2 : axis.bins - 1);
+  for (int end = 0; end < 2; ++end) {
+    const int64_t at = box * gradient.steps[0] + (axis.coordinate + 2 * end) * gradient.steps[1];
+    if (job.work == DType::float64) {
+      gradient.place.as<double>()[at] = rate * slopes[end];
+    } else {
+      gradient.place.as<float>()[at] = static_cast<float>(rate * slopes[end]);
+    }
+  }
+}
+
+}  // namespace
+
+Status sample_image_grad(SampleJob& job) {
+  const SampleGeometry& geometry = job.geometry;
+  const Index extent{geometry.images(), geometry.channels(), geometry.rows().pixels,
+                     geometry.columns().pixels};
+  const Index tile = tile_of_image(job);
+  job.expect_visits(visits_of(job, tile));
+  const int64_t most_sums = pitch_of(tile[1]) * tile[2] * tile[3];
+  const Workload workload{3 * job.cycles() + static_cast<double>(volume(4, extent)),
+                          scratch_bytes(most_sums, DType::float64)};
+
+  return job.run(Tiling(4, {{}, extent}, tile), workload, [&](const Box& at, Workspace& workspace) {
+    const int64_t image = at.begin[0];
+    const Span channels = span_of(at, 1);
+    const Rectangle part{span_of(at, 2), span_of(at, 3)};
+    const int64_t pitch = pitch_of(channels.size());
+    const Pixels sums = scratch_pixels(workspace.own.take(most_sums, DType::float64), part, pitch);
+    std::memset(sums.place.data, 0, part.area() * pitch * sizeof(double));
+
+    for (const BoxGroup& group : std::ranges::equal_range(job.groups, image, {}, &BoxGroup::image)) {
+      if (!group.reach.meets(part)) continue;
+      const Pixels pixels = job.image_of(group, channels, workspace);
+      for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
+        const SampleBox& box = job.boxes[index];
+        if (!box.reach.meets(part)) continue;
+        job.for_each_gradient(box, job.bins.touching(index, part, workspace.spare), pixels,
+                              channels, workspace,
+                              [&](const SampleCall& call) { spread_bins(call, sums, part); });
+      }
+    }
+    unpack_pixels(sums, job.problem.pixels(job.problem.gradient, image, channels), part,
+                  channels.size());
+  });
+}
+
+Status sample_boxes_grad(SampleJob& job) {
+  const SampleGeometry& geometry = job.geometry;
+  const Rectangle all{{0, geometry.rows().bins}, {0, geometry.columns().bins}};
+  // Nearest neighbours do not change with small moves of a box.
+  const int64_t channels = geometry.sampling().rule == SampleRule::nearest ? 0 : geometry.channels();
+  job.expect_visits(static_cast<double>(ceil_divide(channels, job.block)));
+  std::vector<Slopes> slopes(job.boxes.size());
+
+  const Tiling tiling(1, {{}, {std::ssize(job.groups)}}, {1});
+  return job.run(tiling, {3 * job.cycles()}, [&](const Box& at, Workspace& workspace) {
+    const BoxGroup& group = job.groups[at.begin[0]];
+    for (Span block; block.end < channels && !group.reach.empty(); block.begin = block.end) {
+      block.end = block.begin + std::min(job.block, channels - block.begin);
+      const Pixels image = job.image_of(group, block, workspace);
+      for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
+        const SampleBox& box = job.boxes[index];
+        if (box.reach.empty()) continue;
+        job.for_each_gradient(box, job.bins.part(index, all, workspace.spare), image, block,
+                              workspace, [&](const SampleCall& call) {
+                                add_slopes(call, all.rows.end, all.columns.end, slopes[index]);
+                              });
+      }
+    }
+    for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
+      const int64_t number = job.boxes[index].number;
+      store_box_gradient(job, number, geometry.rows(), slopes[index].down);
+      store_box_gradient(job, number, geometry.columns(), slopes[index].across);
+    }
+  });
+}
+
+}  // namespace poolkit::cpu
