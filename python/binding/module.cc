@@ -5,6 +5,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "arguments.h"
@@ -58,7 +59,8 @@ nb::list list_of(const std::vector<TensorDescription>& tensors) {
   return items;
 }
 
-// Checks the inputs, and gives the dtype, shape and strides in elements of each output.
+// Checks the inputs, and gives the dtype, shape and strides in elements of each output. Row-major
+// strides, which NumPy works out faster itself, are None.
 nb::list describe_outputs(const Plan& plan, const nb::list& inputs) {
   Buffers buffers;
   const ArgumentReader read(name_of(plan.problem().op));
@@ -72,8 +74,10 @@ nb::list describe_outputs(const Plan& plan, const nb::list& inputs) {
 
   nb::list items;
   for (const TensorView& output : unwrap(std::move(outputs))) {
-    items.append(
-        nb::make_tuple(name_of(output.dtype), tuple_of(output.shape), tuple_of(output.strides)));
+    // The strides are dense, so falling ones are row-major but for those of unit axes.
+    const bool row_major = std::is_sorted(output.strides.rbegin(), output.strides.rend());
+    items.append(nb::make_tuple(name_of(output.dtype), tuple_of(output.shape),
+                                row_major ? nb::none() : nb::object(tuple_of(output.strides))));
   }
   return items;
 }

@@ -1,6 +1,8 @@
 """Whatever arrays the caller has, as operands that the C++ library can use in place."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,9 @@ class Operand(NamedTuple):
     code: int | None = None
     """The DLPack type code, if the source is another library's tensor."""
 
+
+# Operand's own constructor is Python code, which shows in the time of a tiny call.
+_operand_of: Callable[[tuple[Any, str, Any, int | None]], Operand] = partial(tuple.__new__, Operand)
 
 MOVES_BITS = frozenset(
     ("depth_to_space", "space_to_depth", "max_unpool", "max_unpool_grad", "gather")
@@ -65,7 +70,9 @@ def is_addressable(array: NDArray[Any]) -> bool:
 def read(op: str, name: str, value: Any) -> Operand:
     """An input. It is copied only if it is misaligned, or byte-swapped numbers."""
     dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
-    operand = Operand(value, dtype, value) if dtype else _view(op, name, value, writable=False)
+    if dtype and is_addressable(value):
+        return _operand_of((value, dtype, value, None))
+    operand = _view(op, name, value, writable=False)
     array = operand.array
     if not (array.dtype.isnative or (op in MOVES_BITS and name != "indices")):
         return operand._replace(array=array.astype(array.dtype.newbyteorder("=")))
@@ -83,13 +90,14 @@ def shape_of(operand: Operand) -> Any:
 
 def destination(op: str, value: Any, like: Operand) -> Operand:
     """An `out` argument. If it has the dtype of `like` by name, it must hold the same elements."""
-    operand = _view(op, "out", value, writable=True)
+    dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
+    operand = Operand(value, dtype, value) if dtype else _view(op, "out", value, writable=True)
     if not operand.array.flags.writeable:
         raise refusal(op, "out", "must be writable")
     # Any other difference in type shows in the name, which the library checks.
-    mine = operand.array.dtype
-    theirs = like.array.dtype if operand.dtype == like.dtype else mine.newbyteorder("=")
-    is_opaque = operand.dtype == like.dtype and like.dtype.startswith("bytes")
+    mine, is_alike = operand.array.dtype, operand.dtype == like.dtype
+    theirs = like.array.dtype if is_alike else mine.newbyteorder("=")
+    is_opaque = is_alike and like.dtype.startswith("bytes")
     if mine.isnative != theirs.isnative or (
         is_opaque and (mine != theirs or operand.code != like.code)
     ):
@@ -97,21 +105,23 @@ def destination(op: str, value: Any, like: Operand) -> Operand:
     return operand
 
 
-def allocate(op: str, shape: tuple[int, ...], steps: tuple[int, ...], like: Operand) -> Operand:
-    """A new array of elements like those of `like`, with these strides in elements."""
+def allocate(
+    op: str, shape: tuple[int, ...], steps: tuple[int, ...] | None, like: Operand
+) -> Operand:
+    """A new array of elements like those of `like`, with these strides or else row-major."""
     dtype = like.array.dtype
     size = math.prod(shape) * dtype.itemsize
-    strides = [step * dtype.itemsize for step in steps]
+    strides = [step * dtype.itemsize for step in steps] if steps and size else None
     try:
         if size <= _SMALL_BYTES and like.code is None:
-            array = np.ndarray(shape, dtype, None, 0, strides if size else None)
+            array = np.ndarray(shape, dtype, None, 0, strides)
         else:
             memory = np.empty(size + _ALIGNMENT, np.uint8)
             offset = -memory.__array_interface__["data"][0] % _ALIGNMENT
-            array = np.ndarray(shape, dtype, memory, offset, strides if size else None)
+            array = np.ndarray(shape, dtype, memory, offset, strides)
     except (MemoryError, ValueError):
         raise MemoryError(f"{op}: out of memory for a result of shape {list(shape)}") from None
-    return Operand(array, like.dtype, like.source, like.code)
+    return _operand_of((array, like.dtype, like.source, like.code))
 
 
 def result_of(op: str, operand: Operand) -> Any:

@@ -28,7 +28,7 @@ def name_of(op: str, dtype: np.dtype[Any]) -> str:
 
 
 def name_from(op: str, dtype: Any) -> str:
-    """The name for whatever a user passes as a dtype: a name, or NumPy's, JAX's or PyTorch's."""
+    """The name for whatever a user passes as a dtype: a name, or an array library's own."""
     if isinstance(dtype, str):
         return dtype
     if type(dtype).__module__ == "torch":
@@ -36,7 +36,7 @@ def name_from(op: str, dtype: Any) -> str:
         return name if name == "bfloat16" or name in NAMES.values() else f"bytes{dtype.itemsize}"
     try:
         if dtype is not None:  # NumPy would take None for float64.
-            return name_of(op, np.dtype(dtype))
-    except (TypeError, ValueError):
+            return name_of(op, np.dtype(getattr(dtype, "as_numpy_dtype", dtype)))  # TensorFlow's.
+    except (TypeError, ValueError, KeyError):
         pass
     raise refusal(op, "dtype", f"must be a type such as float32 but is {shown(dtype)}")

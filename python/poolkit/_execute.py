@@ -8,6 +8,8 @@ from . import _arrays, _core, _foreign
 from ._arrays import Operand
 from ._errors import refusal
 
+_SCALARS = (int, float, complex, np.generic)
+
 
 def execute(plan: _core.Plan, inputs: list[Operand], out: Any, check: object = True) -> Any:
     """Runs `plan`. The library says what dtype, shape and memory order a new result has."""
@@ -31,10 +33,10 @@ def _model_of(plan: _core.Plan, inputs: list[Operand]) -> Operand:
 
     It is the first, unless that is a shape, a stand-in of another type, or a comparison's scalar.
     """
-    first, second = inputs[:2]
-    if first.dtype != plan.dtype and (first.array is None or second.dtype == plan.dtype):
-        return second
-    is_scalar = isinstance(first.source, int | float | complex | np.generic)
+    first, second = inputs[0], inputs[1]
+    if first.dtype != second.dtype:
+        return second if first.array is None or second.dtype == plan.dtype else first
+    is_scalar = isinstance(first.source, _SCALARS)
     return second if is_scalar and _core.other_input_of(plan.op) == "b" else first
 
 

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from . import _core, _dtypes, _lists, _scalars
 from ._arrays import Operand, read, read_or_shape
 from ._errors import InvalidArgumentError, refusal
 from ._execute import execute
 from ._types import Shape
+
+_PLAIN = (int, float, complex, list, tuple, range, np.integer)
 
 
 def _with_unknowns(shape: tuple[int, ...]) -> tuple[Any, ...]:
@@ -20,11 +24,11 @@ class Plan:
     gives its one-line problem string.
     """
 
-    __slots__ = ("_inputs", "_native")
+    __slots__ = ("_names", "_native")
 
     def __init__(self, native: _core.Plan) -> None:
         self._native = native
-        self._inputs = native.inputs
+        self._names = [name for name, _, _ in native.inputs]
 
     @property
     def op(self) -> str:
@@ -57,7 +61,7 @@ class Plan:
 
         Indices may also be int32, and boxes of any floating type.
         """
-        return tuple(self._inputs)
+        return tuple(self._native.inputs)
 
     @property
     def padding(self) -> tuple[tuple[int, int], ...]:
@@ -76,8 +80,7 @@ class Plan:
 
         `indices`, `check` and `out` are those of the op's function.
         """
-        op = self._native.op
-        names = [name for name, _, _ in self._inputs]
+        op, names = self._native.op, self._names
         if indices is not None and names[len(arrays) :] == ["indices"]:
             arrays, indices = (*arrays, indices), None
         if len(arrays) != len(names):
@@ -86,7 +89,10 @@ class Plan:
             )
         inputs: list[Operand] = []
         for name, value in zip(names, arrays, strict=True):
-            inputs.append(self._read(op, name, value, inputs, indices is not None))
+            if isinstance(value, _PLAIN):
+                inputs.append(self._read_plain(name, value, inputs, indices is not None))
+            else:
+                inputs.append(read(op, name, value))
         if indices is None:
             return execute(self._native, inputs, out, check)
         inputs.append(_lists.read_indices(op, "indices", indices))
@@ -98,21 +104,22 @@ class Plan:
         complaint = "apply only to max_pool_grad and the other gradients of ops that return them"
         raise refusal(op, "indices", complaint)
 
-    def _read(
-        self, op: str, name: str, value: Any, earlier: list[Operand], has_indices: bool
+    def _read_plain(
+        self, name: str, value: Any, earlier: list[Operand], has_indices: bool
     ) -> Operand:
-        """Takes whatever the op's function takes for that argument."""
-        if name == "x" and isinstance(value, tuple | list):
-            if has_indices or (op == "roi_align_grad" and self._native.options["mode"] == "avg"):
-                return read_or_shape(op, value)
-        elif name in ("a", "b", "condition") and _scalars.is_python_scalar(value):
-            return _scalars.read_scalar(op, name, value, self.dtype)
-        elif name == "indices":
+        """Takes the numbers and lists that the op's function takes for that argument."""
+        op = self.op
+        if name == "indices":
             return _lists.read_indices(op, name, value)
-        elif name == "boxes":
+        if name == "boxes":
             return _lists.read_boxes(op, value)
-        elif name == "box_indices":
+        if name == "box_indices":
             return _lists.read_box_indices(op, value, earlier[-1])
+        if name in ("a", "b", "condition") and _scalars.is_python_scalar(value):
+            return _scalars.read_scalar(op, name, value, self.dtype)
+        averages = op == "roi_align_grad" and self._native.options["mode"] == "avg"
+        if name == "x" and (has_indices or averages):
+            return read_or_shape(op, value)
         return read(op, name, value)
 
     def __str__(self) -> str:
@@ -133,7 +140,7 @@ def plan(
     Args:
         op: The name of an array function, such as "max_pool".
         input_shape: The shape of the forward op's input, for a gradient too.
-        dtype: A name such as "float32", or a dtype of NumPy, JAX or PyTorch.
+        dtype: A name such as "float32", or a dtype of NumPy, PyTorch, JAX or TensorFlow.
         other_shape: The shape of `boxes`, of a comparison's `b`, or of the `indices` of `gather`.
             None means that of a scalar.
         **options: That function's other arguments, by name.
