@@ -17,7 +17,6 @@ class SmallVector {
     assert(size_ < kCapacity);
     items_[size_++] = value;
   }
-  void pop_back() { --size_; }
 
   T& operator[](int i) { return items_[i]; }
   const T& operator[](int i) const { return items_[i]; }

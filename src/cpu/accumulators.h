@@ -8,9 +8,9 @@
 
 namespace poolkit::cpu {
 
-/// Writes a dense box of `sums`, f32 or f64, to `target`. Destroys the sums.
+/// Writes a dense box of `sums`, f32, f64 or int64, to `target`. Destroys the sums.
 inline void store_sums(int rank, const Index& count, Place sums, const Grid& target) {
-  if (sums.dtype != work_type(target.origin.dtype)) {
+  if (sums.dtype == DType::float64 && target.origin.dtype != DType::float64) {
     const int64_t size = volume(rank, count);
     for (int64_t i = 0; i < size; ++i) {
       double wide = 0;

@@ -32,6 +32,11 @@ inline int64_t dot(int rank, const Index& a, const Index& b) {
   return sum;
 }
 
+inline Index minus(int rank, Index a, const Index& b) {
+  for (int axis = 0; axis < rank; ++axis) a[axis] -= b[axis];
+  return a;
+}
+
 inline Index dense_steps(int rank, const Index& count) {
   Index steps{};
   int64_t step = 1;
@@ -42,7 +47,7 @@ inline Index dense_steps(int rank, const Index& count) {
   return steps;
 }
 
-/// The type that a pool of `dtype` computes in.
+/// The floating type that arithmetic on `dtype` is done in.
 inline DType work_type(DType dtype) {
   return dtype == DType::float64 ? DType::float64 : DType::float32;
 }

@@ -24,15 +24,15 @@ struct Ladder {
     return width;
   }
 
-  /// Calls `visit(level, first_tap)` for the rungs that make up a window, from left to right. A
-  /// maximum may count a tap twice, so its last rung overlaps; a sum goes down the levels instead.
+  /// Calls `visit(level, first_tap)` for the rungs that make up a window, from left to right. An
+  /// extreme may count a tap twice, so its last rung overlaps; a sum goes down the levels instead.
   template <class Visit>
   void for_each_rung(Reducer reducer, int64_t window, const Visit& visit) const {
     int64_t width = top_width();
     int64_t tap = 0;
     for (int level = levels; tap < window; --level, width /= radix) {
       for (; tap + width <= window; tap += width) visit(level, tap);
-      if (reducer == Reducer::max && tap < window) return visit(level, window - width);
+      if (reducer != Reducer::sum && tap < window) return visit(level, window - width);
     }
   }
 

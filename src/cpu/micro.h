@@ -33,7 +33,7 @@ struct Taps {
 };
 
 /// target = reduce(source[tap] for each tap) / divisor.
-/// The target has the source's type or its work type.
+/// The target has the source's type, or for a sum its work type. Sums are of floating types only.
 struct ReduceCall {
   Reducer reducer;
   Place source;
@@ -44,12 +44,18 @@ struct ReduceCall {
   double divisor = 1;
 };
 
-/// Vectors run along the outputs.
-void reduce_taps(const ReduceCall& call);
+void reduce_to_sums(const ReduceCall& call, int64_t length);
+void reduce_to_extremes(const ReduceCall& call, int64_t length);
+
 /// Each tap is `length` adjacent cells, however many, and vectors run along them.
-void reduce_spans(const ReduceCall& call, int64_t length);
+inline void reduce_spans(const ReduceCall& call, int64_t length) {
+  (call.reducer == Reducer::sum ? reduce_to_sums : reduce_to_extremes)(call, length);
+}
+/// Vectors run along the outputs.
+inline void reduce_taps(const ReduceCall& call) { reduce_spans(call, 0); }
 
 /// target = the first NaN among the taps, else the first maximum; positions = where it stands.
+/// Floating types only.
 struct WinnerCall {
   Place source;
   Place target;  ///< Of the source's type.
@@ -66,7 +72,8 @@ struct WinnerCall {
 void find_winners(const WinnerCall& call);
 
 /// target = source / (divisor * divisors[index stream]).
-/// One side is a work type, and the other is a type that computes in it.
+/// One side is a work type, and the other is a type that computes in it. With nothing to divide by,
+/// they may also be any one type of up to 8 bytes, or an integer type and int64, which wraps.
 struct ConvertCall {
   Place source;
   Place target;

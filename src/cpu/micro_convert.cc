@@ -1,8 +1,11 @@
 // Strided copies that widen, narrow, divide or broadcast.
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <limits>
 
+#include "core/types.h"
 #include "cpu/micro.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -26,7 +29,7 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
   const In* source = call.source.as<const In>();
   const In* end = reinterpret_cast<const In*>(call.source.end);
   Out* target = call.target.as<Out>();
-  const auto* divisors = static_cast<const Lane*>(call.divisors);
+  [[maybe_unused]] const auto* divisors = static_cast<const Lane*>(call.divisors);
   const auto divisor = hn::Set(d, static_cast<Lane>(call.divisor));
   const Loop rows = call.nest.rows();
   const Loop lanes = call.nest.lanes();
@@ -41,15 +44,18 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
     for (int64_t row = 0; row < rows.count; ++row, at = at + rows.step) {
       const In* from = source + at.source;
       Out* to = target + at.target;
-      auto row_divisor = divisor;
-      if (kDivision == Division::by_row && divisors != nullptr) {
-        row_divisor = hn::Mul(divisor, hn::Set(d, divisors[at.index]));
+      [[maybe_unused]] auto row_divisor = divisor;
+      if constexpr (kDivision == Division::by_row) {
+        if (divisors != nullptr) row_divisor = hn::Mul(divisor, hn::Set(d, divisors[at.index]));
       }
-      const auto divided = [&](hn::Vec<D> v, int64_t lane) HWY_ATTR {
+      const auto divided = [&](hn::Vec<D> v, [[maybe_unused]] int64_t lane) HWY_ATTR {
         if constexpr (kDivision == Division::by_lane) {
           return hn::Div(v, hn::Mul(divisor, hn::LoadU(d, divisors + at.index + lane)));
+        } else if constexpr (kDivision == Division::by_row) {
+          return hn::Div(v, row_divisor);
+        } else {
+          return v;
         }
-        return kDivision == Division::by_row ? hn::Div(v, row_divisor) : v;
       };
 
       if constexpr (kBroadcasts) {
@@ -68,6 +74,18 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
 }
 
 template <class In, class Out>
+void copy_between(const ConvertCall& call) {
+  using Vectors = Full<Work<In>>;
+  const Offsets step = call.nest.lanes().step;
+  if (kLanes<Vectors> > 1 && step.source == 0 && step.target == 1) {
+    return convert_rows<Vectors, In, Out, Division::none, true>(call);
+  }
+  return step.source == 1 && step.target == 1
+             ? convert_rows<Vectors, In, Out, Division::none>(call)
+             : convert_rows<Single<Work<In>>, In, Out, Division::none>(call);
+}
+
+template <class In, class Out>
 void convert_between(const ConvertCall& call) {
   using Vectors = Full<Work<In>>;
   using Lanes = Single<Work<In>>;
@@ -81,11 +99,7 @@ void convert_between(const ConvertCall& call) {
     return dense ? convert_rows<Vectors, In, Out, Division::by_row>(call)
                  : convert_rows<Lanes, In, Out, Division::by_row>(call);
   }
-  if (kLanes<Vectors> > 1 && step.source == 0 && step.target == 1) {
-    return convert_rows<Vectors, In, Out, Division::none, true>(call);
-  }
-  return dense ? convert_rows<Vectors, In, Out, Division::none>(call)
-               : convert_rows<Lanes, In, Out, Division::none>(call);
+  copy_between<In, Out>(call);
 }
 
 template <class T>
@@ -101,6 +115,14 @@ struct Narrowing {
 }  // namespace
 
 void convert_nest(const ConvertCall& call) {
+  if (call.source.dtype == call.target.dtype && call.divisors == nullptr && call.divisor == 1) {
+    switch (size_of(call.source.dtype)) {
+      case 1: return copy_between<uint8_t, uint8_t>(call);
+      case 2: return copy_between<uint16_t, uint16_t>(call);
+      case 4: return copy_between<float, float>(call);
+      default: return copy_between<double, double>(call);
+    }
+  }
   if (call.target.dtype == work_type(call.target.dtype)) {
     for_type<Widening>(call.source.dtype, call);
   } else {
@@ -115,22 +137,47 @@ HWY_AFTER_NAMESPACE();
 namespace poolkit::cpu {
 namespace {
 
-template <class T>
-void fill(T value, const Place& target, const Nest& nest) {
-  auto* bytes = reinterpret_cast<std::byte*>(&value);
-  convert({{bytes, work_type(target.dtype), bytes + sizeof value}, target, nest});
+template <class In, class Out>
+void resize_integers(const ConvertCall& call) {
+  const In* from = call.source.as<const In>();
+  Out* to = call.target.as<Out>();
+  for_each_point(call.nest,
+                 [=](const Offsets& at) { to[at.target] = static_cast<Out>(from[at.source]); });
+}
+
+void write_identity(Reducer reducer, DType dtype, std::byte* cell) {
+  const auto write = [&](auto value) { std::memcpy(cell, &value, sizeof value); };
+  const bool lowest = reducer == Reducer::max;
+  const double infinity = (lowest ? -1 : 1) * std::numeric_limits<double>::infinity();
+  if (reducer == Reducer::sum) return write(int64_t{0});
+  if (dtype == DType::float64) return write(infinity);
+  if (dtype == DType::float32) return write(static_cast<float>(infinity));
+  if (is_half(dtype))
+    return write(static_cast<uint16_t>(infinity_bits(dtype) | (lowest ? 0x8000 : 0)));
+  if (dtype == DType::boolean) return write(!lowest);
+  for_integer_type(dtype, [&]<class T>(T) {
+    write(lowest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
+  });
 }
 
 }  // namespace
 
 HWY_EXPORT(convert_nest);
 
-void convert(const ConvertCall& call) { HWY_DYNAMIC_DISPATCH(convert_nest)(call); }
+void convert(const ConvertCall& call) {
+  const DType source = call.source.dtype;
+  const DType target = call.target.dtype;
+  if (source == target || !is_integer(source)) return HWY_DYNAMIC_DISPATCH(convert_nest)(call);
+  for_integer_type(target == DType::int64 ? source : target, [&]<class T>(T) {
+    return target == DType::int64 ? resize_integers<T, int64_t>(call)
+                                  : resize_integers<int64_t, T>(call);
+  });
+}
 
 void fill_identity(Reducer reducer, const Place& target, const Nest& nest) {
-  const float identity = reducer == Reducer::max ? -std::numeric_limits<float>::infinity() : 0;
-  if (target.dtype == DType::float64) return fill<double>(identity, target, nest);
-  fill<float>(identity, target, nest);
+  alignas(int64_t) std::array<std::byte, sizeof(int64_t)> cell{};
+  write_identity(reducer, target.dtype, cell.data());
+  convert({{cell.data(), target.dtype, cell.data() + cell.size()}, target, nest});
 }
 
 }  // namespace poolkit::cpu

@@ -178,9 +178,10 @@ struct Blend {
     const R image(call.image.place);
     const auto cramped = [&](int64_t column) HWY_ATTR {
       const Footprint bin(call, call.rows[row], call.columns[column]);
-      return bin.empty() || !image.has(std::max(bin.row_at(0), bin.row_at(bin.rows - 1)) +
-                                           std::max(bin.column_at(0), bin.column_at(bin.columns - 1)),
-                                       kWidth);
+      return bin.empty() ||
+             !image.has(std::max(bin.row_at(0), bin.row_at(bin.rows - 1)) +
+                            std::max(bin.column_at(0), bin.column_at(bin.columns - 1)),
+                        kWidth);
     };
     while (!columns.empty() && cramped(columns.begin)) ++columns.begin;
     while (!columns.empty() && cramped(columns.end - 1)) --columns.end;
@@ -196,7 +197,8 @@ struct Blend {
         const bool small = call.channels <= kLanes<Group<Lane>> && (taps == 1 || taps == 2);
         if (const Span roomy = small ? roomy_columns(call, row) : Span(); !roomy.empty()) {
           any_bins(call, row, {rest.begin, roomy.begin}, fill);
-          rest.begin = taps == 1 ? small_bins<1>(call, row, roomy) : small_bins<2>(call, row, roomy);
+          rest.begin =
+              taps == 1 ? small_bins<1>(call, row, roomy) : small_bins<2>(call, row, roomy);
         }
       }
       any_bins(call, row, rest, fill);
@@ -365,8 +367,9 @@ struct Spread {
   }
 
   // The arguments are copies, so that stores cannot be taken to change them.
-  static HWY_NOINLINE void run(const SampleCall call,  // NOLINT(performance-unnecessary-value-param)
-                               const Pixels sums, const Rectangle within) {
+  static HWY_NOINLINE void run(
+      const SampleCall call,  // NOLINT(performance-unnecessary-value-param)
+      const Pixels sums, const Rectangle within) {
     const Reader<Lane> crop(call.crop.place);
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
       const auto rows = taps_within(call.rows, row, within.rows);

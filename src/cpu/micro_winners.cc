@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/micro_winners.cc"
 #include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
 
+#include "cpu/nan-inl.h"
 #include "cpu/simd-inl.h"
 #include "cpu/sweep-inl.h"
 
@@ -13,8 +14,22 @@ HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
+// Takes `rival` and its position only if it beats `best`: it is larger, or the first NaN.
+template <bool kExact, class V, class Where>
+HWY_INLINE void challenge(V& best, Where& where, V rival, Where rival_where) {
+  const hn::DFromV<Where> d;
+  if constexpr (kExact) {
+    const auto stays = hn::Or(hn::Le(rival, best), hn::IsNaN(best));
+    best = hn::IfThenElse(stays, best, rival);
+    where = hn::IfThenElse(hn::RebindMask(d, stays), where, rival_where);
+  } else {
+    where = hn::IfThenElse(hn::RebindMask(d, hn::Gt(rival, best)), rival_where, where);
+    best = hn::Max(rival, best);
+  }
+}
+
 // Outputs are `kStep` source elements apart. A step of 0 stands for any, on single lanes.
-template <class Compare, class T, int kStep, bool kCarries>
+template <bool kExact, class T, int kStep, bool kCarries>
 class WinnerKernel {
  public:
   static HWY_NOINLINE void run(const WinnerCall& call) {
@@ -39,8 +54,8 @@ class WinnerKernel {
     for (int tap = 1; tap < tap_count_; ++tap) {
       for (int g = 0; g < kGroup; ++g) {
         const int64_t cell = at.source + g * apart_.source + taps_.offset[tap];
-        Compare::challenge(best[g], where[g], load_strided(d, source_ + cell),
-                           position_of(tap, cell));
+        challenge<kExact>(best[g], where[g], load_strided(d, source_ + cell),
+                          position_of(tap, cell));
       }
     }
     for (int g = 0; g < kGroup; ++g) {
@@ -123,7 +138,7 @@ class WinnerKernel {
 
   static HWY_NOINLINE void near_end(const WinnerCall& call, Groups sweep, Offsets at) {
     const auto* carried = static_cast<const Position*>(call.carried);
-    WinnerKernel<Compare, T, 0, kCarries>::run(
+    WinnerKernel<kExact, T, 0, kCarries>::run(
         {call.source.plus(at.source), call.target.plus(at.target), call.positions.plus(at.index),
          sweep.group(), call.taps, call.origin + at.value,
          kCarries ? carried + at.source : nullptr});
@@ -149,27 +164,31 @@ class WinnerKernel {
 template <class T>
 struct Winners {
   static void run(const WinnerCall& call) {
-    with_maximum([&](auto maximum) HWY_ATTR {
-      if constexpr (std::is_same_v<T, Work<T>>) {
-        if (call.carried != nullptr) return with<decltype(maximum), true>(call);
-      }
-      with<decltype(maximum), false>(call);
-    });
+    bare_or_exact([&](auto bare) HWY_ATTR { compare<!decltype(bare)::value>(call); },
+                  [&]() HWY_ATTR { compare<true>(call); });
   }
 
-  template <class Compare, bool kCarries>
+  template <bool kExact>
+  static void compare(const WinnerCall& call) {
+    if constexpr (std::is_same_v<T, Work<T>>) {
+      if (call.carried != nullptr) return with<kExact, true>(call);
+    }
+    with<kExact, false>(call);
+  }
+
+  template <bool kExact, bool kCarries>
   static void with(const WinnerCall& call) {
     if constexpr (kLanes<Full<Work<T>>> > 1) {
       const int64_t step = call.nest.lanes().step.source;
-      if (step == 1) return WinnerKernel<Compare, T, 1, kCarries>::run(call);
+      if (step == 1) return WinnerKernel<kExact, T, 1, kCarries>::run(call);
       // The innermost axis is reduced first, so a stride along it seldom meets carried positions.
       if constexpr (!kCarries) {
-        if (step == 2) return WinnerKernel<Compare, T, 2, false>::run(call);
-        if (step == 3) return WinnerKernel<Compare, T, 3, false>::run(call);
-        if (step == 4) return WinnerKernel<Compare, T, 4, false>::run(call);
+        if (step == 2) return WinnerKernel<kExact, T, 2, false>::run(call);
+        if (step == 3) return WinnerKernel<kExact, T, 3, false>::run(call);
+        if (step == 4) return WinnerKernel<kExact, T, 4, false>::run(call);
       }
     }
-    WinnerKernel<Compare, T, 0, kCarries>::run(call);
+    WinnerKernel<kExact, T, 0, kCarries>::run(call);
   }
 };
 

@@ -32,7 +32,9 @@ struct SampleProblem {
   /// Of x or of the boxes.
   SampleTensor gradient{};
 
-  bool reads_image() const { return task != SampleTask::image_grad || !geometry.sampling().linear(); }
+  bool reads_image() const {
+    return task != SampleTask::image_grad || !geometry.sampling().linear();
+  }
   /// Some channels of x, y or dx at `index` along the batch. The tensor must not be empty.
   Pixels pixels(const SampleTensor& tensor, int64_t index, const Span& channels) const;
   bool has_adjacent_channels(const SampleTensor& tensor) const;

@@ -1,4 +1,5 @@
-// The gradients of the box ops. Each sum belongs to one tile, and takes its terms in the boxes' order.
+// The gradients of the box ops. Each sum belongs to one tile, and takes its terms in the boxes'
+// order.
 
 #include <array>
 #include <cstring>
@@ -79,7 +80,8 @@ Status sample_image_grad(SampleJob& job) {
     const Pixels sums = scratch_pixels(workspace.own.take(most_sums, DType::float64), part, pitch);
     std::memset(sums.place.data, 0, part.area() * pitch * sizeof(double));
 
-    for (const BoxGroup& group : std::ranges::equal_range(job.groups, image, {}, &BoxGroup::image)) {
+    for (const BoxGroup& group :
+         std::ranges::equal_range(job.groups, image, {}, &BoxGroup::image)) {
       if (!group.reach.meets(part)) continue;
       const Pixels pixels = job.image_of(group, channels, workspace);
       for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
@@ -99,7 +101,8 @@ Status sample_boxes_grad(SampleJob& job) {
   const SampleGeometry& geometry = job.geometry;
   const Rectangle all{{0, geometry.rows().bins}, {0, geometry.columns().bins}};
   // Nearest neighbours do not change with small moves of a box.
-  const int64_t channels = geometry.sampling().rule == SampleRule::nearest ? 0 : geometry.channels();
+  const int64_t channels =
+      geometry.sampling().rule == SampleRule::nearest ? 0 : geometry.channels();
   job.expect_visits(static_cast<double>(ceil_divide(channels, job.block)));
   std::vector<Slopes> slopes(job.boxes.size());
 

@@ -75,11 +75,11 @@ BoxBins BinSource::touching(int64_t box, const Rectangle& pixels, BinTable& spar
     return geometry_.samples(axis, boxes_[box].coordinates).bins_near(span);
   };
   const BoxBins bins =
-      box < kept_ ? kept(box)
-                  : part(box,
-                         {near(geometry_.rows(), pixels.rows),
-                          near(geometry_.columns(), pixels.columns)},
-                         spare);
+      box < kept_
+          ? kept(box)
+          : part(box,
+                 {near(geometry_.rows(), pixels.rows), near(geometry_.columns(), pixels.columns)},
+                 spare);
   return {trimmed(bins.rows, pixels.rows), trimmed(bins.columns, pixels.columns)};
 }
 

@@ -66,7 +66,8 @@ void write_by_rows(const SampleJob& job, const Pixels& image, const Span& reach,
       fill_bins(job, {rows, bins.columns.span}, y, channels, outside, workspace);
       continue;
     }
-    while (rows.end < bins.rows.span.end && rows.size() < most_rows && bins.rows[rows.end].taps > 0) {
+    while (rows.end < bins.rows.span.end && rows.size() < most_rows &&
+           bins.rows[rows.end].taps > 0) {
       ++rows.end;
     }
     const Pixels sums = scratch_pixels(buffers[0], {rows, {0, channels}}, length);
@@ -95,7 +96,8 @@ Status sample_forward(SampleJob& job) {
   const int64_t blocks = ceil_divide(geometry.channels(), job.block);
   const double cycles = job.cycles();
 
-  // The axes are channels, groups, rows and columns. To cut a group's bins would repeat its packing.
+  // The axes are channels, groups, rows and columns. To cut a group's bins would repeat its
+  // packing.
   Index tile{1, 1, rows, columns};
   if (!job.packs()) {
     const double bins = static_cast<double>(geometry.boxes() * rows * columns * blocks);
@@ -126,7 +128,8 @@ Status sample_forward(SampleJob& job) {
         }
         const BoxBins bins = job.bins.part(index, part, workspace.spare);
         if (job.source == SampleSource::blended_rows) {
-          write_by_rows(job, image, box.reach.columns, bins, y, channels.size(), buffers, workspace);
+          write_by_rows(job, image, box.reach.columns, bins, y, channels.size(), buffers,
+                        workspace);
         } else {
           write_bins(job, image, bins, y, channels.size(), outside, workspace);
         }

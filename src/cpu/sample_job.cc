@@ -136,8 +136,8 @@ int64_t SampleJob::packed_elements() const {
 }
 
 int64_t SampleJob::patch_elements() const {
-  return std::min(std::min(geometry.rows().bins * geometry.columns().bins, kPatch) * pitch_of(block),
-                  kPatch);
+  return std::min(
+      std::min(geometry.rows().bins * geometry.columns().bins, kPatch) * pitch_of(block), kPatch);
 }
 
 }  // namespace poolkit::cpu

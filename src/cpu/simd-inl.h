@@ -1,6 +1,6 @@
-// Loads, stores, tails, half conversions and the NaN-aware maximum, for every Highway target.
-// Highway's own differ by target or version: its Max drops NaN, its bf16 demotion truncates, its
-// software f16 loses infinities, and its masked stores may rewrite their neighbours.
+// Loads, stores, tails and half conversions, for every Highway target. Highway's own differ by
+// target or version: its bf16 demotion truncates, its software f16 loses infinities, and its masked
+// stores may rewrite their neighbours.
 
 #if defined(POOLKIT_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef POOLKIT_CPU_SIMD_INL_H
@@ -11,7 +11,6 @@
 
 #include <hwy/highway.h>
 
-#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -34,8 +33,9 @@ struct BFloat16 {
   uint16_t bits;
 };
 
+/// What `load` gives: half types widen.
 template <class T>
-using Work = std::conditional_t<std::is_same_v<T, double>, double, float>;
+using Work = std::conditional_t<std::is_class_v<T>, float, T>;
 
 template <class T>
 using Full = hn::ScalableTag<T>;
@@ -189,6 +189,13 @@ class Thinner {
     const D d;
     if constexpr (kStep == 2) {
       return hn::ConcatEven(d, v[1], v[0]);
+    } else if constexpr (kStep == 3 && sizeof(Lane) < 4) {
+      // Narrow lanes have no general permutation. The compiler removes the trip through memory.
+      hn::TFromD<D> cells[3 * kLanes<D>];
+      for (int i = 0; i < 3; ++i) hn::StoreU(v[i], d, cells + i * kLanes<D>);
+      hn::Vec<D> wanted[3];
+      hn::LoadInterleaved3(d, cells, wanted[0], wanted[1], wanted[2]);
+      return wanted[0];
     } else if constexpr (kStep == 3) {
       // Three is coprime to the lane count, so the wanted elements stand in distinct lanes.
       const hn::RebindToSigned<D> di;
@@ -211,115 +218,12 @@ class Thinner {
   };
   static constexpr Tables kTables = [] {
     Tables tables{};
-    for (Lane i = 0; i < kLanes<D>; ++i) {
+    for (int i = 0; i < kLanes<D>; ++i) {
       tables.lane_of_result[i] = static_cast<Lane>(3 * i % kLanes<D>);
       tables.vector_of_lane[3 * i % kLanes<D>] = static_cast<Lane>(3 * i / kLanes<D>);
     }
     return tables;
   }();
-};
-
-// Reducers.
-
-/// The maximum, or the first NaN if there is one.
-struct Maximum {
-  static constexpr bool kDivides = false;
-  static constexpr double kIdentity = -std::numeric_limits<double>::infinity();
-
-  template <class V>
-  static HWY_INLINE V combine(V total, V a) {
-    return hn::IfThenElse(hn::Or(hn::Lt(a, total), hn::IsNaN(total)), total, a);
-  }
-
-  /// Takes `rival` and its position only if it beats `best`.
-  template <class V, class Where>
-  static HWY_INLINE void challenge(V& best, Where& where, V rival, Where rival_where) {
-    const auto stays = hn::Or(hn::Le(rival, best), hn::IsNaN(best));
-    best = hn::IfThenElse(stays, best, rival);
-    where = hn::IfThenElse(hn::RebindMask(hn::DFromV<Where>(), stays), where, rival_where);
-  }
-
-  template <class D>
-  static HWY_INLINE hn::TFromD<D> across_lanes(D d, hn::Vec<D> v) {
-    if (!hn::AllFalse(d, hn::IsNaN(v))) return std::numeric_limits<hn::TFromD<D>>::quiet_NaN();
-    return hn::GetLane(hn::MaxOfLanes(d, v));
-  }
-};
-
-/// On x86, the same bits as `Maximum` in a quarter of the instructions, unless there is a NaN.
-/// Use it only through `with_maximum`.
-struct BareMaximum : Maximum {
-  template <class V>
-  static HWY_INLINE V combine(V total, V a) {
-    return hn::Max(total, a);
-  }
-
-  template <class V, class Where>
-  static HWY_INLINE void challenge(V& best, Where& where, V rival, Where rival_where) {
-    const auto wins = hn::RebindMask(hn::DFromV<Where>(), hn::Gt(rival, best));
-    where = hn::IfThenElse(wins, rival_where, where);
-    best = hn::Max(rival, best);
-  }
-};
-
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-
-/// Whether `run()` leaves the processor's invalid-operation flag clear. Meanwhile that exception
-/// does not trap, and afterwards its flag is as the caller had it. `run` must do its work in a
-/// function that is not inlined, or the work could move past the test.
-template <class Run>
-HWY_INLINE bool stays_valid(const Run& run) {
-  constexpr unsigned kFlag = _MM_EXCEPT_INVALID;
-  constexpr unsigned kQuiet = _MM_MASK_INVALID;
-  constexpr unsigned kBoth = kFlag | kQuiet;
-  const unsigned before = _mm_getcsr();
-  if ((before & kBoth) != kQuiet) _mm_setcsr((before & ~kFlag) | kQuiet);
-  run();
-  const unsigned after = _mm_getcsr();
-  if (((before ^ after) & kBoth) != 0) _mm_setcsr((after & ~kBoth) | (before & kBoth));
-  return (after & kFlag) == 0;
-}
-
-inline HWY_NOINLINE void take_maximum_of_nan() {
-  const Full<float> d;
-  const volatile float nan = std::numeric_limits<float>::quiet_NaN();
-  const volatile float one = 1;
-  [[maybe_unused]] const volatile float result =
-      hn::GetLane(hn::Max(hn::Set(d, nan), hn::Set(d, one)));
-}
-
-/// Calls `run(reducer)` so that its last call gives the NaN-aware result. x86's maximum drops a
-/// NaN but raises the invalid-operation flag for it, so the bare one is tried first, and the work
-/// is repeated only if the flag went up. Emulators such as Valgrind keep no flags, hence the probe.
-template <class Run>
-HWY_INLINE void with_maximum(const Run& run) {
-  static std::atomic<int> probed{0};
-  if (HWY_UNLIKELY(probed == 0)) probed = stays_valid(take_maximum_of_nan) ? -1 : 1;
-  if (probed < 0 || !stays_valid([&]() HWY_ATTR { run(BareMaximum()); })) run(Maximum());
-}
-
-#else
-
-template <class Run>
-HWY_INLINE void with_maximum(const Run& run) {
-  run(Maximum());
-}
-
-#endif
-
-struct Sum {
-  static constexpr bool kDivides = true;
-  static constexpr double kIdentity = 0;
-
-  template <class V>
-  static HWY_INLINE V combine(V total, V a) {
-    return hn::Add(total, a);
-  }
-
-  template <class D>
-  static HWY_INLINE hn::TFromD<D> across_lanes(D d, hn::Vec<D> v) {
-    return hn::GetLane(hn::SumOfLanes(d, v));
-  }
 };
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE

@@ -26,12 +26,11 @@ template <int64_t kWidth, int64_t kGroup>
 class Sweep {
  public:
   explicit Sweep(const Nest& nest) : nest_(nest), rows_(nest.rows()), lanes_(nest.lanes()) {
-    const auto groups = [](int64_t count, int64_t size) { return (count + size - 1) / size; };
     const bool fits_along = lanes_.count >= kGroup * kWidth;
     const bool fits_down = rows_.count >= kGroup;
     // Going along reads memory in order, which is worth some waste.
-    const int64_t along = groups(lanes_.count, kGroup * kWidth) * rows_.count;
-    const int64_t down = groups(lanes_.count, kWidth) * groups(rows_.count, kGroup);
+    const int64_t along = ceil_divide(lanes_.count, kGroup * kWidth) * rows_.count;
+    const int64_t down = ceil_divide(lanes_.count, kWidth) * ceil_divide(rows_.count, kGroup);
     if (fits_along && (!fits_down || 3 * along <= 4 * down)) {
       apart_ = lanes_.step * kWidth;
       lanes_per_group_ = kGroup * kWidth;

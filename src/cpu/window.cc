@@ -4,7 +4,7 @@
 #include <cstring>
 #include <limits>
 
-#include "cpu/scratch.h"
+#include "core/errors.h"
 #include "cpu/window_scatter.h"
 #include "cpu/window_winners.h"
 
@@ -16,21 +16,29 @@ bool has_no_windows(const WindowProblem& problem) {
   return volume(problem.rank(), problem.output) == 0;
 }
 
-// Runs a kernel whose tiles write straight into the caller's tensors.
-Status run_in_place(const WindowProblem& problem, const WindowKernel& kernel,
-                    const Schedule& schedule, const PerTensor<Place>& tensors, Executor& executor) {
+MethodFactory* method_for(const WindowProblem& problem) {
+  const WindowTask task = problem.job.task;
+  const bool floats = is_floating(problem.dtype);
+  if (task == WindowTask::lp) return lp_method;
+  if (task == WindowTask::lp_grad) return lp_grad_method;
+  if (task == WindowTask::average && !floats) return integer_average_method;
+  if (task == WindowTask::average_grad && problem.is_adaptive()) return adaptive_spread_method;
+  if (problem.finds_winners() && (problem.job.minimum || !floats)) return keyed_winners_method;
+  return native_method;
+}
+
+// Runs a method whose tiles write straight into the caller's tensors.
+Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
+                    const PerTensor<Place>& tensors, Executor& executor) {
   const int rank = problem.rank();
-  const bool backward = problem.job.task == WindowTask::average_grad;
-  const Grid y{tensors.y, problem.step.y};
-  const Grid source = backward ? y : Grid{tensors.x, problem.step.x};
-  const Grid target = backward ? Grid{tensors.dx, problem.step.dx} : y;
+  const Grid target =
+      problem.gathers_dx() ? Grid{tensors.dx, problem.step.dx} : Grid{tensors.y, problem.step.y};
   const Grid indices{tensors.indices, problem.step.indices};
-  const Tiling tiling(rank, {{}, backward ? problem.input : problem.output}, schedule.tile);
-  return for_each_tile(
-      tiling, schedule.workload, executor, [&](const Box& box, std::byte* scratch) {
-        kernel.compute({problem, schedule, box, source, target.from(rank, box.begin),
-                        indices.from(rank, box.begin), scratch});
-      });
+  const Tiling tiling(rank, {{}, problem.tiled()}, method.tile);
+  return for_each_tile(tiling, method.workload, executor, [&](const Box& box, std::byte* scratch) {
+    method.compute(box, tensors, target.from(rank, box.begin), indices.from(rank, box.begin),
+                   scratch);
+  });
 }
 
 template <class Bits>
@@ -45,17 +53,18 @@ void gather(const Nest& nest, const int64_t* positions, const Place& lowest, con
   });
 }
 
-Status gather_at_winners(const WinnerFinder& winners, const PerTensor<Place>& tensors,
-                         Executor& executor) {
+Status gather_at_winners(const WinnerFinder& winners, Executor& executor) {
+  const PerTensor<Place>& tensors = winners.tensors;
   const WindowProblem& problem = winners.problem;
   const int rank = problem.rank();
   const Place lowest = tensors.dx.plus(-problem.position_origin);
   const Grid y{tensors.y, problem.step.y};
   const int bytes = size_of(problem.dtype);
-  const auto copy = bytes == 2   ? gather<uint16_t>
+  const auto copy = bytes == 1   ? gather<uint8_t>
+                    : bytes == 2 ? gather<uint16_t>
                     : bytes == 4 ? gather<uint32_t>
                                  : gather<uint64_t>;
-  const Tiling tiling(rank, {{}, problem.output}, winners.schedule.tile);
+  const Tiling tiling(rank, {{}, problem.output}, winners.method.tile);
   return for_each_tile(
       tiling, winners.workload(), executor, [&](const Box& box, std::byte* scratch) {
         const Grid positions = winners.find(box, scratch);
@@ -66,23 +75,20 @@ Status gather_at_winners(const WinnerFinder& winners, const PerTensor<Place>& te
 
 }  // namespace
 
-std::optional<WindowProgram> WindowProgram::create(const WindowProblem& problem,
-                                                   const Override& override) {
-  WindowProgram program(problem);
-  if (has_no_windows(problem) || problem.job.task == WindowTask::indices_grad) return program;
-  program.choice_ = choose_window_kernel(problem, override.kernel);
-  if (program.choice_.kernel == nullptr) return std::nullopt;
+WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowJob& job,
+                             const PerTensor<Steps>& steps, const Override& override)
+    : problem_(geometry, job, steps) {
+  if (has_no_windows(problem_) || job.task == WindowTask::indices_grad) return;
+  method_ = method_for(problem_)(problem_, override);
   if (override.tile_extent > 0) {
-    for (int64_t& extent : program.choice_.schedule.tile)
-      extent = std::min(extent, override.tile_extent);
-    program.choice_.schedule.workload.cycles = std::numeric_limits<double>::max();
+    for (int64_t& extent : method_->tile) extent = std::min(extent, override.tile_extent);
+    method_->workload.cycles = std::numeric_limits<double>::max();
   }
-  return program;
 }
 
 std::string_view WindowProgram::kernel_name() const {
-  if (choice_.kernel != nullptr) return choice_.kernel->name;
-  return has_no_windows(problem_) ? "zero" : "scatter";
+  if (!method_) return has_no_windows(problem_) ? "zero" : "scatter";
+  return method_->kernel != nullptr ? method_->kernel->name : "none";
 }
 
 Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
@@ -92,16 +98,14 @@ Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
                   copy_nest(problem_.rank(), problem_.input, {}, problem_.step.dx));
     return {};
   }
+  if (!method_) return scatter_to_indices(problem_, tensors, executor, stray_index);
+  if (method_->kernel == nullptr) return unsupported({"kernel"}, "cannot do this problem");
   switch (problem_.job.task) {
-    case WindowTask::indices_grad:
-      return scatter_to_indices(problem_, tensors, executor, stray_index);
-    case WindowTask::max_grad:
-      return scatter_to_winners({problem_, *choice_.kernel, choice_.schedule, tensors.x}, tensors,
-                                executor);
-    case WindowTask::max_grad_grad:
-      return gather_at_winners({problem_, *choice_.kernel, choice_.schedule, tensors.x}, tensors,
-                               executor);
-    default: return run_in_place(problem_, *choice_.kernel, choice_.schedule, tensors, executor);
+    case WindowTask::winners_grad:
+      return scatter_to_winners({problem_, *method_, tensors}, executor);
+    case WindowTask::winners_grad_grad:
+      return gather_at_winners({problem_, *method_, tensors}, executor);
+    default: return run_in_place(problem_, *method_, tensors, executor);
   }
 }
 

@@ -1,11 +1,11 @@
 // The window engine on the CPU.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string_view>
 
 #include "cpu/override.h"
-#include "cpu/window_kernels.h"
+#include "cpu/window_method.h"
 #include "cpu/window_problem.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
@@ -15,23 +15,30 @@ namespace poolkit::cpu {
 /// A problem with its kernel and schedule. It holds no data pointer.
 class WindowProgram {
  public:
-  /// With the kernel that is expected to be fastest. Empty only if `override` names a kernel
-  /// that cannot do the problem.
-  static std::optional<WindowProgram> create(const WindowProblem& problem,
-                                             const Override& override);
+  /// With the kernel that is expected to be fastest.
+  WindowProgram(const WindowGeometry& geometry, const WindowJob& job, const PerTensor<Steps>& steps,
+                const Override& override);
+  // Its method refers to its problem.
+  WindowProgram(const WindowProgram&) = delete;
+  WindowProgram& operator=(const WindowProgram&) = delete;
+  ~WindowProgram() = default;
 
   std::string_view kernel_name() const;
 
   /// `tensors` are the origins of tensors with the problem's steps. `stray_index` is set if an
-  /// index was outside [-1, plane size); such an index is skipped.
+  /// index was outside [-1, plane size); such an index is skipped. Unsupported if the override
+  /// named a kernel that cannot do the problem.
   Status run(const PerTensor<Place>& tensors, Executor& executor, bool& stray_index) const;
 
  private:
-  explicit WindowProgram(const WindowProblem& problem) : problem_(problem) {}
-
   WindowProblem problem_;
-  /// Has no kernel if no window is looked at: there are indices, or no windows at all.
-  Choice choice_;
+  /// Null if no window is looked at: there are indices, or no windows at all.
+  std::unique_ptr<WindowMethod> method_;
 };
+
+/// Runs a forward task on a geometry with base dilation, as one program for each phase.
+Status run_by_phases(const WindowGeometry& geometry, const WindowJob& job,
+                     const PerTensor<Steps>& steps, const PerTensor<Place>& tensors,
+                     const Override& override, Executor& executor);
 
 }  // namespace poolkit::cpu

@@ -62,24 +62,19 @@ void general_average_grad(const Tile& tile) {
   const Index sum_step = dense_steps(rank, tile.box.count);
   Scratch scratch(tile.scratch);
   const Place sums = scratch.take(size, DType::float64);
-  const Place dy = scratch.take(kTileElements, work_type(problem.dtype));
+  const Place dy = scratch.take(kTileElements, problem.work());
   std::fill_n(sums.as<double>(), size, 0.0);
 
   Axes axes;
-  Box outputs;
   for (int i = 0; i < rank; ++i) {
-    const Range cells{tile.box.begin[i], tile.box.count[i]};
-    const Range over = problem.axes[i].real_outputs_over(cells);
-    axes.push_back(problem.axes[i].restricted(cells));
-    outputs.begin[i] = over.begin;
-    outputs.count[i] = over.count;
+    axes.push_back(problem.axes[i].restricted({tile.box.begin[i], tile.box.count[i]}));
   }
+  const Box outputs = problem.outputs_over(tile.box);
   if (volume(rank, outputs.count) > 0) {
     const Tiling parts(rank, outputs, fill_tile(rank, outputs.count, kTileElements));
     for (int64_t number = 0; number < parts.size(); ++number) {
       const Box part = parts[number];
-      convert(rank, part.count, tile.source.from(rank, part.begin),
-              {dy, dense_steps(rank, part.count)});
+      convert(rank, part.count, tile.source_from(part.begin), {dy, dense_steps(rank, part.count)});
       if (dy.dtype == DType::float64) {
         add_shares(problem.job, axes, part, dy.as<double>(), sums.as<double>(), sum_step);
       } else {

@@ -26,8 +26,13 @@ class Stages {
   Stages(const WindowProblem& problem, const Index& tile)
       : problem_(problem), backward_(problem.job.task == WindowTask::average_grad) {
     first_extents_ = tile;
-    for (int i = problem.rank() - 1; i >= 0; --i) {
-      const int axis = problem.tap_order[i];
+    // Winners must go from the fastest tap to the slowest. For the rest, the innermost axis is the
+    // slowest to work along, and so has its turn when there are the fewest elements.
+    const bool inwards =
+        !problem.finds_winners() && !backward_ &&
+        volume(problem.rank(), problem.output) < volume(problem.rank(), problem.input);
+    for (int i = 0; i < problem.rank(); ++i) {
+      const int axis = problem.tap_order[inwards ? i : problem.rank() - 1 - i];
       if (problem.axes[axis].untouched()) continue;
       axes_.push_back(axis);
       first_extents_[axis] = backward_ ? problem.output[axis] : problem.input[axis];
@@ -60,7 +65,7 @@ class Stages {
   // Sums are not divided, and a winner's position is its offset in what the stage reads.
   WindowProblem problem(int stage) const {
     WindowProblem part = problem_;
-    part.dtype = work_type(problem_.dtype);
+    part.dtype = problem_.work();
     part.job.divisor = 1;
     part.input = extents(backward_ ? stage + 1 : stage);
     part.output = extents(backward_ ? stage : stage + 1);
@@ -80,14 +85,10 @@ class Stages {
   Index first_extents_;
 };
 
-const Index& tiled_extents(const WindowProblem& problem) {
-  return problem.job.task == WindowTask::average_grad ? problem.input : problem.output;
-}
-
 // Whole planes, several of them if they are small.
 Index tile_for(const WindowProblem& problem) {
   const int rank = problem.rank();
-  const Index& whole = tiled_extents(problem);
+  const Index& whole = problem.tiled();
   Index loose = whole;
   double plane = 1;
   for (int i = 0; i < rank; ++i) {
@@ -115,29 +116,11 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
     workload.cycles += part.cycles;
     workload.scratch_bytes = std::max(workload.scratch_bytes, part.scratch_bytes);
   }
-  workload.cycles *=
-      kSlowdown * real_volume(rank, tiled_extents(problem)) / real_volume(rank, tile);
+  workload.cycles *= kSlowdown * real_volume(rank, problem.tiled()) / real_volume(rank, tile);
   const auto elements = static_cast<int64_t>(largest);
-  workload.scratch_bytes += 2 * scratch_bytes(elements, work_type(problem.dtype));
+  workload.scratch_bytes += 2 * scratch_bytes(elements, problem.work());
   if (problem.finds_winners()) workload.scratch_bytes += 2 * scratch_bytes(elements, DType::int64);
   return Schedule{tile, workload};
-}
-
-// What a tile reads along each axis, which may be nothing.
-Box source_box(const Tile& tile, bool backward) {
-  Box box;
-  for (int i = 0; i < tile.problem.rank(); ++i) {
-    const Axis& axis = tile.problem.axes[i];
-    const Range own{tile.box.begin[i], tile.box.count[i]};
-    const Range read =
-        backward
-            ? axis.real_outputs_over(own)
-            : range_between(std::max<int64_t>(axis.cell(own.begin, 0), 0),
-                            std::min(axis.cell(own.end() - 1, axis.window - 1) + 1, axis.input));
-    box.begin[i] = read.begin;
-    box.count[i] = read.count;
-  }
-  return box;
 }
 
 // Turns a stage's offsets into the positions that the stage before found at them.
@@ -164,7 +147,8 @@ void compute(const Tile& tile) {
   const WindowProblem& problem = tile.problem;
   const int rank = problem.rank();
   const Stages stages(problem, tile_for(problem));
-  const Box read = source_box(tile, stages.backward());
+  const Box read =
+      stages.backward() ? problem.outputs_over(tile.box) : problem.cells_under(tile.box);
   if (volume(rank, read.count) == 0) return fill_empty(tile, {{}, tile.box.count});
 
   const auto elements = static_cast<int64_t>(stages.largest_volume());
@@ -172,7 +156,7 @@ void compute(const Tile& tile) {
   std::array<Place, 2> values;
   std::array<Place, 2> positions;
   for (int side = 0; side < 2; ++side) {
-    values[side] = scratch.take(elements, work_type(problem.dtype));
+    values[side] = scratch.take(elements, problem.work());
     if (problem.finds_winners()) positions[side] = scratch.take(elements, DType::int64);
   }
   const auto values_of = [&](int stage) { return Grid{values[stage % 2], stages.steps(stage)}; };
@@ -182,7 +166,7 @@ void compute(const Tile& tile) {
 
   Box box = read;
   for (int i = 0; i < rank; ++i) box.begin[i] = problem.axes[i].untouched() ? 0 : box.begin[i];
-  const Grid source = tile.source.from(rank, read.begin);
+  const Grid source = tile.source_from(read.begin);
   if (stages.backward()) {
     divide_by_counts(problem, read, source, values_of(0).from(rank, box.begin), values[1]);
   } else {
@@ -193,16 +177,11 @@ void compute(const Tile& tile) {
 
   for (int stage = 0; stage < stages.size(); ++stage) {
     const WindowProblem part = stages.problem(stage);
-    const Choice choice = choose_window_kernel(part);
     box.begin[stages.axis(stage)] = tile.box.begin[stages.axis(stage)];
     box.count[stages.axis(stage)] = tile.box.count[stages.axis(stage)];
-    const Tiling pieces(rank, box, choice.schedule.tile);
-    for (int64_t number = 0; number < pieces.size(); ++number) {
-      const Box piece = pieces[number];
-      choice.kernel->compute({part, choice.schedule, piece, values_of(stage),
-                              values_of(stage + 1).from(rank, piece.begin),
-                              positions_of(stage + 1).from(rank, piece.begin), scratch.rest()});
-    }
+    solve_box(part, choose_window_kernel(part), box, {values_of(stage)},
+              values_of(stage + 1).from(rank, box.begin),
+              positions_of(stage + 1).from(rank, box.begin), scratch.rest());
     if (problem.finds_winners()) {
       follow_winners(rank, box, positions_of(stage + 1), positions[stage % 2].as<int64_t>());
     }

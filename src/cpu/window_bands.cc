@@ -32,7 +32,9 @@ Bands::Bands(const WindowProblem& problem, bool whole_planes) {
 
   const double meetings =
       product_over(problem.axes, [](const Axis& axis) { return axis.most_windows(); });
-  sum_type = whole || meetings > kMaxTaps ? DType::float64 : work_type(problem.dtype);
+  term_type = is_integer(problem.dtype) ? DType::int64 : problem.work();
+  sum_type =
+      term_type == DType::float32 && (whole || meetings > kMaxTaps) ? DType::float64 : term_type;
   const Index dense = dense_steps(rank, problem.input);
   in_place = sum_type == problem.dtype;
   for (int i = 0; i < rank; ++i) {

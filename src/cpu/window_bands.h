@@ -1,4 +1,4 @@
-// The gradient of a maximum is added up in bands of dx. A thread zeroes a band and adds to it from
+// The gradient of an extreme is added up in bands of dx. A thread zeroes a band and adds to it from
 // every window that reaches over it, in a fixed order, so it needs no atomics.
 #pragma once
 
@@ -22,6 +22,8 @@ struct Bands {
   int last_counted = 0;
   bool whole = false;
   Index tile{};
+  /// What dy is widened to, and what it is added up in.
+  DType term_type = DType::float32;
   DType sum_type = DType::float32;
   /// Whether the sums are made in dx itself, rather than in scratch.
   bool in_place = false;

@@ -14,6 +14,8 @@ struct Segment {
   Range taps;
   /// This axis's factor of the divisor.
   int64_t counted = 0;
+  /// From one window to the next. Only adaptive axes have more than one, and it may be 0.
+  int64_t stride = 0;
 };
 
 class Block {
@@ -61,7 +63,7 @@ class Block {
   /// From one window to the next, in a grid with these steps.
   Index window_steps(const Index& step) const {
     return each([&](int axis) {
-      return segments_[axis].outputs.count > 1 ? axes_[axis].stride * step[axis] : 0;
+      return segments_[axis].outputs.count > 1 ? segments_[axis].stride * step[axis] : 0;
     });
   }
 
@@ -82,7 +84,7 @@ class Block {
     const Range inside = range_between(std::max(outputs.begin, axis.interior.begin),
                                        std::min(outputs.end(), axis.interior.end()));
     if (inside.count > 0) {
-      segments_[level] = {inside, {0, axis.window}, axis.window};
+      segments_[level] = {inside, {0, axis.window}, axis.window, axis.stride};
       for_each(box, visit, level + 1);
     }
     const int64_t split = inside.count > 0 ? inside.begin : outputs.end();
@@ -106,10 +108,13 @@ class Block {
   static Segment segment_from(const Axis& axis, int64_t begin, int64_t end) {
     const Range real{0, axis.input};
     Segment segment{{begin, 1}, axis.taps_on(begin, real), axis.taps_on(begin, axis.counted).count};
-    for (int64_t at = begin + 1; at < end && axis.taps_on(at, real) == segment.taps &&
-                                 axis.taps_on(at, axis.counted).count == segment.counted;
-         ++at) {
-      ++segment.outputs.count;
+    for (int64_t at = begin + 1; at < end; ++at, ++segment.outputs.count) {
+      const int64_t stride = axis.cell(at, 0) - axis.cell(at - 1, 0);
+      if (at == begin + 1) segment.stride = stride;
+      if (stride != segment.stride || axis.taps_on(at, real) != segment.taps ||
+          axis.taps_on(at, axis.counted).count != segment.counted) {
+        break;
+      }
     }
     return segment;
   }
@@ -121,6 +126,26 @@ class Block {
 template <class Visit>
 void for_each_block(const Axes& axes, const Box& box, const Visit& visit) {
   Block(axes).for_each(box, visit);
+}
+
+/// For scalar work. Calls `visit(block, at, cells)` for each window of `box` that has a real cell.
+/// `at.source` is the offset of its first cell in a grid that starts at the cell `corner`, and
+/// `cells` walks on from there. `at.target` is its row-major number in the box.
+template <class Visit>
+void for_each_window(const Axes& axes, const Box& box, const Index& corner, const Index& step,
+                     const Visit& visit) {
+  const int rank = axes.size();
+  const Index dense = dense_steps(rank, box.count);
+  for_each_block(axes, box, [&](const Block& block) {
+    if (block.cells() == 0) return;
+    const Index tap_step = block.tap_steps(step);
+    Nest cells;
+    for (int axis = 0; axis < rank; ++axis) cells.add(block[axis].taps.count, {tap_step[axis]});
+    const Offsets first{dot(rank, minus(rank, block.first_cell(), corner), step),
+                        dot(rank, block.corner_in(box), dense)};
+    for_each_point(copy_nest(rank, block.count(), block.window_steps(step), dense),
+                   [&](const Offsets& at) { visit(block, first + at, cells); });
+  });
 }
 
 }  // namespace poolkit::cpu

@@ -16,9 +16,7 @@ constexpr double kRestartCycles = 80;
 constexpr double kFirstCacheBytes = 24 << 10;
 constexpr double kSecondCacheBytes = 320 << 10;
 
-double lanes_of(const WindowProblem& problem) {
-  return kVectorBytes / size_of(work_type(problem.dtype));
-}
+double lanes_of(const WindowProblem& problem) { return kVectorBytes / size_of(problem.work()); }
 
 // One row of `length` outputs that lie `step` apart in the source.
 double row_cycles(const WindowProblem& problem, double length, int64_t step, double taps) {
@@ -36,6 +34,11 @@ double mean_taps(const Axis& axis) {
 }
 
 double border_segments(const Axis& axis) {
+  if (axis.adaptive) {
+    const auto [shorter, longer] = std::minmax(axis.input, axis.output);
+    const int64_t odd = std::min(longer % shorter, shorter - longer % shorter);
+    return std::min(real(axis.output), 2 * real(axis.output > axis.input ? axis.input : odd) + 1);
+  }
   return std::min(real(axis.output - axis.interior.count),
                   2 * std::min(real(axis.window), real(axis.input) + 1));
 }
@@ -101,10 +104,12 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
   // outside it where that has stride 1.
   int last = problem.rank() - 1;
   while (last > 0 && problem.output[last] == 1) --last;
-  const int64_t step = problem.step.x[last] * std::min<int64_t>(problem.axes[last].stride, 8);
+  const int64_t step = problem.output[last] > problem.input[last] && problem.axes[last].adaptive
+                           ? 0
+                           : problem.step.x[last] * std::min<int64_t>(problem.axes[last].stride, 8);
   double inner = 1;
   if (last > 0 && problem.axes[last].untouched() && problem.axes[last - 1].stride == 1 &&
-      !problem.finds_winners()) {
+      !problem.axes[last - 1].adaptive && !problem.finds_winners()) {
     inner = real(problem.output[last--]);
   }
 
@@ -115,7 +120,7 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
     taps *= mean_taps(problem.axes[i]);
   }
   // Each tap is widened anew, and many taps outrun the first cache.
-  if (problem.dtype != work_type(problem.dtype)) taps *= 1.5;
+  if (problem.dtype != problem.work()) taps *= 1.5;
   if (taps > 12) taps *= 1.25;
   const Axis& axis = problem.axes[last];
   double row = row_cycles(problem, real(axis.interior.count) * inner, step, taps);

@@ -59,8 +59,8 @@ void reduce_group(const Tile& tile, const Block& block, TapGroups& groups, int m
   const WindowProblem& problem = tile.problem;
   const int rank = problem.rank();
   const Index first_cell = block.first_cell();
-  const Place source = tile.source.from(rank, first_cell).origin;
-  const Index source_step = block.window_steps(tile.source.step);
+  const Place source = tile.source_from(first_cell).origin;
+  const Index source_step = block.window_steps(tile.source.grid.step);
   const Index value_step = block.window_steps(problem.position_step);
   Nest nest;
   for (int axis = 0; axis < rank; ++axis) {
@@ -87,7 +87,7 @@ void reduce_block(const Tile& tile, const Block& block, bool spans) {
   if (block.cells() == 0) return fill_empty_block(tile, block);
   const int rank = tile.problem.rank();
   const Index corner = block.corner_in(tile.box);
-  TapGroups groups(tile.problem, block, tile.source.step, spans);
+  TapGroups groups(tile.problem, block, tile.source.grid.step, spans);
   reduce_group(tile, block, groups, kMaxTaps, spans, tile.target.from(rank, corner),
                tile.positions.from(rank, corner), block.divisor(tile.problem.job));
 }
@@ -113,7 +113,8 @@ Index direct_tile(const WindowProblem& problem) {
   // Vectors along a window need no long row of outputs.
   const double fewest = problem.axes.back().untouched() ? 4 * kFewestOutputs : 8;
   double outputs = std::max(kCells / cells_per_output, fewest);
-  if (problem.job.task == WindowTask::max_grad || problem.job.task == WindowTask::max_grad_grad) {
+  if (problem.job.task == WindowTask::winners_grad ||
+      problem.job.task == WindowTask::winners_grad_grad) {
     outputs = std::min(outputs, kMostWinners);
   }
   return fill_tile(problem.rank(), problem.output, outputs);

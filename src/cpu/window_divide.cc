@@ -17,8 +17,9 @@ int64_t counted_at(const Axis& axis, int64_t output) {
 
 // Whole windows at both ends of a range mean whole windows between them.
 bool is_uniform(const Axis& axis, Range outputs) {
-  return outputs.count == 1 || (axis.taps_on(outputs.begin, axis.counted).count == axis.window &&
-                                axis.taps_on(outputs.end() - 1, axis.counted).count == axis.window);
+  return outputs.count == 1 ||
+         (!axis.adaptive && axis.taps_on(outputs.begin, axis.counted).count == axis.window &&
+          axis.taps_on(outputs.end() - 1, axis.counted).count == axis.window);
 }
 
 template <class T>

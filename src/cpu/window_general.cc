@@ -27,7 +27,7 @@ struct Buffers {
     totals = scratch.take(size, DType::float64);
     total_positions = scratch.take(size, DType::int64);
     raw = scratch.take(size, tile.problem.dtype);
-    group = scratch.take(size, work_type(tile.problem.dtype));
+    group = scratch.take(size, tile.problem.work());
     group_positions = scratch.take(size, DType::int64);
   }
 
@@ -56,12 +56,36 @@ void merge_group(const WindowProblem& problem, const Buffers& buffers, int64_t s
     }
   } else if (first) {
     std::copy_n(group, size, totals);
-  } else if (problem.reducer() == Reducer::sum) {
-    for (int64_t i = 0; i < size; ++i) totals[i] += group[i];
   } else {
-    for (int64_t i = 0; i < size; ++i)
-      totals[i] = beats(group[i], totals[i]) ? group[i] : totals[i];
+    for (int64_t i = 0; i < size; ++i) totals[i] += group[i];
   }
+}
+
+// Extremes need no wider type, so each group is merged by reducing it with the result so far.
+void extremes_in_groups(const Tile& tile, const Block& block, int most, bool spans) {
+  const WindowProblem& problem = tile.problem;
+  const int rank = problem.rank();
+  const Index count = block.count();
+  const Index dense = dense_steps(rank, count);
+  Scratch scratch(tile.scratch);
+  const Place group = scratch.take(volume(rank, count), problem.dtype);
+  Place best = scratch.take(volume(rank, count), problem.dtype);
+  Place merged = scratch.take(volume(rank, count), problem.dtype);
+
+  TapGroups groups(problem, block, tile.source.grid.step, spans);
+  reduce_group(tile, block, groups, most, spans, {best, dense}, {}, 1);
+  for (; !groups.done(); std::swap(best, merged)) {
+    reduce_group(tile, block, groups, most, spans, {group, dense}, {}, 1);
+    Taps both;
+    both.add(0);
+    both.add((best.data - group.data) / size_of(problem.dtype));
+    reduce_taps({problem.reducer(),
+                 {group.data, group.dtype, best.end},
+                 merged,
+                 copy_nest(rank, count, dense, dense),
+                 both});
+  }
+  convert(rank, count, {best, dense}, tile.target.from(rank, block.corner_in(tile.box)));
 }
 
 void reduce_in_groups(const Tile& tile, const Block& block, int most, bool spans) {
@@ -75,7 +99,7 @@ void reduce_in_groups(const Tile& tile, const Block& block, int most, bool spans
   const bool widens = problem.finds_winners() && problem.dtype != buffers.group.dtype;
   const Grid values{widens ? buffers.raw : buffers.group, dense};
 
-  TapGroups groups(problem, block, tile.source.step, spans);
+  TapGroups groups(problem, block, tile.source.grid.step, spans);
   for (bool first = true; !groups.done(); first = false) {
     reduce_group(tile, block, groups, most, spans, values, {buffers.group_positions, dense}, 1);
     if (widens) convert(rank, count, values, {buffers.group, dense});
@@ -107,7 +131,8 @@ void reduce_tile(const Tile& tile, bool spans) {
     const int64_t cells_per_tap = spans ? block.innermost().taps.count : 1;
     if (cells == 0 || (cells / cells_per_tap <= most && near))
       return reduce_block(tile, block, spans);
-    reduce_in_groups(tile, block, most, spans);
+    (problem.job.task == WindowTask::extreme ? extremes_in_groups : reduce_in_groups)(tile, block,
+                                                                                      most, spans);
   });
 }
 
@@ -137,7 +162,7 @@ void compute_general(const Tile& tile) {
 std::optional<Schedule> schedule_span(const WindowProblem& problem) {
   const int last = problem.rank() - 1;
   const Axis& axis = problem.axes[last];
-  if ((problem.job.task != WindowTask::max && problem.job.task != WindowTask::average) ||
+  if ((problem.job.task != WindowTask::extreme && problem.job.task != WindowTask::average) ||
       problem.step.x[last] != 1 || axis.dilation != 1 || axis.most_cells() < 2) {
     return std::nullopt;
   }

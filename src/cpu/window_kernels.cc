@@ -24,6 +24,19 @@ Choice choose_window_kernel(const WindowProblem& problem, std::string_view only)
   return best;
 }
 
+void solve_box(const WindowProblem& problem, const Choice& choice, const Box& box,
+               const Source& source, const Grid& target, const Grid& positions,
+               std::byte* scratch) {
+  const int rank = problem.rank();
+  const Tiling tiles(rank, box, choice.schedule.tile);
+  for (int64_t number = 0; number < tiles.size(); ++number) {
+    const Box tile = tiles[number];
+    const Index corner = minus(rank, tile.begin, box.begin);
+    choice.kernel->compute({problem, choice.schedule, tile, source, target.from(rank, corner),
+                            positions.from(rank, corner), scratch});
+  }
+}
+
 void fill_empty(const Tile& tile, const Box& part) {
   const int rank = tile.problem.rank();
   fill_identity(tile.problem.reducer(), tile.target.from(rank, part.begin).origin,

@@ -21,23 +21,36 @@ struct Schedule {
   std::array<Ladder, kMaxRank> ladders{};
 };
 
+/// A tensor, or a copy of just the part of it that a tile reads.
+struct Source {
+  Grid grid;
+  /// The coordinates of the grid's origin.
+  Index corner{};
+};
+
 /// One tile's work.
 struct Tile {
   const WindowProblem& problem;
   const Schedule& schedule;
   Box box;
-  /// The whole of x, or of y for `average_grad`.
-  Grid source;
+  /// x, or y for `average_grad`.
+  Source source;
   /// The tile's part of the result, with its origin at the box's corner.
   Grid target;
   /// Likewise for winners: int64 positions, or -1 for a window with no real cell.
   Grid positions;
   std::byte* scratch;
+
+  Grid source_from(const Index& cell) const {
+    return source.grid.from(problem.rank(), minus(problem.rank(), cell, source.corner));
+  }
 };
 
 /// Planning a kernel takes about this long.
 inline constexpr double kPlanningCycles = 3000;
 
+/// Kernels do the extremes of any type, and for floats averages, their gradients and the largest
+/// winners. window_method.h builds the other tasks on these.
 struct WindowKernel {
   std::string_view name;
   /// If an earlier kernel promises less, asking this one takes longer than it could save.
@@ -70,6 +83,11 @@ struct Choice {
 
 /// The first kernel with the lowest estimate. Null only if `only` names one that cannot do it.
 Choice choose_window_kernel(const WindowProblem& problem, std::string_view only = {});
+
+/// Computes a box of any size, one tile of the schedule after another. `target` and `positions`
+/// have their origins at its corner.
+void solve_box(const WindowProblem& problem, const Choice& choice, const Box& box,
+               const Source& source, const Grid& target, const Grid& positions, std::byte* scratch);
 
 /// Writes the result of windows with no real cell to `part`, which counts from the tile's corner.
 void fill_empty(const Tile& tile, const Box& part);

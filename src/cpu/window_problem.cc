@@ -60,7 +60,7 @@ Drafts sorted_drafts(const WindowGeometry& geometry, WindowTask task,
                      const PerTensor<Steps>& steps) {
   const WindowAxes& axes = geometry.axes();
   Steps plane_steps{};
-  if (task == WindowTask::max_with_indices || task == WindowTask::indices_grad) {
+  if (task == WindowTask::winners || task == WindowTask::indices_grad) {
     int64_t step = 1;
     for (int dimension = axes.size() - 1; dimension >= 0; --dimension) {
       if (!axes[dimension].spatial) continue;
@@ -85,6 +85,16 @@ Drafts sorted_drafts(const WindowGeometry& geometry, WindowTask task,
   return drafts;
 }
 
+Box map_box(const Axes& axes, const Box& box, Range (Axis::*map)(Range) const) {
+  Box result;
+  for (int i = 0; i < axes.size(); ++i) {
+    const Range range = (axes[i].*map)({box.begin[i], box.count[i]});
+    result.begin[i] = range.begin;
+    result.count[i] = range.count;
+  }
+  return result;
+}
+
 }  // namespace
 
 Axis::Axis(const WindowAxis& axis, Range counted_cells)
@@ -92,6 +102,7 @@ Axis::Axis(const WindowAxis& axis, Range counted_cells)
       counted(counted_cells),
       interior(range_between(std::max<int64_t>(ceil_divide(before, stride), 0),
                              std::min(floor_divide(input + before - span(), stride) + 1, output))) {
+  if (adaptive) interior = {};
 }
 
 Axis::Axis(int64_t extent) : Axis({.input = extent, .output = extent}, {0, extent}) {}
@@ -138,8 +149,8 @@ WindowProblem::WindowProblem(const WindowGeometry& geometry, const WindowJob& wi
   if (!finds_winners()) return;
 
   tap_order.sort([&](int a, int b) { return drafts[a].dimension < drafts[b].dimension; });
-  if (job.task == WindowTask::max_grad_grad) position_step = step.dx;
-  if (job.task == WindowTask::max_grad) {
+  if (job.task == WindowTask::winners_grad_grad) position_step = step.dx;
+  if (job.task == WindowTask::winners_grad) {
     // A short run of channels stays in, so that vectors can run on into the next cell.
     constexpr int64_t kShortRun = 64;
     int counted = rank();
@@ -150,6 +161,14 @@ WindowProblem::WindowProblem(const WindowGeometry& geometry, const WindowJob& wi
   for (int i = 0; i < rank(); ++i) {
     if (position_step[i] < 0) position_origin -= position_step[i] * (input[i] - 1);
   }
+}
+
+Box WindowProblem::cells_under(const Box& outputs) const {
+  return map_box(axes, outputs, &Axis::cells_under);
+}
+
+Box WindowProblem::outputs_over(const Box& cells) const {
+  return map_box(axes, cells, &Axis::real_outputs_over);
 }
 
 }  // namespace poolkit::cpu

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
+#include "core/types.h"
 #include "core/window_geometry.h"
 #include "cpu/grid.h"
 #include "cpu/micro.h"
@@ -12,21 +13,36 @@
 namespace poolkit::cpu {
 
 enum class WindowTask {
-  max,               ///< x to y
-  average,           ///< x to y
-  max_with_indices,  ///< x to y and indices
-  max_grad,          ///< x and y to dx
-  max_grad_grad,     ///< x and dx to y
-  indices_grad,      ///< indices and y to dx
-  average_grad,      ///< y to dx
+  extreme,            ///< x to y
+  average,            ///< x to y
+  winners,            ///< x to y and indices
+  winners_grad,       ///< x and y to dx
+  winners_grad_grad,  ///< x and dx to y
+  indices_grad,       ///< indices and y to dx
+  average_grad,       ///< y to dx
+  lp,                 ///< x to y
+  lp_grad,            ///< x and y to dx
 };
 
 /// What to compute over a geometry.
 struct WindowJob {
-  WindowTask task = WindowTask::max;
+  WindowTask task = WindowTask::extreme;
   bool count_padding = false;
   /// A fixed divisor for averages, or 0 to count cells.
   int64_t divisor = 0;
+  /// Whether extremes and winners are the smallest cells rather than the largest.
+  bool minimum = false;
+  double p = 0;
+
+  Reducer reducer() const {
+    if (task == WindowTask::average || task == WindowTask::average_grad) return Reducer::sum;
+    return minimum ? Reducer::min : Reducer::max;
+  }
+  /// Whether the result is dx.
+  bool backward() const {
+    return task == WindowTask::winners_grad || task == WindowTask::indices_grad ||
+           task == WindowTask::average_grad || task == WindowTask::lp_grad;
+  }
 
   bool operator==(const WindowJob&) const = default;
 };
@@ -57,6 +73,7 @@ inline Range range_between(int64_t begin, int64_t end) {
   return end > begin ? Range{begin, end - begin} : Range{};
 }
 
+/// Has no base dilation.
 struct Axis : WindowAxis {
   Axis() = default;
   Axis(const WindowAxis& axis, Range counted_cells);
@@ -65,22 +82,28 @@ struct Axis : WindowAxis {
 
   /// The cells that an average's divisor counts.
   Range counted;
-  /// The outputs whose taps are all real cells.
+  /// The outputs whose taps are all real cells. None if the axis is adaptive.
   Range interior;
 
   int64_t cell(int64_t at_output, int64_t tap) const {
+    if (adaptive) return scale(at_output, input, output, false) + tap;
     return at_output * stride - before + tap * dilation;
   }
 
   /// The taps of an output that fall on `cells`.
   Range taps_on(int64_t at_output, Range cells) const {
     const int64_t start = cell(at_output, 0);
+    const int64_t taps = adaptive ? scale(at_output + 1, input, output, true) - start : window;
     return range_between(std::max<int64_t>(ceil_divide(cells.begin - start, dilation), 0),
-                         std::min(ceil_divide(cells.end() - start, dilation), window));
+                         std::min(ceil_divide(cells.end() - start, dilation), taps));
   }
 
   /// The outputs whose windows reach over `cells`, existing or not.
   Range outputs_over(Range cells) const {
+    if (adaptive) {
+      return range_between(scale(cells.begin, output, input, false),
+                           scale(cells.end(), output, input, true));
+    }
     return range_between(ceil_divide(cells.begin + before - span() + 1, stride),
                          ceil_divide(cells.end() + before, stride));
   }
@@ -91,10 +114,32 @@ struct Axis : WindowAxis {
     return range_between(std::max<int64_t>(all.begin, 0), std::min(all.end(), output));
   }
 
+  /// A range of real cells that holds all those of `outputs`.
+  Range cells_under(Range outputs) const {
+    return range_between(std::max<int64_t>(cell(outputs.begin, 0), 0),
+                         std::min(cell(outputs.end() - 1, window - 1) + 1, input));
+  }
+
+  /// Bounds on the lengths of `cells_under` and `outputs_over`.
+  int64_t most_cells_under(int64_t outputs) const {
+    const int64_t moved =
+        adaptive ? scale(outputs - 1, input, output, true) : (outputs - 1) * stride;
+    return static_cast<int64_t>(std::min<Wide>(Wide{moved} + span(), input));
+  }
+  int64_t most_outputs_over(int64_t cells) const {
+    if (adaptive) return scale(cells, output, input, true) + 1;
+    return static_cast<int64_t>(ceil_divide<Wide>(Wide{cells} + span() - 1, stride));
+  }
+
   /// The most real cells that a window has.
   int64_t most_cells() const { return std::min(window, ceil_divide(input, dilation)); }
   /// The most windows that reach over one cell.
-  int64_t most_windows() const { return std::min({window, output, ceil_divide(span(), stride)}); }
+  int64_t most_windows() const {
+    return adaptive ? most_outputs_over(1)
+                    : std::min({window, output, ceil_divide(span(), stride)});
+  }
+
+  // These two need an axis that is not adaptive.
 
   /// The same axis without the leading and trailing taps that never fall on a real cell. Its
   /// window is 0 if no tap is left. Its `counted` no longer gives the divisor.
@@ -108,19 +153,30 @@ using Axes = SmallVector<Axis, kMaxRank>;
 /// Unit axes are dropped, neighbours that behave as one are merged, and the rest are sorted from
 /// the outermost in memory to the innermost. There is always at least one.
 struct WindowProblem {
-  /// The task's output must not be empty.
+  /// The task's output must not be empty, and the geometry has no base dilation.
   WindowProblem(const WindowGeometry& geometry, const WindowJob& job,
                 const PerTensor<Steps>& steps);
 
   int rank() const { return axes.size(); }
   bool finds_winners() const {
-    return job.task == WindowTask::max_with_indices || job.task == WindowTask::max_grad ||
-           job.task == WindowTask::max_grad_grad;
+    return job.task == WindowTask::winners || job.task == WindowTask::winners_grad ||
+           job.task == WindowTask::winners_grad_grad;
   }
-  Reducer reducer() const {
-    return job.task == WindowTask::average || job.task == WindowTask::average_grad ? Reducer::sum
-                                                                                   : Reducer::max;
+  Reducer reducer() const { return job.reducer(); }
+  /// The type of values in scratch. Comparing them needs no wider one.
+  DType work() const { return job.task == WindowTask::extreme ? dtype : work_type(dtype); }
+  bool is_adaptive() const {
+    return std::any_of(axes.begin(), axes.end(), [](const Axis& axis) { return axis.adaptive; });
   }
+
+  /// The extents that tiles cover: those of dx where it is gathered, and otherwise those of y.
+  const Index& tiled() const { return gathers_dx() ? input : output; }
+  bool gathers_dx() const {
+    return job.task == WindowTask::average_grad || job.task == WindowTask::lp_grad;
+  }
+  /// `Axis::cells_under` and `Axis::real_outputs_over`, for all axes.
+  Box cells_under(const Box& outputs) const;
+  Box outputs_over(const Box& cells) const;
 
   WindowJob job;
   DType dtype;
@@ -129,9 +185,9 @@ struct WindowProblem {
   Index output{};
   PerTensor<Index> step;
   /// A winner's position is `position_origin + dot(cell, position_step)`, which is never negative.
-  /// For the tasks with indices it is the index. For `max_grad_grad` it is the offset from the
-  /// lowest element of dx. For `max_grad` it is row-major over the axes, less any long untouched
-  /// ones at the end.
+  /// For the tasks with indices it is the index. For `winners_grad_grad` it is the offset from the
+  /// lowest element of dx. For `winners_grad` it is row-major over the axes, less any long
+  /// untouched ones at the end.
   Index position_step{};
   int64_t position_origin = 0;
   /// The axes from the slowest-moving tap to the fastest. For winners this is the tensor's own

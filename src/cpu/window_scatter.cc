@@ -65,6 +65,8 @@ int64_t add_claimed(const Nest& nest, const Gradient* dy, const Position* positi
 template <class Position>
 int64_t add_claimed(const Nest& nest, const Place& dy, const Position* positions, Claim claim,
                     const Place& sums) {
+  if (dy.dtype == DType::int64)  // Unsigned, so that the sums wrap.
+    return add_claimed(nest, dy.as<uint64_t>(), positions, claim, sums.as<uint64_t>());
   if (dy.dtype == DType::float64)
     return add_claimed(nest, dy.as<double>(), positions, claim, sums.as<double>());
   if (sums.dtype == DType::float64)
@@ -136,7 +138,7 @@ Status scatter(const WindowProblem& problem, const Bands& bands, const PerTensor
                const Index& tile, Workload workload, Executor& executor,
                const Positions& positions_of, std::atomic<int64_t>& claimed) {
   const int rank = problem.rank();
-  const DType work = work_type(problem.dtype);
+  const DType work = bands.term_type;
   const int64_t widened_size = work == problem.dtype ? 0 : volume(rank, tile);
   const int64_t sums_size = bands.in_place ? 0 : volume(rank, bands.tile);
   workload.scratch_bytes +=
@@ -186,11 +188,10 @@ int64_t count_valid(const WindowProblem& problem, const Position* indices, bool&
 
 }  // namespace
 
-Status scatter_to_winners(const WinnerFinder& winners, const PerTensor<Place>& tensors,
-                          Executor& executor) {
+Status scatter_to_winners(const WinnerFinder& winners, Executor& executor) {
   std::atomic<int64_t> claimed{0};
   return scatter(
-      winners.problem, Bands(winners.problem, false), tensors, winners.schedule.tile,
+      winners.problem, Bands(winners.problem, false), winners.tensors, winners.method.tile,
       winners.workload(), executor,
       [&](const Box& part, std::byte* scratch) { return winners.find(part, scratch); }, claimed);
 }

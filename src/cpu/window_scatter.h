@@ -1,4 +1,4 @@
-// The gradient of a maximum: adding each element of dy to its winner.
+// The gradient of an extreme: adding each element of dy to its winner.
 #pragma once
 
 #include "cpu/window_winners.h"
@@ -7,8 +7,7 @@
 
 namespace poolkit::cpu {
 
-Status scatter_to_winners(const WinnerFinder& winners, const PerTensor<Place>& tensors,
-                          Executor& executor);
+Status scatter_to_winners(const WinnerFinder& winners, Executor& executor);
 
 /// An index may name any cell of its plane, inside its own window or not.
 Status scatter_to_indices(const WindowProblem& problem, const PerTensor<Place>& tensors,

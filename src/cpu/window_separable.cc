@@ -60,9 +60,10 @@ double estimate(const WindowProblem& problem, const Recipe& recipe, const Index&
     count[axis] = tile[axis];
     cycles += slide_cycles(problem, count, axis, recipe.axes[axis], recipe.ladders[axis]);
   }
-  if (problem.job.task != WindowTask::max) cycles += pass_cycles(problem, tile, innermost, 1, 1);
+  if (problem.job.task != WindowTask::extreme)
+    cycles += pass_cycles(problem, tile, innermost, 1, 1);
   const double bytes = elements * (std::min(recipe.slid.size(), 2) + recipe.levels) *
-                       size_of(work_type(problem.dtype)) * (problem.finds_winners() ? 2 : 1);
+                       size_of(problem.work()) * (problem.finds_winners() ? 2 : 1);
   return tiled_cycles(problem, problem.output, tile, cycles, bytes);
 }
 
@@ -110,7 +111,7 @@ bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Gri
 
   const Grid target = staged.from(rank, corner);
   if (recipe.fused < 0) {
-    convert(rank, real_part.count, tile.source.from(rank, real_part.begin), target);
+    convert(rank, real_part.count, tile.source_from(real_part.begin), target);
     return padded;
   }
   Axes axes = problem.axes;
@@ -118,7 +119,7 @@ bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Gri
   const Tile part{problem, tile.schedule, real_part, tile.source, target, {}, nullptr};
   for_each_block(axes, real_part, [&](const Block& block) {
     if (block.cells() == 0) return fill_empty_block(part, block);
-    TapGroups groups(problem, block, tile.source.step, false);
+    TapGroups groups(problem, block, tile.source.grid.step, false);
     reduce_group(part, block, groups, kMaxTaps, false,
                  target.from(rank, block.corner_in(real_part)), {}, 1);
   });

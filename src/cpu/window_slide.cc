@@ -81,7 +81,7 @@ size_t Workspace::bytes(const WindowProblem& problem, int64_t elements, int leve
 
 Workspace::Workspace(const WindowProblem& problem, int64_t elements, std::byte* scratch)
     : scratch_(scratch),
-      dtype_(work_type(problem.dtype)),
+      dtype_(problem.work()),
       values_bytes_(scratch_bytes(elements, dtype_)),
       buffer_bytes_(values_bytes_ * (problem.finds_winners() ? 2 : 1)) {}
 
@@ -147,7 +147,8 @@ std::optional<Axes> stageable_axes(const WindowProblem& problem) {
   Axes axes;
   for (const Axis& axis : problem.axes) {
     // The bound on extents leaves room to add a few of them up. No memory is that large.
-    if (axis.input == 0 || std::max(axis.input, axis.output) > (int64_t{1} << 56) ||
+    if (axis.adaptive || axis.input == 0 ||
+        std::max(axis.input, axis.output) > (int64_t{1} << 56) ||
         (axis.output - 1) * axis.stride > 4 * (axis.input + axis.output)) {
       return std::nullopt;
     }

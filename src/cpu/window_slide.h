@@ -65,7 +65,8 @@ double slide_cycles(const WindowProblem& problem, const Index& count, int axis, 
 /// No memory holds a larger tile, and the bound keeps its offsets far from overflow.
 inline constexpr double kMostStagedElements = kWidestLadder;
 
-/// The problem's axes, trimmed, or nothing if their padding is too large to put in scratch.
+/// The problem's axes, trimmed, or nothing if one is adaptive or their padding is too large to put
+/// in scratch.
 std::optional<Axes> stageable_axes(const WindowProblem& problem);
 
 }  // namespace poolkit::cpu

@@ -14,18 +14,6 @@
 namespace poolkit::cpu {
 namespace {
 
-// The x in [0, modulus) with value * x = 1, for coprime arguments.
-int64_t modular_inverse(int64_t value, int64_t modulus) {
-  std::array<int64_t, 2> remainder{modulus, value % modulus};
-  std::array<int64_t, 2> multiple{0, 1};
-  while (remainder[1] != 0) {
-    const int64_t quotient = remainder[0] / remainder[1];
-    remainder = {remainder[1], remainder[0] - quotient * remainder[1]};
-    multiple = {multiple[1], multiple[0] - quotient * multiple[1]};
-  }
-  return (multiple[0] + modulus) % modulus;
-}
-
 // Which windows hold a cell.
 class Phases {
  public:
@@ -42,7 +30,7 @@ class Phases {
   // The first of the cell's outputs, existing or not, and how many there are.
   Range outputs_of(int64_t cell) const {
     const int64_t shifted = cell + axis_.before;
-    const int64_t residue = shifted - floor_divide(shifted, axis_.stride) * axis_.stride;
+    const int64_t residue = floor_modulo(shifted, axis_.stride);
     if (residue % common_ != 0) return {};
     const auto first_tap = static_cast<int64_t>(
         inverse_ == 1 ? residue / common_ : Wide{residue / common_} * inverse_ % period_);
@@ -62,18 +50,13 @@ class Phases {
 // Whether the windows tile the axis, so that spreading only repeats.
 bool repeats(const Axis& axis) { return axis.dilation == 1 && axis.window == axis.stride; }
 
-// The most outputs that reach over `cells` adjacent cells. At least 1.
-int64_t most_outputs_over(const Axis& axis, int64_t cells) {
-  return ceil_divide(cells + axis.span() - 1, axis.stride);
-}
-
 // The largest extents that a tile has in scratch. The outermost touched axis is spread last, and
 // straight into dx if that has the work type.
 Index largest_extents(const WindowProblem& problem, const Axes& axes, Index tile) {
-  bool last = problem.dtype == work_type(problem.dtype);
+  bool last = problem.dtype == problem.work();
   for (int i = 0; i < axes.size(); ++i) {
     if (axes[i].untouched()) continue;
-    const int64_t outputs = most_outputs_over(axes[i], tile[i]);
+    const int64_t outputs = axes[i].most_outputs_over(tile[i]);
     tile[i] = last ? outputs : std::max(outputs, tile[i]);
     last = false;
   }
@@ -85,7 +68,7 @@ double estimate(const WindowProblem& problem, const Schedule& schedule, const In
   Index count = tile;
   int innermost = 0;
   for (int i = 0; i < rank; ++i) {
-    count[i] = most_outputs_over(schedule.axes[i], tile[i]);
+    count[i] = schedule.axes[i].most_outputs_over(tile[i]);
     if (!schedule.axes[i].untouched()) innermost = i;
   }
   double cycles = 3 * kCallCycles + pass_cycles(problem, count, innermost, 1, 4);
@@ -108,7 +91,7 @@ double estimate(const WindowProblem& problem, const Schedule& schedule, const In
     levels = std::max(levels, schedule.ladders[i].levels);
   }
   const double bytes = real_volume(rank, largest_extents(problem, schedule.axes, tile)) *
-                       (2 + levels) * size_of(work_type(problem.dtype));
+                       (2 + levels) * size_of(problem.work());
   return tiled_cycles(problem, problem.input, tile, cycles, bytes);
 }
 
@@ -235,7 +218,7 @@ void compute(const Tile& tile) {
   if (real_part.count != count) {
     fill_identity(Reducer::sum, current.origin, copy_nest(rank, count, {}, current.step));
   }
-  divide_by_counts(problem, real_part, tile.source.from(rank, real_part.begin),
+  divide_by_counts(problem, real_part, tile.source_from(real_part.begin),
                    current.from(rank, corner), workspace.buffer(1));
 
   // From the inside out, so that the slower passes along the lanes see the fewest elements.

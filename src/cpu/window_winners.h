@@ -1,33 +1,28 @@
 #pragma once
 
 #include "cpu/scratch.h"
-#include "cpu/window_kernels.h"
+#include "cpu/window_method.h"
 
 namespace poolkit::cpu {
 
 /// Finds winners into scratch, for the gradients, which never store them all.
 struct WinnerFinder {
   const WindowProblem& problem;
-  const WindowKernel& kernel;
-  const Schedule& schedule;
-  Place x;
+  const WindowMethod& method;
+  const PerTensor<Place>& tensors;
 
   Workload workload() const {
-    const int64_t size = volume(problem.rank(), schedule.tile);
-    return {schedule.workload.cycles, schedule.workload.scratch_bytes +
-                                          scratch_bytes(size, DType::int64) +
-                                          scratch_bytes(size, problem.dtype)};
+    return {method.workload.cycles,
+            method.workload.scratch_bytes +
+                scratch_bytes(volume(problem.rank(), method.tile), DType::int64)};
   }
 
-  /// The positions for a box no larger than the schedule's tile.
+  /// The positions for a box no larger than the method's tile.
   Grid find(const Box& box, std::byte* memory) const {
-    const int64_t size = volume(problem.rank(), box.count);
-    const Index dense = dense_steps(problem.rank(), box.count);
     Scratch scratch(memory);
-    const Grid positions{scratch.take(size, DType::int64), dense};
-    const Grid values{scratch.take(size, problem.dtype), dense};
-    kernel.compute(
-        {problem, schedule, box, {x, problem.step.x}, values, positions, scratch.rest()});
+    const Grid positions{scratch.take(volume(problem.rank(), box.count), DType::int64),
+                         dense_steps(problem.rank(), box.count)};
+    method.compute(box, tensors, {}, positions, scratch.rest());
     return positions;
   }
 };

@@ -43,7 +43,8 @@ Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& i
   std::vector<SampleBox> copies;
   if (static_cast<size_t>(geometry.boxes()) > copies.max_size()) return out_of_memory();
   copies.resize(geometry.boxes());
-  const auto read = boxes.dtype == DType::float64 ? read_coordinates<double> : read_coordinates<float>;
+  const auto read =
+      boxes.dtype == DType::float64 ? read_coordinates<double> : read_coordinates<float>;
   for (int64_t number = 0; number < geometry.boxes(); ++number) {
     SampleBox& box = copies[number];
     box.number = number;

@@ -37,7 +37,8 @@ Kernels check_boxes(const Problem& problem, const BoxInputs& values, Random& ran
     if (input.name == "x") add(input.dtype, values.x);
     if (input.name == "dy") add(input.dtype, values.dy);
     if (input.name == "boxes") add(box_type, values.boxes);
-    if (input.name == "box_indices") add(pick(random, {DType::int32, DType::int64}), values.indices);
+    if (input.name == "box_indices")
+      add(pick(random, {DType::int32, DType::int64}), values.indices);
   }
   const DType dtype = plan->outputs()[0].dtype;
   const std::vector<TestTensor> outputs{{dtype, expected.shape, arrange(dtype, expected.shape)}};
@@ -75,9 +76,9 @@ Kernels check_random_problem(Op op, Random& random) {
   problem.dtype = pick(random, {DType::float32, DType::float32, DType::float32, DType::float64,
                                 DType::float16, DType::bfloat16});
   if (crops && op != Op::crop_and_resize_grad_image && one_in(random, 3)) {
-    problem.dtype = pick(random, {DType::uint8, DType::uint8, DType::uint8, DType::int8,
-                                  DType::uint16, DType::int16, DType::uint32, DType::int32,
-                                  DType::uint64, DType::int64});
+    problem.dtype =
+        pick(random, {DType::uint8, DType::uint8, DType::uint8, DType::int8, DType::uint16,
+                      DType::int16, DType::uint32, DType::int32, DType::uint64, DType::int64});
   }
   const DType real = is_integer(problem.dtype) ? DType::float32 : problem.dtype;
   const RoiMode mode = pick(random, {RoiMode::avg, RoiMode::avg, RoiMode::max, RoiMode::onnx_max});
@@ -98,7 +99,8 @@ Kernels check_random_problem(Op op, Random& random) {
   BoxInputs inputs;
   inputs.x = random_values(random, problem.dtype, count_of(problem.shape), trial.data);
   // Beyond 2^53 the oracle's doubles cannot say what the tensor holds.
-  if (problem.dtype == DType::uint64) std::ranges::replace_if(inputs.x, [](double v) { return v > 1e9; }, 1e9);
+  if (problem.dtype == DType::uint64)
+    std::ranges::replace_if(inputs.x, [](double v) { return v > 1e9; }, 1e9);
   inputs.dy = random_values(random, real, count_of(oracle_crop_shape(problem)),
                             trial.data == Data::hostile ? Data::hostile : Data::smooth);
   const DType box_type =

@@ -13,6 +13,10 @@ struct Variant {
   const char* name;
   Op op;
   bool return_indices = false;
+  /// Or else floats.
+  bool integers = false;
+  /// Variants that differ from another only in their first or last step get fewer rounds.
+  int thinning = 1;
 };
 
 struct Ranges {
@@ -20,17 +24,6 @@ struct Ranges {
   int64_t longest_extent;
   int64_t widest_window;
 };
-
-std::string random_layout(Random& random) {
-  if (!one_in(random, 3))
-    return pick(random, {"NCHW", "NHWC", "NCHW", "NHWC", "NCW", "NWC", "NCDHW", "NDHWC"});
-  std::string layout = pick(random, {"W", "l", "HW", "hw", "DHW"});
-  if (one_in(random, 2)) layout += 'N';
-  if (!one_in(random, 3)) layout += 'C';
-  for (auto i = std::ssize(layout) - 1; i > 0; --i)
-    std::swap(layout[i], layout[draw(random, 0, i)]);
-  return layout;
-}
 
 class PoolOracle : public ::testing::TestWithParam<Variant> {
  protected:
@@ -41,9 +34,13 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
       options.count_include_pad = one_in(random_, 3);
       if (one_in(random_, 8)) options.divisor = pick<int64_t>(random_, {1, 7, -3});
     }
+    if (op == Op::lp_pool || op == Op::lp_pool_grad) {
+      options.p = pick(random_, {2.0, 2.0, 1.0, 3.0, 0.5, 2.5, 40.0});
+    }
+    const bool compares = op == Op::max_pool || op == Op::min_pool;
     return {op, shape,
-            pick(random_,
-                 {DType::float32, DType::float32, DType::float64, DType::float16, DType::bfloat16}),
+            GetParam().integers ? random_integer_type(random_, compares)
+                                : random_floating_type(random_),
             options};
   }
 
@@ -97,7 +94,7 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
 
   std::set<std::string_view> check_random(int rounds, const Ranges& ranges, bool cut_tiles) {
     std::set<std::string_view> ran;
-    for (int round = 0; round < scaled(rounds) && !HasFailure(); ++round) {
+    for (int round = 0; round < scaled(rounds / GetParam().thinning) && !HasFailure(); ++round) {
       Problem problem = random_problem(ranges);
       while (!is_affordable(problem)) problem = random_problem(ranges);
       Trial trial = random_trial(random_);
@@ -108,7 +105,8 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
   }
 
   void check(const Shape& shape, const PoolOptions& options, const Trial& trial = {}) {
-    if (!HasFailure()) check_against_oracle(base_problem(shape, options), random_, trial);
+    if (HasFailure() || !one_in(random_, GetParam().thinning)) return;
+    check_against_oracle(base_problem(shape, options), random_, trial);
   }
 
   Random random_{static_cast<uint64_t>(GetParam().op) * 2 + (GetParam().return_indices ? 1 : 0)};
@@ -118,7 +116,10 @@ TEST_P(PoolOracle, SmallRandomGeometry) {
   const auto ran = check_random(1500, {3000, 24, 9}, true);
   const Variant& variant = GetParam();
   std::set<std::string_view> expected{"direct", "separable", "axiswise", "general"};
-  if (variant.op == Op::avg_pool || (variant.op == Op::max_pool && !variant.return_indices)) {
+  const bool finds_winners = variant.return_indices || variant.op == Op::max_pool_grad ||
+                             variant.op == Op::min_pool_grad ||
+                             variant.op == Op::max_pool_grad_grad;
+  if (!finds_winners) {
     expected.insert("span");
   }
   if (variant.op == Op::avg_pool_grad) expected = {"spread", "axiswise", "general"};
@@ -200,14 +201,24 @@ TEST_P(PoolOracle, AnyAxisMayBeEmpty) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Ops, PoolOracle,
-                         ::testing::Values(Variant{"max", Op::max_pool},
-                                           Variant{"indices", Op::max_pool, true},
-                                           Variant{"avg", Op::avg_pool},
-                                           Variant{"max_grad", Op::max_pool_grad},
-                                           Variant{"max_grad_grad", Op::max_pool_grad_grad},
-                                           Variant{"avg_grad", Op::avg_pool_grad}),
-                         [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    Ops, PoolOracle,
+    ::testing::Values(Variant{"max", Op::max_pool}, Variant{"indices", Op::max_pool, true},
+                      Variant{"avg", Op::avg_pool}, Variant{"max_grad", Op::max_pool_grad},
+                      Variant{"max_grad_grad", Op::max_pool_grad_grad},
+                      Variant{"avg_grad", Op::avg_pool_grad},
+                      Variant{"min", Op::min_pool, false, false, 3},
+                      Variant{"min_indices", Op::min_pool, true, false, 6},
+                      Variant{"min_grad", Op::min_pool_grad, false, false, 6},
+                      Variant{"lp", Op::lp_pool, false, false, 6},
+                      Variant{"lp_grad", Op::lp_pool_grad, false, false, 6},
+                      Variant{"integer_max", Op::max_pool, false, true, 2},
+                      Variant{"integer_min", Op::min_pool, false, true, 3},
+                      Variant{"integer_indices", Op::max_pool, true, true, 6},
+                      Variant{"integer_avg", Op::avg_pool, false, true, 3},
+                      Variant{"integer_min_grad", Op::min_pool_grad, false, true, 6},
+                      Variant{"integer_grad_grad", Op::max_pool_grad_grad, false, true, 10}),
+    [](const auto& test) { return test.param.name; });
 
 }  // namespace
 }  // namespace poolkit::testing

@@ -12,12 +12,6 @@ constexpr auto kPools = {"max_pool", "avg_pool", "max_pool_grad", "max_pool_grad
 
 Status refusal(const std::string& text) { return Plan::create(problem_of(text)).status(); }
 
-void expect_invalid(const std::string& op, const std::string& options, const std::string& message) {
-  const Status status = refusal(op + " " + options);
-  EXPECT_EQ(status.code(), StatusCode::invalid_argument) << op << " " << options;
-  EXPECT_EQ(status.message(), op + ": " + message);
-}
-
 TEST(Validation, ZeroWindowAndStridesOnAnEmptyInputNameDimensionOne) {
   for (const std::string op : kPools) {
     const Status status =
@@ -60,12 +54,12 @@ TEST(Validation, PoolArguments) {
                    "output shape [4294967295, 4294967295] of float32 overflows 63 bits of bytes");
     expect_invalid(op, "shape=9223372036854775807 dtype=u8 layout=W window=1 padding=1",
                    "padding for dimension 0 makes the padded extent overflow 63 bits");
-    EXPECT_EQ(refusal(op + " dtype=i32 shape=4 layout=W window=2").code(), StatusCode::unsupported);
+    EXPECT_EQ(refusal(op + " dtype=c64 shape=4 layout=W window=2").code(), StatusCode::unsupported);
   }
   expect_invalid("avg_pool", "shape=4 layout=W window=2 divisor=0",
                  "divisor must be non-zero but is 0");
   expect_invalid("avg_pool", "shape=4 layout=W window=2 return_indices=1",
-                 "return_indices applies only to max_pool");
+                 "return_indices applies only to max_pool and min_pool");
   expect_invalid("max_pool", "shape=4 layout=W window=2 count_include_pad=1",
                  "count_include_pad applies only to averages");
 }

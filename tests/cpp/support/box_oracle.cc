@@ -41,9 +41,10 @@ Sample crop_sample(const CropOptions& options, double from, double to, int64_t s
   const auto last = static_cast<double>(size - 1);
   double position = 0.5 * (from + to) * last;
   if (bins > 1) {
-    position = bin == bins - 1 ? to * last
-                               : from * last + static_cast<double>(bin) * (to * last - from * last) /
-                                                   static_cast<double>(bins - 1);
+    position = bin == bins - 1
+                   ? to * last
+                   : from * last + static_cast<double>(bin) * (to * last - from * last) /
+                                       static_cast<double>(bins - 1);
   }
   if (size == 0 || position < 0 || position > last) return std::nullopt;
   return between(options.method == CropMethod::nearest ? std::round(position) : position, size);
@@ -57,8 +58,8 @@ std::vector<Sample> region_samples(const RoiAlignOptions& options, double from, 
   double extent = to * options.spatial_scale - shift - start;
   if (!*options.aligned) extent = std::max(extent, 1.0);
   const double width = extent / static_cast<double>(bins);
-  const int64_t count = options.sampling_ratio > 0 ? options.sampling_ratio
-                                                   : static_cast<int64_t>(std::ceil(width));
+  const int64_t count =
+      options.sampling_ratio > 0 ? options.sampling_ratio : static_cast<int64_t>(std::ceil(width));
   std::vector<Sample> samples;
   for (int64_t i = 0; i < count; ++i) {
     const double position = start + static_cast<double>(bin) * width +

@@ -11,6 +11,7 @@
 #include <numeric>
 #include <optional>
 
+#include "core/types.h"
 #include "ops/implementation.h"
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
@@ -44,32 +45,46 @@ bool run_on_each_pool(const Plan& plan, const std::vector<ConstTensorView>& inpu
   return true;
 }
 
-bool indices_are_possible(Problem problem) {
-  problem.op = Op::max_pool;
-  std::get<PoolOptions>(problem.options).return_indices = true;
-  return Plan::create(problem).ok();
+// The forward op with indices, if `problem` is a gradient that can take them.
+std::optional<Problem> source_of_indices(Problem problem) {
+  if (problem.op == Op::adaptive_max_pool_grad) {
+    problem.op = Op::adaptive_max_pool;
+    std::get<AdaptiveOptions>(problem.options).return_indices = true;
+  } else if (problem.op == Op::max_pool_grad || problem.op == Op::min_pool_grad) {
+    problem.op = problem.op == Op::max_pool_grad ? Op::max_pool : Op::min_pool;
+    std::get<PoolOptions>(problem.options).return_indices = true;
+  } else {
+    return std::nullopt;
+  }
+  return Plan::create(problem).ok() ? std::optional(problem) : std::nullopt;
 }
 
 std::set<std::string_view> check_pool(const Problem& problem, Random& random, const Trial& trial) {
   const DType dtype = problem.dtype;
+  const auto plan = Plan::create(problem);
+  EXPECT_TRUE(plan.ok()) << plan.status().message();
+  if (!plan.ok()) return {};
   const Shape forward = oracle_forward_shape(problem);
   const Shape second_shape = problem.op == Op::max_pool_grad_grad ? problem.shape : forward;
   const Values x = random_values(random, dtype, count_of(problem.shape), trial.data);
-  const Values second = random_values(random, dtype, count_of(second_shape),
-                                      one_in(random, 4) ? Data::hostile : Data::smooth);
-  const Expected expected = oracle_pool(problem, x, second);
+  // How an infinite dy meets an Lp gradient that underflows is not specified.
+  const bool hostile = one_in(random, 4) && problem.op != Op::lp_pool_grad;
+  const Values second =
+      random_values(random, dtype, count_of(second_shape), hostile ? Data::hostile : Data::smooth);
+  Expected expected = oracle_pool(problem, x, second);
+  for (double& value : expected.values) value = is_floating(dtype) ? value : round_to(dtype, value);
 
   Arranger arranger(random, problem.shape.size(), trial.placement);
   const auto arrange = [&](DType type) { return arranger.next(size_of(type)); };
   std::vector<TestTensor> inputs;
-  if (problem.op != Op::avg_pool_grad) inputs.emplace_back(dtype, problem.shape, x, arrange(dtype));
-  if (problem.op != Op::max_pool && problem.op != Op::avg_pool) {
-    inputs.emplace_back(dtype, second_shape, second, arrange(dtype));
+  for (const TensorDescription& input : plan->inputs()) {
+    const bool is_x = input.name == "x";
+    inputs.emplace_back(dtype, is_x ? problem.shape : second_shape, is_x ? x : second,
+                        arrange(dtype));
   }
   std::vector<TestTensor> outputs{{dtype, expected.shape, arrange(dtype)}};
-  if (std::get<PoolOptions>(problem.options).return_indices) {
+  if (plan->outputs().size() == 2)
     outputs.emplace_back(DType::int64, forward, arrange(DType::int64));
-  }
   const Verify verify = [&](std::vector<TestTensor>& results) {
     EXPECT_TRUE(matches(dtype, results[0].values(), expected));
     if (results.size() == 2) {
@@ -80,15 +95,31 @@ std::set<std::string_view> check_pool(const Problem& problem, Random& random, co
   };
   auto ran = run_everywhere(problem, trial, inputs, outputs, verify);
 
-  if (problem.op == Op::max_pool_grad && indices_are_possible(problem)) {
+  if (const auto pool = source_of_indices(problem)) {
     SCOPED_TRACE("from indices");
-    Problem pool = problem;
-    pool.op = Op::max_pool;
     const DType type = pick(random, {DType::int32, DType::int64});
-    inputs.emplace_back(type, forward, oracle_pool(pool, x, {}).indices, arrange(type));
+    inputs.emplace_back(type, forward, oracle_pool(*pool, x, {}).indices, arrange(type));
     run_everywhere(problem, trial, inputs, outputs, verify);
   }
   return ran;
+}
+
+// Both ends of the type come often. 64-bit values stay small enough to add up in a double.
+Values random_integers(Random& random, DType dtype, int64_t count, Data data) {
+  const bool is_long = size_of(dtype) == 8;
+  const auto highest = static_cast<int64_t>(is_long ? 0x1p33 : round_to(dtype, kInfinity));
+  const int64_t lowest = is_signed_integer(dtype) ? -highest - 1 : 0;
+  const auto rarity = pick<int64_t>(random, {4, 60});
+  Values values(count);
+  for (double& value : values) {
+    int64_t cell = data == Data::smooth ? draw(random, lowest, highest)
+                                        : std::clamp(draw(random, -3, 2), lowest, highest);
+    if (data == Data::hostile && one_in(random, rarity))
+      cell = pick(random, {lowest, highest, highest / 2 + 1});
+    if (data == Data::lowest && !one_in(random, rarity)) cell = lowest;
+    value = static_cast<double>(cell);
+  }
+  return values;
 }
 
 std::set<std::string_view> check_rearrangement(const Problem& problem, Random& random,
@@ -166,13 +197,42 @@ Trial random_trial(Random& random) {
           pick<int64_t>(random, {0, 0, 0, 2, 3, 5, 9, 17})};
 }
 
+std::string random_layout(Random& random) {
+  if (!one_in(random, 3))
+    return pick(random, {"NCHW", "NHWC", "NCHW", "NHWC", "NCW", "NWC", "NCDHW", "NDHWC"});
+  std::string layout = pick(random, {"W", "l", "HW", "hw", "DHW"});
+  if (one_in(random, 2)) layout += 'N';
+  if (!one_in(random, 3)) layout += 'C';
+  for (auto i = std::ssize(layout) - 1; i > 0; --i)
+    std::swap(layout[i], layout[draw(random, 0, i)]);
+  return layout;
+}
+
+DType random_floating_type(Random& random) {
+  return pick(random,
+              {DType::float32, DType::float32, DType::float64, DType::float16, DType::bfloat16});
+}
+
+DType random_integer_type(Random& random, bool or_bool) {
+  if (one_in(random, 3)) return pick(random, {DType::uint8, DType::int8});
+  const auto first = static_cast<int>(or_bool ? DType::boolean : DType::int8);
+  return static_cast<DType>(draw(random, first, static_cast<int>(DType::uint64)));
+}
+
 Problem problem_of(std::string_view text) {
   auto problem = parse_problem(text);
   EXPECT_TRUE(problem.ok()) << problem.status().message();
   return std::move(problem).value();
 }
 
+void expect_invalid(const std::string& op, const std::string& options, const std::string& message) {
+  const Status status = Plan::create(problem_of(op + " " + options)).status();
+  EXPECT_EQ(status.code(), StatusCode::invalid_argument) << op << " " << options;
+  EXPECT_EQ(status.message(), op + ": " + message);
+}
+
 Values random_values(Random& random, DType dtype, int64_t count, Data data) {
+  if (!is_floating(dtype)) return random_integers(random, dtype, count, data);
   const double huge = dtype == DType::float16 ? 6e4 : 1e30;
   const auto rarity = pick<int64_t>(random, {8, 60, 1000});
   Values values(count);

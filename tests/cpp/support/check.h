@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <set>
+#include <string>
 #include <string_view>
 
 #include "poolkit/plan.h"
@@ -17,7 +18,7 @@ enum class Data {
   smooth,   ///< Distinct values of both signs.
   ties,     ///< A few small integers.
   hostile,  ///< Ties, with NaN, infinities, signed zeros and huge values.
-  lowest,   ///< Mostly -inf.
+  lowest,   ///< Mostly -inf, or an integer type's lowest.
 };
 
 enum class Placement {
@@ -35,8 +36,15 @@ struct Trial {
 
 Trial random_trial(Random& random);
 
+std::string random_layout(Random& random);
+DType random_floating_type(Random& random);
+DType random_integer_type(Random& random, bool or_bool);
+
 /// The problem of a string that must parse.
 Problem problem_of(std::string_view text);
+
+/// That planning refuses `op` with these options as invalid, with this message after its name.
+void expect_invalid(const std::string& op, const std::string& options, const std::string& message);
 
 Values random_values(Random& random, DType dtype, int64_t count, Data data);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "poolkit/problem.h"
@@ -16,14 +17,18 @@ struct Expected {
   Values values;
   /// For a sum, the sum of its terms' magnitudes, which scales the error allowed. 0 means exact.
   Values magnitudes;
-  /// For `max_pool`.
+  /// For the extremes.
   Values indices;
 };
 
-/// The shape of a valid pooling problem's forward output.
+/// The shape of a valid window problem's forward output.
 Shape oracle_forward_shape(const Problem& problem);
 
-/// `second` is dy or ddx. `avg_pool_grad` ignores `x`.
+/// For each output, the row-major numbers of its window's real cells, in order.
+std::vector<std::vector<int64_t>> oracle_windows(const Problem& problem);
+
+/// Any window op. `second` is dy, ddx or source. The gradients of averages ignore `x`. Results are
+/// not rounded to their type, but for the average of integers, and do not wrap.
 Expected oracle_pool(const Problem& problem, const Values& x, const Values& second);
 
 struct Rearrangement {
@@ -33,6 +38,8 @@ struct Rearrangement {
 };
 
 Rearrangement oracle_rearrange(const Problem& problem);
+
+std::vector<size_t> spatial_axes(const std::string& layout);
 
 int64_t count_of(const Shape& shape);
 

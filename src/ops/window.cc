@@ -1,12 +1,13 @@
-// The pools and their gradients: which tensors each takes, and handing them to the window engine.
+// The window ops: which tensors each takes, and handing them to the window engine.
 
+#include <algorithm>
 #include <optional>
-#include <string>
 
 #include "core/errors.h"
 #include "cpu/window.h"
 #include "ops/implementation.h"
-#include "ops/pool_options.h"
+#include "ops/window_arguments.h"
+#include "ops/window_job.h"
 
 namespace poolkit {
 namespace {
@@ -25,10 +26,11 @@ std::vector<Margins> padding_of(const WindowGeometry& geometry) {
 // Which operand plays each of the engine's parts, or null.
 PerTensor<const Operand*> cast(WindowTask task, const Operands& in, const Operands& out) {
   switch (task) {
-    case WindowTask::max_with_indices: return {.x = &in[0], .y = &out[0], .indices = &out[1]};
-    case WindowTask::max_grad: return {.x = &in[0], .dx = &out[0], .y = &in[1]};
+    case WindowTask::winners: return {.x = &in[0], .y = &out[0], .indices = &out[1]};
+    case WindowTask::lp_grad:
+    case WindowTask::winners_grad: return {.x = &in[0], .dx = &out[0], .y = &in[1]};
     case WindowTask::indices_grad: return {.dx = &out[0], .y = &in[1], .indices = &in[2]};
-    case WindowTask::max_grad_grad: return {.x = &in[0], .dx = &in[1], .y = &out[0]};
+    case WindowTask::winners_grad_grad: return {.x = &in[0], .dx = &in[1], .y = &out[0]};
     case WindowTask::average_grad: return {.dx = &out[0], .y = &in[0]};
     default: return {.x = &in[0], .y = &out[0]};
   }
@@ -47,15 +49,16 @@ int64_t plane_size(const WindowGeometry& geometry) {
   return plane;
 }
 
-class PoolPlan final : public Plan::Implementation {
+class WindowPlan final : public Plan::Implementation {
  public:
-  PoolPlan(const Problem& problem, CheckedPool pool, const cpu::Override& override)
-      : Implementation(problem, padding_of(pool.geometry)),
-        geometry_(std::move(pool.geometry)),
-        job_(pool.job),
+  WindowPlan(const Problem& problem, WindowGeometry geometry, const cpu::WindowJob& job,
+             const cpu::Override& override)
+      : Implementation(problem, padding_of(geometry)),
+        geometry_(std::move(geometry)),
+        job_(job),
         override_(override) {
-    if (element_count(PoolPlan::output_shape()) == 0) return;
-    const Signature tensors = PoolPlan::signature(0);
+    if (element_count(WindowPlan::output_shape()) == 0 || has_phases()) return;
+    const Signature tensors = WindowPlan::signature(0);
     const auto row_major = [](const Parameters& parameters) {
       Operands operands;
       for (const Parameter& parameter : parameters) {
@@ -67,19 +70,18 @@ class PoolPlan final : public Plan::Implementation {
     row_major_steps_ =
         read_each(cast(job_.task, row_major(tensors.inputs), row_major(tensors.outputs)),
                   [](const Operand& operand) { return operand.steps; });
-    row_major_ = cpu::WindowProgram::create({geometry_, job_, row_major_steps_}, override_);
+    row_major_.emplace(geometry_, job_, row_major_steps_, override_);
   }
 
   const Shape& output_shape() const override {
-    const bool backward =
-        job_.task == WindowTask::max_grad || job_.task == WindowTask::average_grad;
-    return backward ? geometry_.input_shape() : geometry_.output_shape();
+    return job_.backward() ? geometry_.input_shape() : geometry_.output_shape();
   }
 
   const Shape& forward_shape() const override { return geometry_.output_shape(); }
 
   std::string_view kernel() const override {
-    return row_major_ ? row_major_->kernel_name() : "none";
+    if (row_major_) return row_major_->kernel_name();
+    return element_count(output_shape()) == 0 ? "none" : "phases";
   }
 
   Signature signature(size_t inputs) const override {
@@ -92,14 +94,16 @@ class PoolPlan final : public Plan::Implementation {
       result.inputs.push_back(
           {"x", large, dtype, task == WindowTask::indices_grad ? Kind::shape_only : Kind::numbers});
     }
-    if (task == WindowTask::max_grad_grad) result.inputs.push_back({"ddx", large, dtype});
-    if (&PoolPlan::output_shape() == large) result.inputs.push_back({"dy", small, dtype});
+    if (task == WindowTask::winners_grad_grad) result.inputs.push_back({"ddx", large, dtype});
+    if (job_.backward()) {
+      result.inputs.push_back(
+          {problem().op == Op::select_and_scatter ? "source" : "dy", small, dtype});
+    }
     if (task == WindowTask::indices_grad) {
       result.inputs.push_back({"indices", small, DType::int64, Kind::indices});
     }
-    result.outputs.push_back({"out", &PoolPlan::output_shape(), dtype});
-    if (task == WindowTask::max_with_indices)
-      result.outputs.push_back({"out indices", small, DType::int64});
+    result.outputs.push_back({"out", &WindowPlan::output_shape(), dtype});
+    if (task == WindowTask::winners) result.outputs.push_back({"out indices", small, DType::int64});
     return result;
   }
 
@@ -118,6 +122,10 @@ class PoolPlan final : public Plan::Implementation {
       return cpu::Place{operand.data, operand.dtype, operand.end};
     });
 
+    if (has_phases()) {
+      log_problem(problem(), "kernel", kernel());
+      return cpu::run_by_phases(geometry_, job, steps, places, override_, executor);
+    }
     const auto run_program = [&](const cpu::WindowProgram& program) -> Status {
       log_problem(problem(), "kernel", program.kernel_name());
       bool stray_index = false;
@@ -126,13 +134,20 @@ class PoolPlan final : public Plan::Implementation {
                                   : Status();
     };
     if (row_major_ && job == job_ && steps == row_major_steps_) return run_program(*row_major_);
-    const auto program = cpu::WindowProgram::create({geometry_, job, steps}, override_);
-    return program ? run_program(*program) : unsupported({"kernel"}, "cannot do this problem");
+    return run_program({geometry_, job, steps, override_});
   }
 
  private:
   WindowTask task_for(size_t inputs) const {
-    return job_.task == WindowTask::max_grad && inputs == 3 ? WindowTask::indices_grad : job_.task;
+    const Op op = problem().op;
+    const bool takes_indices =
+        op == Op::max_pool_grad || op == Op::min_pool_grad || op == Op::adaptive_max_pool_grad;
+    return takes_indices && inputs == 3 ? WindowTask::indices_grad : job_.task;
+  }
+
+  bool has_phases() const {
+    return std::any_of(geometry_.axes().begin(), geometry_.axes().end(),
+                       [](const WindowAxis& axis) { return axis.base_dilation > 1; });
   }
 
   WindowGeometry geometry_;
@@ -144,10 +159,11 @@ class PoolPlan final : public Plan::Implementation {
 };
 
 PlanResult plan(const Problem& problem, const cpu::Override& override) {
-  if (problem.op > Op::avg_pool_grad) return unsupported({"op"}, "is not built yet");
-  auto pool = check_pool(problem, std::get<PoolOptions>(problem.options));
-  if (!pool.ok()) return std::move(pool).status();
-  return {std::make_shared<const PoolPlan>(problem, std::move(pool).value(), override)};
+  auto geometry = window_geometry_of(problem);
+  if (!geometry.ok()) return std::move(geometry).status();
+  const auto job = window_job_of(problem, *geometry);
+  if (!job.ok()) return job.status();
+  return {std::make_shared<const WindowPlan>(problem, std::move(geometry).value(), *job, override)};
 }
 
 std::vector<std::string_view> names_of_kernels(Op /*op*/) {

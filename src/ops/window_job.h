@@ -1,4 +1,4 @@
-// From a pool's options to its checked geometry, for forward and backward ops alike.
+// What each window op computes over its geometry, and on which types.
 #pragma once
 
 #include "core/window_geometry.h"
@@ -7,12 +7,7 @@
 
 namespace poolkit {
 
-struct CheckedPool {
-  WindowGeometry geometry;
-  cpu::WindowJob job;
-};
-
-Result<CheckedPool> check_pool(const Problem& problem, const PoolOptions& options);
+Result<cpu::WindowJob> window_job_of(const Problem& problem, const WindowGeometry& geometry);
 
 /// Indices count over one plane, so the window must stay inside it.
 Status check_indices_possible(std::string_view argument, const WindowGeometry& geometry);

@@ -1,21 +1,30 @@
-// Maxima and sums over a list of taps.
+// Running a reduction over a list of taps. A reduction is a class with these members:
+//
+//   Reduce(call)      reads what it needs to know at run time
+//   start(v)          the running state after one vector of cells
+//   add(state, v)     takes in another
+//   finish(state)     the result, as a vector of cells
+//   kMaxStep          the longest step along the lanes that is worth a kernel of its own
+//   kRunGroup         how many vectors a dense run takes at once, or 0 to have no such kernel
+//   kSums             whether the result is divided, and long ones are blocked
+
+#if defined(POOLKIT_CPU_REDUCE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLKIT_CPU_REDUCE_INL_H
+#undef POOLKIT_CPU_REDUCE_INL_H
+#else
+#define POOLKIT_CPU_REDUCE_INL_H
+#endif
 
 #include "cpu/micro.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/micro_reduce.cc"
-#include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
-
 #include "cpu/simd-inl.h"
 #include "cpu/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
-namespace {
 
-// Vectors along the outputs, which are `kStep` source elements apart. A step of 0 stands for any,
-// on single lanes. A stride is handled by reducing at every cell and thinning the result, which
-// takes one shuffle for the window rather than one for each tap.
+/// Vectors along the outputs, which are `kStep` source elements apart. A step of 0 stands for any,
+/// on single lanes. A stride is handled by reducing at every cell and thinning the result, which
+/// takes one shuffle for the window rather than one for each tap.
 template <class Reduce, class In, class Out, int kStep>
 class TapKernel {
  public:
@@ -31,25 +40,29 @@ class TapKernel {
     }
     const D d;
     const In* from[kGroup];
-    V total[kGroup][kLoads];
+    decltype(reduce_.start(V())) state[kGroup][kLoads];
     for (int g = 0; g < kGroup; ++g) {
       from[g] = source_ + at.source + g * apart_.source;
-      for (int i = 0; i < kLoads; ++i) total[g][i] = load(d, from[g] + offsets_[0] + i * kLanes<D>);
+      for (int i = 0; i < kLoads; ++i) {
+        state[g][i] = reduce_.start(load(d, from[g] + offsets_[0] + i * kLanes<D>));
+      }
     }
 #pragma GCC unroll 1
     for (const int64_t* tap = offsets_ + 1; tap != offsets_end_; ++tap) {
       for (int g = 0; g < kGroup; ++g) {
         for (int i = 0; i < kLoads; ++i) {
-          total[g][i] = Reduce::combine(total[g][i], load(d, from[g] + *tap + i * kLanes<D>));
+          reduce_.add(state[g][i], load(d, from[g] + *tap + i * kLanes<D>));
         }
       }
     }
 
     V result[kGroup];
-    for (int g = 0; g < kGroup; ++g) result[g] = Thinner<D, kStep>()(total[g]);
-    if (Reduce::kDivides && divides_) {
-      for (V& v : result) v = hn::Div(v, hn::Set(d, divisor_));
+    for (int g = 0; g < kGroup; ++g) {
+      V cells[kLoads];
+      for (int i = 0; i < kLoads; ++i) cells[i] = reduce_.finish(state[g][i]);
+      result[g] = Thinner<D, kStep>()(cells);
     }
+    if constexpr (Reduce::kSums) reduce_.divide(result);
     Out* to = target_ + at.target;
     if (HWY_LIKELY(whole_)) {
       for (int g = 0; g < kGroup; ++g) store(d, result[g], to + g * apart_.target);
@@ -78,8 +91,7 @@ class TapKernel {
         width_(sweep.width()),
         target_step_(sweep.lane_step().target),
         last_safe_(sweep.last_safe_source(call.source, sizeof(In), call.taps, kLoads * kLanes<D>)),
-        divisor_(static_cast<Work<In>>(call.divisor)),
-        divides_(call.divisor != 1),
+        reduce_(call),
         whole_(kLanes<D> == 1 || (width_ == kLanes<D> && target_step_ == 1)) {}
 
   static HWY_NOINLINE void near_end(const ReduceCall& call, Groups sweep, int64_t source,
@@ -99,13 +111,12 @@ class TapKernel {
   int64_t width_;
   int64_t target_step_;
   int64_t last_safe_;
-  Work<In> divisor_;
-  bool divides_;
+  Reduce reduce_;
   bool whole_;
 };
 
-// Long rows that are dense on both sides. Every address is one register and a constant, so a group
-// can be twice as large and its overhead is small.
+/// Long rows that are dense on both sides. Every address is one register and a constant, so a group
+/// can be larger and its overhead is small.
 template <class Reduce, class In, class Out>
 class RunKernel {
  public:
@@ -117,10 +128,9 @@ class RunKernel {
 
   static HWY_NOINLINE void run(const ReduceCall& call) {
     const D d;
+    const Reduce reduce(call);
     const int64_t* const offsets = call.taps.offset.data();
     const int64_t* const offsets_end = offsets + call.taps.count;
-    const bool divides = Reduce::kDivides && call.divisor != 1;
-    const auto divisor = hn::Set(d, static_cast<Work<In>>(call.divisor));
     const int64_t last = call.nest.lanes().count - kLength;
     const Loop rows = call.nest.rows();
     Cursor planes(call.nest, 2);
@@ -131,19 +141,18 @@ class RunKernel {
         const In* const from = source + row * rows.step.source;
         Out* const to = target + row * rows.step.target;
         for (int64_t lane = 0;; lane = std::min(lane + kLength, last)) {
-          hn::Vec<D> total[kGroup];
+          decltype(reduce.start(V())) state[kGroup];
           for (int g = 0; g < kGroup; ++g)
-            total[g] = load(d, from + lane + *offsets + g * kLanes<D>);
+            state[g] = reduce.start(load(d, from + lane + *offsets + g * kLanes<D>));
 #pragma GCC unroll 1
           for (const int64_t* tap = offsets + 1; tap != offsets_end; ++tap) {
             const In* cells = from + lane + *tap;
-            for (int g = 0; g < kGroup; ++g)
-              total[g] = Reduce::combine(total[g], load(d, cells + g * kLanes<D>));
+            for (int g = 0; g < kGroup; ++g) reduce.add(state[g], load(d, cells + g * kLanes<D>));
           }
-          if (divides) {
-            for (auto& v : total) v = hn::Div(v, divisor);
-          }
-          for (int g = 0; g < kGroup; ++g) store(d, total[g], to + lane + g * kLanes<D>);
+          V result[kGroup];
+          for (int g = 0; g < kGroup; ++g) result[g] = reduce.finish(state[g]);
+          if constexpr (Reduce::kSums) reduce.divide(result);
+          for (int g = 0; g < kGroup; ++g) store(d, result[g], to + lane + g * kLanes<D>);
           if (lane == last) break;
         }
       }
@@ -152,7 +161,8 @@ class RunKernel {
 
  private:
   using D = Full<Work<In>>;
-  static constexpr int kGroup = 8;
+  using V = hn::Vec<D>;
+  static constexpr int kGroup = Reduce::kRunGroup;
   static constexpr int64_t kLength = kGroup * kLanes<D>;
 };
 
@@ -160,13 +170,12 @@ template <class Reduce, class In, class Out>
 void run_taps(const ReduceCall& call) {
   if constexpr (kLanes<Full<Work<In>>> > 1) {
     const int64_t step = call.nest.lanes().step.source;
-    // The exact maximum is bound by its arithmetic, and would gain nothing.
-    if constexpr (!std::is_same_v<Reduce, Maximum>) {
+    if constexpr (Reduce::kRunGroup > 0) {
       using Runs = RunKernel<Reduce, In, Out>;
       if (Runs::applies(call.nest.lanes())) return Runs::run(call);
     }
     if (step == 1) return TapKernel<Reduce, In, Out, 1>::run(call);
-    if constexpr (std::is_same_v<In, Out>) {
+    if constexpr (std::is_same_v<In, Out> && Reduce::kMaxStep == kMaxLaneStep) {
       if (step == 2) return TapKernel<Reduce, In, Out, 2>::run(call);
       if (step == 3) return TapKernel<Reduce, In, Out, 3>::run(call);
       if (step == 4) return TapKernel<Reduce, In, Out, 4>::run(call);
@@ -175,105 +184,102 @@ void run_taps(const ReduceCall& call) {
   TapKernel<Reduce, In, Out, 0>::run(call);
 }
 
-// One window, with vectors along its spans.
+template <class Reduce, class V>
+HWY_INLINE V reduce_pair(const Reduce& reduce, V a, V b) {
+  auto state = reduce.start(a);
+  reduce.add(state, b);
+  return reduce.finish(state);
+}
+
+template <class Reduce, class D>
+HWY_INLINE hn::TFromD<D> across_lanes(const Reduce& reduce, D /*d*/, hn::Vec<D> v) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kLanes<D> > 1) {
+    const hn::Half<D> half;
+    return across_lanes(reduce, half,
+                        reduce_pair(reduce, hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+  }
+#endif
+  static_cast<void>(reduce);
+  return hn::GetLane(v);
+}
+
+/// One window, with vectors along its spans. A sum comes in double precision.
 template <class Reduce, class In>
-HWY_INLINE double reduce_window(const In* from, const In* end, const Taps& taps, int64_t length) {
+HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, const Taps& taps,
+                           int64_t length) {
   using D = Full<Work<In>>;
   constexpr int64_t kWidth = kLanes<D>;
   // A sum moves to double precision before its lanes have taken about this many terms.
   constexpr int kBlock = 48;
   const D d;
-  const auto identity = hn::Set(d, static_cast<Work<In>>(Reduce::kIdentity));
   const int64_t tail = length % kWidth;
   const auto in_tail = hn::FirstN(d, tail);
+  // An extreme is not changed by meeting one of its cells again.
+  auto neutral = hn::Zero(d);
+  if constexpr (!Reduce::kSums) neutral = hn::Set(d, from[taps.offset[0]]);
 
-  double flushed = 0;
-  auto total = identity;
+  [[maybe_unused]] double flushed = 0;
+  auto state = reduce.start(neutral);
   int terms = 0;
   for (int tap = 0; tap < taps.count; ++tap) {
     const In* next = from + taps.offset[tap];
     const In* const last = next + (length - tail);
     do {
       for (; last - next >= 4 * kWidth && terms < kBlock; next += 4 * kWidth, ++terms) {
-        const auto first = Reduce::combine(load(d, next), load(d, next + kWidth));
-        const auto second = Reduce::combine(load(d, next + 2 * kWidth), load(d, next + 3 * kWidth));
-        total = Reduce::combine(total, Reduce::combine(first, second));
+        auto four = reduce.start(load(d, next));
+        for (int i = 1; i < 4; ++i) reduce.add(four, load(d, next + i * kWidth));
+        reduce.add(state, reduce.finish(four));
       }
       if (HWY_UNLIKELY(terms >= kBlock)) {
-        if constexpr (Reduce::kDivides) {
-          flushed += Reduce::across_lanes(d, total);
-          total = identity;
+        if constexpr (Reduce::kSums) {
+          flushed += across_lanes(reduce, d, state);
+          state = neutral;
         }
         terms = 0;
       }
     } while (last - next >= 4 * kWidth);
-    for (; next < last; next += kWidth, ++terms) total = Reduce::combine(total, load(d, next));
+    for (; next < last; next += kWidth, ++terms) reduce.add(state, load(d, next));
     if (tail != 0) {
-      total =
-          Reduce::combine(total, hn::IfThenElse(in_tail, load_some(d, next, tail, end), identity));
+      reduce.add(state, hn::IfThenElse(in_tail, load_some(d, next, tail, end), neutral));
       ++terms;
     }
   }
-  const double rest = Reduce::across_lanes(d, total);
-  return Reduce::kDivides ? flushed + rest : rest;
+  const auto rest = across_lanes(reduce, d, reduce.finish(state));
+  if constexpr (Reduce::kSums) {
+    return flushed + rest;
+  } else {
+    return rest;
+  }
 }
 
 template <class Reduce, class In, class Out>
 HWY_NOINLINE void run_spans(const ReduceCall& call, int64_t length) {
   const Single<Work<In>> d;
+  const Reduce reduce(call);
   const In* source = call.source.as<const In>();
   const In* end = reinterpret_cast<const In*>(call.source.end);
   Out* target = call.target.as<Out>();
-  const double divisor = call.divisor;
+  [[maybe_unused]] const double divisor = call.divisor;
   const Loop lanes = call.nest.lanes();
   Cursor rows(call.nest, 1);
   do {
     for (int64_t lane = 0; lane < lanes.count; ++lane) {
       const Offsets at = rows.at() + lanes.step * lane;
-      double result = reduce_window<Reduce>(source + at.source, end, call.taps, length);
-      if constexpr (Reduce::kDivides) result /= divisor;
+      auto result = reduce_one(reduce, source + at.source, end, call.taps, length);
+      if constexpr (Reduce::kSums) result /= divisor;
       store(d, hn::Set(d, static_cast<Work<In>>(result)), target + at.target);
     }
   } while (rows.next());
 }
 
-template <class In>
-struct Reduction {
-  // A `length` of 0 means plain taps.
-  static void run(const ReduceCall& call, int64_t length) {
-    if (call.reducer == Reducer::sum) return with<Sum>(call, length);
-    with_maximum([&](auto maximum) HWY_ATTR { with<decltype(maximum)>(call, length); });
-  }
-
-  template <class Reduce>
-  static void with(const ReduceCall& call, int64_t length) {
-    if (call.target.dtype == call.source.dtype) {
-      return length == 0 ? run_taps<Reduce, In, In>(call) : run_spans<Reduce, In, In>(call, length);
-    }
-    return length == 0 ? run_taps<Reduce, In, Work<In>>(call)
-                       : run_spans<Reduce, In, Work<In>>(call, length);
-  }
-};
-
-}  // namespace
-
-void reduce(const ReduceCall& call, int64_t length) {
-  for_type<Reduction>(call.source.dtype, call, length);
+/// A `length` of 0 means plain taps, and any other means spans.
+template <class Reduce, class In, class Out = In>
+void run_reduction(const ReduceCall& call, int64_t length) {
+  return length == 0 ? run_taps<Reduce, In, Out>(call) : run_spans<Reduce, In, Out>(call, length);
 }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace poolkit::cpu {
-
-HWY_EXPORT(reduce);
-
-void reduce_taps(const ReduceCall& call) { HWY_DYNAMIC_DISPATCH(reduce)(call, 0); }
-
-void reduce_spans(const ReduceCall& call, int64_t length) {
-  HWY_DYNAMIC_DISPATCH(reduce)(call, length);
-}
-
-}  // namespace poolkit::cpu
 #endif

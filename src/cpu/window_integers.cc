@@ -1,0 +1,214 @@
+// Exact sums and averages of integers. Floats add integers exactly while the sums stay small, so
+// the float kernels do the adding, in one pass or in one for each digit of a long type.
+
+#include <algorithm>
+#include <bit>
+
+#include "cpu/micro_map.h"
+#include "cpu/window_blocks.h"
+#include "cpu/window_cost.h"
+#include "cpu/window_staging.h"
+
+namespace poolkit::cpu {
+namespace {
+
+// Below these a float sum is exact, and its rounded quotient still shows on which side of a half
+// the exact one lies, in any rounding mode.
+constexpr int kFloatSumBits = 21;
+constexpr int kDoubleSumBits = 50;
+
+int64_t window_cells(const WindowProblem& problem) {
+  int64_t cells = 1;
+  for (const Axis& axis : problem.axes) cells *= axis.most_cells();
+  return cells;
+}
+
+// How many bits adding up a window's cells adds to theirs.
+int growth_bits(const WindowProblem& problem) {
+  return std::bit_width(static_cast<uint64_t>(window_cells(problem)));
+}
+
+// Rounds half away from zero, and wraps.
+int64_t quotient(Wide sum, const Block& block, const WindowProblem& problem) {
+  // Beyond twice any sum, all divisors give 0.
+  constexpr Wide kVast = Wide{1} << 126;
+  Wide divisor = problem.job.divisor;
+  if (divisor == 1) return static_cast<int64_t>(sum);
+  if (divisor == 0) {
+    divisor = 1;
+    for (int i = 0; i < problem.rank(); ++i) {
+      if (__builtin_mul_overflow(divisor, Wide{block[i].counted}, &divisor) || divisor > kVast)
+        return 0;
+    }
+  }
+  const auto magnitude = [](Wide value) { return value < 0 ? -value : value; };
+  const Wide rounded = (magnitude(sum) + magnitude(divisor) / 2) / magnitude(divisor);
+  return static_cast<int64_t>((sum < 0) == (divisor < 0) ? rounded : -rounded);
+}
+
+// One pass, in which the kernel also divides.
+class ShortSums final : public WindowMethod {
+ public:
+  ShortSums(const WindowProblem& problem, DType dtype, const Index& outputs,
+            const Override& override)
+      : problem_(problem),
+        floats_(problem, problem.job, dtype, most_cells_under(problem, outputs), override) {
+    const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
+    kernel = floats_.choice.kernel;
+    tile = outputs;
+    workload = floats_.choice.schedule.workload;
+    workload.cycles += staging_cycles(problem, tile, cells);
+    workload.scratch_bytes +=
+        staging_bytes(2, cells) + staging_bytes(2, volume(problem.rank(), tile));
+  }
+
+  void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
+               const Grid& /*positions*/, std::byte* memory) const override {
+    const int rank = problem_.rank();
+    const Box read = problem_.cells_under(box);
+    const int64_t size = volume(rank, box.count);
+    Scratch scratch(memory);
+    const Place cells = scratch.take(volume(rank, read.count), floats_.problem.dtype);
+    const Place averages = scratch.take(size, cells.dtype);
+    const Place rounded = scratch.take(size, problem_.dtype);
+    stage_floats(rank, read, {tensors.x, problem_.step.x}, 1, cells, scratch.rest());
+    floats_.solve(box, cells, read, dense_grid(rank, averages, box), {}, scratch.rest());
+    round_to_integers(averages, size, rounded);
+    convert(rank, box.count, dense_grid(rank, rounded, box), target);
+  }
+
+ private:
+  const WindowProblem& problem_;
+  StagedProblem floats_;
+};
+
+// One pass for each digit, whose sums are put together in 128 bits.
+class LongSums final : public WindowMethod {
+ public:
+  LongSums(const WindowProblem& problem, const Index& outputs, const Override& override)
+      : problem_(problem),
+        digit_bits_(std::max(kDoubleSumBits - growth_bits(problem), 1)),
+        digits_(problem, kSumJob, DType::float64, most_cells_under(problem, outputs), override) {
+    const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
+    kernel = digits_.choice.kernel;
+    tile = outputs;
+    workload = digits_.choice.schedule.workload;
+    workload.cycles = 2 * workload.cycles + 8 * staging_cycles(problem, tile, cells);
+    workload.scratch_bytes +=
+        staging_bytes(2, cells) + staging_bytes(3, volume(problem.rank(), tile));
+  }
+
+  void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
+               const Grid& /*positions*/, std::byte* memory) const override {
+    const int rank = problem_.rank();
+    const Box read = problem_.cells_under(box);
+    const int64_t count = volume(rank, read.count);
+    const int64_t size = volume(rank, box.count);
+    Scratch scratch(memory);
+    const Place cells = scratch.take(count, DType::int64);
+    const Place digits = scratch.take(count, DType::float64);
+    const Place sums = scratch.take(size, DType::float64);
+    Wide* totals = scratch.take(size, DType::bytes16).as<Wide>();
+    stage_integers(rank, read, {tensors.x, problem_.step.x}, cells);
+    std::fill_n(totals, size, 0);
+
+    // The last digit has the sign, and the others are not negative.
+    const int bits = 8 * size_of(problem_.dtype);
+    for (int shift = 0; shift < bits; shift += digit_bits_) {
+      const bool is_signed = shift + digit_bits_ >= bits && is_signed_integer(problem_.dtype);
+      const uint64_t mask = (uint64_t{1} << digit_bits_) - 1;
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t cell = cells.as<int64_t>()[i];
+        digits.as<double>()[i] = static_cast<double>(
+            is_signed ? cell >> shift
+                      : static_cast<int64_t>(static_cast<uint64_t>(cell) >> shift & mask));
+      }
+      digits_.solve(box, digits, read, dense_grid(rank, sums, box), {}, scratch.rest());
+      for (int64_t i = 0; i < size; ++i) {
+        totals[i] += static_cast<int64_t>(sums.as<double>()[i]) * (Wide{1} << shift);
+      }
+    }
+
+    const Place results{sums.data, DType::int64, sums.end};
+    fill_identity(Reducer::sum, results,
+                  copy_nest(rank, box.count, {}, dense_steps(rank, box.count)));
+    for_each_window(
+        problem_.axes, box, {}, {}, [&](const Block& block, const Offsets& at, const Nest&) {
+          results.as<int64_t>()[at.target] = quotient(totals[at.target], block, problem_);
+        });
+    convert(rank, box.count, dense_grid(rank, results, box), target);
+  }
+
+ private:
+  const WindowProblem& problem_;
+  int digit_bits_;
+  StagedProblem digits_;
+};
+
+template <class T>
+Wide add_up(const T* first, const Nest& cells) {
+  // 2^30 cells of up to 32 bits cannot overflow 64, in which compilers vectorize.
+  using Part = std::conditional_t<sizeof(T) <= 4, int64_t, Wide>;
+  constexpr int64_t kMostInPart = int64_t{1} << 30;
+  const Loop lanes = cells.lanes();
+  Wide total = 0;
+  Cursor rows(cells, 1);
+  do {
+    const T* row = first + rows.at().source;
+    for (int64_t done = 0; done < lanes.count; done += kMostInPart) {
+      Part part = 0;
+      const int64_t end = done + std::min(kMostInPart, lanes.count - done);
+      for (int64_t i = done; i < end; ++i) part += row[i * lanes.step.source];
+      total += part;
+    }
+  } while (rows.next());
+  return total;
+}
+
+// One window at a time, for those so large that a copy of one would take much memory.
+class VastSums final : public WindowMethod {
+ public:
+  explicit VastSums(const WindowProblem& problem) : problem_(problem) {
+    kernel = &kGeneralKernel;
+    tile = fill_tile(problem.rank(), problem.output, 1);
+    workload.cycles = real_volume(problem.rank(), problem.output) * real(window_cells(problem));
+  }
+
+  void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
+               const Grid& /*positions*/, std::byte* /*scratch*/) const override {
+    int64_t result = 0;
+    for_each_window(problem_.axes, box, {}, problem_.step.x,
+                    [&](const Block& block, const Offsets& at, const Nest& cells) {
+                      const Wide sum = for_integer_type(problem_.dtype, [&]<class T>(T) {
+                        return add_up(tensors.x.as<T>() + at.source, cells);
+                      });
+                      result = quotient(sum, block, problem_);
+                    });
+    auto* bytes = reinterpret_cast<std::byte*>(&result);
+    convert({{bytes, DType::int64, bytes + sizeof result}, target.origin, Nest()});
+  }
+
+ private:
+  const WindowProblem& problem_;
+};
+
+}  // namespace
+
+std::unique_ptr<WindowMethod> integer_average_method(const WindowProblem& problem,
+                                                     const Override& override) {
+  constexpr int64_t kVastWindow = 1 << 17;
+  constexpr int64_t kMostOverlap = 8;
+  const int rank = problem.rank();
+  if (window_cells(problem) >= kVastWindow &&
+      real_volume(rank, problem.output) * real(window_cells(problem)) <=
+          kMostOverlap * real_volume(rank, problem.input)) {
+    return std::make_unique<VastSums>(problem);
+  }
+  const int sum_bits = 8 * size_of(problem.dtype) + growth_bits(problem);
+  const DType dtype = sum_bits <= kFloatSumBits ? DType::float32 : DType::float64;
+  const Index tile = staging_tile(problem, size_of(dtype), most_cells_under);
+  if (sum_bits > kDoubleSumBits) return std::make_unique<LongSums>(problem, tile, override);
+  return std::make_unique<ShortSums>(problem, dtype, tile, override);
+}
+
+}  // namespace poolkit::cpu

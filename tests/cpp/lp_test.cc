@@ -1,0 +1,63 @@
+// Lp norms where the powers themselves would overflow or underflow.
+
+#include <cmath>
+
+#include "poolkit/ops.h"
+#include "support/check.h"
+
+namespace poolkit::testing {
+namespace {
+
+PoolOptions pairs(double p) { return {.layout = "W", .window = {2}, .p = p}; }
+
+void expect_near(const Result<Tensor>& actual, const Values& expected) {
+  ASSERT_TRUE(actual.ok()) << actual.status().message();
+  const Values values = values_of(*actual);
+  const double tolerance = actual->dtype() == DType::float64 ? 1e-12 : 1e-6;
+  ASSERT_EQ(values.size(), expected.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    EXPECT_NEAR(values[i], expected[i], tolerance * std::abs(expected[i])) << i;
+  }
+}
+
+TEST(Lp, HugeAndTinyCellsKeepTheirNorm) {
+  for (const auto& [dtype, unit] : {std::pair{DType::float32, 1e37},
+                                    {DType::float32, 1e-37},
+                                    {DType::float64, 1e300},
+                                    {DType::float64, 1e-300}}) {
+    TestTensor x(dtype, {4}, {3 * unit, -4 * unit, 3, 4});
+    TestTensor dy(dtype, {2}, {unit, 5});
+    expect_near(lp_pool(x, pairs(2)), {5 * unit, 5});
+    expect_near(lp_pool_grad(x, dy, pairs(2)), {0.6 * unit, -0.8 * unit, 3, 4});
+  }
+}
+
+TEST(Lp, AHugePowerGivesTheLargestMagnitude) {
+  TestTensor x(DType::float32, {4}, {1e4, -2e4, 1e-4, 3e-4});
+  TestTensor dy(DType::float32, {2}, {5, 7});
+  for (const double p : {1e3, 1e308}) {
+    expect_near(lp_pool(x, pairs(p)), {2e4, 3e-4});
+    expect_near(lp_pool_grad(x, dy, pairs(p)), {0, -5, 0, 7});
+  }
+}
+
+TEST(Lp, ALoneCellIsItsOwnNormForAnyPower) {
+  TestTensor x(DType::float64, {4}, {0, -7, 1e-9, 0});
+  TestTensor dy(DType::float64, {2}, {5, 7});
+  for (const double p : {5e-324, 1e-300, 1e-3, 0.02, 0.5, 1.0, 2.5}) {
+    expect_near(lp_pool(x, pairs(p)), {7, 1e-9});
+    expect_near(lp_pool_grad(x, dy, pairs(p)), {0, -5, 7, 0});
+  }
+}
+
+TEST(Lp, AWindowOfZerosHasNoGradient) {
+  TestTensor x(DType::float32, {4}, {0, -0.0, 0, 2});
+  TestTensor dy(DType::float32, {2}, {INFINITY, 7});
+  for (const double p : {1e-3, 0.5, 1.0, 2.0, 3.0, 1e3}) {
+    expect_near(lp_pool(x, pairs(p)), {0, 2});
+    expect_near(lp_pool_grad(x, dy, pairs(p)), {0, 0, 0, 7});
+  }
+}
+
+}  // namespace
+}  // namespace poolkit::testing
