@@ -53,12 +53,13 @@ class Foreign:
         return self.device, 0
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, *"efd", *"bhiq", *"BHIQ", bool])
 def test_pools_keep_the_dtype(dtype):
-    assert_array_equal(pool(X.astype(dtype)), reference(X).astype(dtype), strict=True)
+    x = X.astype(np.int64).astype(dtype)
+    assert_array_equal(pool(x), reference(x), strict=True)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "i8", "bool", "c8"])
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
 def test_pools_refuse_other_dtypes(dtype):
     with pytest.raises(poolkit.UnsupportedError, match=f"max_pool: dtype .* {np.dtype(dtype)}"):
         pool(X.astype(dtype))

@@ -252,7 +252,7 @@ def test_a_broken_file(capsys, kind):
         ("max_pool layout=NCHW window=2 x.npy", "y.png", "one picture of 1 to 4 channels"),
         ("max_pool layout=HW window=1 signed.npy", "y.png", "values from 0 to 255"),
         ("max_pool layout=HW window=1 unit.npy", "y.png", "between 0 and 1"),
-        ("max_pool layout=HWC window=2 bytes.npy", "y.npy", "say dtype=float32"),
+        ("lp_pool layout=HWC window=2 p=2 bytes.npy", "y.npy", "say dtype=float32"),
         ("max_pool layout=HW window=1 dtype=f16 large.npy", "y.npy", "cannot hold the input's"),
         ("space_to_depth layout=NCHW block=1 dtype=u8 x.npy", "y.npy", "cannot hold values of"),
         ("avg_pool_grad layout=NCHW window=2 x.npy", "y.npy", "needs the forward input's shape"),
