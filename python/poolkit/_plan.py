@@ -142,7 +142,7 @@ def plan(
         input_shape: The shape of the forward op's input, for a gradient too.
         dtype: A name such as "float32", or a dtype of NumPy, PyTorch, JAX or TensorFlow.
         other_shape: The shape of `boxes`, of a comparison's `b`, or of the `indices` of `gather`.
-            None means that of a scalar.
+            The box ops require it. For the others, None means rank 0.
         **options: That function's other arguments, by name.
 
     Example:
