@@ -29,31 +29,25 @@ struct Slices {
   int64_t axis_step;
 };
 
-// Returns whether all indices were in range.
+// Returns whether all indices were in range. `slices` is a copy, because a store of bytes could
+// change anything behind a reference.
 template <class IndexType, class Move>
-[[gnu::noinline]] bool take_each(const Slices& slices, Move move) {
-  // Copies, because a store of bytes could change anything behind a reference.
-  const auto [input, indices, output, corner, nest, bytes, extent, step] = slices;
-  const Loop rows = nest.rows();
-  const Loop lanes = nest.lanes();
+[[gnu::noinline]] bool take_each(Slices slices, Move move) {
+  const Loop lanes = slices.nest.lanes();
   bool in_range = true;
-  Cursor outer(nest, 2);
-  do {
-    Offsets row = corner + outer.at();
-    for (int64_t rows_left = rows.count; rows_left > 0; --rows_left, row = row + rows.step) {
-      Offsets at = row;
+  for_each_lane_start(slices.nest, [&](const Offsets& row) {
+    Offsets at = slices.corner + row;
 #pragma GCC unroll 2
-      for (int64_t left = lanes.count; left > 0; --left, at = at + lanes.step) {
-        const int64_t index = load_word<IndexType>(indices + at.index);
-        if (is_below(index, extent)) [[likely]] {
-          move(input + (at.source + index * step), output + at.target);
-        } else {
-          std::memset(output + at.target, 0, bytes);
-          in_range = false;
-        }
+    for (int64_t left = lanes.count; left > 0; --left, at = at + lanes.step) {
+      const int64_t index = load_word<IndexType>(slices.indices + at.index);
+      if (is_below(index, slices.axis_extent)) [[likely]] {
+        move(slices.input + (at.source + index * slices.axis_step), slices.output + at.target);
+      } else {
+        std::memset(slices.output + at.target, 0, slices.element_bytes);
+        in_range = false;
       }
     }
-  } while (outer.next());
+  });
   return in_range;
 }
 
@@ -104,6 +98,18 @@ Nest lower(const GatherGeometry& geometry, const StridedData& input, const Strid
   return nest_in_order_of(&Offsets::target, loops);
 }
 
+// A very short innermost loop costs more than its moves, so it trades places with the next.
+Nest with_long_lanes(const Nest& nest) {
+  constexpr int64_t kShortRow = 4;
+  if (nest.lanes().count > kShortRow || nest.rows().count <= kShortRow) return nest;
+  Nest swapped;
+  for (int level = 0; level < nest.depth() - 2; ++level) {
+    swapped.add(nest[level].count, nest[level].step);
+  }
+  for (const Loop& loop : {nest.lanes(), nest.rows()}) swapped.add(loop.count, loop.step);
+  return swapped;
+}
+
 }  // namespace
 
 Result<IndexVerdict> gather_slices(const GatherGeometry& geometry, const StridedData& input,
@@ -124,7 +130,7 @@ Result<IndexVerdict> gather_slices(const GatherGeometry& geometry, const Strided
   POOLKIT_RETURN_IF_ERROR(for_each_tile(
       Tiling(rank, {{}, extent}, tile), {overridden_cycles(cycles, override)}, executor,
       [&](const Box& box, std::byte*) {
-        const Nest part = box_nest(nest, box, levels);
+        const Nest part = with_long_lanes(box_nest(nest, box, levels));
         const Slices slices{input.data,
                             indices.data,
                             output.data,

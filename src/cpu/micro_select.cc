@@ -126,20 +126,21 @@ struct Row {
 // `count` is at least a block.
 template <class Predicate, bool kComplex = false>
 HWY_NOINLINE void compare_blocks(Row a, Row b, std::byte* target, int64_t count) {
-  const int64_t last = count - kBlock;
-  const auto compare_at = [&](int64_t at) HWY_ATTR {
-    const std::byte* left = a.data + at * a.step;
-    const std::byte* right = b.data + at * b.step;
+  const auto compare_block = [](const std::byte* left, const std::byte* right,
+                                std::byte* to) HWY_ATTR {
     hn::Vec<Bytes> holds;
     if constexpr (kComplex) {
       holds = complex_verdicts<Predicate>(left, right);
     } else {
       holds = verdicts<Predicate>(left, right);
     }
-    hn::StoreU(hn::And(holds, hn::Set(Bytes(), 1)), Bytes(),
-               reinterpret_cast<uint8_t*>(target + at));
+    hn::StoreU(hn::And(holds, hn::Set(Bytes(), 1)), Bytes(), reinterpret_cast<uint8_t*>(to));
   };
-  for (int64_t at = 0; at < count; at += kBlock) compare_at(std::min(at, last));
+  const int64_t last = count - kBlock;
+  for (int64_t at = 0; at < last; at += kBlock) {
+    compare_block(a.data + at * a.step, b.data + at * b.step, target + at);
+  }
+  compare_block(a.data + last * a.step, b.data + last * b.step, target + last);
 }
 
 using CompareBlocks = void (*)(Row a, Row b, std::byte* target, int64_t count);

@@ -23,6 +23,17 @@ Offsets box_corner(const Nest& nest, const Box& box);
 /// The nest that walks `box` from its corner, along the outermost `levels` loops.
 Nest box_nest(const Nest& nest, const Box& box, int levels);
 
+/// Calls `visit(offsets)` at the start of each run of the innermost loop, in order.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_lane_start(const Nest& nest, Visit visit) {
+  const Loop rows = nest.rows();
+  Cursor outer(nest, 2);
+  do {
+    Offsets at = outer.at();
+    for (int64_t left = rows.count; left > 0; --left, at = at + rows.step) visit(at);
+  } while (outer.next());
+}
+
 /// Halves the axis that reaches furthest until the tile has at most `budget` elements. An axis's
 /// `distance` is its shortest step in any tensor, which keeps runs long in all. 0 leaves it whole.
 Index shrink_tile(int rank, Index tile, const Index& distance, int64_t budget);

@@ -63,17 +63,20 @@ class Eraser {
 };
 
 // Returns whether all indices were in range. The pointers are at the tile's corner.
-template <class Word, class IndexType, class Locate>
+template <class Word, class IndexType, class LaneStep, class Locate>
 [[gnu::noinline]] bool scatter(const Nest& nest, const std::byte* pooled, const std::byte* indices,
-                               std::byte* unpooled, int64_t cells, Eraser& eraser, Locate locate) {
-  const Loop lanes = nest.lanes();
+                               std::byte* unpooled, int64_t cells, Eraser& eraser,
+                               LaneStep lane_step, Locate locate) {
+  const int64_t count = nest.lanes().count;
   int64_t erased = 0;
   bool in_range = true;
-  Cursor row(nest, 1);
-  do {
-    Offsets at = row.at();
-    for (int64_t left = lanes.count; left > 0; --left, at = at + lanes.step) {
-      const int64_t index = load_word<IndexType>(indices + at.index);
+  for_each_lane_start(nest, [&](const Offsets& row) {
+    const std::byte* row_indices = indices + row.index;
+    const std::byte* values = pooled + row.source;
+    std::byte* planes = unpooled + row.target;
+    for (int64_t lane = 0; lane < count; ++lane) {
+      const Offsets at = lane_step() * lane;
+      const int64_t index = load_word<IndexType>(row_indices + at.index);
       if (!is_below(index, erased)) [[unlikely]] {
         if (!is_below(index, cells)) {
           in_range = in_range && index == -1;
@@ -81,9 +84,9 @@ template <class Word, class IndexType, class Locate>
         }
         erased = eraser.erase_through(index);
       }
-      store_word(load_word<Word>(pooled + at.source), unpooled + (at.target + locate(index)));
+      store_word(load_word<Word>(values + at.source), planes + at.target + locate(index));
     }
-  } while (row.next());
+  });
   return in_range;
 }
 
@@ -98,13 +101,15 @@ Result<IndexVerdict> unpool(const UnpoolGeometry& geometry, const UnpoolTensors&
     std::byte* unpooled = tensors.unpooled.data + corner.target;
     Eraser eraser(problem, box, unpooled);
     if (problem.point_count > 0) {
-      problem.with_types(tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto locate) {
-        if (!scatter<Word, T>(problem.points_of(box), tensors.pooled.data + corner.source,
-                              tensors.indices.data + corner.index, unpooled, problem.cell_count,
-                              eraser, locate)) {
-          stray = true;
-        }
-      });
+      const Nest nest = problem.points_of(box);
+      problem.specialize(nest, tensors.indices.dtype,
+                         [&]<class Word, class T>(Word, T, auto... walk) {
+                           if (!scatter<Word, T>(nest, tensors.pooled.data + corner.source,
+                                                 tensors.indices.data + corner.index, unpooled,
+                                                 problem.cell_count, eraser, walk...)) {
+                             stray = true;
+                           }
+                         });
     }
     eraser.finish();
   };

@@ -26,35 +26,38 @@ struct GradientTile {
 
 // Walks the points backwards, so that the first to mark a cell is its winner. The marks of a cell's
 // `planes` lie side by side. Returns whether all indices were in range.
-template <class Word, class IndexType, class Locate>
+template <class Word, class IndexType, class LaneStep, class Locate>
 [[gnu::noinline]] bool follow_marks(GradientTile tile, const Nest& nest, int64_t planes,
-                                    uint8_t* marks, Locate locate) {
+                                    uint8_t* marks, LaneStep lane_step, Locate locate) {
   std::memset(marks, 0, planes * tile.cells);
   Offsets last{.target = tile.unpooled_corner};
   for (int level = 0; level < nest.depth(); ++level) {
     last = last + nest[level].step * (nest[level].count - 1);
   }
   const int64_t count = nest.lanes().count;
-  const Offsets back = nest.lanes().step * -1;
   bool in_range = true;
-  Cursor row(nest, 1);
-  do {
-    Offsets at = last + row.at() * -1;
-    for (int64_t left = count; left > 0; --left, at = at + back) {
-      const int64_t index = load_word<IndexType>(tile.indices + at.index);
+  for_each_lane_start(nest, [&](const Offsets& behind) {
+    const Offsets row = last + behind * -1 + lane_step() * (1 - count);
+    const std::byte* indices = tile.indices + row.index;
+    const std::byte* gradients = tile.unpooled + row.target;
+    std::byte* results = tile.pooled + row.source;
+    uint8_t* row_marks = marks + row.value;
+    for (int64_t lane = count - 1; lane >= 0; --lane) {
+      const Offsets at = lane_step() * lane;
+      const int64_t index = load_word<IndexType>(indices + at.index);
       Word gradient = 0;
       if (is_below(index, tile.cells)) [[likely]] {
-        uint8_t& mark = marks[index * planes + at.value];
+        uint8_t& mark = row_marks[index * planes + at.value];
         // Overlapping windows repeat indices at random, which a branch would mispredict.
-        gradient = load_word<Word>(tile.unpooled + (at.target + locate(index))) &
+        gradient = load_word<Word>(gradients + at.target + locate(index)) &
                    static_cast<Word>(Word{mark} - 1);
         mark = 1;
       } else {
         in_range = in_range && index == -1;
       }
-      store_word(gradient, tile.pooled + at.source);
+      store_word(gradient, results + at.source);
     }
-  } while (row.next());
+  });
   return in_range;
 }
 
@@ -126,10 +129,11 @@ Result<IndexVerdict> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTen
                             tensors.indices.data + corner.index, tensors.unpooled.data,
                             corner.target, problem.cell_count};
     if (marks) {
-      return problem.with_types(
-          tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto locate) {
-            if (!follow_marks<Word, T>(tile, problem.points_of(box), volume(rank, box.count),
-                                       reinterpret_cast<uint8_t*>(memory), locate)) {
+      const Nest nest = problem.points_of(box);
+      return problem.specialize(
+          nest, tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto... walk) {
+            if (!follow_marks<Word, T>(tile, nest, volume(rank, box.count),
+                                       reinterpret_cast<uint8_t*>(memory), walk...)) {
               stray = true;
             }
           });

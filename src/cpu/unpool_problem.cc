@@ -35,16 +35,6 @@ UnpoolProblem::UnpoolProblem(const UnpoolGeometry& geometry, const UnpoolTensors
   }
 }
 
-int64_t UnpoolProblem::cell_offset(int64_t index) const {
-  if (cells.depth() == 0) return 0;
-  int64_t offset = 0;
-  for (int level = cells.depth() - 1; level > 0; --level) {
-    offset += index % cells[level].count * cells[level].step.target;
-    index /= cells[level].count;
-  }
-  return offset + index * cells[0].step.target;
-}
-
 Nest UnpoolProblem::points_of(const Box& box) const {
   const Index numbers = dense_steps(planes.depth(), box.count);
   Nest nest;

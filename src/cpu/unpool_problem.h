@@ -23,19 +23,35 @@ struct UnpoolProblem {
   UnpoolProblem(const UnpoolGeometry& geometry, const UnpoolTensors& tensors);
 
   /// Where a cell lies in its plane. The index is in range.
-  int64_t cell_offset(int64_t index) const;
+  int64_t cell_offset(int64_t index) const {
+    int64_t offset = 0;
+    for (int level = cells.depth() - 1; level > 0; --level) {
+      offset += index % cells[level].count * cells[level].step.target;
+      index /= cells[level].count;
+    }
+    return cells.depth() == 0 ? 0 : offset + index * cells[0].step.target;
+  }
 
-  /// Calls `visit(Word(), IndexType(), locate)`, where `locate` does what `cell_offset` does, and
-  /// without dividing if a plane's cells are evenly spaced.
+  /// Calls `visit(Word(), IndexType(), lane_step, locate)` for a nest from `points_of`.
+  /// `lane_step()` is its innermost step, and `locate` does what `cell_offset` does. Dense tensors
+  /// get constant steps and no division, without which the loops run out of registers.
   template <class Visit>
-  void with_types(DType index_type, const Visit& visit) const {
-    for_word_type(element_bytes, [&](auto word) {
-      for_indices_type(index_type, [&](auto type) {
-        if (cells.depth() > 1) {
-          return visit(word, type, [this](int64_t index) { return cell_offset(index); });
+  void specialize(const Nest& nest, DType index_type, const Visit& visit) const {
+    const Offsets step = nest.lanes().step;
+    const auto locate_evenly = [apart = cells.lanes().step.target](int64_t index) {
+      return index * apart;
+    };
+    for_word_type(element_bytes, [&]<class Word>(Word word) {
+      for_indices_type(index_type, [&]<class T>(T type) {
+        const auto along_points = [] { return Offsets{sizeof(Word), 0, sizeof(T), 0}; };
+        const auto along_planes = [] { return Offsets{sizeof(Word), sizeof(Word), sizeof(T), 1}; };
+        if (cells.depth() <= 1) {
+          if (step == along_points()) return visit(word, type, along_points, locate_evenly);
+          if (step == along_planes()) return visit(word, type, along_planes, locate_evenly);
         }
-        visit(word, type,
-              [step = cells.lanes().step.target](int64_t index) { return index * step; });
+        visit(
+            word, type, [step] { return step; },
+            [this](int64_t index) { return cell_offset(index); });
       });
     });
   }
