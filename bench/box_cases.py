@@ -45,7 +45,8 @@ class BoxCase(Case):
 
     @cached_property
     def box_indices(self) -> Array:
-        return np.arange(self.count, dtype=np.int64) * self.plan.input_shape[0] // self.count
+        images = self.plan.input_shape[0]
+        return np.array([box * images // self.count for box in range(self.count)], np.int64)
 
     @cached_property
     def out(self) -> Array:

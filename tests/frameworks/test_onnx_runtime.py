@@ -1,4 +1,4 @@
-"""poolkit against ONNX Runtime."""
+"""poolkit against ONNX Runtime, and where the two differ."""
 
 import numpy as np
 import onnx
@@ -10,17 +10,23 @@ import geometry
 import poolkit
 
 
-def run_node(op, x, **attributes):
+def run_node(op, *inputs, outputs=1, **attributes):
     helper = onnx.helper
-    tensors = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in "xy"]
-    graph = helper.make_graph([helper.make_node(op, ["x"], ["y"], **attributes)], op, *tensors)
+    feeds = {f"x{i}": array for i, array in enumerate(inputs)}
+    names = [f"y{i}" for i in range(outputs)]
+    sources = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
+        for name, array in feeds.items()
+    ]
+    node = helper.make_node(op, list(feeds), names, **attributes)
+    graph = helper.make_graph([node], op, sources, map(helper.make_empty_tensor_value_info, names))
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})[0]
+    results = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    return results if outputs > 1 else results[0]
 
 
-@pytest.mark.parametrize("seed", range(100))
-@pytest.mark.parametrize(("op", "node"), [("max_pool", "MaxPool"), ("avg_pool", "AveragePool")])
-def test_pools(op, node, seed):
+def problem(seed):
+    """An input, poolkit's options and ONNX's attributes."""
     x, options = geometry.pooling(seed)
     options["ceil_mode"] = seed % 2 == 1
     attributes = {
@@ -30,6 +36,13 @@ def test_pools(op, node, seed):
         "dilations": options["dilation"],
         "ceil_mode": options["ceil_mode"],
     }
+    return x, options, attributes
+
+
+@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize(("op", "node"), [("max_pool", "MaxPool"), ("avg_pool", "AveragePool")])
+def test_pools(op, node, seed):
+    x, options, attributes = problem(seed)
     if op == "avg_pool":
         options["count_include_pad"] = attributes["count_include_pad"] = seed % 4 < 2
     plan = poolkit.plan(op, x.shape, x.dtype, **options)
@@ -47,3 +60,107 @@ def test_rearrangements(block):
         assert_array_equal(poolkit.depth_to_space(x, block, layout="NCHW", mode=mode), expected)
     expected = run_node("SpaceToDepth", x, blocksize=block)
     assert_array_equal(poolkit.space_to_depth(x, block, layout="NCHW"), expected)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_quantized_max_pool(seed):
+    x, options, attributes = problem(seed)
+    x = geometry.values(np.random.default_rng(seed), x.shape, ("uint8", "int8")[seed % 4 // 2])
+    plan = poolkit.plan("max_pool", x.shape, x.dtype, **options)
+    assert_array_equal(plan(x), run_node("MaxPool", x, **attributes), str(plan), strict=True)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_lp_pool(seed):
+    x, options, attributes = problem(seed)
+    options["p"] = attributes["p"] = 1 + seed % 3
+    plan = poolkit.plan("lp_pool", x.shape, x.dtype, **options)
+    assert_allclose(plan(x), run_node("LpPool", x, **attributes), 1e-5, err_msg=str(plan))
+
+
+@pytest.mark.parametrize(
+    ("padding", "attribute"),
+    [
+        ("same", {"auto_pad": "SAME_UPPER"}),
+        ("same_lower", {"auto_pad": "SAME_LOWER"}),
+        ([(0, 2), (1, 0)], {"pads": [0, 1, 2, 0]}),
+    ],
+)
+def test_uneven_padding(padding, attribute):
+    x = np.random.default_rng(0).standard_normal((1, 2, 8, 10), np.float32)
+    expected = run_node("MaxPool", x, kernel_shape=[3, 2], **attribute)
+    assert_array_equal(poolkit.max_pool(x, (3, 2), 1, padding, layout="NCHW"), expected)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_global_pools(seed):
+    x, options, _ = problem(seed)
+    layout = {"layout": options["layout"]}
+    assert_array_equal(poolkit.global_max_pool(x, **layout), run_node("GlobalMaxPool", x))
+    assert_allclose(poolkit.global_avg_pool(x, **layout), run_node("GlobalAveragePool", x), 0, 1e-6)
+    expected = run_node("GlobalLpPool", x, p=3)
+    assert_allclose(poolkit.lp_pool(x, 3, x.shape[2:], **layout), expected, 1e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize(("mode", "onnx_mode"), [("avg", "avg"), ("onnx_max", "max")])
+def test_roi_align(mode, onnx_mode, seed):
+    random = np.random.default_rng(seed)
+    x = geometry.images(random)
+    aligned = seed % 2 == 0
+    shared = {"spatial_scale": 0.25, "sampling_ratio": seed % 3}
+    # A mirrored box with a negative number of samples crashes ONNX Runtime.
+    mirrored = not aligned or shared["sampling_ratio"] > 0
+    boxes, box_indices = geometry.boxes(random, len(x), mirrored)
+    boxes = boxes * np.float32(2 * x.shape[:1:-1]) * 4
+    size = random.integers(1, 9, 2).tolist()
+    expected = run_node(
+        "RoiAlign",
+        *(x, boxes, box_indices),
+        output_height=size[0],
+        output_width=size[1],
+        coordinate_transformation_mode="half_pixel" if aligned else "output_half_pixel",
+        mode=onnx_mode,
+        **shared,
+    )
+    for layout in ("NCHW", "NHWC"):
+        image = geometry.arranged(x, "NCHW", layout)
+        ours = poolkit.roi_align(
+            image, boxes, box_indices, size, layout=layout, aligned=aligned, mode=mode, **shared
+        )
+        assert_allclose(geometry.arranged(ours, layout, "NCHW"), expected, 0, 1e-4)
+
+
+def test_selection():
+    x = np.arange(12).reshape(3, 4) % 5
+    first, second = poolkit.greater(x, x[:, :1]), poolkit.equal(x, x[1])
+    assert_array_equal(first, run_node("Greater", x, x[:, :1].copy()))
+    assert_array_equal(second, run_node("Equal", x, x[1]))
+    assert_array_equal(poolkit.logical_and(first, second), run_node("And", first, second))
+    assert_array_equal(poolkit.where(first).T, run_node("NonZero", first))
+    indices = np.array([[3, 0], [1, 1]])
+    assert_array_equal(poolkit.gather(x, indices, 1), run_node("Gather", x, indices, axis=1))
+
+
+def test_difference_onnx_indexes_the_whole_tensor():
+    x = np.random.default_rng(0).standard_normal((2, 3, 4, 6), np.float32)
+    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    y, theirs = run_node("MaxPool", x, outputs=2, **window)
+    _, ours = poolkit.max_pool(x, 2, layout="NCHW", return_indices=True)
+    assert_array_equal(ours, theirs % 24)
+    assert_array_equal(ours + 24 * np.arange(6).reshape(2, 3, 1, 1), theirs)
+    expected = run_node("MaxUnpool", y, theirs, **window)
+    assert_array_equal(poolkit.max_unpool(y, ours, (4, 6), layout="NCHW"), expected)
+
+
+def test_difference_onnx_counts_a_negative_index_from_the_end():
+    x, indices = np.float32([1, 2, 3]), np.array([-1])
+    assert run_node("Gather", x, indices).tolist() == [3]
+    with pytest.raises(poolkit.InvalidArgumentError, match="indices"):
+        poolkit.gather(x, indices)
+
+
+def test_difference_onnx_runtime_can_skip_a_nan():
+    x = np.float32([[[1, np.nan, 2]]])
+    assert run_node("MaxPool", x, kernel_shape=[3]).item() == 2
+    assert np.isnan(poolkit.max_pool(x, 3, layout="NCW").item())
