@@ -109,8 +109,7 @@ def test_roi_align(mode, onnx_mode, seed):
     x = geometry.images(random)
     aligned = seed % 2 == 0
     shared = {"spatial_scale": 0.25, "sampling_ratio": seed % 3}
-    # A mirrored box with a negative number of samples crashes ONNX Runtime.
-    mirrored = not aligned or shared["sampling_ratio"] > 0
+    mirrored = not aligned or shared["sampling_ratio"] > 0  # See the last test.
     boxes, box_indices = geometry.boxes(random, len(x), mirrored)
     boxes = boxes * np.float32(2 * x.shape[:1:-1]) * 4
     size = random.integers(1, 9, 2).tolist()
@@ -164,3 +163,10 @@ def test_difference_onnx_runtime_can_skip_a_nan():
     x = np.float32([[[1, np.nan, 2]]])
     assert run_node("MaxPool", x, kernel_shape=[3]).item() == 2
     assert np.isnan(poolkit.max_pool(x, 3, layout="NCW").item())
+
+
+def test_difference_onnx_runtime_fails_on_a_mirrored_box_with_an_adaptive_ratio():
+    arguments = (np.ones((1, 1, 4, 4), np.float32), np.float32([[3, 0, 0, 3]]), np.int64([0]))
+    with pytest.raises(Exception, match="Integer overflow"):
+        run_node("RoiAlign", *arguments, sampling_ratio=0)
+    assert poolkit.roi_align(*arguments, 1, layout="NCHW", aligned=True).item() == 0
