@@ -24,6 +24,13 @@ constexpr int64_t kChunkElements = 1 << 15;
 static_assert(kChunkElements <= kLongestMask);
 constexpr double kDenseElementsPerCycle = 16;
 
+// Filling from the innermost axis keeps a chunk's elements consecutive, under an override too.
+Index chunk_tile(const Nest& nest, const Override& override) {
+  const int64_t elements =
+      override.tile_extent > 0 ? std::min(override.tile_extent, kChunkElements) : kChunkElements;
+  return fill_tile(nest.depth(), loop_counts(nest), static_cast<double>(elements));
+}
+
 // A nest over the condition, whose value stream counts the elements in the nest's order.
 class Chunks {
  public:
@@ -31,12 +38,8 @@ class Chunks {
       : data_(data),
         nest_(nest),
         override_(override),
-        extent_(loop_counts(nest)),
-        tile_(fill_tile(nest.depth(), extent_,
-                        static_cast<double>(override.tile_extent > 0
-                                                ? std::min(override.tile_extent, kChunkElements)
-                                                : kChunkElements))),
-        tiling_(nest.depth(), {{}, extent_}, tile_) {}
+        tiling_(nest.depth(), {{}, loop_counts(nest)}, chunk_tile(nest, override)),
+        longest_(volume(nest.depth(), tiling_[0].count)) {}
 
   struct Mask {
     const std::byte* bytes;
@@ -46,7 +49,7 @@ class Chunks {
   };
 
   int64_t size() const { return tiling_.size(); }
-  int64_t longest() const { return volume(nest_.depth(), tile_); }
+  int64_t longest() const { return longest_; }
 
   /// The chunk as dense bytes, copied to `scratch` if need be.
   Mask mask(int64_t number, Scratch& scratch) const {
@@ -66,7 +69,7 @@ class Chunks {
   /// Calls `visit(number, scratch)` for each chunk. `extra` is what it needs beyond `mask`.
   template <class Visit>
   Status for_each(const Workload& extra, Executor& executor, const Visit& visit) const {
-    const double cycles = static_cast<double>(volume(nest_.depth(), extent_)) /
+    const double cycles = static_cast<double>(volume(nest_.depth(), loop_counts(nest_))) /
                           (is_dense() ? kDenseElementsPerCycle : 1);
     const Workload workload{
         overridden_cycles(cycles + extra.cycles, override_),
@@ -93,9 +96,8 @@ class Chunks {
   const std::byte* data_;
   Nest nest_;
   Override override_;
-  Index extent_;
-  Index tile_;
   Tiling tiling_;
+  int64_t longest_;
 };
 
 // Takes the axes in the order given, and numbers the elements in that order.
