@@ -1,5 +1,6 @@
 // Maxima and minima over a list of taps. Every type stays in lanes of its own width.
 
+#include <array>
 #include <limits>
 
 #include "core/types.h"
@@ -20,7 +21,8 @@ namespace {
 template <bool kMinimum>
 struct BareExtreme {
   static constexpr int kMaxStep = kMaxLaneStep;
-  static constexpr int kRunGroup = 8;
+  static constexpr int kRegisters = 8;
+  static constexpr bool kHasRuns = true;
   static constexpr bool kSums = false;
 
   explicit BareExtreme(const ReduceCall& /*call*/) {}
@@ -46,8 +48,9 @@ class FlippedMaximum {
  public:
   static constexpr bool kFloats = std::is_floating_point_v<Lane>;
   static constexpr int kMaxStep = std::is_same_v<Lane, int64_t> ? 1 : kMaxLaneStep;
+  static constexpr int kRegisters = 8;
   // The others are bound by their arithmetic, and would gain nothing.
-  static constexpr int kRunGroup = sizeof(Lane) <= 2 ? 8 : 0;
+  static constexpr bool kHasRuns = sizeof(Lane) <= 2;
   static constexpr bool kSums = false;
 
   explicit FlippedMaximum(const ReduceCall& call) {
@@ -87,7 +90,8 @@ class FlippedMaximum {
 class HalfExtreme {
  public:
   static constexpr int kMaxStep = kMaxLaneStep;
-  static constexpr int kRunGroup = 4;
+  static constexpr int kRegisters = 3;
+  static constexpr bool kHasRuns = true;
   static constexpr bool kSums = false;
 
   template <class V>
@@ -119,16 +123,14 @@ class HalfExtreme {
   template <class V>
   HWY_INLINE V finish(const State<V>& state) const {
     const hn::DFromV<V> d;
-    const V infinity = hn::Set(d, infinity_);
-    if (minimum_) {
-      const V lowest = hn::IfThenElse(hn::Lt(state.most_negative, hn::Zero(d)), state.most_negative,
-                                      state.nearest_zero);
-      return hn::IfThenElse(hn::Gt(state.most_positive, infinity), state.most_positive, lowest);
-    }
-    const V highest = hn::IfThenElse(hn::Lt(state.most_positive, hn::Zero(d)), state.nearest_zero,
-                                     state.most_positive);
-    const V negated = hn::Xor(state.most_negative, hn::Set(d, std::numeric_limits<int16_t>::min()));
-    return hn::IfThenElse(hn::Gt(negated, infinity), state.most_negative, highest);
+    const V wanted = minimum_ ? state.most_negative : state.most_positive;
+    const V sign = hn::Set(d, std::numeric_limits<int16_t>::min());
+    const V other = minimum_ ? state.most_positive : hn::Xor(state.most_negative, sign);
+    const auto negative = hn::Lt(wanted, hn::Zero(d));
+    const V best = minimum_ ? hn::IfThenElse(negative, wanted, state.nearest_zero)
+                            : hn::IfThenElse(negative, state.nearest_zero, wanted);
+    // All ones are a NaN.
+    return hn::Or(best, hn::VecFromMask(d, hn::Gt(other, hn::Set(d, infinity_))));
   }
 
  private:
@@ -136,9 +138,64 @@ class HalfExtreme {
   bool minimum_;
 };
 
+// A call whose every row stands for several short ones, which `order` moves side by side.
+struct PackedCall : ReduceCall {
+  std::array<int8_t, 16> order{};
+};
+
+class PackedMaximum : public FlippedMaximum<int8_t> {
+ public:
+  explicit PackedMaximum(const ReduceCall& call)
+      : FlippedMaximum(call), order_(static_cast<const PackedCall&>(call).order) {}
+
+  template <class V>
+  HWY_INLINE V finish(V best) const {
+    return hn::TableLookupBytes(start(best), hn::LoadDup128(hn::DFromV<V>(), order_.data()));
+  }
+
+ private:
+  alignas(16) std::array<int8_t, 16> order_;
+};
+
+}  // namespace
+
+// Never run: `run_bytes` keeps packed rows away from the source's end.
+template <>
+struct OneLane<PackedMaximum, int8_t, int8_t> : OneLane<FlippedMaximum<int8_t>, int8_t, int8_t> {};
+
+namespace {
+
 template <class T>
 void run_flipped(const ReduceCall& call, int64_t length) {
   run_reduction<FlippedMaximum<T>, T>(call, length);
+}
+
+template <class T>
+void run_bytes(const ReduceCall& call, int64_t length) {
+  if constexpr (constexpr int64_t kWidth = kLanes<Full<T>>; kWidth >= 16) {
+    const Loop rows = call.nest.rows();
+    const Loop lanes = call.nest.lanes();
+    const int64_t together = rows_per_block(lanes.count, rows.step.source);
+    // The last rows go one by one, so that no packed load reaches beyond their cells.
+    const int64_t blocks =
+        together > 1 ? (rows.count - ceil_divide(kWidth, rows.step.source)) / together : 0;
+    if (length == 0 && blocks > 0 && lanes.step.source == 1 && lanes.step.target == 1 &&
+        rows.step.target == lanes.count) {
+      const Nest packed = call.nest.with_inner({blocks, rows.step * together},
+                                               {lanes.count * together, lanes.step});
+      PackedCall first{{call.reducer, call.source, call.target, packed, call.taps}};
+      for (int64_t i = 0; i < lanes.count * together; ++i) {
+        first.order[i] = static_cast<int8_t>(i / lanes.count * rows.step.source + i % lanes.count);
+      }
+      TapKernel<PackedMaximum, T, T, 1>::run(first);
+      const Offsets done = rows.step * (blocks * together);
+      return run_flipped<T>(
+          {call.reducer, call.source.plus(done.source), call.target.plus(done.target),
+           call.nest.with_inner({rows.count - blocks * together, rows.step}, lanes), call.taps},
+          0);
+    }
+  }
+  run_flipped<T>(call, length);
 }
 
 template <class T>
@@ -160,7 +217,7 @@ void extremes(const ReduceCall& call, int64_t length) {
   if (dtype == DType::float64) return run_floats<double>(call, length);
   if (is_half(dtype)) return run_reduction<HalfExtreme, int16_t>(call, length);
   switch (size_of(dtype)) {
-    case 1: return run_flipped<int8_t>(call, length);
+    case 1: return run_bytes<int8_t>(call, length);
     case 2: return run_flipped<int16_t>(call, length);
     case 4: return run_flipped<int32_t>(call, length);
     default: return run_flipped<int64_t>(call, length);

@@ -2,8 +2,8 @@
 
 #include "cpu/micro_map.h"
 
+#include <algorithm>
 #include <cmath>
-#include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/micro_map.cc"
@@ -52,29 +52,46 @@ void round_from(const In* from, int64_t count, const Place& target) {
   }
 }
 
-HWY_NOINLINE V raise_each_lane(V base, double exponent) {
-  double lanes[kLanes<D>];
-  store(D(), base, lanes);
-  for (double& lane : lanes) lane = std::pow(lane, exponent);
-  return load(D(), lanes);
+// Zero, or within a factor of `bound` of 1. An infinity or a NaN is not.
+HWY_INLINE auto is_moderate(V size, double bound) {
+  const D d;
+  return hn::And(hn::Le(size, hn::Set(d, bound)),
+                 hn::Or(hn::Ge(size, hn::Set(d, 1 / bound)), hn::Eq(size, hn::Zero(d))));
 }
 
-HWY_INLINE V raise_by_logarithm(V base, double exponent) {
-  // Within these, Highway's Log and Exp are good to a few units in the last place.
-  constexpr double kLeastBase = 0x1p-1000;
-  constexpr double kMostLogarithm = 700;
+// Lanes beyond `count` are 0, whatever stands in the scratch.
+HWY_INLINE V load_magnitudes(const double* from, int64_t count) {
+  const V size = hn::Abs(load(D(), from));
+  return count < kLanes<D> ? hn::IfThenElseZero(hn::FirstN(D(), count), size) : size;
+}
+
+// In blocks, so that the logarithms and the exponentials each make a short loop that overlaps well.
+void raise_by_logarithms(const double* source, int64_t count, double exponent, double* target) {
+  constexpr int64_t kBlock = 256;
   const D d;
-  const auto is_zero = hn::Eq(base, hn::Zero(d));
-  const V safe = hn::IfThenElse(is_zero, hn::Set(d, 1), base);
-  if (!hn::AllTrue(d, hn::And(hn::Gt(safe, hn::Set(d, kLeastBase)), hn::IsFinite(safe)))) {
-    return raise_each_lane(base, exponent);
+  // Within this, Highway's Log and Exp are good to a few units in the last place.
+  const double bound = std::exp2(1000 / std::max(std::abs(exponent), 1.0));
+  const V of_zero = hn::Set(d, std::pow(0.0, exponent));
+  for (; count > 0; source += kBlock, target += kBlock, count -= kBlock) {
+    const int64_t size = std::min(count, kBlock);
+    double logarithms[kBlock];
+    auto moderate = hn::FirstN(d, kLanes<D>);
+    for (int64_t i = 0; i < size; i += kLanes<D>) {
+      const V base = load_magnitudes(source + i, size - i);
+      moderate = hn::And(moderate, is_moderate(base, bound));
+      const V logarithm =
+          hn::Log(d, hn::IfThenElse(hn::Eq(base, hn::Zero(d)), hn::Set(d, 1), base));
+      store(d, hn::Mul(logarithm, hn::Set(d, exponent)), logarithms + i);
+    }
+    if (!hn::AllTrue(d, moderate)) {
+      for (int64_t i = 0; i < size; ++i) target[i] = std::pow(std::abs(source[i]), exponent);
+      continue;
+    }
+    for (int64_t i = 0; i < size; i += kLanes<D>) {
+      const auto is_zero = hn::Eq(load(d, source + i), hn::Zero(d));
+      store(d, hn::IfThenElse(is_zero, of_zero, hn::Exp(d, load(d, logarithms + i))), target + i);
+    }
   }
-  const V logarithm = hn::Mul(hn::Log(d, safe), hn::Set(d, exponent));
-  if (!hn::AllTrue(d, hn::Lt(hn::Abs(logarithm), hn::Set(d, kMostLogarithm)))) {
-    return raise_each_lane(base, exponent);
-  }
-  const double of_zero = exponent > 0 ? 0 : std::numeric_limits<double>::infinity();
-  return hn::IfThenElse(is_zero, hn::Set(d, of_zero), hn::Exp(d, logarithm));
 }
 
 }  // namespace
@@ -101,12 +118,8 @@ void powers(const double* source, int64_t count, double exponent, double* target
   constexpr double kMostFactors = 8;
   const D d;
   const auto each = [&](const auto& power) HWY_ATTR {
-    // The lanes beyond the end are zeroed, because what stands there could change how the others
-    // are computed.
     for (int64_t i = 0; i < count; i += kLanes<D>) {
-      V base = hn::Abs(load(d, source + i));
-      if (count - i < kLanes<D>) base = hn::IfThenElseZero(hn::FirstN(d, count - i), base);
-      store(d, power(base), target + i);
+      store(d, power(load_magnitudes(source + i, count - i)), target + i);
     }
   };
   if (exponent == 2) return each([](V base) HWY_ATTR { return hn::Mul(base, base); });
@@ -121,22 +134,17 @@ void powers(const double* source, int64_t count, double exponent, double* target
       return product;
     });
   }
-  each([&](V base) HWY_ATTR { return raise_by_logarithm(base, exponent); });
+  raise_by_logarithms(source, count, exponent, target);
 }
 
 bool within(const double* values, int64_t count, double bound) {
   const D d;
-  const V highest = hn::Set(d, bound);
-  const V lowest = hn::Set(d, 1 / bound);
-  const V infinity = hn::Set(d, std::numeric_limits<double>::infinity());
-  auto found = hn::FirstN(d, 0);
+  auto all = hn::FirstN(d, kLanes<D>);
   for (int64_t i = 0; i < count; i += kLanes<D>) {
-    V size = hn::Abs(load(d, values + i));
-    if (count - i < kLanes<D>) size = hn::IfThenElseZero(hn::FirstN(d, count - i), size);
-    found = hn::Or(found, hn::Or(hn::And(hn::Gt(size, highest), hn::Lt(size, infinity)),
-                                 hn::And(hn::Lt(size, lowest), hn::Gt(size, hn::Zero(d)))));
+    const V size = load_magnitudes(values + i, count - i);
+    all = hn::And(all, hn::Or(is_moderate(size, bound), hn::Not(hn::IsFinite(size))));
   }
-  return hn::AllFalse(d, found);
+  return hn::AllTrue(d, all);
 }
 
 void signed_products(double* values, int64_t count, const double* factors, const double* signs) {

@@ -1,5 +1,7 @@
 // Sums over a list of taps.
 
+#include <cmath>
+
 #include "cpu/micro.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -16,11 +18,16 @@ template <class Lane>
 class Sum {
  public:
   static constexpr int kMaxStep = kMaxLaneStep;
-  static constexpr int kRunGroup = 8;
+  static constexpr int kRegisters = 8;
+  static constexpr bool kHasRuns = true;
   static constexpr bool kSums = true;
 
-  explicit Sum(const ReduceCall& call)
-      : divisor_(static_cast<Lane>(call.divisor)), divides_(call.divisor != 1) {}
+  explicit Sum(const ReduceCall& call) : operand_(static_cast<Lane>(call.divisor)) {
+    int exponent = 0;
+    // The reciprocal of a power of two is exact, and multiplying is faster.
+    divides_ = call.divisor != 1 && (std::frexp(call.divisor, &exponent) != 0.5 || exponent > 64);
+    if (!divides_) operand_ = 1 / operand_;
+  }
 
   template <class V>
   HWY_INLINE V start(V v) const {
@@ -37,20 +44,96 @@ class Sum {
 
   template <class V, int kCount>
   HWY_INLINE void divide(V (&totals)[kCount]) const {
-    if (!divides_) return;
-    for (V& total : totals) total = hn::Div(total, hn::Set(hn::DFromV<V>(), divisor_));
+    const V operand = hn::Set(hn::DFromV<V>(), operand_);
+    if (divides_) {
+      for (V& total : totals) total = hn::Div(total, operand);
+    } else {
+      for (V& total : totals) total = hn::Mul(total, operand);
+    }
   }
 
  private:
-  Lane divisor_;
+  Lane operand_;
   bool divides_;
 };
+
+// Sums of bf16 to bf16. The odd cells of a vector are already where f32 has its upper half, and the
+// even ones are a shift away, so neither widening nor narrowing moves anything between lanes.
+class PairedSum {
+ public:
+  static constexpr int kMaxStep = kMaxLaneStep;
+  static constexpr int kRegisters = 4;
+  static constexpr bool kHasRuns = true;
+  static constexpr bool kSums = false;
+
+  using D = Full<uint16_t>;
+  using Words = Full<uint32_t>;
+  using Floats = Full<float>;
+  struct State {
+    hn::Vec<Floats> totals[2];
+  };
+
+  explicit PairedSum(const ReduceCall& call) : sum_(call) {}
+
+  template <class V>
+  HWY_INLINE State start(V v) const {
+    const auto pairs = hn::BitCast(Words(), v);
+    return {{hn::BitCast(Floats(), hn::ShiftLeft<16>(pairs)),
+             hn::BitCast(Floats(), hn::And(pairs, hn::Set(Words(), 0xFFFF0000)))}};
+  }
+
+  template <class V>
+  HWY_INLINE void add(State& state, V v) const {
+    const State next = start(v);
+    for (int i = 0; i < 2; ++i) sum_.add(state.totals[i], next.totals[i]);
+  }
+
+  template <class S>
+  HWY_INLINE auto finish(S state) const {
+    sum_.divide(state.totals);
+    return hn::OddEven(hn::BitCast(D(), rounded(state.totals[1])),
+                       hn::BitCast(D(), hn::ShiftRight<16>(rounded(state.totals[0]))));
+  }
+
+  template <class S>
+  HWY_INLINE auto finish_even(const S& state) const {
+    hn::Vec<Floats> even[1] = {state.totals[0]};
+    sum_.divide(even);
+    return hn::BitCast(D(), hn::ShiftRight<16>(rounded(even[0])));
+  }
+
+ private:
+  // To nearest even, in the upper half. A NaN that comes of bf16 has nothing in its lower half, and
+  // so cannot carry.
+  static HWY_INLINE hn::Vec<Words> rounded(hn::Vec<Floats> v) {
+    const Words d;
+    const auto bits = hn::BitCast(d, v);
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1));
+    return hn::Add(hn::Add(bits, hn::Set(d, 0x7FFF)), odd);
+  }
+
+  Sum<float> sum_;
+};
+
+}  // namespace
+
+template <>
+struct OneLane<PairedSum, uint16_t, uint16_t> : OneLane<Sum<float>, BFloat16, BFloat16> {};
+
+namespace {
 
 template <class T>
 struct Sums {
   static void run(const ReduceCall& call, int64_t length) {
-    if (call.target.dtype == call.source.dtype) return run_reduction<Sum<Work<T>>, T>(call, length);
-    run_reduction<Sum<Work<T>>, T, Work<T>>(call, length);
+    using Plain = Sum<Work<T>>;
+    if (call.target.dtype != call.source.dtype)
+      return run_reduction<Plain, T, Work<T>>(call, length);
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      return length == 0 ? run_taps<PairedSum, uint16_t, uint16_t>(call)
+                         : run_spans<Plain, T, T>(call, length);
+    } else {
+      run_reduction<Plain, T>(call, length);
+    }
   }
 };
 

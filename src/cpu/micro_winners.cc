@@ -37,7 +37,7 @@ class WinnerKernel {
     sweep.run(call.source, sizeof(T), WinnerKernel(call, sweep));
   }
 
-  HWY_INLINE void operator()(const Offsets& at) const {
+  HWY_INLINE void operator()(const Offsets& at, bool /*whole*/) const {
     if constexpr (kStep != 0) {
       if (HWY_UNLIKELY(at.source > last_safe_)) return near_end(call_, sweep_, at);
     }

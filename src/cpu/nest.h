@@ -1,6 +1,7 @@
 // Loop nests as data. The drivers describe work with them, and the micro-kernels run them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <utility>
@@ -58,6 +59,15 @@ class Nest {
       if (storage_.loops[level].count > kManyRows)
         return std::swap(storage_.loops[level], storage_.loops[depth_ - 2]);
     }
+  }
+
+  /// The same outer loops around other rows and lanes.
+  Nest with_inner(const Loop& rows, const Loop& lanes) const {
+    Nest nest = *this;
+    nest.depth_ = std::max(depth_, 2);
+    nest.storage_.loops[nest.depth_ - 2] = rows;
+    nest.storage_.loops[nest.depth_ - 1] = lanes;
+    return nest;
   }
 
   int depth() const { return depth_; }

@@ -4,9 +4,11 @@
 //   start(v)          the running state after one vector of cells
 //   add(state, v)     takes in another
 //   finish(state)     the result, as a vector of cells
+//   finish_even       optional: the same, where only the even lanes matter
 //   kMaxStep          the longest step along the lanes that is worth a kernel of its own
-//   kRunGroup         how many vectors a dense run takes at once, or 0 to have no such kernel
-//   kSums             whether the result is divided, and long ones are blocked
+//   kRegisters        how many states fit in registers
+//   kHasRuns          whether dense runs are worth a kernel of their own
+//   kSums             whether it has `divide(results)`, and long spans are added in blocks
 
 #if defined(POOLKIT_CPU_REDUCE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef POOLKIT_CPU_REDUCE_INL_H
@@ -22,6 +24,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 
+template <class Reduce, class In, class Out, int kStep>
+class TapKernel;
+
+/// The kernel that gives the same results one lane at a time.
+template <class Reduce, class In, class Out>
+struct OneLane {
+  using Kernel = TapKernel<Reduce, In, Out, 0>;
+};
+
 /// Vectors along the outputs, which are `kStep` source elements apart. A step of 0 stands for any,
 /// on single lanes. A stride is handled by reducing at every cell and thinning the result, which
 /// takes one shuffle for the window rather than one for each tap.
@@ -33,7 +44,7 @@ class TapKernel {
     sweep.run(call.source, sizeof(In), TapKernel(call, sweep));
   }
 
-  HWY_INLINE void operator()(const Offsets& at) const {
+  HWY_INLINE void operator()(const Offsets& at, bool whole) const {
     if constexpr (kStep != 0) {
       if (HWY_UNLIKELY(at.source > last_safe_))
         return near_end(call_, sweep_, at.source, at.target);
@@ -59,12 +70,18 @@ class TapKernel {
     V result[kGroup];
     for (int g = 0; g < kGroup; ++g) {
       V cells[kLoads];
-      for (int i = 0; i < kLoads; ++i) cells[i] = reduce_.finish(state[g][i]);
+      for (int i = 0; i < kLoads; ++i) {
+        if constexpr (kLoads % 2 == 0 && requires { reduce_.finish_even(state[g][i]); }) {
+          cells[i] = reduce_.finish_even(state[g][i]);
+        } else {
+          cells[i] = reduce_.finish(state[g][i]);
+        }
+      }
       result[g] = Thinner<D, kStep>()(cells);
     }
     if constexpr (Reduce::kSums) reduce_.divide(result);
     Out* to = target_ + at.target;
-    if (HWY_LIKELY(whole_)) {
+    if (HWY_LIKELY(whole)) {
       for (int g = 0; g < kGroup; ++g) store(d, result[g], to + g * apart_.target);
     } else {
       for (int g = 0; g < kGroup; ++g) {
@@ -77,7 +94,8 @@ class TapKernel {
   using D = std::conditional_t<kStep == 0, Single<Work<In>>, Full<Work<In>>>;
   using V = hn::Vec<D>;
   static constexpr int kLoads = std::max(kStep, 1);
-  static constexpr int kGroup = kLoads == 1 ? 4 : 2;
+  static constexpr int kGroup = std::max(
+      kLoads == 1 ? std::min(Reduce::kRegisters, 4) : std::min(Reduce::kRegisters / kLoads, 2), 1);
   using Groups = Sweep<kLanes<D>, kGroup>;
 
   HWY_INLINE TapKernel(const ReduceCall& call, const Groups& sweep)
@@ -91,14 +109,13 @@ class TapKernel {
         width_(sweep.width()),
         target_step_(sweep.lane_step().target),
         last_safe_(sweep.last_safe_source(call.source, sizeof(In), call.taps, kLoads * kLanes<D>)),
-        reduce_(call),
-        whole_(kLanes<D> == 1 || (width_ == kLanes<D> && target_step_ == 1)) {}
+        reduce_(call) {}
 
   static HWY_NOINLINE void near_end(const ReduceCall& call, Groups sweep, int64_t source,
                                     int64_t target) {
-    TapKernel<Reduce, In, Out, 0>::run({call.reducer, call.source.plus(source),
-                                        call.target.plus(target), sweep.group(), call.taps,
-                                        call.divisor});
+    OneLane<Reduce, In, Out>::Kernel::run({call.reducer, call.source.plus(source),
+                                           call.target.plus(target), sweep.group(), call.taps,
+                                           call.divisor});
   }
 
   const ReduceCall& call_;
@@ -112,7 +129,6 @@ class TapKernel {
   int64_t target_step_;
   int64_t last_safe_;
   Reduce reduce_;
-  bool whole_;
 };
 
 /// Long rows that are dense on both sides. Every address is one register and a constant, so a group
@@ -162,7 +178,7 @@ class RunKernel {
  private:
   using D = Full<Work<In>>;
   using V = hn::Vec<D>;
-  static constexpr int kGroup = Reduce::kRunGroup;
+  static constexpr int kGroup = Reduce::kRegisters;
   static constexpr int64_t kLength = kGroup * kLanes<D>;
 };
 
@@ -170,7 +186,7 @@ template <class Reduce, class In, class Out>
 void run_taps(const ReduceCall& call) {
   if constexpr (kLanes<Full<Work<In>>> > 1) {
     const int64_t step = call.nest.lanes().step.source;
-    if constexpr (Reduce::kRunGroup > 0) {
+    if constexpr (Reduce::kHasRuns) {
       using Runs = RunKernel<Reduce, In, Out>;
       if (Runs::applies(call.nest.lanes())) return Runs::run(call);
     }
@@ -181,7 +197,7 @@ void run_taps(const ReduceCall& call) {
       if (step == 4) return TapKernel<Reduce, In, Out, 4>::run(call);
     }
   }
-  TapKernel<Reduce, In, Out, 0>::run(call);
+  OneLane<Reduce, In, Out>::Kernel::run(call);
 }
 
 template <class Reduce, class V>

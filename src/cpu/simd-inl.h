@@ -145,16 +145,13 @@ HWY_INLINE void store([[maybe_unused]] D d, hn::Vec<D> v, Float16* to) {
 
 // Tails.
 
-/// Copies `count` elements, fewer than 2 * kChunk, in pieces of constant size.
+/// Copies `count` elements, fewer than 2 * kChunk, as two pieces of constant size that may overlap.
 template <int64_t kChunk, class T>
 HWY_INLINE void copy_few(const T* from, T* to, int64_t count) {
   if constexpr (kChunk >= 1) {
-    if ((count & kChunk) != 0) {
-      std::memcpy(to, from, kChunk * sizeof(T));
-      from += kChunk;
-      to += kChunk;
-    }
-    copy_few<kChunk / 2>(from, to, count);
+    if (count < kChunk) return copy_few<kChunk / 2>(from, to, count);
+    std::memcpy(to, from, kChunk * sizeof(T));
+    std::memcpy(to + (count - kChunk), from + (count - kChunk), kChunk * sizeof(T));
   }
 }
 

@@ -37,9 +37,9 @@ class Sweep {
     } else if (fits_down) {
       apart_ = rows_.step;
       rows_per_group_ = kGroup;
-    } else if (lanes_.count >= 2 * kWidth && kGroup > 2) {
+    } else if (kGroup > 2 && lanes_.count >= 2 * kWidth) {
       // Too few rows and too short for a whole group: its vectors overlap.
-      const int64_t spacing = (lanes_.count - kWidth) / (kGroup - 1);
+      const int64_t spacing = (lanes_.count - kWidth) / std::max<int64_t>(kGroup - 1, 1);
       apart_ = lanes_.step * spacing;
       lanes_per_group_ = kWidth + spacing * (kGroup - 1);
     }
@@ -68,12 +68,14 @@ class Sweep {
     return nest;
   }
 
-  /// Calls `body(offsets)` at the start of each group.
+  /// Calls `body(offsets, whole)` at the start of each group, in order. `whole` says that it may
+  /// store whole vectors in the target.
   template <class Body>
   HWY_INLINE void run(const Place& source, int64_t element_bytes, const Body& body) const {
     const int64_t lines = kWidth == 1 ? 0 : lines_to_prefetch(source, element_bytes);
     const int64_t last_row = rows_.count - rows_per_group_;
     const int64_t last_lane = std::max<int64_t>(lanes_.count - lanes_per_group_, 0);
+    const int64_t whole_rows = rows_with_whole_stores();
     Cursor planes(nest_, 2);
     do {
       for (int64_t row = 0;; row = std::min(row + rows_per_group_, last_row)) {
@@ -81,7 +83,7 @@ class Sweep {
         Prefetcher ahead(source.data + start.source * element_bytes, kPrefetchDistance);
         for (int64_t lane = 0;; lane = std::min(lane + lanes_per_group_, last_lane)) {
           ahead.fetch_lines(lines);
-          body(start + lanes_.step * lane);
+          body(start + lanes_.step * lane, kWidth == 1 || row < whole_rows);
           if (lane == last_lane) break;
         }
         if (row == last_row) break;
@@ -90,6 +92,15 @@ class Sweep {
   }
 
  private:
+  // Groups that start before this row may store whole vectors.
+  // Short rows that follow one another in the target qualify too, since what spills over one is
+  // overwritten by the next.
+  int64_t rows_with_whole_stores() const {
+    if (kWidth == 1 || (lanes_.count >= kWidth && lanes_.step.target == 1)) return rows_.count;
+    if (lanes_.step.target != 1 || rows_.step.target != lanes_.count) return 0;
+    return rows_.count - rows_per_group_ - (kWidth - 1) / lanes_.count + 1;
+  }
+
   // Groups hop between short rows, which hardware does not recognize as the one stream that it is.
   // This many lines for each group keep up with it. Scratch and small tensors are in the cache.
   int64_t lines_to_prefetch(const Place& source, int64_t element_bytes) const {

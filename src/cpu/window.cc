@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/errors.h"
+#include "cpu/prefetch.h"
 #include "cpu/window_scatter.h"
 #include "cpu/window_winners.h"
 
@@ -27,6 +28,21 @@ MethodFactory* method_for(const WindowProblem& problem) {
   return native_method;
 }
 
+// Adaptive windows have no interior that a kernel would read in order first. They hop through a
+// tile of planes in strips, which hardware does not prefetch, so this asks for all of it in order.
+void prefetch_cells(const WindowProblem& problem, const Box& box, const PerTensor<Place>& tensors) {
+  constexpr int64_t kMostBytes = 384 << 10;
+  const int rank = problem.rank();
+  const bool backward = problem.gathers_dx();
+  const Box cells = backward ? box : problem.cells_under(box);
+  const Grid grid = backward ? Grid{tensors.dx, problem.step.dx} : Grid{tensors.x, problem.step.x};
+  const int64_t bytes = volume(rank, cells.count) * size_of(problem.dtype);
+  if (bytes == 0 || bytes > kMostBytes) return;
+  const Nest nest = copy_nest(rank, cells.count, grid.step, {});
+  if (nest.depth() > 1 || nest.lanes().step.source != 1) return;
+  Prefetcher(grid.from(rank, cells.begin).origin.data, 0).fetch_lines(bytes / kCacheLine);
+}
+
 // Runs a method whose tiles write straight into the caller's tensors.
 Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
                     const PerTensor<Place>& tensors, Executor& executor) {
@@ -34,8 +50,10 @@ Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
   const Grid target =
       problem.gathers_dx() ? Grid{tensors.dx, problem.step.dx} : Grid{tensors.y, problem.step.y};
   const Grid indices{tensors.indices, problem.step.indices};
+  const bool prefetches = problem.is_adaptive();
   const Tiling tiling(rank, {{}, problem.tiled()}, method.tile);
   return for_each_tile(tiling, method.workload, executor, [&](const Box& box, std::byte* scratch) {
+    if (prefetches) prefetch_cells(problem, box, tensors);
     method.compute(box, tensors, target.from(rank, box.begin), indices.from(rank, box.begin),
                    scratch);
   });

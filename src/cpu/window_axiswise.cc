@@ -14,7 +14,9 @@ namespace {
 
 constexpr double kTileElements = 1 << 16;
 constexpr double kMostPlaneElements = 0x1p40;
-// Whole planes pass through fresh memory, which the estimates of the stages do not count on.
+// Whole planes pass through the second cache, or if they are large through fresh memory, which the
+// estimates of the stages do not count on.
+constexpr double kCachedSlowdown = 1.3;
 constexpr double kSlowdown = 2.5;
 // Less work than this is never worth planning axis by axis.
 constexpr double kLeastCycles = 3e6;
@@ -42,6 +44,13 @@ class Stages {
   int size() const { return axes_.size(); }
   int axis(int stage) const { return axes_[stage]; }
   bool backward() const { return backward_; }
+
+  // Whether the first stage can read x where it is, and the last can write its result in place.
+  bool reads_in_place() const { return !backward_ && problem_.dtype == problem_.work(); }
+  bool writes_in_place() const {
+    const bool divided = problem_.job.task == WindowTask::average && problem_.job.divisor != 1;
+    return problem_.dtype == problem_.work() && !problem_.finds_winners() && !divided;
+  }
 
   // Of what a stage reads, which the stage before wrote.
   Index extents(int stage) const {
@@ -72,7 +81,7 @@ class Stages {
     for (int i = 0; i < part.rank(); ++i) {
       if (i != axis(stage)) part.axes[i] = Axis(part.input[i]);
     }
-    part.step.x = steps(stage);
+    if (stage > 0 || !reads_in_place()) part.step.x = steps(stage);
     part.position_step = part.finds_winners() ? steps(stage) : Index{};
     part.position_origin = 0;
     return part;
@@ -110,13 +119,16 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
     return std::nullopt;
   }
   // Copying in and out, and for winners following each one back at each stage.
-  Workload workload{largest * (problem.finds_winners() ? 2 * stages.size() : 0.5)};
+  const double copies =
+      (stages.reads_in_place() ? 0 : 0.25) + (stages.writes_in_place() ? 0 : 0.25);
+  Workload workload{largest * (problem.finds_winners() ? 2 * stages.size() : copies)};
   for (int stage = 0; stage < stages.size(); ++stage) {
     const Workload part = choose_window_kernel(stages.problem(stage)).schedule.workload;
     workload.cycles += part.cycles;
     workload.scratch_bytes = std::max(workload.scratch_bytes, part.scratch_bytes);
   }
-  workload.cycles *= kSlowdown * real_volume(rank, problem.tiled()) / real_volume(rank, tile);
+  workload.cycles *= (largest > kTileElements ? kSlowdown : kCachedSlowdown) *
+                     real_volume(rank, problem.tiled()) / real_volume(rank, tile);
   const auto elements = static_cast<int64_t>(largest);
   workload.scratch_bytes += 2 * scratch_bytes(elements, problem.work());
   if (problem.finds_winners()) workload.scratch_bytes += 2 * scratch_bytes(elements, DType::int64);
@@ -169,9 +181,10 @@ void compute(const Tile& tile) {
   const Grid source = tile.source_from(read.begin);
   if (stages.backward()) {
     divide_by_counts(problem, read, source, values_of(0).from(rank, box.begin), values[1]);
-  } else {
+  } else if (!stages.reads_in_place()) {
     convert(rank, box.count, source, values_of(0).from(rank, box.begin));
   }
+  Source cells = stages.reads_in_place() ? Source{source, box.begin} : Source{values_of(0)};
   if (problem.finds_winners())
     write_own_positions(problem, read, positions_of(0).from(rank, box.begin));
 
@@ -179,9 +192,12 @@ void compute(const Tile& tile) {
     const WindowProblem part = stages.problem(stage);
     box.begin[stages.axis(stage)] = tile.box.begin[stages.axis(stage)];
     box.count[stages.axis(stage)] = tile.box.count[stages.axis(stage)];
-    solve_box(part, choose_window_kernel(part), box, {values_of(stage)},
-              values_of(stage + 1).from(rank, box.begin),
+    const bool ends = stage + 1 == stages.size() && stages.writes_in_place();
+    solve_box(part, choose_window_kernel(part), box, cells,
+              ends ? tile.target : values_of(stage + 1).from(rank, box.begin),
               positions_of(stage + 1).from(rank, box.begin), scratch.rest());
+    if (ends) return;
+    cells = {values_of(stage + 1)};
     if (problem.finds_winners()) {
       follow_winners(rank, box, positions_of(stage + 1), positions[stage % 2].as<int64_t>());
     }

@@ -119,8 +119,13 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
     if (i < last) rows *= real(problem.output[i]);
     taps *= mean_taps(problem.axes[i]);
   }
+  if (size_of(problem.work()) == 1 && last > 0 && problem.axes[last].untouched()) {
+    const int64_t length = problem.output[last];
+    rows /= real(rows_per_block(length, std::min<int64_t>(length, 16) *
+                                            std::min<int64_t>(problem.axes[last - 1].stride, 16)));
+  }
   // Each tap is widened anew, and many taps outrun the first cache.
-  if (problem.dtype != problem.work()) taps *= 1.5;
+  if (problem.dtype != problem.work()) taps *= problem.finds_winners() ? 1.5 : 1.15;
   if (taps > 12) taps *= 1.25;
   const Axis& axis = problem.axes[last];
   double row = row_cycles(problem, real(axis.interior.count) * inner, step, taps);

@@ -21,9 +21,12 @@ constexpr double kPowerBits = 600;
 constexpr double kGradientBound = 0x1p300;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-bool powers_fit(const Place& cells, int64_t count, double p) {
-  return p >= kLeastDirectP &&
-         magnitudes_within(cells.as<double>(), count, std::exp2(kPowerBits / std::max(p, 2.0)));
+bool powers_fit(const WindowProblem& problem, const Place& cells, int64_t count) {
+  constexpr double kFloatBits = 149;
+  const double p = problem.job.p;
+  if (p < kLeastDirectP) return false;
+  if (problem.dtype != DType::float64 && p * kFloatBits <= kPowerBits) return true;
+  return magnitudes_within(cells.as<double>(), count, std::exp2(kPowerBits / std::max(p, 2.0)));
 }
 
 // (a / b) to the power `exponent`, also where the quotient itself would underflow.
@@ -78,7 +81,7 @@ class Lp final : public WindowMethod {
     auto* x = cells.as<double>();
     auto* y = norms.as<double>();
     stage_floats(rank, read, {tensors.x, problem_.step.x}, 1, cells, scratch.rest());
-    if (powers_fit(cells, count, p)) {
+    if (powers_fit(problem_, cells, count)) {
       raise_magnitudes(x, count, p, x);
       sums_.solve(box, cells, read, dense_grid(rank, norms, box), {}, scratch.rest());
       raise_magnitudes(y, size, 1 / p, y);
@@ -143,7 +146,7 @@ class LpGrad final : public WindowMethod {
     for (Place* place : {&part.dy, &part.sums}) *place = scratch.take(windows, DType::float64);
     stage_floats(rank, part.read, {tensors.x, problem_.step.x}, 1, part.x, part.spare.data);
     stage_floats(rank, outputs, {tensors.y, problem_.step.y}, 1, part.dy, part.sums.data);
-    if (powers_fit(part.x, count, problem_.job.p) &&
+    if (powers_fit(problem_, part.x, count) &&
         magnitudes_within(part.dy.as<double>(), windows, kGradientBound)) {
       by_powers(part, scratch.rest());
     } else {

@@ -77,6 +77,24 @@ TEST(Integers, AllSixtyFourBitsCount) {
   check_long_integers<uint64_t>("global_avg_pool shape=400,400 layout=HW", random);
 }
 
+// Several pixels share a vector there.
+TEST(Integers, PicturesOfEveryChannelCount) {
+  Random random(2);
+  for (int channels = 2; channels <= 9; ++channels) {
+    for (int stride = 2; stride <= 5; ++stride) {
+      for (const int width : {13, 47, 48, 101}) {
+        const Problem problem{
+            pick(random, {Op::max_pool, Op::min_pool}),
+            {5, width, channels},
+            pick(random, {DType::uint8, DType::int8}),
+            PoolOptions{
+                "HWC", {draw(random, 1, 3)}, {stride}, Padding::uniform(draw(random, 0, 1))}};
+        check_against_oracle(problem, random, {Data::smooth});
+      }
+    }
+  }
+}
+
 TEST(Integers, AveragesRoundHalfAwayFromZero) {
   for (const DType dtype : {DType::int8, DType::int16, DType::int32, DType::int64}) {
     TestTensor x(dtype, {10}, {1, 2, -1, -2, 0, 1, -1, 0, -128, -127});
