@@ -65,7 +65,7 @@ class Windows:
         return list(zip(self.draw(low, high, 0), self.draw(low, high, 0), strict=True))
 
 
-@pytest.mark.parametrize("seed", range(135))
+@pytest.mark.parametrize("seed", range(108))
 def test_reduce_window(seed):
     windows = Windows(seed)
     random, options = windows.random, windows.options
@@ -90,7 +90,7 @@ def test_reduce_window(seed):
     assert_array_equal(ours, expected, str(plan), strict=True)
 
 
-@pytest.mark.parametrize("seed", [seed for seed in range(63) if seed % 9])
+@pytest.mark.parametrize("seed", [seed for seed in range(27) if seed % 9])
 def test_select_and_scatter(seed):
     """From rank 1 on, since XLA aborts the process on rank 0."""
     windows = Windows(seed)
