@@ -6,6 +6,8 @@
 #include <limits>
 #include <span>
 
+#include "cpu/prefetch.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/micro_sample.cc"
 #include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
@@ -24,8 +26,8 @@ struct Blend {
   using R = Reader<T>;
   using Lane = typename R::Lane;
 
-  // The weighted sums of `kCount` adjacent vectors. `kSide` is the taps on each axis, if known.
-  template <int kCount, bool kWhole, int kSide = 0, class D>
+  // The weighted sums of `kCount` adjacent vectors.
+  template <int kCount, bool kWhole, class D>
   static HWY_INLINE void sum(D d, const R& image, const Footprint& bin, int64_t channel,
                              hn::Vec<D>* total) {
     const auto read = [&](int64_t offset) HWY_ATTR {
@@ -33,14 +35,14 @@ struct Blend {
     };
     // -0 is the one start that leaves every sum as it is.
     for (int i = 0; i < kCount; ++i) total[i] = hn::Set(d, Lane{-0.0F});
-    for (int y = 0; y < (kSide > 0 ? kSide : bin.rows); ++y) {
+    for (int y = 0; y < bin.rows; ++y) {
       const int64_t row = bin.row_at(y) + channel;
       hn::Vec<D> line[kCount];
       for (int i = 0; i < kCount; ++i) {
         line[i] =
             hn::Mul(weight_of(d, bin.column_taps[0]), read(row + bin.column_at(0) + i * kLanes<D>));
       }
-      for (int x = 1; x < (kSide > 0 ? kSide : bin.columns); ++x) {
+      for (int x = 1; x < bin.columns; ++x) {
         const auto weight = weight_of(d, bin.column_taps[x]);
         const int64_t at = row + bin.column_at(x);
         for (int i = 0; i < kCount; ++i) {
@@ -53,14 +55,14 @@ struct Blend {
   }
 
   // Does `kCount` vectors at a time for as long as they fit, and returns the next channel.
-  template <int kCount, int kSide = 0>
+  template <int kCount>
   static HWY_INLINE int64_t vectors(const R& image, const Footprint& bin, int64_t channel,
                                     int64_t channels, Lane* HWY_RESTRICT to) {
     const Full<Lane> d;
     constexpr int64_t kWidth = kLanes<Full<Lane>>;
     for (; channel + kCount * kWidth <= channels; channel += kCount * kWidth) {
       hn::Vec<Full<Lane>> total[kCount];
-      sum<kCount, true, kSide>(d, image, bin, channel, total);
+      sum<kCount, true>(d, image, bin, channel, total);
       for (int i = 0; i < kCount; ++i) hn::StoreU(total[i], d, to + channel + i * kWidth);
     }
     return channel;
@@ -106,62 +108,75 @@ struct Blend {
     if (std::max(bin.rows, bin.columns) > kMaxTerms) return in_blocks(image, bin, channels, to);
     int64_t channel = 0;
     if constexpr (R::kFast) {
-      if (bin.rows == 2 && bin.columns == 2) {
-        channel = vectors<2, 2>(image, bin, channel, channels, to);
-      } else {
-        channel = vectors<4>(image, bin, channel, channels, to);
-        channel = vectors<2>(image, bin, channel, channels, to);
-      }
+      channel = vectors<4>(image, bin, channel, channels, to);
+      channel = vectors<2>(image, bin, channel, channels, to);
     }
     channel = vectors<1>(image, bin, channel, channels, to);
     if (channel < channels) groups(image, bin, channel, channels, to);
   }
 
+  // Runs along the memory that the caller needs next, or else ahead of the stores.
+  static HWY_INLINE Prefetcher upcoming(const SampleCall& call, int64_t row, int64_t column) {
+    if (call.upcoming == nullptr)
+      return {call.crop.place.as<Lane>() + call.crop.at(row, column), 512};
+    return {call.upcoming, call.crop.at(row, column) * static_cast<int64_t>(sizeof(Lane))};
+  }
+
   static HWY_NOINLINE void any_bins(const SampleCall& call, int64_t row, Span columns,
                                     Lane outside) {
+    if (columns.empty()) return;
     const R image(call.image.place);
+    Prefetcher ahead = upcoming(call, row, columns.begin);
     for (int64_t column = columns.begin; column < columns.end; ++column) {
+      ahead.fetch_and_advance(call.crop.column_step * static_cast<int64_t>(sizeof(Lane)));
       any_bin(image, Footprint(call, call.rows[row], call.columns[column]), call.channels, outside,
               call.crop.place.as<Lane>() + call.crop.at(row, column));
     }
   }
 
-  // Bins of one vector and at most `kRows` x 2 taps, as pictures have. It loads and stores whole
-  // vectors, and returns the first column that it cannot do.
-  template <int kRows>
+  // Bins of at most `kRows` x 2 taps, as crops have. It loads and stores whole vectors, only one if
+  // `kNarrow`, and returns the first column that it cannot do.
+  template <int kRows, bool kNarrow>
   static HWY_NOINLINE int64_t small_bins(const SampleCall& call, int64_t row, Span columns) {
-    const Group<Lane> d;
+    using D = std::conditional_t<kNarrow, Group<Lane>, Full<Lane>>;
+    const D d;
     const R image(call.image.place);
     const Footprint first(call, call.rows[row], call.columns[columns.begin]);
     const int64_t top = first.row_at(0);
     const int64_t bottom = first.row_at(kRows - 1);
     const auto top_weight = weight_of(d, first.row_taps[0]);
     const auto bottom_weight = weight_of(d, first.row_taps[kRows - 1]);
-    // The same steps as in `sum`, for the same bits.
-    const auto blend = [&](const auto& line) HWY_ATTR {
-      const auto upper = hn::Mul(top_weight, line(top));
-      return kRows == 1 ? upper : hn::MulAdd(bottom_weight, line(bottom), upper);
-    };
+    const int64_t channels = kNarrow ? 1 : call.channels;
     const Tap* taps = call.columns.taps;
     const Bin* bin = &call.columns[columns.begin];
     const int64_t step = call.crop.column_step;
-    Lane* to = call.crop.place.as<Lane>() + call.crop.at(row, columns.begin);
-    for (; columns.begin < columns.end; ++columns.begin, ++bin, to += step) {
-      const Tap* tap = taps + bin->first_tap;
-      const auto one = [&](int64_t at) HWY_ATTR {
-        return hn::Mul(weight_of(d, tap[0]), image.whole(d, at + tap[0].pixel * first.column_step));
-      };
-      const auto two = [&](int64_t at) HWY_ATTR {
-        return hn::MulAdd(weight_of(d, tap[1]),
-                          image.whole(d, at + tap[1].pixel * first.column_step), one(at));
-      };
-      if (HWY_LIKELY(bin->taps == 2)) {
-        hn::StoreU(blend(two), d, to);
-      } else if (bin->taps == 1) {
-        hn::StoreU(blend(one), d, to);
-      } else {
-        break;
+    Lane* const crop = call.crop.place.as<Lane>();
+    int64_t to = call.crop.at(row, columns.begin);
+    Prefetcher ahead = upcoming(call, row, columns.begin);
+    // The same steps as in `sum`, for the same bits.
+    const auto blend = [&](const auto& line) HWY_ATTR {
+      for (int64_t channel = 0; channel < channels; channel += kLanes<D>) {
+        auto v = hn::Mul(top_weight, line(top + channel));
+        if (kRows == 2) v = hn::MulAdd(bottom_weight, line(bottom + channel), v);
+        hn::StoreU(v, d, crop + to + channel);
       }
+    };
+    for (; columns.begin < columns.end; ++columns.begin, ++bin, to += step) {
+      if (!kNarrow) ahead.fetch_and_advance(step * static_cast<int64_t>(sizeof(Lane)));
+      if (HWY_UNLIKELY(bin->taps != 2 && bin->taps != 1)) break;
+      const Tap* tap = taps + bin->first_tap;
+      const int64_t left = tap[0].pixel * first.column_step;
+      const auto left_weight = weight_of(d, tap[0]);
+      const auto one = [&](int64_t at)
+                           HWY_ATTR { return hn::Mul(left_weight, image.whole(d, at + left)); };
+      if (HWY_UNLIKELY(bin->taps == 1)) {
+        blend(one);
+        continue;
+      }
+      const int64_t right = tap[1].pixel * first.column_step;
+      const auto right_weight = weight_of(d, tap[1]);
+      blend([&](int64_t at)
+                HWY_ATTR { return hn::MulAdd(right_weight, image.whole(d, at + right), one(at)); });
     }
     return columns.begin;
   }
@@ -194,11 +209,17 @@ struct Blend {
       Span rest = call.columns.span;
       if constexpr (R::kFast) {
         const int taps = call.rows[row].taps;
-        const bool small = call.channels <= kLanes<Group<Lane>> && (taps == 1 || taps == 2);
-        if (const Span roomy = small ? roomy_columns(call, row) : Span(); !roomy.empty()) {
-          any_bins(call, row, {rest.begin, roomy.begin}, fill);
-          rest.begin =
-              taps == 1 ? small_bins<1>(call, row, roomy) : small_bins<2>(call, row, roomy);
+        const bool narrow = call.channels <= kLanes<Group<Lane>>;
+        const bool small =
+            (taps == 1 || taps == 2) && (narrow || call.channels % kLanes<Full<Lane>> == 0);
+        if (const Span some = !small   ? Span()
+                              : narrow ? roomy_columns(call, row)
+                                       : rest;
+            !some.empty()) {
+          any_bins(call, row, {rest.begin, some.begin}, fill);
+          const auto kernel = taps == 1 ? (narrow ? small_bins<1, true> : small_bins<1, false>)
+                                        : (narrow ? small_bins<2, true> : small_bins<2, false>);
+          rest.begin = kernel(call, row, some);
         }
       }
       any_bins(call, row, rest, fill);
@@ -366,15 +387,56 @@ struct Spread {
     return channel;
   }
 
-  // The arguments are copies, so that stores cannot be taken to change them.
-  static HWY_NOINLINE void run(
-      const SampleCall call,  // NOLINT(performance-unnecessary-value-param)
-      const Pixels sums, const Rectangle within) {
+  // Bins of `kRows` x 2 taps that all lie within the sums, as most of a crop's do. Returns the
+  // first column that is not one.
+  template <int kRows>
+  static HWY_NOINLINE int64_t small_bins(const SampleCall& call, int64_t row, Span columns,
+                                         const Tap* rows, const Pixels& sums, const Span within) {
+    const D d;
     const Reader<Lane> crop(call.crop.place);
+    double* const data = sums.place.as<double>();
+    const int64_t lines[] = {sums.at(rows[0].pixel, 0), sums.at(rows[kRows - 1].pixel, 0)};
+    const hn::Vec<D> weights[] = {weight_of(d, rows[0]), weight_of(d, rows[kRows - 1])};
+    const int64_t channels = call.channels;
+    const int64_t pitch = sums.column_step;
+    const int64_t step = call.crop.column_step;
+    const Tap* taps = call.columns.taps;
+    const Bin* bin = &call.columns[columns.begin];
+    for (int64_t from = call.crop.at(row, columns.begin); columns.begin < columns.end;
+         ++columns.begin, ++bin, from += step) {
+      const Tap* tap = taps + bin->first_tap;
+      if (bin->taps != 2 || tap[0].pixel < within.begin || tap[1].pixel >= within.end) break;
+      const int64_t sides[] = {tap[0].pixel * pitch, tap[1].pixel * pitch};
+      const hn::Vec<D> side_weights[] = {weight_of(d, tap[0]), weight_of(d, tap[1])};
+      int64_t channel = 0;
+      do {
+        const auto gradient = some_doubles(d, crop, from + channel);
+        for (int y = 0; y < kRows; ++y) {
+          const auto line = hn::Mul(weights[y], gradient);
+          for (int x = 0; x < 2; ++x) {
+            double* to = data + (lines[y] + sides[x] + channel);
+            hn::StoreU(hn::MulAdd(side_weights[x], line, hn::LoadU(d, to)), d, to);
+          }
+        }
+        channel += kLanes<D>;
+      } while (channel < channels);
+    }
+    return columns.begin;
+  }
+
+  // The sums are a copy, so that stores cannot be taken to change their steps.
+  static HWY_NOINLINE void run(const SampleCall& call, const Pixels sums, const Rectangle& within) {
+    const Reader<Lane> crop(call.crop.place);
+    const int64_t end = call.columns.span.end;
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
       const auto rows = taps_within(call.rows, row, within.rows);
       if (rows.empty()) continue;
-      for (int64_t column = call.columns.span.begin; column < call.columns.span.end; ++column) {
+      for (int64_t column = call.columns.span.begin; column < end; ++column) {
+        if (rows.size() <= 2 && call.columns[column].taps == 2) {
+          const auto kernel = rows.size() == 1 ? small_bins<1> : small_bins<2>;
+          column = kernel(call, row, {column, end}, rows.data(), sums, within.columns);
+          if (column == end) break;
+        }
         const auto columns = taps_within(call.columns, column, within.columns);
         const int64_t from = call.crop.at(row, column);
         const int64_t channel = vectors<4>(crop, from, rows, columns, sums, 0, call.channels);
@@ -388,70 +450,80 @@ template <class T>
 struct Slope {
   using D = Group<double>;
 
-  static HWY_INLINE void add(hn::Vec<D> terms, int64_t bin, int64_t bins, hn::Vec<D>* totals) {
-    const D d;
-    // An end that does not move the sample takes nothing from it, not even a NaN.
-    const int64_t distances[] = {bins == 1 ? 1 : bins - 1 - bin, bins == 1 ? 1 : bin};
-    for (int end = 0; end < 2; ++end) {
-      if (distances[end] == 0) continue;
-      totals[end] = hn::MulAdd(hn::Set(d, static_cast<double>(distances[end])), terms, totals[end]);
-    }
+  // A sample that stands on a pixel has no slope along that axis, and half of the pixel twice
+  // serves for the other.
+  static HWY_INLINE hn::Vec<D> weight(const Tap* taps, int count, int tap) {
+    return hn::Set(D(), count == 2 ? taps[tap].weight : 0.5);
   }
 
-  static HWY_NOINLINE void run(const SampleCall& call, int64_t rows, int64_t columns,
-                               Slopes& slopes) {
+  // An end that does not move the sample takes nothing from it, not even a NaN.
+  static HWY_INLINE void add(hn::Vec<D> terms, int64_t bin, int64_t bins, hn::Vec<D>* totals) {
+    const auto add_to = [&](int end, int64_t distance) HWY_ATTR {
+      totals[end] = hn::MulAdd(hn::Set(D(), static_cast<double>(distance)), terms, totals[end]);
+    };
+    if (bins == 1 || bin < bins - 1) add_to(0, bins == 1 ? 1 : bins - 1 - bin);
+    if (bins == 1 || bin > 0) add_to(1, bins == 1 ? 1 : bin);
+  }
+
+  // Each pixel has at most one vector if `kNarrow`, whose spare lanes are left out only at the end.
+  template <bool kNarrow>
+  static HWY_NOINLINE void add_row(const SampleCall& call, int64_t row, int64_t rows,
+                                   int64_t columns, Slopes& slopes) {
     const D d;
     const Reader<T> image(call.image.place);
     const Reader<Real<T>> crop(call.crop.place);
-    for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
-      hn::Vec<D> downs[] = {hn::Zero(d), hn::Zero(d)};
-      hn::Vec<D> acrosses[] = {hn::Zero(d), hn::Zero(d)};
-      for (int64_t column = call.columns.span.begin; column < call.columns.span.end; ++column) {
-        const Footprint bin(call, call.rows[row], call.columns[column]);
-        if (bin.empty()) continue;
-        // A sample that stands on a pixel has no slope along that axis, and half of the pixel
-        // twice serves for the other.
-        const auto weight = [&](const Tap* taps, int count, int tap) HWY_ATTR {
-          return hn::Set(d, count == 2 ? taps[tap].weight : 0.5);
-        };
-        const auto top_weight = weight(bin.row_taps, bin.rows, 0);
-        const auto bottom_weight = weight(bin.row_taps, bin.rows, 1);
-        const auto left_weight = weight(bin.column_taps, bin.columns, 0);
-        const auto right_weight = weight(bin.column_taps, bin.columns, 1);
-        const int64_t top = bin.row_at(0);
-        const int64_t bottom = bin.row_at(bin.rows - 1);
-        const int64_t left = bin.column_at(0);
-        const int64_t right = bin.column_at(bin.columns - 1);
-        const int64_t from = call.crop.at(row, column);
+    const Footprint first(call, call.rows[row], *call.columns.bins);
+    const auto top_weight = weight(first.row_taps, first.rows, 0);
+    const auto bottom_weight = weight(first.row_taps, first.rows, 1);
+    const int64_t top = first.row_at(0);
+    const int64_t bottom = first.row_at(first.rows - 1);
+    const int64_t channels = kNarrow ? 1 : call.channels;
 
-        auto down = hn::Zero(d);
-        auto across = hn::Zero(d);
-        for (int64_t channel = 0; channel < call.channels; channel += kLanes<D>) {
-          const auto top_left = some_doubles(d, image, top + left + channel);
-          const auto top_right = some_doubles(d, image, top + right + channel);
-          const auto bottom_left = some_doubles(d, image, bottom + left + channel);
-          const auto bottom_right = some_doubles(d, image, bottom + right + channel);
-          auto gradient = some_doubles(d, crop, from + channel);
-          auto fall = hn::MulAdd(left_weight, hn::Sub(bottom_left, top_left),
-                                 hn::Mul(right_weight, hn::Sub(bottom_right, top_right)));
-          auto rise = hn::MulAdd(top_weight, hn::Sub(top_right, top_left),
-                                 hn::Mul(bottom_weight, hn::Sub(bottom_right, bottom_left)));
-          if (call.channels - channel < kLanes<D>) {
-            const auto real = hn::FirstN(d, call.channels - channel);
-            gradient = hn::IfThenElseZero(real, gradient);
-            fall = hn::IfThenElseZero(real, fall);
-            rise = hn::IfThenElseZero(real, rise);
-          }
-          down = hn::MulAdd(gradient, fall, down);
-          across = hn::MulAdd(gradient, rise, across);
+    auto down = hn::Zero(d);
+    hn::Vec<D> totals[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+    for (int64_t column = call.columns.span.begin; column < call.columns.span.end; ++column) {
+      const int count = call.columns[column].taps;
+      if (count == 0) continue;
+      const Tap* taps = call.columns.taps_of(call.columns[column]);
+      const auto left_weight = weight(taps, count, 0);
+      const auto right_weight = weight(taps, count, 1);
+      const int64_t left = taps[0].pixel * first.column_step;
+      const int64_t right = taps[count - 1].pixel * first.column_step;
+      const int64_t from = call.crop.at(row, column);
+      auto across = hn::Zero(d);
+      for (int64_t channel = 0; channel < channels; channel += kLanes<D>) {
+        const auto top_left = some_doubles(d, image, top + left + channel);
+        const auto top_right = some_doubles(d, image, top + right + channel);
+        const auto bottom_left = some_doubles(d, image, bottom + left + channel);
+        const auto bottom_right = some_doubles(d, image, bottom + right + channel);
+        auto gradient = some_doubles(d, crop, from + channel);
+        auto fall = hn::MulAdd(left_weight, hn::Sub(bottom_left, top_left),
+                               hn::Mul(right_weight, hn::Sub(bottom_right, top_right)));
+        auto rise = hn::MulAdd(top_weight, hn::Sub(top_right, top_left),
+                               hn::Mul(bottom_weight, hn::Sub(bottom_right, bottom_left)));
+        if (!kNarrow && HWY_UNLIKELY(channels - channel < kLanes<D>)) {
+          const auto real = hn::FirstN(d, channels - channel);
+          gradient = hn::IfThenElseZero(real, gradient);
+          fall = hn::IfThenElseZero(real, fall);
+          rise = hn::IfThenElseZero(real, rise);
         }
-        if (bin.rows == 2) add(down, row, rows, downs);
-        if (bin.columns == 2) add(across, column, columns, acrosses);
+        down = hn::MulAdd(gradient, fall, down);
+        across = hn::MulAdd(gradient, rise, across);
       }
-      for (int end = 0; end < 2; ++end) {
-        slopes.down[end] += hn::GetLane(hn::SumOfLanes(d, downs[end]));
-        slopes.across[end] += hn::GetLane(hn::SumOfLanes(d, acrosses[end]));
-      }
+      if (count == 2) add(across, column, columns, totals + 2);
+    }
+    if (first.rows == 2) add(down, row, rows, totals);
+    const auto real = hn::FirstN(d, std::min(call.channels, kLanes<D>));
+    for (int i = 0; i < 4; ++i) {
+      (i < 2 ? slopes.down : slopes.across)[i % 2] +=
+          hn::GetLane(hn::SumOfLanes(d, hn::IfThenElseZero(real, totals[i])));
+    }
+  }
+
+  static void run(const SampleCall& call, int64_t rows, int64_t columns, Slopes& slopes) {
+    const auto kernel = call.channels <= kLanes<D> ? add_row<true> : add_row<false>;
+    for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
+      if (call.rows[row].taps > 0) kernel(call, row, rows, columns, slopes);
     }
   }
 };

@@ -77,10 +77,19 @@ struct SampleCall {
   Bins columns;
   int64_t channels;
   SampleRule rule;
+  /// Optional: memory the size of the crop that the caller needs next, to be fetched meanwhile.
+  const std::byte* upcoming = nullptr;
 };
 
 /// crop = the image under the rule, or `outside` for a bin with no taps.
 void sample_bins(const SampleCall& call, double outside);
+
+inline constexpr int64_t kMaxPlaneColumns = 256;
+
+/// The same for a crop's rule and any type but float64, with vectors along rows. Here columns must
+/// be adjacent instead of channels, and a crop of halves has their type. Returns false, having done
+/// nothing, if the columns' samples are too far apart for this to pay.
+bool crop_planes(const SampleCall& call, double outside);
 
 /// Adds the crop's gradient to those of the float64 `sums` that are `within`. They are scratch, in
 /// whole channel groups. A linear rule does not read the image.

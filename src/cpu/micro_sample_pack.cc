@@ -69,10 +69,17 @@ HWY_NOINLINE void copy_by_pixel(const Pixels& source, const Pixels& target, Line
     channels *= lines.length;
     lines.length = 1;
   }
+  // In a dense target, what a short pixel's store spills is overwritten by the next pixels.
+  const bool spills = channels < kLanes<D> && to_step == channels;
+  const int64_t roomy = spills ? lines.length - (kLanes<D> - 1) / channels : 0;
   for (int64_t line = 0; line < lines.count; ++line) {
     const int64_t from_line = lines.from + line * source.row_step;
     const int64_t to_line = lines.to + line * target.row_step;
-    for (int64_t pixel = 0; pixel < lines.length; ++pixel) {
+    int64_t pixel = 0;
+    for (; pixel < roomy; ++pixel) {
+      store(d, reader.some(d, from_line + pixel * from_step), data + (to_line + pixel * to_step));
+    }
+    for (; pixel < lines.length; ++pixel) {
       const int64_t from = from_line + pixel * from_step;
       Out* to = data + (to_line + pixel * to_step);
       int64_t channel = 0;

@@ -14,7 +14,6 @@ constexpr int64_t kPackedBlock = 16;
 // A packed image should stay in the last-level cache. At the narrowest it may be larger.
 constexpr double kPackedBytes = 8 << 20;
 constexpr double kMaxPackedBytes = 32 << 20;
-constexpr int64_t kMaxBlendedRow = 1 << 18;
 
 int64_t block_in_place(const SampleProblem& problem) {
   const SampleTensor& image = problem.reads_image() ? problem.x : problem.gradient;
@@ -32,18 +31,19 @@ int64_t block_to_pack(const SampleProblem& problem) {
   return plane * kChannelGroup <= kMaxPackedBytes ? kChannelGroup : 0;
 }
 
-int64_t block_of_rows(const SampleProblem& problem) {
+int64_t block_of_planes(const SampleProblem& problem) {
   const SampleGeometry& geometry = problem.geometry;
-  const bool can = problem.task == SampleTask::forward && geometry.sampling().linear() &&
-                   problem.x.steps[geometry.columns().dimension] == 1 &&
-                   geometry.columns().pixels <= kMaxBlendedRow;
+  const int columns = geometry.columns().dimension;
+  const bool can = problem.task == SampleTask::forward && geometry.sampling().crops() &&
+                   geometry.dtype() != DType::float64 && problem.x.steps[columns] == 1 &&
+                   problem.y.steps[columns] == 1;
   const bool pays = geometry.channels() <= kChannelGroup || block_to_pack(problem) == 0;
-  return can && pays ? kChannelGroup : 0;
+  return can && pays ? kPackedBlock : 0;
 }
 
 constexpr SampleKernel kKernels[] = {
+    {"planes", SampleSource::planes, block_of_planes},
     {"channels", SampleSource::in_place, block_in_place},
-    {"rows", SampleSource::blended_rows, block_of_rows},
     {"packed", SampleSource::packed, block_to_pack},
     {"general", SampleSource::in_place, [](const SampleProblem&) -> int64_t { return 1; }},
 };

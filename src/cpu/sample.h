@@ -56,8 +56,8 @@ struct SampleBox {
 /// How the micro-kernels come by the image's pixels.
 enum class SampleSource {
   in_place,
-  packed,        ///< From a copy of the boxes' surroundings, with its channels last.
-  blended_rows,  ///< From such a copy of each bin's rows, already summed.
+  planes,  ///< In place, with vectors along rows.
+  packed,  ///< From a copy of the boxes' surroundings, with its channels last.
 };
 
 struct SampleKernel {

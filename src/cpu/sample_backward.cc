@@ -11,17 +11,20 @@ namespace {
 
 using Workspace = SampleJob::Workspace;
 
-// Any number of boxes may overlap, so sums are float64. This many stay in a second-level cache.
-constexpr int64_t kSums = 32 << 10;
+// Any number of boxes may overlap, so sums are float64. Smaller tiles would suit the cache better
+// but read dy in shorter pieces, which measures worse.
+constexpr int64_t kSums = 128 << 10;
 // Each tile that a bin touches searches it for winners again, so these tiles are large.
 constexpr int64_t kSumsOfWinners = 1 << 20;
+constexpr int64_t kBlockOfWinners = 16;
 // Fewer rows than this would have each tile cut through most of its bins.
 constexpr int64_t kMinRows = 8;
 
 // The axes are images, channels, rows and columns.
 Index tile_of_image(const SampleJob& job) {
   const SampleGeometry& geometry = job.geometry;
-  const int64_t block = job.problem.reads_image() ? std::min<int64_t>(job.block, 16) : job.block;
+  const int64_t block =
+      job.problem.reads_image() ? std::min(job.block, kBlockOfWinners) : job.block;
   const int64_t pixels = (job.problem.reads_image() ? kSumsOfWinners : kSums) / pitch_of(block);
   const auto even = [](int64_t extent, int64_t most) {
     return ceil_divide(extent, ceil_divide(extent, most));

@@ -127,6 +127,10 @@ class SampleJob {
     const int64_t packed = packed_elements();
     const int64_t patch = patch_elements();
     workload.scratch_bytes += scratch_bytes(packed, work) + scratch_bytes(patch, work);
+    // Scratch this large is read all over, and is worth rounding up to where it gets huge pages.
+    if (workload.scratch_bytes > kHugeScratch / 2) {
+      workload.scratch_bytes = std::max(workload.scratch_bytes, kHugeScratch);
+    }
     if (tile_extent_ > 0) workload.cycles = 0x1p60;
     std::atomic<bool> exhausted = false;
     POOLKIT_RETURN_IF_ERROR(
@@ -146,6 +150,7 @@ class SampleJob {
  private:
   // Half of a first-level cache.
   static constexpr int64_t kPatch = 4096;
+  static constexpr size_t kHugeScratch = 4 << 20;
 
   std::vector<BoxGroup> gather_groups() const;
   int64_t packed_elements() const;

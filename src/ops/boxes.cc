@@ -83,7 +83,8 @@ class BoxPlan final : public Plan::Implementation {
   std::string_view kernel() const override {
     if (element_count(output_shape()) == 0) return "none";
     const cpu::SampleTensor image{.steps = row_major_steps(geometry_.input_shape())};
-    const auto* chosen = cpu::choose_kernel({geometry_, task_, image, {}, image}, override_);
+    const cpu::SampleTensor crops{.steps = row_major_steps(geometry_.output_shape())};
+    const auto* chosen = cpu::choose_kernel({geometry_, task_, image, crops, image}, override_);
     return chosen != nullptr ? chosen->name : "none";
   }
 

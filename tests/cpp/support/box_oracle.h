@@ -6,10 +6,10 @@
 namespace poolkit::testing {
 
 struct BoxInputs {
-  Values x;
-  Values dy;
-  Values boxes;
-  Values indices;
+  Values x{};
+  Values dy{};
+  Values boxes{};
+  Values indices{};
 };
 
 /// The shape of a valid problem's crops.
