@@ -159,7 +159,8 @@ TEST(BoxGradients, OfBoxesMatchFiniteDifferences) {
   const Shape shape{1, 7, 9, 3};
   TestTensor x =
       doubles(shape, random_values(random, DType::float64, count_of(shape), Data::smooth));
-  const Values coordinates{0.11, 0.23, 0.79, 0.94, 0.87, 1.31, 0.07, 0.19};
+  // No sample stands on a pixel, where the slope has a kink.
+  const Values coordinates{0.11, 0.23, 0.79, 0.94, 0.87, 1.31, 0.07, 0.17};
   for (const PerAxis& size : {PerAxis{4, 5}, PerAxis{1, 3}, PerAxis{2, 1}}) {
     const CropOptions options{"NHWC", size};
     const Shape crops{2, size[0], size[1], 3};

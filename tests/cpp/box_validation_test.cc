@@ -61,7 +61,7 @@ TEST(BoxValidation, SizesAndLayouts) {
     for (const std::string layout : {"CHW", "NCW", "NDHW", "NCHX"}) {
       expect_refusal(
           with(valid, layout, {2}),
-          "layout must have, in any order, N, H, W and an optional C, but is \"" + layout + "\"");
+          "layout must have, in any order, N, H, W and an optional C, but is '" + layout + "'");
     }
     expect_refusal(with(valid, "nhw", {2}),
                    "layout names 3 axes but the input has rank 4, with shape [2, 3, 4, 5]");
