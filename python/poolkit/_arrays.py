@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dtypes, _foreign
-from ._errors import refusal
+from ._errors import copying, refusal
 
 _ALIGNMENT = 64
 # Up to here, aligning a result takes longer than it saves.
@@ -59,7 +59,7 @@ def _view(op: str, name: str, value: Any, writable: bool) -> Operand:
     return Operand(array, dtype, value, code)
 
 
-def is_addressable(array: NDArray[Any]) -> bool:
+def _is_addressable(array: NDArray[Any]) -> bool:
     """Whether an array's elements are aligned, and whole elements apart."""
     flags = array.flags
     return flags.aligned and (
@@ -67,16 +67,25 @@ def is_addressable(array: NDArray[Any]) -> bool:
     )
 
 
+def addressable(op: str, name: str, operand: Operand) -> Operand:
+    """`operand` itself if the library can address its elements, or else a copy."""
+    if _is_addressable(operand.array):
+        return operand
+    with copying(op, name):
+        return operand._replace(array=operand.array.copy("K"))
+
+
 def read(op: str, name: str, value: Any) -> Operand:
     """An input. It is copied only if it is misaligned, or byte-swapped numbers."""
     dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
-    if dtype and is_addressable(value):
+    if dtype and _is_addressable(value):
         return _operand_of((value, dtype, value, None))
     operand = _view(op, name, value, writable=False)
     array = operand.array
-    if not (array.dtype.isnative or (op in MOVES_BITS and name != "indices")):
+    if array.dtype.isnative or (op in MOVES_BITS and name != "indices"):
+        return addressable(op, name, operand)
+    with copying(op, name):
         return operand._replace(array=array.astype(array.dtype.newbyteorder("=")))
-    return operand if is_addressable(array) else operand._replace(array=array.copy("K"))
 
 
 def read_or_shape(op: str, value: Any) -> Operand:

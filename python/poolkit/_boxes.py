@@ -2,9 +2,8 @@
 
 from typing import Any, SupportsFloat, SupportsIndex
 
-from . import _core
 from ._arrays import Operand, read, read_or_shape, shape_of
-from ._execute import execute
+from ._execute import call
 from ._lists import read_box_indices, read_boxes
 from ._types import Array, Options, PerAxis, Shape
 
@@ -21,8 +20,8 @@ def _apply(
 ) -> Array:
     boxes = read_boxes(op, boxes_and_indices[0])
     box_indices = read_box_indices(op, boxes_and_indices[1], boxes)
-    plan = _core.plan(op, shape, dtype, options, boxes.array.shape)
-    result: Array = execute(plan, [*data, boxes, box_indices], out, check)
+    inputs = [*data, boxes, box_indices]
+    result: Array = call(op, shape, dtype, options, inputs, out, check, boxes.array.shape)
     return result
 
 

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from . import _core
 from ._arrays import read, read_or_shape, shape_of
-from ._execute import execute
+from ._execute import call
 from ._lists import read_indices
 from ._types import Array, Options, Padding, PerAxis, Shape
 
@@ -31,22 +30,22 @@ def window_options(
 def apply(op: str, x: Array, options: Options, out: Any) -> Array:
     """An op of `x` alone."""
     data = read(op, "x", x)
-    result: Array = execute(_core.plan(op, data.array.shape, data.dtype, options), [data], out)
+    result: Array = call(op, data.array.shape, data.dtype, options, [data], out)
     return result
 
 
 def apply_to_pair(op: str, x: Array, name: str, other: Array, options: Options, out: Any) -> Array:
     """An op of `x` and an array whose shape follows from that of `x`."""
     data = read(op, "x", x)
-    plan = _core.plan(op, data.array.shape, data.dtype, options)
-    result: Array = execute(plan, [data, read(op, name, other)], out)
+    inputs = [data, read(op, name, other)]
+    result: Array = call(op, data.array.shape, data.dtype, options, inputs, out)
     return result
 
 
 def apply_backward(op: str, input_shape: Shape, dy: Array, options: Options, out: Any) -> Array:
     """A gradient that does not depend on the forward input's values."""
     gradient = read(op, "dy", dy)
-    result: Array = execute(_core.plan(op, input_shape, gradient.dtype, options), [gradient], out)
+    result: Array = call(op, input_shape, gradient.dtype, options, [gradient], out)
     return result
 
 
@@ -56,9 +55,9 @@ def apply_to_winners(
     """A gradient that goes to winners: those that `indices` names, or else those found in `x`."""
     data = read(op, "x", x) if indices is None else read_or_shape(op, x)
     gradient = read(op, "dy", dy)
-    plan = _core.plan(op, shape_of(data), (data if indices is None else gradient).dtype, options)
+    dtype = (data if indices is None else gradient).dtype
     inputs = [data, gradient]
     if indices is not None:
         inputs.append(read_indices(op, "indices", indices))
-    result: Array = execute(plan, inputs, out, check)
+    result: Array = call(op, shape_of(data), dtype, options, inputs, out, check)
     return result

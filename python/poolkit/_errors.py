@@ -1,6 +1,8 @@
 """The exceptions that poolkit raises, besides the built-in MemoryError."""
 
+import contextlib
 import reprlib
+from collections.abc import Iterator
 
 
 class PoolkitError(Exception):
@@ -45,6 +47,15 @@ def refusal(
 ) -> PoolkitError:
     """An error worded as the C++ library words its own."""
     return kind(f"{op}: {argument} {complaint}", op, argument)
+
+
+@contextlib.contextmanager
+def copying(op: str, argument: str) -> Iterator[None]:
+    """Names the argument if memory runs out. A range or a view can be far smaller than its copy."""
+    try:
+        yield
+    except MemoryError:
+        raise MemoryError(f"{op}: out of memory for a copy of {argument}") from None
 
 
 def shown(value: object) -> str:

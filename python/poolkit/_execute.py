@@ -6,9 +6,34 @@ import numpy as np
 
 from . import _arrays, _core, _foreign
 from ._arrays import Operand
-from ._errors import refusal
+from ._errors import PoolkitError, refusal
+from ._types import Options, Shape
 
 _SCALARS = (int, float, complex, np.generic)
+
+
+def call(
+    op: str,
+    shape: Shape,
+    dtype: str,
+    options: Options,
+    inputs: list[Operand],
+    out: Any,
+    check: object = True,
+    other_shape: Shape | None = None,
+) -> Any:
+    """Plans a problem and runs it once."""
+    try:
+        return execute(_core.plan(op, shape, dtype, options, other_shape), inputs, out, check)
+    except PoolkitError as error:
+        # The library knows some types only by their size, which the caller would not recognize.
+        own_names = {
+            operand.dtype: str(operand.source.dtype)
+            for operand in inputs
+            if operand.dtype.startswith("bytes") and hasattr(operand.source, "dtype")
+        }
+        error.args = (" ".join(own_names.get(word, word) for word in str(error).split(" ")),)
+        raise
 
 
 def execute(plan: _core.Plan, inputs: list[Operand], out: Any, check: object = True) -> Any:
@@ -49,12 +74,7 @@ def _execute_into(
         raise refusal(op, "out", "must be a pair of values and indices with return_indices")
     given = tuple(out) if paired else (out,)
     outputs = [_arrays.destination(op, value, model) for value in given]
-    staged = [
-        output
-        if _arrays.is_addressable(output.array)
-        else output._replace(array=output.array.copy())
-        for output in outputs
-    ]
+    staged = [_arrays.addressable(op, "out", output) for output in outputs]
     plan.run(inputs, staged, check)
     for output, written in zip(outputs, staged, strict=True):
         if written is not output:

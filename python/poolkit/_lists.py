@@ -6,39 +6,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Operand, read
-from ._errors import refusal, shown
+from ._errors import copying, refusal, shown
 
 _PLAIN = (int, float, list, tuple, range)
 
 
-def _array_of(value: Any) -> NDArray[Any]:
-    """Of objects, if `value` is ragged or holds what NumPy cannot take."""
-    try:
-        return np.asarray(value)
-    except (TypeError, ValueError, OverflowError, RuntimeError):
-        return np.array(None)
+def _array_of(op: str, name: str, value: Any, dtype: str, kinds: str) -> NDArray[Any] | None:
+    """None if `value` is ragged, or holds anything but numbers of those kinds that fit `dtype`."""
+    with copying(op, name):
+        try:
+            array = np.asarray(value)
+        except (TypeError, ValueError, OverflowError, RuntimeError):
+            return None
+        if array.size and array.dtype.kind not in kinds:
+            return None
+        if dtype == "int64" and array.dtype.kind == "u" and int(array.max(initial=0)) >= 2**63:
+            return None
+        return array.astype(dtype, copy=False)
 
 
 def read_indices(op: str, name: str, value: Any) -> Operand:
     """An array as it is, or an int or nested lists of them as int64."""
     if not isinstance(value, _PLAIN):
         return read(op, name, value)
-    array = _array_of(value)
-    if array.size and (array.dtype.kind not in "iu" or int(array.max()) >= 2**63):
+    array = _array_of(op, name, value, "int64", "iu")
+    if array is None:
         complaint = f"must be an array, or 64-bit integers in regular lists, but is {shown(value)}"
         raise refusal(op, name, complaint)
-    return Operand(array.astype(np.int64, copy=False), "int64", value)
+    return Operand(array, "int64", value)
 
 
 def read_boxes(op: str, value: Any) -> Operand:
     """An array as it is, or a list of boxes as float64."""
     if not isinstance(value, _PLAIN):
         return read(op, "boxes", value)
-    array = _array_of(value)
-    if array.dtype.kind not in "iuf":
+    array = _array_of(op, "boxes", value, "float64", "iuf")
+    if array is None:
         complaint = f"must be an array, or a list of four numbers for each, but is {shown(value)}"
         raise refusal(op, "boxes", complaint)
-    array = array.astype(np.float64, copy=False)
     return Operand(array.reshape(0, 4) if array.shape == (0,) else array, "float64", value)
 
 

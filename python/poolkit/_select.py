@@ -2,9 +2,8 @@
 
 from typing import Any, SupportsIndex
 
-from . import _core
 from ._arrays import Operand, read
-from ._execute import execute
+from ._execute import call
 from ._lists import read_indices
 from ._scalars import common_dtype, is_python_scalar, read_scalar
 from ._types import Array
@@ -26,8 +25,7 @@ def _read_pair(op: str, a: Any, b: Any) -> list[Operand]:
 
 def _compare(op: str, a: Any, b: Any, out: Any) -> Any:
     first, second = inputs = _read_pair(op, a, b)
-    plan = _core.plan(op, first.array.shape, first.dtype, {}, second.array.shape)
-    return execute(plan, inputs, out)
+    return call(op, first.array.shape, first.dtype, {}, inputs, out, other_shape=second.array.shape)
 
 
 def equal(a: Any, b: Any, *, out: Any = None) -> Any:
@@ -92,7 +90,7 @@ def where(condition: Any, *, out: Any = None) -> Any:
         data = read_scalar("where", "condition", condition, "bool")
     else:
         data = read("where", "condition", condition)
-    return execute(_core.plan("where", data.array.shape, data.dtype, {}), [data], out)
+    return call("where", data.array.shape, data.dtype, {}, [data], out)
 
 
 def gather(
@@ -115,6 +113,8 @@ def gather(
     """
     data = read("gather", "x", x)
     positions = read_indices("gather", "indices", indices)
-    plan = _core.plan("gather", data.array.shape, data.dtype, {"axis": axis}, positions.array.shape)
-    result: Array = execute(plan, [data, positions], out, check)
+    inputs, options = [data, positions], {"axis": axis}
+    result: Array = call(
+        "gather", data.array.shape, data.dtype, options, inputs, out, check, positions.array.shape
+    )
     return result

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from . import _core
 from ._arrays import read
-from ._execute import execute
+from ._execute import call
 from ._lists import read_indices
 from ._types import Array, PerAxis, Shape
 
@@ -36,8 +35,8 @@ def max_unpool(
     op = "max_unpool"
     data = read(op, "y", y)
     options = {"layout": layout, "output_size": output_size}
-    plan = _core.plan(op, data.array.shape, data.dtype, options)
-    result: Array = execute(plan, [data, read_indices(op, "indices", indices)], out, check)
+    inputs = [data, read_indices(op, "indices", indices)]
+    result: Array = call(op, data.array.shape, data.dtype, options, inputs, out, check)
     return result
 
 
@@ -63,6 +62,6 @@ def max_unpool_grad(
     op = "max_unpool_grad"
     gradient = read(op, "dy", dy)
     options = {"layout": layout, "output_size": output_size}
-    plan = _core.plan(op, input_shape, gradient.dtype, options)
-    result: Array = execute(plan, [gradient, read_indices(op, "indices", indices)], out, check)
+    inputs = [gradient, read_indices(op, "indices", indices)]
+    result: Array = call(op, input_shape, gradient.dtype, options, inputs, out, check)
     return result

@@ -206,3 +206,10 @@ def test_with_indices_x_supplies_only_its_shape():
     for x in (X.shape, np.zeros(X.shape, np.uint8), np.broadcast_to(np.float32(0), X.shape)):
         dx = poolkit.max_pool_grad(x, y, 2, layout="NCHW", indices=indices.astype(np.int32))
         assert_array_equal(dx, expected, strict=True)
+
+
+def test_a_misaligned_out_too_large_to_stage():
+    cell = np.zeros(9, np.uint8)[1:].view(np.float64)
+    out = np.lib.stride_tricks.as_strided(cell, (2**56,), (0,))
+    with pytest.raises(MemoryError, match=r"^adaptive_avg_pool: out of memory for a copy of out$"):
+        poolkit.adaptive_avg_pool(np.ones(1), 2**56, layout="W", out=out)

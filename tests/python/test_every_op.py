@@ -64,7 +64,7 @@ def test_only_ops_that_move_bits_take_any_dtype(op):
     if op in MOVES_BITS:
         assert_array_equal(call(op, **opaque), SAMPLES[op].expected.view("S4"), strict=True)
     else:
-        with pytest.raises(poolkit.UnsupportedError, match=f"^{op}: .*bytes4"):
+        with pytest.raises(poolkit.UnsupportedError, match=rf"^{op}: .* but is \|S4$"):
             call(op, **opaque)
 
 

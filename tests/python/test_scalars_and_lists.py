@@ -205,3 +205,30 @@ def test_a_bad_box(op, bad):
 def test_lists_that_are_not_boxes(boxes):
     with pytest.raises(poolkit.InvalidArgumentError, match=r"^crop_and_resize: boxes must"):
         call("crop_and_resize", boxes=boxes)
+
+
+@pytest.mark.parametrize(
+    ("op", "name", "value"),
+    [
+        ("gather", "indices", range(2**56)),
+        ("max_unpool", "indices", [range(2**56)]),
+        ("roi_align", "box_indices", range(2**56)),
+        ("roi_align", "boxes", [range(2**56)]),
+        ("gather", "indices", np.broadcast_to(np.zeros((), ">i8"), 2**56)),
+        ("gather", "x", np.broadcast_to(np.zeros(9, np.uint8)[1:].view(np.int64), 2**56)),
+    ],
+)
+def test_an_argument_too_large_to_copy(op, name, value):
+    with pytest.raises(MemoryError, match=f"^{op}: out of memory for a copy of {name}$"):
+        call(op, **{name: value})
+
+
+@pytest.mark.parametrize("dtype", ["M8[s]", "S1", ml_dtypes.float8_e5m2])
+def test_an_error_names_the_dtype_as_the_caller_knows_it(dtype):
+    odd = np.zeros(2, dtype)
+    name = re.escape(str(odd.dtype))
+    for pair in ((odd, odd), (odd, 1), (1, odd)):
+        with pytest.raises(poolkit.UnsupportedError, match=f"^equal: dtype .* but is {name}$"):
+            poolkit.equal(*pair)
+    with pytest.raises(poolkit.InvalidArgumentError, match=f"^gather: indices .* dtype {name}$"):
+        poolkit.gather(X, odd)
