@@ -15,6 +15,11 @@ NAMES: dict[np.dtype[Any], str] = {
 }
 
 
+def default_for(op: str) -> str:
+    """The dtype of a problem that states none."""
+    return "bool" if op in ("logical_and", "where") else "float32"
+
+
 def name_of(op: str, dtype: np.dtype[Any]) -> str:
     """The name of a NumPy dtype. A type that poolkit can only move is named by its size."""
     if name := NAMES.get(dtype):

@@ -167,4 +167,4 @@ def plan_from_string(problem: str) -> Plan:
     op, shape, dtype, other_shape, options = _core.parse(problem)
     if shape is None:
         raise refusal(op, "shape", "is required, for example shape=1,64,112,112")
-    return plan(op, shape, dtype or "float32", other_shape=other_shape, **options)
+    return plan(op, shape, dtype or _dtypes.default_for(op), other_shape=other_shape, **options)

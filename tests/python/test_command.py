@@ -331,3 +331,10 @@ def test_a_failing_process_prints_one_line(arguments, code):
         [sys.executable, "-m", "poolkit", *arguments], capture_output=True, check=False
     )
     assert (done.returncode, len(done.stderr.splitlines()), done.stdout) == (code, 1, b"")
+
+
+def test_saved_indices_of_a_narrow_type():
+    for name, array in {"x": np.zeros(2), "dy": [3.0], "i": np.ones(1, np.uint8)}.items():
+        np.save(name, array)
+    dx = run("max_pool_grad layout=W window=2", "x.npy", "dy.npy", "--indices", "i.npy")
+    assert dx.tolist() == [0, 3]

@@ -10,7 +10,7 @@ from PIL import Image
 import poolkit
 from poolkit.cli import main
 from poolkit.cli._samples import inputs_for
-from samples import SAMPLES, X, plan_of
+from samples import SAMPLES, X, ops_with, plan_of
 from test_command import RGB, printed, refusal, run
 
 every_op = pytest.mark.parametrize("op", SAMPLES)
@@ -174,3 +174,70 @@ def test_floats_are_suggested_only_where_they_would_do(capsys):
     line = refusal(capsys, "where", *saved(x=RGB))
     assert "uint8" in line
     assert "float32" not in line
+
+
+@pytest.mark.parametrize("words", ["", "dtype=bool"])
+def test_masks_that_greater_writes_are_read_back(words):
+    Image.fromarray(RGB).save("in.png")
+    assert main(["run", "greater", "in.png", *saved(level=127), "-o", "mask.png"]) == 0
+    mask, odd = RGB > 127, RGB % 2 == 1
+    assert_array_equal(run(f"where {words}", "mask.png"), np.argwhere(mask), strict=True)
+    for files in (["mask.png", *saved(odd=odd)], ["odd.npy", "mask.png"]):
+        assert_array_equal(run(f"logical_and {words}", *files), mask & odd, strict=True)
+
+
+def test_any_value_of_a_picture_but_zero_is_true():
+    Image.fromarray(np.array([[0, 0, 1, 0, 256, 0]], np.uint16)).save("in.png")
+    assert run("where", "in.png").tolist() == [[0, 2, 0], [0, 4, 0]]
+    assert main(["run", "max_pool window=1,2 dtype=bool", "in.png", "-o", "out.png"]) == 0
+    assert np.asarray(Image.open("out.png")).tolist() == [[0, 255, 255]]
+
+
+def test_an_array_of_numbers_is_no_mask(capsys):
+    assert "cannot hold values of uint8" in refusal(capsys, "where dtype=bool", *saved(x=RGB))
+
+
+@pytest.mark.parametrize("command", ["explain", "bench"])
+@pytest.mark.parametrize(
+    ("op", "dtype"), [("where", "bool"), ("logical_and", "bool"), ("equal", "float32")]
+)
+def test_the_default_dtype_is_one_that_the_op_takes(capsys, monkeypatch, command, op, dtype):
+    monkeypatch.setattr("poolkit.cli._bench._SECONDS", 0)
+    assert printed(capsys, command, op, "shape=3,4")["problem"].endswith(f"dtype={dtype}")
+    assert poolkit.plan_from_string(f"{op} shape=3,4").dtype == dtype
+
+
+@pytest.mark.parametrize("level", [np.float32(99.5), np.float64(99.5), np.uint8(99), np.int64(-1)])
+def test_a_picture_on_either_side_of_a_comparison(level):
+    Image.fromarray(RGB).save("in.png")
+    (file,) = saved(level=level)
+    assert_array_equal(run("greater", "in.png", file), np.greater(RGB, level), strict=True)
+    assert_array_equal(run("greater", file, "in.png"), np.greater(level, RGB), strict=True)
+
+
+def test_a_picture_as_dy():
+    Image.fromarray(RGB).save("dy.png")
+    dx = run("max_pool_grad window=1", *saved(x=np.zeros(RGB.shape, np.float32)), "dy.png")
+    assert_array_equal(dx, RGB.astype(np.float32), strict=True)
+
+
+def test_a_picture_as_indices():
+    Image.fromarray(RGB).save("in.png")
+    table = np.linspace(1, 0, 256)
+    assert_array_equal(run("gather", *saved(table=table), "in.png"), table[RGB], strict=True)
+
+
+@pytest.mark.parametrize("op", [*ops_with("boxes"), "gather", "max_unpool", "max_unpool_grad"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int64, np.uint64])
+def test_boxes_and_indices_of_any_integer_type(op, dtype):
+    arrays = {
+        name: np.asarray(array, dtype) if name in ("boxes", "box_indices", "indices") else array
+        for name, array in SAMPLES[op].arrays.items()
+    }
+    assert_array_equal(run(problem_of(op), *saved(**arrays)), SAMPLES[op].expected, strict=True)
+
+
+@pytest.mark.parametrize("index", [np.uint64(2**64 - 1), 0.5])
+def test_indices_are_never_cut(capsys, index):
+    files = saved(y=[1.0], indices=[index])
+    assert "indices must have dtype" in refusal(capsys, "max_unpool layout=W output_size=2", *files)

@@ -34,6 +34,16 @@ def converted(array: NDArray[Any], name: str) -> NDArray[Any]:
     return result
 
 
+def as_positions(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    """Integers as the type that boxes or indices need. Anything else is for the op to judge."""
+    if array.dtype.kind not in "iu":
+        return array
+    if name == "boxes":
+        return array.astype(np.float64)
+    fits = int(array.max(initial=0)) < 2**63
+    return array.astype(np.int64, copy=False) if fits else array
+
+
 def _letters(layout: str) -> str:
     letters = layout.upper().replace("L", "W")
     if len(set(letters)) != len(letters) or not set("HW") <= set(letters) <= set("NDHWC"):

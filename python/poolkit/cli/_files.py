@@ -17,7 +17,7 @@ from ._failure import CommandError
 
 class Input(NamedTuple):
     array: NDArray[Any]
-    """C-contiguous and in native byte order, however the file had it. HWC for a picture."""
+    """C-contiguous and in native byte order, however the file had it. A picture starts as HWC."""
     is_picture: bool
 
 

@@ -59,13 +59,28 @@ def _plan(op: str, shape: Shape, dtype: str, options: Options) -> poolkit.Plan:
         raise
 
 
+def _in_layout(file: _files.Input, layout: str) -> _files.Input:
+    if not file.is_picture:
+        return file
+    return file._replace(array=_arrays.from_picture(file.array, layout))
+
+
+def _fitted(name: str, file: _files.Input, dtype: str | None) -> NDArray[Any]:
+    """A file's array as the input of that name. Data is converted to `dtype`, if there is one."""
+    if name in _POSITIONS:
+        return _arrays.as_positions(name, file.array)
+    if file.is_picture and dtype == "bool":
+        return file.array.astype(bool)
+    return file.array if dtype is None else _arrays.converted(file.array, dtype)
+
+
 def _png_writer(
     op: str, result: NDArray[Any], layout: str | None, source: _files.Input
 ) -> Callable[[BinaryIO], None]:
     if op in ("where", "crop_and_resize_grad_boxes"):
         raise CommandError(f"the result of {op} is not a picture; write a .npy file")
     pixels = _arrays.to_picture(result, layout or ("HW" if result.ndim == 2 else "HWC"))
-    if _core.other_input_of(op) == "b":
+    if pixels.dtype == bool and (source.is_picture or _core.other_input_of(op) == "b"):
         return partial(_png_output.write_png, pixels=pixels * np.uint8(255))
     if not source.is_picture and pixels.dtype.kind == "f":
         in_unit_range = pixels.min() >= 0 and pixels.max() <= 1
@@ -92,31 +107,27 @@ def run(problem: str, files: list[Path], output: Path, indices: Path | None) -> 
 
     inputs = [_files.read(path) for path in files]
     other = _core.other_input_of(op)
-    if inputs[0].is_picture:
+    if any(file.is_picture for file in inputs):
+        dtype = dtype or (None if op in MOVES_BITS else _dtypes.default_for(op))
         if "layout" in options:
             options["layout"] = options["layout"] or ("NHWC" if other == "boxes" else "HWC")
-        dtype = dtype or (None if op in MOVES_BITS else "float32")
-    layout = options.get("layout")
-    arrays = [
-        _arrays.from_picture(array, layout) if is_picture and layout is not None else array
-        for array, is_picture in inputs
-    ]
+            inputs = [_in_layout(file, options["layout"]) for file in inputs]
     if other and other_shape is None:
-        other_shape = arrays[_signatures.array_names(op).index(other)].shape
+        other_shape = inputs[_signatures.array_names(op).index(other)].array.shape
 
     plan = _plan(
         op,
-        arrays[0].shape if shape is None else shape,
-        dtype or _dtypes.name_of(op, arrays[0].dtype),
+        inputs[0].array.shape if shape is None else shape,
+        dtype or _dtypes.name_of(op, inputs[0].array.dtype),
         {"other_shape": other_shape, **options},
     )
-    if dtype is not None:
-        arrays = [
-            array if name in _POSITIONS else _arrays.converted(array, expected)
-            for array, (name, expected, _) in zip(arrays, plan.inputs, strict=True)
-        ]
+    arrays = [
+        _fitted(name, file, expected if dtype else None)
+        for file, (name, expected, _) in zip(inputs, plan.inputs, strict=True)
+    ]
     reads = _signatures.may_read_indices(op)
-    result = plan(*arrays, indices=_files.read(indices).array if indices and reads else None)
+    saved = _fitted("indices", _files.read(indices), None) if indices and reads else None
+    result = plan(*arrays, indices=saved)
 
     writers: dict[Path, Callable[[BinaryIO], None]] = {}
     if indices is not None and not reads:
@@ -125,7 +136,7 @@ def run(problem: str, files: list[Path], output: Path, indices: Path | None) -> 
     if result.dtype.name == "bfloat16":
         result = result.astype(np.float32)  # The file formats have no such type.
     if output.suffix.lower() == ".png":
-        writers[output] = _png_writer(op, result, layout, inputs[0])
+        writers[output] = _png_writer(op, result, options.get("layout"), inputs[0])
     else:
         writers[output] = partial(np.save, arr=result)
     _files.write_all(writers)
