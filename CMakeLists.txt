@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(
   poolkit
   VERSION 0.1.0
-  DESCRIPTION "Pooling and space/depth rearrangement, forward and backward"
+  DESCRIPTION "Pooling, space/depth rearrangement and box pooling, forward and backward"
   LANGUAGES CXX)
 
 option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)

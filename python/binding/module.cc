@@ -114,7 +114,6 @@ void define(nb::module_& module) {
       .def_prop_ro("padding", [](const Plan& plan) { return tuple_of(plan.padding()); })
       .def_prop_ro("kernel", &Plan::kernel)
       .def_prop_ro("inputs", [](const Plan& plan) { return list_of(plan.inputs()); })
-      .def_prop_ro("outputs", [](const Plan& plan) { return list_of(plan.outputs()); })
       .def_prop_ro("output_count", [](const Plan& plan) { return plan.outputs().size(); })
       .def("describe_outputs", describe_outputs, "inputs"_a)
       .def("run", run, "inputs"_a, "outputs"_a, "check"_a.none());

@@ -19,10 +19,12 @@ inline constexpr int kMaxTaps = 64;
 /// The largest source step along the lanes that still runs on vectors.
 inline constexpr int kMaxLaneStep = 4;
 
+/// The bytes that every target can permute at will.
+inline constexpr int64_t kBlockBytes = 16;
+
 /// Extremes of bytes take this many short rows at once, such as the pixels of a picture, if the
 /// rows are `step` apart in the source and follow one another in the target.
 constexpr int64_t rows_per_block(int64_t length, int64_t step) {
-  constexpr int64_t kBlockBytes = 16;
   return step > length && length < kBlockBytes ? (kBlockBytes - length) / step + 1 : 1;
 }
 

@@ -17,12 +17,13 @@ HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
-// Right only without a NaN. Use it through `bare_or_exact`.
-template <bool kMinimum>
+// For floats, right only without a NaN: use it through `bare_or_exact`.
+template <class Lane, bool kMinimum>
 struct BareExtreme {
   static constexpr int kMaxStep = kMaxLaneStep;
   static constexpr int kRegisters = 8;
   static constexpr bool kHasRuns = true;
+  static constexpr bool kHasUnrolled = sizeof(Lane) <= 4 && !kMinimum;
   static constexpr bool kSums = false;
 
   explicit BareExtreme(const ReduceCall& /*call*/) {}
@@ -51,6 +52,7 @@ class FlippedMaximum {
   static constexpr int kRegisters = 8;
   // The others are bound by their arithmetic, and would gain nothing.
   static constexpr bool kHasRuns = sizeof(Lane) <= 2;
+  static constexpr bool kHasUnrolled = false;
   static constexpr bool kSums = false;
 
   explicit FlippedMaximum(const ReduceCall& call) {
@@ -92,6 +94,7 @@ class HalfExtreme {
   static constexpr int kMaxStep = kMaxLaneStep;
   static constexpr int kRegisters = 3;
   static constexpr bool kHasRuns = true;
+  static constexpr bool kHasUnrolled = true;
   static constexpr bool kSums = false;
 
   template <class V>
@@ -140,7 +143,7 @@ class HalfExtreme {
 
 // A call whose every row stands for several short ones, which `order` moves side by side.
 struct PackedCall : ReduceCall {
-  std::array<int8_t, 16> order{};
+  std::array<int8_t, kBlockBytes> order{};
 };
 
 class PackedMaximum : public FlippedMaximum<int8_t> {
@@ -150,49 +153,62 @@ class PackedMaximum : public FlippedMaximum<int8_t> {
 
   template <class V>
   HWY_INLINE V finish(V best) const {
-    return hn::TableLookupBytes(start(best), hn::LoadDup128(hn::DFromV<V>(), order_.data()));
+    return hn::TableLookupBytes(start(best), hn::LoadU(hn::DFromV<V>(), order_.data()));
   }
 
  private:
-  alignas(16) std::array<int8_t, 16> order_;
+  std::array<int8_t, kBlockBytes> order_;
 };
-
-}  // namespace
-
-// Never run: `run_bytes` keeps packed rows away from the source's end.
-template <>
-struct OneLane<PackedMaximum, int8_t, int8_t> : OneLane<FlippedMaximum<int8_t>, int8_t, int8_t> {};
-
-namespace {
 
 template <class T>
 void run_flipped(const ReduceCall& call, int64_t length) {
   run_reduction<FlippedMaximum<T>, T>(call, length);
 }
 
+// Returns whether the call had short rows that it could pack.
+template <class T>
+bool try_packed(const ReduceCall& call) {
+  const Loop rows = call.nest.rows();
+  const Loop lanes = call.nest.lanes();
+  const int64_t together = rows_per_block(lanes.count, rows.step.source);
+  if (together == 1 || lanes.step.source != 1 || lanes.step.target != 1 ||
+      rows.step.target != lanes.count) {
+    return false;
+  }
+  // Blocks are loaded and stored whole. What spills over one is overwritten by the next, and the
+  // last rows go one by one so that none spills out of the nest.
+  const int64_t blocks = (rows.count - ceil_divide(kBlockBytes, lanes.count)) / together;
+  if (blocks <= 0) return false;
+  const Nest packed =
+      call.nest.with_inner({blocks, rows.step * together}, {kBlockBytes, lanes.step});
+  PackedCall first{{call.reducer, call.source, call.target, packed, call.taps}};
+  for (int64_t i = 0; i < lanes.count * together; ++i) {
+    first.order[i] = static_cast<int8_t>(i / lanes.count * rows.step.source + i % lanes.count);
+  }
+  using Block = hn::FixedTag<T, kBlockBytes>;
+  if (!run_unrolled_for<PackedMaximum, T, Block, 1, 4>(first)) {
+    run_unrolled<PackedMaximum, T, Block, 1, 0>(first);
+  }
+  const Offsets done = rows.step * (blocks * together);
+  const Nest rest = call.nest.with_inner({rows.count - blocks * together, rows.step}, lanes);
+  run_flipped<T>(
+      {call.reducer, call.source.plus(done.source), call.target.plus(done.target), rest, call.taps},
+      0);
+  return true;
+}
+
 template <class T>
 void run_bytes(const ReduceCall& call, int64_t length) {
-  if constexpr (constexpr int64_t kWidth = kLanes<Full<T>>; kWidth >= 16) {
-    const Loop rows = call.nest.rows();
-    const Loop lanes = call.nest.lanes();
-    const int64_t together = rows_per_block(lanes.count, rows.step.source);
-    // The last rows go one by one, so that no packed load reaches beyond their cells.
-    const int64_t blocks =
-        together > 1 ? (rows.count - ceil_divide(kWidth, rows.step.source)) / together : 0;
-    if (length == 0 && blocks > 0 && lanes.step.source == 1 && lanes.step.target == 1 &&
-        rows.step.target == lanes.count) {
-      const Nest packed = call.nest.with_inner({blocks, rows.step * together},
-                                               {lanes.count * together, lanes.step});
-      PackedCall first{{call.reducer, call.source, call.target, packed, call.taps}};
-      for (int64_t i = 0; i < lanes.count * together; ++i) {
-        first.order[i] = static_cast<int8_t>(i / lanes.count * rows.step.source + i % lanes.count);
+  if constexpr (kLanes<Full<T>> >= kBlockBytes) {
+    if (length == 0 && try_packed<T>(call)) return;
+    // Maxima of bytes are common enough to be spared the flipping.
+    if (length == 0 && call.reducer == Reducer::max) {
+      using Unsigned = std::make_unsigned_t<T>;
+      if (call.source.dtype == DType::int8
+              ? try_unrolled<BareExtreme<T, false>, T>(call)
+              : try_unrolled<BareExtreme<Unsigned, false>, Unsigned>(call)) {
+        return;
       }
-      TapKernel<PackedMaximum, T, T, 1>::run(first);
-      const Offsets done = rows.step * (blocks * together);
-      return run_flipped<T>(
-          {call.reducer, call.source.plus(done.source), call.target.plus(done.target),
-           call.nest.with_inner({rows.count - blocks * together, rows.step}, lanes), call.taps},
-          0);
     }
   }
   run_flipped<T>(call, length);
@@ -203,8 +219,9 @@ void run_floats(const ReduceCall& call, int64_t length) {
   bare_or_exact(
       [&](auto tag) HWY_ATTR {
         constexpr bool kTrue = decltype(tag)::value;
-        return call.reducer == Reducer::min ? run_reduction<BareExtreme<kTrue>, T>(call, length)
-                                            : run_reduction<BareExtreme<!kTrue>, T>(call, length);
+        return call.reducer == Reducer::min
+                   ? run_reduction<BareExtreme<T, kTrue>, T>(call, length)
+                   : run_reduction<BareExtreme<T, !kTrue>, T>(call, length);
       },
       [&]() HWY_ATTR { run_flipped<T>(call, length); });
 }

@@ -20,6 +20,13 @@ namespace {
 using D = Full<double>;
 using V = hn::Vec<D>;
 
+// Any byte but 0 is true.
+struct Truth {
+  explicit operator float() const { return byte != 0 ? 1 : 0; }
+  explicit operator double() const { return byte != 0 ? 1 : 0; }
+  uint8_t byte;
+};
+
 template <class In, class Out>
 HWY_NOINLINE void scale_run(const In* from, int64_t count, Out sign, Out* to) {
   for (int64_t i = 0; i < count; ++i) to[i] = sign * static_cast<Out>(from[i]);
@@ -65,6 +72,13 @@ HWY_INLINE V load_magnitudes(const double* from, int64_t count) {
   return count < kLanes<D> ? hn::IfThenElseZero(hn::FirstN(D(), count), size) : size;
 }
 
+HWY_NOINLINE V raise_each_lane(V base, double exponent) {
+  double lanes[kLanes<D>];
+  store(D(), base, lanes);
+  for (double& lane : lanes) lane = std::pow(lane, exponent);
+  return load(D(), lanes);
+}
+
 // In blocks, so that the logarithms and the exponentials each make a short loop that overlaps well.
 void raise_by_logarithms(const double* source, int64_t count, double exponent, double* target) {
   constexpr int64_t kBlock = 256;
@@ -75,21 +89,20 @@ void raise_by_logarithms(const double* source, int64_t count, double exponent, d
   for (; count > 0; source += kBlock, target += kBlock, count -= kBlock) {
     const int64_t size = std::min(count, kBlock);
     double logarithms[kBlock];
-    auto moderate = hn::FirstN(d, kLanes<D>);
     for (int64_t i = 0; i < size; i += kLanes<D>) {
       const V base = load_magnitudes(source + i, size - i);
-      moderate = hn::And(moderate, is_moderate(base, bound));
-      const V logarithm =
-          hn::Log(d, hn::IfThenElse(hn::Eq(base, hn::Zero(d)), hn::Set(d, 1), base));
+      const auto plain = hn::AndNot(hn::Eq(base, hn::Zero(d)), is_moderate(base, bound));
+      const V logarithm = hn::Log(d, hn::IfThenElse(plain, base, hn::Set(d, 1)));
       store(d, hn::Mul(logarithm, hn::Set(d, exponent)), logarithms + i);
     }
-    if (!hn::AllTrue(d, moderate)) {
-      for (int64_t i = 0; i < size; ++i) target[i] = std::pow(std::abs(source[i]), exponent);
-      continue;
-    }
     for (int64_t i = 0; i < size; i += kLanes<D>) {
-      const auto is_zero = hn::Eq(load(d, source + i), hn::Zero(d));
-      store(d, hn::IfThenElse(is_zero, of_zero, hn::Exp(d, load(d, logarithms + i))), target + i);
+      const V base = load_magnitudes(source + i, size - i);
+      V power =
+          hn::IfThenElse(hn::Eq(base, hn::Zero(d)), of_zero, hn::Exp(d, load(d, logarithms + i)));
+      if (const auto moderate = is_moderate(base, bound); HWY_UNLIKELY(!hn::AllTrue(d, moderate))) {
+        power = hn::IfThenElse(moderate, power, raise_each_lane(base, exponent));
+      }
+      store(d, power, target + i);
     }
   }
 }
@@ -100,6 +113,7 @@ void to_floats(const Place& source, int64_t count, int sign, const Place& target
   switch (source.dtype) {
     case DType::float32: return scale_from<float>(source, count, sign, target);
     case DType::float64: return scale_from<double>(source, count, sign, target);
+    case DType::boolean: return scale_from<Truth>(source, count, sign, target);
     case DType::int8: return scale_from<int8_t>(source, count, sign, target);
     case DType::int16: return scale_from<int16_t>(source, count, sign, target);
     case DType::int32: return scale_from<int32_t>(source, count, sign, target);

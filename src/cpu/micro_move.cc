@@ -150,21 +150,6 @@ struct Transpose {
   using D = hn::CappedTag<T, kTransposeBytes / sizeof(T)>;
   static constexpr int64_t kSide = kLanes<D>;
 
-  // Zipping the upper half of the rows into the lower, log2(kSide) times over, transposes them.
-  static HWY_INLINE void transpose_square([[maybe_unused]] hn::Vec<D>* rows) {
-#if HWY_TARGET != HWY_SCALAR
-#pragma GCC unroll 4
-    for (int64_t round = 1; round < kSide; round *= 2) {
-      hn::Vec<D> zipped[kSide];
-      for (int64_t i = 0; i < kSide / 2; ++i) {
-        zipped[2 * i] = hn::InterleaveLower(D(), rows[i], rows[i + kSide / 2]);
-        zipped[2 * i + 1] = hn::InterleaveUpper(D(), rows[i], rows[i + kSide / 2]);
-      }
-      for (int64_t i = 0; i < kSide; ++i) rows[i] = zipped[i];
-    }
-#endif
-  }
-
   static HWY_NOINLINE void run(const MoveCall& call) {
     const int64_t* sources = call.source_offsets.data();
     const int64_t* targets = call.target_offsets.data();
@@ -177,7 +162,7 @@ struct Transpose {
           for (int64_t i = 0; i < kSide; ++i) {
             rows[i] = load_raw(D(), from + sources[s + i] + t * sizeof(T));
           }
-          transpose_square(rows);
+          transpose_square(D(), rows);
           for (int64_t i = 0; i < kSide; ++i) {
             store_raw(D(), rows[i], to + targets[t + i] + s * sizeof(T));
           }

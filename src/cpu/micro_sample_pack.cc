@@ -19,21 +19,6 @@ namespace {
 template <class Lane>
 using Square = hn::CappedTag<Lane, 16 / sizeof(Lane)>;
 
-template <class D>
-HWY_INLINE void transpose_square([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D>* v) {
-#if HWY_TARGET != HWY_SCALAR
-  constexpr int64_t kSide = kLanes<D>;
-  for (int64_t round = 1; round < kSide; round *= 2) {
-    hn::Vec<D> zipped[kSide];
-    for (int64_t i = 0; i < kSide / 2; ++i) {
-      zipped[2 * i] = hn::InterleaveLower(d, v[i], v[i + kSide / 2]);
-      zipped[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + kSide / 2]);
-    }
-    for (int64_t i = 0; i < kSide; ++i) v[i] = zipped[i];
-  }
-#endif
-}
-
 // A part as lines of pixels. Rows that follow one another on both sides are one line.
 struct Lines {
   Lines(const Pixels& source, const Pixels& target, const Rectangle& part)

@@ -20,6 +20,7 @@ class Sum {
   static constexpr int kMaxStep = kMaxLaneStep;
   static constexpr int kRegisters = 8;
   static constexpr bool kHasRuns = true;
+  static constexpr bool kHasUnrolled = std::is_same_v<Lane, float>;
   static constexpr bool kSums = true;
 
   explicit Sum(const ReduceCall& call) : operand_(static_cast<Lane>(call.divisor)) {
@@ -64,6 +65,7 @@ class PairedSum {
   static constexpr int kMaxStep = kMaxLaneStep;
   static constexpr int kRegisters = 4;
   static constexpr bool kHasRuns = true;
+  static constexpr bool kHasUnrolled = true;
   static constexpr bool kSums = false;
 
   using D = Full<uint16_t>;

@@ -9,7 +9,7 @@ namespace poolkit::cpu {
 struct Override {
   /// The name of the one kernel to consider.
   std::string_view kernel{};
-  /// If positive, no window tile is longer than this along any axis, and all threads are used.
+  /// If positive, no tile is longer than this along any axis, and all threads are used.
   int64_t tile_extent = 0;
 };
 

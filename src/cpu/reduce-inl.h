@@ -8,6 +8,7 @@
 //   kMaxStep          the longest step along the lanes that is worth a kernel of its own
 //   kRegisters        how many states fit in registers
 //   kHasRuns          whether dense runs are worth a kernel of their own
+//   kHasUnrolled      whether the usual numbers of taps are
 //   kSums             whether it has `divide(results)`, and long spans are added in blocks
 
 #if defined(POOLKIT_CPU_REDUCE_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -17,12 +18,29 @@
 #define POOLKIT_CPU_REDUCE_INL_H
 #endif
 
+#include <algorithm>
+
 #include "cpu/micro.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd-inl.h"
 #include "cpu/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
+
+/// The result at every `kStep`-th cell of consecutive vectors.
+template <class D, int kStep, class Reduce, class State, int kLoads>
+HWY_INLINE hn::Vec<D> finish_thinned(const Reduce& reduce, const State (&state)[kLoads]) {
+  hn::Vec<D> cells[kLoads];
+  for (int i = 0; i < kLoads; ++i) {
+    if constexpr (kLoads % 2 == 0 && requires { reduce.finish_even(state[i]); }) {
+      cells[i] = reduce.finish_even(state[i]);
+    } else {
+      cells[i] = reduce.finish(state[i]);
+    }
+  }
+  return Thinner<D, kStep>()(cells);
+}
 
 template <class Reduce, class In, class Out, int kStep>
 class TapKernel;
@@ -68,17 +86,7 @@ class TapKernel {
     }
 
     V result[kGroup];
-    for (int g = 0; g < kGroup; ++g) {
-      V cells[kLoads];
-      for (int i = 0; i < kLoads; ++i) {
-        if constexpr (kLoads % 2 == 0 && requires { reduce_.finish_even(state[g][i]); }) {
-          cells[i] = reduce_.finish_even(state[g][i]);
-        } else {
-          cells[i] = reduce_.finish(state[g][i]);
-        }
-      }
-      result[g] = Thinner<D, kStep>()(cells);
-    }
+    for (int g = 0; g < kGroup; ++g) result[g] = finish_thinned<D, kStep>(reduce_, state[g]);
     if constexpr (Reduce::kSums) reduce_.divide(result);
     Out* to = target_ + at.target;
     if (HWY_LIKELY(whole)) {
@@ -182,10 +190,99 @@ class RunKernel {
   static constexpr int64_t kLength = kGroup * kLanes<D>;
 };
 
+/// A known number of taps, or with `kTaps` of 0 any, one vector after another. Each tap's address
+/// stays in a register and all share one index, so there is next to no overhead even in short rows.
+/// Rows are at least a vector long and dense in the target.
+template <class Reduce, class T, class D, int kStep, int kTaps>
+HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
+  const D d;
+  const Reduce reduce(call);
+  const int count = kTaps > 0 ? kTaps : call.taps.count;
+  const T* taps[kTaps > 0 ? kTaps : kMaxTaps];
+  for (int tap = 0; tap < count; ++tap)
+    taps[tap] = call.source.as<const T>() + call.taps.offset[tap];
+  T* const targets = call.target.as<T>();
+  const int64_t last = call.nest.lanes().count - kLanes<D>;
+  const Loop rows = call.nest.rows();
+  // Rows that skip much of the source, or are shorter than a line, would ask for too many lines.
+  const int64_t row_bytes = rows.step.source * int64_t{sizeof(T)};
+  const bool prefetches =
+      row_bytes >= int64_t{kCacheLine} && rows.step.source <= 4 * kStep * call.nest.lanes().count;
+  const int64_t lines =
+      prefetches ? lines_to_keep_up(row_bytes, call.source.end - call.source.data) : 0;
+  const auto reduce_vector = [&](int64_t cell, T* to) HWY_ATTR {
+    decltype(reduce.start(hn::Zero(d))) state[kStep];
+    for (int i = 0; i < kStep; ++i)
+      state[i] = reduce.start(load(d, taps[0] + cell + i * kLanes<D>));
+#pragma GCC unroll 9
+    for (int tap = 1; tap < count; ++tap) {
+      for (int i = 0; i < kStep; ++i)
+        reduce.add(state[i], load(d, taps[tap] + cell + i * kLanes<D>));
+    }
+    hn::Vec<D> result[1] = {finish_thinned<D, kStep>(reduce, state)};
+    if constexpr (Reduce::kSums) reduce.divide(result);
+    store(d, result[0], to);
+  };
+
+  Cursor planes(call.nest, 2);
+  do {
+    int64_t cell = planes.at().source;
+    int64_t target = planes.at().target;
+    for (int64_t left = rows.count; left > 0; --left) {
+      Prefetcher(taps[count - 1] + cell, kPrefetchDistance).fetch_lines(lines);
+      T* const to = targets + target;
+      for (int64_t lane = 0; lane < last; lane += kLanes<D>)
+        reduce_vector(cell + lane * kStep, to + lane);
+      reduce_vector(cell + last * kStep, to + last);
+      cell += rows.step.source;
+      target += rows.step.target;
+    }
+  } while (planes.next());
+}
+
+/// Whether the source goes on for an element after the nest's last tap.
+inline bool has_spare_cell(const ReduceCall& call, int64_t element_bytes) {
+  int64_t furthest =
+      *std::max_element(call.taps.offset.begin(), call.taps.offset.begin() + call.taps.count);
+  for (int level = 0; level < call.nest.depth(); ++level) {
+    furthest += std::max<int64_t>(call.nest[level].step.source * (call.nest[level].count - 1), 0);
+  }
+  return (call.source.end - call.source.data) / element_bytes > furthest + 1;
+}
+
+/// Returns whether one of `kTaps` was the call's number of taps.
+template <class Reduce, class T, class D, int kStep, int... kTaps>
+bool run_unrolled_for(const ReduceCall& call) {
+  return ((call.taps.count == kTaps && (run_unrolled<Reduce, T, D, kStep, kTaps>(call), true)) ||
+          ...);
+}
+
+/// The taps are those of one axis of a small window, and of windows of 2 x 2 and 3 x 3.
+template <class Reduce, class T>
+bool try_unrolled(const ReduceCall& call) {
+  using D = Full<Work<T>>;
+  const auto [count, step] = call.nest.lanes();
+  if (step.target != 1) return false;
+  if (count >= kLanes<D>) {
+    if (step.source == 1) return run_unrolled_for<Reduce, T, D, 1, 3, 4, 5, 9>(call);
+    return step.source == 2 && has_spare_cell(call, sizeof(T)) &&
+           run_unrolled_for<Reduce, T, D, 2, 4, 9>(call);
+  }
+  if constexpr (sizeof(Work<T>) == 1 && kLanes<D> > kBlockBytes) {
+    using Block = hn::FixedTag<T, kBlockBytes>;
+    if (count >= kBlockBytes && step.source == 1)
+      return run_unrolled_for<Reduce, T, Block, 1, 4, 5, 9>(call);
+  }
+  return false;
+}
+
 template <class Reduce, class In, class Out>
 void run_taps(const ReduceCall& call) {
   if constexpr (kLanes<Full<Work<In>>> > 1) {
     const int64_t step = call.nest.lanes().step.source;
+    if constexpr (Reduce::kHasUnrolled && std::is_same_v<In, Out>) {
+      if (try_unrolled<Reduce, In>(call)) return;
+    }
     if constexpr (Reduce::kHasRuns) {
       using Runs = RunKernel<Reduce, In, Out>;
       if (Runs::applies(call.nest.lanes())) return Runs::run(call);

@@ -177,6 +177,24 @@ HWY_INLINE void store_some(D d, hn::Vec<D> v, T* to, int64_t count, int64_t step
 
 // Strides.
 
+/// Transposes as many vectors as each has lanes, by zipping the upper half of them into the lower
+/// again and again. They are at most 16 bytes long, within which every target zips.
+template <class D>
+HWY_INLINE void transpose_square([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D>* rows) {
+#if HWY_TARGET != HWY_SCALAR
+  constexpr int64_t kSide = kLanes<D>;
+#pragma GCC unroll 4
+  for (int64_t round = 1; round < kSide; round *= 2) {
+    hn::Vec<D> zipped[kSide];
+    for (int64_t i = 0; i < kSide / 2; ++i) {
+      zipped[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
+      zipped[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
+    }
+    for (int64_t i = 0; i < kSide; ++i) rows[i] = zipped[i];
+  }
+#endif
+}
+
 /// Picks every `kStep`-th element from `kStep` consecutive vectors.
 template <class D, int kStep>
 class Thinner {

@@ -101,16 +101,13 @@ class Sweep {
     return rows_.count - rows_per_group_ - (kWidth - 1) / lanes_.count + 1;
   }
 
-  // Groups hop between short rows, which hardware does not recognize as the one stream that it is.
-  // This many lines for each group keep up with it. Scratch and small tensors are in the cache.
+  // For each group.
   int64_t lines_to_prefetch(const Place& source, int64_t element_bytes) const {
-    constexpr int64_t kCachedBytes = 1 << 18;
     constexpr int64_t kMostLines = 4 * kGroup * kMaxLaneStep;
-    const int64_t bytes = rows_.step.source * rows_per_group_ * element_bytes;
-    if (source.end - source.data < kCachedBytes || bytes <= 0 || bytes > 2 * kPrefetchDistance)
-      return 0;
     const int64_t lines =
-        ceil_divide<int64_t>(bytes, kCacheLine * ceil_divide(lanes_.count, lanes_per_group_));
+        ceil_divide(lines_to_keep_up(rows_.step.source * rows_per_group_ * element_bytes,
+                                     source.end - source.data),
+                    ceil_divide(lanes_.count, lanes_per_group_));
     return lines <= kMostLines ? lines : 0;
   }
 

@@ -1,5 +1,6 @@
-// Cutting work into tiles and sharing them among threads. Tile sizes depend on the geometry alone
-// and each tile owns its part of the output, so the thread count cannot change a result.
+// Cutting work into tiles and sharing them among threads. Each tile owns its part of the output,
+// and where that involves rounding its size depends on the geometry alone, so the thread count
+// cannot change a result.
 #pragma once
 
 #include <cstddef>

@@ -1,13 +1,13 @@
 #include "cpu/window.h"
 
-#include <algorithm>
 #include <cstring>
-#include <limits>
 
 #include "core/errors.h"
+#include "cpu/nest_tiles.h"
 #include "cpu/prefetch.h"
 #include "cpu/window_scatter.h"
 #include "cpu/window_winners.h"
+#include "cpu/words.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -17,15 +17,38 @@ bool has_no_windows(const WindowProblem& problem) {
   return volume(problem.rank(), problem.output) == 0;
 }
 
-MethodFactory* method_for(const WindowProblem& problem) {
-  const WindowTask task = problem.job.task;
+// Null for the tasks that never go a window at a time.
+MethodFactory* staged_method_for(const WindowProblem& problem) {
   const bool floats = is_floating(problem.dtype);
-  if (task == WindowTask::lp) return lp_method;
-  if (task == WindowTask::lp_grad) return lp_grad_method;
-  if (task == WindowTask::average && !floats) return integer_average_method;
-  if (task == WindowTask::average_grad && problem.is_adaptive()) return adaptive_spread_method;
+  if (problem.job.task == WindowTask::lp) return lp_method;
+  if (problem.job.task == WindowTask::average && !floats) return integer_average_method;
   if (problem.finds_winners() && (problem.job.minimum || !floats)) return keyed_winners_method;
-  return native_method;
+  return nullptr;
+}
+
+std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Override& override) {
+  if (problem.job.task == WindowTask::lp_grad) return lp_grad_method(problem, override);
+  if (problem.job.task == WindowTask::average_grad && problem.is_adaptive()) {
+    return adaptive_spread_method(problem, override);
+  }
+  MethodFactory* factory = staged_method_for(problem);
+  if (factory == nullptr) return native_method(problem, override);
+
+  // Scratch this large is worth some time to avoid.
+  constexpr size_t kLargeScratch = 8 << 20;
+  constexpr double kWorthwhileSlowdown = 8;
+  // Both ways report the general kernel. An override tells them apart by an odd tile extent.
+  if (override.kernel == kGeneralKernel.name && override.tile_extent % 2 == 1) {
+    return single_window_method(problem, override);
+  }
+  auto staged = factory(problem, override);
+  const double slowdown =
+      staged->workload.scratch_bytes > kLargeScratch ? kWorthwhileSlowdown : 0.5;
+  if (override.kernel.empty() &&
+      single_window_cycles(problem) < slowdown * staged->workload.cycles) {
+    return single_window_method(problem, override);
+  }
+  return staged;
 }
 
 // Adaptive windows have no interior that a kernel would read in order first. They hop through a
@@ -77,11 +100,8 @@ Status gather_at_winners(const WinnerFinder& winners, Executor& executor) {
   const int rank = problem.rank();
   const Place lowest = tensors.dx.plus(-problem.position_origin);
   const Grid y{tensors.y, problem.step.y};
-  const int bytes = size_of(problem.dtype);
-  const auto copy = bytes == 1   ? gather<uint8_t>
-                    : bytes == 2 ? gather<uint16_t>
-                    : bytes == 4 ? gather<uint32_t>
-                                 : gather<uint64_t>;
+  const auto copy =
+      for_word_type(size_of(problem.dtype), []<class Bits>(Bits) { return &gather<Bits>; });
   const Tiling tiling(rank, {{}, problem.output}, winners.method.tile);
   return for_each_tile(
       tiling, winners.workload(), executor, [&](const Box& box, std::byte* scratch) {
@@ -97,11 +117,9 @@ WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowJob& jo
                              const PerTensor<Steps>& steps, const Override& override)
     : problem_(geometry, job, steps) {
   if (has_no_windows(problem_) || job.task == WindowTask::indices_grad) return;
-  method_ = method_for(problem_)(problem_, override);
-  if (override.tile_extent > 0) {
-    for (int64_t& extent : method_->tile) extent = std::min(extent, override.tile_extent);
-    method_->workload.cycles = std::numeric_limits<double>::max();
-  }
+  method_ = method_for(problem_, override);
+  method_->tile = overridden_tile(problem_.rank(), method_->tile, override);
+  method_->workload.cycles = overridden_cycles(method_->workload.cycles, override);
 }
 
 std::string_view WindowProgram::kernel_name() const {

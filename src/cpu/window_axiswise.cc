@@ -28,17 +28,17 @@ class Stages {
   Stages(const WindowProblem& problem, const Index& tile)
       : problem_(problem), backward_(problem.job.task == WindowTask::average_grad) {
     first_extents_ = tile;
-    // Winners must go from the fastest tap to the slowest. For the rest, the innermost axis is the
-    // slowest to work along, and so has its turn when there are the fewest elements.
-    const bool inwards =
-        !problem.finds_winners() && !backward_ &&
-        volume(problem.rank(), problem.output) < volume(problem.rank(), problem.input);
-    for (int i = 0; i < problem.rank(); ++i) {
-      const int axis = problem.tap_order[inwards ? i : problem.rank() - 1 - i];
+    for (int i = problem.rank() - 1; i >= 0; --i) {
+      const int axis = problem.tap_order[i];
       if (problem.axes[axis].untouched()) continue;
       axes_.push_back(axis);
       first_extents_[axis] = backward_ ? problem.output[axis] : problem.input[axis];
     }
+    // Winners must go from the fastest tap to the slowest. Values shrink before they grow, and meet
+    // the innermost axis, which is the slowest to work along, when there are the fewest of them.
+    if (problem.finds_winners() || backward_) return;
+    const auto shrinks = [&](int axis) { return problem.output[axis] < problem.input[axis]; };
+    axes_.sort([&](int a, int b) { return shrinks(a) && (!shrinks(b) || a < b); });
   }
 
   int size() const { return axes_.size(); }

@@ -128,7 +128,7 @@ void for_each_block(const Axes& axes, const Box& box, const Visit& visit) {
   Block(axes).for_each(box, visit);
 }
 
-/// For scalar work. Calls `visit(block, at, cells)` for each window of `box` that has a real cell.
+/// For scalar work. Calls `visit(at, cells)` for each window of `box` that has a real cell.
 /// `at.source` is the offset of its first cell in a grid that starts at the cell `corner`, and
 /// `cells` walks on from there. `at.target` is its row-major number in the box.
 template <class Visit>
@@ -144,7 +144,7 @@ void for_each_window(const Axes& axes, const Box& box, const Index& corner, cons
     const Offsets first{dot(rank, minus(rank, block.first_cell(), corner), step),
                         dot(rank, block.corner_in(box), dense)};
     for_each_point(copy_nest(rank, block.count(), block.window_steps(step), dense),
-                   [&](const Offsets& at) { visit(block, first + at, cells); });
+                   [&](const Offsets& at) { visit(first + at, cells); });
   });
 }
 

@@ -120,9 +120,9 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
     taps *= mean_taps(problem.axes[i]);
   }
   if (size_of(problem.work()) == 1 && last > 0 && problem.axes[last].untouched()) {
-    const int64_t length = problem.output[last];
-    rows /= real(rows_per_block(length, std::min<int64_t>(length, 16) *
-                                            std::min<int64_t>(problem.axes[last - 1].stride, 16)));
+    const int64_t length = std::min(problem.output[last], kBlockBytes);
+    rows /=
+        real(rows_per_block(length, length * std::min(problem.axes[last - 1].stride, kBlockBytes)));
   }
   // Each tap is widened anew, and many taps outrun the first cache.
   if (problem.dtype != problem.work()) taps *= problem.finds_winners() ? 1.5 : 1.15;

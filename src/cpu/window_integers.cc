@@ -5,8 +5,7 @@
 #include <bit>
 
 #include "cpu/micro_map.h"
-#include "cpu/window_blocks.h"
-#include "cpu/window_cost.h"
+#include "cpu/window_exact.h"
 #include "cpu/window_staging.h"
 
 namespace poolkit::cpu {
@@ -17,33 +16,9 @@ namespace {
 constexpr int kFloatSumBits = 21;
 constexpr int kDoubleSumBits = 50;
 
-int64_t window_cells(const WindowProblem& problem) {
-  int64_t cells = 1;
-  for (const Axis& axis : problem.axes) cells *= axis.most_cells();
-  return cells;
-}
-
 // How many bits adding up a window's cells adds to theirs.
 int growth_bits(const WindowProblem& problem) {
-  return std::bit_width(static_cast<uint64_t>(window_cells(problem)));
-}
-
-// Rounds half away from zero, and wraps.
-int64_t quotient(Wide sum, const Block& block, const WindowProblem& problem) {
-  // Beyond twice any sum, all divisors give 0.
-  constexpr Wide kVast = Wide{1} << 126;
-  Wide divisor = problem.job.divisor;
-  if (divisor == 1) return static_cast<int64_t>(sum);
-  if (divisor == 0) {
-    divisor = 1;
-    for (int i = 0; i < problem.rank(); ++i) {
-      if (__builtin_mul_overflow(divisor, Wide{block[i].counted}, &divisor) || divisor > kVast)
-        return 0;
-    }
-  }
-  const auto magnitude = [](Wide value) { return value < 0 ? -value : value; };
-  const Wide rounded = (magnitude(sum) + magnitude(divisor) / 2) / magnitude(divisor);
-  return static_cast<int64_t>((sum < 0) == (divisor < 0) ? rounded : -rounded);
+  return std::bit_width(static_cast<uint64_t>(problem.window_cells()));
 }
 
 // One pass, in which the kernel also divides.
@@ -130,12 +105,12 @@ class LongSums final : public WindowMethod {
     }
 
     const Place results{sums.data, DType::int64, sums.end};
-    fill_identity(Reducer::sum, results,
-                  copy_nest(rank, box.count, {}, dense_steps(rank, box.count)));
-    for_each_window(
-        problem_.axes, box, {}, {}, [&](const Block& block, const Offsets& at, const Nest&) {
-          results.as<int64_t>()[at.target] = quotient(totals[at.target], block, problem_);
-        });
+    const Tiling outputs(rank, box, fill_tile(rank, box.count, 1));
+    const bool has_divisor = problem_.job.divisor != 0;
+    for (int64_t i = 0; i < size; ++i) {
+      results.as<int64_t>()[i] =
+          integer_average(totals[i], problem_, has_divisor ? Index{} : outputs[i].begin);
+    }
     convert(rank, box.count, dense_grid(rank, results, box), target);
   }
 
@@ -145,65 +120,10 @@ class LongSums final : public WindowMethod {
   StagedProblem digits_;
 };
 
-template <class T>
-Wide add_up(const T* first, const Nest& cells) {
-  // 2^30 cells of up to 32 bits cannot overflow 64, in which compilers vectorize.
-  using Part = std::conditional_t<sizeof(T) <= 4, int64_t, Wide>;
-  constexpr int64_t kMostInPart = int64_t{1} << 30;
-  const Loop lanes = cells.lanes();
-  Wide total = 0;
-  Cursor rows(cells, 1);
-  do {
-    const T* row = first + rows.at().source;
-    for (int64_t done = 0; done < lanes.count; done += kMostInPart) {
-      Part part = 0;
-      const int64_t end = done + std::min(kMostInPart, lanes.count - done);
-      for (int64_t i = done; i < end; ++i) part += row[i * lanes.step.source];
-      total += part;
-    }
-  } while (rows.next());
-  return total;
-}
-
-// One window at a time, for those so large that a copy of one would take much memory.
-class VastSums final : public WindowMethod {
- public:
-  explicit VastSums(const WindowProblem& problem) : problem_(problem) {
-    kernel = &kGeneralKernel;
-    tile = fill_tile(problem.rank(), problem.output, 1);
-    workload.cycles = real_volume(problem.rank(), problem.output) * real(window_cells(problem));
-  }
-
-  void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
-               const Grid& /*positions*/, std::byte* /*scratch*/) const override {
-    int64_t result = 0;
-    for_each_window(problem_.axes, box, {}, problem_.step.x,
-                    [&](const Block& block, const Offsets& at, const Nest& cells) {
-                      const Wide sum = for_integer_type(problem_.dtype, [&]<class T>(T) {
-                        return add_up(tensors.x.as<T>() + at.source, cells);
-                      });
-                      result = quotient(sum, block, problem_);
-                    });
-    auto* bytes = reinterpret_cast<std::byte*>(&result);
-    convert({{bytes, DType::int64, bytes + sizeof result}, target.origin, Nest()});
-  }
-
- private:
-  const WindowProblem& problem_;
-};
-
 }  // namespace
 
 std::unique_ptr<WindowMethod> integer_average_method(const WindowProblem& problem,
                                                      const Override& override) {
-  constexpr int64_t kVastWindow = 1 << 17;
-  constexpr int64_t kMostOverlap = 8;
-  const int rank = problem.rank();
-  if (window_cells(problem) >= kVastWindow &&
-      real_volume(rank, problem.output) * real(window_cells(problem)) <=
-          kMostOverlap * real_volume(rank, problem.input)) {
-    return std::make_unique<VastSums>(problem);
-  }
   const int sum_bits = 8 * size_of(problem.dtype) + growth_bits(problem);
   const DType dtype = sum_bits <= kFloatSumBits ? DType::float32 : DType::float64;
   const Index tile = staging_tile(problem, size_of(dtype), most_cells_under);

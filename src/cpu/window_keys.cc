@@ -1,5 +1,5 @@
 // Winners that the kernels cannot find directly. Each cell is replaced by a float key, which is
-// largest where the cell is best. The values come from a pass of their own, which is cheap.
+// largest where the cell is best.
 
 #include <algorithm>
 
@@ -42,16 +42,10 @@ class KeyedWinners final : public WindowMethod {
     kernel = keys_.choice.kernel;
     tile = outputs;
     workload = keys_.choice.schedule.workload;
-    if (problem.job.task == WindowTask::winners) {
-      values_.emplace(problem);
-      values_->job.task = WindowTask::extreme;
-      values_choice_ = choose_window_kernel(*values_);
-      workload.scratch_bytes =
-          std::max(workload.scratch_bytes, values_choice_.schedule.workload.scratch_bytes);
-    }
     workload.cycles += staging_cycles(problem, tile, cells);
     workload.scratch_bytes += staging_bytes(has_long_keys() ? 3 : 2, cells) +
                               staging_bytes(1, volume(problem.rank(), tile));
+    if (problem.job.task == WindowTask::winners) values_.emplace(problem, workload);
   }
 
   void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
@@ -76,7 +70,7 @@ class KeyedWinners final : public WindowMethod {
       stage_floats(rank, read, x, sign, keys, spare.data);
     }
     keys_.solve(box, keys, read, dense_grid(rank, best, box), positions, scratch.rest());
-    if (values_) solve_box(*values_, values_choice_, box, {x}, target, {}, scratch.rest());
+    if (values_) values_->compute(box, tensors.x, target, memory);
   }
 
  private:
@@ -85,8 +79,7 @@ class KeyedWinners final : public WindowMethod {
   const WindowProblem& problem_;
   Index extents_;
   StagedProblem keys_;
-  std::optional<WindowProblem> values_;
-  Choice values_choice_;
+  std::optional<WinningValues> values_;
 };
 
 }  // namespace

@@ -1,58 +1,43 @@
 // Lp norms and their gradient, in f64. Each cell is raised to its power once, and the sum kernels
-// do the rest. A tile in which that could overflow or underflow instead scales each window by its
-// largest cell, one window at a time.
+// do the rest. A window whose sum overflowed or underflowed is then redone on its own, scaled by
+// its largest cell.
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "cpu/accumulators.h"
 #include "cpu/micro_map.h"
 #include "cpu/window_blocks.h"
+#include "cpu/window_exact.h"
 #include "cpu/window_staging.h"
 
 namespace poolkit::cpu {
 namespace {
 
-// The root of a smaller p would magnify the rounding of the sum too much.
-constexpr double kLeastDirectP = 1.0 / 64;
-// Powers of cells stay within 2^600 either way and gradients within 2^300, so their products fit.
-constexpr double kPowerBits = 600;
-constexpr double kGradientBound = 0x1p300;
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+// Of gradients, and of the factors that they are multiplied by.
+constexpr double kSafeFactor = 0x1p300;
 
+// Whether every window's sum of powers is safe, or else truly 0, infinite or NaN. Their roots and
+// the gradient's factors are then within 2^600 either way, or overflow only as the result does.
 bool powers_fit(const WindowProblem& problem, const Place& cells, int64_t count) {
+  constexpr double kPowerBits = 600;
   constexpr double kFloatBits = 149;
   const double p = problem.job.p;
-  if (p < kLeastDirectP) return false;
+  if (!is_safe_sum(1, p)) return false;
   if (problem.dtype != DType::float64 && p * kFloatBits <= kPowerBits) return true;
   return magnitudes_within(cells.as<double>(), count, std::exp2(kPowerBits / std::max(p, 2.0)));
 }
 
-// (a / b) to the power `exponent`, also where the quotient itself would underflow.
-double power_of_ratio(double a, double b, double exponent) {
-  const double ratio = a / b;
-  if (ratio >= std::numeric_limits<double>::min() || a == 0) return std::pow(ratio, exponent);
-  return std::exp(exponent * (std::log(a) - std::log(b)));
+// A sum is NaN only if a cell is.
+bool needs_scaling(double sum, double p) { return !is_safe_sum(sum, p) && !std::isnan(sum); }
+
+ScaledNorm scaled_norm(const double* first, const Nest& cells, double p) {
+  ScaledNorm norm(p);
+  for_each_point(cells, [&](const Offsets& cell) { norm.measure(first[cell.source]); });
+  if (norm.is_regular())
+    for_each_point(cells, [&](const Offsets& cell) { norm.add(first[cell.source]); });
+  return norm;
 }
-
-// A window's norm is `largest` times the p-th root of `sum`.
-struct ScaledNorm {
-  ScaledNorm(const double* first, const Nest& cells, double p) {
-    for_each_point(cells, [&](const Offsets& cell) {
-      const double size = std::abs(first[cell.source]);
-      if (size > largest || std::isnan(size)) largest = size;
-    });
-    if (largest == 0 || !std::isfinite(largest)) return;
-    sum = 0;
-    for_each_point(cells, [&](const Offsets& cell) {
-      sum += power_of_ratio(std::abs(first[cell.source]), largest, p);
-    });
-  }
-
-  double largest = 0;
-  double sum = 1;
-};
 
 class Lp final : public WindowMethod {
  public:
@@ -65,7 +50,7 @@ class Lp final : public WindowMethod {
     workload = sums_.choice.schedule.workload;
     workload.cycles += 4 * staging_cycles(problem, tile, cells);
     workload.scratch_bytes +=
-        staging_bytes(2, cells) + staging_bytes(1, volume(problem.rank(), tile));
+        staging_bytes(2, cells) + staging_bytes(2, volume(problem.rank(), tile));
   }
 
   void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
@@ -77,20 +62,22 @@ class Lp final : public WindowMethod {
     const int64_t size = volume(rank, box.count);
     Scratch scratch(memory);
     const Place cells = scratch.take(count, DType::float64);
+    const Place powers = scratch.take(count, DType::float64);
+    const Place sums = scratch.take(size, DType::float64);
     const Place norms = scratch.take(size, DType::float64);
-    auto* x = cells.as<double>();
-    auto* y = norms.as<double>();
-    stage_floats(rank, read, {tensors.x, problem_.step.x}, 1, cells, scratch.rest());
-    if (powers_fit(problem_, cells, count)) {
-      raise_magnitudes(x, count, p, x);
-      sums_.solve(box, cells, read, dense_grid(rank, norms, box), {}, scratch.rest());
-      raise_magnitudes(y, size, 1 / p, y);
-    } else {
-      std::fill_n(y, size, 0.0);
+    stage_floats(rank, read, {tensors.x, problem_.step.x}, 1, cells, powers.data);
+    const bool fits = powers_fit(problem_, cells, count);
+    // In place where the cells are not needed again, which spares the cache.
+    const Place& terms = fits ? cells : powers;
+    raise_magnitudes(cells.as<double>(), count, p, terms.as<double>());
+    sums_.solve(box, terms, read, dense_grid(rank, sums, box), {}, scratch.rest());
+    raise_magnitudes(sums.as<double>(), size, 1 / p, norms.as<double>());
+    if (!fits) {
       for_each_window(problem_.axes, box, read.begin, dense_steps(rank, read.count),
-                      [&](const Block&, const Offsets& at, const Nest& window) {
-                        const ScaledNorm norm(x + at.source, window, p);
-                        y[at.target] = norm.largest * std::pow(norm.sum, 1 / p);
+                      [&](const Offsets& at, const Nest& window) {
+                        if (!needs_scaling(sums.as<double>()[at.target], p)) return;
+                        norms.as<double>()[at.target] =
+                            scaled_norm(cells.as<double>() + at.source, window, p).norm();
                       });
     }
     store_sums(rank, box.count, norms, target);
@@ -125,8 +112,8 @@ class LpGrad final : public WindowMethod {
     kernel = sums_.choice.kernel;
     tile = cells;
     workload = {forward.cycles + backward.cycles + 8 * staging_cycles(problem, tile, around),
-                std::max(forward.scratch_bytes, backward.scratch_bytes) + staging_bytes(3, around) +
-                    staging_bytes(2, outputs)};
+                std::max(forward.scratch_bytes, backward.scratch_bytes) + staging_bytes(4, around) +
+                    staging_bytes(3, outputs)};
   }
 
   void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
@@ -141,22 +128,26 @@ class LpGrad final : public WindowMethod {
     Part part{box, outputs, enclosing(box, problem_.cells_under(outputs))};
     const int64_t count = volume(rank, part.read.count);
     Scratch scratch(memory);
-    for (Place* place : {&part.x, &part.spare, &part.dx})
+    for (Place* place : {&part.x, &part.spare, &part.dx, &part.extra})
       *place = scratch.take(count, DType::float64);
-    for (Place* place : {&part.dy, &part.sums}) *place = scratch.take(windows, DType::float64);
+    for (Place* place : {&part.dy, &part.sums, &part.shares})
+      *place = scratch.take(windows, DType::float64);
     stage_floats(rank, part.read, {tensors.x, problem_.step.x}, 1, part.x, part.spare.data);
     stage_floats(rank, outputs, {tensors.y, problem_.step.y}, 1, part.dy, part.sums.data);
-    if (powers_fit(problem_, part.x, count) &&
-        magnitudes_within(part.dy.as<double>(), windows, kGradientBound)) {
-      by_powers(part, scratch.rest());
-    } else {
-      by_windows(part);
+    const bool all_fit = find_shares(part, scratch.rest());
+    if (!all_fit) scale_windows(part);
+    spread_shares(part, scratch.rest());
+    if (!all_fit) {
+      crop(part, part.extra, part.spare);
+      for (int64_t i = 0; i < volume(rank, box.count); ++i)
+        part.dx.as<double>()[i] += part.spare.as<double>()[i];
     }
     store_sums(rank, box.count, part.dx, target);
   }
 
  private:
-  // A tile in dense scratch: x holds `read`, dy and the sums hold `outputs`, and dx holds `box`.
+  // A tile in dense scratch: x and `extra` hold `read`, dx holds `box`, and the rest hold
+  // `outputs`.
   struct Part {
     Box box;
     Box outputs;
@@ -164,8 +155,10 @@ class LpGrad final : public WindowMethod {
     Place x{};
     Place spare{};
     Place dx{};
+    Place extra{};
     Place dy{};
     Place sums{};
+    Place shares{};
   };
 
   Box enclosing(const Box& box, const Box& other) const {
@@ -187,54 +180,65 @@ class LpGrad final : public WindowMethod {
         dense_grid(rank, to, part.box));
   }
 
-  void by_powers(const Part& part, std::byte* scratch) const {
+  // Each window's dy / y^(p - 1). Returns whether all of them can be trusted.
+  bool find_shares(const Part& part, std::byte* scratch) const {
     const int rank = problem_.rank();
     const double p = problem_.job.p;
+    const int64_t count = volume(rank, part.read.count);
     const int64_t windows = volume(rank, part.outputs.count);
-    const int64_t size = volume(rank, part.box.count);
-    auto* spare = part.spare.as<double>();
-    auto* sums = part.sums.as<double>();
-    auto* shares = part.dy.as<double>();
-    raise_magnitudes(part.x.as<double>(), volume(rank, part.read.count), p, spare);
+    const auto* sums = part.sums.as<double>();
+    const auto* dy = part.dy.as<double>();
+    auto* shares = part.shares.as<double>();
+    raise_magnitudes(part.x.as<double>(), count, p, part.spare.as<double>());
     sums_.solve(part.outputs, part.spare, part.read, dense_grid(rank, part.sums, part.outputs), {},
                 scratch);
-    // A window of zeros gives its cells nothing whatever its share, and one that is not finite
-    // gives them NaN.
-    for (int64_t i = 0; i < windows; ++i) {
-      shares[i] += sums[i] * 0;
-      sums[i] += sums[i] == 0 ? 1 : 0;
-    }
-    raise_magnitudes(sums, windows, (1 - p) / p, sums);
-    for (int64_t i = 0; i < windows; ++i) shares[i] *= sums[i];
-    spread_.solve(part.box, part.dy, part.outputs, dense_grid(rank, part.dx, part.box), {},
-                  scratch);
-
-    crop(part, part.x, part.spare);
-    raise_magnitudes(spare, size, p - 1, part.x.as<double>());
-    multiply_signed(part.dx.as<double>(), size, part.x.as<double>(), spare);
+    raise_magnitudes(sums, windows, (1 - p) / p, shares);
+    // A window that is not finite gives NaN. One of zeros may too, since its cells get 0 anyway.
+    for (int64_t i = 0; i < windows; ++i) shares[i] = dy[i] * shares[i] + sums[i] * 0;
+    // A smaller p can make a share overflow although the cells fit.
+    return p >= 0.5 && powers_fit(problem_, part.x, count) &&
+           magnitudes_within(dy, windows, kSafeFactor);
   }
 
-  void by_windows(const Part& part) const {
+  // Gives the windows whose shares cannot be trusted none, and puts their gradients in `extra`.
+  void scale_windows(const Part& part) const {
     const int rank = problem_.rank();
     const double p = problem_.job.p;
-    std::fill_n(part.spare.as<double>(), volume(rank, part.read.count), 0.0);
-    for_each_window(
-        problem_.axes, part.outputs, part.read.begin, dense_steps(rank, part.read.count),
-        [&](const Block&, const Offsets& at, const Nest& window) {
-          const double* x = part.x.as<double>() + at.source;
-          double* dx = part.spare.as<double>() + at.source;
-          const ScaledNorm norm(x, window, p);
-          const double share = std::isfinite(norm.largest) ? part.dy.as<double>()[at.target] *
-                                                                 std::pow(norm.sum, (1 - p) / p)
-                                                           : kNan;
-          for_each_point(window, [&](const Offsets& cell) {
-            const double value = x[cell.source];
-            if (value == 0 || share == 0) return;
-            dx[cell.source] +=
-                share * std::copysign(power_of_ratio(std::abs(value), norm.largest, p - 1), value);
-          });
-        });
-    crop(part, part.spare, part.dx);
+    const int64_t count = volume(rank, part.read.count);
+    // Below 1, a subnormal cell's own factor could overflow.
+    const bool factors_fit = p >= 1 || magnitudes_within(part.x.as<double>(), count, 0x1p1000);
+    const auto is_safe = [](double factor) {
+      return std::abs(factor) >= 1 / kSafeFactor && std::abs(factor) <= kSafeFactor;
+    };
+    std::fill_n(part.extra.as<double>(), count, 0.0);
+    for_each_window(problem_.axes, part.outputs, part.read.begin,
+                    dense_steps(rank, part.read.count), [&](const Offsets& at, const Nest& window) {
+                      const double dy = part.dy.as<double>()[at.target];
+                      const double sum = part.sums.as<double>()[at.target];
+                      double& share = part.shares.as<double>()[at.target];
+                      const bool share_fits = dy == 0 ? share == 0 : is_safe(dy) && is_safe(share);
+                      if (std::isnan(sum) || (is_safe_sum(sum, p) && share_fits && factors_fit))
+                        return;
+                      share = 0;
+                      const double* x = part.x.as<double>() + at.source;
+                      double* dx = part.extra.as<double>() + at.source;
+                      const ScaledNorm norm = scaled_norm(x, window, p);
+                      for_each_point(window, [&](const Offsets& cell) {
+                        if (x[cell.source] != 0)
+                          dx[cell.source] += norm.gradient(x[cell.source], dy);
+                      });
+                    });
+  }
+
+  // Destroys x.
+  void spread_shares(const Part& part, std::byte* scratch) const {
+    const int rank = problem_.rank();
+    const int64_t size = volume(rank, part.box.count);
+    spread_.solve(part.box, part.shares, part.outputs, dense_grid(rank, part.dx, part.box), {},
+                  scratch);
+    crop(part, part.x, part.spare);
+    raise_magnitudes(part.spare.as<double>(), size, problem_.job.p - 1, part.x.as<double>());
+    multiply_signed(part.dx.as<double>(), size, part.x.as<double>(), part.spare.as<double>());
   }
 
   const WindowProblem& problem_;

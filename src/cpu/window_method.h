@@ -43,5 +43,9 @@ MethodFactory integer_average_method;
 MethodFactory adaptive_spread_method;
 MethodFactory lp_method;
 MethodFactory lp_grad_method;
+/// Stands in for the keyed, integer and Lp methods where their copies would be too large.
+MethodFactory single_window_method;
+
+double single_window_cycles(const WindowProblem& problem);
 
 }  // namespace poolkit::cpu

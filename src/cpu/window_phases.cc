@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/errors.h"
+#include "cpu/nest_tiles.h"
 #include "cpu/window.h"
 
 namespace poolkit::cpu {
@@ -28,11 +29,9 @@ Status run_by_phases(const WindowGeometry& geometry, const WindowJob& job,
     if (phases < axes[i].output) phase_steps.y[i] *= phases;
   }
   if (has_gaps) {
-    Nest whole;
-    for (const int i : memory_order(geometry.output_shape(), steps.y)) {
-      whole.add(axes[i].output, {.target = steps.y[i]});
-    }
-    fill_identity(job.reducer(), tensors.y, whole);
+    LoopSet loops;
+    for (int i = 0; i < rank; ++i) loops.push_back({axes[i].output, {.target = steps.y[i]}});
+    fill_identity(job.reducer(), tensors.y, nest_in_order_of(&Offsets::target, loops));
   }
 
   Shape first(rank);

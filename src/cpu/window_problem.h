@@ -169,6 +169,13 @@ struct WindowProblem {
     return std::any_of(axes.begin(), axes.end(), [](const Axis& axis) { return axis.adaptive; });
   }
 
+  /// The most real cells that a window has.
+  int64_t window_cells() const {
+    int64_t cells = 1;
+    for (const Axis& axis : axes) cells *= axis.most_cells();
+    return cells;
+  }
+
   /// The extents that tiles cover: those of dx where it is gathered, and otherwise those of y.
   const Index& tiled() const { return gathers_dx() ? input : output; }
   bool gathers_dx() const {

@@ -20,6 +20,18 @@ void StagedProblem::solve(const Box& box, const Place& source, const Box& read, 
             positions, scratch);
 }
 
+WinningValues::WinningValues(const WindowProblem& winners, Workload& workload) : problem_(winners) {
+  problem_.job.task = WindowTask::extreme;
+  choice_ = choose_window_kernel(problem_);
+  workload.scratch_bytes =
+      std::max(workload.scratch_bytes, choice_.schedule.workload.scratch_bytes);
+}
+
+void WinningValues::compute(const Box& box, const Place& x, const Grid& target,
+                            std::byte* scratch) const {
+  solve_box(problem_, choice_, box, {{x, problem_.step.x}}, target, {}, scratch);
+}
+
 Index most_cells_under(const WindowProblem& problem, const Index& outputs) {
   Index cells{};
   for (int i = 0; i < problem.rank(); ++i) cells[i] = problem.axes[i].most_cells_under(outputs[i]);

@@ -20,6 +20,19 @@ struct StagedProblem {
   Choice choice;
 };
 
+/// The values that go with winners' indices, by a pass of their own, which is cheap.
+class WinningValues {
+ public:
+  /// Makes room in the workload's scratch for its own.
+  WinningValues(const WindowProblem& winners, Workload& workload);
+
+  void compute(const Box& box, const Place& x, const Grid& target, std::byte* scratch) const;
+
+ private:
+  WindowProblem problem_;
+  Choice choice_;
+};
+
 /// The job of adding up each window's cells, or its transpose.
 inline constexpr WindowJob kSumJob{.task = WindowTask::average, .divisor = 1};
 inline constexpr WindowJob kSumGradJob{.task = WindowTask::average_grad, .divisor = 1};

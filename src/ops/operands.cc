@@ -104,9 +104,9 @@ Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end) {
     int64_t offset = 0;
     for (size_t axis = 0; axis < shape.size(); ++axis) offset += at[axis] * indices.steps[axis];
     if (const int64_t index = index_at(indices, offset); index < lowest || index >= end) {
-      return invalid({name, {}, index}, "at " + list_text(at) + " must be in the range [" +
-                                            std::to_string(lowest) + ", " + std::to_string(end) +
-                                            ")");
+      return invalid({name, {}, index}, (at.empty() ? "" : "at " + list_text(at) + " ") +
+                                            "must be in the range [" + std::to_string(lowest) +
+                                            ", " + std::to_string(end) + ")");
     }
     for (auto axis = std::ssize(shape) - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis)
       at[axis] = 0;

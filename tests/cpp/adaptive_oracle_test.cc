@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "poolkit/ops.h"
 #include "support/check.h"
 
 namespace poolkit::testing {
@@ -71,6 +72,14 @@ TEST_P(AdaptiveOracle, AnyAxisMayBeEmpty) {
       for (const int64_t size : {0, 1, 3}) check(shape, layout, {size}, {});
     }
   }
+}
+
+// Growing first, or visiting each window's cells, would take minutes.
+TEST(Adaptive, AxesShrinkBeforeOthersGrow) {
+  constexpr int64_t kLong = 1'000'001;
+  TestTensor tall(DType::float32, {kLong, 2}, Values{1, 3});
+  const Values result = values_of(*adaptive_avg_pool(tall, {"HW", {2, kLong}}));
+  EXPECT_EQ((Values{result.front(), result[kLong / 2], result.back()}), (Values{1, 2, 3}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, AdaptiveOracle,

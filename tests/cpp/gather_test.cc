@@ -110,8 +110,7 @@ TEST(Gather, AStrayIndexIsNamed) {
   };
   EXPECT_EQ(message({2, 3}, {2, 2}, {0, 2, 3, -1}),
             "gather: indices at [1, 0] must be in the range [0, 3) but is 3");
-  EXPECT_EQ(message({2, 3}, {}, {-1}),
-            "gather: indices at [] must be in the range [0, 3) but is -1");
+  EXPECT_EQ(message({2, 3}, {}, {-1}), "gather: indices must be in the range [0, 3) but is -1");
   EXPECT_EQ(message({2, 3}, {1}, {0x1p32}),
             "gather: indices at [0] must be in the range [0, 3) but is 4294967296");
   EXPECT_EQ(message({2, 0}, {1}, {0}),

@@ -38,5 +38,21 @@ TEST(Huge, OffsetsAndIndicesAreSixtyFourBit) {
   EXPECT_EQ(dx.data<uint16_t>()[3 * (kWidth - 5) + 2], nine);
 }
 
+TEST(Huge, BytesAreCountedAndFoundBeyondThirtyTwoBits) {
+  if (std::getenv("POOLKIT_TEST_HUGE") == nullptr) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+  constexpr int64_t kLength = (int64_t{1} << 32) + 7;
+  Tensor x = Tensor::allocate(DType::uint8, {kLength}).value();
+  std::memset(x.data(), 200, kLength);
+  x.data<uint8_t>()[kLength - 2] = 255;
+  EXPECT_EQ(values_of(*global_max_pool(x, {"W"})), Values{255});
+  EXPECT_EQ(values_of(*global_avg_pool(x, {"W"})), Values{200});
+  EXPECT_EQ(values_of(*adaptive_max_pool(x, {"W", {3}})), (Values{200, 200, 255}));
+
+  TestTensor level(DType::uint8, {}, Values{200});
+  const auto found = where(*greater(x, level));
+  EXPECT_EQ(values_of(*found), Values{kLength - 2});
+  EXPECT_EQ(values_of(*gather(x, *found)), Values{255});
+}
+
 }  // namespace
 }  // namespace poolkit::testing

@@ -50,6 +50,38 @@ TEST(Lp, ALoneCellIsItsOwnNormForAnyPower) {
   }
 }
 
+TEST(Lp, FactorsMayOverflowWhereTheResultDoesNot) {
+  TestTensor many(DType::float64, {100'000}, Values{1e-100});
+  expect_near(lp_pool(many, {.layout = "W", .window = {100'000}, .p = 1.0 / 64}), {1e220});
+  TestTensor tiny(DType::float64, {2}, Values{0x1p-1000});
+  expect_near(lp_pool(tiny, pairs(1.0 / 1100)), {0x1p100});
+
+  TestTensor apart(DType::float64, {2}, {1e-300, 1e300});
+  TestTensor small(DType::float64, {1}, Values{1e-100});
+  expect_near(lp_pool_grad(apart, small, pairs(0.5)), {1e200, 1e-100});
+  TestTensor steep(DType::float64, {2}, {1e-200, 1e100});
+  TestTensor large(DType::float64, {1}, Values{1e300});
+  expect_near(lp_pool_grad(steep, large, pairs(3)), {1e-300, 1e300});
+}
+
+TEST(Lp, AHugeCellLeavesTheBitsOfOtherWindowsAlone) {
+  Random random(1);
+  Values values = random_values(random, DType::float64, 600, Data::smooth);
+  TestTensor dy(DType::float64, {300}, values);
+  TestTensor plain(DType::float64, {600}, values);
+  values[0] = 1e300;
+  TestTensor spiked(DType::float64, {600}, values);
+  const auto from = [](int first, const Result<Tensor>& result) {
+    const Values all = values_of(*result);
+    return Values(all.begin() + first, all.end());
+  };
+  for (const double p : {2.0, 2.5}) {
+    EXPECT_EQ(from(1, lp_pool(spiked, pairs(p))), from(1, lp_pool(plain, pairs(p))));
+    EXPECT_EQ(from(2, lp_pool_grad(spiked, dy, pairs(p))),
+              from(2, lp_pool_grad(plain, dy, pairs(p))));
+  }
+}
+
 TEST(Lp, AWindowOfZerosHasNoGradient) {
   TestTensor x(DType::float32, {4}, {0, -0.0, 0, 2});
   TestTensor dy(DType::float32, {2}, {INFINITY, 7});

@@ -1,5 +1,6 @@
 // The one-call functions, on values worked out by hand.
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -11,7 +12,7 @@ namespace {
 
 constexpr DType kFloat = DType::float32;
 
-TEST(OneCall, EveryOp) {
+TEST(OneCall, MaximaAveragesAndRearrangements) {
   TestTensor x(kFloat, {2, 4}, {1, 5, 2, 2, 3, 0, -1, -2});
   TestTensor dy(kFloat, {1, 2}, {8, 4});
   const PoolOptions options{"HW", {2}};
@@ -28,6 +29,78 @@ TEST(OneCall, EveryOp) {
   const auto flat = depth_to_space(x, {"CW", 2});
   EXPECT_EQ(values_of(*flat), (Values{1, 3, 5, 0, 2, -1, 2, -2}));
   EXPECT_EQ(values_of(*space_to_depth(*flat, {"CW", 2})), x.values());
+}
+
+TEST(OneCall, TheOtherWindowOps) {
+  TestTensor x(kFloat, {4}, {3, -4, 0, 2});
+  TestTensor dy(kFloat, {2}, {10, 4});
+  const PoolOptions pairs{"W", {2}};
+  EXPECT_EQ(values_of(*min_pool(x, pairs)), (Values{-4, 0}));
+  const auto lowest = min_pool_with_indices(x, pairs);
+  EXPECT_EQ(values_of(lowest->indices), (Values{1, 2}));
+  EXPECT_EQ(values_of(*min_pool_grad(x, dy, pairs)), (Values{0, 10, 4, 0}));
+  EXPECT_EQ(values_of(*min_pool_grad({4}, dy, lowest->indices, pairs)), (Values{0, 10, 4, 0}));
+  const PoolOptions squares{.layout = "W", .window = {2}, .p = 2};
+  EXPECT_EQ(values_of(*lp_pool(x, squares)), (Values{5, 2}));
+  EXPECT_EQ(values_of(*lp_pool_grad(x, dy, squares)), (Values{6, -8, 0, 4}));
+
+  const AdaptiveOptions bins{"W", {3}};
+  TestTensor three(kFloat, {3}, {2, 4, 8});
+  EXPECT_EQ(values_of(*adaptive_max_pool(x, bins)), (Values{3, 0, 2}));
+  const auto binned = adaptive_max_pool_with_indices(x, bins);
+  EXPECT_EQ(values_of(binned->indices), (Values{0, 2, 3}));
+  EXPECT_EQ(values_of(*adaptive_max_pool_grad(x, three, bins)), (Values{2, 0, 4, 8}));
+  EXPECT_EQ(values_of(*adaptive_max_pool_grad({4}, three, binned->indices, bins)),
+            (Values{2, 0, 4, 8}));
+  EXPECT_EQ(values_of(*adaptive_avg_pool(x, bins)), (Values{-0.5, -2, 1}));
+  EXPECT_EQ(values_of(*adaptive_avg_pool_grad({4}, three, bins)), (Values{1, 3, 6, 4}));
+
+  TestTensor one(kFloat, {1}, Values{8});
+  EXPECT_EQ(values_of(*global_max_pool(x, {"W"})), Values{3});
+  EXPECT_EQ(values_of(*global_max_pool_grad(x, one, {"W"})), (Values{8, 0, 0, 0}));
+  EXPECT_EQ(values_of(*global_avg_pool(x, {"W"})), Values{0.25});
+  EXPECT_EQ(values_of(*global_avg_pool_grad({4}, one, {"W"})), (Values{2, 2, 2, 2}));
+
+  const ReduceWindowOptions spread{Reducer::sum, {3}, {1}, Padding::per_axis({{-1, 1}}), {2}};
+  EXPECT_EQ(values_of(*reduce_window(x, spread)), (Values{-4, -4, 0, 2, 2}));
+  EXPECT_EQ(values_of(*select_and_scatter(x, three, {Reducer::min, {2}})), (Values{0, 6, 8, 0}));
+}
+
+// A copy of all that these windows span would take terabytes.
+TEST(OneCall, ScratchFollowsTheRealCells) {
+  constexpr int64_t kFar = INT32_MAX;
+  TestTensor number(kFloat, {}, Values{3});
+  TestTensor byte(DType::uint8, {}, Values{3});
+  const auto repeated = [&](TestTensor& cell) {
+    return ConstTensorView{cell.view().data, cell.view().dtype, {1 << 20, kFar + 1}, {0, 0}};
+  };
+  PoolOptions corners{"HW", {2}, {1}, {}, {(1 << 20) - 1, kFar}};
+  EXPECT_EQ(values_of(min_pool_with_indices(repeated(number), corners)->values), Values{3});
+  EXPECT_EQ(values_of(max_pool_with_indices(repeated(byte), corners)->indices), Values{0});
+  EXPECT_EQ(values_of(*avg_pool(repeated(byte), corners)), Values{3});
+  corners.p = 2;
+  EXPECT_EQ(values_of(*lp_pool(repeated(number), corners)), Values{6});
+}
+
+TEST(OneCall, AnyByteButZeroIsEquallyTrue) {
+  const std::array<uint8_t, 3> bytes{0, 1, 2};
+  EXPECT_EQ(
+      values_of(max_pool_with_indices({bytes.data(), DType::boolean, {3}}, {"W", {3}})->indices),
+      Values{1});
+}
+
+TEST(OneCall, APlanChecksAndDescribesWithoutRunning) {
+  const auto plan =
+      Plan::create(problem_of("max_pool shape=2,4 layout=CW window=2 return_indices=1"));
+  TestTensor columns(kFloat, {2, 4}, Values{1}, {{1, 0}});
+  const std::array<ConstTensorView, 1> right{columns};
+  EXPECT_TRUE(plan->check_inputs(right).ok());
+  EXPECT_EQ(plan->check_inputs({}).message(), "max_pool: inputs must be (x) but 0 were given");
+  const auto outputs = plan->describe_outputs(right);
+  ASSERT_EQ(outputs->size(), 2U);
+  EXPECT_EQ(outputs->back().dtype, DType::int64);
+  EXPECT_EQ(outputs->back().shape, (Shape{2, 2}));
+  EXPECT_EQ(outputs->back().strides, (Strides{1, 2}));
 }
 
 TEST(OneCall, EmptyBatchesAndErrorsLeaveTheNextCallAlone) {

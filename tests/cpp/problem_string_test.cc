@@ -13,8 +13,21 @@ TEST(ProblemString, RoundTrips) {
            "ceil_mode=true count_include_pad=true divisor=-9223372036854775808",
            "avg_pool shape= dtype=float16 layout= window= padding= dilation=",
            "space_to_depth shape=4,4,3 dtype=bytes16 layout=HWC block=2 mode=CRD",
+           "lp_pool shape=4 dtype=float32 layout=W window=2 p=0.1",
+           "reduce_window shape=4 dtype=int8 reducer=min window=2 padding=-1:0 base_dilation=3",
+           "roi_align shape=1,4,4 other_shape=2,4 dtype=float32 layout=NHW output_size=7 "
+           "aligned=false "
+           "spatial_scale=1e-300 mode=onnx_max",
+           "gather shape=4 other_shape= dtype=bool axis=-1",
        }) {
     EXPECT_EQ(to_string(problem_of(text)), text);
+  }
+}
+
+TEST(ProblemString, EveryOpHasItsOwnNameAndOptions) {
+  for (const Op op : all_ops()) {
+    const Problem problem{op, {2}, DType::float32, default_options(op)};
+    EXPECT_EQ(problem_of(to_string(problem)), problem) << to_string(problem);
   }
 }
 
@@ -30,6 +43,12 @@ TEST(ProblemString, DefaultsFillWhatIsLeftOut) {
             problem_of("space_to_depth shape=4,4,3 dtype=u8 layout=HWC block=2"));
 }
 
+TEST(ProblemString, ModesOnTheirOwn) {
+  EXPECT_EQ(*parse_block_mode("crd"), BlockMode::crd);
+  EXPECT_EQ(parse_block_mode("RCD").status().message(), "mode must be DCR or CRD but is 'RCD'");
+  EXPECT_EQ(*parse_padding_mode("Same_Lower"), Padding::same_lower());
+}
+
 TEST(ProblemString, Mistakes) {
   for (const auto& [text, message] : std::initializer_list<std::pair<const char*, const char*>>{
            {"", "op must be one of max_pool"},
@@ -41,6 +60,10 @@ TEST(ProblemString, Mistakes) {
            {"max_pool padding=1:2:3", "max_pool: padding must be a number or before:after"},
            {"max_pool ceil_mode=yes", "max_pool: ceil_mode must be true or false but is 'yes'"},
            {"max_pool dtype=float", "max_pool: dtype must be a type such as float32"},
+           {"lp_pool p=2x", "lp_pool: p must be a number but is '2x'"},
+           {"reduce_window reducer=mean",
+            "reduce_window: reducer must be max, min or sum but is 'mean'"},
+           {"max_pool other_shape=2", "max_pool: key must be one of shape, dtype, layout"},
            {"depth_to_space window=2",
             "depth_to_space: key must be one of shape, dtype, layout, block"},
        }) {

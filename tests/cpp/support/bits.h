@@ -69,11 +69,4 @@ inline bool plans_or_refuses(const Problem& problem) {
   return plan.ok();
 }
 
-inline void expect_refusal(const Problem& problem, const std::string& message,
-                           StatusCode code = StatusCode::invalid_argument) {
-  const Status status = Plan::create(problem).status();
-  EXPECT_EQ(status.message(), std::string(name_of(problem.op)) + ": " + message);
-  EXPECT_EQ(status.code(), code) << message;
-}
-
 }  // namespace poolkit::testing

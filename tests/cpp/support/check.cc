@@ -225,10 +225,10 @@ Problem problem_of(std::string_view text) {
   return std::move(problem).value();
 }
 
-void expect_invalid(const std::string& op, const std::string& options, const std::string& message) {
-  const Status status = Plan::create(problem_of(op + " " + options)).status();
-  EXPECT_EQ(status.code(), StatusCode::invalid_argument) << op << " " << options;
-  EXPECT_EQ(status.message(), op + ": " + message);
+void expect_refusal(const Problem& problem, const std::string& message, StatusCode code) {
+  const Status status = Plan::create(problem).status();
+  EXPECT_EQ(status.message(), std::string(name_of(problem.op)) + ": " + message);
+  EXPECT_EQ(status.code(), code) << message;
 }
 
 Values random_values(Random& random, DType dtype, int64_t count, Data data) {

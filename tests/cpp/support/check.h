@@ -43,8 +43,14 @@ DType random_integer_type(Random& random, bool or_bool);
 /// The problem of a string that must parse.
 Problem problem_of(std::string_view text);
 
-/// That planning refuses `op` with these options as invalid, with this message after its name.
-void expect_invalid(const std::string& op, const std::string& options, const std::string& message);
+/// That planning refuses a problem, with this message after the op's name.
+void expect_refusal(const Problem& problem, const std::string& message,
+                    StatusCode code = StatusCode::invalid_argument);
+
+inline void expect_invalid(const std::string& op, const std::string& options,
+                           const std::string& message) {
+  expect_refusal(problem_of(op + " " + options), message);
+}
 
 Values random_values(Random& random, DType dtype, int64_t count, Data data);
 
