@@ -3,7 +3,11 @@
 PYTHON_BIN := build/venv/bin/python
 JOBS ?= $(shell nproc)
 # CI services set CI=true.
-CONFIGURE = cmake --log-level=WARNING -DPOOLKIT_WARNINGS_AS_ERRORS=$(if $(filter true,$(CI)),ON,OFF) --preset
+WERROR := -DPOOLKIT_WARNINGS_AS_ERRORS=$(if $(filter true,$(CI)),ON,OFF)
+# With ccache, the installation test finds the library compiled already.
+LAUNCHER = -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
+export CCACHE_DIR ?= $(CURDIR)/build/ccache
+CONFIGURE = cmake --log-level=WARNING $(WERROR) $(LAUNCHER) --preset
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
 .NOTPARALLEL:
@@ -33,10 +37,10 @@ test: all
 # One process for each framework, since they disturb one another.
 test-frameworks: all
 	@scripts/setup.sh test demo frameworks
-	set -e; for file in tests/frameworks/test_*.py; do $(PYTHON_BIN) -m pytest $$file; done
+	ls tests/frameworks/test_*.py | xargs -P $(JOBS) -n 1 $(PYTHON_BIN) -m pytest -p no:cacheprovider
 
 test-install: configure
-	scripts/test_install.sh
+	CMAKE_ARGS="$(WERROR) $(LAUNCHER)" scripts/test_install.sh
 
 test-full: test test-frameworks test-install
 	POOLKIT_TEST_SCALE=20 POOLKIT_TEST_HUGE=1 $(CTEST) build/dev

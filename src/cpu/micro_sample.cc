@@ -12,6 +12,8 @@
 #define HWY_TARGET_INCLUDE "cpu/micro_sample.cc"
 #include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
 
+#include <hwy/cache_control.h>
+
 #include "cpu/sample-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -153,16 +155,22 @@ struct Blend {
     Lane* const crop = call.crop.place.as<Lane>();
     int64_t to = call.crop.at(row, columns.begin);
     Prefetcher ahead = upcoming(call, row, columns.begin);
+    // Streaming pays only for whole cache lines.
+    const bool streams =
+        !kNarrow && call.streams &&
+        (reinterpret_cast<uintptr_t>(crop + to) | step * sizeof(Lane) | channels * sizeof(Lane)) %
+                kCacheLine ==
+            0;
     // The same steps as in `sum`, for the same bits.
     const auto blend = [&](const auto& line) HWY_ATTR {
       for (int64_t channel = 0; channel < channels; channel += kLanes<D>) {
         auto v = hn::Mul(top_weight, line(top + channel));
         if (kRows == 2) v = hn::MulAdd(bottom_weight, line(bottom + channel), v);
-        hn::StoreU(v, d, crop + to + channel);
+        streams ? hn::Stream(v, d, crop + to + channel) : hn::StoreU(v, d, crop + to + channel);
       }
     };
     for (; columns.begin < columns.end; ++columns.begin, ++bin, to += step) {
-      if (!kNarrow) ahead.fetch_and_advance(step * static_cast<int64_t>(sizeof(Lane)));
+      if (!kNarrow && !streams) ahead.fetch_and_advance(step * static_cast<int64_t>(sizeof(Lane)));
       if (HWY_UNLIKELY(bin->taps != 2 && bin->taps != 1)) break;
       const Tap* tap = taps + bin->first_tap;
       const int64_t left = tap[0].pixel * first.column_step;
@@ -178,6 +186,7 @@ struct Blend {
       blend([&](int64_t at)
                 HWY_ATTR { return hn::MulAdd(right_weight, image.whole(d, at + right), one(at)); });
     }
+    if (streams) hwy::FlushStream();
     return columns.begin;
   }
 

@@ -79,6 +79,8 @@ struct SampleCall {
   SampleRule rule;
   /// Optional: memory the size of the crop that the caller needs next, to be fetched meanwhile.
   const std::byte* upcoming = nullptr;
+  /// Whether the crop may be written past the cache.
+  bool streams = false;
 };
 
 /// crop = the image under the rule, or `outside` for a bin with no taps.

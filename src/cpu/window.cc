@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "core/memory.h"
 #include "cpu/nest_tiles.h"
-#include "cpu/prefetch.h"
 #include "cpu/window_scatter.h"
 #include "cpu/window_winners.h"
 #include "cpu/words.h"
@@ -63,7 +63,11 @@ void prefetch_cells(const WindowProblem& problem, const Box& box, const PerTenso
   if (bytes == 0 || bytes > kMostBytes) return;
   const Nest nest = copy_nest(rank, cells.count, grid.step, {});
   if (nest.depth() > 1 || nest.lanes().step.source != 1) return;
-  Prefetcher(grid.from(rank, cells.begin).origin.data, 0).fetch_lines(bytes / kCacheLine);
+  // Loads, because a processor drops a long burst of prefetches.
+  const volatile std::byte* memory = grid.from(rank, cells.begin).origin.data;
+  for (int64_t at = 0; at < bytes; at += kCacheLine) {
+    [[maybe_unused]] const std::byte loaded = memory[at];
+  }
 }
 
 // Runs a method whose tiles write straight into the caller's tensors.

@@ -103,7 +103,7 @@ bool positions_are_near(const WindowProblem& problem, const Axes& axes) {
 Index direct_tile(const WindowProblem& problem) {
   // Enough to hide the setting up, while the borders still find their cells in the second cache
   // and the winners' scratch stays in the first.
-  constexpr double kCells = 1 << 15;
+  constexpr double kBytes = 1 << 17;
   constexpr double kFewestOutputs = 512;
   constexpr double kMostWinners = 2048;
   const double cells_per_output = product_over(problem.axes, [](const Axis& axis) {
@@ -112,7 +112,8 @@ Index direct_tile(const WindowProblem& problem) {
   });
   // Vectors along a window need no long row of outputs.
   const double fewest = problem.axes.back().untouched() ? 4 * kFewestOutputs : 8;
-  double outputs = std::max(kCells / cells_per_output, fewest);
+  double outputs =
+      std::max(kBytes / std::min(size_of(problem.dtype), 4) / cells_per_output, fewest);
   if (problem.job.task == WindowTask::winners_grad ||
       problem.job.task == WindowTask::winners_grad_grad) {
     outputs = std::min(outputs, kMostWinners);
