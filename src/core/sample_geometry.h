@@ -56,7 +56,9 @@ class SampleGeometry {
 
  private:
   SampleGeometry(const Sampling& sampling, DType dtype, Shape shape)
-      : sampling_(sampling), dtype_(dtype), input_shape_(std::move(shape)) {}
+      : sampling_(sampling), dtype_(dtype), input_shape_(std::move(shape)) {
+    sampling_.narrow = dtype != DType::float64;
+  }
 
   Status arrange(std::string_view letters, std::string_view argument, const PerAxis& sizes,
                  const Shape& boxes);

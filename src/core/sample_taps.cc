@@ -23,11 +23,25 @@ int64_t first_where(int64_t count, const Reached& reached) {
   return low;
 }
 
+// A bin's extent is often a whole number but for rounding, and one sample more changes its value
+// visibly. These are torchvision's steps in float32, so that it rounds the same way.
+float narrow_sample_count(const Sampling& sampling, int64_t bins, double from, double to) {
+  const auto edge = [&](double coordinate) {
+    // Volatile, or the product could be fused with the subtraction.
+    const volatile float scaled =
+        static_cast<float>(coordinate) * static_cast<float>(sampling.scale);
+    return scaled - (sampling.aligned ? 0.5F : 0);
+  };
+  return std::ceil(std::max(edge(to) - edge(from), sampling.aligned ? 0.0F : 1.0F) /
+                   static_cast<float>(bins));
+}
+
 }  // namespace
 
 AxisSamples::AxisSamples(const Sampling& sampling, int64_t pixels, int64_t bins, double from,
                          double to)
     : rule_(sampling.rule),
+      narrow_(sampling.narrow),
       pixels_(pixels),
       bins_(bins),
       last_(static_cast<double>(pixels - 1)),
@@ -52,6 +66,11 @@ AxisSamples::AxisSamples(const Sampling& sampling, int64_t pixels, int64_t bins,
   samples_ = sampling.ratio > 0
                  ? sampling.ratio
                  : static_cast<int64_t>(std::ceil(std::clamp(extent_, 0.0, kVastBin)));
+  if (narrow_ && sampling.ratio == 0 && !vast_) {
+    const float count = narrow_sample_count(sampling, bins, from, to);
+    if (std::abs(count - static_cast<double>(samples_)) == 1)
+      samples_ = static_cast<int64_t>(count);
+  }
   weight_ = 1 / (clipped_ ? extent_ : std::max(static_cast<double>(samples_), 1.0));
 }
 

@@ -21,6 +21,9 @@ struct Sampling {
   /// Samples in a bin. 0 means its extent, rounded up.
   int64_t ratio = 1;
 
+  /// Whether values are worked out in float32.
+  bool narrow = false;
+
   bool crops() const { return rule <= SampleRule::nearest; }
   /// Whether a bin is a weighted sum of pixels.
   bool linear() const { return rule <= SampleRule::average; }
@@ -77,8 +80,10 @@ class AxisSamples {
     if (rule_ == SampleRule::nearest) {
       emit(fraction < 0.5 ? pixel : pixel + 1, 1.0);
     } else {
-      emit(pixel, 1 - fraction);
-      if (fraction > 0) emit(pixel + 1, fraction);
+      // Weights that add up to exactly 1 in float32 keep a flat region flat.
+      const double weight = narrow_ ? std::floor(fraction * 0x1p24 + 0.5) * 0x1p-24 : fraction;
+      if (weight < 1) emit(pixel, 1 - weight);
+      if (weight > 0) emit(pixel + 1, weight);
     }
     return false;
   }
@@ -216,6 +221,7 @@ class AxisSamples {
   }
 
   SampleRule rule_;
+  bool narrow_;
   int64_t pixels_;
   int64_t bins_;
   double last_;

@@ -34,16 +34,19 @@ std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Ove
   MethodFactory* factory = staged_method_for(problem);
   if (factory == nullptr) return native_method(problem, override);
 
-  // Scratch this large is worth some time to avoid.
+  // Scratch this large is worth some time to avoid. So is staging windows this large in a tensor
+  // with its channels last, which goes a few channels at a time and so reads it many times over.
   constexpr size_t kLargeScratch = 8 << 20;
+  constexpr int64_t kLargeWindow = 4096;
   constexpr double kWorthwhileSlowdown = 8;
   // Both ways report the general kernel. An override tells them apart by an odd tile extent.
   if (override.kernel == kGeneralKernel.name && override.tile_extent % 2 == 1) {
     return single_window_method(problem, override);
   }
   auto staged = factory(problem, override);
-  const double slowdown =
-      staged->workload.scratch_bytes > kLargeScratch ? kWorthwhileSlowdown : 0.5;
+  const bool is_large = staged->workload.scratch_bytes > kLargeScratch ||
+                        (problem.axes.back().untouched() && problem.window_cells() >= kLargeWindow);
+  const double slowdown = is_large ? kWorthwhileSlowdown : 0.5;
   if (override.kernel.empty() &&
       single_window_cycles(problem) < slowdown * staged->workload.cycles) {
     return single_window_method(problem, override);

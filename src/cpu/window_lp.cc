@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "cpu/accumulators.h"
 #include "cpu/micro_map.h"
@@ -28,8 +29,16 @@ bool powers_fit(const WindowProblem& problem, const Place& cells, int64_t count)
   return magnitudes_within(cells.as<double>(), count, std::exp2(kPowerBits / std::max(p, 2.0)));
 }
 
+// target = |cells|^p. Unless they fit, none but 0 gives 0, so that a sum of 0 can be believed.
+void raise_cells(const double* cells, int64_t count, double p, bool fit, double* target) {
+  raise_magnitudes(cells, count, p, target);
+  for (int64_t i = 0; i < count && !fit; ++i) {
+    if (target[i] == 0 && cells[i] != 0) target[i] = std::numeric_limits<double>::min();
+  }
+}
+
 // A sum is NaN only if a cell is.
-bool needs_scaling(double sum, double p) { return !is_safe_sum(sum, p) && !std::isnan(sum); }
+bool needs_scaling(double sum, double p) { return !is_safe_sum(sum, p) && sum > 0; }
 
 ScaledNorm scaled_norm(const double* first, const Nest& cells, double p) {
   ScaledNorm norm(p);
@@ -69,7 +78,7 @@ class Lp final : public WindowMethod {
     const bool fits = powers_fit(problem_, cells, count);
     // In place where the cells are not needed again, which spares the cache.
     const Place& terms = fits ? cells : powers;
-    raise_magnitudes(cells.as<double>(), count, p, terms.as<double>());
+    raise_cells(cells.as<double>(), count, p, fits, terms.as<double>());
     sums_.solve(box, terms, read, dense_grid(rank, sums, box), {}, scratch.rest());
     raise_magnitudes(sums.as<double>(), size, 1 / p, norms.as<double>());
     if (!fits) {
@@ -189,15 +198,15 @@ class LpGrad final : public WindowMethod {
     const auto* sums = part.sums.as<double>();
     const auto* dy = part.dy.as<double>();
     auto* shares = part.shares.as<double>();
-    raise_magnitudes(part.x.as<double>(), count, p, part.spare.as<double>());
+    const bool fits = powers_fit(problem_, part.x, count);
+    raise_cells(part.x.as<double>(), count, p, fits, part.spare.as<double>());
     sums_.solve(part.outputs, part.spare, part.read, dense_grid(rank, part.sums, part.outputs), {},
                 scratch);
     raise_magnitudes(sums, windows, (1 - p) / p, shares);
     // A window that is not finite gives NaN. One of zeros may too, since its cells get 0 anyway.
     for (int64_t i = 0; i < windows; ++i) shares[i] = dy[i] * shares[i] + sums[i] * 0;
     // A smaller p can make a share overflow although the cells fit.
-    return p >= 0.5 && powers_fit(problem_, part.x, count) &&
-           magnitudes_within(dy, windows, kSafeFactor);
+    return p >= 0.5 && fits && magnitudes_within(dy, windows, kSafeFactor);
   }
 
   // Gives the windows whose shares cannot be trusted none, and puts their gradients in `extra`.
@@ -211,23 +220,23 @@ class LpGrad final : public WindowMethod {
       return std::abs(factor) >= 1 / kSafeFactor && std::abs(factor) <= kSafeFactor;
     };
     std::fill_n(part.extra.as<double>(), count, 0.0);
-    for_each_window(problem_.axes, part.outputs, part.read.begin,
-                    dense_steps(rank, part.read.count), [&](const Offsets& at, const Nest& window) {
-                      const double dy = part.dy.as<double>()[at.target];
-                      const double sum = part.sums.as<double>()[at.target];
-                      double& share = part.shares.as<double>()[at.target];
-                      const bool share_fits = dy == 0 ? share == 0 : is_safe(dy) && is_safe(share);
-                      if (std::isnan(sum) || (is_safe_sum(sum, p) && share_fits && factors_fit))
-                        return;
-                      share = 0;
-                      const double* x = part.x.as<double>() + at.source;
-                      double* dx = part.extra.as<double>() + at.source;
-                      const ScaledNorm norm = scaled_norm(x, window, p);
-                      for_each_point(window, [&](const Offsets& cell) {
-                        if (x[cell.source] != 0)
-                          dx[cell.source] += norm.gradient(x[cell.source], dy);
-                      });
-                    });
+    for_each_window(
+        problem_.axes, part.outputs, part.read.begin, dense_steps(rank, part.read.count),
+        [&](const Offsets& at, const Nest& window) {
+          const double dy = part.dy.as<double>()[at.target];
+          const double sum = part.sums.as<double>()[at.target];
+          double& share = part.shares.as<double>()[at.target];
+          const bool share_fits = dy == 0 ? share == 0 : is_safe(dy) && is_safe(share);
+          if (sum == 0 || std::isnan(sum) || (is_safe_sum(sum, p) && share_fits && factors_fit))
+            return;
+          share = 0;
+          const double* x = part.x.as<double>() + at.source;
+          double* dx = part.extra.as<double>() + at.source;
+          const ScaledNorm norm = scaled_norm(x, window, p);
+          for_each_point(window, [&](const Offsets& cell) {
+            if (x[cell.source] != 0) dx[cell.source] += norm.gradient(x[cell.source], dy);
+          });
+        });
   }
 
   // Destroys x.

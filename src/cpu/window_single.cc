@@ -1,8 +1,10 @@
 // One window at a time, in pieces, for windows that span too much to copy. It needs little scratch,
 // and its time follows the real cells.
 
+#include <algorithm>
+#include <array>
 #include <cmath>
-#include <numeric>
+#include <optional>
 #include <span>
 
 #include "cpu/accumulators.h"
@@ -15,28 +17,34 @@ namespace poolkit::cpu {
 namespace {
 
 constexpr int64_t kPieceCells = 4096;
+constexpr int64_t kMostLanes = 64;
 
-// The real cells of a window, with its axes in tap order.
+// The real cells of a window, with its axes in tap order. After them come the lanes: the same
+// window in adjacent channels, which share its cache lines.
 class Window {
  public:
-  Window(const WindowProblem& problem, const Index& output, const Place& x, std::byte* memory)
+  Window(const WindowProblem& problem, const Box& outputs, const Place& x, std::byte* memory)
       : rank_(problem.rank()), memory_(memory) {
     Index first{};
     for (int level = 0; level < rank_; ++level) {
       const int i = problem.tap_order[level];
       const Axis& axis = problem.axes[i];
-      const Range taps = axis.taps_on(output[i], {0, axis.input});
+      const Range taps = axis.taps_on(outputs.begin[i], {0, axis.input});
       const int64_t apart = taps.count > 1 ? axis.dilation : 0;
-      first[i] = axis.cell(output[i], taps.begin);
+      first[i] = axis.cell(outputs.begin[i], taps.begin);
       count_[level] = taps.count;
       cells_.step[level] = apart * problem.step.x[i];
       position_step_[level] = apart * problem.position_step[i];
     }
+    count_[rank_] = outputs.count[rank_ - 1];
+    cells_.step[rank_] = problem.step.x[rank_ - 1];
+    position_step_[rank_] = problem.position_step[rank_ - 1];
     if (empty()) return;
     cells_.origin = x.plus(dot(rank_, first, problem.step.x));
     position_ = problem.position_origin + dot(rank_, first, problem.position_step);
   }
 
+  int64_t lanes() const { return count_[rank_]; }
   bool empty() const { return volume(rank_, count_) == 0; }
 
   // Calls `visit(span)` for consecutive pieces of the cells, as double, int64_t or uint64_t.
@@ -46,21 +54,21 @@ class Window {
     Scratch scratch(memory_);
     const Place piece =
         scratch.take(kPieceCells, std::is_same_v<T, double> ? DType::float64 : DType::int64);
-    const Tiling pieces(rank_, {{}, count_}, fill_tile(rank_, count_, kPieceCells));
+    const Tiling pieces(rank_ + 1, {{}, count_}, fill_tile(rank_ + 1, count_, kPieceCells));
     for (int64_t number = 0; number < pieces.size(); ++number) {
       const Box box = pieces[number];
       if constexpr (std::is_same_v<T, double>) {
-        stage_floats(rank_, box, cells_, 1, piece, scratch.rest());
+        stage_floats(rank_ + 1, box, cells_, 1, piece, scratch.rest());
       } else {
-        stage_integers(rank_, box, cells_, piece);
+        stage_integers(rank_ + 1, box, cells_, piece);
       }
-      visit(std::span(piece.as<T>(), volume(rank_, box.count)));
+      visit(std::span(piece.as<T>(), volume(rank_ + 1, box.count)));
     }
   }
 
   // Of the cell with this number in tap order.
-  int64_t position_of(int64_t number) const {
-    int64_t position = position_;
+  int64_t position_of(int64_t number, int64_t lane) const {
+    int64_t position = position_ + lane * position_step_[rank_];
     for (int level = rank_ - 1; level >= 0; number /= count_[level--]) {
       position += number % count_[level] * position_step_[level];
     }
@@ -76,58 +84,97 @@ class Window {
   int64_t position_ = 0;
 };
 
+// A piece of the cells of one lane.
+template <class T>
+struct LaneCells {
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (size_t i = lane; i < piece.size(); i += lanes) visit(piece[i]);
+  }
+
+  std::span<T> piece;
+  int64_t lane;
+  int64_t lanes;
+};
+
+// Calls `visit(lane, cells)` for each lane of each piece.
+template <class T, class Visit>
+void for_each_lane(const Window& window, const Visit& visit) {
+  window.for_each_piece<T>([&](std::span<T> piece) {
+    for (int64_t lane = 0; lane < window.lanes(); ++lane)
+      visit(lane, LaneCells<T>{piece, lane, window.lanes()});
+  });
+}
+
 // The position of the first NaN, else of the first best cell, or -1.
 template <class T>
-int64_t find_winner(const Window& window, bool minimum) {
-  T best{};
-  int64_t winner = -1;
-  int64_t number = 0;
-  window.for_each_piece<T>([&](std::span<T> cells) {
-    for (const T cell : cells) {
-      const bool stays = minimum ? best <= cell : best >= cell;
-      if (winner < 0 || (!stays && !std::isnan(best))) {
-        best = cell;
-        winner = number;
-      }
-      ++number;
-    }
+void find_winners_of(const Window& window, bool minimum, int64_t* positions) {
+  struct Search {
+    T best{};
+    int64_t winner = -1;
+    int64_t seen = 0;
+  };
+  std::array<Search, kMostLanes> searches;
+  for_each_lane<T>(window, [&](int64_t lane, const LaneCells<T>& cells) {
+    Search search = searches[lane];
+    cells.for_each([&](T cell) {
+      const bool stays = minimum ? search.best <= cell : search.best >= cell;
+      if (search.winner < 0 || (!stays && !std::isnan(search.best)))
+        search = {cell, search.seen, search.seen};
+      ++search.seen;
+    });
+    searches[lane] = search;
   });
-  return winner < 0 ? -1 : window.position_of(winner);
+  for (int64_t lane = 0; lane < window.lanes(); ++lane) {
+    positions[lane] = window.empty() ? -1 : window.position_of(searches[lane].winner, lane);
+  }
 }
 
 template <class T>
-Wide add_up(const Window& window) {
-  Wide total = 0;
-  window.for_each_piece<T>([&](std::span<T> cells) {
-    // Halves of a piece's cells cannot overflow 64 bits, in which compilers vectorize.
-    T high = 0;
-    T low = 0;
-    for (const T cell : cells) {
-      high += cell >> 32;
-      low += cell & 0xFFFFFFFF;
-    }
-    total += high * (Wide{1} << 32) + low;
+std::array<Wide, kMostLanes> add_up(const Window& window) {
+  std::array<Wide, kMostLanes> totals{};
+  for_each_lane<T>(window, [&](int64_t lane, const LaneCells<T>& cells) {
+    Wide total = totals[lane];
+    cells.for_each([&](T cell) { total += cell; });
+    totals[lane] = total;
   });
-  return total;
+  return totals;
 }
 
-double norm_of(const Window& window, double p) {
-  long double sum = 0;
-  window.for_each_piece<double>([&](std::span<double> cells) {
-    raise_magnitudes(cells.data(), std::ssize(cells), p, cells.data());
-    sum += std::reduce(cells.begin(), cells.end());
+void find_norms(const Window& window, double p, double* norms) {
+  const int64_t lanes = window.lanes();
+  std::array<long double, kMostLanes> sums{};
+  window.for_each_piece<double>([&](std::span<double> piece) {
+    raise_magnitudes(piece.data(), std::ssize(piece), p, piece.data());
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      double sum = 0;
+      LaneCells<double>{piece, lane, lanes}.for_each([&](double power) { sum += power; });
+      sums[lane] += sum;
+    }
   });
-  if (is_safe_sum(static_cast<double>(sum), p)) return static_cast<double>(std::pow(sum, 1.0L / p));
+  const auto is_safe = [&](long double sum) { return is_safe_sum(static_cast<double>(sum), p); };
+  std::array<std::optional<ScaledNorm>, kMostLanes> scaled;
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    if (!is_safe(sums[lane])) scaled[lane].emplace(p);
+  }
+  if (!std::all_of(sums.begin(), sums.begin() + lanes, is_safe)) {
+    for_each_lane<double>(window, [&](int64_t lane, const LaneCells<double>& cells) {
+      if (scaled[lane]) cells.for_each([&](double cell) { scaled[lane]->measure(cell); });
+    });
+    for_each_lane<double>(window, [&](int64_t lane, const LaneCells<double>& cells) {
+      if (scaled[lane] && scaled[lane]->is_regular())
+        cells.for_each([&](double cell) { scaled[lane]->add(cell); });
+    });
+  }
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    norms[lane] =
+        scaled[lane] ? scaled[lane]->norm() : static_cast<double>(std::pow(sums[lane], 1.0L / p));
+  }
+}
 
-  ScaledNorm norm(p);
-  window.for_each_piece<double>([&](std::span<double> cells) {
-    for (const double cell : cells) norm.measure(cell);
-  });
-  if (!norm.is_regular()) return norm.norm();
-  window.for_each_piece<double>([&](std::span<double> cells) {
-    for (const double cell : cells) norm.add(cell);
-  });
-  return norm.norm();
+// The outputs that are done side by side.
+int64_t lanes_of(const WindowProblem& problem) {
+  return problem.axes.back().untouched() ? std::min(problem.axes.back().output, kMostLanes) : 1;
 }
 
 class SingleWindows final : public WindowMethod {
@@ -135,35 +182,43 @@ class SingleWindows final : public WindowMethod {
   explicit SingleWindows(const WindowProblem& problem) : problem_(problem) {
     kernel = &kGeneralKernel;
     tile = fill_tile(problem.rank(), problem.output, 1);
+    tile[problem.rank() - 1] = lanes_of(problem);
     workload = {single_window_cycles(problem), staging_bytes(2, kPieceCells)};
     if (problem.job.task == WindowTask::winners) values_.emplace(problem, workload);
   }
 
   void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
                const Grid& positions, std::byte* scratch) const override {
-    const Window window(problem_, box.begin, tensors.x, scratch);
+    const int rank = problem_.rank();
+    const Window window(problem_, box, tensors.x, scratch);
     const bool is_unsigned = problem_.dtype == DType::uint64;
     if (problem_.job.task == WindowTask::lp) {
-      double norm = norm_of(window, problem_.job.p);
-      store_sums(0, {}, place_of(norm, DType::float64), target);
-    } else if (problem_.job.task == WindowTask::average) {
-      int64_t average = integer_average(
-          is_unsigned ? add_up<uint64_t>(window) : add_up<int64_t>(window), problem_, box.begin);
-      convert({place_of(average, DType::int64), target.origin, Nest()});
-    } else {
-      const auto find = is_unsigned                      ? find_winner<uint64_t>
-                        : problem_.dtype == DType::int64 ? find_winner<int64_t>
-                                                         : find_winner<double>;
-      *positions.origin.as<int64_t>() = find(window, problem_.job.minimum);
-      if (values_) values_->compute(box, tensors.x, target, scratch);
+      std::array<double, kMostLanes> norms{};
+      find_norms(window, problem_.job.p, norms.data());
+      return store_sums(rank, box.count, place_of(norms, DType::float64), target);
     }
+    std::array<int64_t, kMostLanes> results{};
+    const Grid found = dense_grid(rank, place_of(results, DType::int64), box);
+    if (problem_.job.task == WindowTask::average) {
+      const auto sums = is_unsigned ? add_up<uint64_t>(window) : add_up<int64_t>(window);
+      for (int64_t lane = 0; lane < window.lanes(); ++lane) {
+        results[lane] = integer_average(sums[lane], problem_, box.begin);
+      }
+      return convert(rank, box.count, found, target);
+    }
+    const auto find = is_unsigned                      ? find_winners_of<uint64_t>
+                      : problem_.dtype == DType::int64 ? find_winners_of<int64_t>
+                                                       : find_winners_of<double>;
+    find(window, problem_.job.minimum, results.data());
+    copy_positions(rank, box.count, found, positions);
+    if (values_) values_->compute(box, tensors.x, target, scratch);
   }
 
  private:
   template <class T>
-  static Place place_of(T& value, DType dtype) {
-    auto* bytes = reinterpret_cast<std::byte*>(&value);
-    return {bytes, dtype, bytes + sizeof value};
+  static Place place_of(T& values, DType dtype) {
+    auto* bytes = reinterpret_cast<std::byte*>(values.data());
+    return {bytes, dtype, bytes + sizeof values};
   }
 
   const WindowProblem& problem_;
@@ -175,7 +230,8 @@ class SingleWindows final : public WindowMethod {
 double single_window_cycles(const WindowProblem& problem) {
   constexpr double kCyclesPerCell = 2;
   return real_volume(problem.rank(), problem.output) *
-         (kCyclesPerCell * real(problem.window_cells()) + 3 * kCallCycles);
+         (kCyclesPerCell * real(problem.window_cells()) +
+          5 * kCallCycles / real(lanes_of(problem)) + 30);
 }
 
 std::unique_ptr<WindowMethod> single_window_method(const WindowProblem& problem,

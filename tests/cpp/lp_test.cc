@@ -82,6 +82,18 @@ TEST(Lp, AHugeCellLeavesTheBitsOfOtherWindowsAlone) {
   }
 }
 
+// Visiting the cells of each would take minutes.
+TEST(Lp, WindowsOfZerosAreNotRedone) {
+  Values values(600'000);
+  values[0] = 1e-200;
+  TestTensor x(DType::float64, {600'000}, values);
+  const PoolOptions options{.layout = "W", .window = {300'000}, .strides = {1}, .p = 2};
+  const auto y = lp_pool(x, options);
+  expect_near(lp_pool_grad(x, *y, options), values);
+  values.resize(300'001);
+  expect_near(y, values);
+}
+
 TEST(Lp, AWindowOfZerosHasNoGradient) {
   TestTensor x(DType::float32, {4}, {0, -0.0, 0, 2});
   TestTensor dy(DType::float32, {2}, {INFINITY, 7});

@@ -18,6 +18,19 @@ def stock(x, boxes, box_indices, output_size, **options):
     return y.detach().numpy(), lambda dy: torch.autograd.grad(y, leaf, torch.from_numpy(dy))[0]
 
 
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize(("side", "scale"), [(112, 0.25), (140, 0.1)])
+def test_bins_of_a_whole_number_of_pixels_get_as_many_samples(side, scale, aligned):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((1, 2, 60, 60), np.float32)
+    corners = random.uniform(0, 100, (200, 2))
+    boxes = np.hstack([corners, corners + side]).astype(np.float32)
+    arguments = (x, boxes, np.zeros(200, int), 7)
+    options = {"aligned": aligned, "spatial_scale": scale, "sampling_ratio": 0}
+    ours = poolkit.roi_align(*arguments, layout="NCHW", **options)
+    assert_allclose(ours, stock(*arguments, **options)[0], 0, 1e-4)
+
+
 @pytest.mark.parametrize("seed", range(120))
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
 def test_roi_align_and_its_gradient(seed, layout):

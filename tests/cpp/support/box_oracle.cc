@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "support/test_tensor.h"
+
 namespace poolkit::testing {
 namespace {
 
@@ -37,7 +39,7 @@ Point between(double position, int64_t size) {
 }
 
 Sample crop_sample(const CropOptions& options, double from, double to, int64_t size, int64_t bin,
-                   int64_t bins) {
+                   int64_t bins, bool narrow) {
   const auto last = static_cast<double>(size - 1);
   double position = 0.5 * (from + to) * last;
   if (bins > 1) {
@@ -47,19 +49,29 @@ Sample crop_sample(const CropOptions& options, double from, double to, int64_t s
                                        static_cast<double>(bins - 1);
   }
   if (size == 0 || position < 0 || position > last) return std::nullopt;
-  return between(options.method == CropMethod::nearest ? std::round(position) : position, size);
+  if (options.method == CropMethod::nearest) return between(std::round(position), size);
+  return between(narrow ? std::ldexp(std::round(std::ldexp(position, 24)), -24) : position, size);
 }
 
 // In ascending order, which is how ties are broken.
 std::vector<Sample> region_samples(const RoiAlignOptions& options, double from, double to,
-                                   int64_t size, int64_t bin, int64_t bins) {
+                                   int64_t size, int64_t bin, int64_t bins, bool narrow) {
   const double shift = *options.aligned ? 0.5 : 0;
   const double start = from * options.spatial_scale - shift;
   double extent = to * options.spatial_scale - shift - start;
   if (!*options.aligned) extent = std::max(extent, 1.0);
   const double width = extent / static_cast<double>(bins);
+  const auto rounded = [&](double value) {
+    return narrow ? round_to(DType::float32, value) : value;
+  };
+  const auto edge = [&](double at) {
+    return rounded(rounded(rounded(at) * rounded(options.spatial_scale)) - shift);
+  };
+  const double side = std::max(rounded(edge(to) - edge(from)), *options.aligned ? 0.0 : 1.0);
   const int64_t count =
-      options.sampling_ratio > 0 ? options.sampling_ratio : static_cast<int64_t>(std::ceil(width));
+      options.sampling_ratio > 0
+          ? options.sampling_ratio
+          : static_cast<int64_t>(std::ceil(rounded(side / static_cast<double>(bins))));
   std::vector<Sample> samples;
   for (int64_t i = 0; i < count; ++i) {
     const double position = start + static_cast<double>(bin) * width +
@@ -101,9 +113,11 @@ class Bin {
       const double from = box[coordinates_[i]];
       const double to = box[coordinates_[i] + 2];
       const int64_t size = problem.shape[axis];
-      samples_[i] = crop_ != nullptr
-                        ? std::vector{crop_sample(*crop_, from, to, size, at[axis], crops[axis])}
-                        : region_samples(*region_, from, to, size, at[axis], crops[axis]);
+      const bool narrow = problem.dtype != DType::float64;
+      samples_[i] =
+          crop_ != nullptr
+              ? std::vector{crop_sample(*crop_, from, to, size, at[axis], crops[axis], narrow)}
+              : region_samples(*region_, from, to, size, at[axis], crops[axis], narrow);
     }
   }
 
