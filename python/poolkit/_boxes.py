@@ -3,6 +3,7 @@
 from typing import Any, SupportsFloat, SupportsIndex
 
 from ._arrays import Operand, read, read_or_shape, shape_of
+from ._errors import refusal
 from ._execute import call
 from ._lists import read_box_indices, read_boxes
 from ._types import Array, Options, PerAxis, Shape
@@ -221,7 +222,9 @@ def roi_align_grad(
     op = "roi_align_grad"
     # Any other mode, even a wrong one, is for planning to judge.
     needs_values = isinstance(mode, str) and mode.lower() in ("max", "onnx_max")
-    image = read(op, "x", x) if needs_values else read_or_shape(op, x)
+    image = read_or_shape(op, x)
+    if needs_values and image.array is None:
+        raise refusal(op, "x", f'must be an array, not a shape: mode "{mode}" needs its values')
     gradient = read(op, "dy", dy)
     dtype = (image if needs_values else gradient).dtype
     options = _roi_options(layout, output_size, aligned, spatial_scale, sampling_ratio, mode)
