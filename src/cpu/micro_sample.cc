@@ -359,8 +359,12 @@ struct Peak {
 HWY_INLINE std::span<const Tap> taps_within(const Bins& bins, int64_t bin, const Span& pixels) {
   const Tap* begin = bins.taps_of(bins[bin]);
   const Tap* end = begin + bins[bin].taps;
-  while (begin < end && begin->pixel < pixels.begin) ++begin;
-  while (begin < end && end[-1].pixel >= pixels.end) --end;
+  const auto first_from = [&](int64_t pixel) {
+    return std::ranges::lower_bound(begin, end, pixel, {}, &Tap::pixel);
+  };
+  // Most bins lie wholly within, and need no search.
+  if (begin < end && begin->pixel < pixels.begin) begin = first_from(pixels.begin);
+  if (begin < end && end[-1].pixel >= pixels.end) end = first_from(pixels.end);
   return {begin, end};
 }
 

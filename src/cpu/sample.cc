@@ -66,10 +66,13 @@ bool SampleProblem::has_adjacent_channels(const SampleTensor& tensor) const {
 
 std::span<const SampleKernel> sample_kernels() { return kKernels; }
 
-const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override) {
+const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override,
+                                  std::span<const SampleBox> boxes) {
   for (const SampleKernel& kernel : kKernels) {
     if (!override.kernel.empty() && override.kernel != kernel.name) continue;
-    if (kernel.channel_block(problem) > 0) return &kernel;
+    if (kernel.channel_block(problem) == 0) continue;
+    const bool optional = override.kernel.empty() && kernel.source == SampleSource::packed;
+    if (!optional || !packing_is_wasteful(problem, boxes)) return &kernel;
   }
   return nullptr;
 }

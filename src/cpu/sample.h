@@ -47,7 +47,7 @@ struct SampleBox {
   /// In range and with finite coordinates, or else `kSkipped`.
   int64_t image = 0;
   std::array<double, kBoxCoordinates> coordinates{};
-  /// The engine fills this in: it holds all the pixels that the box reads.
+  /// `placed_boxes` fills this in: it holds all the pixels that the box reads.
   Rectangle reach{};
 
   static constexpr int64_t kSkipped = -1;
@@ -70,10 +70,15 @@ struct SampleKernel {
 /// Fastest first, and ending in the general kernel.
 std::span<const SampleKernel> sample_kernels();
 
-/// The first that applies. Null only if `override` names one that does not.
-const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override);
+/// With their reach, by image and then from the top down.
+std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<SampleBox> boxes);
 
-/// The output must not be empty.
+/// The first that applies. Null only if `override` names one that does not. Given the placed
+/// `boxes`, it passes over packing where they would read little of the copy.
+const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override,
+                                  std::span<const SampleBox> boxes = {});
+
+/// The boxes must be placed, and the output must not be empty.
 Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
                    std::vector<SampleBox> boxes, const Override& override, Executor& executor);
 

@@ -2,6 +2,7 @@
 // order.
 
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "cpu/sample_job.h"
@@ -20,18 +21,41 @@ constexpr int64_t kBlockOfWinners = 16;
 // Fewer rows than this would have each tile cut through most of its bins.
 constexpr int64_t kMinRows = 8;
 
+// About the most taps that a bin of any box has along `axis`, and at least 1.
+int64_t longest_bin(const SampleJob& job, const SampleAxis& axis, Span Rectangle::* side) {
+  const Sampling& sampling = job.geometry.sampling();
+  double longest = 1;
+  for (const SampleBox& box : job.boxes) {
+    const double extent = box.coordinates[axis.coordinate + 2] - box.coordinates[axis.coordinate];
+    // A vast box may make this NaN, which `fmin` passes over.
+    const double bin = std::abs(extent * sampling.scale) / static_cast<double>(axis.bins);
+    longest = std::max(longest, std::fmin(bin, static_cast<double>((box.reach.*side).size())));
+  }
+  const auto pixels = static_cast<int64_t>(longest);
+  return sampling.ratio > 0 ? std::min(pixels, sampling.ratio) : pixels;
+}
+
 // The axes are images, channels, rows and columns.
 Index tile_of_image(const SampleJob& job) {
   const SampleGeometry& geometry = job.geometry;
-  const int64_t block =
-      job.problem.reads_image() ? std::min(job.block, kBlockOfWinners) : job.block;
-  const int64_t pixels = (job.problem.reads_image() ? kSumsOfWinners : kSums) / pitch_of(block);
+  const bool searches = job.problem.reads_image();
+  const int64_t block = searches ? std::min(job.block, kBlockOfWinners) : job.block;
+  // Each tile that a bin touches may list all its taps, and in a search reads all its pixels. For
+  // time to stay linear, tiles grow with the bins.
+  const int64_t bin_rows = longest_bin(job, geometry.rows(), &Rectangle::rows);
+  const int64_t bin_columns = longest_bin(job, geometry.columns(), &Rectangle::columns);
+  const int64_t pixels =
+      std::max(searches ? kSumsOfWinners : kSums, bin_rows + bin_columns) / pitch_of(block);
+  const int64_t least_rows = std::max(kMinRows, searches ? (bin_rows + 1) / 2 : 1);
+  const int64_t least_columns = searches ? (bin_columns + 1) / 2 : 1;
   const auto even = [](int64_t extent, int64_t most) {
     return ceil_divide(extent, ceil_divide(extent, most));
   };
   const int64_t rows = geometry.rows().pixels;
-  const int64_t columns = even(geometry.columns().pixels, pixels / std::min(rows, kMinRows));
-  return {1, block, job.limited(even(rows, pixels / columns)), job.limited(columns)};
+  const int64_t columns =
+      even(geometry.columns().pixels, std::max(pixels / std::min(rows, least_rows), least_columns));
+  return {1, block, job.limited(even(rows, std::max(pixels / columns, least_rows))),
+          job.limited(columns)};
 }
 
 // How many tiles an average box meets.
@@ -71,7 +95,11 @@ Status sample_image_grad(SampleJob& job) {
                      geometry.columns().pixels};
   const Index tile = tile_of_image(job);
   job.expect_visits(visits_of(job, tile));
-  const int64_t most_sums = pitch_of(tile[1]) * tile[2] * tile[3];
+  // Winners are added one by one, so their sums, which can be many, do without padding.
+  const auto pitch_for = [&](int64_t channels) {
+    return job.problem.reads_image() ? channels : pitch_of(channels);
+  };
+  const int64_t most_sums = pitch_for(tile[1]) * tile[2] * tile[3];
   const Workload workload{3 * job.cycles() + static_cast<double>(volume(4, extent)),
                           scratch_bytes(most_sums, DType::float64)};
 
@@ -79,7 +107,7 @@ Status sample_image_grad(SampleJob& job) {
     const int64_t image = at.begin[0];
     const Span channels = span_of(at, 1);
     const Rectangle part{span_of(at, 2), span_of(at, 3)};
-    const int64_t pitch = pitch_of(channels.size());
+    const int64_t pitch = pitch_for(channels.size());
     const Pixels sums = scratch_pixels(workspace.own.take(most_sums, DType::float64), part, pitch);
     std::memset(sums.place.data, 0, part.area() * pitch * sizeof(double));
 

@@ -51,6 +51,9 @@ void for_each_part(const Rectangle& whole, int64_t rows, int64_t columns, const 
   }
 }
 
+/// Whether the placed `boxes` read so little of their reach that it is best read in place.
+bool packing_is_wasteful(const SampleProblem& problem, std::span<const SampleBox> boxes);
+
 class SampleJob {
  public:
   /// A thread's memory, for one tile.

@@ -61,7 +61,7 @@ Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& i
     }
     box.image = SampleBox::kSkipped;
   }
-  return copies;
+  return cpu::placed_boxes(geometry, std::move(copies));
 }
 
 class BoxPlan final : public Plan::Implementation {
@@ -115,10 +115,11 @@ class BoxPlan final : public Plan::Implementation {
       lowered.y = tensor_of(inputs[takes_x() ? 1 : 0]);
       lowered.gradient = tensor_of(outputs[0]);
     }
-    const cpu::SampleKernel* chosen = cpu::choose_kernel(lowered, override_);
+    auto boxes = read_boxes(inputs[inputs.size() - 2], inputs.back(), geometry_, check);
+    const cpu::SampleKernel* chosen = cpu::choose_kernel(
+        lowered, override_, boxes.ok() ? boxes.value() : std::span<const SampleBox>());
     if (chosen == nullptr) return unsupported({"kernel"}, "cannot do this problem");
     log_problem(problem(), "kernel", chosen->name);
-    auto boxes = read_boxes(inputs[inputs.size() - 2], inputs.back(), geometry_, check);
     if (!boxes.ok()) return std::move(boxes).status();
     return cpu::run_samples(lowered, *chosen, std::move(boxes).value(), override_, executor);
   }
