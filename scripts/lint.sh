@@ -23,8 +23,14 @@ clang-format-19 --dry-run --Werror "${cpp[@]}"
 # build, such as the oneDNN peer without oneDNN, have no flags to be checked with.
 target=(--extra-arg=-DHWY_COMPILE_ONLY_STATIC)
 [ "$(uname -m)" != x86_64 ] || target+=(--extra-arg=-march=haswell --extra-arg=-maes)
+# Most of the time goes to the standard library's templates, so those that a file does not use stay
+# unparsed, and the analyzer gets a third of its usual budget for each function.
+budget=()
+for flag in -fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20 \
+  -Xclang -analyzer-config -Xclang max-nodes=75000; do budget+=("--extra-arg=$flag"); done
 for file in "${cpp[@]}"; do
   if grep -qF "/$file\"" build/dev/compile_commands.json; then echo "$file"; fi
 done | xargs -P "$(nproc)" -n 1 clang-tidy-19 -p build/dev --quiet \
-  "${target[@]}" --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
+  "${target[@]}" "${budget[@]}" --extra-arg=-Wno-unknown-warning-option \
+  2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: clean"

@@ -64,7 +64,8 @@ class POOLKIT_API Plan {
   const Shape& forward_shape() const;
   /// The padding of each tensor axis, with the "same" modes worked out.
   const std::vector<Margins>& padding() const;
-  /// The kernel that row-major tensors get, or "none" if the output is empty.
+  /// The kernel that row-major tensors get, or "none" if the output is empty. A box op may pass
+  /// over "packed" once it sees its boxes.
   std::string_view kernel() const;
 
   /// The tensors that `run` requires.

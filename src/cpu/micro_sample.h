@@ -93,9 +93,13 @@ inline constexpr int64_t kMaxPlaneColumns = 256;
 /// nothing, if the columns' samples are too far apart for this to pay.
 bool crop_planes(const SampleCall& call, double outside);
 
-/// Adds the crop's gradient to those of the float64 `sums` that are `within`. They are scratch, in
-/// whole channel groups. A linear rule does not read the image.
+/// Adds the crop's gradient to those of the float64 `sums` that are `within`. They are scratch. A
+/// linear rule needs them in whole channel groups, and does not read the image.
 void spread_bins(const SampleCall& call, const Pixels& sums, const Rectangle& within);
+
+/// What `sample_bins` and `spread_bins` do for the rules that are not linear.
+void sample_peaks(const SampleCall& call);
+void spread_peaks(const SampleCall& call, const Pixels& sums, const Rectangle& within);
 
 /// For bilinear crops: the sum of gradient times the image's slope, over channels and bins.
 struct Slopes {

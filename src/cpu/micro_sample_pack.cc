@@ -137,7 +137,7 @@ struct Pack {
   }
 };
 
-// Narrows float64 scratch to float32 as it loads. Scratch has room for whole channel groups.
+// Narrows float64 scratch to float32 as it loads. Scratch has slack for a whole vector.
 class NarrowingReader {
  public:
   explicit NarrowingReader(const Place& place) : data_(place.as<const double>()) {}

@@ -39,10 +39,7 @@ std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Ove
   constexpr size_t kLargeScratch = 8 << 20;
   constexpr int64_t kLargeWindow = 4096;
   constexpr double kWorthwhileSlowdown = 8;
-  // Both ways report the general kernel. An override tells them apart by an odd tile extent.
-  if (override.kernel == kGeneralKernel.name && override.tile_extent % 2 == 1) {
-    return single_window_method(problem, override);
-  }
+  if (override.kernel == kSingleKernel) return single_window_method(problem, override);
   auto staged = factory(problem, override);
   const bool is_large = staged->workload.scratch_bytes > kLargeScratch ||
                         (problem.axes.back().untouched() && problem.window_cells() >= kLargeWindow);
@@ -131,7 +128,7 @@ WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowJob& jo
 
 std::string_view WindowProgram::kernel_name() const {
   if (!method_) return has_no_windows(problem_) ? "zero" : "scatter";
-  return method_->kernel != nullptr ? method_->kernel->name : "none";
+  return method_->kernel.empty() ? "none" : method_->kernel;
 }
 
 Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
@@ -142,7 +139,7 @@ Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
     return {};
   }
   if (!method_) return scatter_to_indices(problem_, tensors, executor, stray_index);
-  if (method_->kernel == nullptr) return unsupported({"kernel"}, "cannot do this problem");
+  if (method_->kernel.empty()) return unsupported({"kernel"}, "cannot do this problem");
   switch (problem_.job.task) {
     case WindowTask::winners_grad:
       return scatter_to_winners({problem_, *method_, tensors}, executor);

@@ -25,7 +25,7 @@ class AdaptiveSpread final : public WindowMethod {
       : problem_(problem),
         sums_(transpose, kSumJob, problem.work(), most_cells_under(transpose, cells), override) {
     const int64_t outputs = volume(problem.rank(), most_cells_under(transpose, cells));
-    kernel = sums_.choice.kernel;
+    kernel = sums_.choice.name();
     tile = cells;
     workload = sums_.choice.schedule.workload;
     workload.cycles += staging_cycles(problem, tile, outputs);

@@ -29,7 +29,7 @@ class ShortSums final : public WindowMethod {
       : problem_(problem),
         floats_(problem, problem.job, dtype, most_cells_under(problem, outputs), override) {
     const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
-    kernel = floats_.choice.kernel;
+    kernel = floats_.choice.name();
     tile = outputs;
     workload = floats_.choice.schedule.workload;
     workload.cycles += staging_cycles(problem, tile, cells);
@@ -65,7 +65,7 @@ class LongSums final : public WindowMethod {
         digit_bits_(std::max(kDoubleSumBits - growth_bits(problem), 1)),
         digits_(problem, kSumJob, DType::float64, most_cells_under(problem, outputs), override) {
     const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
-    kernel = digits_.choice.kernel;
+    kernel = digits_.choice.name();
     tile = outputs;
     workload = digits_.choice.schedule.workload;
     workload.cycles = 2 * workload.cycles + 8 * staging_cycles(problem, tile, cells);

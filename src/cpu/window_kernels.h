@@ -79,6 +79,8 @@ std::span<const WindowKernel* const> window_kernels();
 struct Choice {
   const WindowKernel* kernel = nullptr;
   Schedule schedule{};
+
+  std::string_view name() const { return kernel != nullptr ? kernel->name : ""; }
 };
 
 /// The first kernel with the lowest estimate. Null only if `only` names one that cannot do it.

@@ -39,7 +39,7 @@ class KeyedWinners final : public WindowMethod {
         extents_(most_cells_under(problem, outputs)),
         keys_(problem, {problem.job.task}, key_type(problem.dtype), extents_, override) {
     const int64_t cells = volume(problem.rank(), extents_);
-    kernel = keys_.choice.kernel;
+    kernel = keys_.choice.name();
     tile = outputs;
     workload = keys_.choice.schedule.workload;
     workload.cycles += staging_cycles(problem, tile, cells);

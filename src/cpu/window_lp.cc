@@ -54,7 +54,7 @@ class Lp final : public WindowMethod {
       : problem_(problem),
         sums_(problem, kSumJob, DType::float64, most_cells_under(problem, outputs), override) {
     const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
-    kernel = sums_.choice.kernel;
+    kernel = sums_.choice.name();
     tile = outputs;
     workload = sums_.choice.schedule.workload;
     workload.cycles += 4 * staging_cycles(problem, tile, cells);
@@ -118,7 +118,7 @@ class LpGrad final : public WindowMethod {
     const int64_t outputs = volume(problem.rank(), most_outputs_over(problem, cells));
     const Workload& forward = sums_.choice.schedule.workload;
     const Workload& backward = spread_.choice.schedule.workload;
-    kernel = sums_.choice.kernel;
+    kernel = sums_.choice.name();
     tile = cells;
     workload = {forward.cycles + backward.cycles + 8 * staging_cycles(problem, tile, around),
                 std::max(forward.scratch_bytes, backward.scratch_bytes) + staging_bytes(4, around) +

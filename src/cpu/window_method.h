@@ -22,8 +22,8 @@ class WindowMethod {
   virtual void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
                        const Grid& positions, std::byte* scratch) const = 0;
 
-  /// The kernel that does most of the work, or null if an override names one that cannot.
-  const WindowKernel* kernel = nullptr;
+  /// The kernel that does most of the work, or empty if an override names one that cannot.
+  std::string_view kernel;
   /// Over `WindowProblem::tiled`.
   Index tile{};
   Workload workload{};
@@ -46,6 +46,8 @@ MethodFactory lp_grad_method;
 /// Stands in for the keyed, integer and Lp methods where their copies would be too large.
 MethodFactory single_window_method;
 
+/// It uses no kernel of the list, and goes by this name among them.
+inline constexpr std::string_view kSingleKernel = "single";
 double single_window_cycles(const WindowProblem& problem);
 
 }  // namespace poolkit::cpu

@@ -12,7 +12,7 @@ class Native final : public WindowMethod {
       : problem_(problem),
         choice_(choose_window_kernel(problem, override.kernel)),
         discards_values_(problem.finds_winners() && problem.job.task != WindowTask::winners) {
-    kernel = choice_.kernel;
+    kernel = choice_.name();
     tile = choice_.schedule.tile;
     workload = choice_.schedule.workload;
     if (discards_values_) {
@@ -30,7 +30,8 @@ class Native final : public WindowMethod {
                             : target;
     const Grid source =
         problem_.gathers_dx() ? Grid{tensors.y, problem_.step.y} : Grid{tensors.x, problem_.step.x};
-    kernel->compute({problem_, choice_.schedule, box, {source}, values, positions, scratch.rest()});
+    choice_.kernel->compute(
+        {problem_, choice_.schedule, box, {source}, values, positions, scratch.rest()});
   }
 
  private:

@@ -180,7 +180,7 @@ int64_t lanes_of(const WindowProblem& problem) {
 class SingleWindows final : public WindowMethod {
  public:
   explicit SingleWindows(const WindowProblem& problem) : problem_(problem) {
-    kernel = &kGeneralKernel;
+    kernel = kSingleKernel;
     tile = fill_tile(problem.rank(), problem.output, 1);
     tile[problem.rank() - 1] = lanes_of(problem);
     workload = {single_window_cycles(problem), staging_bytes(2, kPieceCells)};

@@ -167,7 +167,7 @@ PlanResult plan(const Problem& problem, const cpu::Override& override) {
 }
 
 std::vector<std::string_view> names_of_kernels(Op /*op*/) {
-  std::vector<std::string_view> names;
+  std::vector<std::string_view> names{cpu::kSingleKernel};
   for (const cpu::WindowKernel* kernel : cpu::window_kernels()) names.push_back(kernel->name);
   return names;
 }

@@ -122,6 +122,11 @@ TEST_P(PoolOracle, SmallRandomGeometry) {
   if (!finds_winners) {
     expected.insert("span");
   }
+  const bool is_minimum = variant.op == Op::min_pool || variant.op == Op::min_pool_grad;
+  if (variant.op == Op::lp_pool || (variant.op == Op::avg_pool && variant.integers) ||
+      (finds_winners && (is_minimum || variant.integers))) {
+    expected.insert("single");
+  }
   if (variant.op == Op::avg_pool_grad) expected = {"spread", "axiswise", "general"};
   EXPECT_EQ(ran, expected);
 }
