@@ -25,7 +25,8 @@ inline constexpr int64_t kBlockBytes = 16;
 /// Extremes of bytes take this many short rows at once, such as the pixels of a picture, if the
 /// rows are `step` apart in the source and follow one another in the target.
 constexpr int64_t rows_per_block(int64_t length, int64_t step) {
-  return step > length && length < kBlockBytes ? (kBlockBytes - length) / step + 1 : 1;
+  const bool packs = length > 0 && length < kBlockBytes && step > length;
+  return packs ? (kBlockBytes - length) / step + 1 : 1;
 }
 
 struct Taps {

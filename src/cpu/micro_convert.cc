@@ -141,8 +141,10 @@ template <class In, class Out>
 void resize_integers(const ConvertCall& call) {
   const In* from = call.source.as<const In>();
   Out* to = call.target.as<Out>();
-  for_each_point(call.nest,
-                 [=](const Offsets& at) { to[at.target] = static_cast<Out>(from[at.source]); });
+  for_each_point(call.nest, [=](const Offsets& at) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number, and keeps its sign.
+    to[at.target] = static_cast<Out>(from[at.source]);
+  });
 }
 
 void write_identity(Reducer reducer, DType dtype, std::byte* cell) {
