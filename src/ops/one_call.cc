@@ -32,7 +32,7 @@ struct Subject {
   const Shape* other_shape = nullptr;
 };
 
-const ConstTensorView& as_input(const ConstTensorView& tensor) { return tensor; }
+ConstTensorView as_input(const ConstTensorView& tensor) { return tensor; }
 ConstTensorView as_input(const Shape& shape) { return {.shape = shape}; }
 
 template <class Struct, class... Inputs>

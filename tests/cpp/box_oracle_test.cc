@@ -129,7 +129,7 @@ void check_family(const std::string& op, const std::string& options, const Value
   const auto suffixes =
       op == "roi_align" ? std::vector{"", "_grad"} : std::vector{"", "_grad_image", "_grad_boxes"};
   for (const char* suffix : suffixes) {
-    Problem problem = problem_of(op + suffix + " " + options);
+    Problem problem = problem_of((op + suffix).append(" ").append(options));
     problem.other_shape = {std::ssize(boxes) / 4, 4};
     BoxInputs inputs{.boxes = boxes, .indices = Values(boxes.size() / 4)};
     inputs.x = random_values(random, problem.dtype, count_of(problem.shape), Data::smooth);

@@ -25,7 +25,7 @@ TEST(WindowValidation, Power) {
   for (const std::string op : {"lp_pool", "lp_pool_grad"}) {
     expect_invalid(op, base, "p is required");
     for (const std::string p : {"0", "-2.5", "inf", "nan"}) {
-      expect_invalid(op, base + "p=" + p, "p must be finite and positive but is " + p);
+      expect_invalid(op, (base + "p=").append(p), "p must be finite and positive but is " + p);
     }
     expect_invalid(op, base + "p=2 return_indices=1",
                    "return_indices applies only to max_pool and min_pool");
