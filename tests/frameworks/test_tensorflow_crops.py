@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import geometry
 import poolkit
 
+# On several threads, TensorFlow's image gradient now and then loses terms where boxes overlap.
+tf.config.threading.set_intra_op_parallelism_threads(1)
+
 LAYOUTS = pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
 METHODS = pytest.mark.parametrize("method", ["bilinear", "nearest"])
 
