@@ -7,6 +7,8 @@ WERROR := -DPOOLKIT_WARNINGS_AS_ERRORS=$(if $(filter true,$(CI)),ON,OFF)
 # With ccache, the installation test finds the library compiled already.
 LAUNCHER = -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
+# Python gives pip's compilers a locale of its own, which ccache would count as a difference.
+export CCACHE_SLOPPINESS ?= locale
 CONFIGURE = cmake --log-level=WARNING $(WERROR) $(LAUNCHER) --preset
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
