@@ -41,8 +41,9 @@ test-frameworks: all
 	@scripts/setup.sh test demo frameworks
 	ls tests/frameworks/test_*.py | xargs -P $(JOBS) -n 1 $(PYTHON_BIN) -m pytest -p no:cacheprovider
 
+# The compiler goes by the name that CMake finds, not by Python's, or ccache would see two.
 test-install: configure
-	CMAKE_ARGS="$(WERROR) $(LAUNCHER)" scripts/test_install.sh
+	CXX="$${CXX:-c++}" CMAKE_ARGS="$(WERROR) $(LAUNCHER)" scripts/test_install.sh
 
 test-full: test test-frameworks test-install
 	POOLKIT_TEST_SCALE=20 POOLKIT_TEST_HUGE=1 $(CTEST) build/dev
