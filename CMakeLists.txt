@@ -5,11 +5,12 @@ project(
   DESCRIPTION "Pooling, space/depth rearrangement and box pooling, forward and backward"
   LANGUAGES CXX)
 
-option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
+option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest and Boost.Context)" OFF)
 option(POOLKIT_BUILD_EXAMPLES "Build the C++ examples" OFF)
 option(POOLKIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
 option(POOLKIT_BUILD_PYTHON "Build the Python module (needs nanobind)" OFF)
 option(POOLKIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(POOLKIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if there is nvcc")
 set(POOLKIT_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 set(POOLKIT_DISABLED_TARGETS "" CACHE STRING "More Highway targets to leave out, such as HWY_AVX3")
 
@@ -27,6 +28,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 find_package(Threads REQUIRED)
 include(cmake/highway.cmake)
+include(cmake/cuda.cmake)
 
 if(POOLKIT_SANITIZERS)
   add_compile_options(-fsanitize=${POOLKIT_SANITIZERS} -fno-sanitize-recover=all
@@ -35,9 +37,11 @@ if(POOLKIT_SANITIZERS)
 endif()
 
 add_library(poolkit_warnings INTERFACE)
+set(fatal $<BOOL:${POOLKIT_WARNINGS_AS_ERRORS}>)
 target_compile_options(
-  poolkit_warnings INTERFACE -Wall -Wextra -Wpedantic -Wshadow
-                             $<$<BOOL:${POOLKIT_WARNINGS_AS_ERRORS}>:-Werror>)
+  poolkit_warnings
+  INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wpedantic -Wshadow $<${fatal}:-Werror>>
+            $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills $<${fatal}:--Werror=all-warnings>>)
 
 add_subdirectory(src)
 if(POOLKIT_BUILD_PYTHON)
@@ -45,7 +49,7 @@ if(POOLKIT_BUILD_PYTHON)
 endif()
 if(POOLKIT_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(tests/cpp)
+  add_subdirectory(tests)
 endif()
 if(POOLKIT_BUILD_EXAMPLES)
   add_subdirectory(examples)

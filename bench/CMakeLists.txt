@@ -1,7 +1,8 @@
 find_package(benchmark REQUIRED)
 
 add_executable(poolkit_kernels kernels.cc)
-target_link_libraries(poolkit_kernels PRIVATE poolkit_objects poolkit_warnings benchmark::benchmark)
+target_link_libraries(poolkit_kernels PRIVATE poolkit_objects poolkit_cuda poolkit_warnings
+                                              benchmark::benchmark)
 
 # compare.py loads these with ctypes.
 add_library(bench_stream MODULE stream.cc)

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tools=build/venv/bin
-mapfile -t cpp < <(git ls-files --cached --others --exclude-standard '*.cc' '*.h')
+mapfile -t cpp < <(git ls-files --cached --others --exclude-standard '*.c' '*.cc' '*.h' '*.cu' '*.cuh')
 
 if [ "${1:-}" = --format ]; then
   clang-format-19 -i "${cpp[@]}"

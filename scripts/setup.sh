@@ -56,7 +56,7 @@ for purpose in "$@"; do
   case "$purpose" in
     build)
       install_system ca-certificates g++ ccache cmake ninja-build libgtest-dev libbenchmark-dev \
-        python3-dev python3-venv
+        libboost-context-dev python3-dev python3-venv
       install_system libhwy-dev || echo "setup: apt has no Highway, so the build will download it"
       install_python build
       ;;

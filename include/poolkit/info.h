@@ -16,7 +16,10 @@ POOLKIT_API std::string_view cpu_target();
 /// The instruction sets that are both compiled in and present, best first.
 POOLKIT_API std::vector<std::string_view> cpu_targets();
 
-/// The devices that ops can run on.
+/// The kinds of device that ops can run on: "cpu", and "cuda" if `check_device` passes one.
 POOLKIT_API std::vector<std::string_view> devices();
+
+/// The CUDA devices that the driver shows. 0 without a driver, or in a build without CUDA.
+POOLKIT_API int cuda_device_count();
 
 }  // namespace poolkit

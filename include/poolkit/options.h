@@ -200,8 +200,12 @@ struct NoOptions {
 struct RunOptions {
   /// Null means `default_executor()`.
   Executor* executor = nullptr;
-  /// Whether an index out of range or a bad box is an error. If not, it is skipped.
+  /// Whether an index out of range or a bad box is an error. If not, it is skipped. On CUDA the
+  /// check waits for the stream, and is left out while the stream is captured into a graph.
   bool check = true;
+  /// For tensors on a CUDA device, the `cudaStream_t` to queue the op on. Null is the legacy
+  /// default stream.
+  void* stream = nullptr;
 };
 
 }  // namespace poolkit

@@ -64,7 +64,7 @@ class POOLKIT_API Plan {
   const Shape& forward_shape() const;
   /// The padding of each tensor axis, with the "same" modes worked out.
   const std::vector<Margins>& padding() const;
-  /// The kernel that row-major tensors get, or "none" if the output is empty. A box op may pass
+  /// The CPU kernel that row-major tensors get, or "none" if the output is empty. A box op may pass
   /// over "packed" once it sees its boxes.
   std::string_view kernel() const;
 
@@ -73,7 +73,8 @@ class POOLKIT_API Plan {
   std::vector<TensorDescription> outputs() const;
 
   /// Checks the tensors against the plan and computes the outputs. They are untouched after an
-  /// error in the tensors' description, and unspecified after one found while running.
+  /// error in the tensors' description, and unspecified after one found while running. The op runs
+  /// on the tensors' device. On CUDA it is queued on `options.stream`, and may not have run yet.
   Status run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
              const RunOptions& options = {}) const;
 
@@ -87,7 +88,8 @@ class POOLKIT_API Plan {
   Status check_inputs(std::span<const ConstTensorView> inputs) const;
 
   /// Makes that check, and gives views without data for `Tensor::allocate_like`: the outputs for
-  /// these inputs, dense and in their memory order. For `where`, this counts the true elements.
+  /// these inputs, dense, in their memory order and on their device. For `where`, this counts the
+  /// true elements.
   Result<std::vector<TensorView>> describe_outputs(std::span<const ConstTensorView> inputs,
                                                    const RunOptions& options = {}) const;
 

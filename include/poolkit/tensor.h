@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "poolkit/device.h"
 #include "poolkit/dtype.h"
 #include "poolkit/export.h"
 #include "poolkit/status.h"
@@ -23,6 +24,7 @@ struct ConstTensorView {
   DType dtype = DType::float32;
   Shape shape{};
   Strides strides{};
+  Device device{};
 };
 
 /// An output. Any strides work that give each element its own place.
@@ -31,25 +33,32 @@ struct TensorView {
   DType dtype = DType::float32;
   Shape shape{};
   Strides strides{};
+  Device device{};
 
-  operator ConstTensorView() const { return {data, dtype, shape, strides}; }
+  operator ConstTensorView() const { return {data, dtype, shape, strides, device}; }
 };
 
 /// The strides of a dense tensor of `shape` whose axes lie in memory in the order of `model`'s.
 POOLKIT_API Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& model);
 
-/// A dense tensor that owns its memory, aligned to 64 bytes.
+/// A dense tensor that owns its memory, aligned to 64 bytes. CUDA memory comes from `cudaMalloc`,
+/// so any stream may use it, and freeing it waits for the device.
 class POOLKIT_API Tensor {
  public:
   /// An uninitialized row-major tensor.
   static Result<Tensor> allocate(DType dtype, const Shape& shape);
-  /// An uninitialized tensor in the memory order of `model`.
+  static Result<Tensor> allocate(DType dtype, const Shape& shape, Device device);
+  /// An uninitialized tensor in the memory order of `model`, and on its device.
   static Result<Tensor> allocate_like(DType dtype, const Shape& shape,
                                       const ConstTensorView& model);
+  /// A finished copy, on `device`, of a tensor that is dense in some order of its axes.
+  static Result<Tensor> copy_of(const ConstTensorView& source, Device device,
+                                void* stream = nullptr);
 
   DType dtype() const { return view_.dtype; }
   const Shape& shape() const { return view_.shape; }
   const Strides& strides() const { return view_.strides; }
+  Device device() const { return view_.device; }
   /// The number of elements.
   int64_t size() const;
 
@@ -66,7 +75,14 @@ class POOLKIT_API Tensor {
   operator ConstTensorView() const { return view_; }
 
  private:
-  using Memory = std::unique_ptr<void, void (*)(void*)>;
+  struct Release {
+    void operator()(void* memory) const { release(memory, device); }
+
+    void (*release)(void* memory, Device device);
+    Device device;
+  };
+  using Memory = std::unique_ptr<void, Release>;
+
   Tensor(TensorView view, Memory memory) : view_(std::move(view)), memory_(std::move(memory)) {}
 
   TensorView view_;

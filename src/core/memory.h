@@ -9,7 +9,8 @@ inline constexpr size_t kCacheLine = 64;
 
 using Memory = std::unique_ptr<void, void (*)(void*)>;
 
-/// Uninitialized memory aligned to a cache line, or null if there is not enough.
+/// Uninitialized memory aligned to a cache line, or null if there is not enough. It is given
+/// back with `std::free`.
 Memory allocate_memory(size_t bytes);
 
 }  // namespace poolkit

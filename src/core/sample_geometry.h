@@ -14,6 +14,8 @@ namespace poolkit {
 /// A box is a start on each of two axes, and then an end on each.
 inline constexpr int kBoxCoordinates = 4;
 
+enum class SampleTask { forward, image_grad, boxes_grad };
+
 struct SampleAxis {
   /// Which axis of the tensor it is.
   int dimension = 0;

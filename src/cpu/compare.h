@@ -5,10 +5,10 @@
 #include <optional>
 #include <string_view>
 
+#include "core/override.h"
 #include "core/select_geometry.h"
 #include "core/shape.h"
 #include "cpu/nest.h"
-#include "cpu/override.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
 

@@ -20,6 +20,4 @@ std::vector<std::string_view> cpu_targets() {
   return names;
 }
 
-std::vector<std::string_view> devices() { return {"cpu"}; }
-
 }  // namespace poolkit

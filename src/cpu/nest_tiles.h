@@ -2,9 +2,9 @@
 // tile's axes are the levels of a nest.
 #pragma once
 
+#include "core/override.h"
 #include "core/small_vector.h"
 #include "cpu/nest.h"
-#include "cpu/override.h"
 #include "cpu/tiling.h"
 
 namespace poolkit::cpu {

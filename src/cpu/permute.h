@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "cpu/override.h"
+#include "core/override.h"
 #include "cpu/permute_kernels.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"

@@ -3,9 +3,9 @@
 
 #include <string_view>
 
+#include "core/override.h"
 #include "core/permute_geometry.h"
 #include "core/shape.h"
-#include "cpu/override.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
 

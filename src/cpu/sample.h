@@ -6,16 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "core/override.h"
 #include "core/sample_geometry.h"
 #include "core/shape.h"
 #include "cpu/micro_sample.h"
-#include "cpu/override.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
 
 namespace poolkit::cpu {
-
-enum class SampleTask { forward, image_grad, boxes_grad };
 
 struct SampleTensor {
   Place place{};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/unpool_geometry.h"
-#include "cpu/indexed.h"
+#include "cpu/index_verdict.h"
 #include "cpu/nest_tiles.h"
 #include "cpu/words.h"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "cpu/override.h"
+#include "core/override.h"
 #include "cpu/window_method.h"
 #include "cpu/window_problem.h"
 #include "poolkit/executor.h"

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "cpu/override.h"
+#include "core/override.h"
 #include "cpu/window_kernels.h"
 
 namespace poolkit::cpu {

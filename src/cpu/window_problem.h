@@ -7,57 +7,11 @@
 #include "core/shape.h"
 #include "core/types.h"
 #include "core/window_geometry.h"
+#include "core/window_task.h"
 #include "cpu/grid.h"
 #include "cpu/micro.h"
 
 namespace poolkit::cpu {
-
-enum class WindowTask {
-  extreme,            ///< x to y
-  average,            ///< x to y
-  winners,            ///< x to y and indices
-  winners_grad,       ///< x and y to dx
-  winners_grad_grad,  ///< x and dx to y
-  indices_grad,       ///< indices and y to dx
-  average_grad,       ///< y to dx
-  lp,                 ///< x to y
-  lp_grad,            ///< x and y to dx
-};
-
-/// What to compute over a geometry.
-struct WindowJob {
-  WindowTask task = WindowTask::extreme;
-  bool count_padding = false;
-  /// A fixed divisor for averages, or 0 to count cells.
-  int64_t divisor = 0;
-  /// Whether extremes and winners are the smallest cells rather than the largest.
-  bool minimum = false;
-  double p = 0;
-
-  Reducer reducer() const {
-    if (task == WindowTask::average || task == WindowTask::average_grad) return Reducer::sum;
-    return minimum ? Reducer::min : Reducer::max;
-  }
-  /// Whether the result is dx.
-  bool backward() const {
-    return task == WindowTask::winners_grad || task == WindowTask::indices_grad ||
-           task == WindowTask::average_grad || task == WindowTask::lp_grad;
-  }
-
-  bool operator==(const WindowJob&) const = default;
-};
-
-/// Something for each tensor that a task may have. x and dx have the input's shape; y and indices
-/// have the output's.
-template <class T>
-struct PerTensor {
-  T x{};
-  T dx{};
-  T y{};
-  T indices{};
-
-  bool operator==(const PerTensor&) const = default;
-};
 
 /// A range of outputs, cells or taps.
 struct Range {
@@ -150,18 +104,14 @@ struct Axis : WindowAxis {
 
 using Axes = SmallVector<Axis, kMaxRank>;
 
-/// Unit axes are dropped, neighbours that behave as one are merged, and the rest are sorted from
-/// the outermost in memory to the innermost. There is always at least one.
+/// The axes are those of `lower_axes`.
 struct WindowProblem {
   /// The task's output must not be empty, and the geometry has no base dilation.
   WindowProblem(const WindowGeometry& geometry, const WindowJob& job,
                 const PerTensor<Steps>& steps);
 
   int rank() const { return axes.size(); }
-  bool finds_winners() const {
-    return job.task == WindowTask::winners || job.task == WindowTask::winners_grad ||
-           job.task == WindowTask::winners_grad_grad;
-  }
+  bool finds_winners() const { return job.finds_winners(); }
   Reducer reducer() const { return job.reducer(); }
   /// The type of values in scratch. Comparing them needs no wider one.
   DType work() const { return job.task == WindowTask::extreme ? dtype : work_type(dtype); }

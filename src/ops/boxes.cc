@@ -8,13 +8,14 @@
 #include "core/sample_geometry.h"
 #include "core/types.h"
 #include "cpu/sample.h"
+#include "cuda/engines.h"
 #include "ops/implementation.h"
+#include "ops/stray_index.h"
 
 namespace poolkit {
 namespace {
 
 using cpu::SampleBox;
-using cpu::SampleTask;
 using Kind = Parameter::Kind;
 
 SampleTask task_of(Op op) {
@@ -37,6 +38,25 @@ void read_coordinates(const Operand& boxes, int64_t box, SampleBox& copy) {
   std::ranges::copy(values, copy.coordinates.begin());
 }
 
+using Coordinates = std::array<double, kBoxCoordinates>;
+
+bool is_finite(double value) { return std::isfinite(value); }
+
+bool is_usable(const SampleGeometry& geometry, int64_t image, const Coordinates& coordinates) {
+  return image >= 0 && image < geometry.images() && std::ranges::all_of(coordinates, is_finite);
+}
+
+// The error for a box that is not usable.
+Status box_error(const Operand& indices, const SampleGeometry& geometry, int64_t number,
+                 int64_t image, const Coordinates& coordinates) {
+  const auto odd = std::ranges::find_if_not(coordinates, is_finite);
+  if (image < 0 || image >= geometry.images() || odd == coordinates.end()) {
+    return stray_index_error(indices, number, image, 0, geometry.images());
+  }
+  return invalid({"boxes"}, "at [" + std::to_string(number) + "] must be finite but has " +
+                                (std::isnan(*odd) ? "nan" : number_text(*odd)));
+}
+
 // Checks the copies, since another thread might change the originals.
 Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& indices,
                                           const SampleGeometry& geometry, bool check) {
@@ -50,15 +70,8 @@ Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& i
     box.number = number;
     box.image = index_at(indices, number * indices.steps[0]);
     read(boxes, number, box);
-    const bool stray = box.image < 0 || box.image >= geometry.images();
-    const auto odd =
-        std::ranges::find_if(box.coordinates, [](double value) { return !std::isfinite(value); });
-    if (!stray && odd == box.coordinates.end()) continue;
-    if (check && stray) return report_stray_index(indices, 0, geometry.images());
-    if (check) {
-      return invalid({"boxes"}, "at [" + std::to_string(number) + "] must be finite but has " +
-                                    (std::isnan(*odd) ? "nan" : number_text(*odd)));
-    }
+    if (is_usable(geometry, box.image, box.coordinates)) continue;
+    if (check) return box_error(indices, geometry, number, box.image, box.coordinates);
     box.image = SampleBox::kSkipped;
   }
   return cpu::placed_boxes(geometry, std::move(copies));
@@ -66,11 +79,10 @@ Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& i
 
 class BoxPlan final : public Plan::Implementation {
  public:
-  BoxPlan(const Problem& problem, SampleGeometry geometry, const cpu::Override& override)
-      : Implementation(problem),
+  BoxPlan(const Problem& problem, SampleGeometry geometry, const Override& override)
+      : Implementation(problem, override),
         geometry_(std::move(geometry)),
         task_(task_of(problem.op)),
-        override_(override),
         indices_shape_{geometry_.boxes()} {}
 
   const Shape& output_shape() const override {
@@ -84,7 +96,7 @@ class BoxPlan final : public Plan::Implementation {
     if (element_count(output_shape()) == 0) return "none";
     const cpu::SampleTensor image{.steps = row_major_steps(geometry_.input_shape())};
     const cpu::SampleTensor crops{.steps = row_major_steps(geometry_.output_shape())};
-    const auto* chosen = cpu::choose_kernel({geometry_, task_, image, crops, image}, override_);
+    const auto* chosen = cpu::choose_kernel({geometry_, task_, image, crops, image}, override());
     return chosen != nullptr ? chosen->name : "none";
   }
 
@@ -109,31 +121,48 @@ class BoxPlan final : public Plan::Implementation {
              bool check) const override {
     cpu::SampleProblem lowered{geometry_, task_};
     if (takes_x()) lowered.x = tensor_of(inputs[0]);
-    if (task_ == SampleTask::forward) {
-      lowered.y = tensor_of(outputs[0]);
-    } else {
-      lowered.y = tensor_of(inputs[takes_x() ? 1 : 0]);
-      lowered.gradient = tensor_of(outputs[0]);
-    }
+    lowered.y = tensor_of(crops_among(inputs, outputs));
+    if (task_ != SampleTask::forward) lowered.gradient = tensor_of(outputs[0]);
     auto boxes = read_boxes(inputs[inputs.size() - 2], inputs.back(), geometry_, check);
     const cpu::SampleKernel* chosen = cpu::choose_kernel(
-        lowered, override_, boxes.ok() ? boxes.value() : std::span<const SampleBox>());
+        lowered, override(), boxes.ok() ? boxes.value() : std::span<const SampleBox>());
     if (chosen == nullptr) return unsupported({"kernel"}, "cannot do this problem");
     log_problem(problem(), "kernel", chosen->name);
     if (!boxes.ok()) return std::move(boxes).status();
-    return cpu::run_samples(lowered, *chosen, std::move(boxes).value(), override_, executor);
+    return cpu::run_samples(lowered, *chosen, std::move(boxes).value(), override(), executor);
+  }
+
+  Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
+                     bool check) const override {
+    const Operand& indices = inputs.back();
+    cuda::SampleTensors tensors{.boxes = strided_data(inputs[inputs.size() - 2]),
+                                .box_indices = strided_data(indices)};
+    if (takes_x()) tensors.x = strided_data(inputs[0]);
+    tensors.y = strided_data(crops_among(inputs, outputs));
+    if (task_ != SampleTask::forward) tensors.gradient = strided_data(outputs[0]);
+    POOLKIT_RETURN_IF_ERROR(cuda::sample(context, geometry_, task_, tensors));
+    if (!check) return {};
+    const auto found = cuda::find_bad_box(context, geometry_, tensors);
+    if (!found.ok()) return found.status();
+    if (!found->has_value()) return {};
+    const cuda::BadBox& box = **found;
+    return box_error(indices, geometry_, box.number, box.image, box.coordinates);
   }
 
  private:
   bool takes_x() const { return problem().op != Op::crop_and_resize_grad_image; }
 
+  // y or dy.
+  const Operand& crops_among(const Operands& inputs, const Operands& outputs) const {
+    return task_ == SampleTask::forward ? outputs[0] : inputs[takes_x() ? 1 : 0];
+  }
+
   SampleGeometry geometry_;
   SampleTask task_;
-  cpu::Override override_;
   Shape indices_shape_;
 };
 
-PlanResult plan(const Problem& problem, const cpu::Override& override) {
+PlanResult plan(const Problem& problem, const Override& override) {
   const auto create = [&](const auto& options) {
     return SampleGeometry::create(problem.shape, problem.dtype, problem.other_shape, options);
   };
@@ -160,6 +189,6 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 
 }  // namespace
 
-const Family kBoxFamily{plan, names_of_kernels};
+const Family kBoxFamily{plan, names_of_kernels, cuda::sample_kernel_names};
 
 }  // namespace poolkit

@@ -3,6 +3,7 @@
 #include "cpu/compare.h"
 
 #include "core/errors.h"
+#include "cuda/engines.h"
 #include "ops/implementation.h"
 
 namespace poolkit {
@@ -10,12 +11,12 @@ namespace {
 
 class ComparisonPlan final : public Plan::Implementation {
  public:
-  ComparisonPlan(const Problem& problem, CompareGeometry geometry, const cpu::Override& override)
-      : Implementation(problem), geometry_(std::move(geometry)), override_(override) {
+  ComparisonPlan(const Problem& problem, CompareGeometry geometry, const Override& override)
+      : Implementation(problem, override), geometry_(std::move(geometry)) {
     if (element_count(geometry_.output_shape()) == 0) return;
     const auto program = cpu::CompareProgram::create(
         geometry_, row_major_steps(geometry_.a_shape()), row_major_steps(geometry_.b_shape()),
-        row_major_steps(geometry_.output_shape()), override_);
+        row_major_steps(geometry_.output_shape()), override);
     if (program) kernel_ = program->kernel_name();
   }
 
@@ -25,8 +26,10 @@ class ComparisonPlan final : public Plan::Implementation {
 
   Signature signature(size_t /*inputs*/) const override {
     Signature result;
-    result.inputs.push_back({"a", &geometry_.a_shape(), geometry_.dtype(), Parameter::Kind::bits});
-    result.inputs.push_back({"b", &geometry_.b_shape(), geometry_.dtype(), Parameter::Kind::bits});
+    result.inputs.push_back(
+        {"a", &geometry_.a_shape(), geometry_.dtype(), Parameter::Kind::bits, true});
+    result.inputs.push_back(
+        {"b", &geometry_.b_shape(), geometry_.dtype(), Parameter::Kind::bits, true});
     result.outputs.push_back({"out", &output_shape(), DType::boolean});
     if (geometry_.a_shape() != output_shape()) {
       result.model = geometry_.b_shape() == output_shape() ? 1 : -1;
@@ -37,15 +40,22 @@ class ComparisonPlan final : public Plan::Implementation {
   Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
              bool /*check*/) const override {
     const auto program = cpu::CompareProgram::create(geometry_, inputs[0].steps, inputs[1].steps,
-                                                     outputs[0].steps, override_);
+                                                     outputs[0].steps, override());
     if (!program) return unsupported({"kernel"}, "cannot do this problem");
     log_problem(problem(), "kernel", program->kernel_name());
     return program->run(inputs[0].data, inputs[1].data, outputs[0].data, executor);
   }
 
+  Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
+                     bool /*check*/) const override {
+    const auto operand = [&](int i) {
+      return cuda::CompareOperand{strided_data(inputs[i]), inputs[i].device.is_cpu()};
+    };
+    return cuda::compare(context, geometry_, operand(0), operand(1), strided_data(outputs[0]));
+  }
+
  private:
   CompareGeometry geometry_;
-  cpu::Override override_;
   std::string_view kernel_ = "none";
 };
 
@@ -54,7 +64,7 @@ Comparison comparison_of(Op op) {
   return op == Op::greater ? Comparison::greater : Comparison::logical_and;
 }
 
-PlanResult plan(const Problem& problem, const cpu::Override& override) {
+PlanResult plan(const Problem& problem, const Override& override) {
   auto geometry = CompareGeometry::create(comparison_of(problem.op), problem.shape,
                                           problem.other_shape, problem.dtype);
   if (!geometry.ok()) return std::move(geometry).status();
@@ -67,6 +77,6 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 
 }  // namespace
 
-const Family kComparisonFamily{plan, names_of_kernels};
+const Family kComparisonFamily{plan, names_of_kernels, cuda::compare_kernel_names};
 
 }  // namespace poolkit

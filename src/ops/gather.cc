@@ -2,16 +2,18 @@
 
 #include "cpu/gather.h"
 
+#include "core/errors.h"
+#include "cuda/engines.h"
 #include "ops/implementation.h"
-#include "ops/indexed_operands.h"
+#include "ops/stray_index.h"
 
 namespace poolkit {
 namespace {
 
 class GatherPlan final : public Plan::Implementation {
  public:
-  GatherPlan(const Problem& problem, GatherGeometry geometry, const cpu::Override& override)
-      : Implementation(problem), geometry_(std::move(geometry)), override_(override) {}
+  GatherPlan(const Problem& problem, GatherGeometry geometry, const Override& override)
+      : Implementation(problem, override), geometry_(std::move(geometry)) {}
 
   const Shape& output_shape() const override { return geometry_.output_shape(); }
   const Shape& forward_shape() const override { return geometry_.output_shape(); }
@@ -35,16 +37,23 @@ class GatherPlan final : public Plan::Implementation {
     const Operand& indices = inputs[1];
     return judge_indices(
         cpu::gather_slices(geometry_, strided_data(inputs[0]), strided_data(indices),
-                           strided_data(outputs[0]), override_, executor),
+                           strided_data(outputs[0]), override(), executor),
         check, indices, 0, geometry_.input_shape()[geometry_.axis()]);
+  }
+
+  Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
+                     bool check) const override {
+    const Operand& indices = inputs[1];
+    POOLKIT_RETURN_IF_ERROR(cuda::gather_slices(context, geometry_, strided_data(inputs[0]),
+                                                strided_data(indices), strided_data(outputs[0])));
+    return judge_indices(context, check, indices, 0, geometry_.input_shape()[geometry_.axis()]);
   }
 
  private:
   GatherGeometry geometry_;
-  cpu::Override override_;
 };
 
-PlanResult plan(const Problem& problem, const cpu::Override& override) {
+PlanResult plan(const Problem& problem, const Override& override) {
   auto geometry = GatherGeometry::create(problem.shape, problem.dtype, problem.other_shape,
                                          std::get<GatherOptions>(problem.options).axis);
   if (!geometry.ok()) return std::move(geometry).status();
@@ -55,6 +64,6 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) { return {cpu::kGather
 
 }  // namespace
 
-const Family kGatherFamily{plan, names_of_kernels};
+const Family kGatherFamily{plan, names_of_kernels, cuda::gather_kernel_names};
 
 }  // namespace poolkit

@@ -5,7 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "cpu/override.h"
+#include "core/override.h"
+#include "cuda/context.h"
 #include "ops/operands.h"
 #include "poolkit/plan.h"
 
@@ -14,7 +15,7 @@ namespace poolkit {
 class Plan::Implementation {
  public:
   /// `Plan::create`, with a say in dispatch. A run that the chosen kernel cannot do is unsupported.
-  static Result<Plan> create(const Problem& problem, const cpu::Override& override);
+  static Result<Plan> create(const Problem& problem, const Override& override);
 
   Implementation(const Implementation&) = delete;
   Implementation& operator=(const Implementation&) = delete;
@@ -35,17 +36,27 @@ class Plan::Implementation {
   virtual Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
                      bool check) const = 0;
 
+  /// The same two for operands on a CUDA device. `check` is off under graph capture.
+  virtual Result<Shape> measure_on_cuda(const Operands& /*inputs*/,
+                                        cuda::Context& /*context*/) const {
+    return output_shape();
+  }
+  virtual Status run_on_cuda(const Operands& inputs, const Operands& outputs,
+                             cuda::Context& context, bool check) const = 0;
+
   const Problem& problem() const { return problem_; }
+  const Override& override() const { return override_; }
   const std::vector<Margins>& padding() const { return padding_; }
 
  protected:
-  explicit Implementation(const Problem& problem)
-      : Implementation(problem, std::vector<Margins>(problem.shape.size())) {}
-  Implementation(Problem problem, std::vector<Margins> padding)
-      : problem_(std::move(problem)), padding_(std::move(padding)) {}
+  Implementation(const Problem& problem, const Override& override)
+      : Implementation(problem, override, std::vector<Margins>(problem.shape.size())) {}
+  Implementation(Problem problem, const Override& override, std::vector<Margins> padding)
+      : problem_(std::move(problem)), override_(override), padding_(std::move(padding)) {}
 
  private:
   Problem problem_;
+  Override override_;
   std::vector<Margins> padding_;
 };
 
@@ -54,9 +65,10 @@ using PlanResult = Result<std::shared_ptr<const Plan::Implementation>>;
 /// What a family of ops gives the table in op_table.cc.
 struct Family {
   /// The problem has one of the family's ops, and the option struct of that op.
-  PlanResult (*plan)(const Problem& problem, const cpu::Override& override);
+  PlanResult (*plan)(const Problem& problem, const Override& override);
   /// The names in the kernel list that serves `op`.
   std::vector<std::string_view> (*kernel_names)(Op op);
+  std::vector<std::string_view> (*cuda_kernel_names)();
 };
 
 extern const Family kWindowFamily;
@@ -68,10 +80,11 @@ extern const Family kWhereFamily;
 extern const Family kGatherFamily;
 
 /// Checks what every problem must satisfy, and hands it to its family.
-PlanResult implement(const Problem& problem, const cpu::Override& override);
+PlanResult implement(const Problem& problem, const Override& override);
 
 /// The names in the kernel list of the engine that serves `op`.
 std::vector<std::string_view> kernel_names(Op op);
+std::vector<std::string_view> cuda_kernel_names(Op op);
 
 /// With `POOLKIT_VERBOSE` set, prints the problem to standard error, and `remark` as a comment.
 void log_problem(const Problem& problem, std::string_view label, std::string_view remark);

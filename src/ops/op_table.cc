@@ -106,7 +106,11 @@ std::string_view other_input_of(Op op) { return find(op) != nullptr ? find(op)->
 
 std::vector<std::string_view> kernel_names(Op op) { return find(op)->family->kernel_names(op); }
 
-PlanResult implement(const Problem& problem, const cpu::Override& override) {
+std::vector<std::string_view> cuda_kernel_names(Op op) {
+  return find(op)->family->cuda_kernel_names();
+}
+
+PlanResult implement(const Problem& problem, const Override& override) {
   const Entry* op = find(problem.op);
   if (op == nullptr) return invalid({"op", {}, static_cast<int>(problem.op)}, "must be an Op");
   if (!op->fits(problem.options)) {

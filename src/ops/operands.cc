@@ -1,9 +1,11 @@
 #include "ops/operands.h"
 
+#include <algorithm>
 #include <string>
 
 #include "core/errors.h"
 #include "core/types.h"
+#include "ops/device.h"
 
 namespace poolkit {
 namespace {
@@ -60,6 +62,8 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
   if (has_unknown_extent(*parameter.shape)) operand.parameter.shape = &view.shape;
   if (parameter.kind != Parameter::Kind::shape_only) {
     POOLKIT_RETURN_IF_ERROR(check_dtype(parameter, view.dtype));
+    POOLKIT_RETURN_IF_ERROR(check_device_name(parameter.name, view.device));
+    operand.device = view.device;
   }
   if (!view.strides.empty() && view.strides.size() != view.shape.size()) {
     return refuse("must have one stride per axis but has strides " + list_text(view.strides));
@@ -85,6 +89,27 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
   return {};
 }
 
+bool goes_with_any_device(const Operand& operand) {
+  const Parameter& parameter = operand.parameter;
+  return parameter.kind == Parameter::Kind::shape_only ||
+         (parameter.takes_host_scalar && operand.device.is_cpu() &&
+          element_count(*parameter.shape) == 1);
+}
+
+// The operand that decides the device.
+const Operand& leader_of(const Operands& operands) {
+  const Operand* found = std::find_if_not(operands.begin(), operands.end(), goes_with_any_device);
+  return found != operands.end() ? *found : operands[0];
+}
+
+Status check_same_device(const Operand& operand, const Operand& leader) {
+  if (operand.device == leader.device || goes_with_any_device(operand)) return {};
+  return invalid({std::string(operand.parameter.name)},
+                 "must be on " + to_string(leader.device) + ", as " +
+                     std::string(leader.parameter.name) + " is, but is on " +
+                     to_string(operand.device));
+}
+
 Status check_apart(const Operand& output, const Operand& other) {
   const auto footprint = [](const Operand& operand) {
     return Footprint{operand.data, operand.dtype, *operand.parameter.shape, operand.steps};
@@ -96,29 +121,16 @@ Status check_apart(const Operand& output, const Operand& other) {
 
 }  // namespace
 
-Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end) {
-  const std::string name(indices.parameter.name);
-  const Shape& shape = *indices.parameter.shape;
-  Shape at(shape.size());
-  for (int64_t left = element_count(shape); left > 0; --left) {
-    int64_t offset = 0;
-    for (size_t axis = 0; axis < shape.size(); ++axis) offset += at[axis] * indices.steps[axis];
-    if (const int64_t index = index_at(indices, offset); index < lowest || index >= end) {
-      return invalid({name, {}, index}, (at.empty() ? "" : "at " + list_text(at) + " ") +
-                                            "must be in the range [" + std::to_string(lowest) +
-                                            ", " + std::to_string(end) + ")");
-    }
-    for (auto axis = std::ssize(shape) - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis)
-      at[axis] = 0;
-  }
-  return invalid({name}, "changed while the op ran");
-}
+Device device_of(const Operands& operands) { return leader_of(operands).device; }
 
 Status bind_inputs(const Parameters& parameters, std::span<const ConstTensorView> tensors,
                    Operands& inputs) {
   POOLKIT_RETURN_IF_ERROR(check_count("inputs", parameters, tensors.size()));
   for (int i = 0; i < parameters.size(); ++i) {
     POOLKIT_RETURN_IF_ERROR(bind(parameters[i], tensors[i], inputs));
+  }
+  for (const Operand& input : inputs) {
+    POOLKIT_RETURN_IF_ERROR(check_same_device(input, leader_of(inputs)));
   }
   return {};
 }
@@ -129,6 +141,7 @@ Status bind_outputs(const Parameters& parameters, std::span<const TensorView> te
   for (int i = 0; i < parameters.size(); ++i) {
     POOLKIT_RETURN_IF_ERROR(bind(parameters[i], tensors[i], outputs));
     const Operand& output = outputs[i];
+    POOLKIT_RETURN_IF_ERROR(check_same_device(output, leader_of(inputs)));
     if (output.data == nullptr) continue;
     if (overlaps_itself(tensors[i].shape, output.steps)) {
       return invalid({std::string(parameters[i].name)},

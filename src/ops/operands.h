@@ -7,6 +7,7 @@
 #include "core/overlap.h"
 #include "core/shape.h"
 #include "core/small_vector.h"
+#include "core/strided_data.h"
 #include "poolkit/plan.h"
 #include "poolkit/status.h"
 #include "poolkit/tensor.h"
@@ -33,6 +34,8 @@ struct Parameter {
   const Shape* shape;
   DType dtype;
   Kind kind = Kind::numbers;
+  /// Whether a single element may be on the CPU, whatever device the op runs on.
+  bool takes_host_scalar = false;
 };
 
 using Parameters = SmallVector<Parameter, kMaxOperands>;
@@ -53,9 +56,14 @@ struct Operand {
   Steps steps;
   /// Just past the tensor's highest element.
   const std::byte* end;
+  Device device{};
 };
 
 using Operands = SmallVector<Operand, kMaxOperands>;
+
+inline StridedData strided_data(const Operand& operand) {
+  return {operand.data, operand.dtype, operand.steps};
+}
 
 /// Element `offset` of an operand of the kind `indices`.
 inline int64_t index_at(const Operand& indices, int64_t offset) {
@@ -63,13 +71,15 @@ inline int64_t index_at(const Operand& indices, int64_t offset) {
                                        : reinterpret_cast<const int64_t*>(indices.data)[offset];
 }
 
-/// Names the first of the indices, in row-major order, that is outside [lowest, end).
-Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end);
+/// Where an op on these operands runs.
+Device device_of(const Operands& operands);
 
+/// Also checks that the inputs are on one device.
 Status bind_inputs(const Parameters& parameters, std::span<const ConstTensorView> tensors,
                    Operands& inputs);
 
-/// Also checks that no output overlaps itself, an input or another output.
+/// Also checks that each output is on that device, and overlaps neither itself, an input nor
+/// another output.
 Status bind_outputs(const Parameters& parameters, std::span<const TensorView> tensors,
                     const Operands& inputs, Operands& outputs);
 

@@ -1,9 +1,10 @@
 #include "poolkit/plan.h"
 
 #include <cstdio>
-#include <cstdlib>
 
+#include "core/environment.h"
 #include "core/errors.h"
+#include "cuda/memory.h"
 #include "ops/implementation.h"
 #include "poolkit/executor.h"
 
@@ -11,10 +12,7 @@ namespace poolkit {
 namespace {
 
 bool verbose() {
-  static const bool enabled = [] {
-    const char* value = std::getenv("POOLKIT_VERBOSE");
-    return value != nullptr && value != std::string_view() && value != std::string_view("0");
-  }();
+  static const bool enabled = is_switched_on("POOLKIT_VERBOSE");
   return enabled;
 }
 
@@ -55,6 +53,41 @@ struct Call {
   Operands inputs;
 };
 
+// A tensor's two ends stand for all of it.
+Status check_addresses(const cuda::Context& context, const Operands& operands) {
+  for (const Operand& operand : operands) {
+    if (operand.data == nullptr || operand.device.is_cpu()) continue;
+    for (const std::byte* address :
+         {static_cast<const std::byte*>(operand.data), operand.end - 1}) {
+      POOLKIT_RETURN_IF_ERROR(cuda::check_address(context, operand.parameter.name, address));
+    }
+  }
+  return {};
+}
+
+template <class Body>
+Status with_cuda(const Plan::Implementation& plan, const Operands& inputs,
+                 const RunOptions& options, const Body& body) {
+  const auto prepared = [&](cuda::Context& context) -> Status {
+    context.override = plan.override();
+    POOLKIT_RETURN_IF_ERROR(check_addresses(context, inputs));
+    return body(context);
+  };
+  return cuda::use_stream(device_of(inputs).index, options.stream, std::ref(prepared));
+}
+
+Result<Shape> measure(const Plan::Implementation& plan, const Operands& inputs,
+                      const RunOptions& options) {
+  if (!has_unknown_extent(plan.output_shape())) return plan.output_shape();
+  if (device_of(inputs).is_cpu()) return plan.measure(inputs, executor_of(options));
+  Result<Shape> shape = Shape();
+  POOLKIT_RETURN_IF_ERROR(with_cuda(plan, inputs, options, [&](cuda::Context& context) {
+    shape = plan.measure_on_cuda(inputs, context);
+    return Status();
+  }));
+  return shape;
+}
+
 }  // namespace
 
 void log_problem(const Problem& problem, std::string_view label, std::string_view remark) {
@@ -66,7 +99,7 @@ void log_problem(const Problem& problem, std::string_view label, std::string_vie
 
 Result<Plan> Plan::create(const Problem& problem) { return Implementation::create(problem, {}); }
 
-Result<Plan> Plan::Implementation::create(const Problem& problem, const cpu::Override& override) {
+Result<Plan> Plan::Implementation::create(const Problem& problem, const Override& override) {
   return guarded(name_of(problem.op), [&]() -> Result<Plan> {
     PlanResult implementation = implement(problem, override);
     if (implementation.ok()) return Plan(std::move(implementation).value());
@@ -98,7 +131,7 @@ Result<std::vector<TensorView>> Plan::describe_outputs(std::span<const ConstTens
   return guarded(name_of(problem().op), [&]() -> Result<std::vector<TensorView>> {
     Call call;
     POOLKIT_RETURN_IF_ERROR(call.bind(*implementation_, inputs));
-    const Result<Shape> shape = implementation_->measure(call.inputs, executor_of(options));
+    const Result<Shape> shape = measure(*implementation_, call.inputs, options);
     if (!shape.ok()) return shape.status();
     const ConstTensorView* model = call.model(inputs);
     const auto strides = model != nullptr ? dense_strides_like(*shape, *model)
@@ -107,7 +140,7 @@ Result<std::vector<TensorView>> Plan::describe_outputs(std::span<const ConstTens
     std::vector<TensorView> outputs;
     outputs.reserve(call.signature.outputs.size());
     for (const Parameter& output : call.signature.outputs) {
-      outputs.push_back({nullptr, output.dtype, *shape, *strides});
+      outputs.push_back({nullptr, output.dtype, *shape, *strides, device_of(call.inputs)});
     }
     return outputs;
   });
@@ -120,11 +153,21 @@ Status Plan::run(std::span<const ConstTensorView> inputs, std::span<const Tensor
     Operands targets;
     POOLKIT_RETURN_IF_ERROR(call.bind(*implementation_, inputs));
     POOLKIT_RETURN_IF_ERROR(bind_outputs(call.signature.outputs, outputs, call.inputs, targets));
+    const Device device = device_of(call.inputs);
     if (!has_unknown_extent(output_shape()) && element_count(output_shape()) == 0) {
       log_problem(problem(), "kernel", kernel());
-      return {};
+      return check_device(device);
     }
-    return implementation_->run(call.inputs, targets, executor_of(options), options.check);
+    if (device.is_cpu()) {
+      return implementation_->run(call.inputs, targets, executor_of(options), options.check);
+    }
+    return with_cuda(*implementation_, call.inputs, options, [&](cuda::Context& context) -> Status {
+      POOLKIT_RETURN_IF_ERROR(check_addresses(context, targets));
+      Status status = implementation_->run_on_cuda(call.inputs, targets, context,
+                                                   options.check && !context.capturing);
+      log_problem(problem(), "cuda kernel", context.kernel);
+      return status;
+    });
   });
 }
 

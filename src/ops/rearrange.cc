@@ -6,6 +6,7 @@
 #include "core/permute_geometry.h"
 #include "cpu/permute.h"
 #include "cpu/permute_staged.h"
+#include "cuda/engines.h"
 #include "ops/implementation.h"
 
 namespace poolkit {
@@ -13,10 +14,9 @@ namespace {
 
 class RearrangementPlan final : public Plan::Implementation {
  public:
-  RearrangementPlan(const Problem& problem, PermuteGeometry geometry, const cpu::Override& override)
-      : Implementation(problem),
+  RearrangementPlan(const Problem& problem, PermuteGeometry geometry, const Override& override)
+      : Implementation(problem, override),
         geometry_(std::move(geometry)),
-        override_(override),
         input_steps_(row_major_steps(geometry_.input_shape())),
         output_steps_(row_major_steps(geometry_.output_shape())) {
     if (element_count(problem.shape) == 0 || geometry_.regroups()) return;
@@ -45,7 +45,7 @@ class RearrangementPlan final : public Plan::Implementation {
     const Operand& y = outputs[0];
     if (geometry_.regroups()) {
       log_problem(problem(), "kernel", kernel());
-      return cpu::permute_staged(geometry_, x.data, x.steps, y.data, y.steps, override_, executor);
+      return cpu::permute_staged(geometry_, x.data, x.steps, y.data, y.steps, override(), executor);
     }
     const auto run_program = [&](const cpu::PermuteProgram& program) {
       log_problem(problem(), "kernel", program.kernel_name());
@@ -57,14 +57,18 @@ class RearrangementPlan final : public Plan::Implementation {
     return program ? run_program(*program) : unsupported({"kernel"}, "cannot do this problem");
   }
 
+  Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
+                     bool /*check*/) const override {
+    return cuda::permute(context, geometry_, strided_data(inputs[0]), strided_data(outputs[0]));
+  }
+
  private:
   std::optional<cpu::PermuteProgram> lower(const Steps& input, const Steps& output) const {
     return cpu::PermuteProgram::create(
-        {cpu::factor_loops(geometry_, input, output), size_of(geometry_.dtype())}, override_);
+        {cpu::factor_loops(geometry_, input, output), size_of(geometry_.dtype())}, override());
   }
 
   PermuteGeometry geometry_;
-  cpu::Override override_;
   // Tensors in any other order than row-major are lowered when they come.
   Steps input_steps_;
   Steps output_steps_;
@@ -83,7 +87,7 @@ Result<PermuteGeometry> check_rearrangement(const Problem& problem, const BlockO
   return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
 }
 
-PlanResult plan(const Problem& problem, const cpu::Override& override) {
+PlanResult plan(const Problem& problem, const Override& override) {
   auto geometry = check_rearrangement(problem, std::get<BlockOptions>(problem.options));
   if (!geometry.ok()) return std::move(geometry).status();
   return {
@@ -98,6 +102,6 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 
 }  // namespace
 
-const Family kRearrangementFamily{plan, names_of_kernels};
+const Family kRearrangementFamily{plan, names_of_kernels, cuda::permute_kernel_names};
 
 }  // namespace poolkit

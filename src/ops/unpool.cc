@@ -2,16 +2,18 @@
 
 #include "cpu/unpool.h"
 
+#include "core/errors.h"
+#include "cuda/engines.h"
 #include "ops/implementation.h"
-#include "ops/indexed_operands.h"
+#include "ops/stray_index.h"
 
 namespace poolkit {
 namespace {
 
 class UnpoolPlan final : public Plan::Implementation {
  public:
-  UnpoolPlan(const Problem& problem, UnpoolGeometry geometry, const cpu::Override& override)
-      : Implementation(problem), geometry_(std::move(geometry)), override_(override) {}
+  UnpoolPlan(const Problem& problem, UnpoolGeometry geometry, const Override& override)
+      : Implementation(problem, override), geometry_(std::move(geometry)) {}
 
   const Shape& output_shape() const override {
     return is_gradient() ? geometry_.pooled_shape() : geometry_.unpooled_shape();
@@ -19,7 +21,7 @@ class UnpoolPlan final : public Plan::Implementation {
   const Shape& forward_shape() const override { return geometry_.unpooled_shape(); }
   std::string_view kernel() const override {
     if (element_count(output_shape()) == 0) return "none";
-    return is_gradient() ? cpu::unpool_grad_kernel(geometry_, override_) : cpu::kUnpoolKernel;
+    return is_gradient() ? cpu::unpool_grad_kernel(geometry_, override()) : cpu::kUnpoolKernel;
   }
 
   Signature signature(size_t /*inputs*/) const override {
@@ -42,18 +44,26 @@ class UnpoolPlan final : public Plan::Implementation {
                                strided_data(outputs[0])};
     if (is_gradient()) std::swap(tensors.pooled, tensors.unpooled);
     const auto engine = is_gradient() ? cpu::unpool_grad : cpu::unpool;
-    return judge_indices(engine(geometry_, tensors, override_, executor), check, indices, -1,
+    return judge_indices(engine(geometry_, tensors, override(), executor), check, indices, -1,
                          geometry_.cells());
+  }
+
+  Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
+                     bool check) const override {
+    const Operand& pooled = is_gradient() ? outputs[0] : inputs[0];
+    const Operand& unpooled = is_gradient() ? inputs[0] : outputs[0];
+    POOLKIT_RETURN_IF_ERROR(cuda::unpool(context, geometry_, is_gradient(), strided_data(pooled),
+                                         strided_data(inputs[1]), strided_data(unpooled)));
+    return judge_indices(context, check, inputs[1], -1, geometry_.cells());
   }
 
  private:
   bool is_gradient() const { return problem().op == Op::max_unpool_grad; }
 
   UnpoolGeometry geometry_;
-  cpu::Override override_;
 };
 
-PlanResult plan(const Problem& problem, const cpu::Override& override) {
+PlanResult plan(const Problem& problem, const Override& override) {
   auto geometry = UnpoolGeometry::create(problem.shape, problem.dtype,
                                          std::get<UnpoolOptions>(problem.options));
   if (!geometry.ok()) return std::move(geometry).status();
@@ -67,6 +77,6 @@ std::vector<std::string_view> names_of_kernels(Op op) {
 
 }  // namespace
 
-const Family kUnpoolFamily{plan, names_of_kernels};
+const Family kUnpoolFamily{plan, names_of_kernels, cuda::unpool_kernel_names};
 
 }  // namespace poolkit

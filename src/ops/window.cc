@@ -5,15 +5,15 @@
 
 #include "core/errors.h"
 #include "cpu/window.h"
+#include "cuda/engines.h"
 #include "ops/implementation.h"
+#include "ops/stray_index.h"
 #include "ops/window_arguments.h"
 #include "ops/window_job.h"
 
 namespace poolkit {
 namespace {
 
-using cpu::PerTensor;
-using cpu::WindowTask;
 using Kind = Parameter::Kind;
 
 std::vector<Margins> padding_of(const WindowGeometry& geometry) {
@@ -51,12 +51,11 @@ int64_t plane_size(const WindowGeometry& geometry) {
 
 class WindowPlan final : public Plan::Implementation {
  public:
-  WindowPlan(const Problem& problem, WindowGeometry geometry, const cpu::WindowJob& job,
-             const cpu::Override& override)
-      : Implementation(problem, padding_of(geometry)),
+  WindowPlan(const Problem& problem, WindowGeometry geometry, const WindowJob& job,
+             const Override& override)
+      : Implementation(problem, override, padding_of(geometry)),
         geometry_(std::move(geometry)),
-        job_(job),
-        override_(override) {
+        job_(job) {
     if (element_count(WindowPlan::output_shape()) == 0 || has_phases()) return;
     const Signature tensors = WindowPlan::signature(0);
     const auto row_major = [](const Parameters& parameters) {
@@ -70,7 +69,7 @@ class WindowPlan final : public Plan::Implementation {
     row_major_steps_ =
         read_each(cast(job_.task, row_major(tensors.inputs), row_major(tensors.outputs)),
                   [](const Operand& operand) { return operand.steps; });
-    row_major_.emplace(geometry_, job_, row_major_steps_, override_);
+    row_major_.emplace(geometry_, job_, row_major_steps_, override);
   }
 
   const Shape& output_shape() const override {
@@ -114,8 +113,7 @@ class WindowPlan final : public Plan::Implementation {
 
   Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
              bool check) const override {
-    cpu::WindowJob job = job_;
-    job.task = task_for(inputs.size());
+    const WindowJob job = job_for(inputs.size());
     const auto parts = cast(job.task, inputs, outputs);
     const auto steps = read_each(parts, [](const Operand& operand) { return operand.steps; });
     const auto places = read_each(parts, [](const Operand& operand) {
@@ -124,7 +122,7 @@ class WindowPlan final : public Plan::Implementation {
 
     if (has_phases()) {
       log_problem(problem(), "kernel", kernel());
-      return cpu::run_by_phases(geometry_, job, steps, places, override_, executor);
+      return cpu::run_by_phases(geometry_, job, steps, places, override(), executor);
     }
     const auto run_program = [&](const cpu::WindowProgram& program) -> Status {
       log_problem(problem(), "kernel", program.kernel_name());
@@ -134,7 +132,17 @@ class WindowPlan final : public Plan::Implementation {
                                   : Status();
     };
     if (row_major_ && job == job_ && steps == row_major_steps_) return run_program(*row_major_);
-    return run_program({geometry_, job, steps, override_});
+    return run_program({geometry_, job, steps, override()});
+  }
+
+  Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
+                     bool check) const override {
+    const WindowJob job = job_for(inputs.size());
+    const auto parts = cast(job.task, inputs, outputs);
+    POOLKIT_RETURN_IF_ERROR(
+        cuda::run_windows(context, geometry_, job, read_each(parts, strided_data)));
+    if (job.task != WindowTask::indices_grad) return {};
+    return judge_indices(context, check, *parts.indices, -1, plane_size(geometry_));
   }
 
  private:
@@ -145,20 +153,25 @@ class WindowPlan final : public Plan::Implementation {
     return takes_indices && inputs == 3 ? WindowTask::indices_grad : job_.task;
   }
 
+  WindowJob job_for(size_t inputs) const {
+    WindowJob job = job_;
+    job.task = task_for(inputs);
+    return job;
+  }
+
   bool has_phases() const {
     return std::any_of(geometry_.axes().begin(), geometry_.axes().end(),
                        [](const WindowAxis& axis) { return axis.base_dilation > 1; });
   }
 
   WindowGeometry geometry_;
-  cpu::WindowJob job_;
-  cpu::Override override_;
+  WindowJob job_;
   // Tensors in any other order are lowered when they come.
   PerTensor<Steps> row_major_steps_;
   std::optional<cpu::WindowProgram> row_major_;
 };
 
-PlanResult plan(const Problem& problem, const cpu::Override& override) {
+PlanResult plan(const Problem& problem, const Override& override) {
   auto geometry = window_geometry_of(problem);
   if (!geometry.ok()) return std::move(geometry).status();
   const auto job = window_job_of(problem, *geometry);
@@ -174,6 +187,6 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 
 }  // namespace
 
-const Family kWindowFamily{plan, names_of_kernels};
+const Family kWindowFamily{plan, names_of_kernels, cuda::window_kernel_names};
 
 }  // namespace poolkit

@@ -11,9 +11,6 @@
 namespace poolkit {
 namespace {
 
-using cpu::WindowJob;
-using cpu::WindowTask;
-
 WindowTask task_of(Op op) {
   switch (op) {
     case Op::avg_pool:

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "core/window_geometry.h"
-#include "cpu/window_problem.h"
+#include "core/window_task.h"
 #include "poolkit/problem.h"
 
 namespace poolkit {
 
-Result<cpu::WindowJob> window_job_of(const Problem& problem, const WindowGeometry& geometry);
+Result<WindowJob> window_job_of(const Problem& problem, const WindowGeometry& geometry);
 
 /// Indices count over one plane, so the window must stay inside it.
 Status check_indices_possible(std::string_view argument, const WindowGeometry& geometry);

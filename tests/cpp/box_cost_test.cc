@@ -22,12 +22,12 @@ std::span<float> elements(Tensor& tensor) {
 }
 
 TEST(BoxCost, PackingIsForBoxesThatReadMuchOfTheirReach) {
-  const auto kernel = [](int64_t count, double end, const cpu::Override& override) {
+  const auto kernel = [](int64_t count, double end, const Override& override) {
     const SampleGeometry geometry = SampleGeometry::create({1, 64, 500, 500}, DType::float32,
                                                            {count, 4}, CropOptions{"NCHW", {7}})
                                         .value();
     const cpu::SampleProblem problem{geometry,
-                                     cpu::SampleTask::forward,
+                                     SampleTask::forward,
                                      {.steps = row_major_steps(geometry.input_shape())},
                                      {.steps = row_major_steps(geometry.output_shape())}};
     const std::vector boxes(count, cpu::SampleBox{.coordinates = {0, 0, end, end}});

@@ -11,10 +11,12 @@
 #include <numeric>
 #include <optional>
 
+#include "core/environment.h"
 #include "core/types.h"
 #include "ops/implementation.h"
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
+#include "support/on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -99,7 +101,8 @@ std::set<std::string_view> check_pool(const Problem& problem, Random& random, co
     SCOPED_TRACE("from indices");
     const DType type = pick(random, {DType::int32, DType::int64});
     inputs.emplace_back(type, forward, oracle_pool(*pool, x, {}).indices, arrange(type));
-    run_everywhere(problem, trial, inputs, outputs, verify);
+    const auto with_indices = run_everywhere(problem, trial, inputs, outputs, verify);
+    if (trial.only_cuda) ran.insert(with_indices.begin(), with_indices.end());
   }
   return ran;
 }
@@ -169,6 +172,9 @@ std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& t
   for (const TestTensor& input : inputs) arrangement += "in " + input.describe() + ", ";
   SCOPED_TRACE(arrangement + "out " + outputs[0].describe() + ", tiles of " +
                std::to_string(trial.tile_extent));
+  if (trial.only_cuda) return run_cuda_kernels(problem, trial, inputs, outputs, verify);
+  if (!is_switched_on("POOLKIT_TEST_NO_CUDA"))
+    run_cuda_kernels(problem, trial, inputs, outputs, verify);
   const std::vector<ConstTensorView> views(inputs.begin(), inputs.end());
   // With indices there is no kernel to choose.
   const auto kernels = inputs.size() > Plan::create(problem)->inputs().size()

@@ -1,5 +1,5 @@
 // Holding a problem against the oracle: on every kernel that can do it, every SIMD target that the
-// machine has, and 1, 2 and 5 threads. A failure prints the problem string.
+// machine has, 1, 2 and 5 threads, and CUDA. A failure prints the problem string.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -32,6 +32,8 @@ struct Trial {
   Placement placement = Placement::row_major;
   /// If positive, window tiles are cut to this extent, so that small problems have many.
   int64_t tile_extent = 0;
+  /// Whether to leave the CPU out. The kernels that are returned are then CUDA's.
+  bool only_cuda = false;
 };
 
 Trial random_trial(Random& random);
@@ -77,7 +79,8 @@ class Arranger {
 using Verify = std::function<void(std::vector<TestTensor>& outputs)>;
 
 /// Runs a problem into copies of `outputs`: on each kernel that can do it, each target, and 1, 2
-/// and 5 threads, which must give the same bits. Returns the kernels that ran.
+/// and 5 threads, which must give the same bits. Then the same on CUDA (on_cuda.h), unless
+/// POOLKIT_TEST_NO_CUDA is set. Returns the CPU kernels that ran.
 std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& trial,
                                           std::vector<TestTensor>& inputs,
                                           const std::vector<TestTensor>& outputs,

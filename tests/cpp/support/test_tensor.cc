@@ -118,7 +118,8 @@ TestTensor::TestTensor(DType dtype, const Shape& shape, const Arrangement& arran
   }
   offsets_ = byte_offsets(dtype, shape, strides_);
   if (offsets_.empty()) return;
-  const int64_t shift = arrangement.lead - *std::min_element(offsets_.begin(), offsets_.end());
+  lead_ = arrangement.lead;
+  const int64_t shift = lead_ - *std::min_element(offsets_.begin(), offsets_.end());
   for (int64_t& offset : offsets_) offset += shift;
   memory_.assign(*std::max_element(offsets_.begin(), offsets_.end()) + size_of(dtype), kFiller);
 }

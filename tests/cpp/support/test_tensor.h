@@ -53,6 +53,9 @@ class TestTensor {
   std::byte* element(int64_t number) { return memory_.data() + offsets_[number]; }
   Values values() const;
   const std::vector<std::byte>& bytes() const { return memory_; }
+  std::vector<std::byte>& bytes() { return memory_; }
+  /// How many of those come before the lowest element.
+  int64_t lead() const { return lead_; }
 
   /// Whether every byte outside the elements is as it was at first.
   bool gaps_are_untouched() const;
@@ -62,6 +65,7 @@ class TestTensor {
   DType dtype_;
   Shape shape_;
   Strides strides_;
+  int64_t lead_ = 0;
   std::vector<int64_t> offsets_;
   std::vector<std::byte> memory_;
 };

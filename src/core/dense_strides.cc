@@ -1,11 +1,11 @@
-#include "poolkit/tensor.h"
+// The memory order of a new tensor.
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "core/errors.h"
-#include "core/memory.h"
 #include "core/shape.h"
+#include "poolkit/tensor.h"
 
 namespace poolkit {
 namespace {
@@ -51,24 +51,5 @@ Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& mo
     return strides;
   });
 }
-
-Result<Tensor> Tensor::allocate(DType dtype, const Shape& shape) {
-  return guarded({}, [&] { return allocate_like(dtype, shape, {.shape = shape}); });
-}
-
-Result<Tensor> Tensor::allocate_like(DType dtype, const Shape& shape,
-                                     const ConstTensorView& model) {
-  return guarded({}, [&]() -> Result<Tensor> {
-    POOLKIT_RETURN_IF_ERROR(check_shape("shape", shape, dtype));
-    auto strides = dense_strides_like(shape, model);
-    if (!strides.ok()) return strides.status();
-    Memory memory = allocate_memory(element_count(shape) * size_of(dtype));
-    if (!memory) return out_of_memory();
-    TensorView view{memory.get(), dtype, shape, std::move(strides).value()};
-    return Tensor(std::move(view), std::move(memory));
-  });
-}
-
-int64_t Tensor::size() const { return element_count(view_.shape); }
 
 }  // namespace poolkit

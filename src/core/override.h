@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace poolkit::cpu {
+namespace poolkit {
 
 /// Lets the tests and the kernel benchmark overrule dispatch. The default overrules nothing.
 struct Override {
@@ -11,6 +11,9 @@ struct Override {
   std::string_view kernel{};
   /// If positive, no tile is longer than this along any axis, and all threads are used.
   int64_t tile_extent = 0;
+  /// The largest offset or count that a CUDA kernel may hold in 32 bits. Lowering it sends small
+  /// problems the way of huge ones.
+  int64_t narrow_limit = INT32_MAX;
 };
 
-}  // namespace poolkit::cpu
+}  // namespace poolkit

@@ -1,0 +1,72 @@
+// The whole back end in a build without CUDA. No context can be had, so only the first functions
+// are ever called; the rest let the ops link.
+
+#include <string>
+
+#include "cuda/engines.h"
+#include "cuda/memory.h"
+
+namespace poolkit::cuda {
+
+int device_count() { return 0; }
+
+Status check_device(int device) {
+  return {StatusCode::device_error,
+          "cuda:" + std::to_string(device) +
+              " is not available: poolkit was built without CUDA, which needs nvcc",
+          {"device", {}, device}};
+}
+
+Status use_stream(int device, void*, const Body&) { return check_device(device); }
+Result<void*> allocate(int device, size_t) { return check_device(device); }
+
+KernelNames window_kernel_names() { return {}; }
+KernelNames permute_kernel_names() { return {}; }
+KernelNames sample_kernel_names() { return {}; }
+KernelNames compare_kernel_names() { return {}; }
+KernelNames where_kernel_names() { return {}; }
+KernelNames gather_kernel_names() { return {}; }
+KernelNames unpool_kernel_names() { return {}; }
+
+void release(int, void*) {}
+Status synchronize(const Context&) { return check_device(0); }
+Status lead(const Context&, void*) { return check_device(0); }
+Status copy_and_wait(const Context&, void*, const void*, size_t) { return check_device(0); }
+Status check_address(const Context&, std::string_view, const void*) { return check_device(0); }
+
+Status run_windows(Context&, const WindowGeometry&, const WindowJob&,
+                   const PerTensor<StridedData>&) {
+  return check_device(0);
+}
+Status permute(Context&, const PermuteGeometry&, const StridedData&, const StridedData&) {
+  return check_device(0);
+}
+Status sample(Context&, const SampleGeometry&, SampleTask, const SampleTensors&) {
+  return check_device(0);
+}
+Result<std::optional<BadBox>> find_bad_box(const Context&, const SampleGeometry&,
+                                           const SampleTensors&) {
+  return check_device(0);
+}
+Status compare(Context&, const CompareGeometry&, const CompareOperand&, const CompareOperand&,
+               const StridedData&) {
+  return check_device(0);
+}
+Result<int64_t> find_where(Context&, const WhereGeometry&, const StridedData&, int64_t,
+                           const StridedData&) {
+  return check_device(0);
+}
+Status gather_slices(Context&, const GatherGeometry&, const StridedData&, const StridedData&,
+                     const StridedData&) {
+  return check_device(0);
+}
+Status unpool(Context&, const UnpoolGeometry&, bool, const StridedData&, const StridedData&,
+              const StridedData&) {
+  return check_device(0);
+}
+Result<std::optional<StrayIndex>> find_stray_index(const Context&, const Shape&, const StridedData&,
+                                                   int64_t, int64_t) {
+  return check_device(0);
+}
+
+}  // namespace poolkit::cuda

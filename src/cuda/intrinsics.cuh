@@ -1,0 +1,48 @@
+// The few things that nvcc and a host compiler, which builds the kernels for the tests, spell in
+// different ways.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cmath>
+
+#ifdef __CUDACC__
+/// Before a loop with a constant count, so that the arrays it indexes stay in registers.
+#define POOLKIT_UNROLL _Pragma("unroll")
+/// Before a loop with a variable count, to have the loads of four rounds in flight at once.
+#define POOLKIT_UNROLL_FOUR _Pragma("unroll 4")
+#define POOLKIT_NO_UNROLL _Pragma("unroll 1")
+#else
+#define POOLKIT_UNROLL
+#define POOLKIT_UNROLL_FOUR
+#define POOLKIT_NO_UNROLL
+#endif
+
+namespace poolkit::cuda {
+
+/// The block's share of the `shared_bytes` given to `launch`, aligned to 16 bytes.
+template <class T>
+__device__ T* shared_memory() {
+#ifdef __CUDACC__
+  extern __shared__ uint4 block_memory[];
+  return reinterpret_cast<T*>(block_memory);
+#else
+  return static_cast<T*>(emulator::block_memory());
+#endif
+}
+
+/// The thread's number in its block.
+__device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
+
+/// NaN if either is.
+__device__ inline float max_or_nan(float a, float b) {
+#ifdef __CUDA_ARCH__
+  float result;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+#else
+  return a > b || std::isnan(a) ? a : b;
+#endif
+}
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,65 @@
+// Tensors that own their memory, on any device.
+
+#include "poolkit/tensor.h"
+
+#include <cstdlib>
+
+#include "core/errors.h"
+#include "core/memory.h"
+#include "core/shape.h"
+#include "cuda/memory.h"
+#include "ops/device.h"
+
+namespace poolkit {
+
+Result<Tensor> Tensor::allocate(DType dtype, const Shape& shape) {
+  return allocate(dtype, shape, Device::cpu());
+}
+
+Result<Tensor> Tensor::allocate(DType dtype, const Shape& shape, Device device) {
+  return guarded({},
+                 [&] { return allocate_like(dtype, shape, {.shape = shape, .device = device}); });
+}
+
+Result<Tensor> Tensor::allocate_like(DType dtype, const Shape& shape,
+                                     const ConstTensorView& model) {
+  return guarded({}, [&]() -> Result<Tensor> {
+    POOLKIT_RETURN_IF_ERROR(check_shape("shape", shape, dtype));
+    POOLKIT_RETURN_IF_ERROR(check_device_name("device", model.device));
+    auto strides = dense_strides_like(shape, model);
+    if (!strides.ok()) return strides.status();
+    TensorView view{nullptr, dtype, shape, std::move(strides).value(), model.device};
+    const size_t bytes = element_count(shape) * size_of(dtype);
+    Release release{[](void* memory, Device) { std::free(memory); }, view.device};
+    if (view.device.is_cpu()) {
+      view.data = allocate_memory(bytes).release();
+      if (view.data == nullptr) return out_of_memory();
+    } else {
+      const Result<void*> memory = cuda::allocate(view.device.index, bytes);
+      if (!memory.ok()) return memory.status();
+      view.data = *memory;
+      release.release = [](void* data, Device device) { cuda::release(device.index, data); };
+    }
+    Memory memory(view.data, release);
+    return Tensor(std::move(view), std::move(memory));
+  });
+}
+
+Result<Tensor> Tensor::copy_of(const ConstTensorView& source, Device device, void* stream) {
+  return guarded("copy_of", [&]() -> Result<Tensor> {
+    ConstTensorView model = source;
+    model.device = device;
+    auto copy = allocate_like(source.dtype, source.shape, model);
+    if (!copy.ok()) return copy;
+    if (steps_of(source.shape, source.strides) != steps_of(source.shape, copy->strides())) {
+      return unsupported({"source"}, "must be dense but has strides " + list_text(source.strides));
+    }
+    POOLKIT_RETURN_IF_ERROR(copy_bytes(copy->data(), device, source.data, source.device,
+                                       copy->size() * size_of(source.dtype), stream));
+    return copy;
+  });
+}
+
+int64_t Tensor::size() const { return element_count(view_.shape); }
+
+}  // namespace poolkit

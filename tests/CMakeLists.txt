@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(poolkit_test_settings INTERFACE)
+target_include_directories(poolkit_test_settings INTERFACE cpp)
+target_link_libraries(poolkit_test_settings INTERFACE poolkit_objects poolkit_warnings GTest::gtest)
+# Full optimization doubles the time to build the tests and gains them little.
+target_compile_options(poolkit_test_settings INTERFACE -O1)
+
+# They run on the CPU and on CUDA, so the programs are made in cuda/: one for each runtime.
+file(GLOB sources CONFIGURE_DEPENDS cpp/*.cc cpp/support/*.cc)
+add_library(poolkit_test_objects OBJECT ${sources})
+target_link_libraries(poolkit_test_objects PRIVATE poolkit_test_settings)
+
+add_subdirectory(cuda)

@@ -1,0 +1,57 @@
+// CUDA on the host, for tests only. The kernels and launch code in src/cuda are compiled unchanged
+// against the headers in include/. It is as unforgiving as CUDA's rules allow:
+//
+// - Work stays queued until something waits for its stream, and no stream waits for another
+// unasked.
+// - A thread runs alone until it meets a barrier. Launches vary the order of blocks and threads.
+// - New global and shared memory holds rubbish. Under AddressSanitizer both end where they should,
+//   and the host cannot touch device memory.
+// - A launch beyond the device's limits fails, and its error stays pending until it is fetched.
+// - A barrier that only some threads reach ends the process.
+//
+// It shows nothing about speed, or about what nvcc makes of the source.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+namespace emulator {
+
+/// The default is two devices with the limits of an sm_86, which has the least shared memory.
+struct Machine {
+  /// 0 for none.
+  int driver_version = CUDART_VERSION;
+  int devices = 2;
+  int major_version = 8;
+  int grid_blocks = INT32_MAX;
+  int block_threads = 1024;
+  int shared_bytes = 99 << 10;
+};
+
+/// Since the last reset.
+struct Tally {
+  int64_t launches = 0;
+  int64_t allocations = 0;
+  /// Times that the host waited for a stream or device.
+  int64_t waits = 0;
+  /// Bit i is set if device i has had a context.
+  unsigned devices_used = 0;
+};
+
+/// Finishes all work, and then forgets errors, injections, the tally and this thread's context.
+void reset(const Machine& machine = {});
+
+Tally tally();
+/// Allocations that have not been freed.
+int64_t live_allocations();
+/// The device of this thread's context, or -1 if it has none.
+int current_device();
+
+/// Makes one call fail, after letting `skipped` others through.
+void fail_launch(int64_t skipped = 0, cudaError_t error = cudaErrorLaunchOutOfResources);
+void fail_allocation(int64_t skipped = 0);
+/// That launch succeeds, but its kernel faults when it runs, and breaks the context.
+void fault_kernel(int64_t skipped = 0);
+
+}  // namespace emulator
