@@ -23,6 +23,12 @@ struct KernelEntry {
   Status (*run)(const Context& context, const Call& call);
 };
 
+/// The `fit` of a general kernel.
+template <class Call>
+Fit always_suits(const Context& /*context*/, const Call& /*call*/) {
+  return Fit::suits;
+}
+
 template <class Call>
 using KernelList = std::span<const KernelEntry<Call>* const>;
 

@@ -111,6 +111,11 @@ POOLKIT_EMULATED_ATOMICS(unsigned)
 POOLKIT_EMULATED_ATOMICS(unsigned long long)
 // NOLINTEND(bugprone-macro-parentheses)
 
+inline unsigned long long atomicCAS(unsigned long long* at, unsigned long long expected,
+                                    unsigned long long value) {
+  return *at == expected ? std::exchange(*at, value) : *at;
+}
+
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline int __popcll(unsigned long long bits) { return std::popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
