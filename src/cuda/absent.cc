@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cuda/engines.h"
+#include "cuda/event.h"
 #include "cuda/memory.h"
 
 namespace poolkit::cuda {
@@ -31,6 +32,9 @@ KernelNames unpool_kernel_names() { return {}; }
 void release(int, void*) {}
 Status synchronize(const Context&) { return check_device(0); }
 Status lead(const Context&, void*) { return check_device(0); }
+Status record_event(const Context&, std::shared_ptr<void>&) { return check_device(0); }
+Result<bool> has_passed(int device, void*) { return check_device(device); }
+Status wait_for_event(int device, void*) { return check_device(device); }
 Status copy_and_wait(const Context&, void*, const void*, size_t) { return check_device(0); }
 Status check_address(const Context&, std::string_view, const void*) { return check_device(0); }
 

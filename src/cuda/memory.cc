@@ -7,6 +7,7 @@
 
 #include "core/errors.h"
 #include "cuda/errors.cuh"
+#include "cuda/relaxed_capture.cuh"
 
 namespace poolkit::cuda {
 namespace {
@@ -14,21 +15,6 @@ namespace {
 // Scratch up to this much stays with the pool between ops. More goes back when a stream is waited
 // for, so that the host program can have it.
 constexpr uint64_t kKeptScratchBytes = uint64_t{256} << 20;
-
-// While any thread captures a graph in CUDA's default mode, these calls would ruin that capture.
-class RelaxedCapture {
- public:
-  RelaxedCapture() : exchanged_(succeeded(cudaThreadExchangeStreamCaptureMode(&mode_))) {}
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() {
-    if (exchanged_) succeeded(cudaThreadExchangeStreamCaptureMode(&mode_));
-  }
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-  bool exchanged_;
-};
 
 Status checked_allocation(cudaError_t result, size_t bytes, int device) {
   if (result == cudaSuccess) return {};

@@ -155,6 +155,26 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   });
 }
 
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return call_in_context([&] {
+    const cudaError_t result = emulator::disturb_captures();
+    const bool passed = !event->stream || event->stream->started >= event->position;
+    return result != cudaSuccess || passed ? result : cudaErrorNotReady;
+  });
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return call_in_context([&] {
+    const cudaError_t result = emulator::disturb_captures();
+    if (result != cudaSuccess || !event->stream) return result;
+    ++state().tally.waits;
+    emulator::expose_memory(true);
+    emulator::run_until(*event->stream, event->position);
+    emulator::expose_memory(false);
+    return state().sticky;
+  });
+}
+
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   delete event;
   return cudaSuccess;
