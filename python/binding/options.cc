@@ -148,7 +148,9 @@ std::vector<std::string_view> option_names(Op op) {
   std::vector<std::string_view> names;
   std::visit(
       [&]<class Struct>(const Struct&) {
-        for_each_field<Struct>([&](const auto& field) { names.push_back(field.name); });
+        for_each_field<Struct>([&](const auto& field) {
+          if (is_option_of(op, field.name)) names.push_back(field.name);
+        });
       },
       default_options(op));
   return names;

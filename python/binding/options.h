@@ -16,7 +16,7 @@ Options options_from(Op op, const nanobind::dict& keywords);
 /// The keyword arguments that give these options. Modes are always among them.
 nanobind::dict keywords_of(const Options& options);
 
-/// The fields of the op's struct. Ops that share a struct may refuse some of them.
+/// The fields of the op's struct, but for those that serve only other ops.
 std::vector<std::string_view> option_names(Op op);
 
 }  // namespace poolkit::python

@@ -10,6 +10,7 @@
 
 #include "core/text.h"
 #include "poolkit/options.h"
+#include "poolkit/problem.h"
 
 namespace poolkit {
 
@@ -130,6 +131,17 @@ struct Fields<NoOptions> {
 template <class Struct, class Visit>
 void for_each_field(const Visit& visit) {
   std::apply([&](const auto&... field) { (visit(field), ...); }, Fields<Struct>::kAll);
+}
+
+/// Whether a message should offer this field of the op's struct, which other ops may share.
+constexpr bool is_option_of(Op op, std::string_view name) {
+  if (name == "return_indices") {
+    return op == Op::max_pool || op == Op::min_pool || op == Op::adaptive_max_pool;
+  }
+  if (name == "count_include_pad" || name == "divisor") {
+    return op == Op::avg_pool || op == Op::avg_pool_grad;
+  }
+  return name != "p" || op == Op::lp_pool || op == Op::lp_pool_grad;
 }
 
 // In the order of each enumeration.

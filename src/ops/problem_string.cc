@@ -160,7 +160,7 @@ Status read_option(const Word& word, Op op, Struct& options) {
   std::string keys = other_input_of(op).empty() ? "shape, dtype, " : "shape, other_shape, dtype, ";
   for_each_field<Struct>([&](const auto& field) {
     if (word.key == field.name) result = read(word, options.*field.member);
-    keys.append(field.name).append(", ");
+    if (is_option_of(op, field.name)) keys.append(field.name).append(", ");
   });
   if (result) return *result;
   return invalid({"key"}, "must be one of " + keys + "but is " + quoted_text(word.key));
