@@ -6,7 +6,7 @@ project(
   LANGUAGES CXX)
 
 option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest and Boost.Context)" OFF)
-option(POOLKIT_BUILD_EXAMPLES "Build the C++ examples" OFF)
+option(POOLKIT_BUILD_EXAMPLES "Build the C and C++ examples" OFF)
 option(POOLKIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
 option(POOLKIT_BUILD_PYTHON "Build the Python module (needs nanobind)" OFF)
 option(POOLKIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
@@ -29,6 +29,12 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 find_package(Threads REQUIRED)
 include(cmake/highway.cmake)
 include(cmake/cuda.cmake)
+if(POOLKIT_BUILD_TESTS OR POOLKIT_BUILD_EXAMPLES)
+  # They use the C ABI from the oldest C that it promises to suit.
+  set(CMAKE_C_STANDARD 99)
+  set(CMAKE_C_EXTENSIONS OFF)
+  enable_language(C)
+endif()
 
 if(POOLKIT_SANITIZERS)
   add_compile_options(-fsanitize=${POOLKIT_SANITIZERS} -fno-sanitize-recover=all

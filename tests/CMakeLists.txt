@@ -13,3 +13,4 @@ add_library(poolkit_test_objects OBJECT ${sources})
 target_link_libraries(poolkit_test_objects PRIVATE poolkit_test_settings)
 
 add_subdirectory(cuda)
+add_subdirectory(c)
