@@ -1,0 +1,31 @@
+// For the arithmetic that CUDA's kernels share with the CPU.
+#pragma once
+
+#ifdef __CUDACC__
+#define POOLKIT_HOST_DEVICE __host__ __device__
+#else
+#define POOLKIT_HOST_DEVICE
+#endif
+
+namespace poolkit {
+
+/// A product that nvcc may not fuse with a sum, which would round differently from the CPU.
+POOLKIT_HOST_DEVICE inline double unfused_product(double a, double b) {
+#ifdef __CUDA_ARCH__
+  return __dmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+/// No compiler may fuse this one.
+POOLKIT_HOST_DEVICE inline float unfused_product(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return __fmul_rn(a, b);
+#else
+  const volatile float product = a * b;
+  return product;
+#endif
+}
+
+}  // namespace poolkit
