@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/broadcast.h"
 #include "cpu/micro_select.h"
 #include "cpu/nest_tiles.h"
 #include "cpu/permute.h"
@@ -15,13 +16,6 @@ namespace {
 constexpr int64_t kRowsTileBytes = 128 << 10;
 constexpr int64_t kPackedTileBytes = 32 << 10;
 constexpr double kBytesPerCycle = 8;
-
-// An operand's step along an axis of the output, counted from the last.
-int64_t broadcast_step(const Shape& shape, const Steps& steps, size_t from_end) {
-  if (from_end >= shape.size()) return 0;
-  const size_t axis = shape.size() - 1 - from_end;
-  return shape[axis] == 1 ? 0 : steps[axis];
-}
 
 bool has_long_rows(const Nest& nest, int64_t size) {
   if (nest.depth() == 0) return false;

@@ -1,0 +1,27 @@
+// The permute engine on CUDA: any copy that a loop nest describes.
+#pragma once
+
+#include "cuda/kernel_list.h"
+#include "cuda/words.cuh"
+
+namespace poolkit::cuda {
+
+/// The tensors of a permutation's loops.
+enum PermuteSide { kSource, kTarget };
+
+/// Copies elements of any size, at any address, along at most `kMaxRank` loops whose steps are in
+/// bytes. No count is 0, and no byte of the target is reached twice.
+Status permute_loops(Context& context, const Loops<2>& loops, int64_t element_bytes,
+                     const std::byte* source, std::byte* target);
+
+/// What the kernels are given.
+struct PermuteCall : WordLoops<2> {
+  const std::byte* source;
+  std::byte* target;
+};
+
+extern const KernelEntry<PermuteCall> kInterleaveKernel;
+extern const KernelEntry<PermuteCall> kDeinterleaveKernel;
+extern const KernelEntry<PermuteCall> kTiledPermuteKernel;
+
+}  // namespace poolkit::cuda
