@@ -139,7 +139,7 @@ void PermuteProgram::run_on_this_thread(const std::byte* source, std::byte* targ
 }
 
 void copy_strided(const LoopSet& loops, int64_t size, const std::byte* source, std::byte* target) {
-  PermuteProgram::create({loops, size}, {})->run_on_this_thread(source, target);
+  PermuteProgram::create({loops, size}, {}).value().run_on_this_thread(source, target);
 }
 
 }  // namespace poolkit::cpu

@@ -20,7 +20,7 @@
 #define __launch_bounds__(...)
 
 struct dim3 {
-  constexpr dim3(unsigned along_x = 1) : x(along_x) {}
+  constexpr dim3(unsigned along_x = 1) noexcept : x(along_x) {}
 
   unsigned x;
 };
@@ -98,6 +98,7 @@ T __ldg(const T* from) {
   return *from;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define POOLKIT_EMULATED_ATOMICS(T)                                                       \
   inline T atomicAdd(T* at, T value) {                                                    \
     return std::exchange(*at, static_cast<T>(static_cast<uint64_t>(*at) + value));        \
@@ -105,7 +106,6 @@ T __ldg(const T* from) {
   inline T atomicMin(T* at, T value) { return std::exchange(*at, std::min(*at, value)); } \
   inline T atomicMax(T* at, T value) { return std::exchange(*at, std::max(*at, value)); } \
   inline T atomicOr(T* at, T value) { return std::exchange(*at, *at | value); }
-// NOLINTBEGIN(bugprone-macro-parentheses)
 POOLKIT_EMULATED_ATOMICS(int)
 POOLKIT_EMULATED_ATOMICS(unsigned)
 POOLKIT_EMULATED_ATOMICS(unsigned long long)
