@@ -4,61 +4,58 @@ set(POOLKIT_HAS_CUDA OFF)
 if(NOT POOLKIT_CUDA)
   return()
 endif()
+string(TOUPPER "${POOLKIT_CUDA}" cuda_wish)
 
-include(CheckLanguage)
-if(NOT CMAKE_CUDA_COMPILER)
-  # An earlier failure is not final, since nvcc may have been installed since.
-  unset(CMAKE_CUDA_COMPILER CACHE)
-  check_language(CUDA)
-endif()
-if(NOT CMAKE_CUDA_COMPILER)
-  if(NOT POOLKIT_CUDA STREQUAL "AUTO")
-    message(FATAL_ERROR "POOLKIT_CUDA is on, but there is no working nvcc. Put it on the PATH, or "
-                        "set CMAKE_CUDA_COMPILER.")
+# These are the places where CMake looks.
+find_program(poolkit_nvcc nvcc PATHS ENV CUDA_PATH PATH_SUFFIXES bin NO_CACHE)
+if(NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "" AND NOT poolkit_nvcc)
+  if(NOT cuda_wish STREQUAL "AUTO")
+    message(FATAL_ERROR "POOLKIT_CUDA is on, but there is no nvcc. Put it on the PATH, or set "
+                        "CMAKE_CUDA_COMPILER.")
   endif()
   message(STATUS "No nvcc was found, so poolkit is built without CUDA")
   return()
 endif()
 
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # The kernels use nothing newer than sm_80 has, so one PTX serves both, in half the time that
-  # CMake's own list of architectures would take.
-  set(CMAKE_CUDA_ARCHITECTURES OFF)
-  set(POOLKIT_CUDA_TARGETS -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=sm_90
-                           -gencode=arch=compute_80,code=compute_80)
+# nvcc would take the gcc on the PATH, whose standard library may not be that of the other objects.
+if(NOT CMAKE_CUDA_COMPILER_LOADED AND NOT CMAKE_CUDA_HOST_COMPILER AND NOT CMAKE_CXX_COMPILER_ARG1)
+  set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}")
 endif()
-set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
-if(NOT DEFINED CMAKE_CUDA_COMPILER_LAUNCHER)
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
-endif()
-enable_language(CUDA)
 
-# cudaGetDriverEntryPointByVersion came with 12.5.
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.5)
-  set(complaint "poolkit needs nvcc 12.5 or later, but found ${CMAKE_CUDA_COMPILER_VERSION}")
-  if(NOT POOLKIT_CUDA STREQUAL "AUTO")
-    message(FATAL_ERROR "${complaint}")
+# A failure of enable_language cannot be caught, so a small project of its own goes first. Only its
+# success is remembered, since the user may mend the toolchain.
+if(NOT POOLKIT_CUDA_WORKS)
+  set(probe "${PROJECT_BINARY_DIR}/CMakeFiles/cuda_probe")
+  file(REMOVE_RECURSE "${probe}")
+  set(settings "")
+  foreach(name MAKE_PROGRAM TOOLCHAIN_FILE CXX_COMPILER CXX_COMPILER_ARG1 CXX_FLAGS CUDA_COMPILER
+               CUDA_HOST_COMPILER CUDA_FLAGS CUDA_ARCHITECTURES)
+    if(CMAKE_${name})
+      string(APPEND settings "set(CMAKE_${name} [==[${CMAKE_${name}}]==] CACHE STRING \"\")\n")
+    endif()
+  endforeach()
+  file(WRITE "${probe}/settings.cmake" "${settings}")
+  execute_process(
+    COMMAND "${CMAKE_COMMAND}" -G "${CMAKE_GENERATOR}" -C "${probe}/settings.cmake"
+            -S "${CMAKE_CURRENT_LIST_DIR}/cuda_probe" -B "${probe}"
+    RESULT_VARIABLE failure OUTPUT_VARIABLE log ERROR_VARIABLE log)
+  if(NOT failure)
+    execute_process(COMMAND "${CMAKE_COMMAND}" --build "${probe}"
+                    RESULT_VARIABLE failure OUTPUT_VARIABLE log ERROR_VARIABLE log)
   endif()
-  message(WARNING "${complaint}, so it is built without CUDA")
-  return()
+  if(failure)
+    file(WRITE "${probe}.log" "${log}")
+    string(REGEX MATCH "(poolkit needs|#error|error:|nvcc fatal)[^\n]*" reason "${log}")
+    string(CONCAT advice "\n  ${reason}\nThe whole log is ${probe}.log. CMAKE_CUDA_COMPILER and "
+                         "CMAKE_CUDA_HOST_COMPILER choose other compilers.")
+    if(NOT cuda_wish STREQUAL "AUTO")
+      message(FATAL_ERROR "POOLKIT_CUDA is on, but nvcc cannot build poolkit:${advice}")
+    endif()
+    message(WARNING "poolkit is built without CUDA, because nvcc cannot build it:${advice}")
+    return()
+  endif()
+  set(POOLKIT_CUDA_WORKS ON CACHE INTERNAL "")
 endif()
 
-set(CMAKE_CUDA_STANDARD 20)
-set(CMAKE_CUDA_EXTENSIONS OFF)
-# CMake knows nvcc's flag only from 3.25.2 on.
-if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-endif()
-
-find_library(POOLKIT_CUDA_RUNTIME cudart_static HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
-add_library(poolkit_cuda_runtime INTERFACE)
-target_include_directories(poolkit_cuda_runtime SYSTEM
-                           INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(poolkit_cuda_runtime INTERFACE ${POOLKIT_CUDA_RUNTIME} Threads::Threads
-                                                     ${CMAKE_DL_LIBS} rt)
-target_compile_options(
-  poolkit_cuda_runtime INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr
-                                 ${POOLKIT_CUDA_TARGETS}>)
+include("${CMAKE_CURRENT_LIST_DIR}/cuda_language.cmake")
 set(POOLKIT_HAS_CUDA ON)

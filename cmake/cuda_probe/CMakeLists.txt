@@ -1,0 +1,9 @@
+# Builds only if nvcc and the host compiler can build poolkit together. See ../cuda.cmake.
+cmake_minimum_required(VERSION 3.22)
+project(cuda_probe LANGUAGES CXX)
+
+find_package(Threads REQUIRED)
+include(../cuda_language.cmake)
+
+add_executable(probe main.cc probe.cu)
+target_link_libraries(probe PRIVATE poolkit_cuda_runtime)

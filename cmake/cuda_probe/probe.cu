@@ -1,0 +1,15 @@
+#include <cuda_runtime.h>
+
+#include <span>
+#include <string>
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#error "poolkit needs sm_80 or later in CMAKE_CUDA_ARCHITECTURES"
+#endif
+
+__global__ void clear(std::span<int> values) { values[threadIdx.x] = 0; }
+
+int probe(const std::string& text) {
+  cudaFuncAttributes attributes;
+  return text.empty() ? cudaFuncGetAttributes(&attributes, clear) : 0;
+}
