@@ -12,7 +12,8 @@
 
 namespace poolkit {
 
-class Plan::Implementation {
+// A nested class would otherwise be exported along with `Plan`.
+class [[gnu::visibility("hidden")]] Plan::Implementation {
  public:
   /// `Plan::create`, with a say in dispatch. A run that the chosen kernel cannot do is unsupported.
   static Result<Plan> create(const Problem& problem, const Override& override);
