@@ -12,5 +12,6 @@ file(GLOB sources CONFIGURE_DEPENDS cpp/*.cc cpp/support/*.cc)
 add_library(poolkit_test_objects OBJECT ${sources})
 target_link_libraries(poolkit_test_objects PRIVATE poolkit_test_settings)
 
+add_subdirectory(library)
 add_subdirectory(cuda)
 add_subdirectory(c)

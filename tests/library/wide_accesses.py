@@ -1,0 +1,10 @@
+"""The kernels that are meant to access global memory 16 bytes at a time.
+
+Each entry is a regular expression, searched for in demangled names such as
+`void poolkit::cuda::entry<poolkit::cuda::(anonymous namespace)::Kernel<float, 4> >(...)`. It must
+match at least one kernel, and every kernel that it matches must have such an instruction.
+"""
+
+BOTH = []
+WIDE_LOADS = [*BOTH]
+WIDE_STORES = [*BOTH]
