@@ -4,23 +4,43 @@ PYTHON_BIN := build/venv/bin/python
 JOBS ?= $(shell nproc)
 # CI services set CI=true.
 WERROR := -DPOOLKIT_WARNINGS_AS_ERRORS=$(if $(filter true,$(CI)),ON,OFF)
+# ON, OFF, or AUTO for if there is nvcc.
+POOLKIT_CUDA ?= AUTO
+# scripts/setup.sh installs this one only if the machine's own is missing or too old.
+OWN_NVCC := $(wildcard $(CURDIR)/build/nvcc/nvidia/cu13/bin/nvcc)
+ifneq ($(OWN_NVCC),)
+export CUDACXX := $(OWN_NVCC)
+endif
+
 # With ccache, the installation test finds the library compiled already.
 LAUNCHER = -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
-# Python gives pip's compilers a locale of its own, which ccache would count as a difference.
-export CCACHE_SLOPPINESS ?= locale
-CONFIGURE = cmake --log-level=WARNING $(WERROR) $(LAUNCHER) --preset
+# Python gives pip's compilers a locale of its own, which ccache would count as a difference. The
+# other two let it store what uses a precompiled header.
+export CCACHE_SLOPPINESS ?= locale,pch_defines,time_macros
+# A miss then costs no extra run of the preprocessor.
+export CCACHE_DEPEND ?= 1
+
+CONFIGURE = cmake --log-level=WARNING $(WERROR) $(LAUNCHER) -DPOOLKIT_PRECOMPILE_HEADERS=ON --preset
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
+# Builds and tests a preset. The second argument is for CTest.
+define sanitize
+$(CONFIGURE) $(1) >/dev/null
+cmake --build --preset $(1) -j $(JOBS)
+POOLKIT_TEST_SCALE=0.3 $(CTEST) build/$(1) $(2)
+endef
+
 .NOTPARALLEL:
-.PHONY: all configure demo test test-frameworks test-install test-full bench lint format clean
+.PHONY: all all-with-cuda configure demo bench lint format clean
+.PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full
 
 all: configure
 	cmake --build --preset dev -j $(JOBS)
 
 configure:
 	@scripts/setup.sh build
-	@$(CONFIGURE) dev >/dev/null
+	@$(CONFIGURE) dev -DPOOLKIT_CUDA=$(POOLKIT_CUDA) >/dev/null
 
 demo: configure
 	@scripts/setup.sh demo
@@ -28,12 +48,22 @@ demo: configure
 	@$(PYTHON_BIN) examples/demo.py --output build/demo.png $${IMAGE:+"$$IMAGE"}
 	@build/dev/examples/poolkit_example
 
-test: all
-	@scripts/setup.sh test
+test: test-cpp test-sanitized test-python
+
+# The tests insist on CUDA. A make of its own sees an nvcc that has only now been installed.
+all-with-cuda:
+	@scripts/setup.sh build nvcc
+	@$(MAKE) --no-print-directory all POOLKIT_CUDA=ON
+
+test-cpp: all-with-cuda
 	$(CTEST) build/dev
-	$(CONFIGURE) asan >/dev/null
-	cmake --build --preset asan -j $(JOBS)
-	POOLKIT_TEST_SCALE=0.3 $(CTEST) build/asan
+
+test-sanitized:
+	@scripts/setup.sh build
+	$(call sanitize,asan)
+
+test-python: all-with-cuda
+	@scripts/setup.sh test
 	$(PYTHON_BIN) -m pytest
 
 # One process for each framework, since they disturb one another.
@@ -43,15 +73,14 @@ test-frameworks: all
 
 # The compiler goes by the name that CMake finds, not by Python's, or ccache would see two.
 test-install: configure
-	CXX="$${CXX:-c++}" CMAKE_ARGS="$(WERROR) $(LAUNCHER)" scripts/test_install.sh
+	CXX="$${CXX:-c++}" CMAKE_ARGS="$(WERROR) $(LAUNCHER) -DPOOLKIT_CUDA=$(POOLKIT_CUDA)" \
+	  scripts/test_install.sh
 
+# ThreadSanitizer cannot follow the emulator; see tests/cuda/thread_sanitizer.cc.
 test-full: test test-frameworks test-install
 	POOLKIT_TEST_SCALE=20 POOLKIT_TEST_HUGE=1 $(CTEST) build/dev
-	set -e; for preset in asan-all tsan; do \
-	  $(CONFIGURE) $$preset >/dev/null; \
-	  cmake --build --preset $$preset -j $(JOBS); \
-	  POOLKIT_TEST_SCALE=0.3 $(CTEST) build/$$preset; \
-	done
+	$(call sanitize,asan-all)
+	$(call sanitize,tsan,--exclude-regex on_emulator)
 
 bench:
 	@scripts/setup.sh build frameworks onednn xnnpack

@@ -2,7 +2,7 @@
 # Installs what is missing for the named purposes, and says so. System packages come from apt,
 # Python ones go into build/venv.
 #
-#   scripts/setup.sh build [demo] [test] [lint] [frameworks] [onednn] [xnnpack]
+#   scripts/setup.sh build [nvcc] [demo] [test] [lint] [frameworks] [onednn] [xnnpack]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -41,6 +41,19 @@ install_python() {
   "$venv/bin/python" -m pip install -q --group "$1" && touch "$venv/group-$1"
 }
 
+# NVIDIA's own compiler from PyPI, unless the machine has one as new as cmake/cuda.cmake requires.
+install_nvcc() {
+  local toolkit=build/nvcc/nvidia/cu13 release
+  [ -e "$toolkit/lib64" ] && return
+  release=$(${CUDACXX:-nvcc} --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\).*/\1/p') || true
+  printf '%s\n' 12.5 "${release:-0}" | sort -C -V && return
+  echo "setup: there is no nvcc 12.5 or later, so installing the group 'nvcc' into build/nvcc"
+  rm -rf build/nvcc
+  "$venv/bin/python" -m pip install -q --no-warn-conflicts --target build/nvcc --group nvcc
+  # The packages have lib, but nvcc looks in lib64.
+  ln -s lib "$toolkit/lib64"
+}
+
 # Debian's oneDNN is years old, so conda-forge's is the fairer peer where it can be had.
 install_onednn() {
   [ -e build/onednn/lib/libdnnl.so ] && return
@@ -61,10 +74,11 @@ for purpose in "$@"; do
       install_python build
       ;;
     lint)
-      install_system git clang-format-19 clang-tidy-19
+      install_system git clang-22 clang-format-22 clang-tidy-22
       install_python lint
       ;;
     demo | test | frameworks) install_python "$purpose" ;;
+    nvcc) install_nvcc ;;
     onednn) install_onednn ;;
     xnnpack) install_python xnnpack || echo "setup: the benchmark will leave XNNPACK out" ;;
     *)
