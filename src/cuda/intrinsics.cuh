@@ -34,14 +34,15 @@ __device__ T* shared_memory() {
 /// The thread's number in its block.
 __device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
 
-/// NaN if either is.
+/// NaN if either is. +0 is greater than -0, so the order of the two never matters.
 __device__ inline float max_or_nan(float a, float b) {
 #ifdef __CUDA_ARCH__
   float result;
   asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
   return result;
 #else
-  return a > b || std::isnan(a) ? a : b;
+  if (std::isnan(a) || std::isnan(b)) return NAN;
+  return a > b || (a == b && std::signbit(b)) ? a : b;
 #endif
 }
 

@@ -54,7 +54,7 @@ template <int kFraction>
 emulator::Float16<kFraction> __hmax_nan(emulator::Float16<kFraction> a,
                                         emulator::Float16<kFraction> b) {
   if (std::isnan(widened(a)) || std::isnan(widened(b))) return {0x7FFF};
-  return widened(a) > widened(b) ? a : b;
+  return widened(a) > widened(b) || (widened(a) == widened(b) && a.bits < b.bits) ? a : b;
 }
 
 template <int kFraction>

@@ -1,0 +1,235 @@
+// Dense planes whose rows need not be aligned, as with the channels first. What a block reads is
+// one stretch of memory, either several whole planes or a band of one, so it comes into shared
+// memory 16 bytes at a time whatever the width of a row.
+
+#include <numeric>
+
+#include "cuda/launch.cuh"
+#include "cuda/stage.cuh"
+#include "cuda/window_loops.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+constexpr int kBlockThreads = 256;
+
+// For any window, an output at a time.
+struct AnyWindow {
+  static constexpr int kLength = 1;
+};
+
+// How blocks divide the outputs: by planes, or within a plane along its first window axis.
+struct Cut {
+  int axis = 0;
+  int64_t planes = 1;
+  int64_t outputs = 1;
+  /// Of x, for one cell along the axis and for a plane.
+  int64_t slice_elements = 1;
+  int64_t plane_elements = 1;
+  /// The most that a block stages.
+  int64_t elements = 0;
+};
+
+template <class Reduction, class Loop>
+struct Bands {
+  static constexpr std::string_view kName = "bands";
+  static constexpr int kThreads = kBlockThreads;
+  using Cells = typename Reduction::Cells;
+
+  __device__ void operator()(int64_t block) const {
+    const auto [group, band] = bands.split(static_cast<int>(block));
+    const int first_plane = group * planes_in_block;
+    const int planes = std::min(planes_in_block, plane_count - first_plane);
+    const int first = band * outputs_in_band;
+    const int end = std::min(first + outputs_in_band, cut.outputs().divisor());
+    const Taps<int> cells = cut.cells_under(first, end);
+    const int begin = first_plane * plane_elements + cells.first * slice_elements;
+    const int count = (planes - 1) * plane_elements + cells.count * slice_elements;
+    const auto* staged = stage<kThreads>(shared_memory<void>(), reduction.x + begin, count);
+    finish_staging();
+
+    const auto load_cells = [&](int offset) { return Cells{staged[offset - begin]}; };
+    POOLKIT_NO_UNROLL
+    for (int item = thread_index(); item < planes * items_in_plane; item += kThreads) {
+      int rest = item;
+      const int lane = lanes.take_digit(rest);
+      FramePoint output{};
+      POOLKIT_UNROLL
+      for (int i = kColumns; i >= (Loop::kLength == 1 ? kDepth : kRows); --i)
+        output[i] = extents[i].take_digit(rest);
+      const Places origin = frame.origin(first_plane + rest, lane);
+      if constexpr (std::is_same_v<Loop, AnyWindow>) {
+        bool exists = true;
+        POOLKIT_UNROLL
+        for (int i = 0; i < kFrameAxes; ++i) {
+          if (i == cut_axis) exists = (output[i] += first) < end;
+        }
+        if (exists) reduce_one(origin, output, load_cells);
+      } else if (const int row = first + output[kRows] * Loop::kLength; row < end) {
+        Loop::run(reduction, frame, origin, row, end, output[kColumns], load_cells);
+      }
+    }
+  }
+
+  template <class Load>
+  __device__ void reduce_one(const Places& origin, const FramePoint& output,
+                             const Load& load_cells) const {
+    const FrameTaps taps = frame.taps(output);
+    const auto state = reduce_window(
+        reduction, frame, taps, origin.x, {},
+        [&](int offset, int position) { return reduction.lift(load_cells(offset), position); });
+    reduction.template write<true>(
+        state, frame.outlet(origin, output, frame.counted<float>(output, taps)));
+  }
+
+  Reduction reduction;
+  DeviceFrame frame;
+  AxisTaps<int> cut;
+  int cut_axis;
+  int plane_count;
+  int planes_in_block;
+  int outputs_in_band;
+  int slice_elements;
+  int plane_elements;
+  Divider<int> bands;
+  Divider<int> lanes;
+  /// A block's items along each axis. An item is a strip or an output.
+  std::array<Divider<int>, kFrameAxes> extents;
+  int items_in_plane;
+};
+
+// Whether x is row-major over planes, axes and lanes.
+bool is_dense(const Frame& frame) {
+  int64_t step = 1;
+  const auto follows = [&](const LoweredAxis& lowered) {
+    const bool adjacent = lowered.axis.input == 1 || lowered.step.x == step;
+    step *= lowered.axis.input;
+    return adjacent && step > 0;
+  };
+  return follows(frame.lanes) && std::all_of(frame.axes.rbegin(), frame.axes.rend(), follows) &&
+         std::all_of(std::make_reverse_iterator(frame.planes.end()),
+                     std::make_reverse_iterator(frame.planes.begin()), follows);
+}
+
+// Calls `visit` with the loop that suits the windows.
+template <class Visit>
+auto for_loop(const Frame& frame, const Visit& visit) {
+  if (frame.is_square(2, 2)) return visit(Strip<2, 2, 4>());
+  if (frame.is_square(3, 2)) return visit(Strip<3, 2, 4>());
+  if (frame.is_square(3, 1)) return visit(Strip<3, 1, 7>());
+  return visit(AnyWindow());
+}
+
+Cut cut_of(const Context& context, const WindowCall& call, const Frame& frame) {
+  // Eight blocks of the most fill a multiprocessor, and while some compute the others load. A small
+  // tensor is spread over a few blocks for each multiprocessor.
+  constexpr int64_t kMostBytes = 24 << 10;
+  constexpr int64_t kFewestBytes = 4 << 10;
+  constexpr int64_t kBlocks = 512;
+  const int size = size_of(call.dtype);
+  const int64_t room =
+      std::clamp(call.input_count() / kBlocks, kFewestBytes / size, kMostBytes / size);
+  const int64_t limit = context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
+
+  Cut cut;
+  while (cut.axis < kColumns && frame.lacks(cut.axis)) ++cut.axis;
+  const WindowAxis& axis = frame.axes[cut.axis].axis;
+  cut.plane_elements = call.input_count() / frame.plane_count();
+  cut.slice_elements = cut.plane_elements / axis.input;
+  cut.outputs = axis.output;
+  if (cut.plane_elements <= room && axis.output <= limit) {
+    // Each thread should have work, even if that is a whole plane.
+    const int64_t wanted = ceil_divide(kBlockThreads * frame.plane_count(), call.output_count());
+    cut.planes = std::min({std::max(room / cut.plane_elements, wanted),
+                           kMostBytes / size / cut.plane_elements, frame.plane_count(), limit});
+    cut.elements = cut.planes * cut.plane_elements;
+    return cut;
+  }
+  const int64_t strip = for_loop(frame, []<class Loop>(Loop) { return Loop::kLength; });
+  const int64_t advance = axis.adaptive ? ceil_divide(axis.input, axis.output) : axis.stride;
+  const int64_t fitting = (room / cut.slice_elements - axis.span()) / advance + 1;
+  const int64_t strips = ceil_divide(axis.output, strip);
+  const int64_t bands = ceil_divide(strips, std::max<int64_t>(fitting / strip, 1));
+  cut.outputs = std::min({ceil_divide(strips, bands) * strip, axis.output, limit});
+  cut.elements =
+      std::min((cut.outputs - 1) * advance + axis.span(), axis.input) * cut.slice_elements;
+  return cut;
+}
+
+// Whether the threads of a warp, each at its own output, would queue for the same few banks.
+bool has_bank_conflicts(const WindowCall& call, const Frame& frame, const Cut& cut) {
+  constexpr int64_t kAllBanksBytes = 128;
+  constexpr int64_t kHarmlessBytes = 16;
+  int64_t apart = cut.plane_elements;
+  for (const LoweredAxis& lowered : frame.axes) {
+    if (lowered.axis.output > 1) apart = lowered.axis.stride * lowered.step.x;
+  }
+  const int size = size_of(call.dtype);
+  return std::gcd(apart * size, kAllBanksBytes) > kHarmlessBytes * frame.lane_count();
+}
+
+Fit fit(const Context& context, const WindowCall& call) {
+  const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
+  if (!frame || !context.is_narrow(call.input_count()) || !is_dense(*frame) ||
+      (call.job.task == WindowTask::average && additions_in(*frame) > kMostNarrowAdditions)) {
+    return Fit::cannot;
+  }
+  const Cut cut = cut_of(context, call, *frame);
+  if (staged_bytes(cut.elements * size_of(call.dtype)) > kPlainSharedBytes) return Fit::cannot;
+
+  // It loads every cell, and a block's threads share nothing but the loading.
+  constexpr int64_t kMostCells = 256;
+  const int64_t cells = frame->window_cells();
+  const int64_t outputs_in_block = call.output_count() / frame->plane_count() /
+                                   frame->axes[cut.axis].axis.output * cut.outputs * cut.planes;
+  const bool balanced = outputs_in_block * cells >= cut.elements / 2 &&
+                        outputs_in_block <= 4 * cut.elements &&
+                        (cells <= 16 || (cells <= kMostCells && outputs_in_block >= 2 * kWarp));
+  return balanced && !frame->has_packed_lanes(call) && !has_bank_conflicts(call, *frame, cut)
+             ? Fit::suits
+             : Fit::can;
+}
+
+template <class Loop, class Reduction>
+Status run_bands(const Context& context, const WindowCall& call, const Frame& frame,
+                 const Reduction& reduction) {
+  const Cut cut = cut_of(context, call, frame);
+  const WindowAxis& axis = frame.axes[cut.axis].axis;
+  const int64_t bands = ceil_divide(axis.output, cut.outputs);
+  std::array<Divider<int>, kFrameAxes> extents;
+  int64_t items = frame.lane_count();
+  for (int i = 0; i < kFrameAxes; ++i) {
+    extents[i] = Divider<int>(i == cut.axis ? ceil_divide<int64_t>(cut.outputs, Loop::kLength)
+                                            : frame.axes[i].axis.output);
+    items *= extents[i].divisor();
+  }
+  const Bands<Reduction, Loop> kernel{.reduction = reduction,
+                                      .frame = {frame, call.job},
+                                      .cut = {axis, false},
+                                      .cut_axis = cut.axis,
+                                      .plane_count = static_cast<int>(frame.plane_count()),
+                                      .planes_in_block = static_cast<int>(cut.planes),
+                                      .outputs_in_band = static_cast<int>(cut.outputs),
+                                      .slice_elements = static_cast<int>(cut.slice_elements),
+                                      .plane_elements = static_cast<int>(cut.plane_elements),
+                                      .bands = Divider<int>(bands),
+                                      .lanes = Divider<int>(frame.lane_count()),
+                                      .extents = extents,
+                                      .items_in_plane = static_cast<int>(items)};
+  return launch(context, kernel, ceil_divide(frame.plane_count(), cut.planes) * bands,
+                staged_bytes(cut.elements * size_of(call.dtype)));
+}
+
+Status run(const Context& context, const WindowCall& call) {
+  const Frame frame = *Frame::of(context, call);
+  return for_fast_reduction<false>(call, [&](const auto& reduction) {
+    return for_loop(
+        frame, [&]<class Loop>(Loop) { return run_bands<Loop>(context, call, frame, reduction); });
+  });
+}
+
+}  // namespace
+
+extern const WindowKernel kBandsKernel{"bands", fit, run};
+
+}  // namespace poolkit::cuda

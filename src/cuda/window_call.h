@@ -1,0 +1,56 @@
+// A window op on its way to a kernel, and the engine's kernel list.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "core/window_lowering.h"
+#include "cuda/kernel_list.h"
+
+namespace poolkit::cuda {
+
+/// The tensor that its task writes is not empty. Any other may be.
+struct WindowCall {
+  WindowJob job;
+  /// Of x and dx.
+  DType dtype;
+  /// The same, unless an engine sends sums or norms to or from its own scratch.
+  DType y_dtype;
+  /// int64 where they are written.
+  DType index_dtype;
+  /// Winners settle ties by the lower position, which `plane_step` gives.
+  LoweredAxes axes;
+  /// With winners, y may be null.
+  PerTensor<std::byte*> data;
+
+  int rank() const { return axes.size(); }
+  int64_t input_count() const;
+  int64_t output_count() const;
+
+  /// A bound on all that a kernel counts: offsets, positions, the elements that it writes, and the
+  /// coordinates of taps, padding included.
+  int64_t largest_index() const;
+
+  /// The same call on a range of an untouched axis. Positions then count from its first cell.
+  WindowCall slice(int axis, int64_t begin, int64_t count) const;
+};
+
+using WindowKernel = KernelEntry<WindowCall>;
+
+/// The most real cells that a window has along an axis.
+int64_t most_cells(const WindowAxis& axis);
+
+/// Halves a call along the untouched axes that positions do not count, from the outermost, until
+/// each part `fits` or cannot be cut.
+Status for_each_slice(const WindowCall& call, const std::function<bool(const WindowCall&)>& fits,
+                      const std::function<Status(const WindowCall&)>& body);
+
+/// Runs a call that another kernel has made, on the kernel that suits it.
+Status run_inner_call(const Context& context, const WindowCall& call);
+
+/// For `extreme`, `average`, `winners` and `lp`.
+KernelList<WindowCall> forward_window_kernels();
+/// For the other tasks. No name is in both lists.
+KernelList<WindowCall> backward_window_kernels();
+
+}  // namespace poolkit::cuda

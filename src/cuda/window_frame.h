@@ -1,0 +1,46 @@
+// The form of a call that the fast kernels take: planes, up to three window axes, and lanes.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "cuda/window_call.h"
+
+namespace poolkit::cuda {
+
+inline constexpr int kFrameAxes = 3;
+inline constexpr int kDepth = 0;
+inline constexpr int kRows = 1;
+inline constexpr int kColumns = 2;
+
+struct Frame {
+  /// Nothing if the call needs more than 32 bits, or has a base dilation or more window axes.
+  static std::optional<Frame> of(const Context& context, const WindowCall& call);
+
+  /// Whether the axis is only there to fill the frame.
+  bool lacks(int axis) const { return axes[axis].axis.untouched(); }
+  int64_t lane_count() const { return lanes.axis.input; }
+  int64_t plane_count() const;
+  /// The most real cells that a window has.
+  int64_t window_cells() const;
+
+  /// Whether neither of the last two axes has dilation or bins, and there is no third.
+  bool is_plain() const;
+  /// Whether both are moreover windows of this size and stride, each with a real cell.
+  bool is_square(int64_t window, int64_t stride) const;
+
+  /// Whether the lanes are whole packs of 16 bytes in every tensor, given aligned first elements.
+  bool has_packed_lanes(const WindowCall& call) const;
+
+  /// The untouched axes, but for the lanes.
+  LoweredAxes planes{};
+  /// In memory order. Unit axes fill up the front.
+  std::array<LoweredAxis, kFrameAxes> axes{};
+  /// The innermost axis if it is untouched, and otherwise a unit axis.
+  LoweredAxis lanes{};
+};
+
+/// Whether the first element of each tensor is at a multiple of 16 bytes.
+bool has_aligned_data(const WindowCall& call);
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,54 @@
+// Elements as unsigned keys, of which the greatest wins a window.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+#include "core/types.h"
+
+namespace poolkit::cuda {
+
+/// Any NaN has the greatest key, and the two zeros have the same. `Key` is at least as wide as an
+/// element, whose bits it holds extended with zeros.
+template <class Key>
+class KeyCode {
+ public:
+  KeyCode() = default;
+  KeyCode(DType dtype, bool minimum)
+      : floating_(is_floating(dtype)), sign_(Key{1} << (8 * size_of(dtype) - 1)) {
+    if (floating_) {
+      infinity_ = static_cast<Key>(dtype == DType::float64   ? 0x7FF0000000000000
+                                   : dtype == DType::float32 ? 0x7F800000
+                                                             : infinity_bits(dtype));
+      flip_ = minimum ? sign_ : 0;
+    } else {
+      flip_ = (is_signed_integer(dtype) ? sign_ : 0) ^ (minimum ? sign_ | (sign_ - 1) : 0);
+    }
+  }
+
+  /// That of a window with no real cell.
+  __device__ Key lowest() const { return floating_ ? sign_ - infinity_ : 0; }
+
+  __device__ Key key_of(Key bits) const { return floating_ ? key_of_float(bits) : bits ^ flip_; }
+
+  __device__ Key key_of_float(Key bits) const {
+    const Key magnitude = bits & (sign_ - 1);
+    const Key key = ((bits ^ flip_) & sign_) != 0 ? sign_ - magnitude : sign_ + magnitude;
+    return magnitude > infinity_ ? sign_ | (sign_ - 1) : key;
+  }
+
+  __device__ Key bits_of(Key key) const {
+    if (!floating_) return key ^ flip_;
+    if (key == sign_) return 0;
+    return (key > sign_ ? key - sign_ : sign_ | (sign_ - key)) ^ flip_;
+  }
+
+ private:
+  bool floating_ = false;
+  Key sign_ = 0;
+  Key infinity_ = 0;
+  Key flip_ = 0;
+};
+
+}  // namespace poolkit::cuda

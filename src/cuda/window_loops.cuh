@@ -1,0 +1,188 @@
+// A frame on the device, and the loops over its windows that the fast forward kernels share.
+#pragma once
+
+#include <array>
+
+#include "cuda/nest.cuh"
+#include "cuda/window_frame.h"
+#include "cuda/window_reductions.cuh"
+#include "cuda/window_taps.cuh"
+
+namespace poolkit::cuda {
+
+/// An offset into each tensor and a position, or what one step along an axis adds to them.
+struct Places {
+  int x = 0;
+  int y = 0;
+  int index = 0;
+  int position = 0;
+
+  static Places along(const LoweredAxis& lowered) {
+    return {static_cast<int>(lowered.step.x), static_cast<int>(lowered.step.y),
+            static_cast<int>(lowered.step.indices), static_cast<int>(lowered.plane_step)};
+  }
+
+  /// Along an untouched axis.
+  __device__ Places plus(const Places& step, int count) const {
+    return {x + step.x * count, y + step.y * count, index + step.index * count,
+            position + step.position * count};
+  }
+};
+
+using FramePoint = std::array<int, kFrameAxes>;
+using FrameTaps = std::array<Taps<int>, kFrameAxes>;
+
+/// One of the threads that share a window: it takes every `rows`-th row from `row` on, and likewise
+/// columns.
+struct Share {
+  int row = 0;
+  int column = 0;
+  int rows = 1;
+  int columns = 1;
+};
+
+struct DeviceFrame {
+  DeviceFrame(const Frame& frame, const WindowJob& job)
+      : lane_step(Places::along(frame.lanes)), fixed_divisor(job.divisor) {
+    Loops<4> loops;
+    for (const auto& [axis, step, plane_step, dimension] : frame.planes) {
+      loops.push_back({axis.input, {step.x, step.y, step.indices, plane_step}});
+    }
+    planes = Nest<int, 4>(loops);
+    for (int i = 0; i < kFrameAxes; ++i) {
+      axes[i] = {frame.axes[i].axis, job.count_padding};
+      steps[i] = Places::along(frame.axes[i]);
+    }
+  }
+
+  __device__ Places origin(int plane, int lane) const {
+    const auto [x, y, index, position] = planes.at(plane);
+    return Places{x, y, index, position}.plus(lane_step, lane);
+  }
+
+  __device__ FrameTaps taps(const FramePoint& output) const {
+    return {axes[0].taps(output[0]), axes[1].taps(output[1]), axes[2].taps(output[2])};
+  }
+
+  /// `counted` is the product of the axes' factors in the divisor.
+  template <class Divisor>
+  __device__ Outlet<int, Divisor> outlet(const Places& origin, const FramePoint& output,
+                                         Divisor counted) const {
+    Outlet<int, Divisor> to{origin.y, origin.index, origin.position, counted > 0 ? counted : 1};
+    if (fixed_divisor != 0) to.divisor = static_cast<Divisor>(fixed_divisor);
+    POOLKIT_UNROLL
+    for (int i = 0; i < kFrameAxes; ++i) {
+      to.y += output[i] * steps[i].y;
+      to.index += output[i] * steps[i].index;
+    }
+    return to;
+  }
+
+  template <class Divisor>
+  __device__ Divisor counted(const FramePoint& output, const FrameTaps& taps) const {
+    Divisor product = 1;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kFrameAxes; ++i) {
+      product *= static_cast<Divisor>(axes[i].counted(output[i], taps[i].count));
+    }
+    return product;
+  }
+
+  Nest<int, 4> planes;
+  std::array<AxisTaps<int>, kFrameAxes> axes;
+  std::array<Places, kFrameAxes> steps;
+  Places lane_step;
+  int64_t fixed_divisor;
+};
+
+/// The most additions that a term of `reduce_window` goes through.
+inline int64_t additions_in(const Frame& frame, int64_t rows = 1, int64_t columns = 1) {
+  const auto cells = [&](int axis) { return most_cells(frame.axes[axis].axis); };
+  return cells(kDepth) * ceil_divide(cells(kRows), rows) + ceil_divide(cells(kColumns), columns);
+}
+
+/// A share of one window, of any size. `read(offset, position)` gives the state of a cell of x.
+template <class Reduction, class Read>
+__device__ typename Reduction::State reduce_window(const Reduction& reduction,
+                                                   const DeviceFrame& frame, const FrameTaps& taps,
+                                                   int origin, const Share& share,
+                                                   const Read& read) {
+  const auto cell = [&](int axis, int tap) {
+    return taps[axis].first + tap * frame.axes[axis].spacing();
+  };
+  const auto& [depth_step, row_step, column_step] = frame.steps;
+  auto total = reduction.identity();
+  POOLKIT_NO_UNROLL
+  for (int slice = 0; slice < taps[kDepth].count; ++slice) {
+    POOLKIT_NO_UNROLL
+    for (int row = share.row; row < taps[kRows].count; row += share.rows) {
+      const int offset =
+          origin + cell(kDepth, slice) * depth_step.x + cell(kRows, row) * row_step.x;
+      const int position =
+          cell(kDepth, slice) * depth_step.position + cell(kRows, row) * row_step.position;
+      auto part = reduction.identity();
+      POOLKIT_UNROLL_FOUR
+      for (int column = share.column; column < taps[kColumns].count; column += share.columns) {
+        const int at = cell(kColumns, column);
+        part = reduction.combine(
+            part, read(offset + at * column_step.x, position + at * column_step.position));
+      }
+      total = reduction.combine(total, part);
+    }
+  }
+  return total;
+}
+
+/// Square windows of a constant size and stride, in strips of `kLength` outputs down a column. The
+/// rows that they share are read and reduced once. Sums come out as `reduce_window` has them.
+template <int kWindowCells, int kStrideCells, int kStripLength>
+struct Strip {
+  static constexpr int kLength = kStripLength;
+  static constexpr int kCellRows = (kLength - 1) * kStrideCells + kWindowCells;
+
+  /// Writes the strip's outputs that are above `end_row`, of which there is one at least.
+  /// `load(offset)` gives cells of x, and is asked only for those under these outputs.
+  template <class Reduction, class Load>
+  __device__ static void run(const Reduction& reduction, const DeviceFrame& frame,
+                             const Places& origin, int first_row, int end_row, int column,
+                             const Load& load) {
+    const AxisTaps<int>& rows = frame.axes[kRows];
+    const AxisTaps<int>& columns = frame.axes[kColumns];
+    const int top = rows.start(first_row);
+    const int left = columns.start(column);
+    const int last_row = std::min(rows.start(end_row - 1) + kWindowCells, rows.input()) - 1;
+
+    // A tap outside takes the nearest cell, which is in its window too, so that no load waits
+    // behind a branch. Only a sum has to mask it.
+    typename Reduction::State across[kCellRows];
+    POOLKIT_UNROLL
+    for (int i = 0; i < kCellRows; ++i) {
+      const int row = std::max(std::min(top + i, last_row), 0);
+      POOLKIT_UNROLL
+      for (int j = 0; j < kWindowCells; ++j) {
+        const int at = std::max(std::min(left + j, columns.input() - 1), 0);
+        auto cells = load(origin.x + row * frame.steps[kRows].x + at * frame.steps[kColumns].x);
+        if (Reduction::kAdds && (row != top + i || at != left + j)) cells = {};
+        const auto state = reduction.lift(
+            cells, row * frame.steps[kRows].position + at * frame.steps[kColumns].position);
+        across[i] = j == 0 ? state : reduction.combine(across[i], state);
+      }
+    }
+
+    const auto width = static_cast<float>(columns.counted_plainly(column));
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) {
+      auto state = across[i * kStrideCells];
+      POOLKIT_UNROLL
+      for (int j = 1; j < kWindowCells; ++j)
+        state = reduction.combine(state, across[i * kStrideCells + j]);
+      const int row = first_row + i;
+      if (row < end_row) {
+        const float counted = width * static_cast<float>(rows.counted_plainly(row));
+        reduction.template write<true>(state, frame.outlet(origin, {0, row, column}, counted));
+      }
+    }
+  }
+};
+
+}  // namespace poolkit::cuda

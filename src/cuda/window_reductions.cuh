@@ -1,0 +1,273 @@
+// How the fast kernels reduce the common types, on `kLength` neighbouring lanes at once.
+//
+// A reduction has a `State`, with an `identity` and an associative `combine`. It can `lift` cells
+// to a state, or `read` them from x, and `write` a window's state to the outputs. Those in
+// window_any_type.cuh have the same form.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "cuda/numbers.cuh"
+#include "cuda/window_call.h"
+#include "cuda/window_keys.cuh"
+
+namespace poolkit::cuda {
+
+/// A float32 sum keeps its bound of 1e-5 if no term goes through more additions than this.
+inline constexpr int kMostNarrowAdditions = 160;
+
+/// Where a window's results go.
+template <class Index, class Divisor>
+struct Outlet {
+  Index y;
+  Index index;
+  /// What the axes that the window does not cross add to a winner's position.
+  Index position;
+  /// Not 0.
+  Divisor divisor;
+};
+
+template <class T, int kLength>
+struct Lanes {
+  using Element = T;
+  using Cells = Pack<T, kLength>;
+  using Divisor = float;
+  static constexpr int kLanes = kLength;
+  /// Whether the order of combining shows in the result, and a cell must not count twice.
+  static constexpr bool kAdds = false;
+
+  explicit Lanes(const WindowCall& call)
+      : x(reinterpret_cast<const T*>(call.data.x)), y(reinterpret_cast<T*>(call.data.y)) {}
+
+  /// Without `kAligned`, the lanes go one by one.
+  template <bool kAligned>
+  __device__ Cells cells_at(int offset) const {
+    if constexpr (kAligned) return load_input<Cells>(x + offset);
+    Cells cells;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) cells[i] = load_input<T>(x + offset + i);
+    return cells;
+  }
+
+  template <bool kAligned, class Value>
+  __device__ static void put(Value* target, const Pack<Value, kLength>& values) {
+    if constexpr (kAligned) return store(target, values);
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) target[i] = values[i];
+  }
+
+  const T* x;
+  T* y;
+};
+
+/// Maxima. Flipping bits makes maxima of minima, and unsigned bytes of signed ones.
+template <class T, int kLength>
+struct Extreme : Lanes<T, kLength> {
+  using Cells = Pack<T, kLength>;
+  /// Several short lanes share a register, and an instruction.
+  using Part = Word<kLength == 1 ? sizeof(T) : 4>;
+  using State = Pack<Part, sizeof(Cells) / sizeof(Part)>;
+  static constexpr int kParts = sizeof(Cells) / sizeof(Part);
+
+  explicit Extreme(const WindowCall& call) : Lanes<T, kLength>(call) {
+    constexpr uint32_t kEachLane = sizeof(T) == 1 ? 0x01010101 : sizeof(T) == 2 ? 0x00010001 : 1;
+    constexpr uint32_t kSign = 1U << (8 * sizeof(T) - 1);
+    if constexpr (sizeof(T) == 1) {
+      flip =
+          kEachLane * ((is_signed_integer(call.dtype) ? kSign : 0) ^ (call.job.minimum ? 0xFF : 0));
+    } else {
+      flip = kEachLane * (call.job.minimum ? kSign : 0);
+      lowest = kEachLane * (kSign | (sizeof(T) == 2 ? infinity_bits(call.dtype) : 0x7F800000));
+    }
+  }
+
+  __device__ State identity() const {
+    State state;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kParts; ++i) state[i] = static_cast<Part>(lowest);
+    return state;
+  }
+
+  __device__ State lift(const Cells& cells, int /*position*/) const {
+    return flipped(cast_bits<State>(cells));
+  }
+
+  __device__ State combine(State a, const State& b) const {
+    POOLKIT_UNROLL
+    for (int i = 0; i < kParts; ++i) a[i] = greater(a[i], b[i]);
+    return a;
+  }
+
+  template <bool kAligned>
+  __device__ void write(const State& state, const Outlet<int, float>& to) const {
+    this->template put<kAligned>(this->y + to.y, cast_bits<Cells>(flipped(state)));
+  }
+
+  __device__ State flipped(State state) const {
+    POOLKIT_UNROLL
+    for (int i = 0; i < kParts; ++i) state[i] ^= static_cast<Part>(flip);
+    return state;
+  }
+
+  __device__ static Part greater(Part a, Part b) {
+    using Pair = std::conditional_t<std::is_same_v<T, Half>, __half2, __nv_bfloat162>;
+    if constexpr (sizeof(T) == 4) {
+      return cast_bits<Part>(max_or_nan(cast_bits<float>(a), cast_bits<float>(b)));
+    } else if constexpr (sizeof(T) == 1) {
+      return kLength == 1 ? (a > b ? a : b) : static_cast<Part>(__vmaxu4(a, b));
+    } else if constexpr (kLength == 1) {
+      return cast_bits<Part>(__hmax_nan(cast_bits<T>(a), cast_bits<T>(b)));
+    } else {
+      return cast_bits<Part>(__hmax2_nan(cast_bits<Pair>(a), cast_bits<Pair>(b)));
+    }
+  }
+
+  uint32_t flip = 0;
+  uint32_t lowest = 0;
+};
+
+/// As good as a division, so that the mean of equal small integers is exact, in a third of the
+/// instructions. `inverse` is near 1 / divisor. A zero comes out positive.
+__device__ inline float quotient(float sum, float divisor, float inverse) {
+  const float rough = std::fma(sum, inverse, 0.0F);
+  const float refined = std::fma(std::fma(-rough, divisor, sum), inverse, rough);
+  return std::isfinite(refined) ? refined : rough;
+}
+
+template <class T, int kLength>
+struct Mean : Lanes<T, kLength> {
+  using Cells = Pack<T, kLength>;
+  using State = Pack<float, kLength>;
+  static constexpr bool kAdds = true;
+
+  using Lanes<T, kLength>::Lanes;
+
+  __device__ State identity() const { return {}; }
+
+  __device__ State lift(const Cells& cells, int /*position*/) const {
+    State state;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) state[i] = convert<float>(cells[i]);
+    return state;
+  }
+
+  __device__ State combine(State a, const State& b) const {
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) a[i] += b[i];
+    return a;
+  }
+
+  template <bool kAligned>
+  __device__ void write(const State& state, const Outlet<int, float>& to) const {
+    const float inverse = __fdividef(1, to.divisor);
+    Cells means;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i)
+      means[i] = convert<T>(quotient(state[i], to.divisor, inverse));
+    this->template put<kAligned>(this->y + to.y, means);
+  }
+};
+
+/// For floats, whose bits `T` holds. A lane is a key above the complement of a position, so the
+/// greatest is the winner in whatever order they meet.
+template <class T, int kLength>
+struct Winner : Lanes<T, kLength> {
+  using Cells = Pack<T, kLength>;
+  using State = Pack<uint64_t, kLength>;
+
+  explicit Winner(const WindowCall& call)
+      : Lanes<T, kLength>(call),
+        indices(reinterpret_cast<int64_t*>(call.data.indices)),
+        code(call.dtype, call.job.minimum) {}
+
+  /// -1 for a window with no real cell.
+  __device__ static int position_in(uint64_t lane) {
+    return static_cast<int>(~static_cast<uint32_t>(lane));
+  }
+
+  __device__ State identity() const {
+    State state;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) state[i] = uint64_t{code.lowest()} << 32;
+    return state;
+  }
+
+  __device__ State lift(const Cells& cells, int position) const {
+    State state;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) {
+      state[i] = uint64_t{code.key_of_float(cells[i])} << 32 | ~static_cast<uint32_t>(position);
+    }
+    return state;
+  }
+
+  __device__ State combine(State a, const State& b) const {
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) a[i] = a[i] > b[i] ? a[i] : b[i];
+    return a;
+  }
+
+  template <bool kAligned>
+  __device__ void write(const State& state, const Outlet<int, float>& to) const {
+    Cells values;
+    Pack<int64_t, kLength> positions;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) {
+      values[i] = static_cast<T>(code.bits_of(static_cast<uint32_t>(state[i] >> 32)));
+      const int position = position_in(state[i]);
+      positions[i] = position < 0 ? -1 : to.position + position;
+    }
+    if (this->y != nullptr) this->template put<kAligned>(this->y + to.y, values);
+    this->template put<kAligned>(indices + to.index, positions);
+  }
+
+  int64_t* indices;
+  KeyCode<uint32_t> code;
+};
+
+/// A reduction of this file, with the `read` that the others have too.
+template <class Reduction>
+struct Reading : Reduction {
+  using Reduction::Reduction;
+
+  template <bool kAligned>
+  __device__ typename Reduction::State read(int offset, int position) const {
+    return this->lift(this->template cells_at<kAligned>(offset), position);
+  }
+};
+
+/// Whether `for_fast_reduction` has one for the call.
+inline bool has_fast_reduction(const WindowCall& call) {
+  const bool floats = is_half(call.dtype) || call.dtype == DType::float32;
+  if (call.y_dtype != call.dtype || call.job.task == WindowTask::lp) return false;
+  return floats || (call.job.task == WindowTask::extreme && size_of(call.dtype) == 1);
+}
+
+template <template <class, int> class Kind, class T, bool kPacked>
+using FastReduction = Reading<Kind<T, kPacked ? kPackLength<T> : 1>>;
+
+template <template <class, int> class Kind, bool kPacked, class Visit>
+Status for_narrow_float(const WindowCall& call, const Visit& visit) {
+  if (call.dtype == DType::float32) return visit(FastReduction<Kind, float, kPacked>(call));
+  if (call.dtype == DType::float16) return visit(FastReduction<Kind, Half, kPacked>(call));
+  return visit(FastReduction<Kind, BrainHalf, kPacked>(call));
+}
+
+/// `for_fast_reduction`, for a call that finds no winners.
+template <bool kPacked, class Visit>
+Status for_fast_values(const WindowCall& call, const Visit& visit) {
+  if (call.job.task == WindowTask::average) return for_narrow_float<Mean, kPacked>(call, visit);
+  if (size_of(call.dtype) == 1) return visit(FastReduction<Extreme, uint8_t, kPacked>(call));
+  return for_narrow_float<Extreme, kPacked>(call, visit);
+}
+
+/// Calls `visit` with the call's reduction: of 16 bytes of lanes if `kPacked`, and else of one.
+template <bool kPacked, class Visit>
+Status for_fast_reduction(const WindowCall& call, const Visit& visit) {
+  if (call.job.task != WindowTask::winners) return for_fast_values<kPacked>(call, visit);
+  return is_half(call.dtype) ? visit(FastReduction<Winner, uint16_t, kPacked>(call))
+                             : visit(FastReduction<Winner, uint32_t, kPacked>(call));
+}
+
+}  // namespace poolkit::cuda
