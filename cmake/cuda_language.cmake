@@ -1,17 +1,8 @@
 # Enables CUDA and provides the target poolkit_cuda_runtime, or stops with an error.
 
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES $ENV{CUDAARCHS})
-endif()
-# The kernels need sm_80, and a parent project may well have nvcc's default, which is older.
-list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^[1-7][0-9](-|$)")
-set(cuda_targets "")
-if(NOT CMAKE_CUDA_ARCHITECTURES)
-  # They use nothing newer either, so one PTX serves both, in half the time that CMake's own list of
-  # architectures would take.
+# Unless told otherwise, CMake caches nvcc's default architecture, which only a parent project needs.
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES OFF)
-  set(cuda_targets -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=sm_90
-                   -gencode=arch=compute_80,code=compute_80)
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
@@ -24,6 +15,17 @@ enable_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA" OR CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.5)
   message(FATAL_ERROR "poolkit needs nvcc 12.5 or later, but found ${CMAKE_CUDA_COMPILER_ID} "
                       "${CMAKE_CUDA_COMPILER_VERSION}")
+endif()
+
+# The kernels need sm_80, and that default is older.
+list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^[1-7][0-9](-|$)")
+set(cuda_targets "")
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  # They use nothing newer either, so one PTX serves both, in half the time that CMake's own list of
+  # architectures would take.
+  set(CMAKE_CUDA_ARCHITECTURES OFF)
+  set(cuda_targets -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=sm_90
+                   -gencode=arch=compute_80,code=compute_80)
 endif()
 
 set(CMAKE_CUDA_STANDARD 20)
