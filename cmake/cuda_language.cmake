@@ -1,6 +1,6 @@
 # Enables CUDA and provides the target poolkit_cuda_runtime, or stops with an error.
 
-# Unless told otherwise, CMake caches nvcc's default architecture, which only a parent project needs.
+# CMake would cache nvcc's default architecture, which only a parent project needs.
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES OFF)
 endif()
@@ -43,5 +43,6 @@ target_include_directories(poolkit_cuda_runtime SYSTEM
                            INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_link_libraries(poolkit_cuda_runtime INTERFACE ${POOLKIT_CUDA_RUNTIME} Threads::Threads
                                                      ${CMAKE_DL_LIBS} rt)
-target_compile_options(poolkit_cuda_runtime
-                       INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr ${cuda_targets}>)
+target_compile_options(
+  poolkit_cuda_runtime
+  INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr ${cuda_targets}>)

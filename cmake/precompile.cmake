@@ -4,8 +4,10 @@
 set(headers "${CMAKE_CURRENT_LIST_DIR}/precompiled")
 if(POOLKIT_BUILD_TESTS)
   target_precompile_headers(poolkit_emulated PRIVATE "${headers}/standard.h")
-  foreach(target poolkit_test_objects poolkit_cuda_test_objects poolkit_c_test_objects poolkit_tests)
-    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${headers}/googletest.h>")
+  foreach(target poolkit_test_objects poolkit_cuda_test_objects poolkit_c_test_objects
+                 poolkit_tests)
+    target_precompile_headers(${target}
+                              PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${headers}/googletest.h>")
   endforeach()
 endif()
 
