@@ -298,8 +298,8 @@ typedef struct poolkit_plan_info {
   poolkit_margins padding[POOLKIT_MAX_RANK];  ///< For each axis, with the "same" modes worked out.
 } poolkit_plan_info;
 
-#define POOLKIT_PLAN_INFO_INIT                                                              \
-  {                                                                                         \
+#define POOLKIT_PLAN_INFO_INIT                                  \
+  {                                                             \
     sizeof(poolkit_plan_info), NULL, NULL, 0, 0, 0, 0, {{0, 0}} \
   }
 

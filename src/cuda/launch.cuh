@@ -6,6 +6,9 @@
 //     static constexpr int kThreads;                    // To a block, in whole warps.
 //     __device__ void operator()(int64_t block) const;  // With threadIdx.x in [0, kThreads).
 //
+// It may also have `kResidentBlocks`: how many blocks should fit a multiprocessor, which sets its
+// budget of registers. Without that the compiler chooses, and may spill to fit one block more.
+//
 // It knows its block by that number, never by `blockIdx`, so no extent meets a limit of the grid.
 #pragma once
 
@@ -36,7 +39,16 @@ struct Launch {
 Status launch_erased(const Context& context, const Launch& launch);
 
 template <class Kernel>
-__global__ void __launch_bounds__(Kernel::kThreads)
+constexpr int resident_blocks() {
+  if constexpr (requires { Kernel::kResidentBlocks; }) {
+    return Kernel::kResidentBlocks;
+  } else {
+    return 0;
+  }
+}
+
+template <class Kernel>
+__global__ void __launch_bounds__(Kernel::kThreads, resident_blocks<Kernel>())
     entry(const __grid_constant__ Kernel kernel, const int64_t first_block) {
   kernel(first_block + blockIdx.x);
 }

@@ -22,6 +22,7 @@ __device__ T* stage(void* buffer, const T* source, int count) {
   T* target = static_cast<T*>(buffer) + skew;
   const int head = std::min((kLength - skew) % kLength, count);
   const int tail = count - (count - head) % kLength;
+  POOLKIT_NO_UNROLL
   for (int i = head + thread_index() * kLength; i < tail; i += kThreads * kLength) {
     __pipeline_memcpy_async(target + i, source + i, kPackBytes);
   }

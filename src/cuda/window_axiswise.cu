@@ -34,6 +34,7 @@ template <class Reduction>
 struct Pass {
   static constexpr std::string_view kName = "axiswise";
   static constexpr int kThreads = kBlockThreads;
+  static constexpr int kResidentBlocks = 3;
   using State = typename Reduction::State;
 
   __device__ void operator()(int64_t block) const {
@@ -294,8 +295,6 @@ class Solver {
   std::optional<Scratch> states_;
 };
 
-Fit fit(const Context& /*context*/, const WindowCall& /*call*/) { return Fit::suits; }
-
 Status run(const Context& context, const WindowCall& call) {
   constexpr int kLargestState = 16;
   const auto fits = [&](const WindowCall& part) {
@@ -309,6 +308,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kAxiswiseKernel{"axiswise", fit, run};
+extern const WindowKernel kAxiswiseKernel{"axiswise", always_suits<WindowCall>, run};
 
 }  // namespace poolkit::cuda

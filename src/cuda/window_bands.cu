@@ -18,6 +18,11 @@ struct AnyWindow {
   static constexpr int kLength = 1;
 };
 
+// For windows along one plain axis, which takes a third of the instructions.
+struct Line {
+  static constexpr int kLength = 1;
+};
+
 // How blocks divide the outputs: by planes, or within a plane along its first window axis.
 struct Cut {
   int axis = 0;
@@ -34,6 +39,7 @@ template <class Reduction, class Loop>
 struct Bands {
   static constexpr std::string_view kName = "bands";
   static constexpr int kThreads = kBlockThreads;
+  static constexpr int kResidentBlocks = sizeof(typename Reduction::State) > 4 ? 4 : 6;
   using Cells = typename Reduction::Cells;
 
   __device__ void operator()(int64_t block) const {
@@ -48,25 +54,32 @@ struct Bands {
     const auto* staged = stage<kThreads>(shared_memory<void>(), reduction.x + begin, count);
     finish_staging();
 
-    const auto load_cells = [&](int offset) { return Cells{staged[offset - begin]}; };
+    const auto load_cells = [&](int offset) { return Cells{staged[offset]}; };
     POOLKIT_NO_UNROLL
     for (int item = thread_index(); item < planes * items_in_plane; item += kThreads) {
       int rest = item;
       const int lane = lanes.take_digit(rest);
       FramePoint output{};
+      constexpr int kFirstAxis = std::is_same_v<Loop, AnyWindow> ? kDepth
+                                 : std::is_same_v<Loop, Line>    ? kColumns
+                                                                 : kRows;
       POOLKIT_UNROLL
-      for (int i = kColumns; i >= (Loop::kLength == 1 ? kDepth : kRows); --i)
-        output[i] = extents[i].take_digit(rest);
-      const Places origin = frame.origin(first_plane + rest, lane);
+      for (int i = kColumns; i >= kFirstAxis; --i) output[i] = extents[i].take_digit(rest);
+      Places origin = frame.origin(first_plane + rest, lane);
+      origin.x -= begin;
       if constexpr (std::is_same_v<Loop, AnyWindow>) {
         bool exists = true;
         POOLKIT_UNROLL
         for (int i = 0; i < kFrameAxes; ++i) {
-          if (i == cut_axis) exists = (output[i] += first) < end;
+          output[i] += i == cut_axis ? first : 0;
+          exists = exists && output[i] < frame.axes[i].outputs().divisor();
         }
         if (exists) reduce_one(origin, output, load_cells);
+      } else if constexpr (std::is_same_v<Loop, Line>) {
+        if (first + output[kColumns] < end)
+          reduce_line(origin, first + output[kColumns], load_cells);
       } else if (const int row = first + output[kRows] * Loop::kLength; row < end) {
-        Loop::run(reduction, frame, origin, row, end, output[kColumns], load_cells);
+        Loop::template run<false>(reduction, frame, staged, origin, row, end, output[kColumns]);
       }
     }
   }
@@ -80,6 +93,20 @@ struct Bands {
         [&](int offset, int position) { return reduction.lift(load_cells(offset), position); });
     reduction.template write<true>(
         state, frame.outlet(origin, output, frame.counted<float>(output, taps)));
+  }
+
+  template <class Load>
+  __device__ void reduce_line(const Places& origin, int column, const Load& load_cells) const {
+    const Taps<int> taps = cut.taps_plainly(column);
+    const Places& step = frame.steps[kColumns];
+    auto state = reduction.identity();
+    POOLKIT_NO_UNROLL
+    for (int at = taps.first; at < taps.first + taps.count; ++at) {
+      state = reduction.combine(
+          state, reduction.lift(load_cells(origin.x + at * step.x), at * step.position));
+    }
+    const auto counted = static_cast<float>(frame.axes[kColumns].counted_plainly(column));
+    reduction.template write<true>(state, frame.outlet(origin, {0, 0, column}, counted));
   }
 
   Reduction reduction;
@@ -117,11 +144,12 @@ auto for_loop(const Frame& frame, const Visit& visit) {
   if (frame.is_square(2, 2)) return visit(Strip<2, 2, 4>());
   if (frame.is_square(3, 2)) return visit(Strip<3, 2, 4>());
   if (frame.is_square(3, 1)) return visit(Strip<3, 1, 7>());
+  if (frame.is_plain() && frame.lacks(kRows) && frame.window_cells() <= 8) return visit(Line());
   return visit(AnyWindow());
 }
 
 Cut cut_of(const Context& context, const WindowCall& call, const Frame& frame) {
-  // Eight blocks of the most fill a multiprocessor, and while some compute the others load. A small
+  // Six blocks of the most fit a multiprocessor, and while some compute the others load. A small
   // tensor is spread over a few blocks for each multiprocessor.
   constexpr int64_t kMostBytes = 24 << 10;
   constexpr int64_t kFewestBytes = 4 << 10;

@@ -28,6 +28,10 @@ struct Direct {
   static constexpr std::string_view kName = "direct";
   static constexpr int kThreads = kBlockThreads;
   using State = typename Reduction::State;
+  static constexpr int kResidentBlocks = Reduction::kLanes == 1 && sizeof(State) <= 4 ? 5
+                                         : sizeof(State) <= 32 && !std::is_same_v<Reduction, Norm>
+                                             ? 4
+                                             : 3;
 
   __device__ void operator()(int64_t block) const {
     if (Reduction::kLanes == 1 || aligned) {

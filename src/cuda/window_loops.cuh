@@ -43,7 +43,9 @@ struct Share {
 
 struct DeviceFrame {
   DeviceFrame(const Frame& frame, const WindowJob& job)
-      : lane_step(Places::along(frame.lanes)), fixed_divisor(job.divisor) {
+      : lane_step(Places::along(frame.lanes)),
+        fixed_divisor(job.divisor),
+        narrow_divisor(static_cast<float>(job.divisor)) {
     Loops<4> loops;
     for (const auto& [axis, step, plane_step, dimension] : frame.planes) {
       loops.push_back({axis.input, {step.x, step.y, step.indices, plane_step}});
@@ -69,7 +71,11 @@ struct DeviceFrame {
   __device__ Outlet<int, Divisor> outlet(const Places& origin, const FramePoint& output,
                                          Divisor counted) const {
     Outlet<int, Divisor> to{origin.y, origin.index, origin.position, counted > 0 ? counted : 1};
-    if (fixed_divisor != 0) to.divisor = static_cast<Divisor>(fixed_divisor);
+    if constexpr (std::is_same_v<Divisor, float>) {
+      to.divisor = narrow_divisor != 0 ? narrow_divisor : std::fmax(counted, 1.0F);
+    } else if (fixed_divisor != 0) {
+      to.divisor = static_cast<Divisor>(fixed_divisor);
+    }
     POOLKIT_UNROLL
     for (int i = 0; i < kFrameAxes; ++i) {
       to.y += output[i] * steps[i].y;
@@ -92,7 +98,9 @@ struct DeviceFrame {
   std::array<AxisTaps<int>, kFrameAxes> axes;
   std::array<Places, kFrameAxes> steps;
   Places lane_step;
+  /// The job's, or 0.
   int64_t fixed_divisor;
+  float narrow_divisor;
 };
 
 /// The most additions that a term of `reduce_window` goes through.
@@ -141,11 +149,13 @@ struct Strip {
   static constexpr int kCellRows = (kLength - 1) * kStrideCells + kWindowCells;
 
   /// Writes the strip's outputs that are above `end_row`, of which there is one at least.
-  /// `load(offset)` gives cells of x, and is asked only for those under these outputs.
-  template <class Reduction, class Load>
+  /// `cells` is where `origin.x` counts from, in global memory or else in shared memory. Only those
+  /// under these outputs are read.
+  template <bool kGlobal, class Reduction>
   __device__ static void run(const Reduction& reduction, const DeviceFrame& frame,
-                             const Places& origin, int first_row, int end_row, int column,
-                             const Load& load) {
+                             const typename Reduction::Element* cells, const Places& origin,
+                             int first_row, int end_row, int column) {
+    using Cells = typename Reduction::Cells;
     const AxisTaps<int>& rows = frame.axes[kRows];
     const AxisTaps<int>& columns = frame.axes[kColumns];
     const int top = rows.start(first_row);
@@ -158,15 +168,18 @@ struct Strip {
     POOLKIT_UNROLL
     for (int i = 0; i < kCellRows; ++i) {
       const int row = std::max(std::min(top + i, last_row), 0);
+      const auto* line = cells + (origin.x + row * frame.steps[kRows].x);
       POOLKIT_UNROLL
       for (int j = 0; j < kWindowCells; ++j) {
         const int at = std::max(std::min(left + j, columns.input() - 1), 0);
-        auto cells = load(origin.x + row * frame.steps[kRows].x + at * frame.steps[kColumns].x);
-        if (Reduction::kAdds && (row != top + i || at != left + j)) cells = {};
+        const auto* place = line + at * frame.steps[kColumns].x;
+        Cells tap = kGlobal ? load_input<Cells>(place) : load<Cells>(place);
+        if (Reduction::kAdds && at != left + j) tap = {};
         const auto state = reduction.lift(
-            cells, row * frame.steps[kRows].position + at * frame.steps[kColumns].position);
+            tap, row * frame.steps[kRows].position + at * frame.steps[kColumns].position);
         across[i] = j == 0 ? state : reduction.combine(across[i], state);
       }
+      if (Reduction::kAdds && row != top + i) across[i] = {};
     }
 
     const auto width = static_cast<float>(columns.counted_plainly(column));

@@ -43,18 +43,24 @@ struct Lanes {
   /// Without `kAligned`, the lanes go one by one.
   template <bool kAligned>
   __device__ Cells cells_at(int offset) const {
-    if constexpr (kAligned) return load_input<Cells>(x + offset);
     Cells cells;
-    POOLKIT_UNROLL
-    for (int i = 0; i < kLength; ++i) cells[i] = load_input<T>(x + offset + i);
+    if constexpr (kAligned) {
+      cells = load_input<Cells>(x + offset);
+    } else {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kLength; ++i) cells[i] = load_input<T>(x + offset + i);
+    }
     return cells;
   }
 
   template <bool kAligned, class Value>
   __device__ static void put(Value* target, const Pack<Value, kLength>& values) {
-    if constexpr (kAligned) return store(target, values);
-    POOLKIT_UNROLL
-    for (int i = 0; i < kLength; ++i) target[i] = values[i];
+    if constexpr (kAligned) {
+      store(target, values);
+    } else {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kLength; ++i) target[i] = values[i];
+    }
   }
 
   const T* x;

@@ -13,6 +13,8 @@ template <class Reduction, int kStride>
 struct Strips {
   static constexpr std::string_view kName = "strips";
   static constexpr int kThreads = 256;
+  // A few threads with many loads in flight each keep the memory as busy as many with few.
+  static constexpr int kResidentBlocks = 2;
   // As long as registers allow.
   static constexpr size_t kStateBytes = sizeof(typename Reduction::State);
   using Loop = Strip<kWindow, kStride,
@@ -29,9 +31,8 @@ struct Strips {
     const int chunk = chunks.take_digit(rest);
     const int strip = strips.take_digit(rest);
     const Places origin = frame.origin(rest, (chunk * packs.divisor() + pack) * Reduction::kLanes);
-    Loop::run(reduction, frame, origin, strip * Loop::kLength,
-              frame.axes[kRows].outputs().divisor(), column,
-              [&](int offset) { return reduction.template cells_at<true>(offset); });
+    Loop::template run<true>(reduction, frame, reduction.x, origin, strip * Loop::kLength,
+                             frame.axes[kRows].outputs().divisor(), column);
   }
 
   Reduction reduction;

@@ -26,7 +26,8 @@ class AxisTaps {
         window_(static_cast<Index>(axis.window)),
         stride_(static_cast<Index>(axis.stride)),
         before_(static_cast<Index>(axis.before)),
-        padded_end_(static_cast<Index>(axis.input + axis.after)),
+        counted_begin_(static_cast<Index>(count_padding ? -axis.before : 0)),
+        counted_end_(static_cast<Index>(axis.input + (count_padding ? axis.after : 0))),
         spacing_(axis.dilation / std::gcd(axis.dilation, axis.base_dilation)),
         outputs_(std::max<int64_t>(axis.output, 1)),
         adaptive_(axis.adaptive),
@@ -52,7 +53,9 @@ class AxisTaps {
     if constexpr (kWide) {
       if (holes_.apart > 1) return between_holes(output);
     }
-    return clipped(start(output), window_);
+    if (spacing() > 1) return clipped(start(output), window_);
+    const Taps<Index> plain = taps_plainly(output);
+    return plain.count > 0 ? plain : Taps<Index>{0, 0};
   }
 
   /// The real ones among `count` taps from `start` on.
@@ -79,15 +82,20 @@ class AxisTaps {
 
   /// This axis's factor in the divisor of an output that has `real` cells along it.
   __device__ Index counted(Index output, Index real) const {
-    return count_padding_ ? std::min(taps_below(padded_end_, start(output)), window_) : real;
+    return count_padding_ ? std::min(taps_below(counted_end_, start(output)), window_) : real;
   }
 
-  /// `counted`, in fewer steps, for an axis with neither dilation nor bins.
+  // `taps` and `counted` in fewer steps, for an axis with neither dilation nor bins. Where there is
+  // no cell, the count may be negative and `first` anything.
+
+  __device__ Taps<Index> taps_plainly(Index output) const {
+    const Index first = std::max<Index>(start(output), 0);
+    return {first, std::min(start(output) + window_, input_) - first};
+  }
+
   __device__ Index counted_plainly(Index output) const {
-    const Index from = start(output);
-    return count_padding_
-               ? std::min(padded_end_ - from, window_)
-               : std::max<Index>(std::min(input_, from + window_) - std::max<Index>(from, 0), 0);
+    return std::min(start(output) + window_, counted_end_) -
+           std::max(start(output), counted_begin_);
   }
 
  private:
@@ -132,7 +140,8 @@ class AxisTaps {
   Index window_ = 1;
   Index stride_ = 1;
   Index before_ = 0;
-  Index padded_end_ = 1;
+  Index counted_begin_ = 0;
+  Index counted_end_ = 1;
   Divider<Index> spacing_;
   Divider<Index> outputs_;
   bool adaptive_ = false;

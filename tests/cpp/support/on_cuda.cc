@@ -81,6 +81,7 @@ std::set<std::string_view> run_cuda_kernels(const Problem& problem, const Trial&
       if (status.argument() == "kernel") break;
       EXPECT_TRUE(status.ok()) << status.message();
       std::vector<std::vector<std::byte>> bits;
+      bits.reserve(results.size());
       for (const TestTensor& result : results) bits.push_back(result.bytes());
       if (verified.insert(bits).second) {
         verify(results);

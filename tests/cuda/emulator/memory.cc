@@ -17,11 +17,8 @@ constexpr size_t kGuardedBytes = 32 << 20;
 
 void expose(const char* memory, const Allocation& allocation, bool exposed) {
   if (allocation.bytes > kGuardedBytes) return;
-  if (exposed) {
-    ASAN_UNPOISON_MEMORY_REGION(memory, allocation.bytes);
-  } else {
-    ASAN_POISON_MEMORY_REGION(memory, allocation.bytes);
-  }
+  ASAN_UNPOISON_MEMORY_REGION(memory, allocation.bytes);
+  if (!exposed) ASAN_POISON_MEMORY_REGION(memory, allocation.bytes);
 }
 
 void fill_with_rubbish(void* memory, size_t bytes) {

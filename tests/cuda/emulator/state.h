@@ -30,7 +30,7 @@ struct Allocation {
 
 /// Counts calls down to the one that is to fail.
 struct Injection {
-  bool strikes() { return calls_left >= 0 && calls_left-- == 0; }
+  bool strikes() { return std::exchange(calls_left, std::max<int64_t>(calls_left - 1, -1)) == 0; }
 
   int64_t calls_left = -1;
 };

@@ -1,0 +1,103 @@
+// Every op on the caller's stream, in a graph, and with nothing to do.
+
+#include <cuda_runtime.h>
+
+#include <thread>
+
+#include "each_op.h"
+#include "poolkit/ops.h"
+
+namespace poolkit::testing {
+namespace {
+
+class CudaStream : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_EQ(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), cudaSuccess);
+  }
+  void TearDown() override {
+    EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);
+    EXPECT_EQ(cudaStreamDestroy(stream_), cudaSuccess);
+  }
+
+  // Captures the call, and replays it twice.
+  void expect_right_in_a_graph(DeviceCall& call) {
+    ASSERT_EQ(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal), cudaSuccess);
+    const Status status = call.run({.stream = stream_});
+    cudaGraph_t graph = nullptr;
+    ASSERT_EQ(cudaStreamEndCapture(stream_, &graph), cudaSuccess) << status.message();
+    cudaGraphExec_t program = nullptr;
+    ASSERT_EQ(cudaGraphInstantiate(&program, graph, 0), cudaSuccess);
+    if (call.op() == Op::where) {
+      EXPECT_EQ(status.code(), StatusCode::unsupported) << status.message();
+    } else {
+      EXPECT_TRUE(status.ok()) << status.message();
+      for (int replay = 0; replay < 2; ++replay) {
+        call.spoil_outputs();
+        EXPECT_EQ(cudaGraphLaunch(program, stream_), cudaSuccess);
+        call.expect_right_outputs(stream_);
+      }
+    }
+    EXPECT_EQ(cudaGraphExecDestroy(program), cudaSuccess);
+    EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+  }
+
+  cudaStream_t stream_ = nullptr;
+};
+
+TEST_F(CudaStream, EveryOpRunsOnIt) {
+  for (const std::string& text : problems_of_each_op(2)) {
+    SCOPED_TRACE(text);
+    DeviceCall call(text);
+    EXPECT_EQ(call.run({.check = false, .stream = stream_}).message(), "ok");
+    call.expect_right_outputs(stream_);
+  }
+}
+
+TEST_F(CudaStream, EveryOpButWhereCanBeCaptured) {
+  for (const std::string& text : problems_of_each_op(2)) {
+    SCOPED_TRACE(text);
+    DeviceCall call(text);
+    expect_right_in_a_graph(call);
+  }
+}
+
+TEST_F(CudaStream, AnEmptyBatchOfAnyOpLeavesALaterWhereAlone) {
+  TestTensor values(DType::int32, {4}, {1, 2, 3, 4});
+  TestTensor one(DType::int32, {}, Values{1});
+  const DeviceCopy there(values);
+  for (const std::string& text : problems_of_each_op(0)) {
+    SCOPED_TRACE(text);
+    EXPECT_EQ(DeviceCall(text).run({.stream = stream_}).message(), "ok");
+    EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);
+    const Tensor found = where(equal(there, one).value()).value();
+    const Tensor rows = Tensor::copy_of(found, Device::cpu()).value();
+    EXPECT_EQ(rows.shape(), (Shape{1, 1}));
+    EXPECT_EQ(values_of(rows), Values{0});
+  }
+}
+
+TEST_F(CudaStream, OneCanBeMadeToFollowAnother) {
+  DeviceCall call(problems_of_each_op(2).front());
+  ASSERT_TRUE(call.run({.stream = stream_}).ok());
+  ASSERT_TRUE(order_streams(Device::cuda(), stream_, nullptr).ok());
+  call.expect_right_outputs(nullptr);
+}
+
+TEST(CudaThreads, RunOpsSideBySide) {
+  const auto run_each_op = [] {
+    cudaStream_t stream = nullptr;
+    ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+    for (const std::string& text : problems_of_each_op(1)) {
+      DeviceCall call(text);
+      EXPECT_EQ(call.run({.stream = stream}).message(), "ok") << text;
+      call.expect_right_outputs(stream);
+    }
+    EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
+  };
+  const std::jthread other(run_each_op);
+  run_each_op();
+}
+
+}  // namespace
+}  // namespace poolkit::testing
