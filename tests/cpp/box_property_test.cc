@@ -1,9 +1,10 @@
-// What must hold of the box ops where the oracle cannot go, or apart from it.
+// What must hold of the box ops where the oracle cannot go, or apart from it, on each device.
 
 #include <cmath>
 #include <limits>
 #include <numeric>
 
+#include "core/environment.h"
 #include "poolkit/ops.h"
 #include "support/check.h"
 
@@ -19,7 +20,7 @@ TestTensor doubles(const Shape& shape, const Values& values) {
 
 Values values_in(const Result<Tensor>& result) {
   EXPECT_TRUE(result.ok()) << result.status().message();
-  return result.ok() ? values_of(*result) : Values();
+  return result.ok() ? values_of(Tensor::copy_of(*result, Device::cpu()).value()) : Values();
 }
 
 double dot(const Values& a, const Values& b) {
@@ -36,15 +37,33 @@ struct Boxes {
   TestTensor indices;
 };
 
-Values crop(TestTensor x, Boxes boxes, const CropOptions& options) {
-  return values_in(crop_and_resize(x, boxes.coordinates, boxes.indices, options));
-}
+class OnDevice : public ::testing::TestWithParam<Device> {
+ protected:
+  static Tensor there(TestTensor& tensor) { return Tensor::copy_of(tensor, GetParam()).value(); }
 
-Values align(TestTensor x, Boxes boxes, const RoiAlignOptions& options) {
-  return values_in(roi_align(x, boxes.coordinates, boxes.indices, options));
-}
+  // `op` takes the tensors, then the boxes and the options.
+  template <class Op, class Options, class... Tensors>
+  static Values run(const Op& op, Boxes boxes, const Options& options, Tensors... tensors) {
+    return values_in(op(there(tensors)..., there(boxes.coordinates), there(boxes.indices), options,
+                        RunOptions()));
+  }
 
-TEST(BoxValues, ByHand) {
+  static Values crop(const TestTensor& x, const Boxes& boxes, const CropOptions& options) {
+    return run(crop_and_resize, boxes, options, x);
+  }
+
+  static Values align(const TestTensor& x, const Boxes& boxes, const RoiAlignOptions& options) {
+    return run(roi_align, boxes, options, x);
+  }
+
+  static void expect_adjoint(Random& random, const Values& coordinates, double scale,
+                             int64_t ratio);
+};
+
+using BoxValues = OnDevice;
+using BoxGradients = OnDevice;
+
+TEST_P(BoxValues, ByHand) {
   const TestTensor x = doubles({1, 2, 2}, {1, 2, 3, 4});
   EXPECT_EQ(crop(x, Boxes({0, 0, 1, 1}), {"NHW", {1}}), Values{2.5});
   EXPECT_EQ(crop(x, Boxes({1, 0, 0, 2}), {"NHW", {2, 3}, CropMethod::bilinear, -1}),
@@ -61,7 +80,7 @@ TEST(BoxValues, ByHand) {
   EXPECT_EQ(align(x, Boxes({0, 0, 0, 0}), {"NHW", {1}, false}), Values{2.5});
 }
 
-TEST(BoxValues, RoundingKeepsABoxInTheImage) {
+TEST_P(BoxValues, RoundingKeepsABoxInTheImage) {
   for (int64_t width = 1; width < 40; ++width) {
     const TestTensor x = doubles({1, 1, width}, {1});
     for (int64_t size = 1; size < 40; ++size) {
@@ -71,19 +90,18 @@ TEST(BoxValues, RoundingKeepsABoxInTheImage) {
   }
 }
 
-TEST(BoxValues, TiesGoToTheFirstSampleInTheImage) {
+TEST_P(BoxValues, TiesGoToTheFirstSampleInTheImage) {
   TestTensor x = doubles({1, 2, 3}, {0});
   TestTensor dy = doubles({1, 1, 1}, {8});
   // Its samples stand on the pixels, and on some beyond the image.
   Boxes box({-3, 0, 3, 2});
   for (const RoiMode mode : {RoiMode::max, RoiMode::onnx_max}) {
     const RoiAlignOptions options{"NHW", {1}, true, 1, 0, mode};
-    EXPECT_EQ(values_in(roi_align_grad(x, dy, box.coordinates, box.indices, options)),
-              (Values{8, 0, 0, 0, 0, 0}));
+    EXPECT_EQ(run(roi_align_grad, box, options, x, dy), (Values{8, 0, 0, 0, 0, 0}));
   }
 }
 
-TEST(BoxValues, AHugeBoxStillFindsTheImage) {
+TEST_P(BoxValues, AHugeBoxStillFindsTheImage) {
   const TestTensor x = doubles({1, 2, 3}, {1, 2, 3, 4, 5, 6});
   for (const double far : {1e15, 1e30, 1e150, 1e308, kLargest}) {
     SCOPED_TRACE(far);
@@ -103,7 +121,7 @@ TEST(BoxValues, AHugeBoxStillFindsTheImage) {
   }
 }
 
-TEST(BoxValues, TheLargestSamplingRatioGivesTheLimit) {
+TEST_P(BoxValues, TheLargestSamplingRatioGivesTheLimit) {
   const TestTensor x = doubles({1, 2, 3}, {1, 2, 3, 4, 5, 6});
   const auto limit = [&](RoiMode mode) {
     return align(x, Boxes({0, 0, 2, 1}), {"NHW", {1}, false, 1, INT32_MAX, mode})[0];
@@ -114,7 +132,8 @@ TEST(BoxValues, TheLargestSamplingRatioGivesTheLimit) {
 }
 
 // Each op is linear in x, at least near it, so <y, dy> = <x, dx>.
-void expect_adjoint(Random& random, const Values& coordinates, double scale, int64_t ratio) {
+void OnDevice::expect_adjoint(Random& random, const Values& coordinates, double scale,
+                              int64_t ratio) {
   const bool planar = one_in(random, 2);
   const char* layout = planar ? "NCHW" : "NHWC";
   const Shape shape{1, 5, 6, 5};
@@ -128,20 +147,20 @@ void expect_adjoint(Random& random, const Values& coordinates, double scale, int
   SCOPED_TRACE(::testing::PrintToString(std::tuple(coordinates, scale, ratio, size, layout)));
   for (const CropMethod method : {CropMethod::bilinear, CropMethod::nearest}) {
     const CropOptions options{layout, {size}, method};
-    const auto dx =
-        crop_and_resize_grad_image(shape, dy, boxes.coordinates, boxes.indices, options);
+    const auto dx = crop_and_resize_grad_image(shape, there(dy), there(boxes.coordinates),
+                                               there(boxes.indices), options);
     EXPECT_NEAR(dot(crop(x, boxes, options), dys), dot(values_in(dx), xs), 1e-9);
   }
   for (const RoiMode mode : kModes) {
     const RoiAlignOptions options{layout, {size}, one_in(random, 2), scale, ratio, mode};
-    const auto dx = roi_align_grad(x, dy, boxes.coordinates, boxes.indices, options);
-    EXPECT_NEAR(dot(align(x, boxes, options), dys), dot(values_in(dx), xs), 1e-9);
+    const Values dx = run(roi_align_grad, boxes, options, x, dy);
+    EXPECT_NEAR(dot(align(x, boxes, options), dys), dot(dx, xs), 1e-9);
   }
 }
 
-TEST(BoxGradients, AreAdjointAtAnyMagnitude) {
+TEST_P(BoxGradients, AreAdjointAtAnyMagnitude) {
   Random random(4);
-  for (int round = 0; round < scaled(1500) && !HasFailure(); ++round) {
+  for (int round = 0; round < scaled(GetParam().is_cpu() ? 1500 : 200) && !HasFailure(); ++round) {
     Values coordinates(8);
     for (double& value : coordinates) {
       value = one_in(random, 3) ? pick(random, {5e-324, 1e-20, 3e9, 0x1p40, 0x1p42, 0x1p53, 0x1p63,
@@ -154,7 +173,7 @@ TEST(BoxGradients, AreAdjointAtAnyMagnitude) {
   }
 }
 
-TEST(BoxGradients, OfBoxesMatchFiniteDifferences) {
+TEST_P(BoxGradients, OfBoxesMatchFiniteDifferences) {
   Random random(5);
   const Shape shape{1, 7, 9, 3};
   TestTensor x =
@@ -167,8 +186,7 @@ TEST(BoxGradients, OfBoxesMatchFiniteDifferences) {
     const Values dys = random_values(random, DType::float64, count_of(crops), Data::smooth);
     TestTensor dy = doubles(crops, dys);
     Boxes boxes(coordinates);
-    const Values gradient =
-        values_in(crop_and_resize_grad_boxes(x, dy, boxes.coordinates, boxes.indices, options));
+    const Values gradient = run(crop_and_resize_grad_boxes, boxes, options, x, dy);
     for (size_t i = 0; i < coordinates.size(); ++i) {
       const auto loss = [&](double move) {
         Values moved = coordinates;
@@ -179,6 +197,20 @@ TEST(BoxGradients, OfBoxesMatchFiniteDifferences) {
     }
   }
 }
+
+std::vector<Device> devices_to_test() {
+  if (is_switched_on("POOLKIT_TEST_NO_CUDA")) return {Device::cpu()};
+  return {Device::cpu(), Device::cuda()};
+}
+
+std::string name_of_device(const ::testing::TestParamInfo<Device>& test) {
+  return test.param.is_cpu() ? "cpu" : "cuda";
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, BoxValues, ::testing::ValuesIn(devices_to_test()),
+                         name_of_device);
+INSTANTIATE_TEST_SUITE_P(Devices, BoxGradients, ::testing::ValuesIn(devices_to_test()),
+                         name_of_device);
 
 }  // namespace
 }  // namespace poolkit::testing

@@ -4,9 +4,10 @@
 #include <limits>
 #include <string>
 
+#include "core/environment.h"
 #include "poolkit/ops.h"
 #include "support/box_oracle.h"
-#include "support/check.h"
+#include "support/on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -161,7 +162,18 @@ void expect_bad_box(const Problem& problem, BoxInputs values, const std::string&
   EXPECT_EQ(status.code(), StatusCode::invalid_argument);
   EXPECT_EQ(status.message(), std::string(name_of(problem.op)) + ": " + message);
   ASSERT_TRUE(plan->run(views, outputs, {.check = false}).ok());
-  EXPECT_TRUE(matches(DType::float32, output.values(), oracle_boxes(problem, values))) << message;
+  const Expected expected = oracle_boxes(problem, values);
+  EXPECT_TRUE(matches(DType::float32, output.values(), expected)) << message;
+
+  if (is_switched_on("POOLKIT_TEST_NO_CUDA")) return;
+  std::vector blank{TestTensor(DType::float32, plan->output_shape())};
+  const auto verify = [&](std::vector<TestTensor>& results) {
+    EXPECT_TRUE(matches(DType::float32, results[0].values(), expected)) << message;
+  };
+  run_cuda_kernels(problem, {}, inputs, blank, verify, {.check = false});
+  const Status on_cuda = run_on_cuda(*plan, inputs, blank);
+  EXPECT_EQ(on_cuda.code(), status.code());
+  EXPECT_EQ(on_cuda.message(), status.message());
 }
 
 TEST(BoxValidation, ABadBoxIsNamedOrSkipped) {
