@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
+#include "cuda/window_grad_powers.cuh"
 #include "cuda/window_reductions.cuh"
 
 namespace poolkit::cuda {
@@ -119,7 +120,7 @@ struct IntegerMean : AnyLane {
   uint64_t sign;
 };
 
-/// Lp norms in float64.
+/// Lp norms in float64, or their p-th powers if y is of `kScaledPowers`.
 struct Norm : AnyLane {
   /// The sum of (|x| / scale)^p. The scale is the largest magnitude, so that no power leaves the
   /// range of float64, or 1 where none can.
@@ -156,6 +157,7 @@ struct Norm : AnyLane {
 
   template <bool kAligned, class Index>
   __device__ void write(const State& state, const Outlet<Index, Divisor>& to) const {
+    if (y_dtype == kScaledPowers) return store(static_cast<State*>(y) + to.y, state);
     write_real(y, y_dtype, to.y, norm(state));
   }
 
@@ -181,6 +183,7 @@ struct Norm : AnyLane {
 /// Calls `visit` with the reduction of a forward call.
 template <class Visit>
 Status for_any_reduction(const WindowCall& call, const Visit& visit) {
+  if (call.dtype == kScaledPowers) return visit(PowerSum(call));
   if (call.job.task == WindowTask::lp) return visit(Norm(call));
   if (call.job.task != WindowTask::average) return visit(AnyWinner(call));
   return is_floating(call.dtype) ? visit(RealMean(call)) : visit(IntegerMean(call));

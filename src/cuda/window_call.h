@@ -22,6 +22,8 @@ struct WindowCall {
   LoweredAxes axes;
   /// With winners, y may be null.
   PerTensor<std::byte*> data;
+  /// Whether a forward call has made the indices, so that each lies in its own window.
+  bool indices_are_winners = false;
 
   int rank() const { return axes.size(); }
   int64_t input_count() const;

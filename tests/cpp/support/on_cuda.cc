@@ -78,7 +78,7 @@ std::set<std::string_view> run_cuda_kernels(const Problem& problem, const Trial&
       std::vector<TestTensor> results = outputs;
       const Status status = run_on_cuda(plan, inputs, results, options, aligned);
       // A kernel that cannot do aligned tensors cannot do others.
-      if (status.argument() == "kernel") break;
+      if (status.argument() == "kernel" && !kernel.empty()) break;
       EXPECT_TRUE(status.ok()) << status.message();
       std::vector<std::vector<std::byte>> bits;
       bits.reserve(results.size());
