@@ -112,7 +112,7 @@ PIN_FIELD(poolkit_tensor, has_strides, 160, 8);
 PIN(sizeof(poolkit_tensor) >= 168);
 
 PIN_FIELD(poolkit_run_options, struct_size, 0, 8);
-PIN_FIELD(poolkit_run_options, executor, 8, 8);
+PIN_FIELD(poolkit_run_options, executor, 8, 8);  // NOLINT(bugprone-sizeof-expression)
 PIN_FIELD(poolkit_run_options, stream, 16, 8);
 PIN_FIELD(poolkit_run_options, flags, 24, 8);
 PIN(sizeof(poolkit_run_options) >= 32);
