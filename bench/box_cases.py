@@ -4,22 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+import workloads
 from cases import Array, Case, Route, buffer
-
-
-def _proposals(count: int, height: int, width: int) -> Array:
-    """Normalized (y1, x1, y2, x2), anywhere in the image and in no order.
-
-    The root of the area is 2% to 40% of the shorter side and the aspect ratio is 1/2 to 2, both
-    log-uniform.
-    """
-    random = np.random.default_rng(count)
-    side = min(height, width) * np.exp(random.uniform(np.log(0.02), np.log(0.4), (count, 1)))
-    stretch = 2 ** random.uniform(-0.5, 0.5, (count, 1))
-    size = side * np.hstack([stretch, 1 / stretch]) / (height, width)
-    # Off the very edge, where libraries round differently.
-    start = random.uniform(0.001, 0.999 - size)
-    return np.hstack([start, start + size])
 
 
 class BoxCase(Case):
@@ -37,11 +23,7 @@ class BoxCase(Case):
 
     @cached_property
     def boxes(self) -> Array:
-        height, width = self.spatial(self.plan.input_shape)
-        boxes = _proposals(self.count, height, width)
-        if not self.crops:
-            boxes = boxes[:, [1, 0, 3, 2]] * (width, height, width, height) / self.spatial_scale
-        return np.ascontiguousarray(boxes, np.float32)
+        return workloads.boxes(self.op, self.options, *self.spatial(self.plan.input_shape))
 
     @cached_property
     def box_indices(self) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import poolkit
+import workloads
 
 Array = NDArray[Any]
 BUILD = Path(__file__).parent.parent / "build" / "dev" / "bench"
@@ -49,14 +50,9 @@ class Case:
     def __init__(self, name: str, problem: str, channels_last: bool) -> None:
         self.name = name
         self.channels_last = channels_last
-        self.op, *words = problem.split()
-        self.options = options = dict(word.split("=") for word in words)
-        if channels_last:
-            batch, channels, *spatial = options["shape"].split(",")
-            options["shape"] = ",".join([batch, *spatial, channels])
-            options["layout"] = f"N{options['layout'][2:]}C"
-        self.layout = options["layout"]
-        self.problem = " ".join([self.op, *(f"{key}={value}" for key, value in options.items())])
+        self.op, self.options = workloads.split(problem, channels_last)
+        self.layout = self.options["layout"]
+        self.problem = workloads.join(self.op, self.options)
         self.plan = poolkit.plan_from_string(self.problem)
         self.dtype = np.dtype(getattr(ml_dtypes, self.plan.dtype, self.plan.dtype))
         self.rank = len(self.layout) - 2

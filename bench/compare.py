@@ -13,6 +13,7 @@ from typing import Any
 
 import poolkit
 import timing
+import workloads
 from box_cases import BoxCase
 from cases import Case
 from layer_cases import LayerCase
@@ -32,13 +33,8 @@ PEERS = {
 
 def load_cases(path: Path, pattern: str) -> Iterator[Case]:
     """The cases of a workload file whose names match."""
-    for line in path.read_text().splitlines():
-        if line and not line.startswith("#"):
-            name, problem = line.split(maxsplit=1)
-            kind = BoxCase if problem.startswith(("roi_align", "crop")) else LayerCase
-            if re.search(pattern, name):
-                yield kind(name, problem, channels_last=False)
-                yield kind(name, problem, channels_last=True)
+    for name, problem, channels_last in workloads.read(path, pattern):
+        yield (BoxCase if workloads.has_boxes(problem) else LayerCase)(name, problem, channels_last)
 
 
 def load_peers(names: set[str]) -> dict[str, Any]:
@@ -69,7 +65,7 @@ def report(table: Table, waiting: list[Case], loaded: dict[str, Any], rounds: in
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", type=Path, default=Path(__file__).with_name("workloads.txt"))
+    parser.add_argument("--workloads", type=Path, default=workloads.DEFAULT_PATH)
     parser.add_argument("--only", default="", metavar="PATTERN", help="cases whose name matches")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--peers", nargs="*", choices=PEERS.values(), default=PEERS.values())
