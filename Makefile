@@ -32,7 +32,7 @@ POOLKIT_TEST_SCALE=0.3 $(CTEST) build/$(1) $(2)
 endef
 
 .NOTPARALLEL:
-.PHONY: all all-with-cuda configure demo bench lint format clean
+.PHONY: all all-with-cuda configure demo bench gpu-bundle gpu-check lint format clean
 .PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full
 
 all: configure
@@ -87,6 +87,13 @@ bench:
 	@$(MAKE) --no-print-directory all
 	@LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
 	  $(PYTHON_BIN) bench/compare.py $(ARGS)
+
+gpu-bundle: all-with-cuda
+	scripts/gpu_bundle.sh build/dev build/gpu-bundle
+
+# The benchmark takes its peers from the first python3 on the PATH.
+gpu-check: gpu-bundle
+	build/gpu-bundle/run --output build/gpu-check $(ARGS)
 
 lint: configure
 	@scripts/setup.sh lint

@@ -43,6 +43,7 @@ if(POOLKIT_HAS_CUDA)
     poolkit_gpu_tests PRIVATE poolkit_test_objects poolkit_cuda_test_objects poolkit_test_settings
                               poolkit_objects poolkit_cuda poolkit_cuda_runtime GTest::gtest_main)
   set_target_properties(poolkit_gpu_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
+  add_subdirectory(isolation)
 endif()
 
 # The emulator does catch an empty launch: without the helper's guard, that test fails.

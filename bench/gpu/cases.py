@@ -1,0 +1,189 @@
+"""A workload in one layout, scaled to fill a GPU, with its data and poolkit's routes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+
+import workloads
+from gpu.abi import Library, Plan
+
+# What a case reads and writes in all. It is ten times the L2 cache of an H100.
+TRAFFIC_BYTES = 512 << 20
+
+_ROUNDING = {torch.float32: 1e-4, torch.float16: 2**-9, torch.bfloat16: 2**-6}
+
+
+@dataclass
+class Route:
+    """One way in which a library can do a case."""
+
+    run: Callable[[], Any]
+    result: Callable[[Any], Any]
+    """Turns what `run` returned into a tensor like `Case.out`."""
+    wait: Callable[[Any], object] = lambda _: None
+    """Waits for what `run` returned, if that is not computed on the default stream."""
+    traffic: int = 0
+    """The bytes of its inputs and outputs, for poolkit's routes."""
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]
+
+
+def _resized(problem: str, resize: Callable[[str, list[int]], list[int]]) -> str:
+    op, options = workloads.split(problem, channels_last=False)
+    for key in {"shape", "other_shape"} & set(options):
+        options[key] = ",".join(map(str, resize(key, _numbers(options[key]))))
+    return workloads.join(op, options)
+
+
+def _tiny(problem: str) -> str:
+    options = workloads.split(problem, channels_last=False)[1]
+    channels = 3 * int(options.get("block", 1)) ** 2
+    longest = max(12, int(options.get("window", 1)))
+
+    def resize(key: str, shape: list[int]) -> list[int]:
+        if key == "other_shape":
+            return [6, 4]
+        return [2, min(shape[1], channels), *(min(extent, longest) for extent in shape[2:])]
+
+    return _resized(problem, resize)
+
+
+def scaled(library: Library, problem: str, dry_run: bool) -> str:
+    """A channels-first problem with a multiple of its batch and boxes, or else a tiny one."""
+    if dry_run:
+        return _tiny(problem)
+    times = math.ceil(TRAFFIC_BYTES / Case(library, problem, False, "meta").traffic)
+    return _resized(problem, lambda _, shape: [times * shape[0], *shape[1:]])
+
+
+class Case:
+    """Tensors are made on first use, in the case's layout."""
+
+    def __init__(self, library: Library, problem: str, channels_last: bool, device: str) -> None:
+        self.library = library
+        self.channels_last = channels_last
+        self.device = device
+        self.op, self.options = workloads.split(problem, channels_last)
+        self.problem = workloads.join(self.op, self.options)
+        self.plan = Plan(library, self.problem)
+        self.forward_problem = self.problem.replace("_grad", "", 1)
+        self.shape = _numbers(self.options["shape"])
+        self.forward_shape = Plan(library, self.forward_problem).output()[0]
+        self.dtype = getattr(torch, self.options.get("dtype", "float32"))
+        self.backward = "grad" in self.op
+        self.averages = "avg" in self.op
+        self.rearranges = "block" in self.options
+        self.has_boxes = workloads.has_boxes(problem)
+        self.window, self.strides, self.padding = workloads.plain_window(
+            self.op, self.options, self.spatial(self.shape), self.spatial(self.forward_shape)
+        )
+
+    def spatial(self, shape: list[int]) -> list[int]:
+        return shape[1:-1] if self.channels_last else shape[2:]
+
+    def planar(self, tensor: Any) -> Any:
+        """A view with the channels as axis 1, and with a unit height if it has none."""
+        if len(self.shape) == 3:
+            tensor = tensor.unsqueeze(1 if self.channels_last else 2)
+        return tensor.movedim(-1, 1) if self.channels_last else tensor
+
+    def from_planar(self, tensor: Any) -> Any:
+        tensor = tensor.movedim(1, -1) if self.channels_last else tensor
+        return tensor.reshape(self.out.shape)
+
+    def planar_window(self) -> tuple[list[int], list[int], list[int]]:
+        """The window, strides and padding for a planar view."""
+        if len(self.shape) == 3:
+            return [1, *self.window], [1, *self.strides], [0, *self.padding]
+        return self.window, self.strides, self.padding
+
+    def permutation(self) -> tuple[list[int], list[int]]:
+        return workloads.permutation(self.op, self.options, self.shape, self.forward_shape)
+
+    def _random(self, shape: list[int]) -> Any:
+        if self.dtype == torch.uint8:
+            # They mean the same as int8, which is the type that cuDNN has.
+            return torch.randint(128, shape, dtype=self.dtype, device=self.device)
+        return torch.randn(shape, dtype=self.dtype, device=self.device)
+
+    @cached_property
+    def x(self) -> Any:
+        x = self._random(self.shape)
+        if self.op == "max_pool_grad":
+            # Libraries settle ties differently, so the cells of a window differ in their low bits.
+            plane = self.planar(x)
+            places = torch.arange(math.prod(plane.shape[2:]), device=self.device) % 4096
+            plane.mul_(256).round_().mul_(4096).add_(places.view(plane.shape[2:]))
+        return x
+
+    @cached_property
+    def dy(self) -> Any:
+        return self._random(self.forward_shape)
+
+    @cached_property
+    def out(self) -> Any:
+        shape, dtype = self.plan.output()
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=self.device)
+
+    @cached_property
+    def boxes(self) -> Any:
+        boxes = workloads.boxes(self.op, self.options, *self.spatial(self.shape))
+        return torch.from_numpy(boxes).to(self.device)
+
+    @cached_property
+    def box_indices(self) -> Any:
+        count = self.forward_shape[0]
+        return torch.arange(count, device=self.device) * self.shape[0] // count
+
+    @property
+    def traffic(self) -> int:
+        """The bytes of the op's large tensors. The gradient of a maximum reads x too."""
+        source = self.dy if self.backward else self.x
+        return int(source.nbytes + self.out.nbytes * (2 if self.op == "max_pool_grad" else 1))
+
+    def poolkit_routes(self) -> list[Route]:
+        def route(inputs: list[Any], traffic: int) -> Route:
+            return Route(self.plan.bind(inputs, [self.out]), lambda _: self.out, traffic=traffic)
+
+        if self.has_boxes:
+            data = [self.x, self.dy] if self.backward else [self.x]
+            return [route([*data, self.boxes, self.box_indices], self.traffic)]
+        if self.op != "max_pool_grad":
+            return [route([self.dy if self.backward else self.x], self.traffic)]
+        # As for PyTorch, the forward op may have saved its indices.
+        indices = torch.empty_like(self.dy, dtype=torch.int64)
+        forward = Plan(self.library, f"{self.forward_problem} return_indices=true")
+        forward.bind([self.x], [torch.empty_like(self.dy), indices])()
+        return [
+            route([self.x, self.dy], self.traffic),
+            route([self.x, self.dy, indices], self.traffic - self.x.nbytes + indices.nbytes),
+        ]
+
+    def copy_route(self) -> Route:
+        """A copy on the device that reads and writes as many bytes as the op."""
+        source = torch.randint(
+            256, [self.traffic // 32 * 16], dtype=torch.uint8, device=self.device
+        )
+        target = torch.empty_like(source)
+        return Route(lambda: target.copy_(source), lambda copy: copy, traffic=2 * source.nbytes)
+
+    def disagreement(self, route: Route, expected: Any) -> str:
+        """Runs a route, and says how its result differs from `expected` by more than rounding."""
+        self.out.fill_(math.nan if self.out.is_floating_point() else 255)
+        returned = route.run()
+        route.wait(returned)
+        # A NaN passes through the maximum, and fails the comparison.
+        gap = float((route.result(returned).float() - expected).abs().max())
+        share = 0.0
+        if self.has_boxes:
+            share = 2e-3  # The peers work out coordinates in float32.
+        elif self.averages or self.backward:
+            share = _ROUNDING[self.dtype]
+        allowed = share * float(expected.abs().max())
+        return "" if gap <= allowed else f"is off by {gap:.3g}, where {allowed:.3g} is allowed"

@@ -1,0 +1,62 @@
+"""JAX's compiled `reduce_window` and transposes, on the case's own memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import torch
+
+from gpu.cases import Case, Route
+
+
+def version() -> str:
+    return str(jax.__version__)
+
+
+def _real_cells(case: Case) -> Any:
+    """How many each window has, by spatial position. XLA would take minutes to fold this."""
+    counts = np.ones((), np.float32)
+    if not any(case.padding):
+        return counts * int(np.prod(case.window))
+    extents = zip(case.spatial(case.shape), case.spatial(case.forward_shape), strict=True)
+    for axis, (extent, outputs) in enumerate(extents):
+        starts = np.arange(outputs) * case.strides[axis] - case.padding[axis]
+        cells = np.minimum(starts + case.window[axis], extent) - np.maximum(starts, 0)
+        counts = np.multiply.outer(counts, cells.astype(np.float32))
+    return counts[..., None] if case.channels_last else counts
+
+
+def _forward(case: Case) -> Callable[[Any], Any]:
+    if case.rearranges:
+        shape, order = case.permutation()
+        output_shape = case.forward_shape
+        return lambda x: x.reshape(shape).transpose(order).reshape(output_shape)
+
+    def per_tensor_axis(values: list[int], other: int) -> list[int]:
+        return [other, *values, other] if case.channels_last else [other, other, *values]
+
+    padding = [(cells, cells) for cells in per_tensor_axis(case.padding, 0)]
+    window = (per_tensor_axis(case.window, 1), per_tensor_axis(case.strides, 1), padding)
+    if not case.averages:
+        lowest = np.uint8(0) if case.dtype == torch.uint8 else -np.inf
+        return lambda x: jax.lax.reduce_window(x, lowest, jax.lax.max, *window)
+    counts = _real_cells(case)
+
+    def average(x: Any) -> Any:
+        sums = jax.lax.reduce_window(x.astype(np.float32), 0.0, jax.lax.add, *window)
+        return (sums / counts).astype(x.dtype)
+
+    return average
+
+
+def routes(case: Case) -> list[Route]:
+    if case.has_boxes or not case.window:
+        return []
+    # The cache would keep every case's program on the device.
+    jax.clear_caches()
+    forward = _forward(case)
+    tensors = [case.x, case.dy] if case.backward else [case.x]
+    arguments = [jax.numpy.from_dlpack(tensor) for tensor in tensors]
+    compiled = jax.jit((lambda x, dy: jax.vjp(forward, x)[1](dy)[0]) if case.backward else forward)
+    return [Route(lambda: compiled(*arguments), torch.from_dlpack, jax.block_until_ready)]
