@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if min(arguments.jobs, arguments.seconds) < 1:
         parser.error("--jobs and --seconds must be positive")
-    arguments.huge = []
+    arguments.huge = None
     return arguments
 
 

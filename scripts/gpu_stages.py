@@ -94,16 +94,17 @@ def _oracle_tests(runner: Runner, names: list[str], shards: int, stall: float = 
 def tests(runner: Runner, arguments: Namespace) -> Verdict:
     names = list_tests(runner, TESTS, arguments.tests)
     outcome = _oracle_tests(_with(runner, POOLKIT_TEST_SCALE="0.2"), names, arguments.jobs)
-    arguments.huge += [n for n in outcome.named(SKIPPED) if "TEST_HUGE" in outcome.outputs[n]]
+    arguments.huge = [n for n in outcome.named(SKIPPED) if "TEST_HUGE" in outcome.outputs[n]]
     return _verdict_of(outcome)
 
 
 def huge(runner: Runner, arguments: Namespace) -> Verdict:
-    names = list_tests(runner, TESTS, arguments.tests)
-    names = [name for name in names if "Huge" in name or name in arguments.huge]
+    """The tests that asked for it in the stage before. Without that stage, any of them may."""
+    names = list_tests(runner, TESTS, arguments.tests) if arguments.huge is None else arguments.huge
+    runner = _with(runner, POOLKIT_TEST_HUGE="1", POOLKIT_TEST_SCALE="0.2")
     # Each takes up to 17 GB of the host's memory.
     shards = max(arguments.jobs // 4, 1)
-    return _verdict_of(_oracle_tests(_with(runner, POOLKIT_TEST_HUGE="1"), names, shards))
+    return _verdict_of(_oracle_tests(runner, names, shards))
 
 
 def long_tests(runner: Runner, arguments: Namespace) -> Verdict:
