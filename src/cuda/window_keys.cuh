@@ -22,15 +22,20 @@ class KeyCode {
                                    : dtype == DType::float32 ? 0x7F800000
                                                              : infinity_bits(dtype));
       flip_ = minimum ? sign_ : 0;
+      lowest_ = sign_ - infinity_;
     } else {
       flip_ = (is_signed_integer(dtype) ? sign_ : 0) ^ (minimum ? sign_ | (sign_ - 1) : 0);
+      if (dtype == DType::boolean) highest_bits_ = 1;
+      if (dtype == DType::boolean && minimum) lowest_ = flip_ ^ 1;
     }
   }
 
   /// That of a window with no real cell.
-  __device__ Key lowest() const { return floating_ ? sign_ - infinity_ : 0; }
+  __host__ __device__ Key lowest() const { return lowest_; }
 
-  __device__ Key key_of(Key bits) const { return floating_ ? key_of_float(bits) : bits ^ flip_; }
+  __device__ Key key_of(Key bits) const {
+    return floating_ ? key_of_float(bits) : (bits < highest_bits_ ? bits : highest_bits_) ^ flip_;
+  }
 
   __device__ Key key_of_float(Key bits) const {
     const Key magnitude = bits & (sign_ - 1);
@@ -49,6 +54,9 @@ class KeyCode {
   Key sign_ = 0;
   Key infinity_ = 0;
   Key flip_ = 0;
+  Key lowest_ = 0;
+  // Any byte but 0 is true.
+  Key highest_bits_ = ~Key{0};
 };
 
 }  // namespace poolkit::cuda

@@ -82,6 +82,7 @@ struct Extreme : Lanes<T, kLength> {
     if constexpr (sizeof(T) == 1) {
       flip =
           kEachLane * ((is_signed_integer(call.dtype) ? kSign : 0) ^ (call.job.minimum ? 0xFF : 0));
+      lowest = kEachLane * KeyCode<uint32_t>(call.dtype, call.job.minimum).lowest();
     } else {
       flip = kEachLane * (call.job.minimum ? kSign : 0);
       lowest = kEachLane * (kSign | (sizeof(T) == 2 ? infinity_bits(call.dtype) : 0x7F800000));

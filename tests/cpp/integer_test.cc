@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "poolkit/ops.h"
 #include "support/check.h"
+#include "support/each_device.h"
 
 namespace poolkit::testing {
 namespace {
@@ -95,43 +96,46 @@ TEST(Integers, PicturesOfEveryChannelCount) {
   }
 }
 
-TEST(Integers, AveragesRoundHalfAwayFromZero) {
+using IntegerRules = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(On, IntegerRules, IntegerRules::devices(), IntegerRules::name);
+
+TEST_P(IntegerRules, AveragesRoundHalfAwayFromZero) {
   for (const DType dtype : {DType::int8, DType::int16, DType::int32, DType::int64}) {
-    TestTensor x(dtype, {10}, {1, 2, -1, -2, 0, 1, -1, 0, -128, -127});
+    const Tensor x = tensor(dtype, {10}, {1, 2, -1, -2, 0, 1, -1, 0, -128, -127});
     EXPECT_EQ(values_of(*avg_pool(x, {"W", {2}})), (Values{2, -2, 1, -1, -128}));
     EXPECT_EQ(values_of(*avg_pool(x, {.layout = "W", .window = {2}, .divisor = -6})),
               (Values{-1, 1, 0, 0, 43}));
   }
 }
 
-TEST(Integers, SumsWrap) {
-  TestTensor x(DType::uint8, {3}, {200, 100, 255});
+TEST_P(IntegerRules, SumsWrap) {
+  const Tensor x = tensor(DType::uint8, {3}, {200, 100, 255});
   EXPECT_EQ(values_of(*reduce_window(x, {Reducer::sum, {2}})), (Values{44, 99}));
-  TestTensor source(DType::uint8, {2}, {250, 10});
-  TestTensor low(DType::uint8, {3}, {9, 1, 9});
+  const Tensor source = tensor(DType::uint8, {2}, {250, 10});
+  const Tensor low = tensor(DType::uint8, {3}, {9, 1, 9});
   EXPECT_EQ(values_of(*select_and_scatter(low, source, {Reducer::min, {2}})), (Values{0, 4, 0}));
 }
 
 // One cell decides on which side of a half each mean lies, for every way of adding.
-TEST(Integers, AveragesAreExactInWindowsOfAnySize) {
+TEST_P(IntegerRules, AveragesAreExactInWindowsOfAnySize) {
   for (const int64_t cells : {4094, 8190, 8194, 70'000, 131'070, 300'000}) {
     for (const auto& [dtype, top] :
          {std::pair{DType::uint8, 255.0}, {DType::uint16, 65535.0}, {DType::int32, 2147483647.0}}) {
       Values values(cells + 1, top);
       std::fill_n(values.begin(), cells / 2 + 1, top - 1);
-      TestTensor x(dtype, {cells + 1}, values);
+      const Tensor x = tensor(dtype, {cells + 1}, values);
       EXPECT_EQ(values_of(*avg_pool(x, {"W", {cells}, {1}})), (Values{top - 1, top})) << cells;
     }
   }
 }
 
-TEST(Integers, AWindowWithNoCellGivesTheIdentity) {
+TEST_P(IntegerRules, AWindowWithNoCellGivesTheIdentity) {
   const PoolOptions options{"W", {1}, {1}, Padding::per_axis({{1, 0}})};
-  TestTensor bytes(DType::int8, {1}, Values{5});
+  const Tensor bytes = tensor(DType::int8, {1}, Values{5});
   EXPECT_EQ(values_of(*max_pool(bytes, options)), (Values{-128, 5}));
   EXPECT_EQ(values_of(*min_pool(bytes, options)), (Values{127, 5}));
   EXPECT_EQ(values_of(*avg_pool(bytes, options)), (Values{0, 5}));
-  TestTensor flags(DType::boolean, {1}, Values{0});
+  const Tensor flags = tensor(DType::boolean, {1}, Values{0});
   EXPECT_EQ(values_of(*min_pool(flags, options)), (Values{1, 0}));
 }
 

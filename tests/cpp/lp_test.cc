@@ -4,9 +4,13 @@
 
 #include "poolkit/ops.h"
 #include "support/check.h"
+#include "support/each_device.h"
 
 namespace poolkit::testing {
 namespace {
+
+using Lp = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(On, Lp, Lp::devices(), Lp::name);
 
 PoolOptions pairs(double p) { return {.layout = "W", .window = {2}, .p = p}; }
 
@@ -20,57 +24,57 @@ void expect_near(const Result<Tensor>& actual, const Values& expected) {
   }
 }
 
-TEST(Lp, HugeAndTinyCellsKeepTheirNorm) {
+TEST_P(Lp, HugeAndTinyCellsKeepTheirNorm) {
   for (const auto& [dtype, unit] : {std::pair{DType::float32, 1e37},
                                     {DType::float32, 1e-37},
                                     {DType::float64, 1e300},
                                     {DType::float64, 1e-300}}) {
-    TestTensor x(dtype, {4}, {3 * unit, -4 * unit, 3, 4});
-    TestTensor dy(dtype, {2}, {unit, 5});
+    const Tensor x = tensor(dtype, {4}, {3 * unit, -4 * unit, 3, 4});
+    const Tensor dy = tensor(dtype, {2}, {unit, 5});
     expect_near(lp_pool(x, pairs(2)), {5 * unit, 5});
     expect_near(lp_pool_grad(x, dy, pairs(2)), {0.6 * unit, -0.8 * unit, 3, 4});
   }
 }
 
-TEST(Lp, AHugePowerGivesTheLargestMagnitude) {
-  TestTensor x(DType::float32, {4}, {1e4, -2e4, 1e-4, 3e-4});
-  TestTensor dy(DType::float32, {2}, {5, 7});
+TEST_P(Lp, AHugePowerGivesTheLargestMagnitude) {
+  const Tensor x = tensor(DType::float32, {4}, {1e4, -2e4, 1e-4, 3e-4});
+  const Tensor dy = tensor(DType::float32, {2}, {5, 7});
   for (const double p : {1e3, 1e308}) {
     expect_near(lp_pool(x, pairs(p)), {2e4, 3e-4});
     expect_near(lp_pool_grad(x, dy, pairs(p)), {0, -5, 0, 7});
   }
 }
 
-TEST(Lp, ALoneCellIsItsOwnNormForAnyPower) {
-  TestTensor x(DType::float64, {4}, {0, -7, 1e-9, 0});
-  TestTensor dy(DType::float64, {2}, {5, 7});
+TEST_P(Lp, ALoneCellIsItsOwnNormForAnyPower) {
+  const Tensor x = tensor(DType::float64, {4}, {0, -7, 1e-9, 0});
+  const Tensor dy = tensor(DType::float64, {2}, {5, 7});
   for (const double p : {5e-324, 1e-300, 1e-3, 0.02, 0.5, 1.0, 2.5}) {
     expect_near(lp_pool(x, pairs(p)), {7, 1e-9});
     expect_near(lp_pool_grad(x, dy, pairs(p)), {0, -5, 7, 0});
   }
 }
 
-TEST(Lp, FactorsMayOverflowWhereTheResultDoesNot) {
-  TestTensor many(DType::float64, {100'000}, Values{1e-100});
+TEST_P(Lp, FactorsMayOverflowWhereTheResultDoesNot) {
+  const Tensor many = tensor(DType::float64, {100'000}, Values{1e-100});
   expect_near(lp_pool(many, {.layout = "W", .window = {100'000}, .p = 1.0 / 64}), {1e220});
-  TestTensor tiny(DType::float64, {2}, Values{0x1p-1000});
+  const Tensor tiny = tensor(DType::float64, {2}, Values{0x1p-1000});
   expect_near(lp_pool(tiny, pairs(1.0 / 1100)), {0x1p100});
 
-  TestTensor apart(DType::float64, {2}, {1e-300, 1e300});
-  TestTensor small(DType::float64, {1}, Values{1e-100});
+  const Tensor apart = tensor(DType::float64, {2}, {1e-300, 1e300});
+  const Tensor small = tensor(DType::float64, {1}, Values{1e-100});
   expect_near(lp_pool_grad(apart, small, pairs(0.5)), {1e200, 1e-100});
-  TestTensor steep(DType::float64, {2}, {1e-200, 1e100});
-  TestTensor large(DType::float64, {1}, Values{1e300});
+  const Tensor steep = tensor(DType::float64, {2}, {1e-200, 1e100});
+  const Tensor large = tensor(DType::float64, {1}, Values{1e300});
   expect_near(lp_pool_grad(steep, large, pairs(3)), {1e-300, 1e300});
 }
 
-TEST(Lp, AHugeCellLeavesTheBitsOfOtherWindowsAlone) {
+TEST_P(Lp, AHugeCellLeavesTheBitsOfOtherWindowsAlone) {
   Random random(1);
   Values values = random_values(random, DType::float64, 600, Data::smooth);
-  TestTensor dy(DType::float64, {300}, values);
-  TestTensor plain(DType::float64, {600}, values);
+  const Tensor dy = tensor(DType::float64, {300}, values);
+  const Tensor plain = tensor(DType::float64, {600}, values);
   values[0] = 1e300;
-  TestTensor spiked(DType::float64, {600}, values);
+  const Tensor spiked = tensor(DType::float64, {600}, values);
   const auto from = [](int first, const Result<Tensor>& result) {
     const Values all = values_of(*result);
     return Values(all.begin() + first, all.end());
@@ -83,10 +87,10 @@ TEST(Lp, AHugeCellLeavesTheBitsOfOtherWindowsAlone) {
 }
 
 // Visiting the cells of each would take minutes.
-TEST(Lp, WindowsOfZerosAreNotRedone) {
+TEST_P(Lp, WindowsOfZerosAreNotRedone) {
   Values values(600'000);
   values[0] = 1e-200;
-  TestTensor x(DType::float64, {600'000}, values);
+  const Tensor x = tensor(DType::float64, {600'000}, values);
   const PoolOptions options{.layout = "W", .window = {300'000}, .strides = {1}, .p = 2};
   const auto y = lp_pool(x, options);
   expect_near(lp_pool_grad(x, *y, options), values);
@@ -94,9 +98,9 @@ TEST(Lp, WindowsOfZerosAreNotRedone) {
   expect_near(y, values);
 }
 
-TEST(Lp, AWindowOfZerosHasNoGradient) {
-  TestTensor x(DType::float32, {4}, {0, -0.0, 0, 2});
-  TestTensor dy(DType::float32, {2}, {INFINITY, 7});
+TEST_P(Lp, AWindowOfZerosHasNoGradient) {
+  const Tensor x = tensor(DType::float32, {4}, {0, -0.0, 0, 2});
+  const Tensor dy = tensor(DType::float32, {2}, {INFINITY, 7});
   for (const double p : {1e-3, 0.5, 1.0, 2.0, 3.0, 1e3}) {
     expect_near(lp_pool(x, pairs(p)), {0, 2});
     expect_near(lp_pool_grad(x, dy, pairs(p)), {0, 0, 0, 7});

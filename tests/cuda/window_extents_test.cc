@@ -81,15 +81,12 @@ TEST(CudaWindowExtents, OffsetsAndIndicesBeyondThirtyTwoBits) {
                            &cells[i], Device::cpu(), 1)
                     .ok());
   }
-  const auto read = [](const Tensor& tensor) {
-    return values_of(Tensor::copy_of(tensor, Device::cpu()).value());
-  };
   const auto pooled =
       max_pool_with_indices(x, {"HW", {2}, {INT32_MAX}, {}, {1, INT32_MAX}}).value();
-  EXPECT_EQ(read(pooled.values), Values{9});
-  EXPECT_EQ(read(pooled.indices), Values{kWidth + INT32_MAX});
+  EXPECT_EQ(values_of(pooled.values), Values{9});
+  EXPECT_EQ(values_of(pooled.indices), Values{kWidth + INT32_MAX});
   const ConstTensorView first_cells{x.data(), x.dtype(), {2, 1}, {kWidth, 1}, x.device()};
-  EXPECT_EQ(read(max_pool(first_cells, {"CW", {1}, {1}, Padding::uniform(1)}).value()),
+  EXPECT_EQ(values_of(max_pool(first_cells, {"CW", {1}, {1}, Padding::uniform(1)}).value()),
             (Values{0, 5, 0, 0, 6, 0}));
 }
 

@@ -119,5 +119,35 @@ TEST_F(CudaWindows, DirectWithManyThreadsToAWindow) {
   }
 }
 
+// Equal terms round the same way every time, which is the worst case for a running sum. The windows
+// lie on both sides of the longest that each kernel adds up in float32.
+TEST(CudaLongSums, StayWithinTheirBound) {
+  const double term = round_to(DType::float32, 0.1);
+  for (const char* text :
+       {"shape=400,159 layout=CW window=159", "shape=3,300 layout=CW window=157 strides=1",
+        "shape=90,90 layout=HW window=79 strides=1", "shape=38000 layout=W window=38000",
+        "shape=300000 layout=W window=300000", "shape=200,200,4 layout=HWC window=200",
+        "shape=60,60,60 layout=DHW window=60,60,59 strides=1"}) {
+    SCOPED_TRACE(text);
+    const Problem problem = problem_of(std::string("avg_pool ") + text);
+    std::vector<TestTensor> inputs{{DType::float32, problem.shape, Values{term}}};
+    const std::vector<TestTensor> outputs{{DType::float32, Plan::create(problem)->output_shape()}};
+    run_cuda_kernels(problem, {}, inputs, outputs, [&](std::vector<TestTensor>& results) {
+      for (const double mean : results[0].values()) ASSERT_NEAR(mean, term, 1e-5 * term);
+    });
+  }
+}
+
+// Multiplying by the reciprocal would miss at 41, 47 and 55 cells.
+TEST(CudaLongSums, TheMeanOfOnesIsOne) {
+  for (int cells = 1; cells <= 100; ++cells) {
+    const Problem problem{Op::avg_pool, {2, 101}, DType::float32, PoolOptions{"CW", {cells}, {1}}};
+    std::vector<TestTensor> inputs{{DType::float32, problem.shape, Values{1}}};
+    run_cuda_kernels(problem, {}, inputs, {{DType::float32, {2, 102 - cells}}}, [&](auto& results) {
+      EXPECT_EQ(results[0].values(), Values(2 * (102 - cells), 1)) << cells;
+    });
+  }
+}
+
 }  // namespace
 }  // namespace poolkit::testing

@@ -5,6 +5,9 @@ Each entry is a regular expression, searched for in demangled names such as
 match at least one kernel, and every kernel that it matches must have such an instruction.
 """
 
-BOTH = []
-WIDE_LOADS = [*BOTH]
+BOTH = [
+    r"::Strips<",
+    r"::Direct<.*, (4|8|16)> > >",
+]
+WIDE_LOADS = [*BOTH, r"::Bands<"]
 WIDE_STORES = [*BOTH]

@@ -155,6 +155,7 @@ std::string TestTensor::describe() const {
 }
 
 Values values_of(const ConstTensorView& view) {
+  if (!view.device.is_cpu()) return values_of(Tensor::copy_of(view, Device::cpu()).value());
   Values result;
   for (const int64_t offset : byte_offsets(view.dtype, view.shape, view.strides)) {
     result.push_back(read(view.dtype, static_cast<const std::byte*>(view.data) + offset));

@@ -71,9 +71,8 @@ TEST_F(CudaStream, AnEmptyBatchOfAnyOpLeavesALaterWhereAlone) {
     EXPECT_EQ(DeviceCall(text).run({.stream = stream_}).message(), "ok");
     EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);
     const Tensor found = where(equal(there, one).value()).value();
-    const Tensor rows = Tensor::copy_of(found, Device::cpu()).value();
-    EXPECT_EQ(rows.shape(), (Shape{1, 1}));
-    EXPECT_EQ(values_of(rows), Values{0});
+    EXPECT_EQ(found.shape(), (Shape{1, 1}));
+    EXPECT_EQ(values_of(found), Values{0});
   }
 }
 
