@@ -91,13 +91,19 @@ class Nest {
   }
 
   /// Where each tensor has the point with this row-major number, which must exist.
-  __device__ Offsets at(Index number) const { return at(std::array<Index, 1>{number})[0]; }
+  __device__ Offsets at(Index number) const {
+    Offsets offsets{};
+    // Few nests are deep, and unrolling this triples the size of a small kernel.
+    POOLKIT_NO_UNROLL
+    for (int i = depth_ - 1; i > 0; --i) add(offsets, i, counts_[i].take_digit(number));
+    add(offsets, 0, number);
+    return offsets;
+  }
 
   /// For several points, which share the cost of going through the loops.
   template <size_t kPoints>
   __device__ std::array<Offsets, kPoints> at(std::array<Index, kPoints> numbers) const {
     std::array<Offsets, kPoints> offsets{};
-    // Few nests are deep, and unrolling this triples the size of a small kernel.
     POOLKIT_NO_UNROLL
     for (int i = depth_ - 1; i > 0; --i) {
       POOLKIT_UNROLL
