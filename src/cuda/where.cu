@@ -63,6 +63,9 @@ __device__ inline unsigned true_bytes(uint32_t bytes) {
 
 template <class Index>
 struct Chunks {
+  // Single bytes whose loads are in flight together.
+  static constexpr int kBatch = 4;
+
   __device__ int64_t begin(int64_t chunk) const { return chunk * length; }
   __device__ int64_t end(int64_t chunk) const {
     return begin(chunk) + std::min(length, points - begin(chunk));
@@ -79,11 +82,19 @@ struct Chunks {
     const auto count = static_cast<int>(std::clamp<int64_t>(end - first, 0, int64_t{kPackBytes}));
     unsigned bits = 0;
     POOLKIT_NO_UNROLL
-    for (int i = 0; i < count; ++i) {
-      const Index offset = nest.at(static_cast<Index>(first + i))[0];
-      bits |= (load_input<uint8_t>(data + offset) != 0 ? 1U : 0U) << i;
+    for (int done = 0; done < count; done += kBatch) {
+      std::array<Index, kBatch> numbers;
+      POOLKIT_UNROLL
+      for (int i = 0; i < kBatch; ++i) {
+        numbers[i] = static_cast<Index>(first + std::min(done + i, count - 1));
+      }
+      const auto at = nest.at(numbers);
+      POOLKIT_UNROLL
+      for (int i = 0; i < kBatch; ++i) {
+        bits |= (load_input<uint8_t>(data + at[i][0]) != 0 ? 1U : 0U) << (done + i);
+      }
     }
-    return bits;
+    return bits & ((1U << count) - 1);
   }
 
   Nest<Index, 1> nest;

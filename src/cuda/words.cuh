@@ -86,7 +86,12 @@ __device__ auto offsets_of_points(const Kernel& kernel, int64_t block) {
   for (int i = 0; i < Kernel::kPerThread; ++i) {
     points[i] = std::min(point_in_round(kernel, block, i), kernel.points - 1);
   }
-  return kernel.nest.at(points);
+  // nvcc unrolls the nest's loop, against its pragma, if the array has one point.
+  if constexpr (Kernel::kPerThread == 1) {
+    return decltype(kernel.nest.at(points)){kernel.nest.at(points[0])};
+  } else {
+    return kernel.nest.at(points);
+  }
 }
 
 template <class Kernel>

@@ -6,6 +6,7 @@
 #include "ops/implementation.h"
 #include "poolkit/ops.h"
 #include "support/bits.h"
+#include "support/same_on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -137,6 +138,51 @@ TEST_P(Compare, EveryTailLengthWithAScalarOnEitherSide) {
     for (int64_t length = 1; length <= 2 * 64 + 1 && !HasFailure(); ++length) {
       const Shape row{length};
       check(dtype, length % 3 == 1 ? Shape() : row, length % 3 == 2 ? Shape() : row, row);
+    }
+  }
+}
+
+TEST_P(Compare, EveryCudaKernelDoesBroadcastRows) {
+  if (!tests_cuda()) GTEST_SKIP();
+  const auto names = cuda_kernel_names(GetParam());
+  const Shape whole{3, 5, 48};
+  for (const DType dtype : types_of(GetParam())) {
+    for (const Shape& other : {Shape{48}, {3, 1, 48}, {5, 1}, {}}) {
+      EXPECT_EQ(check(dtype, whole, other, whole, {.only_cuda = true}),
+                std::set(names.begin(), names.end()));
+    }
+    check(dtype, {3, 5, 1}, {48}, whole, {.only_cuda = true});
+  }
+}
+
+TEST_P(Compare, OnCudaEitherOperandMayBeAScalarOfTheHosts) {
+  if (!tests_cuda()) GTEST_SKIP();
+  for (const DType dtype : types_of(GetParam())) {
+    for (int round = 0; round < 8; ++round) {
+      const bool is_first = round % 2 == 0;
+      const Shape shape{37};
+      TestTensor row(dtype, shape, Arrangement{.lead = round % 4 / 2});
+      TestTensor scalar(dtype, {}, Arrangement{.lead = 1});
+      write_edge(random_, dtype, scalar.element(0));
+      Values expected;
+      for (int64_t i = 0; i < shape[0]; ++i) {
+        write_edge(random_, dtype, row.element(i));
+        const std::array pair{scalar.element(0), row.element(i)};
+        expected.push_back(
+            holds(GetParam(), dtype, pair[is_first ? 0 : 1], pair[is_first ? 1 : 0]));
+      }
+      TestTensor out(DType::boolean, shape);
+      const DeviceCopy row_there(row);
+      const DeviceCopy out_there(out);
+      std::array<ConstTensorView, 2> operands{scalar, row_there};
+      if (!is_first) std::swap(operands[0], operands[1]);
+      const auto plan =
+          Plan::create({GetParam(), operands[0].shape, dtype, NoOptions(), operands[1].shape});
+      ASSERT_EQ(plan->run({operands[0], operands[1]}, {out_there.view()}).message(), "ok");
+      // The op has taken the value, though it may not have run yet.
+      for (std::byte& byte : scalar.bytes()) byte = ~byte;
+      out_there.read_into(out);
+      EXPECT_EQ(out.values(), expected) << name_of(dtype);
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "poolkit/ops.h"
 #include "support/bits.h"
+#include "support/same_on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -57,14 +58,13 @@ void check(Random& random, const Problem& problem, const Trial& trial = {}) {
     run_everywhere(problem, trial, inputs, outputs, verify);
     return;
   }
-  const auto run = [&](bool checks) {
-    return Plan::create(problem)->run({inputs[0], inputs[1]}, {outputs[0].view()},
-                                      {.check = checks});
-  };
-  EXPECT_TRUE(run(false).ok());
+  if (tests_cuda()) run_cuda_kernels(problem, trial, inputs, outputs, verify, {.check = false});
+  const Plan plan = Plan::create(problem).value();
+  EXPECT_TRUE(plan.run({inputs[0], inputs[1]}, {outputs[0].view()}, {.check = false}).ok());
   verify(outputs);
   EXPECT_TRUE(outputs[0].gaps_are_untouched());
-  EXPECT_EQ(run(true).ok(), std::count(sources.begin(), sources.end(), -1) == 0);
+  EXPECT_EQ(message_everywhere(plan, inputs, outputs) == "ok",
+            std::count(sources.begin(), sources.end(), -1) == 0);
 }
 
 TEST(Gather, SmallRandomGeometry) {
@@ -104,9 +104,10 @@ TEST(Gather, AnyAxisMayBeEmpty) {
 
 TEST(Gather, AStrayIndexIsNamed) {
   const auto message = [](const Shape& shape, const Shape& indices, const Values& values) {
-    return gather(TestTensor(DType::float32, shape), TestTensor(DType::int64, indices, values), {1})
-        .status()
-        .message();
+    const Plan plan = Plan::create(gather_of(shape, indices, 1)).value();
+    TestTensor out(DType::float32, plan.output_shape());
+    return message_everywhere(plan, {{DType::float32, shape}, {DType::int64, indices, values}},
+                              {&out, 1});
   };
   EXPECT_EQ(message({2, 3}, {2, 2}, {0, 2, 3, -1}),
             "gather: indices at [1, 0] must be in the range [0, 3) but is 3");
@@ -115,6 +116,12 @@ TEST(Gather, AStrayIndexIsNamed) {
             "gather: indices at [0] must be in the range [0, 3) but is 4294967296");
   EXPECT_EQ(message({2, 0}, {1}, {0}),
             "gather: indices at [0] must be in the range [0, 0) but is 0");
+
+  Values many(10'000, 2);
+  many[9'999] = 4;
+  many[7'001] = 3;
+  EXPECT_EQ(message({1, 3}, {100, 100}, many),
+            "gather: indices at [70, 1] must be in the range [0, 3) but is 3");
 }
 
 TEST(Gather, InvalidArguments) {

@@ -4,6 +4,7 @@
 
 #include "ops/implementation.h"
 #include "support/bits.h"
+#include "support/same_on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -49,8 +50,8 @@ class RearrangeOracle : public ::testing::TestWithParam<Op> {
   }
 
   // `shape` is as in `make_problem`.
-  void check_vectors(const Shape& shape, DType dtype, int64_t block, BlockMode mode,
-                     const Trial& trial = {}) {
+  std::set<std::string_view> check_vectors(const Shape& shape, DType dtype, int64_t block,
+                                           BlockMode mode, const Trial& trial = {}) {
     const Shape deep{shape[0], shape[1] * block * block, shape[2], shape[3], shape[4]};
     const Shape flat{shape[0], shape[1], shape[2] * block, shape[3] * block, shape[4]};
     const bool flattens = GetParam() == Op::depth_to_space;
@@ -69,7 +70,7 @@ class RearrangeOracle : public ::testing::TestWithParam<Op> {
     }
     Arranger arranger(random_, flat.size(), trial.placement);
     std::vector<TestTensor> inputs{random_bits(random_, dtype, problem.shape, arranger.next(1))};
-    run_everywhere(
+    return run_everywhere(
         problem, trial, inputs, {{dtype, flattens ? flat : deep, arranger.next(1)}},
         [&](auto& results) { EXPECT_TRUE(holds_elements(results[0], inputs[0], sources)); });
   }
@@ -122,6 +123,28 @@ TEST_P(RearrangeOracle, VectorsOfChannelsWithEveryBlock) {
     for (const int64_t block : {2, 3})
       check_vectors({1, 2, 23, 50, 4}, DType::float32, block, mode);
   }
+}
+
+TEST_P(RearrangeOracle, EveryCudaKernelDoesSomeBlock) {
+  if (!tests_cuda()) GTEST_SKIP();
+  const Trial trial{.only_cuda = true};
+  std::set<std::string_view> ran =
+      check_vectors({2, 2, 3, 5, 4}, DType::int8, 3, BlockMode::crd, trial);
+  const std::string_view weaver = GetParam() == Op::depth_to_space ? "interleave" : "deinterleave";
+  for (const DType dtype : {DType::uint8, DType::float16, DType::float32, DType::int64}) {
+    const auto check = [&](const Shape& shape, const BlockOptions& options) {
+      return check_against_oracle(make_problem(GetParam(), shape, dtype, options), random_, trial);
+    };
+    for (int64_t block = 2; block <= 4; ++block) {
+      std::set<std::string_view> planar = check({2, 3, 48}, {"CHW", block});
+      EXPECT_TRUE(planar.contains(weaver));
+      ran.merge(planar);
+    }
+    ran.merge(check({3, 5, 48}, {"HWC", 2, BlockMode::crd}));
+    ran.merge(check({3, 5, 48}, {"HWC", 2, BlockMode::dcr}));
+  }
+  const auto names = cuda_kernel_names(GetParam());
+  EXPECT_EQ(ran, std::set(names.begin(), names.end()));
 }
 
 TEST_P(RearrangeOracle, AnyAxisMayBeEmptyWithVectorsOfChannels) {

@@ -3,6 +3,7 @@
 #include "ops/implementation.h"
 #include "poolkit/ops.h"
 #include "support/bits.h"
+#include "support/same_on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -87,6 +88,7 @@ class Unpool : public ::testing::TestWithParam<Op> {
     };
     if (!has_stray) return run_everywhere(problem, trial, inputs, outputs, verify);
 
+    if (tests_cuda()) run_cuda_kernels(problem, trial, inputs, outputs, verify, {.check = false});
     for (const std::string_view kernel : {std::string_view(), kernel_names(GetParam()).back()}) {
       const auto plan = Plan::Implementation::create(problem, {kernel, trial.tile_extent});
       std::vector<TestTensor> results = outputs;
@@ -95,6 +97,8 @@ class Unpool : public ::testing::TestWithParam<Op> {
       EXPECT_TRUE(results[0].gaps_are_untouched());
       EXPECT_EQ(plan->run({inputs[0], inputs[1]}, {results[0].view()}).ok(), count_of(result) == 0);
     }
+    EXPECT_EQ(message_everywhere(*Plan::create(problem), inputs, outputs) == "ok",
+              count_of(result) == 0);
     return {};
   }
 
@@ -129,6 +133,18 @@ TEST_P(Unpool, LargeEnoughForTilesThreadsAndManyStretchesOfZeros) {
   }
 }
 
+TEST_P(Unpool, EveryCudaKernelDoesSlabsOfPlanes) {
+  if (!tests_cuda()) GTEST_SKIP();
+  const auto names = cuda_kernel_names(GetParam());
+  for (const char* layout : {"NCHW", "NHWC", "HWNC"}) {
+    for (const int64_t planes : {0, 2, 12}) {
+      EXPECT_EQ(check(problem_for(layout, {5, 5, 5, 5}, {9, 11}),
+                      {.tile_extent = planes, .only_cuda = true}),
+                std::set(names.begin(), names.end()));
+    }
+  }
+}
+
 TEST_P(Unpool, AnyAxisMayBeEmpty) {
   for (const char* layout : {"NCHW", "NHWC"}) {
     for (size_t axis = 0; axis < 4; ++axis) {
@@ -150,7 +166,7 @@ TEST_P(Unpool, AStrayIndexIsNamed) {
     TestTensor input(DType::float32, plan->inputs()[0].shape);
     TestTensor indices(DType::int32, {2, 1, 2}, Values{8, -1, static_cast<double>(stray), 10});
     TestTensor out(DType::float32, plan->output_shape());
-    EXPECT_EQ(plan->run({input, indices}, {out.view()}).message(),
+    EXPECT_EQ(message_everywhere(*plan, {input, indices}, {&out, 1}),
               std::string(name_of(GetParam())) +
                   ": indices at [1, 0, 0] must be in the range [-1, 9) but is " +
                   std::to_string(stray));
@@ -203,6 +219,12 @@ TEST(Unpooling, TheGradientOfAVastPlaneCostsOnlyItsPoints) {
   const auto dx =
       max_unpool_grad({1, 3}, {&dy, DType::float32, {side, side}, {0, 0}}, indices, {"HW", {side}});
   EXPECT_EQ(values_of(*dx), (Values{0, 3, 3}));
+
+  if (!tests_cuda()) return;
+  const Tensor there = Tensor::copy_of({&dy, DType::float32}, Device::cuda()).value();
+  const ConstTensorView plane{there.data(), DType::float32, {side, side}, {0, 0}, there.device()};
+  const auto on_cuda = max_unpool_grad({1, 3}, plane, DeviceCopy(indices), {"HW", {side}});
+  EXPECT_EQ(values_of(*Tensor::copy_of(*on_cuda, Device::cpu())), (Values{0, 3, 3}));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "poolkit/executor.h"
 #include "poolkit/ops.h"
 #include "support/bits.h"
+#include "support/same_on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -14,7 +15,8 @@ namespace {
 Problem where_of(const Shape& shape) { return {Op::where, shape, DType::boolean, NoOptions()}; }
 
 // One element in `rarity` is true.
-void check(Random& random, const Shape& shape, int64_t rarity, const Trial& trial = {}) {
+std::set<std::string_view> check(Random& random, const Shape& shape, int64_t rarity,
+                                 const Trial& trial = {}) {
   SCOPED_TRACE(to_string(where_of(shape)));
   std::vector<TestTensor> inputs{
       {DType::boolean, shape, Arranger(random, shape.size(), trial.placement).next(1)}};
@@ -32,9 +34,14 @@ void check(Random& random, const Shape& shape, int64_t rarity, const Trial& tria
   const auto plan = Plan::Implementation::create(where_of(shape), {{}, trial.tile_extent});
   for_each_target(
       [&] { EXPECT_EQ(plan->describe_outputs({&condition, 1})->front().shape, result); });
-  run_everywhere(where_of(shape), trial, inputs,
-                 {{DType::int64, result, Arranger(random, 2, trial.placement).next(8)}},
-                 [&](auto& outputs) { EXPECT_EQ(outputs[0].values(), expected); });
+  if (tests_cuda()) {
+    const DeviceCopy copy(inputs[0], true);
+    const ConstTensorView there = copy;
+    EXPECT_EQ(plan->describe_outputs({&there, 1})->front().shape, result);
+  }
+  return run_everywhere(where_of(shape), trial, inputs,
+                        {{DType::int64, result, Arranger(random, 2, trial.placement).next(8)}},
+                        [&](auto& outputs) { EXPECT_EQ(outputs[0].values(), expected); });
 }
 
 TEST(Where, SmallRandomGeometry) {
@@ -54,6 +61,17 @@ TEST(Where, LargeEnoughForChunksAndThreads) {
   check(random, {301, 299}, 5, {.placement = Placement::permuted});
 }
 
+TEST(Where, EveryCudaKernelDoesChunksOfAnyLength) {
+  if (!tests_cuda()) GTEST_SKIP();
+  Random random(5);
+  const auto names = cuda_kernel_names(Op::where);
+  // More chunks than the scan has threads, and chunks of several tiles, some with nothing true.
+  for (const auto& [extent, rarity] : {std::pair{1, 50}, {100, 3}, {100, 5000}}) {
+    EXPECT_EQ(check(random, {7, 11, 449}, rarity, {.tile_extent = extent, .only_cuda = true}),
+              std::set(names.begin(), names.end()));
+  }
+}
+
 TEST(Where, EveryTailLength) {
   Random random(3);
   for (int64_t length = 1; length <= 2 * 64 + 1; ++length) {
@@ -67,8 +85,12 @@ TEST(Where, AnyAxisMayBeEmpty) {
 }
 
 TEST(Where, AScalarHasOneRowOrNone) {
-  EXPECT_EQ(where(TestTensor(DType::boolean, {}, Values{1}))->shape(), (Shape{1, 0}));
-  EXPECT_EQ(where(TestTensor(DType::boolean, {}, Values{0}))->shape(), (Shape{0, 0}));
+  for (const int truth : {0, 1}) {
+    TestTensor condition(DType::boolean, {}, Values{static_cast<double>(truth)});
+    EXPECT_EQ(where(condition)->shape(), (Shape{truth, 0}));
+    if (!tests_cuda()) continue;
+    EXPECT_EQ(where(DeviceCopy(condition))->shape(), (Shape{truth, 0}));
+  }
 }
 
 TEST(Where, ThePlanKnowsOnlyTheRank) {
@@ -80,25 +102,31 @@ TEST(Where, AnOutputOfAnotherLengthIsRefusedUntouched) {
   for (const int64_t rows : {0, 2, 4}) {
     TestTensor out(DType::int64, {rows, 2});
     const std::vector<std::byte> before = out.bytes();
-    EXPECT_EQ(Plan::create(where_of({2, 3}))->run({condition}, {out.view()}).message(),
+    EXPECT_EQ(message_everywhere(*Plan::create(where_of({2, 3})), {condition}, {&out, 1}),
               "where: out for dimension 0 must be 3, the number of true elements, but is " +
                   std::to_string(rows));
     EXPECT_EQ(out.bytes(), before);
   }
 }
 
-TEST(Where, BroadcastAxes) {
-  const std::array<uint8_t, 3> row{0, 1, 1};
-  const auto found = where({row.data(), DType::boolean, {2, 3}, {0, 1}});
-  EXPECT_EQ(values_of(*found), (Values{0, 1, 0, 2, 1, 1, 1, 2}));
+void check_broadcast_axes(Device device) {
+  const Tensor row =
+      Tensor::copy_of(TestTensor(DType::boolean, {3}, Values{0, 1, 1}), device).value();
+  const auto found = where({row.data(), DType::boolean, {2, 3}, {0, 1}, device});
+  EXPECT_EQ(values_of(*Tensor::copy_of(*found, Device::cpu())), (Values{0, 1, 0, 2, 1, 1, 1, 2}));
 
   const Shape vast{int64_t{1} << 61};
-  EXPECT_EQ(where({row.data(), DType::boolean, vast, {0}})->shape(), (Shape{0, 1}));
-  const ConstTensorView all_true{&row[1], DType::boolean, vast, {0}};
+  EXPECT_EQ(where({row.data(), DType::boolean, vast, {0}, device})->shape(), (Shape{0, 1}));
+  const ConstTensorView all_true{row.data<uint8_t>() + 1, DType::boolean, vast, {0}, device};
   EXPECT_EQ(where(all_true).status().message(),
             "where: output shape [2305843009213693952, 1] of int64 overflows 63 bits of bytes");
-  TestTensor out(DType::int64, {1, 1});
-  EXPECT_EQ(Plan::create(where_of(vast))->run({all_true}, {out.view()}).argument(), "out");
+  Tensor out = Tensor::allocate(DType::int64, {1, 1}, device).value();
+  EXPECT_EQ(Plan::create(where_of(vast))->run({all_true}, {out}).argument(), "out");
+}
+
+TEST(Where, BroadcastAxes) {
+  check_broadcast_axes(Device::cpu());
+  if (tests_cuda()) check_broadcast_axes(Device::cuda());
 }
 
 // Runs tasks in turn, and `meddle` before each batch of them but the first.
