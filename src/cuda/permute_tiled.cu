@@ -136,29 +136,33 @@ class Shuffle {
 
   template <class Bits>
   __device__ void run(const std::byte* source, std::byte* target) const {
-    // The compiler cannot know that the images are apart, so it would not batch the loads itself.
     constexpr int kBatch = 4;
     POOLKIT_NO_UNROLL
     for (int walk = thread_index(); walk < walks_; walk += kTileThreads) {
-      auto [from, to, phase] = nest_.at(walk);
+      const auto [first_source, first_target, phase] = nest_.at(walk);
+      const std::byte* from = source + first_source;
+      std::byte* to = target + first_target;
       int left = words_ + (phase < longer_phases_ ? 1 : 0);
       POOLKIT_NO_UNROLL
-      for (; left >= kBatch; left -= kBatch) {
-        Bits words[kBatch];
-        POOLKIT_UNROLL
-        for (int i = 0; i < kBatch; ++i, from += steps_[kSource])
-          words[i] = load<Bits>(source + from);
-        POOLKIT_UNROLL
-        for (int i = 0; i < kBatch; ++i, to += steps_[kTarget]) store(target + to, words[i]);
-      }
+      for (; left >= kBatch; left -= kBatch) move<Bits, kBatch>(from, to);
       POOLKIT_NO_UNROLL
-      for (; left > 0; --left, from += steps_[kSource], to += steps_[kTarget]) {
-        store(target + to, load<Bits>(source + from));
-      }
+      for (; left > 0; --left) move<Bits, 1>(from, to);
     }
   }
 
  private:
+  // The compiler cannot know that the images are apart, so it would not batch the loads itself.
+  template <class Bits, int kWords>
+  __device__ void move(const std::byte*& from, std::byte*& to) const {
+    Bits words[kWords];
+    POOLKIT_UNROLL
+    for (int i = 0; i < kWords; ++i) words[i] = load<Bits>(from + i * steps_[kSource]);
+    POOLKIT_UNROLL
+    for (int i = 0; i < kWords; ++i) store(to + i * steps_[kTarget], words[i]);
+    from += kWords * steps_[kSource];
+    to += kWords * steps_[kTarget];
+  }
+
   Nest<int32_t, 3> nest_;
   int walks_;
   int words_;

@@ -2,6 +2,7 @@
 // of each, one turns the counts into first rows, and once the host has the total, one writes the
 // rows. No block waits for another.
 
+#include "cuda/block_sums.cuh"
 #include "cuda/engines.h"
 #include "cuda/kernel_list.h"
 #include "cuda/memory.h"
@@ -27,33 +28,6 @@ struct WhereCall {
   const StridedData& out;
   int64_t& count;
 };
-
-template <class T>
-struct Sums {
-  T before;
-  T total;
-};
-
-// Of the threads' values. All must call it, and meet again before `warps` is next written.
-template <class T>
-__device__ Sums<T> sum_over_block(T value, T* warps) {
-  const int lane = thread_index() % kWarp;
-  T through = value;
-  POOLKIT_UNROLL
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const T lower = __shfl_up_sync(kWholeWarp, through, distance);
-    if (lane >= distance) through += lower;
-  }
-  if (lane == kWarp - 1) warps[thread_index() / kWarp] = through;
-  __syncthreads();
-  Sums<T> sums{through - value, 0};
-  POOLKIT_UNROLL
-  for (int warp = 0; warp < kWarps; ++warp) {
-    if (warp < thread_index() / kWarp) sums.before += warps[warp];
-    sums.total += warps[warp];
-  }
-  return sums;
-}
 
 // Bit i tells whether byte i is not 0.
 __device__ inline unsigned true_bytes(uint32_t bytes) {
@@ -116,7 +90,7 @@ struct CountChunks {
     for (int64_t tile = chunks.begin(chunk); tile < end; tile += kTileLength) {
       count += __popc(chunks.truths(tile, end));
     }
-    const int64_t total = sum_over_block(count, shared_memory<int64_t>()).total;
+    const int64_t total = sum_over_block<kWarps>(count, shared_memory<int64_t>()).total;
     if (thread_index() == 0) counts[chunk] = total;
   }
 
@@ -136,7 +110,7 @@ struct ScanCounts {
     int64_t sum = 0;
     POOLKIT_UNROLL_FOUR
     for (int64_t i = begin; i < end; ++i) sum += counts[i];
-    auto [before, total] = sum_over_block(sum, shared_memory<int64_t>());
+    auto [before, total] = sum_over_block<kWarps>(sum, shared_memory<int64_t>());
     POOLKIT_UNROLL_FOUR
     for (int64_t i = begin; i < end; ++i) {
       const int64_t count = counts[i];
@@ -174,7 +148,7 @@ struct ScatterRows {
     for (int64_t tile = chunks.begin(chunk); tile < end && row < end_row; tile += kTileLength) {
       unsigned truths = chunks.truths(tile, end);
       if (__syncthreads_or(static_cast<int>(truths)) == 0) continue;
-      auto [slot, found] = sum_over_block(__popc(truths), warps);
+      auto [slot, found] = sum_over_block<kWarps>(__popc(truths), warps);
       for (; truths != 0; truths &= truths - 1) {
         places[slot++] = thread_index() * kPackBytes + __ffs(static_cast<int>(truths)) - 1;
       }
