@@ -52,7 +52,7 @@ struct HashedOwners {
       Slot& slot = slots[plane + i * step];
       const unsigned long long found = atomicCAS(&slot.cell, 0ULL, key);
       if (found != 0 && found != key) continue;
-      atomicMax(&slot.owner, static_cast<unsigned long long>(point + 1));
+      atomicMax(&slot.owner, static_cast<unsigned long long>(point) + 1);
       return;
     }
   }
