@@ -11,6 +11,7 @@ nanobind_add_module(
   NB_SUPPRESS_WARNINGS
   binding/arguments.cc
   binding/arrays.cc
+  binding/devices.cc
   binding/errors.cc
   binding/module.cc
   binding/options.cc)

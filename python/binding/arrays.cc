@@ -2,6 +2,7 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 namespace nb = nanobind;
 
@@ -36,6 +37,12 @@ nb::tuple to_numpy(const Source& source) {
       relabel<Target>(source, native ? dtype.code : static_cast<uint8_t>(Code::UInt)), dtype.code);
 }
 
+// A `CudaView` is a tuple that starts with these four.
+TensorView view_on_cuda(nb::handle view, DType dtype) {
+  return {pointer_at(nb::cast<uintptr_t>(view[0])), dtype, nb::cast<Shape>(view[1]),
+          nb::cast<Strides>(view[2]), Device::cuda(nb::cast<int>(view[3]))};
+}
+
 }  // namespace
 
 Buffers::~Buffers() {
@@ -46,6 +53,7 @@ TensorView Buffers::view(nb::handle operand, const ArgumentReader& read, bool wr
   const nb::object array = operand[0];
   if (array.is_none()) return {.shape = read.shape("x", operand[2])};
   const auto dtype = parse_dtype(nb::cast<std::string_view>(operand[1]));
+  if (PyTuple_Check(array.ptr())) return view_on_cuda(array, dtype.value());
   // Without the format, NumPy also gives the buffers of bfloat16 and datetime arrays.
   Py_buffer& buffer = held_.at(count_);
   if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES | (writable ? PyBUF_WRITABLE : 0)) !=

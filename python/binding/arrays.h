@@ -1,4 +1,4 @@
-// NumPy arrays to tensor views, and DLPack tensors to and from NumPy arrays.
+// Operands to tensor views, and DLPack tensors to and from NumPy arrays.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -10,6 +10,11 @@
 #include "poolkit/tensor.h"
 
 namespace poolkit::python {
+
+/// Python passes device addresses and streams as integers.
+inline void* pointer_at(uintptr_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 /// Holds arrays' buffers, so that their memory stays put while the GIL is released.
 class Buffers {
@@ -26,7 +31,8 @@ class Buffers {
     result.reserve(operands.size());
     for (const nanobind::handle operand : operands) {
       TensorView next = view(operand, read, std::is_same_v<View, TensorView>);
-      result.push_back({next.data, next.dtype, std::move(next.shape), std::move(next.strides)});
+      result.push_back(
+          {next.data, next.dtype, std::move(next.shape), std::move(next.strides), next.device});
     }
     return result;
   }

@@ -10,6 +10,7 @@
 
 #include "arguments.h"
 #include "arrays.h"
+#include "devices.h"
 #include "errors.h"
 #include "options.h"
 #include "poolkit/executor.h"
@@ -61,7 +62,7 @@ nb::list list_of(const std::vector<TensorDescription>& tensors) {
 
 // Checks the inputs, and gives the dtype, shape and strides in elements of each output. Row-major
 // strides, which NumPy works out faster itself, are None.
-nb::list describe_outputs(const Plan& plan, const nb::list& inputs) {
+nb::list describe_outputs(const Plan& plan, const nb::list& inputs, uintptr_t stream) {
   Buffers buffers;
   const ArgumentReader read(name_of(plan.problem().op));
   const auto sources = buffers.views<ConstTensorView>(inputs, read);
@@ -69,7 +70,7 @@ nb::list describe_outputs(const Plan& plan, const nb::list& inputs) {
   // Only an unknown extent takes a pass over the data.
   const Shape& shape = plan.output_shape();
   if (!shape.empty() && shape[0] == kUnknownExtent) released.emplace();
-  auto outputs = plan.describe_outputs(sources);
+  auto outputs = plan.describe_outputs(sources, {.stream = pointer_at(stream)});
   released.reset();
 
   nb::list items;
@@ -82,9 +83,10 @@ nb::list describe_outputs(const Plan& plan, const nb::list& inputs) {
   return items;
 }
 
-void run(const Plan& plan, const nb::list& inputs, const nb::list& outputs, nb::handle checked) {
+void run(const Plan& plan, const nb::list& inputs, const nb::list& outputs, nb::handle checked,
+         uintptr_t stream) {
   const ArgumentReader read(name_of(plan.problem().op));
-  const RunOptions options{.check = read.flag("check", checked)};
+  const RunOptions options{.check = read.flag("check", checked), .stream = pointer_at(stream)};
   Buffers buffers;
   const auto sources = buffers.views<ConstTensorView>(inputs, read);
   const auto targets = buffers.views<TensorView>(outputs, read);
@@ -115,8 +117,8 @@ void define(nb::module_& module) {
       .def_prop_ro("kernel", &Plan::kernel)
       .def_prop_ro("inputs", [](const Plan& plan) { return list_of(plan.inputs()); })
       .def_prop_ro("output_count", [](const Plan& plan) { return plan.outputs().size(); })
-      .def("describe_outputs", describe_outputs, "inputs"_a)
-      .def("run", run, "inputs"_a, "outputs"_a, "check"_a.none());
+      .def("describe_outputs", describe_outputs, "inputs"_a, "stream"_a)
+      .def("run", run, "inputs"_a, "outputs"_a, "check"_a.none(), "stream"_a);
 
   module.attr("UNKNOWN_EXTENT") = kUnknownExtent;
   module.def("plan", make_plan, "op"_a.none(), "shape"_a.none(), "dtype"_a.none(), "options"_a,
@@ -140,7 +142,7 @@ void define(nb::module_& module) {
   module.def("version", version);
   module.def("cpu_target", cpu_target);
   module.def("cpu_targets", cpu_targets);
-  module.def("devices", devices);
+  define_cuda(module);
 }
 
 }  // namespace

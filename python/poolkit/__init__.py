@@ -1,8 +1,9 @@
 """Pooling, space/depth rearrangement, box pooling and selection, forward and backward.
 
 Every function takes NumPy arrays, or anything else with DLPack or the buffer protocol, and gives a
-result of the same kind and memory order. An empty array is an ordinary array, and a wrong argument
-is an `InvalidArgumentError` that names it. The GIL is released while an op works.
+result of the same kind and memory order. An op on CUDA tensors is queued on their library's current
+stream. An empty array is an ordinary array, and a wrong argument is an `InvalidArgumentError` that
+names it. The GIL is released while an op works.
 """
 
 from . import _core
@@ -19,6 +20,9 @@ from ._boxes import (
     roi_align,
     roi_align_grad,
 )
+from ._cuda_holds import release_inputs
+from ._cuda_tensor import CudaTensor
+from ._devices import devices
 from ._errors import DeviceError, InvalidArgumentError, PoolkitError, UnsupportedError
 from ._global import global_avg_pool, global_avg_pool_grad, global_max_pool, global_max_pool_grad
 from ._plan import Plan, plan, plan_from_string
@@ -39,6 +43,7 @@ from ._unpool import max_unpool, max_unpool_grad
 __version__ = _core.version()
 
 __all__ = [
+    "CudaTensor",
     "DeviceError",
     "InvalidArgumentError",
     "Plan",
@@ -54,6 +59,7 @@ __all__ = [
     "crop_and_resize_grad_boxes",
     "crop_and_resize_grad_image",
     "depth_to_space",
+    "devices",
     "equal",
     "gather",
     "get_num_threads",
@@ -75,6 +81,7 @@ __all__ = [
     "plan",
     "plan_from_string",
     "reduce_window",
+    "release_inputs",
     "roi_align",
     "roi_align_grad",
     "select_and_scatter",
@@ -84,5 +91,5 @@ __all__ = [
 ]
 
 # Tracebacks and pickles show the public name.
-for _class in (DeviceError, InvalidArgumentError, Plan, PoolkitError, UnsupportedError):
+for _class in (CudaTensor, DeviceError, InvalidArgumentError, Plan, PoolkitError, UnsupportedError):
     _class.__module__ = __name__

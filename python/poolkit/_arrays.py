@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes, _foreign
+from . import _dlpack, _dtypes, _foreign
+from ._cuda_tensor import CudaView
 from ._errors import copying, refusal
 
 _ALIGNMENT = 64
@@ -20,7 +21,7 @@ class Operand(NamedTuple):
     """A tensor as the binding takes it."""
 
     array: Any
-    """A NumPy array, or None where the source is only a shape."""
+    """A NumPy array, a `CudaView`, or None where the source is only a shape."""
     dtype: str
     source: Any = None
     """The caller's own object."""
@@ -44,7 +45,10 @@ def _view(op: str, name: str, value: Any, writable: bool) -> Operand:
             raise refusal(op, name, "is a masked array, whose mask would be lost. Fill it first")
         array = np.asarray(value)
     elif hasattr(value, "__dlpack__"):
-        array, code = _foreign.view(op, name, value, writable)
+        memory, code = _foreign.view(op, name, value, writable)
+        if isinstance(memory, CudaView):
+            return Operand(memory, _dlpack.name_of(memory.element), value, code)
+        array = memory
     else:
         try:
             array = np.asarray(memoryview(value))
@@ -52,7 +56,7 @@ def _view(op: str, name: str, value: Any, writable: bool) -> Operand:
             complaint = f"must offer DLPack or the buffer protocol but is a {type(value).__name__}"
             raise refusal(op, name, complaint) from None
     dtype = _dtypes.name_of(op, array.dtype)
-    if code == _foreign.BFLOAT_CODE and array.itemsize == 2:
+    if code == _dlpack.BFLOAT_CODE and array.itemsize == 2:
         dtype = "bfloat16"
     elif code not in (None, 1) and array.dtype.kind == "u":
         dtype = f"bytes{array.itemsize}"
@@ -76,12 +80,14 @@ def addressable(op: str, name: str, operand: Operand) -> Operand:
 
 
 def read(op: str, name: str, value: Any) -> Operand:
-    """An input. It is copied only if it is misaligned, or byte-swapped numbers."""
+    """An input. It is copied only if it is on the host, and misaligned or byte-swapped numbers."""
     dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
     if dtype and _is_addressable(value):
         return _operand_of((value, dtype, value, None))
     operand = _view(op, name, value, writable=False)
     array = operand.array
+    if type(array) is CudaView:
+        return operand
     if array.dtype.isnative or (op in MOVES_BITS and name != "indices"):
         return addressable(op, name, operand)
     with copying(op, name):
@@ -101,6 +107,9 @@ def destination(op: str, value: Any, like: Operand) -> Operand:
     """An `out` argument. If it has the dtype of `like` by name, it must hold the same elements."""
     dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
     operand = Operand(value, dtype, value) if dtype else _view(op, "out", value, writable=True)
+    if not dtype and type(operand.array) is CudaView:
+        complaint = f"must be on cpu, as the inputs are, but is on cuda:{operand.array.device}"
+        raise refusal(op, "out", complaint)
     if not operand.array.flags.writeable:
         raise refusal(op, "out", "must be writable")
     # Any other difference in type shows in the name, which the library checks.
@@ -111,6 +120,18 @@ def destination(op: str, value: Any, like: Operand) -> Operand:
         is_opaque and (mine != theirs or operand.code != like.code)
     ):
         raise refusal(op, "out", f"must have dtype {theirs} but has dtype {mine}")
+    return operand
+
+
+def destination_on_cuda(op: str, value: Any, like: Operand) -> Operand:
+    """`destination` for an op on CUDA. The library refuses one on another device."""
+    operand = _view(op, "out", value, writable=True)
+    array = operand.array
+    if not (array.writable if type(array) is CudaView else array.flags.writeable):
+        raise refusal(op, "out", "must be writable")
+    if operand.dtype == like.dtype and operand.code not in (None, like.code):
+        complaint = f"must have DLPack type code {like.code} but has code {operand.code}"
+        raise refusal(op, "out", complaint)
     return operand
 
 
@@ -143,5 +164,5 @@ def result_of(op: str, operand: Operand) -> Any:
 def retyped(model: Operand, dtype: str) -> Operand:
     """Stands for elements of one of NumPy's types, in an array of the model's kind."""
     array = np.empty(0, dtype)
-    code = None if model.code is None else _foreign.CODES[array.dtype.kind]
+    code = None if model.code is None else _dlpack.CODES[array.dtype.kind]
     return Operand(array, dtype, model.source, code)

@@ -3,7 +3,7 @@
 from typing import Any, SupportsFloat, SupportsIndex
 
 from ._arrays import Operand, read, read_or_shape, shape_of
-from ._errors import refusal
+from ._errors import PoolkitError, refusal
 from ._execute import call
 from ._lists import read_box_indices, read_boxes
 from ._types import Array, Options, PerAxis, Shape
@@ -195,6 +195,12 @@ def roi_align(
     return _apply(op, shape_of(data), data.dtype, [data], (boxes, box_indices), options, check, out)
 
 
+def shape_refusal(mode: str) -> PoolkitError:
+    """For a shape that stands in for the `x` of `roi_align_grad` in a mode that needs more."""
+    complaint = f'must be an array, not a shape: mode "{mode}" needs its values'
+    return refusal("roi_align_grad", "x", complaint)
+
+
 def roi_align_grad(
     x: Array | Shape,
     dy: Array,
@@ -224,7 +230,7 @@ def roi_align_grad(
     needs_values = isinstance(mode, str) and mode.lower() in ("max", "onnx_max")
     image = read_or_shape(op, x)
     if needs_values and image.array is None:
-        raise refusal(op, "x", f'must be an array, not a shape: mode "{mode}" needs its values')
+        raise shape_refusal(mode)
     gradient = read(op, "dy", dy)
     dtype = (image if needs_values else gradient).dtype
     options = _roi_options(layout, output_size, aligned, spatial_scale, sampling_ratio, mode)

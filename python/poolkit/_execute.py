@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _core, _foreign
+from . import _arrays, _core, _cuda_execute, _foreign
 from ._arrays import Operand
+from ._cuda_tensor import CudaView
 from ._errors import PoolkitError, refusal
 from ._types import Options, Shape
 
@@ -40,14 +41,17 @@ def execute(plan: _core.Plan, inputs: list[Operand], out: Any, check: object = T
     """Runs `plan`. The library says what dtype, shape and memory order a new result has."""
     op = plan.op
     model = inputs[0] if len(inputs) == 1 else _model_of(plan, inputs)
+    for operand in inputs:
+        if type(operand.array) is CudaView:
+            return _execute_on_cuda(plan, inputs, model, out, check)
     if out is not None:
         return _execute_into(plan, inputs, model, out, check)
 
     outputs = []
-    for dtype, shape, steps in plan.describe_outputs(inputs):
+    for dtype, shape, steps in plan.describe_outputs(inputs, 0):
         like = model if dtype == model.dtype else _arrays.retyped(model, dtype)
         outputs.append(_arrays.allocate(op, shape, steps, like))
-    plan.run(inputs, outputs, check)
+    plan.run(inputs, outputs, check, 0)
     if len(outputs) == 1:
         return _arrays.result_of(op, outputs[0])
     return tuple(_arrays.result_of(op, output) for output in outputs)
@@ -65,17 +69,45 @@ def _model_of(plan: _core.Plan, inputs: list[Operand]) -> Operand:
     return second if is_scalar and _core.other_input_of(plan.op) == "b" else first
 
 
+def reads_only_shape(plan: _core.Plan, has_indices: bool) -> bool:
+    """Whether the values of the plan's `x` play no part."""
+    return has_indices or (plan.op == "roi_align_grad" and plan.options["mode"] == "avg")
+
+
+def _pair_in(op: str, out: Any) -> tuple[Any, ...]:
+    if not (isinstance(out, tuple | list) and len(out) == 2):
+        raise refusal(op, "out", "must be a pair of values and indices with return_indices")
+    return tuple(out)
+
+
+def _execute_on_cuda(
+    plan: _core.Plan, inputs: list[Operand], model: Operand, out: Any, check: object
+) -> Any:
+    devices = {o.array.device if type(o.array) is CudaView else None for o in inputs[:2]}
+    x = inputs[0].array
+    if (
+        len(devices) > 1
+        and x is not None
+        and reads_only_shape(plan, len(inputs) > len(plan.inputs))
+    ):
+        # It may be anywhere, so it has no say in the device or in the result's kind.
+        return execute(plan, [Operand(None, "", x.shape), *inputs[1:]], out, check)
+    given = None
+    if out is not None:
+        given = _pair_in(plan.op, out) if plan.output_count == 2 else (out,)
+    results = _cuda_execute.execute(plan, inputs, model, given, check)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
 def _execute_into(
     plan: _core.Plan, inputs: list[Operand], model: Operand, out: Any, check: object
 ) -> Any:
     op = plan.op
     paired = plan.output_count == 2
-    if paired and not (isinstance(out, tuple | list) and len(out) == 2):
-        raise refusal(op, "out", "must be a pair of values and indices with return_indices")
-    given = tuple(out) if paired else (out,)
+    given = _pair_in(op, out) if paired else (out,)
     outputs = [_arrays.destination(op, value, model) for value in given]
     staged = [_arrays.addressable(op, "out", output) for output in outputs]
-    plan.run(inputs, staged, check)
+    plan.run(inputs, staged, check, 0)
     for output, written in zip(outputs, staged, strict=True):
         if written is not output:
             output.array[...] = written.array

@@ -6,22 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
+from . import _core, _cuda_libraries
+from ._cuda_tensor import CudaView
+from ._dlpack import BFLOAT_CODE, capsule_of, is_from
 from ._errors import DeviceError, UnsupportedError, refusal
 
-CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
-"""The DLPack type code of each of NumPy's kinds."""
-BFLOAT_CODE = 4
 _HOST_DEVICES = (1, 3, 11)  # The CPU, and memory pinned for CUDA or ROCm.
+_CUDA_DEVICES = (2, 13)  # A device's own memory, and managed memory.
 
 
-def _is_from(value: object, module: str, class_name: str) -> bool:
-    kind = getattr(sys.modules.get(module), class_name, None)
-    return kind is not None and isinstance(value, kind)
-
-
-def view(op: str, name: str, tensor: Any, writable: bool) -> tuple[NDArray[Any], int]:
-    """A NumPy view of a tensor's memory, and its DLPack type code."""
+def view(op: str, name: str, tensor: Any, writable: bool) -> tuple[NDArray[Any] | CudaView, int]:
+    """A view of a tensor's memory, and its DLPack type code."""
     if getattr(tensor, "requires_grad", False):
         raise refusal(
             op,
@@ -29,39 +24,40 @@ def view(op: str, name: str, tensor: Any, writable: bool) -> tuple[NDArray[Any],
             "requires grad, which the array functions do not track. Detach it; "
             "differentiable ops belong to the PyTorch adapter, poolkit.torch",
         )
-    immutable = _is_from(tensor, "jax", "Array") or _is_from(tensor, "tensorflow", "Tensor")
-    if _is_from(tensor, "torch", "Tensor") and (tensor.is_conj() or tensor.is_neg()):
+    immutable = is_from(tensor, "jax", "Array") or is_from(tensor, "tensorflow", "Tensor")
+    if is_from(tensor, "torch", "Tensor") and (tensor.is_conj() or tensor.is_neg()):
         # The memory of such a view does not hold its values.
         tensor, immutable = tensor.resolve_conj().resolve_neg(), True
     try:
-        device = int(tensor.__dlpack_device__()[0])
-        if device in _HOST_DEVICES:
-            array, code = _core.import_dlpack(_capsule_of(tensor))
-    except MemoryError:
+        kind, index = tensor.__dlpack_device__()
+        if kind not in _HOST_DEVICES:
+            on_cuda = _view_on_cuda(op, name, tensor, int(kind), int(index))
+            return on_cuda._replace(writable=False) if immutable else on_cuda, on_cuda.element[0]
+        array, code = _core.import_dlpack(capsule_of(tensor))
+    except (MemoryError, DeviceError):
         raise
     except Exception as error:  # Each library refuses with errors of its own.
         reason = str(error).partition("\n")[0]
         raise refusal(op, name, f"cannot be read through DLPack: {reason}") from error
-    if device not in _HOST_DEVICES:
-        complaint = f"is on DLPack device type {device}, but this build runs only on the CPU"
-        raise refusal(op, name, complaint, DeviceError)
     if writable and immutable:
         array.flags.writeable = False
     return array, code
 
 
-def _capsule_of(tensor: Any) -> object:
-    try:
-        return tensor.__dlpack__(max_version=(1, 0))  # Only this form says what is read-only.
-    except TypeError:
-        return tensor.__dlpack__()
+def _view_on_cuda(op: str, name: str, tensor: Any, kind: int, index: int) -> CudaView:
+    if kind not in _CUDA_DEVICES:
+        complaint = f"is on DLPack device type {kind}, but poolkit runs only on the CPU and CUDA"
+        raise refusal(op, name, complaint, DeviceError)
+    if reason := _core.why_unavailable(index):
+        raise refusal(op, name, f"is a CUDA tensor, but {reason}", DeviceError)
+    return _cuda_libraries.library_of(tensor).view(tensor, index)
 
 
 def wrap_like(op: str, model: Any, array: NDArray[Any], code: int) -> Any:
     """`array` as a tensor of the model's library, or as itself if that cannot be found."""
-    if _is_from(model, "torch", "Tensor"):
+    if is_from(model, "torch", "Tensor"):
         return sys.modules["torch"].from_dlpack(_core.export_dlpack(array, code))
-    if _is_from(model, "tensorflow", "Tensor"):
+    if is_from(model, "tensorflow", "Tensor"):
         exported = _core.export_dlpack(np.asarray(array, order="C"), code)
         return sys.modules["tensorflow"].experimental.dlpack.from_dlpack(exported.__dlpack__())
     if hasattr(model, "__array_namespace__"):
@@ -79,5 +75,5 @@ def wrap_like(op: str, model: Any, array: NDArray[Any], code: int) -> Any:
 
 def note_written(tensor: Any) -> None:
     """Lets autograd notice that a tensor which it saved was overwritten."""
-    if _is_from(tensor, "torch", "Tensor"):
+    if is_from(tensor, "torch", "Tensor"):
         sys.modules["torch"].autograd.graph.increment_version(tensor)

@@ -6,8 +6,9 @@ import numpy as np
 
 from . import _core, _dtypes, _lists, _scalars
 from ._arrays import Operand, read, read_or_shape
+from ._boxes import shape_refusal
 from ._errors import InvalidArgumentError, refusal
-from ._execute import execute
+from ._execute import execute, reads_only_shape
 from ._types import Shape
 
 _PLAIN = (int, float, complex, list, tuple, range, np.integer)
@@ -70,7 +71,7 @@ class Plan:
 
     @property
     def kernel(self) -> str:
-        """The kernel that C-contiguous arrays get, or "none" if the result is empty."""
+        """The CPU kernel that C-contiguous arrays get, or "none" if the result is empty."""
         return self._native.kernel
 
     def __call__(
@@ -89,7 +90,7 @@ class Plan:
             )
         inputs: list[Operand] = []
         for name, value in zip(names, arrays, strict=True):
-            if isinstance(value, _PLAIN):
+            if type(value) is not np.ndarray and isinstance(value, _PLAIN):
                 inputs.append(self._read_plain(name, value, inputs, indices is not None))
             else:
                 inputs.append(read(op, name, value))
@@ -117,9 +118,10 @@ class Plan:
             return _lists.read_box_indices(op, value, earlier[-1])
         if name in ("a", "b", "condition") and _scalars.is_python_scalar(value):
             return _scalars.read_scalar(op, name, value, self.dtype)
-        averages = op == "roi_align_grad" and self._native.options["mode"] == "avg"
-        if name == "x" and (has_indices or averages):
+        if name == "x" and reads_only_shape(self._native, has_indices):
             return read_or_shape(op, value)
+        if name == "x" and op == "roi_align_grad" and isinstance(value, tuple | list):
+            raise shape_refusal(self._native.options["mode"])
         return read(op, name, value)
 
     def __str__(self) -> str:

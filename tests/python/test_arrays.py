@@ -136,6 +136,7 @@ def test_views_are_not_copied():
 def test_buffers_and_dlpack_give_numpy():
     assert poolkit.max_pool(array.array("d", [1, 3, 2, 0]), 2, layout="W").tolist() == [3, 2]
     assert_array_equal(pool(memoryview(X)), reference(X), strict=True)
+    assert_array_equal(pool(Foreign(X, device=3)), reference(X), strict=True)  # Pinned for CUDA.
     assert_array_equal(pool(Foreign(X[:, ::2])), reference(X[:, ::2]), strict=True)
 
 
@@ -147,7 +148,7 @@ def test_buffers_and_dlpack_give_numpy():
         (np.float32(1), poolkit.InvalidArgumentError, "rank 0"),
         (np.zeros((1,) * 9), poolkit.InvalidArgumentError, "rank 9"),
         (Foreign(X.astype(">f4")), poolkit.InvalidArgumentError, "cannot be read through DLPack"),
-        (Foreign(X, device=2), poolkit.DeviceError, "only on the CPU"),
+        (Foreign(X, device=10), poolkit.DeviceError, "type 10, but .* only on the CPU and CUDA"),
     ],
 )
 def test_other_inputs_are_refused(x, error, message):

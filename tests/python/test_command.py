@@ -318,7 +318,8 @@ def test_bench(capsys, problem):
 
 def test_info(capsys):
     lines = printed(capsys, "info")
-    assert (lines["threads"], lines["devices"]) == (str(poolkit.get_num_threads()), "cpu")
+    assert lines["threads"] == str(poolkit.get_num_threads())
+    assert lines["devices"].split(", ") == poolkit.devices()
     assert lines["cpu target"]
 
 

@@ -94,11 +94,21 @@ def test_a_plan_does_what_the_function_does(op):
 
 
 @every_op
+def test_an_unknown_option_is_answered_with_those_of_the_function(op):
+    others = {*SAMPLES[op].arrays, "input_shape", "indices", "check", "out"}
+    expected = set(inspect.signature(getattr(poolkit, op)).parameters) - others
+    with pytest.raises(poolkit.InvalidArgumentError, match="colour is not") as keyword:
+        poolkit.plan(op, (), "float32", colour=1)
+    assert set(str(keyword.value).partition("which are ")[2].replace(",", "").split()) == expected
+    with pytest.raises(poolkit.InvalidArgumentError, match="key must be one of") as key:
+        poolkit.plan_from_string(f"{op} colour=1")
+    assert set(str(key.value).partition("dtype, ")[2].split(", ")[:-1]) == expected
+
+
+@every_op
 def test_a_plan_has_the_defaults_of_the_function(op):
     parameters = inspect.signature(getattr(poolkit, op)).parameters
-    defaults = {
-        name: parameters[name].default for name in _core.option_names(op) if name in parameters
-    }
+    defaults = {name: parameters[name].default for name in _core.option_names(op)}
     plan = plan_of(op)
     *_, other_shape, _ = _core.parse(str(plan))
     options = {**defaults, **SAMPLES[op].options, "other_shape": other_shape}

@@ -126,7 +126,7 @@ def test_roi_align_grad_needs_values_only_for_maxima():
     assert_array_equal(plan_of("roi_align_grad")(X.shape, *rest), SPREAD, strict=True)
     with pytest.raises(poolkit.InvalidArgumentError, match=r'x .* mode "max" needs its values'):
         call("roi_align_grad", x=X.shape, mode="max")
-    with pytest.raises(poolkit.InvalidArgumentError, match="x must offer DLPack"):
+    with pytest.raises(poolkit.InvalidArgumentError, match="x must be an array, not a shape"):
         poolkit.plan_from_string(str(plan_of("roi_align_grad")).replace("avg", "max"))(
             X.shape, *rest
         )

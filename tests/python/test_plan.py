@@ -80,6 +80,14 @@ def test_bad_plans(op, dtype, options, message):
         poolkit.plan(op, X.shape, dtype, **options)
 
 
+@pytest.mark.parametrize("mode", ["max", "onnx_max"])
+def test_a_plan_says_why_a_shape_will_not_do_for_x(mode):
+    options = {"layout": "NHW", "output_size": 1, "aligned": True, "mode": mode}
+    plan = poolkit.plan("roi_align_grad", (1, 2, 2), "float64", other_shape=(1, 4), **options)
+    with pytest.raises(poolkit.InvalidArgumentError, match=f'mode "{mode}" needs its values'):
+        plan((1, 2, 2), np.ones((1, 1, 1)), [[0, 0, 2, 2]], 0)
+
+
 def test_planning_needs_no_memory_for_the_tensor():
     plan = poolkit.plan("max_pool", (2**20, 2**10, 2**10, 2**10), "float32", **POOL)
     assert plan.output_shape == (2**20, 2**9, 2**9, 2**10)

@@ -10,9 +10,9 @@ from typing import NoReturn
 
 import poolkit
 
-from .. import _core
-from . import _signatures
-from ._bench import describe_timing, time_plan
+from .. import _core, _devices
+from . import _signatures, _transfer
+from ._bench import describe_timing, time_on_cuda, time_plan
 from ._failure import CommandError
 from ._run import run
 
@@ -31,7 +31,7 @@ def _epilog() -> str:
     """The examples, and each op with its input files and keys."""
     lines = [_EXAMPLES, "The ops, their input files, and their keys besides shape and dtype:", ""]
     for op in _core.op_names():
-        keys = _signatures.keys_of(op) + ["other_shape"] * bool(_core.other_input_of(op))
+        keys = _core.option_names(op) + ["other_shape"] * bool(_core.other_input_of(op))
         text = f"{op} ({', '.join(_signatures.array_names(op))}) {' '.join(keys)}"
         lines.append(textwrap.fill(text, 79, initial_indent="  ", subsequent_indent=" " * 6))
     return "\n".join(lines)
@@ -68,7 +68,12 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
             "words", nargs="*" if name == "info" else "+", metavar="WORD", help=words
         )
         command.add_argument("--threads", type=int, metavar="N", help="use this many threads")
+        command.set_defaults(device="cpu")
         commands[name] = command
+    for name in ("run", "bench"):
+        commands[name].add_argument(
+            "--device", default="cpu", help="cpu (the default), cuda, or such as cuda:1"
+        )
     commands["run"].add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="a .npy or .png file"
     )
@@ -102,29 +107,35 @@ def _explain(plan: poolkit.Plan) -> None:
     print(f"inputs:       {', '.join(inputs)}")
     print(f"output shape: {str(list(plan.output_shape)).replace('None', 'count')}")
     print(f"padding:      {list(plan.padding)}")
-    print(f"kernel:       {plan.kernel}")
 
 
 def _info() -> None:
     print(f"version:      {poolkit.__version__}")
     print(f"cpu target:   {_core.cpu_target()} (of {', '.join(_core.cpu_targets())})")
     print(f"threads:      {poolkit.get_num_threads()}")
-    print(f"devices:      {', '.join(_core.devices())}")
+    print(f"devices:      {', '.join(poolkit.devices())}")
+    for complaint in _devices.complaints():
+        print(f"note:         {complaint}")
 
 
 def _dispatch(command: str, arguments: argparse.Namespace) -> None:
     if arguments.threads is not None:
         poolkit.set_num_threads(arguments.threads)
+    cuda = _transfer.cuda_index_of(arguments.device)
     if command == "run":
-        run(*_split_problem(arguments.words), arguments.output, arguments.indices)
+        run(*_split_problem(arguments.words), arguments.output, arguments.indices, cuda)
         return
     plan = poolkit.plan_from_string(_joined(arguments.words)) if arguments.words else None
     if command == "info":
         _info()
-    if plan is not None:
-        _explain(plan)
-        if command == "bench":
-            print(f"time:         {describe_timing(*time_plan(plan))}")
+    if plan is None:
+        return
+    _explain(plan)
+    if cuda is None:
+        print(f"kernel:       {plan.kernel}")
+    if command == "bench":
+        timing = time_plan(plan) if cuda is None else time_on_cuda(plan, cuda)
+        print(f"time:         {describe_timing(*timing, cuda)}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -15,7 +15,7 @@ import poolkit
 from .. import _core, _dtypes
 from .._arrays import MOVES_BITS
 from .._types import Options, Shape
-from . import _arrays, _files, _png_output, _signatures
+from . import _arrays, _files, _png_output, _signatures, _transfer
 from ._failure import CommandError
 
 _POSITIONS = ("boxes", "box_indices", "indices")
@@ -94,8 +94,13 @@ def _png_writer(
     )
 
 
-def run(problem: str, files: list[Path], output: Path, indices: Path | None) -> None:
-    """The problem's shapes and dtype default to the files', and its layout to a picture's."""
+def run(
+    problem: str, files: list[Path], output: Path, indices: Path | None, cuda: int | None
+) -> None:
+    """The problem's shapes and dtype default to the files', and its layout to a picture's.
+
+    `cuda` is the number of the device to run on, or None for the CPU.
+    """
     op, shape, dtype, other_shape, options = _core.parse(problem)
     _check_files(op, files, output, indices)
     if options.get("return_indices") and indices is None:
@@ -127,7 +132,7 @@ def run(problem: str, files: list[Path], output: Path, indices: Path | None) -> 
     ]
     reads = _signatures.may_read_indices(op)
     saved = _fitted("indices", _files.read(indices), None) if indices and reads else None
-    result = plan(*arrays, indices=saved)
+    result = _transfer.run_on(cuda, plan, arrays, saved)
 
     writers: dict[Path, Callable[[BinaryIO], None]] = {}
     if indices is not None and not reads:

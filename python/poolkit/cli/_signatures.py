@@ -21,11 +21,6 @@ def array_names(op: str) -> list[str]:
     ]
 
 
-def keys_of(op: str) -> list[str]:
-    """The options that `op` takes. Its struct may have more, for the ops that share it."""
-    return [name for name in _core.option_names(op) if name in _parameters(op)]
-
-
 def needs_shape(op: str) -> bool:
     """Whether none of the arrays of `op` has the forward input's shape."""
     return "input_shape" in _parameters(op)

@@ -1,0 +1,140 @@
+#include "devices.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <bit>
+#include <memory>
+
+#include "arguments.h"
+#include "arrays.h"
+#include "errors.h"
+#include "poolkit/info.h"
+#include "poolkit/stream.h"
+#include "poolkit/tensor.h"
+
+namespace nb = nanobind;
+
+namespace poolkit::python {
+namespace {
+
+// For whatever may wait for the device, whose work may in turn wait for a Python callback.
+template <class Body>
+auto without_gil(const Body& body) {
+  const nb::gil_scoped_release released;
+  return body();
+}
+
+// Why ops cannot run on the device, or nothing.
+std::string why_unavailable(int index) {
+  const Status status = without_gil([&] { return check_device(Device::cuda(index)); });
+  return status.ok() ? std::string() : status.message();
+}
+
+// The owner, address, shape, strides, type code and item size of a DLPack capsule, and whether it
+// is writable.
+nb::tuple import_from_cuda(nb::handle capsule) {
+  using Source = nb::ndarray<nb::ro>;
+  auto source = std::make_unique<Source>();
+  nb::ndarray<> changeable;
+  const bool writable = nb::try_cast(capsule, changeable, false);
+  if (writable) {
+    *source = Source(changeable);
+  } else if (!nb::try_cast(capsule, *source, false)) {
+    throw nb::buffer_error("its __dlpack__ gave no tensor");
+  }
+  const nb::capsule owner(source.get(),
+                          [](void* held) noexcept { delete static_cast<Source*>(held); });
+  const Source& tensor = *source.release();
+
+  if (tensor.device_type() != nb::device::cuda::value &&
+      tensor.device_type() != nb::device::cuda_managed::value) {
+    throw nb::buffer_error("its __dlpack__ and __dlpack_device__ disagree");
+  }
+  const nb::dlpack::dtype dtype = tensor.dtype();
+  if (dtype.lanes != 1 || dtype.bits < 8 || !std::has_single_bit(dtype.bits)) {
+    throw nb::buffer_error("its elements are packed");
+  }
+  const auto per_axis = [&](const int64_t* values) {
+    return tuple_of(std::vector(values, values + tensor.ndim()));
+  };
+  return nb::make_tuple(owner, reinterpret_cast<uintptr_t>(tensor.data()),
+                        per_axis(tensor.shape_ptr()), per_axis(tensor.stride_ptr()), dtype.code,
+                        dtype.bits / 8, writable);
+}
+
+// New memory that is offered through DLPack, whatever the stream. No strides mean row-major.
+nb::object allocate_on_cuda(int index, const Shape& shape, const Strides& strides, uint8_t code,
+                            uint8_t item_size) {
+  const DType dtype = parse_dtype("bytes" + std::to_string(item_size)).value();
+  auto tensor = std::make_unique<Tensor>(
+      unwrap(without_gil([&] { return Tensor::allocate(dtype, shape, Device::cuda(index)); })));
+  const nb::capsule owner(tensor.get(), [](void* held) noexcept {
+    without_gil([&] { delete static_cast<Tensor*>(held); });
+  });
+  void* data = tensor.release()->data();
+  const std::vector<size_t> extents(shape.begin(), shape.end());
+  return nb::cast(nb::ndarray<nb::array_api>(data, extents.size(), extents.data(), owner,
+                                             strides.empty() ? nullptr : strides.data(),
+                                             {code, static_cast<uint8_t>(item_size * 8), 1},
+                                             nb::device::cuda::value, index),
+                  nb::rv_policy::reference);
+}
+
+void copy_to_cuda(int index, uintptr_t target, uintptr_t source, size_t bytes, uintptr_t stream) {
+  check(without_gil([&] {
+    return copy_bytes(pointer_at(target), Device::cuda(index), pointer_at(source), Device::cpu(),
+                      bytes, pointer_at(stream));
+  }));
+}
+
+void copy_from_cuda(int index, uintptr_t target, uintptr_t source, size_t bytes, uintptr_t stream) {
+  check(without_gil([&] {
+    return copy_bytes(pointer_at(target), Device::cpu(), pointer_at(source), Device::cuda(index),
+                      bytes, pointer_at(stream));
+  }));
+}
+
+void define_streams(nb::module_& module) {
+  module.def("synchronize", [](int index, uintptr_t stream) {
+    check(without_gil([&] { return synchronize(Device::cuda(index), pointer_at(stream)); }));
+  });
+  module.def("order_streams", [](int index, uintptr_t leader, uintptr_t follower) {
+    check(without_gil([&] {
+      return order_streams(Device::cuda(index), pointer_at(leader), pointer_at(follower));
+    }));
+  });
+  module.def("is_capturing", [](int index, uintptr_t stream) {
+    return unwrap(
+        without_gil([&] { return is_capturing(Device::cuda(index), pointer_at(stream)); }));
+  });
+  module.def("record_event", [](int index, uintptr_t stream) {
+    return unwrap(
+        without_gil([&] { return Event::record(Device::cuda(index), pointer_at(stream)); }));
+  });
+  nb::class_<Event>(module, "Event")
+      .def("has_passed",
+           [](const Event& event) {
+             return unwrap(without_gil([&] { return event.has_passed(); }));
+           })
+      .def("wait", [](const Event& event) { check(without_gil([&] { return event.wait(); })); });
+}
+
+}  // namespace
+
+void define_cuda(nb::module_& module) {
+  module.def("cuda_device_count", [] { return without_gil(cuda_device_count); });
+  module.def("why_unavailable", why_unavailable);
+  module.def("cuda_index_of", [](nb::handle name) -> nb::object {
+    const Device device = unwrap(parse_device(ArgumentReader({}).text("device", name)));
+    return device.is_cpu() ? nb::none() : nb::cast(device.index);
+  });
+  module.def("import_from_cuda", import_from_cuda, nb::arg().none());
+  module.def("allocate_on_cuda", allocate_on_cuda);
+  module.def("copy_to_cuda", copy_to_cuda);
+  module.def("copy_from_cuda", copy_from_cuda);
+  define_streams(module);
+}
+
+}  // namespace poolkit::python

@@ -1,0 +1,169 @@
+"""How each library shares, orders and allocates its CUDA tensors. None is ever imported here."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _core, _dlpack
+from ._cuda_tensor import DEFAULT_STREAM, NO_STREAM, CudaTensor, CudaView, download
+from ._dlpack import Element, capsule_of, is_from
+from ._errors import UnsupportedError, refusal
+
+_Extents = tuple[int, ...]
+_INT32_END = 2**31
+
+
+class Library:
+    """Any producer of DLPack. Its streams are unknown, so it is asked to lead the default one."""
+
+    def current_stream(self, device: int) -> int | None:
+        """The stream on which the library would now work and free, if it has such a thing."""
+        return None
+
+    def export(self, tensor: Any, device: int) -> object:
+        """A capsule whose values are ready on the current stream, or else on the default one."""
+        return capsule_of(tensor, stream=DEFAULT_STREAM)
+
+    def view(self, tensor: Any, device: int) -> CudaView:
+        owner, address, shape, steps, code, size, writable = _core.import_from_cuda(
+            self.export(tensor, device)
+        )
+        current = self.current_stream(device)
+        stream, is_ordered = current or DEFAULT_STREAM, current is not None
+        element = code, size
+        return CudaView(address, shape, steps, device, element, writable, owner, stream, is_ordered)
+
+    def empty(
+        self, like: Any, device: int, shape: _Extents, steps: _Extents | None, element: Element
+    ) -> Any:
+        """A dense tensor, row-major without `steps`. A nameless element is that of `like`."""
+        return CudaTensor(device, shape, steps, element)
+
+    def adopt(self, op: str, model: Any, result: Any) -> Any:
+        """What `empty` gave, as a tensor of the model's kind, once the op is queued."""
+        if hasattr(model, "__array_namespace__"):
+            return model.__array_namespace__().from_dlpack(result)
+        return result
+
+
+class _Poolkit(Library):
+    def current_stream(self, device: int) -> int:
+        return DEFAULT_STREAM
+
+
+class _RowMajorLibrary(Library):
+    """One that imports no other order."""
+
+    def empty(
+        self, like: Any, device: int, shape: _Extents, steps: _Extents | None, element: Element
+    ) -> Any:
+        return CudaTensor(device, shape, None, element)
+
+
+class _Jax(_RowMajorLibrary):
+    def adopt(self, op: str, model: Any, result: Any) -> Any:
+        array = super().adopt(op, model, result)
+        # Unless told otherwise, JAX cuts int64 to int32. An index lies within the input, so only
+        # a huge one is worth waiting for the values.
+        is_cut = result.dtype == "int64" and array.dtype == np.int32
+        if is_cut and math.prod(model.shape) > _INT32_END:
+            indices = download(view_of(result), np.dtype(np.int64))
+            if indices.max(initial=0) >= _INT32_END:
+                raise refusal(op, "indices", "need int64, which is switched off", UnsupportedError)
+        return array
+
+
+class _TensorFlow(_RowMajorLibrary):
+    """It takes no stream in either direction, and waits for its device before it exports."""
+
+    def export(self, tensor: Any, device: int) -> object:
+        return capsule_of(tensor)
+
+    def adopt(self, op: str, model: Any, result: Any) -> Any:
+        _core.synchronize(result.__dlpack_device__()[1], DEFAULT_STREAM)
+        return sys.modules["tensorflow"].experimental.dlpack.from_dlpack(result.__dlpack__())
+
+
+class _Torch(Library):
+    def current_stream(self, device: int) -> int:
+        return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
+
+    def export(self, tensor: Any, device: int) -> object:
+        # It exports only from its current device. Given its own side stream back, it would not
+        # recognize it, and would make it wait for itself.
+        with sys.modules["torch"].cuda.device(device):
+            return capsule_of(tensor, stream=NO_STREAM)
+
+    def empty(
+        self, like: Any, device: int, shape: _Extents, steps: _Extents | None, element: Element
+    ) -> Any:
+        torch = sys.modules["torch"]
+        name = _dlpack.name_of(element)
+        dtype = like.dtype if name.startswith("bytes") else getattr(torch, name)
+        try:
+            if steps is None:
+                return torch.empty(shape, dtype=dtype, device=like.device)
+            return torch.empty_strided(shape, steps, dtype=dtype, device=like.device)
+        except torch.cuda.OutOfMemoryError as error:
+            raise MemoryError from error
+
+    def adopt(self, op: str, model: Any, result: Any) -> Any:
+        return result
+
+
+class _CuPy(Library):
+    def current_stream(self, device: int) -> int:
+        cuda = sys.modules["cupy"].cuda
+        with cuda.Device(device):
+            return int(cuda.get_current_stream().ptr)
+
+    def export(self, tensor: Any, device: int) -> object:
+        with sys.modules["cupy"].cuda.Device(device):
+            return capsule_of(tensor, stream=NO_STREAM)
+
+    def view(self, tensor: Any, device: int) -> CudaView:
+        # Its export divides strides by an unsigned size unchecked, which spoils negative ones too.
+        size = tensor.itemsize
+        if any(stride % size for stride in tensor.strides):
+            raise BufferError(f"its strides {list(tensor.strides)} are not whole elements")
+        steps = tuple(stride // size for stride in tensor.strides)
+        return super().view(tensor, device)._replace(steps=steps)
+
+    def empty(
+        self, like: Any, device: int, shape: _Extents, steps: _Extents | None, element: Element
+    ) -> Any:
+        cupy = sys.modules["cupy"]
+        name = _dlpack.name_of(element)
+        dtype = name if name in ("bool", "int64", "float32", "float64") else like.dtype
+        with cupy.cuda.Device(device):
+            if steps is None:
+                return cupy.empty(shape, dtype)
+            order = sorted(range(len(shape)), key=steps.__getitem__, reverse=True)
+            stored = cupy.empty([shape[axis] for axis in order], dtype)
+            return stored.transpose([order.index(axis) for axis in range(len(shape))])
+
+    def adopt(self, op: str, model: Any, result: Any) -> Any:
+        return result
+
+
+_KNOWN = (
+    ("torch", "Tensor", _Torch()),
+    ("cupy", "ndarray", _CuPy()),
+    ("jax", "Array", _Jax()),
+    ("tensorflow", "Tensor", _TensorFlow()),
+    ("poolkit", "CudaTensor", _Poolkit()),
+)
+
+
+def library_of(tensor: object) -> Library:
+    for module, class_name, library in _KNOWN:
+        if is_from(tensor, module, class_name):
+            return library
+    return Library()
+
+
+def view_of(tensor: Any) -> CudaView:
+    """For a tensor that is known to be on a usable CUDA device."""
+    return library_of(tensor).view(tensor, int(tensor.__dlpack_device__()[1]))

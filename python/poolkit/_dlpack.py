@@ -1,0 +1,42 @@
+"""What tensors of the host and of CUDA share: DLPack's codes, and asking a library for a tensor."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _dtypes
+
+CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+"""The DLPack type code of each of NumPy's kinds."""
+BFLOAT_CODE = 4
+_OPAQUE_CODE = 3
+
+_NAMES = {(CODES[dtype.kind], dtype.itemsize): name for dtype, name in _dtypes.NAMES.items()}
+_NAMES[BFLOAT_CODE, 2] = "bfloat16"
+_ELEMENTS = {name: element for element, name in _NAMES.items()}
+
+Element = tuple[int, int]
+"""A type code, and a size in bytes."""
+
+
+def name_of(element: Element) -> str:
+    return _NAMES.get(element) or f"bytes{element[1]}"
+
+
+def element_of(name: str) -> Element:
+    return _ELEMENTS.get(name) or (_OPAQUE_CODE, np.dtype(name.replace("bytes", "V")).itemsize)
+
+
+def is_from(value: object, module: str, class_name: str) -> bool:
+    """`isinstance`, without importing the module."""
+    kind = getattr(sys.modules.get(module), class_name, None)
+    return kind is not None and isinstance(value, kind)
+
+
+def capsule_of(tensor: Any, **options: int) -> object:
+    try:
+        # Only this form says what is read-only.
+        return tensor.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:
+        return tensor.__dlpack__(**options)
