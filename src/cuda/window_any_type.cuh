@@ -11,9 +11,11 @@
 namespace poolkit::cuda {
 
 struct AnyLane {
+  using Cells = uint64_t;
   using Divisor = double;
   static constexpr int kLanes = 1;
   static constexpr bool kAdds = false;
+  static constexpr int kBatch = 4;
 
   explicit AnyLane(const WindowCall& call)
       : x(call.data.x),
@@ -21,6 +23,18 @@ struct AnyLane {
         dtype(call.dtype),
         y_dtype(call.y_dtype),
         bytes(size_of(call.dtype)) {}
+
+  template <bool kAligned>
+  __device__ Cells cells_at(int64_t offset) const {
+    return read_bits(x, bytes, offset);
+  }
+
+  /// For a floating type.
+  __device__ double real_of(Cells bits) const {
+    return for_floating_type(dtype, [=]<class T>(Tag<T>) {
+      return convert<double>(cast_bits<Pack<T, sizeof bits / sizeof(T)>>(bits)[0]);
+    });
+  }
 
   const void* x;
   void* y;
@@ -44,9 +58,8 @@ struct AnyWinner : AnyLane {
 
   __device__ State identity() const { return {code.lowest(), ~uint64_t{0}}; }
 
-  template <bool kAligned>
-  __device__ State read(int64_t offset, int64_t position) const {
-    return {code.key_of(read_bits(x, bytes, offset)), static_cast<uint64_t>(position)};
+  __device__ State lift(Cells bits, int64_t position) const {
+    return {code.key_of(bits), static_cast<uint64_t>(position)};
   }
 
   __device__ State combine(const State& a, const State& b) const {
@@ -73,10 +86,7 @@ struct RealMean : AnyLane {
 
   __device__ State identity() const { return 0; }
 
-  template <bool kAligned>
-  __device__ State read(int64_t offset, int64_t /*position*/) const {
-    return read_real<double>(x, dtype, offset);
-  }
+  __device__ State lift(Cells bits, int64_t /*position*/) const { return real_of(bits); }
 
   __device__ State combine(State a, State b) const { return a + b; }
 
@@ -97,10 +107,7 @@ struct IntegerMean : AnyLane {
 
   __device__ State identity() const { return 0; }
 
-  template <bool kAligned>
-  __device__ State read(int64_t offset, int64_t /*position*/) const {
-    return Wide{read_bits(x, bytes, offset) ^ sign} - sign;
-  }
+  __device__ State lift(Cells bits, int64_t /*position*/) const { return Wide{bits ^ sign} - sign; }
 
   __device__ State combine(State a, State b) const { return a + b; }
 
@@ -129,15 +136,18 @@ struct Norm : AnyLane {
     double sum;
   };
 
+  static constexpr bool kAdds = true;
+  // Its arithmetic takes far longer than a load, and is long to unroll.
+  static constexpr int kBatch = 1;
+
   // The sixth powers of the largest and the smallest float32 fit.
   explicit Norm(const WindowCall& call)
       : AnyLane(call), p(call.job.p), scaled(call.dtype == DType::float64 || p > 6 || p < 0.5) {}
 
   __device__ State identity() const { return {scaled ? 0.0 : 1.0, 0}; }
 
-  template <bool kAligned>
-  __device__ State read(int64_t offset, int64_t /*position*/) const {
-    const double magnitude = std::abs(read_real<double>(x, dtype, offset));
+  __device__ State lift(Cells bits, int64_t /*position*/) const {
+    const double magnitude = std::abs(real_of(bits));
     return scaled ? State{magnitude, 1} : State{1, power(magnitude)};
   }
 

@@ -34,7 +34,7 @@ template <class Reduction>
 struct Pass {
   static constexpr std::string_view kName = "axiswise";
   static constexpr int kThreads = kBlockThreads;
-  static constexpr int kResidentBlocks = 3;
+  static constexpr int kResidentBlocks = 2;
   using State = typename Reduction::State;
 
   __device__ void operator()(int64_t block) const {
@@ -81,18 +81,34 @@ struct Pass {
   };
 
   __device__ State add(State state, const Level<State>& level, const Range& range) const {
-    std::array<int64_t, 2> origin{};
-    if (level.states == nullptr)
-      origin = others.at(range.outer * inner_count.divisor() + range.inner);
+    const int64_t end = range.high - range.skipped;
+    const auto cell = [&](int64_t i) {
+      return (i < range.gap ? i : i + range.skipped) * axis.spacing() + range.residue;
+    };
+    if (level.states != nullptr) {
+      const State* line =
+          level.states + range.outer * level.extent * inner_count.divisor() + range.inner;
+      POOLKIT_UNROLL_FOUR
+      for (int64_t i = range.low; i < end; ++i) {
+        state = reduction.combine(state, line[cell(i) * inner_count.divisor()]);
+      }
+      return state;
+    }
+    const auto origin = others.at(range.outer * inner_count.divisor() + range.inner);
     POOLKIT_NO_UNROLL
-    for (int64_t i = range.low; i < range.high - range.skipped; ++i) {
-      const int64_t cell = (i < range.gap ? i : i + range.skipped) * axis.spacing() + range.residue;
-      state = reduction.combine(
-          state, level.states == nullptr
-                     ? reduction.template read<true>(origin[0] + cell * step[0],
-                                                     origin[1] + cell * step[1])
-                     : level.states[(range.outer * level.extent + cell) * inner_count.divisor() +
-                                    range.inner]);
+    for (int64_t first = range.low; first < end; first += Reduction::kBatch) {
+      typename Reduction::Cells cells[Reduction::kBatch];
+      POOLKIT_UNROLL
+      for (int i = 0; i < Reduction::kBatch; ++i) {
+        cells[i] = reduction.template cells_at<true>(origin[0] +
+                                                     cell(std::min(first + i, end - 1)) * step[0]);
+      }
+      POOLKIT_UNROLL
+      for (int i = 0; i < Reduction::kBatch; ++i) {
+        if (first + i >= end) break;
+        state = reduction.combine(state,
+                                  reduction.lift(cells[i], origin[1] + cell(first + i) * step[1]));
+      }
     }
     return state;
   }

@@ -88,9 +88,23 @@ struct Bands {
   __device__ void reduce_one(const Places& origin, const FramePoint& output,
                              const Load& load_cells) const {
     const FrameTaps taps = frame.taps(output);
-    const auto state = reduce_window(
-        reduction, frame, taps, origin.x, {},
-        [&](int offset, int position) { return reduction.lift(load_cells(offset), position); });
+    auto state = reduction.identity();
+    POOLKIT_NO_UNROLL
+    for (int i = 0; i < taps[kDepth].count; ++i) {
+      const Places slice = frame.cell(taps, kDepth, i);
+      POOLKIT_NO_UNROLL
+      for (int j = 0; j < taps[kRows].count; ++j) {
+        const Places row = slice.plus(frame.cell(taps, kRows, j), 1);
+        auto part = reduction.identity();
+        POOLKIT_UNROLL_FOUR
+        for (int k = 0; k < taps[kColumns].count; ++k) {
+          const Places cell = row.plus(frame.cell(taps, kColumns, k), 1);
+          part =
+              reduction.combine(part, reduction.lift(load_cells(origin.x + cell.x), cell.position));
+        }
+        state = reduction.combine(state, part);
+      }
+    }
     reduction.template write<true>(
         state, frame.outlet(origin, output, frame.counted<float>(output, taps)));
   }

@@ -28,10 +28,11 @@ struct Direct {
   static constexpr std::string_view kName = "direct";
   static constexpr int kThreads = kBlockThreads;
   using State = typename Reduction::State;
-  static constexpr int kResidentBlocks = Reduction::kLanes == 1 && sizeof(State) <= 4 ? 5
-                                         : sizeof(State) <= 32 && !std::is_same_v<Reduction, Norm>
-                                             ? 4
-                                             : 3;
+  static constexpr int kResidentBlocks = Reduction::kBatch == 1 ||
+                                                 sizeof(State) * Reduction::kLanes > 64
+                                             ? 2
+                                         : sizeof(State) > 4 ? 3
+                                                             : 4;
 
   __device__ void operator()(int64_t block) const {
     if (Reduction::kLanes == 1 || aligned) {
@@ -56,11 +57,8 @@ struct Direct {
     const Places origin = frame.origin(rest, lane);
     const FrameTaps taps = frame.taps(output);
 
-    const Share share{sharer >> column_bits, sharer & (team.columns - 1), team.rows, team.columns};
     State state =
-        reduce_window(reduction, frame, taps, origin.x, share, [&](int offset, int position) {
-          return reduction.template read<kAligned>(offset, position);
-        });
+        reduce_share<kAligned>(taps, origin.x, sharer >> column_bits, sharer & (team.columns - 1));
     // Each thread hands its state on once, so no slot is written twice.
     State* slots = shared_memory<State>();
     POOLKIT_NO_UNROLL
@@ -79,6 +77,52 @@ struct Direct {
     reduction.template write<kAligned>(state, frame.outlet(origin, output, counted));
   }
 
+  // Every `team.rows`-th row of a window from `first_row` on, and likewise columns. A batch of
+  // loads is four along a row, or two by two. A tap beyond the window repeats its last cell, so
+  // that no load waits behind a branch.
+  template <bool kAligned>
+  __device__ State reduce_share(const FrameTaps& taps, int origin, int first_row,
+                                int first_column) const {
+    constexpr int kBatch = Reduction::kBatch;
+    const bool square = kBatch > 1 && square_batches;
+    const int rows = taps[kRows].count;
+    const int columns = taps[kColumns].count;
+    State total = reduction.identity();
+    POOLKIT_NO_UNROLL
+    for (int depth = 0; depth < taps[kDepth].count; ++depth) {
+      const Places slice = frame.cell(taps, kDepth, depth);
+      POOLKIT_NO_UNROLL
+      for (int row = first_row; row < rows; row += (square ? 2 : 1) * team.rows) {
+        State part = reduction.identity();
+        POOLKIT_NO_UNROLL
+        for (int column = first_column; column < columns;
+             column += (square ? 2 : kBatch) * team.columns) {
+          typename Reduction::Cells cells[kBatch];
+          int positions[kBatch];
+          bool real[kBatch];
+          POOLKIT_UNROLL
+          for (int i = 0; i < kBatch; ++i) {
+            const int down = row + (square ? i / 2 : 0) * team.rows;
+            const int along = column + (square ? i % 2 : i) * team.columns;
+            const Places cell =
+                slice.plus(frame.cell(taps, kRows, std::min(down, rows - 1)), 1)
+                    .plus(frame.cell(taps, kColumns, std::min(along, columns - 1)), 1);
+            cells[i] = reduction.template cells_at<kAligned>(origin + cell.x);
+            positions[i] = cell.position;
+            real[i] = down < rows && along < columns;
+          }
+          POOLKIT_UNROLL
+          for (int i = 0; i < kBatch; ++i) {
+            if (Reduction::kAdds && !real[i]) cells[i] = {};
+            part = reduction.combine(part, reduction.lift(cells[i], positions[i]));
+          }
+        }
+        total = reduction.combine(total, part);
+      }
+    }
+    return total;
+  }
+
   Reduction reduction;
   DeviceFrame frame;
   Divider<int> packs;
@@ -88,6 +132,7 @@ struct Direct {
   int abreast_bits;
   int column_bits;
   int team_bits;
+  bool square_batches;
   bool aligned;
 };
 
@@ -164,16 +209,18 @@ Status run(const Context& context, const WindowCall& call) {
   const Team& team = schedule.team;
   const auto bits = [](int count) { return std::countr_zero(static_cast<unsigned>(count)); };
   const auto start = [&]<class Reduction>(const Reduction& reduction) {
-    const Direct<Reduction> kernel{.reduction = reduction,
-                                   .frame = {frame, call.job},
-                                   .packs = Divider<int>(schedule.packs),
-                                   .items = static_cast<int>(schedule.items),
-                                   .items_in_block = kBlockThreads / team.sharers(),
-                                   .team = team,
-                                   .abreast_bits = bits(team.abreast),
-                                   .column_bits = bits(team.columns),
-                                   .team_bits = bits(team.abreast * team.sharers()),
-                                   .aligned = has_aligned_data(call)};
+    const Direct<Reduction> kernel{
+        .reduction = reduction,
+        .frame = {frame, call.job},
+        .packs = Divider<int>(schedule.packs),
+        .items = static_cast<int>(schedule.items),
+        .items_in_block = kBlockThreads / team.sharers(),
+        .team = team,
+        .abreast_bits = bits(team.abreast),
+        .column_bits = bits(team.columns),
+        .team_bits = bits(team.abreast * team.sharers()),
+        .square_batches = frame.axes[kColumns].axis.window <= 2 * team.columns,
+        .aligned = has_aligned_data(call)};
     return launch(context, kernel, ceil_divide<int64_t>(schedule.items, kernel.items_in_block),
                   team.sharers() > 1 ? kBlockThreads * sizeof(typename Reduction::State) : 0);
   };

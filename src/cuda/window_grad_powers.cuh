@@ -33,9 +33,11 @@ __device__ inline double times_power(double factor, double above, double below, 
 /// of `job.p`, which may have either sign. A sum keeps the base whose power is largest.
 struct PowerSum {
   using State = ScaledPower;
+  using Cells = ScaledPower;
   using Divisor = double;
   static constexpr int kLanes = 1;
-  static constexpr bool kAdds = false;
+  static constexpr bool kAdds = true;
+  static constexpr int kBatch = 1;
 
   explicit PowerSum(const WindowCall& call)
       : x(reinterpret_cast<const State*>(call.data.x)),
@@ -45,9 +47,11 @@ struct PowerSum {
   __device__ State identity() const { return {1, 0}; }
 
   template <bool kAligned>
-  __device__ State read(int64_t offset, int64_t /*position*/) const {
-    return load_input<State>(x + offset);
+  __device__ Cells cells_at(int64_t offset) const {
+    return load_input<Cells>(x + offset);
   }
+
+  __device__ State lift(const Cells& cells, int64_t /*position*/) const { return cells; }
 
   __device__ State combine(const State& a, const State& b) const {
     const bool first = b.factor == 0 || (a.factor != 0 && (a.base > b.base) == (exponent > 0));

@@ -1,4 +1,4 @@
-// A frame on the device, and the loops over its windows that the fast forward kernels share.
+// A frame on the device, and the loop over small windows that the fast forward kernels share.
 #pragma once
 
 #include <array>
@@ -31,15 +31,6 @@ struct Places {
 
 using FramePoint = std::array<int, kFrameAxes>;
 using FrameTaps = std::array<Taps<int>, kFrameAxes>;
-
-/// One of the threads that share a window: it takes every `rows`-th row from `row` on, and likewise
-/// columns.
-struct Share {
-  int row = 0;
-  int column = 0;
-  int rows = 1;
-  int columns = 1;
-};
 
 struct DeviceFrame {
   DeviceFrame(const Frame& frame, const WindowJob& job)
@@ -84,6 +75,12 @@ struct DeviceFrame {
     return to;
   }
 
+  /// What the `tap`-th real cell along an axis adds to an offset into x, and to a position.
+  __device__ Places cell(const FrameTaps& taps, int axis, int tap) const {
+    const int at = taps[axis].first + tap * axes[axis].spacing();
+    return {.x = at * steps[axis].x, .position = at * steps[axis].position};
+  }
+
   template <class Divisor>
   __device__ Divisor counted(const FramePoint& output, const FrameTaps& taps) const {
     Divisor product = 1;
@@ -103,46 +100,15 @@ struct DeviceFrame {
   float narrow_divisor;
 };
 
-/// The most additions that a term of `reduce_window` goes through.
+/// The most additions that a term goes through if rows are summed first, when this many threads
+/// share the rows and the columns of a window.
 inline int64_t additions_in(const Frame& frame, int64_t rows = 1, int64_t columns = 1) {
   const auto cells = [&](int axis) { return most_cells(frame.axes[axis].axis); };
   return cells(kDepth) * ceil_divide(cells(kRows), rows) + ceil_divide(cells(kColumns), columns);
 }
 
-/// A share of one window, of any size. `read(offset, position)` gives the state of a cell of x.
-template <class Reduction, class Read>
-__device__ typename Reduction::State reduce_window(const Reduction& reduction,
-                                                   const DeviceFrame& frame, const FrameTaps& taps,
-                                                   int origin, const Share& share,
-                                                   const Read& read) {
-  const auto cell = [&](int axis, int tap) {
-    return taps[axis].first + tap * frame.axes[axis].spacing();
-  };
-  const auto& [depth_step, row_step, column_step] = frame.steps;
-  auto total = reduction.identity();
-  POOLKIT_NO_UNROLL
-  for (int slice = 0; slice < taps[kDepth].count; ++slice) {
-    POOLKIT_NO_UNROLL
-    for (int row = share.row; row < taps[kRows].count; row += share.rows) {
-      const int offset =
-          origin + cell(kDepth, slice) * depth_step.x + cell(kRows, row) * row_step.x;
-      const int position =
-          cell(kDepth, slice) * depth_step.position + cell(kRows, row) * row_step.position;
-      auto part = reduction.identity();
-      POOLKIT_UNROLL_FOUR
-      for (int column = share.column; column < taps[kColumns].count; column += share.columns) {
-        const int at = cell(kColumns, column);
-        part = reduction.combine(
-            part, read(offset + at * column_step.x, position + at * column_step.position));
-      }
-      total = reduction.combine(total, part);
-    }
-  }
-  return total;
-}
-
 /// Square windows of a constant size and stride, in strips of `kLength` outputs down a column. The
-/// rows that they share are read and reduced once. Sums come out as `reduce_window` has them.
+/// rows that they share are read and reduced once. Sums are by rows first, as in `direct`.
 template <int kWindowCells, int kStrideCells, int kStripLength>
 struct Strip {
   static constexpr int kLength = kStripLength;

@@ -1,8 +1,8 @@
 // How the fast kernels reduce the common types, on `kLength` neighbouring lanes at once.
 //
-// A reduction has a `State`, with an `identity` and an associative `combine`. It can `lift` cells
-// to a state, or `read` them from x, and `write` a window's state to the outputs. Those in
-// window_any_type.cuh have the same form.
+// A reduction has a `State`, with an `identity` and an associative `combine`. It can load the
+// `cells_at` an offset in x, `lift` them to a state, and `write` a window's state to the outputs.
+// Those in window_any_type.cuh have the same form.
 #pragma once
 
 #include <cmath>
@@ -36,6 +36,8 @@ struct Lanes {
   static constexpr int kLanes = kLength;
   /// Whether the order of combining shows in the result, and a cell must not count twice.
   static constexpr bool kAdds = false;
+  /// How many loads a thread should start before it uses the first.
+  static constexpr int kBatch = 4;
 
   explicit Lanes(const WindowCall& call)
       : x(reinterpret_cast<const T*>(call.data.x)), y(reinterpret_cast<T*>(call.data.y)) {}
@@ -233,17 +235,6 @@ struct Winner : Lanes<T, kLength> {
   KeyCode<uint32_t> code;
 };
 
-/// A reduction of this file, with the `read` that the others have too.
-template <class Reduction>
-struct Reading : Reduction {
-  using Reduction::Reduction;
-
-  template <bool kAligned>
-  __device__ typename Reduction::State read(int offset, int position) const {
-    return this->lift(this->template cells_at<kAligned>(offset), position);
-  }
-};
-
 /// Whether `for_fast_reduction` has one for the call.
 inline bool has_fast_reduction(const WindowCall& call) {
   const bool floats = is_half(call.dtype) || call.dtype == DType::float32;
@@ -252,7 +243,7 @@ inline bool has_fast_reduction(const WindowCall& call) {
 }
 
 template <template <class, int> class Kind, class T, bool kPacked>
-using FastReduction = Reading<Kind<T, kPacked ? kPackLength<T> : 1>>;
+using FastReduction = Kind<T, kPacked ? kPackLength<T> : 1>;
 
 template <template <class, int> class Kind, bool kPacked, class Visit>
 Status for_narrow_float(const WindowCall& call, const Visit& visit) {

@@ -104,7 +104,9 @@ struct WideWindows {
           reduction, rows.window(),
           [&](int i) {
             return static_cast<unsigned>(top + i) < height
-                       ? reduction.template read<true>(origin + (top + i) * frame.steps[kRows].x, 0)
+                       ? reduction.lift(reduction.template cells_at<true>(
+                                            origin + (top + i) * frame.steps[kRows].x),
+                                        0)
                        : reduction.identity();
           },
           results);

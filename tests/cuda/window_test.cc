@@ -79,9 +79,9 @@ class CudaWindows : public ::testing::Test {
 
 TEST_F(CudaWindows, Strips) {
   for (const char* strides : {"1", "2"}) {
-    for (const char* rest :
-         {"shape=2,17,5,16 padding=1", "shape=1,3,4,256", "shape=1,9,4,48 padding=2:0,0:2",
-          "shape=1,10,6,32 ceil_mode=true", "shape=2,1,1,16 padding=2"}) {
+    for (const char* rest : {"shape=2,17,5,16 padding=1", "shape=1,3,4,256",
+                             "shape=1,9,4,48 padding=2:0,0:2", "shape=1,10,6,32 ceil_mode=true",
+                             "shape=2,1,1,16 padding=2", "shape=1,7,2,16 padding=2"}) {
       expect_right("strips", std::string("layout=NHWC window=3 strides=") + strides + " " + rest);
     }
   }

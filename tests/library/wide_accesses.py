@@ -8,6 +8,10 @@ match at least one kernel, and every kernel that it matches must have such an in
 BOTH = [
     r"::Strips<",
     r"::Direct<.*, (4|8|16)> > >",
+    r"::MoveWords<uint4",
+    r"::Weave<",
+    r"::PermuteTile<",
+    r"::GatherWords<uint4",
 ]
-WIDE_LOADS = [*BOTH, r"::Bands<"]
+WIDE_LOADS = [*BOTH, r"::Bands<", r"::ComparePacks<", r"::CountChunks<", r"::ScatterRows<"]
 WIDE_STORES = [*BOTH]
