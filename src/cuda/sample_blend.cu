@@ -34,13 +34,13 @@ template <class T, int kLength, int kPacks>
 struct Blend {
   static constexpr std::string_view kName = "sample_blend";
   static constexpr int kThreads = 128;
-  static constexpr int kResidentBlocks = sizeof(WorkType<T>) * kLength * kPacks > 16 ? 5 : 8;
+  static constexpr int kResidentBlocks = sizeof(WorkType<T>) * kLength * kPacks > 16 ? 6 : 9;
 
   using Real = WorkType<T>;
   using Share = ChannelShare<kLength, kPacks>;
   using Packs = typename Share::template Packs<T>;
   using Pair = TapPair<Real>;
-  using Sums = BlockedSums<Real, Share::kCount>;
+  using Sums = BlockedSums<Real, Share::kCount, kThreads>;
 
   __device__ void operator()(int64_t block) const {
     const int64_t point = block * kThreads + thread_index();
@@ -71,7 +71,7 @@ struct Blend {
 
   __device__ void take_bin(const Share& share, const BinEntry& down, const BinEntry& across,
                            Sums& sums) const {
-    const T* image = reinterpret_cast<const T*>(x.data) + down.image * x.item_step;
+    const T* image = share.origin(reinterpret_cast<const T*>(x.data) + down.image * x.item_step, x);
     const auto offsets = share.offsets(x);
     const auto read = [&](bool exists, int row, int column) {
       if (!exists) return Packs{};
@@ -163,7 +163,8 @@ Status blend(const Context& context, const SampleCall& call) {
                       Divider<int>(call.rows.bins),
                       Divider<int>(call.columns.bins),
                       Divider<int>(lanes)};
-  return launch(context, kernel, ceil_divide<int64_t>(points, Kernel::kThreads));
+  return launch(context, kernel, ceil_divide<int64_t>(points, Kernel::kThreads),
+                Kernel::Sums::kSharedBytes);
 }
 
 }  // namespace

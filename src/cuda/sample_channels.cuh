@@ -23,6 +23,16 @@ inline ChannelSplit split_channels(const SampleCall& call, int per_thread, int m
   return {groups, static_cast<int>(ceil_divide(threads, groups))};
 }
 
+/// Hides how an address came about. Adding a 32-bit offset then takes one instruction, where nvcc
+/// would otherwise add up all the offsets again in 64 bits.
+template <class T>
+__device__ T* opaque(T* address) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(address));
+#endif
+  return address;
+}
+
 /// A thread's channels: `kPacks` runs of `kLength`, which alternate with those of the other lanes
 /// so that each access is coalesced. Runs longer than 1 must be adjacent, aligned and whole.
 template <int kLength, int kPacks>
@@ -41,18 +51,26 @@ class ChannelShare {
 
   __device__ bool empty() const { return first_ >= channels_; }
 
-  /// A run beyond the last channel reads the last run again, which spares the loads a test.
+  /// The thread's first channel of a pixel. The share must not be empty.
+  template <class T>
+  __device__ const T* origin(const T* pixel, const Pixels& tensor) const {
+    return opaque(pixel + first_ * step_of(tensor));
+  }
+
+  /// From `origin`. A run beyond the last channel reads the first again, which spares the loads a
+  /// test.
   __device__ Offsets offsets(const Pixels& tensor) const {
-    Offsets result;
+    Offsets result{};
     POOLKIT_UNROLL
-    for (int i = 0; i < kPacks; ++i) {
-      result[i] = std::min(first_ + i * spacing_, channels_ - kLength) * step_of(tensor);
+    for (int i = 1; i < kPacks; ++i) {
+      if (first_ + i * spacing_ < channels_) result[i] = i * spacing_ * step_of(tensor);
     }
     return result;
   }
 
   template <class T>
   static __device__ Packs<T> read(const T* pixel, const Offsets& offsets) {
+    if (kPacks > 1) pixel = opaque(pixel);
     Packs<T> packs;
     POOLKIT_UNROLL
     for (int i = 0; i < kPacks; ++i) packs[i] = load_input<Pack<T, kLength>>(pixel + offsets[i]);
@@ -90,47 +108,50 @@ class ChannelShare {
 };
 
 /// Sums of any length that stay within 1e-5 of exact. Short ones never touch float64, which is slow
-/// on many GPUs.
-template <class Real, int kCount>
+/// on many GPUs. Long ones keep it in shared memory, where it takes no registers from the rest.
+template <class Real, int kCount, int kThreads, size_t kSkippedBytes = 0>
 class BlockedSums {
  public:
+  /// With those that it leaves to others at the start.
+  static constexpr size_t kSharedBytes = kSkippedBytes + kCount * kThreads * sizeof(double);
+
   __device__ explicit BlockedSums(Real start) {
     POOLKIT_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      block[i] = start;
-      earlier_[i] = 0;
-    }
+    for (int i = 0; i < kCount; ++i) block[i] = start;
   }
 
-  /// Follows adding this many terms to each of `block`.
+  /// Follows adding this many terms, 1 or 2 and always the same, to each of `block`.
   __device__ void count(int terms) {
-    room_ -= terms;
-    if (room_ > 0) return;
+    terms_ += terms;
+    if (terms_ % kBlockTerms != 0) return;
     POOLKIT_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      earlier_[i] += block[i];
+      earlier(i) = terms_ == kBlockTerms ? block[i] : earlier(i) + block[i];
       block[i] = 0;
     }
-    room_ = kBlockTerms;
-    has_earlier_ = true;
+    terms_ = kBlockTerms;
   }
 
   /// Leaves the whole sums in `block`.
   __device__ void finish() {
-    if (!has_earlier_) return;
+    if (terms_ < kBlockTerms) return;
     POOLKIT_UNROLL
-    for (int i = 0; i < kCount; ++i) block[i] = static_cast<Real>(earlier_[i] + block[i]);
+    for (int i = 0; i < kCount; ++i) block[i] = static_cast<Real>(earlier(i) + block[i]);
   }
 
   std::array<Real, kCount> block;
 
  private:
   // Each may be off by 6e-8 of the sum of magnitudes.
-  static constexpr int kBlockTerms = 128;
+  static constexpr unsigned kBlockTerms = 128;
 
-  std::array<double, kCount> earlier_;
-  int room_ = kBlockTerms;
-  bool has_earlier_ = false;
+  static __device__ double& earlier(int index) {
+    return shared_memory<double>()[kSkippedBytes / sizeof(double) + index * kThreads +
+                                   thread_index()];
+  }
+
+  // In `block`, plus `kBlockTerms` if there are earlier ones.
+  unsigned terms_ = 0;
 };
 
 }  // namespace poolkit::cuda

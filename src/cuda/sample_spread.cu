@@ -14,25 +14,28 @@ template <class T, int kLength>
 struct Spread {
   static constexpr std::string_view kName = "sample_spread";
   static constexpr int kThreads = Tiles::kThreads;
-  static constexpr int kResidentBlocks = sizeof(T) == 8 ? 2 : 3;
+  // The most at which nothing spills.
+  static constexpr int kResidentBlocks = sizeof(T) == 8 ? 2 : sizeof(T) * kLength == 2 ? 3 : 4;
 
   using Real = WorkType<T>;
   using Share = ChannelShare<kLength, kChannels / kLength>;
+  using Sums = BlockedSums<Real, kChannels, kThreads, Tiles::kSharedBytes>;
 
   __device__ void operator()(int64_t block) const {
     const Seat seat = tiles.seat(block);
     const Share share(static_cast<int>(seat.group), seat.lane, tiles.lanes(), channels);
     const bool owns = seat.has_pixel && !share.empty();
+    const T* crops = owns ? share.origin(reinterpret_cast<const T*>(dy.data), dy) : nullptr;
     const auto offsets = share.offsets(dy);
     const auto row = static_cast<int>(seat.row);
     const auto column = static_cast<int>(seat.column);
-    BlockedSums<Real, kChannels> sums(0);
+    Sums sums(0);
     tiles.for_each_box(seat.tile, owns, [&](int64_t number) {
       const auto box = static_cast<int>(number);
       const auto down = load_input<PixelEntry>(entries + (box * entries_per_box + row));
       const auto across = load_input<PixelEntry>(entries + (box * entries_per_box + rows + column));
       if (down.bins == 0 || across.bins == 0) return;
-      const T* crop = reinterpret_cast<const T*>(dy.data) + box * dy.item_step;
+      const T* crop = opaque(crops + box * dy.item_step);
       POOLKIT_NO_UNROLL
       for (int i = 0; i < down.bins; ++i) {
         const Real row_weight = weight(down, i);
@@ -83,7 +86,7 @@ Status spread(const Context& context, const SampleCall& call) {
                                   static_cast<int>(call.channels),
                                   static_cast<int>(call.rows.pixels),
                                   static_cast<int>(call.rows.pixels + call.columns.pixels)};
-  return launch(context, kernel, kernel.tiles.blocks(), Tiles::kSharedBytes);
+  return launch(context, kernel, kernel.tiles.blocks(), Spread<T, kLength>::Sums::kSharedBytes);
 }
 
 }  // namespace
