@@ -139,7 +139,7 @@ Status spread_any_bins(const Context& context, const SampleCall& call);
 Status sum_slopes(const Context& context, const SampleCall& call);
 
 /// The sample that gives a bin its maximum in one channel.
-struct alignas(kPackBytes) Winner {
+struct alignas(kPackBytes) SampleWinner {
   /// No pixel is at or just after this row.
   static constexpr int64_t kNone = -2;
 
@@ -151,6 +151,6 @@ struct alignas(kPackBytes) Winner {
 };
 
 /// Fills a row-major array of channels, boxes, rows and columns of bins.
-Status find_winners(const Context& context, const SampleCall& call, Winner* winners);
+Status find_winners(const Context& context, const SampleCall& call, SampleWinner* winners);
 
 }  // namespace poolkit::cuda

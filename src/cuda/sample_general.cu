@@ -94,7 +94,7 @@ __device__ double value_of(const Footprint& bin, const Candidate& row, const Can
 
 struct Peak {
   double value = 0;
-  Winner winner{Winner::kNone, 0, 0, 0};
+  SampleWinner winner{SampleWinner::kNone, 0, 0, 0};
 };
 
 template <SampleRule kRule>
@@ -108,7 +108,7 @@ __device__ Peak peak_of(const Footprint& bin) {
   const bool zero_down = for_each_candidate<kRule>(bin.down, bin.row, [&](const Candidate& row) {
     zero_across = for_each_candidate<kRule>(bin.across, bin.column, [&](const Candidate& column) {
       const double value = value_of<kRule>(bin, row, column);
-      if (peak.winner.row == Winner::kNone || beats(value, peak.value)) {
+      if (peak.winner.row == SampleWinner::kNone || beats(value, peak.value)) {
         peak = {value, {row.pixels[0], column.pixels[0], weight(row), weight(column)}};
       }
     });
@@ -151,11 +151,11 @@ struct AnyBins {
   Nest<int64_t, 5> nest;
   int64_t points;
   // If set, they are written instead of y.
-  Winner* winners;
+  SampleWinner* winners;
 };
 
 template <SampleRule kRule>
-Status run(const Context& context, const SampleCall& call, Winner* winners) {
+Status run(const Context& context, const SampleCall& call, SampleWinner* winners) {
   Loops<5> loops;
   loops.push_back({call.boxes.count, {call.y.item_step, 1, 0, 0, 0}});
   loops.push_back({call.channels, {call.y.channel_step, 0, 1, 0, 0}});
@@ -166,7 +166,7 @@ Status run(const Context& context, const SampleCall& call, Winner* winners) {
   return launch(context, kernel, ceil_divide<int64_t>(points, AnyBins<kRule>::kThreads));
 }
 
-Status run_rule(const Context& context, const SampleCall& call, Winner* winners) {
+Status run_rule(const Context& context, const SampleCall& call, SampleWinner* winners) {
   switch (call.sampling.rule) {
     case SampleRule::average: return run<SampleRule::average>(context, call, winners);
     case SampleRule::max: return run<SampleRule::max>(context, call, winners);
@@ -181,7 +181,7 @@ Status sample_any_bins(const Context& context, const SampleCall& call) {
   return run_rule(context, call, nullptr);
 }
 
-Status find_winners(const Context& context, const SampleCall& call, Winner* winners) {
+Status find_winners(const Context& context, const SampleCall& call, SampleWinner* winners) {
   return run_rule(context, call, winners);
 }
 

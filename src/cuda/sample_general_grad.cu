@@ -79,7 +79,8 @@ struct AnySpread {
       if (channel >= call.channels) break;
       if (winners != nullptr) {
         const int64_t crop = channel * call.boxes.count + number;
-        const Winner winner = winners[(crop * call.rows.bins + row) * call.columns.bins + column];
+        const SampleWinner winner =
+            winners[(crop * call.rows.bins + row) * call.columns.bins + column];
         const SampleRule rule = call.sampling.rule;
         const double down = winner_weight(rule, seat.row - winner.row, winner.row_weight);
         const double across =
@@ -95,11 +96,11 @@ struct AnySpread {
   SampleCall call;
   Tiles tiles;
   // Null for a linear rule.
-  const Winner* winners;
+  const SampleWinner* winners;
 };
 
 Status spread(const Context& context, const SampleCall& call, const PlacedBoxes& boxes,
-              const Winner* winners) {
+              const SampleWinner* winners) {
   const AnySpread kernel{call, Tiles(call, boxes, kChannels), winners};
   return launch(context, kernel, kernel.tiles.blocks(), AnySpread::kSharedBytes);
 }
@@ -116,9 +117,9 @@ Status spread_any_bins(const Context& context, const SampleCall& call) {
   const int64_t bins = call.boxes.count * call.rows.bins * call.columns.bins;
   const int64_t room = context.override.tile_extent > 0
                            ? context.override.tile_extent
-                           : kSampleScratchBytes / int64_t{sizeof(Winner)} / bins;
+                           : kSampleScratchBytes / int64_t{sizeof(SampleWinner)} / bins;
   const int64_t slab = std::clamp<int64_t>(room, 1, call.channels);
-  const auto winners = Scratch::of<Winner>(context, slab * bins);
+  const auto winners = Scratch::of<SampleWinner>(context, slab * bins);
   if (!winners.ok()) return winners.status();
   for (int64_t first = 0; first < call.channels; first += slab) {
     SampleCall part = call;
@@ -126,8 +127,8 @@ Status spread_any_bins(const Context& context, const SampleCall& call) {
     for (Pixels* tensor : {&part.x, &part.y, &part.gradient}) {
       tensor->data += first * tensor->channel_step * size_of(tensor->dtype);
     }
-    POOLKIT_RETURN_IF_ERROR(find_winners(context, part, winners->as<Winner>()));
-    POOLKIT_RETURN_IF_ERROR(spread(context, part, *boxes, winners->as<Winner>()));
+    POOLKIT_RETURN_IF_ERROR(find_winners(context, part, winners->as<SampleWinner>()));
+    POOLKIT_RETURN_IF_ERROR(spread(context, part, *boxes, winners->as<SampleWinner>()));
   }
   return {};
 }

@@ -4,9 +4,9 @@
 #include <limits>
 #include <numeric>
 
-#include "core/environment.h"
 #include "poolkit/ops.h"
 #include "support/check.h"
+#include "support/each_device.h"
 
 namespace poolkit::testing {
 namespace {
@@ -37,9 +37,9 @@ struct Boxes {
   TestTensor indices;
 };
 
-class OnDevice : public ::testing::TestWithParam<Device> {
+class BoxTest : public OnEachDevice {
  protected:
-  static Tensor there(TestTensor& tensor) { return Tensor::copy_of(tensor, GetParam()).value(); }
+  static Tensor there(TestTensor& tensor) { return Tensor::copy_of(tensor, device()).value(); }
 
   // `op` takes the tensors, then the boxes and the options.
   template <class Op, class Options, class... Tensors>
@@ -60,8 +60,8 @@ class OnDevice : public ::testing::TestWithParam<Device> {
                              int64_t ratio);
 };
 
-using BoxValues = OnDevice;
-using BoxGradients = OnDevice;
+using BoxValues = BoxTest;
+using BoxGradients = BoxTest;
 
 TEST_P(BoxValues, ByHand) {
   const TestTensor x = doubles({1, 2, 2}, {1, 2, 3, 4});
@@ -132,8 +132,8 @@ TEST_P(BoxValues, TheLargestSamplingRatioGivesTheLimit) {
 }
 
 // Each op is linear in x, at least near it, so <y, dy> = <x, dx>.
-void OnDevice::expect_adjoint(Random& random, const Values& coordinates, double scale,
-                              int64_t ratio) {
+void BoxTest::expect_adjoint(Random& random, const Values& coordinates, double scale,
+                             int64_t ratio) {
   const bool planar = one_in(random, 2);
   const char* layout = planar ? "NCHW" : "NHWC";
   const Shape shape{1, 5, 6, 5};
@@ -160,7 +160,7 @@ void OnDevice::expect_adjoint(Random& random, const Values& coordinates, double 
 
 TEST_P(BoxGradients, AreAdjointAtAnyMagnitude) {
   Random random(4);
-  for (int round = 0; round < scaled(GetParam().is_cpu() ? 1500 : 200) && !HasFailure(); ++round) {
+  for (int round = 0; round < scaled(device().is_cpu() ? 1500 : 200) && !HasFailure(); ++round) {
     Values coordinates(8);
     for (double& value : coordinates) {
       value = one_in(random, 3) ? pick(random, {5e-324, 1e-20, 3e9, 0x1p40, 0x1p42, 0x1p53, 0x1p63,
@@ -198,19 +198,8 @@ TEST_P(BoxGradients, OfBoxesMatchFiniteDifferences) {
   }
 }
 
-std::vector<Device> devices_to_test() {
-  if (is_switched_on("POOLKIT_TEST_NO_CUDA")) return {Device::cpu()};
-  return {Device::cpu(), Device::cuda()};
-}
-
-std::string name_of_device(const ::testing::TestParamInfo<Device>& test) {
-  return test.param.is_cpu() ? "cpu" : "cuda";
-}
-
-INSTANTIATE_TEST_SUITE_P(Devices, BoxValues, ::testing::ValuesIn(devices_to_test()),
-                         name_of_device);
-INSTANTIATE_TEST_SUITE_P(Devices, BoxGradients, ::testing::ValuesIn(devices_to_test()),
-                         name_of_device);
+INSTANTIATE_TEST_SUITE_P(On, BoxValues, OnEachDevice::devices(), OnEachDevice::name);
+INSTANTIATE_TEST_SUITE_P(On, BoxGradients, OnEachDevice::devices(), OnEachDevice::name);
 
 }  // namespace
 }  // namespace poolkit::testing

@@ -12,6 +12,8 @@ BOTH = [
     r"::Weave<",
     r"::PermuteTile<",
     r"::GatherWords<uint4",
+    r"::Blend<\w+, (4|8), 1>",
+    r"::Spread<\w+, (4|8)>",
 ]
 WIDE_LOADS = [*BOTH, r"::Bands<", r"::ComparePacks<", r"::CountChunks<", r"::ScatterRows<"]
 WIDE_STORES = [*BOTH]
