@@ -109,6 +109,9 @@ class Outcome:
     def named(self, *verdicts: str) -> list[str]:
         return sorted(name for name, verdict in self.verdicts.items() if verdict in verdicts)
 
+    def adopt(self, other: Outcome, name: str) -> None:
+        self.verdicts[name], self.outputs[name] = other.verdicts[name], other.outputs[name]
+
     def counts(self) -> str:
         verdicts = (PASSED, FAILED, CRASHED, STALLED, SKIPPED, UNFINISHED)
         return ", ".join(f"{len(self.named(v))} {v}" for v in verdicts if self.named(v))

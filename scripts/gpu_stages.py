@@ -30,10 +30,12 @@ BUNDLE = Path(__file__).resolve().parent
 TESTS, EXAMPLE = (str(BUNDLE / "bin" / f"poolkit_{name}") for name in ("gpu_tests", "c_example"))
 INCOMPLETE = "incomplete"
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")
+# Tests that sweep a range, so that no scale thins them. They take most of the suite's time.
+_SWEEP = re.compile("EveryTailLength|EveryWindowWidth|ManySamples")
 # The first line of anything that compute-sanitizer reports, but for its remarks on the process.
 _FINDING = re.compile(
     r"^========= (?!COMPUTE-SANITIZER|\w+ SUMMARY|Target application|Error: Target application"
-    r"|Error: process|Error: couldn't find exit)(\S.*)",
+    r"|Tracking kernels|Error: process|Error: couldn't find exit)(\S.*)",
     re.MULTILINE,
 )
 
@@ -86,8 +88,8 @@ def _oracle_tests(runner: Runner, names: list[str], shards: int, stall: float = 
     # The shards share the device's memory, so a test that lacked some gets it all to itself.
     starved = [name for name in outcome.named(FAILED) if "out of memory" in outcome.outputs[name]]
     again = run_tests(runner, [TESTS], starved, 1, runner.seconds_left())
-    for name, output in again.outputs.items():
-        outcome.verdicts[name], outcome.outputs[name] = again.verdicts[name], output
+    for name in again.outputs:
+        outcome.adopt(again, name)
     return outcome
 
 
@@ -134,14 +136,21 @@ def sanitizer(runner: Runner, arguments: Namespace) -> Verdict:
         return Verdict(INCOMPLETE, "not run, since compute-sanitizer does not work here", [said])
 
     names = list_tests(runner, TESTS, arguments.tests)
-    thinned = _with(runner, POOLKIT_TEST_SCALE="0.02")
+    sweeps = [name for name in names if _SWEEP.search(name)]
+    names = [name for name in names if name not in sweeps]
+    thinned = _with(runner, POOLKIT_TEST_SCALE="0.1")
     shards = max(arguments.jobs // len(arguments.tools), 1)
 
     def check(tool: str) -> Verdict:
         # Without padding, a stray access may land in the next allocation and go unseen.
         command = [*common, f"--tool={tool}", *["--padding=256"] * (tool == "memcheck"), TESTS]
         outcome = run_tests(thinned, command, names, shards, runner.seconds_left() / 4)
-        findings = [line for ending in outcome.endings for line in _FINDING.findall(ending.output)]
+        # The sweeps get the time that is left, and count only as far as they get.
+        extra = run_tests(thinned, command, sweeps, shards, runner.seconds_left())
+        for name in extra.named(PASSED, FAILED, CRASHED):
+            outcome.adopt(extra, name)
+        endings = outcome.endings + extra.endings
+        findings = [line for ending in endings for line in _FINDING.findall(ending.output)]
         # The tools slow kernels down so much that a long silence is no sign of a hang.
         outcome.verdicts |= dict.fromkeys(outcome.named(STALLED), UNFINISHED)
         verdict = _verdict_of(outcome)

@@ -112,7 +112,7 @@ def test_a_stage_that_hangs_or_breaks_leaves_the_next_its_time(bundle):
 
 def test_the_sanitizer_is_heard_tool_by_tool(bundle):
     bundle.add("compute-sanitizer", SANITIZER)
-    status, text = bundle.run("A B", "--stages=sanitizer", "--jobs=1")
+    status, text = bundle.run("EveryTailLength A", "--stages=sanitizer", "--jobs=1")
     assert status == 1
     assert "memcheck: 0 findings, 2 passed; racecheck: 1 findings" in text
     assert "- racecheck: Error: Race reported" in text
