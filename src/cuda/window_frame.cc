@@ -66,6 +66,12 @@ bool Frame::has_packed_lanes(const WindowCall& call) const {
          packs(call.data.indices, &Step::indices);
 }
 
+int64_t packs_in_chunk(int64_t packs) {
+  constexpr int64_t kLine = 128 / kAccessBytes;
+  if (packs % (2 * kLine) == 0) return 2 * kLine;
+  return packs % kLine == 0 ? kLine : packs;
+}
+
 bool has_aligned_data(const WindowCall& call) {
   const auto& [x, dx, y, indices] = call.data;
   return std::ranges::all_of(std::array{x, dx, y, indices}, [](const std::byte* data) {

@@ -40,6 +40,10 @@ struct Frame {
   LoweredAxis lanes{};
 };
 
+/// A block reuses more of what it loads if it spans many columns, and so only a chunk of the packs
+/// of lanes. That is still whole lines of the cache.
+int64_t packs_in_chunk(int64_t packs);
+
 /// Whether the first element of each tensor is at a multiple of 16 bytes.
 bool has_aligned_data(const WindowCall& call);
 

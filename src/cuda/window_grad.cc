@@ -7,6 +7,10 @@
 namespace poolkit::cuda {
 
 extern const WindowKernel kZerosKernel;
+extern const WindowKernel kGlobalFillKernel;
+extern const WindowKernel kWinnerTilesKernel;
+extern const WindowKernel kShareStripsKernel;
+extern const WindowKernel kCoversKernel;
 extern const WindowKernel kScatterKernel;
 extern const WindowKernel kWinnersFirstKernel;
 extern const WindowKernel kSpreadKernel;
@@ -14,8 +18,10 @@ extern const WindowKernel kSlopesKernel;
 
 // It ends in the general kernels, of which one suits each task.
 KernelList<WindowCall> backward_window_kernels() {
-  static constexpr std::array kKernels{&kZerosKernel, &kScatterKernel, &kWinnersFirstKernel,
-                                       &kSpreadKernel, &kSlopesKernel};
+  static constexpr std::array kKernels{
+      &kZerosKernel,        &kGlobalFillKernel, &kWinnerTilesKernel,
+      &kShareStripsKernel,  &kCoversKernel,     &kScatterKernel,
+      &kWinnersFirstKernel, &kSpreadKernel,     &kSlopesKernel};
   return kKernels;
 }
 

@@ -44,14 +44,6 @@ struct Strips {
   int items;
 };
 
-// A block reuses more of what it loads if it spans many columns, and so only some of the lanes. A
-// chunk of them is still whole lines of the cache.
-int64_t packs_in_chunk(int64_t packs) {
-  constexpr int64_t kLine = 128 / kPackBytes;
-  if (packs % (2 * kLine) == 0) return 2 * kLine;
-  return packs % kLine == 0 ? kLine : packs;
-}
-
 template <int kStride, class Reduction>
 Status run_strips(const Context& context, const WindowCall& call, const Frame& frame,
                   const Reduction& reduction) {

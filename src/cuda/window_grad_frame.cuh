@@ -1,0 +1,155 @@
+// A frame on the device, as the fast backward kernels see it.
+#pragma once
+
+#include <array>
+
+#include "cuda/nest.cuh"
+#include "cuda/window_frame.h"
+#include "cuda/window_grad.h"
+#include "cuda/window_reductions.cuh"
+#include "cuda/window_taps.cuh"
+
+namespace poolkit::cuda {
+
+/// An offset into each tensor and a position, or what one step along an axis adds to them.
+struct GradPlaces {
+  int x = 0;
+  int dx = 0;
+  int y = 0;
+  int index = 0;
+  int position = 0;
+
+  static GradPlaces along(const LoweredAxis& lowered) {
+    const auto& [x, dx, y, indices] = lowered.step;
+    return {static_cast<int>(x), static_cast<int>(dx), static_cast<int>(y),
+            static_cast<int>(indices), static_cast<int>(lowered.plane_step)};
+  }
+
+  /// Along an untouched axis.
+  __device__ GradPlaces plus(const GradPlaces& step, int count) const {
+    return {x + step.x * count, dx + step.dx * count, y + step.y * count,
+            index + step.index * count, position + step.position * count};
+  }
+};
+
+struct GradFrame {
+  GradFrame(const Frame& frame, const WindowCall& call)
+      : lane_step(GradPlaces::along(frame.lanes)),
+        indices(call.data.indices),
+        index_dtype(call.index_dtype) {
+    Loops<5> loops;
+    for (const auto& [axis, step, plane_step, dimension] : frame.planes) {
+      loops.push_back({axis.input, {step.x, step.dx, step.y, step.indices, plane_step}});
+    }
+    planes = Nest<int, 5>(loops);
+    for (int i = 0; i < kFrameAxes; ++i) {
+      axes[i] = {frame.axes[i].axis, call.job.count_padding};
+      steps[i] = GradPlaces::along(frame.axes[i]);
+    }
+    for (const LoweredAxis& lowered : call.axes) {
+      if (lowered.plane_step != 0) index_end *= lowered.axis.input;
+    }
+  }
+
+  __device__ GradPlaces origin(int plane, int lane) const {
+    const auto [x, dx, y, index, position] = planes.at(plane);
+    return GradPlaces{x, dx, y, index, position}.plus(lane_step, lane);
+  }
+
+  /// The position that an index names, or -1 if it is to be skipped.
+  __device__ int position_of(int64_t index) const {
+    return static_cast<uint64_t>(index) < index_end ? static_cast<int>(index) : -1;
+  }
+
+  /// `position_of` neighbouring indices of a known type, which are aligned as a pack.
+  template <class Index, int kLanes>
+  __device__ Pack<int, kLanes> positions_at(int offset) const {
+    constexpr int kAtOnce = kLanes < kPackLength<Index> ? kLanes : kPackLength<Index>;
+    Pack<int, kLanes> positions;
+    POOLKIT_UNROLL
+    for (int first = 0; first < kLanes; first += kAtOnce) {
+      const auto part =
+          load_input<Pack<Index, kAtOnce>>(static_cast<const Index*>(indices) + offset + first);
+      POOLKIT_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) positions[first + i] = position_of(part[i]);
+    }
+    return positions;
+  }
+
+  template <int kLanes>
+  __device__ Pack<int, kLanes> any_positions_at(int offset) const {
+    return index_dtype == DType::int32 ? positions_at<int32_t, kLanes>(offset)
+                                       : positions_at<int64_t, kLanes>(offset);
+  }
+
+  Nest<int, 5> planes;
+  std::array<AxisTaps<int>, kFrameAxes> axes;
+  std::array<GradPlaces, kFrameAxes> steps;
+  GradPlaces lane_step;
+  const void* indices;
+  DType index_dtype;
+  uint64_t index_end = 1;
+};
+
+/// Whether `value` is in [0, end), in one comparison.
+__device__ inline bool is_below(int value, int end) {
+  return static_cast<unsigned>(value) < static_cast<unsigned>(end);
+}
+
+/// What each cell of a window gets of its `dy`.
+__device__ inline float share_of(float dy, float divisor) {
+  return quotient(dy, divisor, __fdividef(1, divisor));
+}
+
+__device__ inline double share_of(double dy, double divisor) { return dy / divisor; }
+
+template <class T, class Real, int kLanes>
+__device__ Pack<T, kLanes> rounded(const Pack<Real, kLanes>& sums) {
+  Pack<T, kLanes> cells;
+  POOLKIT_UNROLL
+  for (int i = 0; i < kLanes; ++i) cells[i] = convert<T>(sums[i]);
+  return cells;
+}
+
+inline bool is_narrow_float(DType dtype) { return is_half(dtype) || dtype == DType::float32; }
+
+/// Calls `visit(Tag<T>(), lanes)` for a call of a narrow float. `lanes` is a constant: those in 16
+/// bytes if the call can move such packs, and otherwise 1. Either must give the same bits.
+template <class Visit>
+Status for_lanes_of(const WindowCall& call, const Frame& frame, const Visit& visit) {
+  const auto with = [&]<class T>(Tag<T> type) {
+    return frame.has_packed_lanes(call) && has_aligned_data(call)
+               ? visit(type, std::integral_constant<int, kPackLength<T>>())
+               : visit(type, std::integral_constant<int, 1>());
+  };
+  if (call.dtype == DType::float32) return with(Tag<float>());
+  return call.dtype == DType::float16 ? with(Tag<Half>()) : with(Tag<BrainHalf>());
+}
+
+/// Square windows of a constant size and stride. Along each axis, group g is the `kStride` cells at
+/// which window g starts. The windows over them are that one and the `kEarlier` before it.
+template <int kWindowCells, int kStrideCells>
+struct Square {
+  static constexpr int kWindow = kWindowCells;
+  static constexpr int kStride = kStrideCells;
+  static constexpr int kEarlier = (kWindow - 1) / kStride;
+
+  /// Of the groups that have a real cell.
+  static int first_group(const WindowAxis& axis) { return static_cast<int>(axis.before / kStride); }
+  static int64_t group_count(const WindowAxis& axis) {
+    return (axis.input - 1 + axis.before) / kStride + 1 - first_group(axis);
+  }
+};
+
+inline bool has_common_square(const Frame& frame) {
+  return frame.is_square(2, 2) || frame.is_square(3, 2) || frame.is_square(3, 1);
+}
+
+/// Calls `visit` with that square.
+template <class Visit>
+Status for_common_square(const Frame& frame, const Visit& visit) {
+  if (frame.is_square(2, 2)) return visit(Square<2, 2>());
+  return frame.is_square(3, 2) ? visit(Square<3, 2>()) : visit(Square<3, 1>());
+}
+
+}  // namespace poolkit::cuda

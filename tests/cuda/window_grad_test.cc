@@ -1,0 +1,320 @@
+// The backward window kernels on the shapes that they are for, and on indices that no forward pass
+// would give.
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string>
+
+#include "core/types.h"
+#include "cuda/window_call.h"
+#include "ops/window_arguments.h"
+#include "ops/window_job.h"
+#include "support/on_cuda.h"
+
+namespace poolkit::testing {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// What dispatch picks for row-major tensors.
+std::string_view kernel_for(const std::string& text, bool from_indices) {
+  const Problem problem = problem_of(text);
+  const WindowGeometry geometry = window_geometry_of(problem).value();
+  WindowJob job = window_job_of(problem, geometry).value();
+  if (from_indices) job.task = WindowTask::indices_grad;
+  const Steps input = row_major_steps(problem.shape);
+  const Steps output = row_major_steps(geometry.output_shape());
+  const cuda::WindowCall call{job,
+                              problem.dtype,
+                              problem.dtype,
+                              DType::int64,
+                              lower_axes(geometry, job, {input, input, output, output}),
+                              {}};
+  return cuda::choose_kernel({}, cuda::backward_window_kernels(), call)->name;
+}
+
+TEST(CudaWindowGradDispatch, LayersOfRealNetworksGetTheirKernels) {
+  struct Layer {
+    std::string geometry;
+    const char* from_x;
+    const char* from_indices;
+    const char* average;
+  };
+  for (const Layer& layer : std::initializer_list<Layer>{
+           {"shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1", "winner_tiles",
+            "winner_tiles", "share_strips"},
+           {"shape=64,112,112,128 dtype=float16 layout=NHWC window=2", "winner_tiles",
+            "winner_tiles", "share_strips"},
+           {"shape=64,35,35,288 layout=NHWC window=3 strides=1 padding=1", "winner_tiles",
+            "winner_tiles", "share_strips"},
+           {"shape=8,64,16,56,56 layout=NCDHW window=1,2,2", "winner_tiles", "winner_tiles",
+            "share_strips"},
+           {"shape=256,2048,7,7 layout=NCHW window=7", "winners_first", "global_fill",
+            "global_fill"},
+           {"shape=256,7,7,2048 layout=NHWC window=7", "winners_first", "global_fill",
+            "global_fill"},
+           {"shape=8,32,64,64,64 layout=NCDHW window=2", "winners_first", "covers", "covers"},
+           {"shape=64,80,16000 layout=NCW window=3", "winners_first", "covers", "covers"},
+           {"shape=64,512,20,20 layout=NCHW window=13 strides=1 padding=6", "winners_first",
+            "scatter", "spread"},
+           {"shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",
+            "winners_first", "scatter", "spread"},
+           {"shape=2,2 layout=HW window=3", "zeros", "zeros", "zeros"},
+       }) {
+    SCOPED_TRACE(layer.geometry);
+    EXPECT_EQ(kernel_for("max_pool_grad " + layer.geometry, false), layer.from_x);
+    EXPECT_EQ(kernel_for("max_pool_grad " + layer.geometry, true), layer.from_indices);
+    EXPECT_EQ(kernel_for("avg_pool_grad " + layer.geometry, false), layer.average);
+  }
+}
+
+class CudaWindowGrads : public ::testing::Test {
+ protected:
+  void expect_right(std::string_view kernel, std::initializer_list<const char*> variants,
+                    const std::string& geometry) {
+    for (const char* variant : variants) {
+      if (HasFailure()) return;
+      const Problem problem = problem_of(std::string(variant) + " " + geometry);
+      const Trial trial{.data = pick(random_, {Data::smooth, Data::hostile, Data::lowest}),
+                        .tile_extent = pick<int64_t>(random_, {0, 0, 5}),
+                        .only_cuda = true};
+      EXPECT_TRUE(check_against_oracle(problem, random_, trial).contains(kernel))
+          << to_string(problem);
+    }
+  }
+
+  void expect_right_winners(std::string_view kernel, const std::string& geometry) {
+    expect_right(kernel,
+                 {"max_pool_grad", "min_pool_grad dtype=float16", "max_pool_grad dtype=bfloat16"},
+                 geometry);
+  }
+
+  void expect_right_averages(std::string_view kernel, const std::string& geometry) {
+    expect_right(kernel,
+                 {"avg_pool_grad", "avg_pool_grad dtype=float16 count_include_pad=true",
+                  "avg_pool_grad dtype=bfloat16 divisor=-3"},
+                 geometry);
+  }
+
+  Random random_{1};
+};
+
+TEST_F(CudaWindowGrads, CommonSquares) {
+  for (const char* window : {"window=2 ", "window=3 strides=2 ", "window=3 strides=1 "}) {
+    for (const char* rest :
+         {"layout=NHWC shape=2,19,21,16 padding=1", "layout=HWC shape=5,6,136 ceil_mode=true",
+          "layout=CHW shape=40,7,7 padding=1:0,0:1", "layout=HW shape=23,401 padding=1",
+          "layout=HWC shape=12,9,3", "layout=HWC shape=6,5,51 padding=same"}) {
+      expect_right_winners("winner_tiles", std::string(window) + rest);
+      expect_right_averages("share_strips", std::string(window) + rest);
+    }
+  }
+  for (const char* geometry : {"layout=HWC shape=2,1,16 window=3 strides=1 padding=2",
+                               "layout=CHW shape=3,8,9 window=3 strides=2 padding=2:0,2:1",
+                               "layout=CDHW shape=2,3,6,7 window=1,2,2"}) {
+    expect_right_winners("winner_tiles", geometry);
+    expect_right_averages("share_strips", geometry);
+  }
+}
+
+TEST_F(CudaWindowGrads, GlobalWindows) {
+  for (const char* geometry :
+       {"layout=NCHW shape=3,31,7,7 window=7", "layout=NHWC shape=3,7,7,48 window=7",
+        "layout=CW shape=9,8 window=8", "layout=CW shape=300,3 window=3",
+        "layout=WC shape=700,3 window=700", "layout=W shape=2500 window=2500"}) {
+    expect_right_winners("global_fill", geometry);
+    expect_right_averages("global_fill", geometry);
+  }
+}
+
+TEST_F(CudaWindowGrads, AnyWindowOfAFrame) {
+  for (const char* geometry :
+       {"layout=CDHW shape=5,6,7,8 window=2", "layout=DHWC shape=5,4,6,16 window=3 strides=2",
+        "layout=CW shape=7,300 window=3 padding=4",
+        "layout=HWC shape=11,12,8 window=3,2 strides=2,1 dilation=2,3 padding=3"}) {
+    expect_right_winners("covers", geometry);
+    expect_right_averages("covers", geometry);
+    expect_right("covers", {"max_pool_grad dtype=float64", "avg_pool_grad dtype=float64"},
+                 geometry);
+  }
+  for (const char* geometry :
+       {"layout=HWC shape=13,10,16 output_size=6,7", "layout=CHW shape=6,5,17 output_size=12,4"}) {
+    expect_right("covers", {"adaptive_max_pool_grad", "adaptive_avg_pool_grad dtype=float16"},
+                 geometry);
+  }
+}
+
+// Every window has the same winner, or shares the cells in the middle.
+TEST_F(CudaWindowGrads, LongSumsKeepTheirBound) {
+  constexpr int64_t kCells = 30'000;
+  const std::string geometry = " shape=30000 layout=W window=2147483647 strides=1 padding=same";
+  const double term = round_to(DType::float32, 0.1);
+  const std::vector<TestTensor> outputs{{DType::float32, {kCells}}};
+  const TestTensor dy(DType::float32, {kCells}, Values(kCells, term));
+  const auto expect = [&](const std::string& op, std::vector<TestTensor> inputs, const Values& dx) {
+    run_cuda_kernels(problem_of(op + geometry), {}, inputs, outputs, [&](auto& results) {
+      EXPECT_TRUE(matches(DType::float32, results[0].values(), {{}, dx, dx, {}})) << op;
+    });
+  };
+  expect("avg_pool_grad", {dy}, Values(kCells, term));
+  expect("lp_pool_grad p=2", {dy, dy}, Values(kCells, term * std::sqrt(kCells)));
+  Values dx(kCells);
+  dx[0] = term * kCells;
+  expect("max_pool_grad", {dy, dy}, dx);
+}
+
+// Where lp_test.cc has one window over a cell, these have two of very different norms.
+TEST_F(CudaWindowGrads, LpWindowsOfAnyScaleMeetOnACell) {
+  const auto expect = [](const std::string& p, const Values& x, const Values& dy,
+                         const Values& dx) {
+    std::vector<TestTensor> inputs{{DType::float64, {3}, x}, {DType::float64, {2}, dy}};
+    Values magnitudes;
+    for (const double value : dx) magnitudes.push_back(10 * std::abs(value));
+    const auto ran = run_cuda_kernels(
+        problem_of("lp_pool_grad shape=3 dtype=float64 layout=W window=2 strides=1 p=" + p), {},
+        inputs, {{DType::float64, {3}}}, [&](auto& results) {
+          EXPECT_TRUE(matches(DType::float64, results[0].values(), {{}, dx, magnitudes, {}})) << p;
+        });
+    EXPECT_TRUE(ran.contains("slopes"));
+  };
+  expect("2", {3e-300, -4e-300, 1e300}, {5, 7}, {3, -4, 7});
+  expect("2", {0, 1e-100, 1e100}, {1, 1e200}, {0, 2, 1e200});
+  expect("2", {1.2e308, 1.6e308, 0}, {5, 0}, {3, 4, 0});
+  expect("0.5", {1e-300, 1e-300, 1e300}, {1, 0}, {2, 2, 0});
+  expect("0.5", {1e-300, 1e-300, 1e300}, {1, 1e-300}, {2, 3, 1e-300});
+  expect("1000", {1e-300, 1e-300, 1e300}, {2, 3}, {std::exp2(0.001), std::exp2(0.001), 3});
+  expect("1e308", {-5, 5, 4}, {2, 3}, {-1, 4, 0});
+  expect("3", {kInfinity, 2, 0}, {0, 1}, {NAN, NAN, 0});
+}
+
+class CudaMadeUpIndices : public ::testing::Test {
+ protected:
+  // For a layout that is one of CHW, HWC and their like. Returns the kernels that ran.
+  std::set<std::string_view> check(const Problem& problem, const Values& dy, const Values& indices,
+                                   int64_t tile_extent, bool checks = true) {
+    SCOPED_TRACE(to_string(problem));
+    const Shape forward = oracle_forward_shape(problem);
+    const bool channels_last = std::get<PoolOptions>(problem.options).layout.back() == 'C';
+    const int64_t channels = channels_last ? forward.back() : forward.front();
+    const int64_t cells = count_of(problem.shape) / channels;
+    const int64_t windows = count_of(forward) / channels;
+    Expected expected{problem.shape, Values(cells * channels), Values(cells * channels), {}};
+    for (int64_t i = 0; i < count_of(forward); ++i) {
+      const auto index = static_cast<int64_t>(indices[i]);
+      if (index < 0 || index >= cells) continue;
+      const int64_t at =
+          channels_last ? index * channels + i % channels : i / windows * cells + index;
+      expected.values[at] += dy[i];
+      if (is_floating(problem.dtype)) expected.magnitudes[at] += std::abs(dy[i]);
+    }
+    const DType dtype = problem.dtype;
+    for (double& value : expected.values)
+      value = is_floating(dtype) ? value : round_to(dtype, value);
+    const DType type = checks ? pick(random_, {DType::int32, DType::int64}) : DType::int64;
+    std::vector<TestTensor> inputs{{dtype, problem.shape},
+                                   {dtype, forward, dy, {.lead = size_of(dtype)}},
+                                   {type, forward, indices}};
+    return run_cuda_kernels(
+        problem, {.tile_extent = tile_extent}, inputs, {{dtype, problem.shape}},
+        [&](auto& results) { EXPECT_TRUE(matches(dtype, results[0].values(), expected)); },
+        {.check = checks});
+  }
+
+  static Values true_indices(Problem problem, const Values& x) {
+    problem.op = Op::max_pool;
+    return oracle_pool(problem, x, {}).indices;
+  }
+
+  Values draw_values(const Problem& problem, const Shape& shape, Data data = Data::smooth) {
+    return random_values(random_, problem.dtype, count_of(shape), data);
+  }
+
+  Random random_{2};
+};
+
+struct Case {
+  const char* geometry;
+  const char* kernel;
+  int64_t cells;
+};
+
+constexpr std::array kCases{
+    Case{"layout=CHW shape=3,9,8 window=3 strides=2 padding=1", "winner_tiles", 72},
+    Case{"layout=HWC shape=6,7,8 window=2", "winner_tiles", 42},
+    Case{"layout=CDHW shape=2,3,4,5 window=1,3,3 strides=1", "winner_tiles", 60},
+    Case{"layout=DHWC shape=4,5,4,8 window=2 padding=3", "covers", 80},
+    Case{"layout=CHW shape=5,6,9 window=2,1 dilation=2", "covers", 54},
+    Case{"layout=CHW shape=5,3,9 window=1,9", "covers", 27},
+    Case{"layout=HWC shape=4,5,8 window=4,5", "global_fill", 20},
+    Case{"layout=CW shape=2,1200 window=5 strides=3", "scatter", 1200},
+};
+
+Problem problem_for(const Case& example, std::string_view dtype) {
+  return problem_of("max_pool_grad dtype=" + std::string(dtype) + " " + example.geometry);
+}
+
+TEST_F(CudaMadeUpIndices, MayNameAnyCellOfThePlane) {
+  for (const Case& example : kCases) {
+    for (const std::string_view dtype : {"float32", "float16", "float64", "int8", "int64"}) {
+      const Problem problem = problem_for(example, dtype);
+      const Shape forward = oracle_forward_shape(problem);
+      Values indices(count_of(forward));
+      const int64_t last = pick<int64_t>(random_, {2, example.cells - 1});
+      for (double& index : indices) index = static_cast<double>(draw(random_, -1, last));
+      const auto ran = check(problem, draw_values(problem, forward, Data::hostile), indices,
+                             pick<int64_t>(random_, {0, 2}));
+      EXPECT_TRUE(ran.contains(dtype.ends_with("32") ? example.kernel : "scatter"));
+    }
+  }
+}
+
+TEST_F(CudaMadeUpIndices, ASingleOneOutsideItsWindowIsFound) {
+  for (const Case& example : kCases) {
+    const Problem problem = problem_for(example, "float32");
+    const Values dy = draw_values(problem, oracle_forward_shape(problem));
+    const Values honest = true_indices(problem, draw_values(problem, problem.shape));
+    for (int round = 0; round < 12 && !HasFailure(); ++round) {
+      Values indices = honest;
+      double& index = indices[draw(random_, 0, std::ssize(indices) - 1)];
+      const int64_t near = static_cast<int64_t>(index) + draw(random_, -3, 3) + example.cells;
+      index = static_cast<double>(round % 2 == 0 ? near % example.cells
+                                                 : draw(random_, 0, example.cells - 1));
+      check(problem, dy, indices, 0);
+    }
+  }
+}
+
+TEST_F(CudaMadeUpIndices, StraysAreSkippedOrReported) {
+  for (const Case& example : kCases) {
+    const Problem problem = problem_for(example, "bfloat16");
+    const Shape forward = oracle_forward_shape(problem);
+    Values indices = true_indices(problem, draw_values(problem, problem.shape));
+    for (size_t i = 0; i < indices.size(); i += 2) {
+      // Some of these look right in their low 32 bits.
+      indices[i] = pick(random_, {static_cast<double>(example.cells), -2.0, indices[i] + 0x1p33,
+                                  indices[i] - 0x1p32, -0x1p63});
+    }
+    const Values dy = draw_values(problem, forward);
+    EXPECT_TRUE(check(problem, dy, indices, 0, false).contains(example.kernel));
+
+    std::vector<TestTensor> inputs{{problem.dtype, problem.shape},
+                                   {problem.dtype, forward, dy},
+                                   {DType::int64, forward, indices}};
+    std::vector<TestTensor> outputs{{problem.dtype, problem.shape}};
+    const Status status = run_on_cuda(Plan::create(problem).value(), inputs, outputs);
+    EXPECT_EQ(status.code(), StatusCode::invalid_argument);
+    EXPECT_EQ(status.argument(), "indices");
+  }
+}
+
+TEST_F(CudaMadeUpIndices, TermsOfAnySizeAddUp) {
+  const Problem problem = problem_of("max_pool_grad dtype=float64 layout=CW shape=1,14 window=1");
+  check(problem,
+        {5e-324, 1e-320, -1e-310, 1.7e308, -1e308, 1e-300, kInfinity, 1, kInfinity, -kInfinity,
+         -kInfinity, NAN, -3, 3},
+        {1, 1, 1, 0, 0, 0, 2, 2, 3, 3, 4, 5, 6, 6}, 0);
+}
+
+}  // namespace
+}  // namespace poolkit::testing
