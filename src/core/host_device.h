@@ -9,16 +9,16 @@
 
 namespace poolkit {
 
-/// A product that nvcc may not fuse with a sum, which would round differently from the CPU.
+/// A product that no compiler may fuse with a sum, so that all back ends round it alike.
 POOLKIT_HOST_DEVICE inline double unfused_product(double a, double b) {
 #ifdef __CUDA_ARCH__
   return __dmul_rn(a, b);
 #else
-  return a * b;
+  const volatile double product = a * b;
+  return product;
 #endif
 }
 
-/// No compiler may fuse this one.
 POOLKIT_HOST_DEVICE inline float unfused_product(float a, float b) {
 #ifdef __CUDA_ARCH__
   return __fmul_rn(a, b);

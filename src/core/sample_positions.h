@@ -125,8 +125,17 @@ POOLKIT_HOST_DEVICE inline Span AxisSamples::reach() const {
 }
 
 POOLKIT_HOST_DEVICE inline Span AxisSamples::bins_near(const Span& pixels) const {
-  // At most two clipped bins have samples near the image, and the others cost nothing.
-  if (clipped_ || samples_ == 0) return {0, bins_};
+  if (samples_ == 0) return {0, bins_};
+  if (clipped_) {
+    // The first bin whose near or far edge lies beyond a pixel.
+    const auto first_beyond = [&](int64_t edge, int64_t pixel) {
+      return sample_detail::first_where(bins_, [&](int64_t bin) {
+        return along(static_cast<double>(bin + edge) / static_cast<double>(bins_)) >
+               static_cast<double>(pixel);
+      });
+    };
+    return {first_beyond(1, pixels.begin - 2), first_beyond(0, pixels.end + 1)};
+  }
   const auto position_in = [&](int64_t rank, int64_t sample) {
     const int64_t bin = flipped() ? bins_ - 1 - rank : rank;
     return rule_ <= SampleRule::nearest ? crop_position(bin) : position(series_of(bin), sample);

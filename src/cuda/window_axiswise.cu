@@ -18,8 +18,9 @@ namespace {
 constexpr int kBlockThreads = 256;
 // Enough for 2^63 cells in blocks of 16.
 constexpr int kMostLevels = 16;
-// A call that needs more goes in slices, as far as its untouched axes allow.
+// A call that needs more goes in slices of planes, and then in parts of a plane's outputs.
 constexpr int64_t kScratchBytes = 256 << 20;
+constexpr int kLargestState = 16;
 
 // States in scratch, row-major over the axes. Along the one being reduced, block b of the cells
 // that are r modulo the spacing of taps is at `b * spacing + r`.
@@ -198,7 +199,8 @@ struct Pyramid {
     const Wide read = Wide{axis.output} * longest;
     block_bits = context.override.tile_extent > 0 ? 2 : read <= 2 * Wide{axis.input} ? 6 : 4;
     extents.push_back(axis.input);
-    if (64 * read < axis.input) return;
+    // Blocks cost a pass over the whole axis, but spare one thread a very long walk.
+    if (std::clamp<int64_t>(longest, 64, 4096) * read < axis.input) return;
     for (; longest > int64_t{2} << block_bits && extents.size() < kMostLevels;
          longest >>= block_bits) {
       extents.push_back(
@@ -311,15 +313,36 @@ class Solver {
   std::optional<Scratch> states_;
 };
 
+// Halves the outputs until their states fit. x stays whole, so positions and divisors hold.
+Status solve_in_parts(const Context& context, const WindowCall& call) {
+  const int64_t extent = context.override.tile_extent;
+  const int64_t most_outputs = extent > 0 ? 256 * extent : kScratchBytes / kLargestState / 2;
+  const LoweredAxis* cut = std::ranges::find_if(call.axes, [](const LoweredAxis& lowered) {
+    return !lowered.axis.adaptive && lowered.axis.output > 1;
+  });
+  if (cut == call.axes.end() || call.output_count() <= most_outputs) {
+    return for_any_reduction(
+        call, [&](const auto& reduction) { return Solver(context, call, reduction).run(); });
+  }
+  const int64_t half = cut->axis.output / 2;
+  WindowCall part = call;
+  WindowAxis& axis = part.axes[static_cast<int>(cut - call.axes.begin())].axis;
+  axis.output = half;
+  POOLKIT_RETURN_IF_ERROR(solve_in_parts(context, part));
+  axis.output = cut->axis.output - half;
+  axis.before -= half * axis.stride;
+  auto& [x, dx, y, indices] = part.data;
+  if (y != nullptr) y += half * cut->step.y * size_of(call.y_dtype);
+  if (indices != nullptr) indices += half * cut->step.indices * size_of(call.index_dtype);
+  return solve_in_parts(context, part);
+}
+
 Status run(const Context& context, const WindowCall& call) {
-  constexpr int kLargestState = 16;
   const auto fits = [&](const WindowCall& part) {
     return most_states(context, part) * kLargestState <= kScratchBytes;
   };
-  return for_each_slice(call, fits, [&](const WindowCall& part) {
-    return for_any_reduction(
-        part, [&](const auto& reduction) { return Solver(context, part, reduction).run(); });
-  });
+  return for_each_slice(call, fits,
+                        [&](const WindowCall& part) { return solve_in_parts(context, part); });
 }
 
 }  // namespace

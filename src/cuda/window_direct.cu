@@ -88,6 +88,7 @@ struct Direct {
     const int rows = taps[kRows].count;
     const int columns = taps[kColumns].count;
     State total = reduction.identity();
+    if (rows == 0 || columns == 0) return total;
     POOLKIT_NO_UNROLL
     for (int depth = 0; depth < taps[kDepth].count; ++depth) {
       const Places slice = frame.cell(taps, kDepth, depth);

@@ -171,7 +171,7 @@ Status run_scatter(const Context& context, const WindowCall& call, const unsigne
   const int64_t scratch_cells = extent > 0 ? 512 * extent : 8 << 20;
   // Each slab reads all indices of its plane. A scatter that is unlikely to be wanted puts up with
   // much more of that, for the sake of a single launch and no scratch.
-  const int64_t most_slabs = wanted != nullptr && extent == 0 ? 8192 : 8;
+  const int64_t most_slabs = wanted != nullptr && extent == 0 ? 256 : 8;
 
   Scatter scatter(call, wanted);
   const int64_t plane_cells = scatter.cell_count.divisor();
@@ -182,7 +182,7 @@ Status run_scatter(const Context& context, const WindowCall& call, const unsigne
     return launch(context, ScatterInBlocks{scatter}, std::min(scatter.slab_count, kMostBlocks),
                   cells * sizeof(Tally));
   }
-  const int64_t cells = scatter.cut(scratch_cells);
+  const int64_t cells = scatter.cut(std::max(scratch_cells, ceil_divide<int64_t>(plane_cells, 16)));
   const auto tallies = Scratch::of<Tally>(context, cells);
   if (!tallies.ok()) return tallies.status();
   const int64_t items = std::max(cells, scatter.slab_planes * plane_windows);

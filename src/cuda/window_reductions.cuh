@@ -110,7 +110,9 @@ struct Extreme : Lanes<T, kLength> {
 
   template <bool kAligned>
   __device__ void write(const State& state, const Outlet<int, float>& to) const {
-    this->template put<kAligned>(this->y + to.y, cast_bits<Cells>(flipped(state)));
+    // The identity makes 1 of any true byte in a minimum, whether or not a kernel began with it.
+    const State result = sizeof(T) == 1 ? combine(state, identity()) : state;
+    this->template put<kAligned>(this->y + to.y, cast_bits<Cells>(flipped(result)));
   }
 
   __device__ State flipped(State state) const {

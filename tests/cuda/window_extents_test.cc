@@ -71,6 +71,15 @@ TEST(CudaWindowExtents, AWindowOf2049) {
   }
 }
 
+TEST(CudaWindowExtents, WindowsWithoutCellsCostNothing) {
+  expect_as_on_the_cpu(
+      "max_pool shape=512,512,0 layout=DHW window=1023,1023,1 strides=1 padding=511,511,1:0");
+}
+
+TEST(CudaWindowExtents, ALongWindowOverLittleOfItsAxis) {
+  expect_as_on_the_cpu("max_pool shape=1000003 dtype=int16 layout=W window=9000 strides=1000003");
+}
+
 // Only the cells that the windows read are ever touched.
 TEST(CudaWindowExtents, OffsetsAndIndicesBeyondThirtyTwoBits) {
   constexpr int64_t kWidth = (int64_t{1} << 31) + 64;

@@ -121,6 +121,16 @@ TEST_F(CudaWindows, DirectWithManyThreadsToAWindow) {
 
 // Equal terms round the same way every time, which is the worst case for a running sum. The windows
 // lie on both sides of the longest that each kernel adds up in float32.
+TEST(CudaBools, AMinimumIsOneForAnyTrueByte) {
+  const Problem problem =
+      problem_of("min_pool shape=8,8,16 dtype=bool layout=HWC window=3 strides=1");
+  std::vector<TestTensor> inputs{{DType::boolean, problem.shape, Arrangement{.lead = 1}}};
+  std::ranges::fill(inputs[0].bytes(), std::byte{2});
+  run_cuda_kernels(problem, {}, inputs, {{DType::boolean, {6, 6, 16}}}, [](auto& results) {
+    EXPECT_EQ(results[0].bytes(), std::vector(6 * 6 * 16, std::byte{1}));
+  });
+}
+
 TEST(CudaLongSums, StayWithinTheirBound) {
   const double term = round_to(DType::float32, 0.1);
   for (const char* text :
