@@ -105,6 +105,8 @@ class Outcome:
     outputs: dict[str, str] = field(default_factory=dict)
     """What each test printed."""
     endings: list[Ending] = field(default_factory=list)
+    mishaps: list[str] = field(default_factory=list)
+    """How processes crashed or hung while no test was running."""
 
     def named(self, *verdicts: str) -> list[str]:
         return sorted(name for name, verdict in self.verdicts.items() if verdict in verdicts)
@@ -142,9 +144,15 @@ def _judge(ending: Ending, out_of_time: bool, outcome: Outcome) -> None:
             current = ""
             if event[1] == "FAILED":
                 return
-    if current and (ending.status is not None or not out_of_time):
-        outcome.verdicts[current] = STALLED if ending.status is None else CRASHED
+    if ending.status is None and out_of_time:
+        return
+    verdict = STALLED if ending.status is None else CRASHED
+    if current:
+        outcome.verdicts[current] = verdict
         outcome.outputs[current] = ending.output[start:]
+    elif ending.status != 0:
+        said = " ".join(ending.output.split())[-240:]
+        outcome.mishaps.append(f"A process {verdict} outside a test: {said}")
 
 
 def run_tests(

@@ -53,7 +53,7 @@ def _with(runner: Runner, **variables: str) -> Runner:
 
 
 def _verdict_of(outcome: Outcome) -> Verdict:
-    details = []
+    details = list(outcome.mishaps)
     for name in outcome.named(FAILED, CRASHED, STALLED):
         said = " ".join(outcome.outputs[name].split())[:240]
         details.append(f"{name} {outcome.verdicts[name]}: {said}")
@@ -130,6 +130,10 @@ def sanitizer(runner: Runner, arguments: Namespace) -> Verdict:
     # Some tests make calls fail on purpose.
     common = [program, "--report-api-errors=no", "--require-cuda-init=no", "--print-limit=10"]
     common += ["--target-processes=application-only", "--show-backtrace=device"]
+    plain = runner.run([EXAMPLE], runner.seconds_left() / 3)
+    if plain.status != 0:
+        said = " ".join(plain.output.split())[-300:]
+        return Verdict(FAILED, "not run, since the C example fails even without it", [said])
     trial = runner.run([*common, EXAMPLE], runner.seconds_left() / 3)
     if "cuda: " not in trial.output or re.search("not supported|cuda: skipped", trial.output):
         said = " ".join(trial.output.replace("=", "").split())[:300]
@@ -153,6 +157,7 @@ def sanitizer(runner: Runner, arguments: Namespace) -> Verdict:
         findings = [line for ending in endings for line in _FINDING.findall(ending.output)]
         # The tools slow kernels down so much that a long silence is no sign of a hang.
         outcome.verdicts |= dict.fromkeys(outcome.named(STALLED), UNFINISHED)
+        outcome.mishaps = [line for line in outcome.mishaps if STALLED not in line]
         verdict = _verdict_of(outcome)
         return Verdict(
             FAILED if findings else verdict.status,

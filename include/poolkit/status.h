@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +19,7 @@ enum class StatusCode {
   unsupported,       ///< The call makes sense, but poolkit cannot serve it.
   out_of_memory,
   device_error,
+  callback_error,  ///< A user-defined node of a graph threw.
 };
 
 /// What an error is about, in fields, so that an adapter can reword it.
@@ -39,8 +42,15 @@ class [[nodiscard]] POOLKIT_API Status {
   const std::string& argument() const { return culprit_.argument; }
   std::optional<int> dimension() const { return culprit_.dimension; }
   std::optional<int64_t> value() const { return culprit_.value; }
+  /// The message without the node and the op.
+  const std::string& detail() const { return detail_; }
+  /// The name of the graph's node that failed, if any.
+  std::string_view node() const;
+  /// What a user-defined node threw, if anything.
+  std::exception_ptr exception() const;
 
-  /// Reads like "avg_pool_grad: window for dimension 1 must be positive but is 0".
+  /// Reads like "avg_pool_grad: window for dimension 1 must be positive but is 0". An error of a
+  /// graph starts with such as "node 'stem': ".
   std::string message() const;
 
   /// Names the op that failed. `op` must have static storage: reporting that memory ran out
@@ -50,11 +60,17 @@ class [[nodiscard]] POOLKIT_API Status {
     return std::move(*this);
   }
 
+  /// Names the node that failed.
+  Status in_node(std::string_view node, std::exception_ptr exception = nullptr) &&;
+
  private:
+  struct Origin;
+
   StatusCode code_ = StatusCode::ok;
   std::string_view op_;
   std::string detail_;
   Culprit culprit_;
+  std::shared_ptr<const Origin> origin_;
 };
 
 /// A value, or the `Status` that says why there is none.

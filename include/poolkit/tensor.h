@@ -55,6 +55,9 @@ class POOLKIT_API Tensor {
   static Result<Tensor> copy_of(const ConstTensorView& source, Device device,
                                 void* stream = nullptr);
 
+  /// The same memory under another shape of as many elements. The tensor must be row-major.
+  Result<Tensor> reshaped(const Shape& shape) &&;
+
   DType dtype() const { return view_.dtype; }
   const Shape& shape() const { return view_.shape; }
   const Strides& strides() const { return view_.strides; }

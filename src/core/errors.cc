@@ -17,9 +17,28 @@ Status describe(StatusCode code, Culprit culprit, std::string_view complaint) {
 
 }  // namespace
 
+struct Status::Origin {
+  std::string node;
+  std::exception_ptr exception;
+};
+
+std::string_view Status::node() const { return origin_ ? origin_->node : std::string_view(); }
+
+std::exception_ptr Status::exception() const { return origin_ ? origin_->exception : nullptr; }
+
 std::string Status::message() const {
   if (ok()) return "ok";
-  return op_.empty() ? detail_ : std::string(op_) + ": " + detail_;
+  std::string text;
+  if (!node().empty()) text.append("node '").append(node()).append("': ");
+  if (!op_.empty()) text.append(op_).append(": ");
+  return text + detail_;
+}
+
+Status Status::in_node(std::string_view node, std::exception_ptr exception) && {
+  if (ok()) return {};
+  if (!exception) exception = this->exception();
+  origin_ = std::make_shared<const Origin>(Origin{std::string(node), std::move(exception)});
+  return std::move(*this);
 }
 
 Status invalid(Culprit culprit, std::string_view complaint) {

@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "cuda/errors.cuh"
+#include "cuda/relaxed_capture.cuh"
 
 namespace poolkit::cuda {
 namespace {
@@ -137,8 +138,13 @@ Status use_device(int device, const Body& body) {
 Status use_stream(int device, void* stream, const Body& body) {
   return use_device(device, [&](Context& context) -> Status {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    POOLKIT_RETURN_IF_ERROR(checked(
-        cudaStreamIsCapturing(static_cast<cudaStream_t>(stream), &capture), "use the stream"));
+    const cudaError_t result = cudaStreamIsCapturing(static_cast<cudaStream_t>(stream), &capture);
+    if (!succeeded(result) && result == cudaErrorStreamCaptureImplicit) {
+      return unsupported({"stream"},
+                         "is the legacy default stream, which cannot be used while a blocking "
+                         "stream is capturing a graph");
+    }
+    POOLKIT_RETURN_IF_ERROR(checked(result, "use the stream"));
     POOLKIT_RETURN_IF_ERROR(read_limits(device, context.limits));
     context.stream = stream;
     context.capturing = capture != cudaStreamCaptureStatusNone;
@@ -153,6 +159,7 @@ Status check_can_wait(const Context& context) {
 
 Status synchronize(const Context& context) {
   POOLKIT_RETURN_IF_ERROR(check_can_wait(context));
+  const RelaxedCapture relaxed;
   return checked(cudaStreamSynchronize(static_cast<cudaStream_t>(context.stream)),
                  "wait for the stream");
 }

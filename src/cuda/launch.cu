@@ -6,6 +6,7 @@
 #include "core/environment.h"
 #include "core/errors.h"
 #include "cuda/errors.cuh"
+#include "cuda/relaxed_capture.cuh"
 
 namespace poolkit::cuda {
 namespace {
@@ -61,6 +62,7 @@ Status launch_erased(const Context& context, const Launch& launch) {
   // Waiting beforehand too tells this kernel's fault from one of earlier work on the stream.
   POOLKIT_RETURN_IF_ERROR(synchronize(context));
   POOLKIT_RETURN_IF_ERROR(start_grids(context, launch));
+  const RelaxedCapture relaxed;
   const cudaError_t result = cudaStreamSynchronize(static_cast<cudaStream_t>(context.stream));
   if (succeeded(result)) return {};
   return {StatusCode::device_error,

@@ -94,6 +94,8 @@ Status fill_bytes(const Context& context, void* target, int value, size_t bytes)
 
 Status copy_and_wait(const Context& context, void* target, const void* source, size_t bytes) {
   POOLKIT_RETURN_IF_ERROR(check_can_wait(context));
+  // A copy to or from pageable memory may itself wait.
+  const RelaxedCapture relaxed;
   POOLKIT_RETURN_IF_ERROR(checked(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault,
                                                   static_cast<cudaStream_t>(context.stream)),
                                   "copy memory"));

@@ -4,8 +4,8 @@
 
 namespace poolkit::cuda {
 
-/// While any thread captures a graph in CUDA's default mode, calls that allocate, free or ask about
-/// an event would ruin that capture. Within this object's life, this thread's calls do not.
+/// While any thread captures a graph in CUDA's default mode, calls that allocate, free, wait or ask
+/// about an event would ruin that capture. Within this object's life, this thread's calls do not.
 class RelaxedCapture {
  public:
   RelaxedCapture() : exchanged_(succeeded(cudaThreadExchangeStreamCaptureMode(&mode_))) {}

@@ -41,6 +41,17 @@ Status check_device_name(std::string_view argument, Device device) {
                  "must name the CPU or a CUDA device but names " + to_string(device));
 }
 
+// A tensor's two ends stand for all of it.
+Status check_addresses(const cuda::Context& context, const Operands& operands) {
+  for (const Operand& operand : operands) {
+    if (operand.data == nullptr || operand.device.is_cpu()) continue;
+    for (const std::byte* address : {operand.begin, operand.end - 1}) {
+      POOLKIT_RETURN_IF_ERROR(cuda::check_address(context, operand.parameter.name, address));
+    }
+  }
+  return {};
+}
+
 Status check_device(Device device) {
   return guarded({}, [&]() -> Status {
     POOLKIT_RETURN_IF_ERROR(check_device_name("device", device));

@@ -2,11 +2,22 @@
 
 #include <string_view>
 
+#include "cuda/context.h"
+#include "ops/operands.h"
 #include "poolkit/device.h"
+#include "poolkit/executor.h"
+#include "poolkit/options.h"
 
 namespace poolkit {
 
 /// Whether a device could exist, be it on this machine or not.
 Status check_device_name(std::string_view argument, Device device);
+
+/// Whether the context's device can reach the operands that are said to be on it.
+Status check_addresses(const cuda::Context& context, const Operands& operands);
+
+inline Executor& executor_of(const RunOptions& options) {
+  return options.executor != nullptr ? *options.executor : default_executor();
+}
 
 }  // namespace poolkit

@@ -18,6 +18,11 @@ class [[gnu::visibility("hidden")]] Plan::Implementation {
   /// `Plan::create`, with a say in dispatch. A run that the chosen kernel cannot do is unsupported.
   static Result<Plan> create(const Problem& problem, const Override& override);
 
+  /// The plan that runs `implementation`.
+  static Plan wrap(std::shared_ptr<const Implementation> implementation) {
+    return Plan(std::move(implementation));
+  }
+
   Implementation(const Implementation&) = delete;
   Implementation& operator=(const Implementation&) = delete;
   virtual ~Implementation() = default;
@@ -82,6 +87,10 @@ extern const Family kGatherFamily;
 
 /// Checks what every problem must satisfy, and hands it to its family.
 PlanResult implement(const Problem& problem, const Override& override);
+
+/// For a valid problem of any gradient that goes to winners: the plan that takes (x, ddx) and gives
+/// ddx at each window's winner, as `max_pool_grad_grad` does for its own.
+PlanResult implement_at_winners(const Problem& problem);
 
 /// The names in the kernel list of the engine that serves `op`.
 std::vector<std::string_view> kernel_names(Op op);

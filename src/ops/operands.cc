@@ -58,7 +58,7 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
     return invalid({std::string(parameter.name)}, complaint);
   };
   POOLKIT_RETURN_IF_ERROR(check_extents(parameter, view.shape));
-  Operand operand{parameter, nullptr, view.dtype, row_major_steps(view.shape), nullptr};
+  Operand operand{parameter, nullptr, view.dtype, row_major_steps(view.shape)};
   if (has_unknown_extent(*parameter.shape)) operand.parameter.shape = &view.shape;
   if (parameter.kind != Parameter::Kind::shape_only) {
     POOLKIT_RETURN_IF_ERROR(check_dtype(parameter, view.dtype));
@@ -83,6 +83,7 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
       return refuse("has strides " + list_text(view.strides) + " that leave the address space");
     }
     operand.data = static_cast<std::byte*>(const_cast<void*>(static_cast<const void*>(view.data)));
+    operand.begin = operand.data + range->lowest * size;
     operand.end = operand.data + (range->highest + 1) * size;
   }
   operands.push_back(operand);

@@ -54,8 +54,9 @@ struct Operand {
   std::byte* data;
   DType dtype;
   Steps steps;
-  /// Just past the tensor's highest element.
-  const std::byte* end;
+  /// The tensor's lowest element, and just past its highest.
+  const std::byte* begin = nullptr;
+  const std::byte* end = nullptr;
   Device device{};
 };
 

@@ -4,7 +4,7 @@
 
 #include "core/environment.h"
 #include "core/errors.h"
-#include "cuda/memory.h"
+#include "ops/device.h"
 #include "ops/implementation.h"
 #include "poolkit/executor.h"
 
@@ -14,10 +14,6 @@ namespace {
 bool verbose() {
   static const bool enabled = is_switched_on("POOLKIT_VERBOSE");
   return enabled;
-}
-
-Executor& executor_of(const RunOptions& options) {
-  return options.executor != nullptr ? *options.executor : default_executor();
 }
 
 std::vector<TensorDescription> describe(const Parameters& parameters) {
@@ -52,18 +48,6 @@ struct Call {
   Signature signature;
   Operands inputs;
 };
-
-// A tensor's two ends stand for all of it.
-Status check_addresses(const cuda::Context& context, const Operands& operands) {
-  for (const Operand& operand : operands) {
-    if (operand.data == nullptr || operand.device.is_cpu()) continue;
-    for (const std::byte* address :
-         {static_cast<const std::byte*>(operand.data), operand.end - 1}) {
-      POOLKIT_RETURN_IF_ERROR(cuda::check_address(context, operand.parameter.name, address));
-    }
-  }
-  return {};
-}
 
 template <class Body>
 Status with_cuda(const Plan::Implementation& plan, const Operands& inputs,

@@ -60,6 +60,23 @@ Result<Tensor> Tensor::copy_of(const ConstTensorView& source, Device device, voi
   });
 }
 
+Result<Tensor> Tensor::reshaped(const Shape& shape) && {
+  return guarded("reshaped", [&]() -> Result<Tensor> {
+    POOLKIT_RETURN_IF_ERROR(check_shape("shape", shape, dtype()));
+    if (element_count(shape) != size()) {
+      return invalid({"shape"}, "must have " + std::to_string(size()) + " elements but is " +
+                                    list_text(shape));
+    }
+    if (size() > 0 && steps_of(view_.shape, view_.strides) != steps_of(view_.shape, {})) {
+      return unsupported({"tensor"}, "must be row-major but has strides " + list_text(strides()));
+    }
+    auto strides = dense_strides_like(shape, {.shape = shape});
+    if (!strides.ok()) return strides.status();
+    TensorView view{view_.data, dtype(), shape, std::move(strides).value(), device()};
+    return Tensor(std::move(view), std::move(memory_));
+  });
+}
+
 int64_t Tensor::size() const { return element_count(view_.shape); }
 
 }  // namespace poolkit

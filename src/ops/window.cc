@@ -62,7 +62,7 @@ class WindowPlan final : public Plan::Implementation {
       Operands operands;
       for (const Parameter& parameter : parameters) {
         operands.push_back(
-            {parameter, nullptr, parameter.dtype, row_major_steps(*parameter.shape), nullptr});
+            {parameter, nullptr, parameter.dtype, row_major_steps(*parameter.shape)});
       }
       return operands;
     };
@@ -171,12 +171,18 @@ class WindowPlan final : public Plan::Implementation {
   std::optional<cpu::WindowProgram> row_major_;
 };
 
-PlanResult plan(const Problem& problem, const Override& override) {
+PlanResult plan_task(const Problem& problem, const Override& override,
+                     std::optional<WindowTask> other_task) {
   auto geometry = window_geometry_of(problem);
   if (!geometry.ok()) return std::move(geometry).status();
-  const auto job = window_job_of(problem, *geometry);
+  auto job = window_job_of(problem, *geometry);
   if (!job.ok()) return job.status();
+  job->task = other_task.value_or(job->task);
   return {std::make_shared<const WindowPlan>(problem, std::move(geometry).value(), *job, override)};
+}
+
+PlanResult plan(const Problem& problem, const Override& override) {
+  return plan_task(problem, override, {});
 }
 
 std::vector<std::string_view> names_of_kernels(Op /*op*/) {
@@ -186,6 +192,10 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 }
 
 }  // namespace
+
+PlanResult implement_at_winners(const Problem& problem) {
+  return plan_task(problem, {}, WindowTask::winners_grad_grad);
+}
 
 const Family kWindowFamily{plan, names_of_kernels, cuda::window_kernel_names};
 

@@ -102,6 +102,22 @@ def test_one_failure_loses_no_other_result(bundle):
     assert "- Suite.Fails failed: it is wrong" in text
 
 
+@pytest.mark.parametrize(("end", "word"), [("exit 134", "crashed"), ("sleep 600", "stalled")])
+def test_a_process_that_ends_badly_after_its_tests_is_a_failure(bundle, end, word):
+    bundle.add("poolkit_gpu_tests", TEST_PROGRAM + end)
+    status, text = bundle.run("A B", "--stages=tests", "--jobs=1", "--seconds=4")
+    assert status == 1
+    assert f"2 passed\n- A process {word} outside a test" in text
+
+
+def test_a_crash_of_the_example_is_not_blamed_on_the_sanitizer(bundle):
+    bundle.add("compute-sanitizer", SANITIZER)
+    bundle.add("poolkit_c_example", "echo 'cpu: pooled values'; exit 139")
+    status, text = bundle.run("A", "--stages=sanitizer")
+    assert status == 1
+    assert "the C example fails even without it" in text
+
+
 def test_a_stage_that_hangs_or_breaks_leaves_the_next_its_time(bundle):
     bundle.add("poolkit_c_tests", "sleep 600")
     status, text = bundle.run("A", "--stages", "isolation", "tests", "--seconds=6")

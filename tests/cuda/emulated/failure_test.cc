@@ -6,6 +6,7 @@
 #include "each_op.h"
 #include "emulator/emulator.h"
 #include "poolkit/info.h"
+#include "poolkit/ops.h"
 
 namespace poolkit::testing {
 namespace {
@@ -115,6 +116,13 @@ TEST_F(Emulated, AnotherDevicesStreamOrMemoryIsAnError) {
   float value = 0;
   EXPECT_EQ(copy_bytes(&value, Device::cpu(), there.data(), Device::cuda(0), 4).message(),
             "copy_bytes: source is said to be on cuda:0 but its data is on cuda:1");
+}
+
+TEST_F(Emulated, AReversedViewThatStartsBeforeItsMemoryIsRefused) {
+  Tensor memory = Tensor::allocate(DType::uint8, {4}, Device::cuda()).value();
+  const ConstTensorView reversed{memory.data<char>() + 3, DType::uint8, {5}, {-1}, Device::cuda()};
+  EXPECT_EQ(equal(reversed, reversed).status().message(),
+            "equal: a is said to be on cuda:0 but its data is not CUDA's memory");
 }
 
 TEST_F(Emulated, AMachineThatCannotServeSaysWhy) {

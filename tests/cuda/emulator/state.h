@@ -16,6 +16,8 @@ using Work = std::function<void()>;
 
 struct Stream {
   int device = 0;
+  /// Whether it was created without `cudaStreamNonBlocking`.
+  bool blocking = false;
   std::deque<Work> queue{};
   /// How much work it has ever started.
   int64_t started = 0;

@@ -100,9 +100,10 @@ cudaError_t cudaDeviceSynchronize() {
   });
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return call_in_context([&] {
-    const auto created = std::make_shared<Stream>(Stream{emulator::this_thread().device});
+    const auto created = std::make_shared<Stream>(
+        Stream{emulator::this_thread().device, flags != cudaStreamNonBlocking});
     *stream = reinterpret_cast<cudaStream_t>(created.get());
     state().streams[reinterpret_cast<intptr_t>(*stream)] = created;
     return cudaSuccess;
@@ -127,6 +128,8 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return with_stream(stream, [](Stream& found) {
     if (const cudaError_t result = emulator::disturb(found); result != cudaSuccess) return result;
+    if (const cudaError_t result = emulator::disturb_captures(); result != cudaSuccess)
+      return result;
     ++state().tally.waits;
     emulator::finish(found);
     return state().sticky;
@@ -194,6 +197,10 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   return with_stream(stream, [&](Stream& found) {
+    for (const auto& [handle, other] : state().streams) {
+      if (stream == nullptr && other->blocking && other->capture != cudaStreamCaptureStatusNone)
+        return cudaErrorStreamCaptureImplicit;
+    }
     *status = found.capture;
     return cudaSuccess;
   });

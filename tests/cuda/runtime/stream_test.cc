@@ -2,6 +2,7 @@
 
 #include <cuda_runtime.h>
 
+#include <functional>
 #include <thread>
 
 #include "each_op.h"
@@ -9,6 +10,19 @@
 
 namespace poolkit::testing {
 namespace {
+
+// Calls `body` while a new stream with these flags captures, and expects the capture to survive.
+Status while_capturing(unsigned flags, const std::function<Status()>& body) {
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  EXPECT_EQ(cudaStreamCreateWithFlags(&stream, flags), cudaSuccess);
+  EXPECT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+  Status status = body();
+  EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+  EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+  EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
+  return status;
+}
 
 class CudaStream : public ::testing::Test {
  protected:
@@ -81,6 +95,26 @@ TEST_F(CudaStream, OneCanBeMadeToFollowAnother) {
   ASSERT_TRUE(call.run({.stream = stream_}).ok());
   ASSERT_TRUE(order_streams(Device::cuda(), stream_, nullptr).ok());
   call.expect_right_outputs(nullptr);
+}
+
+TEST_F(CudaStream, WaitingForItLeavesAnotherStreamsCaptureIntact) {
+  for (const std::string& text : problems_of_each_op(2)) {
+    SCOPED_TRACE(text);
+    DeviceCall call(text);
+    // The first launch of a kernel loads it, which is not this test's subject.
+    ASSERT_EQ(call.run({.stream = stream_}).message(), "ok");
+    EXPECT_EQ(while_capturing(cudaStreamNonBlocking, [&] { return call.run({.stream = stream_}); })
+                  .message(),
+              "ok");
+    call.expect_right_outputs(stream_);
+  }
+}
+
+TEST_F(CudaStream, TheLegacyOneIsRefusedWhileABlockingOneCaptures) {
+  const DeviceCall call(problems_of_each_op(2).front());
+  const Status status = while_capturing(0, [&] { return call.run(); });
+  EXPECT_EQ(status.code(), StatusCode::unsupported) << status.message();
+  EXPECT_EQ(status.argument(), "stream");
 }
 
 TEST(CudaThreads, RunOpsSideBySide) {
