@@ -1,0 +1,37 @@
+"""The translators that users bring."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .. import Graph, Value
+from .._errors import InvalidArgumentError, refusal, shown
+from ._errors import OP
+from ._node import Node
+
+Translator = Callable[[Graph, list[Any], dict[str, Any]], Value | Sequence[Value]]
+
+
+def check(custom: object) -> None:
+    if not isinstance(custom, Mapping) or not all(
+        isinstance(key, str) and callable(function) for key, function in custom.items()
+    ):
+        raise refusal(OP, "custom", f"must map op types to functions but is {shown(custom)}")
+
+
+def find(custom: Mapping[str, Translator], proto: Any) -> Translator | None:
+    return custom.get(f"{proto.domain}.{proto.op_type}", custom.get(proto.op_type))
+
+
+def translate(translator: Translator, node: Node) -> list[Value]:
+    """One value for each output, up to the last that is used or further."""
+    inputs = [tensor and tensor.value() for tensor in node.inputs]
+    result = translator(node.graph, inputs, node.attributes)
+    values = list(result) if isinstance(result, list | tuple) else [result]
+    checked = [value for value in values if isinstance(value, Value) and value.graph is node.graph]
+    if len(checked) < len(values):
+        complaint = f"its custom function must return values of the graph but gave {shown(result)}"
+        raise InvalidArgumentError(complaint)
+    if len(checked) > len(node.used) or any(node.used[len(checked) :]):
+        counts = f"{len(node.used)} but its custom function gave {len(checked)}"
+        raise InvalidArgumentError(f"the number of outputs is {counts}")
+    return checked
