@@ -6,6 +6,7 @@ from typing import Any
 from .. import Graph, Value
 from .._errors import InvalidArgumentError, refusal, shown
 from ._errors import OP
+from ._model import op_name
 from ._node import Node
 
 Translator = Callable[[Graph, list[Any], dict[str, Any]], Value | Sequence[Value]]
@@ -19,7 +20,7 @@ def check(custom: object) -> None:
 
 
 def find(custom: Mapping[str, Translator], proto: Any) -> Translator | None:
-    return custom.get(f"{proto.domain}.{proto.op_type}", custom.get(proto.op_type))
+    return custom.get(op_name(proto))
 
 
 def translate(translator: Translator, node: Node) -> list[Value]:

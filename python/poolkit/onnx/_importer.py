@@ -91,7 +91,7 @@ class _Importer:
     @cached_property
     def output_scopes(self) -> set[str]:
         parts = (name.rpartition("/") for name in self.output_names)
-        return {scope for scope, _, last in parts if last.isidentifier() and last.islower()}
+        return {scope for scope, _, last in parts if last.islower()}
 
     def add_node(self, proto: Any, place: Place) -> None:
         inputs = [self.tensors[name] if name else None for name in proto.input]

@@ -28,11 +28,15 @@ def standard_opset(model: Any) -> int | None:
     return max(versions, default=None)
 
 
+def op_name(node: Any) -> str:
+    """With its domain, unless that is the standard one."""
+    return str(node.op_type) if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
 def place_of(node: Any, position: int) -> Place:
     """A node without a name goes by its op and position, as in "MaxPool_3"."""
     name = node.name or f"{node.op_type}_{position}"
-    domain = "" if node.domain in STANDARD_DOMAINS else f"{node.domain}."
-    return Place(f"node {name!r} ({domain}{node.op_type})", name)
+    return Place(f"node {name!r} ({op_name(node)})", name)
 
 
 def initializer_names(graph: Any) -> list[str]:

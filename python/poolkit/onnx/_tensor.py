@@ -48,8 +48,8 @@ class Tensor:
         return self._value
 
     def array(self) -> Array | None:
-        """The contents, if they are fixed. Exporters often compute axes and shapes from constants."""
+        """The contents, if they are fixed. Exporters often compute axes from constants."""
         if self._array is None and self.fixed:
-            with Session(self._graph, inter_op_threads=1, intra_op_threads=1) as session:
-                self._array = session.run(self.value(), {})
+            session = Session(self._graph, inter_op_threads=1, intra_op_threads=1)
+            self._array = session.run(self.value(), {})
         return self._array

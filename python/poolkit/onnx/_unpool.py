@@ -46,8 +46,10 @@ def max_unpool(node: Node) -> Value:
 
     known = _default_shape(node, y.shape)
     given = node.integers("output_shape", 2)
-    if given is not None:
-        known = (None,) * rank if isinstance(given, Value) else tuple(given)
+    if isinstance(given, Value):
+        known, given = (None,) * rank, poolkit.reshape(given, [rank])
+    elif given is not None:
+        known = tuple(given)
     extents = [extent for extent in _checked(known, rank) if extent is not None]
     shape: Integers = extents
     size: Any = math.prod(extents)
