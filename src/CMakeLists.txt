@@ -6,9 +6,13 @@ target_include_directories(poolkit_headers INTERFACE ${PROJECT_SOURCE_DIR}/inclu
 # which the shared library hides.
 # The micro-kernels take longest to compile, so they start first.
 file(GLOB micro_sources CONFIGURE_DEPENDS cpu/micro_*.cc)
-file(GLOB sources CONFIGURE_DEPENDS c_api/*.cc core/*.cc cpu/*.cc ops/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS c_api/*.cc core/*.cc cpu/*.cc graph/*.cc ops/*.cc)
 list(REMOVE_ITEM sources ${micro_sources})
 add_library(poolkit_objects OBJECT ${micro_sources} ${sources})
+
+# Graphs touch no element themselves, and are large when fully optimized.
+file(GLOB graph_sources CONFIGURE_DEPENDS graph/*.cc)
+set_source_files_properties(${graph_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # The kernels keep vectors in arrays, which rules out the targets whose vectors have no fixed size.
 # Arm processors that have those use NEON. The x86 targets left out add build time but no speed.

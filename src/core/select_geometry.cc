@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "core/axis.h"
 #include "core/errors.h"
 #include "core/shape.h"
 #include "core/types.h"
@@ -57,15 +58,12 @@ Result<GatherGeometry> GatherGeometry::create(const Shape& input, DType dtype, c
   POOLKIT_RETURN_IF_ERROR(check_shape("indices shape", indices, DType::int64));
   const int64_t rank = std::ssize(input);
   if (rank == 0) return invalid({"input shape"}, "must have at least 1 axis but has 0");
-  if (axis < -rank || axis >= rank) {
-    return invalid({"axis", {}, axis}, "must be in the range [" + std::to_string(-rank) + ", " +
-                                           std::to_string(rank) + ")");
-  }
-  if (axis < 0) axis += rank;
+  const auto along = axis_within("axis", axis, rank);
+  if (!along.ok()) return along.status();
   Shape output = input;
-  output.insert(output.erase(output.begin() + axis), indices.begin(), indices.end());
+  output.insert(output.erase(output.begin() + *along), indices.begin(), indices.end());
   POOLKIT_RETURN_IF_ERROR(check_shape("output shape", output, dtype));
-  return GatherGeometry(static_cast<int>(axis), dtype, input, indices, std::move(output));
+  return GatherGeometry(*along, dtype, input, indices, std::move(output));
 }
 
 }  // namespace poolkit

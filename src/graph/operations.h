@@ -30,6 +30,12 @@ OperationPtr make_add();
 /// Of float64 inputs of one shape, with a power for each.
 OperationPtr make_power_product(double scale, std::initializer_list<Power> powers);
 
+// adjoints.cc
+/// From (dy, x), the gradient of a `reduce_window` that sums.
+OperationPtr make_window_sum_grad(ReduceWindowOptions forward);
+/// From (dy, x, indices), the gradient of `gather`.
+OperationPtr make_gather_grad(GatherOptions forward, bool check);
+
 // user_node.cc
 OperationPtr make_user_node(UserOp op);
 

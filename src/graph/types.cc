@@ -67,12 +67,6 @@ Status refine(std::string_view argument, TensorType& expected, const TensorType&
                      std::string(name_of(given.dtype)));
 }
 
-Result<int> axis_within(std::string_view argument, int64_t axis, int64_t rank) {
-  if (axis >= -rank && axis < rank) return static_cast<int>(axis < 0 ? axis + rank : axis);
-  return invalid({std::string(argument), {}, axis},
-                 "must be in the range [" + std::to_string(-rank) + ", " + std::to_string(rank) + ")");
-}
-
 int64_t product_of(const Shape& shape, int64_t first, int64_t last) {
   int64_t product = 1;
   for (int64_t axis = first; axis < last; ++axis) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/axis.h"
 #include "poolkit/graph.h"
 
 namespace poolkit::graph {
@@ -30,9 +31,6 @@ Status check_type(std::string_view argument, const TensorType& type);
 /// Checks that `given` can be `expected`, and fills in what only `given` knows.
 Status refine(std::string_view argument, Shape& expected, const Shape& given);
 Status refine(std::string_view argument, TensorType& expected, const TensorType& given);
-
-/// An axis that may count from the end, as one that does not.
-Result<int> axis_within(std::string_view argument, int64_t axis, int64_t rank);
 
 /// The product of the known extents [first, last).
 int64_t product_of(const Shape& shape, int64_t first, int64_t last);

@@ -1,9 +1,10 @@
 // depth_to_space and space_to_depth, on the permute engine.
 
+#include "ops/rearrange.h"
+
 #include <optional>
 
 #include "core/errors.h"
-#include "core/permute_geometry.h"
 #include "cpu/permute.h"
 #include "cpu/permute_staged.h"
 #include "cuda/engines.h"
@@ -75,20 +76,8 @@ class RearrangementPlan final : public Plan::Implementation {
   std::optional<cpu::PermuteProgram> row_major_;
 };
 
-Result<PermuteGeometry> check_rearrangement(const Problem& problem, const BlockOptions& options) {
-  POOLKIT_RETURN_IF_ERROR(check_positive("block", {}, options.block));
-  const auto layout = BlockLayout::parse(options.layout);
-  if (!layout.ok()) return layout.status();
-  if (options.mode != BlockMode::dcr && options.mode != BlockMode::crd) {
-    return invalid({"mode", {}, static_cast<int>(options.mode)}, "must be a BlockMode");
-  }
-  const auto create = problem.op == Op::depth_to_space ? PermuteGeometry::depth_to_space
-                                                       : PermuteGeometry::space_to_depth;
-  return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
-}
-
 PlanResult plan(const Problem& problem, const Override& override) {
-  auto geometry = check_rearrangement(problem, std::get<BlockOptions>(problem.options));
+  auto geometry = permute_geometry_of(problem);
   if (!geometry.ok()) return std::move(geometry).status();
   return {
       std::make_shared<const RearrangementPlan>(problem, std::move(geometry).value(), override)};
@@ -101,6 +90,19 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 }
 
 }  // namespace
+
+Result<PermuteGeometry> permute_geometry_of(const Problem& problem) {
+  const auto& options = std::get<BlockOptions>(problem.options);
+  POOLKIT_RETURN_IF_ERROR(check_positive("block", {}, options.block));
+  const auto layout = BlockLayout::parse(options.layout);
+  if (!layout.ok()) return layout.status();
+  if (options.mode != BlockMode::dcr && options.mode != BlockMode::crd) {
+    return invalid({"mode", {}, static_cast<int>(options.mode)}, "must be a BlockMode");
+  }
+  const auto create = problem.op == Op::depth_to_space ? PermuteGeometry::depth_to_space
+                                                       : PermuteGeometry::space_to_depth;
+  return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
+}
 
 const Family kRearrangementFamily{plan, names_of_kernels, cuda::permute_kernel_names};
 

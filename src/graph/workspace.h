@@ -1,0 +1,58 @@
+// Memory for intermediate values. It is reused within a run, and kept for the next ones.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "poolkit/tensor.h"
+
+namespace poolkit::graph {
+
+struct Block {
+  Tensor memory;
+  /// The number of the run that last had it.
+  int64_t last_run = 0;
+};
+
+/// By size in bytes. Blocks move as nodes, so giving one back allocates nothing.
+using Blocks = std::multimap<int64_t, Block>;
+
+/// The blocks of a session that no run has.
+class BlockPool {
+ public:
+  /// An empty node if none fits.
+  Blocks::node_type take(int64_t bytes);
+  /// Also frees the blocks that recent runs have not wanted.
+  void end_run(Blocks& blocks);
+  void clear();
+  int64_t bytes() const;
+
+ private:
+  mutable std::mutex mutex_;
+  Blocks blocks_;
+  int64_t runs_ = 0;
+};
+
+/// The blocks of one run. On CUDA a block that was given back may still have work queued on it, so
+/// no other run gets it before this one ends.
+class Workspace {
+ public:
+  Workspace(BlockPool& pool, Device device) : pool_(pool), device_(device) {}
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() { pool_.end_run(free_); }
+
+  Result<Blocks::node_type> take(int64_t bytes);
+  void give_back(Blocks::node_type block);
+
+  /// Memory that is not to be reused. If there is none, idle blocks are freed for it.
+  Result<Tensor> allocate(DType dtype, const Shape& shape);
+
+ private:
+  BlockPool& pool_;
+  Device device_;
+  std::mutex mutex_;
+  Blocks free_;
+};
+
+}  // namespace poolkit::graph
