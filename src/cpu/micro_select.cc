@@ -241,6 +241,30 @@ constexpr auto kSetBits = [] {
   return table;
 }();
 
+// Lists the set bits, counting from `first`, and returns how many there are. Both ways write more
+// positions than they keep, which spares them a branch for each bit.
+HWY_INLINE int64_t list_word(int64_t first, uint64_t bits, uint16_t* positions) {
+  constexpr int kFew = 4;
+  if (bits == 0) return 0;
+  if (const int set = std::popcount(bits); set <= kFew) {
+    for (int i = 0; i < kFew; ++i, bits &= bits - 1) {
+      positions[i] = static_cast<uint16_t>(first + std::countr_zero(bits));
+    }
+    return set;
+  }
+  const hn::CappedTag<uint16_t, kPositionSlack> d;
+  int64_t found = 0;
+  for (int shift = 0; shift < kWordBits; shift += 8) {
+    const auto byte = static_cast<uint8_t>(bits >> shift);
+    const auto base = hn::Set(d, static_cast<uint16_t>(first + shift));
+    for (int64_t i = 0; i < kPositionSlack; i += kLanes<decltype(d)>) {
+      hn::StoreU(hn::Add(base, hn::LoadU(d, &kSetBits[byte][i])), d, positions + found + i);
+    }
+    found += std::popcount(byte);
+  }
+  return found;
+}
+
 }  // namespace
 
 void run_compare(const CompareCall& call) {
@@ -271,28 +295,24 @@ int64_t run_count(const std::byte* mask, int64_t count) {
 }
 
 int64_t run_find(const std::byte* mask, int64_t count, uint16_t* positions) {
-  constexpr int kFew = 4;
-  const hn::CappedTag<uint16_t, kPositionSlack> d;
   int64_t found = 0;
-  // Both ways write more positions than they keep, which spares them a branch for each bit.
   for_each_mask_word(mask, count, [&](int64_t first, uint64_t bits) HWY_ATTR {
-    if (bits == 0) return;
-    if (const int set = std::popcount(bits); set <= kFew) {
-      for (int i = 0; i < kFew; ++i, bits &= bits - 1) {
-        positions[found + i] = static_cast<uint16_t>(first + std::countr_zero(bits));
-      }
-      found += set;
-      return;
-    }
-    for (int shift = 0; shift < kWordBits; shift += 8) {
-      const auto byte = static_cast<uint8_t>(bits >> shift);
-      const auto base = hn::Set(d, static_cast<uint16_t>(first + shift));
-      for (int64_t i = 0; i < kPositionSlack; i += kLanes<decltype(d)>) {
-        hn::StoreU(hn::Add(base, hn::LoadU(d, &kSetBits[byte][i])), d, positions + found + i);
-      }
-      found += std::popcount(byte);
-    }
+    found += list_word(first, bits, positions + found);
   });
+  return found;
+}
+
+int64_t run_count_bits(std::span<const uint64_t> words) {
+  int64_t total = 0;
+  for (const uint64_t bits : words) total += std::popcount(bits);
+  return total;
+}
+
+int64_t run_find_bits(std::span<const uint64_t> words, uint16_t* positions) {
+  int64_t found = 0;
+  for (int64_t i = 0; i < std::ssize(words); ++i) {
+    found += list_word(i * kWordBits, words[i], positions + found);
+  }
   return found;
 }
 
@@ -305,6 +325,8 @@ namespace poolkit::cpu {
 HWY_EXPORT(run_compare);
 HWY_EXPORT(run_count);
 HWY_EXPORT(run_find);
+HWY_EXPORT(run_count_bits);
+HWY_EXPORT(run_find_bits);
 
 void compare_rows(const CompareCall& call) { HWY_DYNAMIC_DISPATCH(run_compare)(call); }
 
@@ -314,6 +336,14 @@ int64_t count_true(const std::byte* mask, int64_t count) {
 
 int64_t find_true(const std::byte* mask, int64_t count, uint16_t* positions) {
   return HWY_DYNAMIC_DISPATCH(run_find)(mask, count, positions);
+}
+
+int64_t count_set_bits(std::span<const uint64_t> words) {
+  return HWY_DYNAMIC_DISPATCH(run_count_bits)(words);
+}
+
+int64_t find_set_bits(std::span<const uint64_t> words, uint16_t* positions) {
+  return HWY_DYNAMIC_DISPATCH(run_find_bits)(words, positions);
 }
 
 }  // namespace poolkit::cpu

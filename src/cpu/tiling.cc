@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "core/float_environment.h"
 #include "core/memory.h"
 
 namespace poolkit::cpu {
@@ -15,21 +16,6 @@ namespace {
 constexpr double kCyclesPerThread = 40'000;
 // Threads claim tiles in runs, which keeps their memory streams long and still evens out the load.
 constexpr int64_t kRunsPerThread = 8;
-
-// Gives a worker the caller's rounding and flush-to-zero modes, which change results.
-class BorrowedFloatEnvironment {
- public:
-  explicit BorrowedFloatEnvironment(const std::fenv_t& environment) {
-    std::fegetenv(&own_);
-    std::fesetenv(&environment);
-  }
-  BorrowedFloatEnvironment(const BorrowedFloatEnvironment&) = delete;
-  BorrowedFloatEnvironment& operator=(const BorrowedFloatEnvironment&) = delete;
-  ~BorrowedFloatEnvironment() { std::fesetenv(&own_); }
-
- private:
-  std::fenv_t own_{};
-};
 
 }  // namespace
 

@@ -112,7 +112,6 @@ Nest numbered_nest(const Shape& shape, const Steps& steps, const SmallVector<int
   return nest;
 }
 
-// Writes the coordinates of the elements `first + positions[i]` into consecutive rows.
 template <size_t kRank>
 void write_rows(const Shape& shape, int64_t first, std::span<const uint16_t> positions,
                 int64_t* row, const Steps& steps) {
@@ -151,6 +150,11 @@ constexpr auto kRowWriters = []<size_t... kLess>(std::index_sequence<kLess...>) 
 }(std::make_index_sequence<kMaxRank>());
 
 }  // namespace
+
+void write_coordinates(const Shape& shape, int64_t first, std::span<const uint16_t> positions,
+                       int64_t* row, const Steps& steps) {
+  kRowWriters[shape.size() - 1](shape, first, positions, row, steps);
+}
 
 Result<int64_t> count_where(const Condition& condition, const Override& override,
                             Executor& executor) {
@@ -209,9 +213,8 @@ Result<int64_t> find_where(const Condition& condition, const Coordinates& output
           changed = true;
           return;
         }
-        kRowWriters[shape.size() - 1](shape, mask.first, {positions, positions + rows},
-                                      output.data + first_row[number] * output.steps[0],
-                                      output.steps);
+        write_coordinates(shape, mask.first, {positions, positions + rows},
+                          output.data + first_row[number] * output.steps[0], output.steps);
       }));
   if (changed) return invalid({"condition"}, "changed while the op ran");
   return output.rows;

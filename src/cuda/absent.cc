@@ -3,9 +3,11 @@
 
 #include <string>
 
+#include "cuda/elements.h"
 #include "cuda/engines.h"
 #include "cuda/event.h"
 #include "cuda/memory.h"
+#include "cuda/peaks.h"
 
 namespace poolkit::cuda {
 
@@ -70,6 +72,16 @@ Status unpool(Context&, const UnpoolGeometry&, bool, const StridedData&, const S
 }
 Result<std::optional<StrayIndex>> find_stray_index(const Context&, const Shape&, const StridedData&,
                                                    int64_t, int64_t) {
+  return check_device(0);
+}
+Status copy_elements(Context&, const CopyLoops&, int64_t, const std::byte*, std::byte*) {
+  return check_device(0);
+}
+Status map_elements(const Context&, const ElementMap&, int64_t, const MapInputs&, void*) {
+  return check_device(0);
+}
+Status find_peaks(const Context&, const PeakGeometry&, const void*, const void*,
+                  const AllocateRows&) {
   return check_device(0);
 }
 

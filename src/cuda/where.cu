@@ -2,6 +2,8 @@
 // of each, one turns the counts into first rows, and once the host has the total, one writes the
 // rows. No block waits for another.
 
+#include "cuda/where.cuh"
+
 #include "cuda/block_sums.cuh"
 #include "cuda/engines.h"
 #include "cuda/kernel_list.h"
@@ -18,15 +20,18 @@ constexpr int kTileLength = kWhereThreads * kPackBytes;
 // Enough to fill a device, and few enough for one block to add up.
 constexpr int64_t kMostChunks = 4096;
 
+// How the condition is read.
+enum class Form : uint8_t { bytes, packs, bits };
+
+// Is told how many elements are true, and gives the place for their coordinates, or no data.
+using Destination = std::function<Result<StridedData>(int64_t count)>;
+
 struct WhereCall {
   // The elements, in the order in which they are numbered.
   Loops<1> loops;
   const std::byte* condition;
-  // If there are `rows` true elements, their coordinates in `shape` go to `out`.
-  int64_t rows;
   const Shape& shape;
-  const StridedData& out;
-  int64_t& count;
+  Destination destination;
 };
 
 // Bit i tells whether byte i is not 0.
@@ -48,7 +53,8 @@ struct Chunks {
   // A bit for each of the thread's elements in the tile that starts at `tile` and stops at `end`.
   __device__ unsigned truths(int64_t tile, int64_t end) const {
     const int64_t first = tile + thread_index() * kPackBytes;
-    if (in_packs && end - first >= kPackBytes) {
+    if (form == Form::bits) return first < end ? load_input<uint16_t>(data + first / 8) : 0;
+    if (form == Form::packs && end - first >= kPackBytes) {
       const auto pack = load_input<uint4>(data + first);
       return true_bytes(pack.x) | true_bytes(pack.y) << 4 | true_bytes(pack.z) << 8 |
              true_bytes(pack.w) << 12;
@@ -75,7 +81,7 @@ struct Chunks {
   int64_t points;
   // Of a chunk, in whole packs.
   int64_t length;
-  bool in_packs;
+  Form form;
   const std::byte* data;
 };
 
@@ -175,13 +181,9 @@ struct ScatterRows {
 
 template <class Index>
 Status scatter_rows(const Context& context, const WhereCall& call, const Chunks<Index>& chunks,
-                    const int64_t* first_rows) {
-  ScatterRows<Index> kernel{chunks,
-                            first_rows,
-                            reinterpret_cast<int64_t*>(call.out.data),
-                            call.out.steps[0],
-                            call.out.steps[1],
-                            static_cast<int>(call.shape.size())};
+                    const int64_t* first_rows, const StridedData& out) {
+  ScatterRows<Index> kernel{chunks,       first_rows,   reinterpret_cast<int64_t*>(out.data),
+                            out.steps[0], out.steps[1], static_cast<int>(call.shape.size())};
   const Steps weights = row_major_steps(call.shape);
   for (int axis = 0; axis < kernel.rank; ++axis) {
     kernel.weights[axis] = Divider<Index>(weights[axis]);
@@ -191,11 +193,11 @@ Status scatter_rows(const Context& context, const WhereCall& call, const Chunks<
 }
 
 template <class Index>
-Status find_with(const Context& context, const WhereCall& call, bool in_packs) {
+Status find_with(const Context& context, const WhereCall& call, Form form) {
   const int64_t points = point_count(call.loops);
   int64_t length = (points / (kMostChunks * kTileLength) + 1) * kTileLength;
   if (context.override.tile_extent > 0) length = context.override.tile_extent * 8 * kPackBytes;
-  const Chunks<Index> chunks{Nest<Index, 1>(call.loops), points, length, in_packs, call.condition};
+  const Chunks<Index> chunks{Nest<Index, 1>(call.loops), points, length, form, call.condition};
   const int64_t count = ceil_divide(points, length);
   const auto scratch = Scratch::of<int64_t>(context, count + 1);
   if (!scratch.ok()) return scratch.status();
@@ -204,15 +206,17 @@ Status find_with(const Context& context, const WhereCall& call, bool in_packs) {
   constexpr size_t kSumBytes = kWarps * sizeof(int64_t);
   POOLKIT_RETURN_IF_ERROR(launch(context, CountChunks<Index>{chunks, counts}, count, kSumBytes));
   POOLKIT_RETURN_IF_ERROR(launch(context, ScanCounts{count, counts}, 1, kSumBytes));
-  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &call.count, counts + count, sizeof call.count));
-  if (call.count != call.rows || call.rows == 0 || call.shape.empty()) return {};
-  return scatter_rows(context, call, chunks, counts);
+  int64_t total = 0;
+  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &total, counts + count, sizeof total));
+  const Result<StridedData> out = call.destination(total);
+  if (!out.ok() || out->data == nullptr || total == 0 || call.shape.empty()) return out.status();
+  return scatter_rows(context, call, chunks, counts, *out);
 }
 
-template <bool kInPacks>
+template <Form kForm>
 Status find(const Context& context, const WhereCall& call) {
-  return context.is_narrow(largest_index(call.loops)) ? find_with<int32_t>(context, call, kInPacks)
-                                                      : find_with<int64_t>(context, call, kInPacks);
+  return context.is_narrow(largest_index(call.loops)) ? find_with<int32_t>(context, call, kForm)
+                                                      : find_with<int64_t>(context, call, kForm);
 }
 
 Fit fit_packs(const Context& /*context*/, const WhereCall& call) {
@@ -220,8 +224,8 @@ Fit fit_packs(const Context& /*context*/, const WhereCall& call) {
   return is_dense && is_aligned(call.condition, kPackBytes) ? Fit::suits : Fit::cannot;
 }
 
-constexpr KernelEntry<WhereCall> kPacksKernel{"packs", fit_packs, find<true>};
-constexpr KernelEntry<WhereCall> kGeneralKernel{"general", always_suits, find<false>};
+constexpr KernelEntry<WhereCall> kPacksKernel{"packs", fit_packs, find<Form::packs>};
+constexpr KernelEntry<WhereCall> kGeneralKernel{"general", always_suits, find<Form::bytes>};
 constexpr std::array kKernels{&kPacksKernel, &kGeneralKernel};
 
 }  // namespace
@@ -243,8 +247,12 @@ Result<int64_t> find_where(Context& context, const WhereGeometry& geometry,
   }
   int64_t count = 0;
   const auto run = [&](const Loops<1>& loops, int64_t expected) {
+    const auto destination = [&](int64_t found) -> Result<StridedData> {
+      count = found;
+      return found == expected ? out : StridedData();
+    };
     return run_chosen_kernel<WhereCall>(context, kKernels,
-                                        {loops, condition.data, expected, shape, out, count});
+                                        {loops, condition.data, shape, std::ref(destination)});
   };
   // Counting alone can follow the order of memory. It also comes first for a broadcast condition,
   // which may be vast, so that an output of the wrong size does not wait for that.
@@ -254,6 +262,19 @@ Result<int64_t> find_where(Context& context, const WhereGeometry& geometry,
   }
   POOLKIT_RETURN_IF_ERROR(run(merged(all), rows));
   return count;
+}
+
+Status list_set_bits(const Context& context, const Shape& shape, const uint32_t* bits,
+                     const AllocateRows& allocate) {
+  Loops<1> loops;
+  loops.push_back({element_count(shape), {1}});
+  const auto destination = [&](int64_t count) -> Result<StridedData> {
+    const Result<int64_t*> rows = allocate(count);
+    if (!rows.ok()) return rows.status();
+    return StridedData{reinterpret_cast<std::byte*>(*rows), DType::int64, {std::ssize(shape), 1}};
+  };
+  return find<Form::bits>(
+      context, {loops, reinterpret_cast<const std::byte*>(bits), shape, std::ref(destination)});
 }
 
 KernelNames where_kernel_names() { return names_in<WhereCall>(kKernels); }

@@ -1,0 +1,44 @@
+// The micro-kernels that find peaks. They keep one bit for each cell of a strip, which is up to 64
+// words of 64 consecutive cells, and read nothing outside x.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "poolkit/dtype.h"
+
+namespace poolkit::cpu {
+
+inline constexpr int64_t kWordCells = 64;
+inline constexpr int64_t kStripWords = 64;
+
+using StripBits = std::array<uint64_t, kStripWords>;
+
+struct Strip {
+  DType dtype;
+  /// The whole tensor, and its number of cells.
+  const std::byte* x;
+  int64_t cells;
+  int64_t first;
+  /// The cells that are still candidates.
+  uint64_t* bits;
+  /// A bit for each word that has any. The other words cost no time.
+  uint64_t live;
+};
+
+struct Neighbour {
+  int64_t shift;
+  /// The cells for which the one `shift` further on counts.
+  StripBits is_real;
+};
+
+/// Keeps the candidates that are greater than the element at `floor`.
+void keep_above(Strip& strip, const void* floor);
+
+/// Keeps the candidates that are at least as great as each real neighbour, or with `strictly`
+/// greater. A NaN on either side fails.
+void keep_highest(Strip& strip, std::span<const Neighbour> neighbours, bool strictly);
+
+}  // namespace poolkit::cpu
