@@ -26,6 +26,11 @@ class Route:
     result: Callable[[], Any]
     """The result of a run, as an array in the case's layout."""
 
+    @classmethod
+    def allocating(cls, run: Callable[[], Any]) -> "Route":
+        """A route whose run returns the result."""
+        return cls(run, run)
+
 
 def buffer(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros, aligned to a cache line and already paged in."""
@@ -73,6 +78,10 @@ class Case:
 
     def poolkit_routes(self) -> list[Route]:
         raise NotImplementedError
+
+    def spoil_result(self) -> None:
+        """So that a route cannot pass on what an earlier one wrote."""
+        self.out.fill(0 if self.out.dtype.kind in "iu" else np.nan)
 
     def agrees(self, result: Array, expected: Array) -> bool:
         """Whether two results, both in float32, differ by no more than rounding."""

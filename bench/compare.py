@@ -11,11 +11,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import graph_cases
 import poolkit
 import timing
 import workloads
 from box_cases import BoxCase
 from cases import Case
+from graph_cases import GraphCase
 from layer_cases import LayerCase
 from tables import TABLES, Samples, Table, print_table, table_of
 
@@ -31,10 +33,12 @@ PEERS = {
 }
 
 
-def load_cases(path: Path, pattern: str) -> Iterator[Case]:
-    """The cases of a workload file whose names match."""
+def load_cases(path: Path, pattern: str) -> Iterator[Case | GraphCase]:
+    """The cases of a workload file whose names match. The graphs go with the default file."""
     for name, problem, channels_last in workloads.read(path, pattern):
         yield (BoxCase if workloads.has_boxes(problem) else LayerCase)(name, problem, channels_last)
+    if path == workloads.DEFAULT_PATH:
+        yield from graph_cases.matching(pattern)
 
 
 def load_peers(names: set[str]) -> dict[str, Any]:
@@ -52,10 +56,12 @@ def processor_name() -> str:
     return match[1] if match else "an unknown processor"
 
 
-def report(table: Table, waiting: list[Case], loaded: dict[str, Any], rounds: int) -> None:
+def report(
+    table: Table, waiting: list[Case | GraphCase], loaded: dict[str, Any], rounds: int
+) -> None:
     peers = {name: loaded[name] for name in table.peers if name in loaded}
 
-    def rows() -> Iterator[tuple[Case, Samples]]:
+    def rows() -> Iterator[tuple[Case | GraphCase, Samples]]:
         while waiting:
             case = waiting.pop(0)  # So that its arrays are freed.
             yield case, timing.measure(case, peers, table.stream, rounds)
@@ -71,7 +77,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS.values(), default=PEERS.values())
     parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
     arguments = parser.parse_args()
-    selected: dict[str, list[Case]] = {}
+    selected: dict[str, list[Case | GraphCase]] = {}
     for case in load_cases(arguments.workloads, arguments.only):
         if (key := table_of(case)) in arguments.tables:
             selected.setdefault(key, []).append(case)

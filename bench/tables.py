@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cases import Case
+from graph_cases import GraphCase
 
 Samples = dict[str, list[float]]
 
@@ -43,6 +44,7 @@ def _lead_over_all(peers: tuple[str, ...]) -> Ratio:
 _GENERAL = ("oneDNN", "PyTorch", "ONNX Runtime", "JAX")
 _QUANTIZED = ("XNNPACK", *_GENERAL)
 _DETECTION = ("torchvision", "ONNX Runtime")
+_RUNTIMES = ("ONNX Runtime", "TensorFlow")
 _LAG = Ratio("poolkit ÷ stream", ("poolkit",), over="stream")
 _INFERENCE = Ratio("Best of XNNPACK and oneDNN ÷ poolkit", ("XNNPACK", "oneDNN"))
 
@@ -54,11 +56,17 @@ TABLES = {
     "crop": Table("crop_and_resize", ("TensorFlow",), (_lead("TensorFlow"),), stream=False),
     "uint8": Table("Max pooling in uint8", _QUANTIZED, (_INFERENCE, _lead_over_all(_QUANTIZED))),
     "half": Table("float16 and bfloat16", ("float32",), (_lead("float32"),)),
+    "peaks": Table("Peak finding", _RUNTIMES, tuple(map(_lead, _RUNTIMES)), stream=False),
+    "session": Table(
+        "A cached run of a tiny graph", ("TensorFlow",), (_lead("TensorFlow"),), stream=False
+    ),
 }
 
 
-def table_of(case: Case) -> str:
+def table_of(case: Case | GraphCase) -> str:
     """A key of `TABLES`."""
+    if isinstance(case, GraphCase):
+        return case.table
     if case.op.startswith("roi_align"):
         return "roi_align"
     if case.op.startswith("crop"):
@@ -78,7 +86,9 @@ def _ratio_cells(ratios: Iterable[float], form: str) -> list[str]:
     return ["" if np.isnan(ratio) else form.format(ratio) for ratio in ratios]
 
 
-def print_table(table: Table, peers: list[str], rows: Iterable[tuple[Case, Samples]]) -> None:
+def print_table(
+    table: Table, peers: list[str], rows: Iterable[tuple[Case | GraphCase, Samples]]
+) -> None:
     """Prints each row as it is measured. `peers` are those of the table's that take part."""
     columns = ["poolkit", *["stream"] * table.stream, *peers]
     print(f"\n### {table.title}\n")

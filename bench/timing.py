@@ -11,6 +11,7 @@ import numpy as np
 
 import poolkit
 from cases import BUILD, Case, Route
+from graph_cases import GraphCase
 
 SAMPLE_SECONDS = 0.02
 
@@ -49,7 +50,9 @@ def sample(run: Callable[[], object]) -> float:
     return elapsed / calls
 
 
-def measure(case: Case, peers: dict[str, Any], stream: bool, rounds: int) -> dict[str, list[float]]:
+def measure(
+    case: Case | GraphCase, peers: dict[str, Any], stream: bool, rounds: int
+) -> dict[str, list[float]]:
     """The samples of each contender's best route. Every route's result is checked first."""
     routes = {"poolkit": case.poolkit_routes()} | {
         name: peer.routes(case) for name, peer in peers.items()
@@ -57,11 +60,11 @@ def measure(case: Case, peers: dict[str, Any], stream: bool, rounds: int) -> dic
     expected = np.array(routes["poolkit"][0].run(), np.float32)
     for name, candidates in routes.items():
         for route in candidates:
-            case.out.fill(0 if case.out.dtype.kind in "iu" else np.nan)
+            case.spoil_result()
             route.run()
             if not case.agrees(np.asarray(route.result(), np.float32), expected):
                 raise SystemExit(f"{name} and poolkit disagree on: {case.problem}")
-    if stream:
+    if stream and isinstance(case, Case):
         routes["stream"] = [stream_route(case)]
 
     timed: list[tuple[str, Route, list[float]]] = [

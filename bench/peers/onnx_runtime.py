@@ -9,6 +9,7 @@ import onnxruntime as ort
 
 from box_cases import BoxCase
 from cases import Array, Route
+from graph_cases import PeaksCase
 from layer_cases import LayerCase
 
 _node = onnx.helper.make_node
@@ -23,20 +24,24 @@ def version() -> str:
     return str(ort.__version__)
 
 
-def _runner(nodes: list[Any], inputs: dict[str, Array], y: Array, level: Any) -> Callable[[], Any]:
-    def value(name: str, array: Array) -> Any:
-        element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        return onnx.helper.make_tensor_value_info(name, element, array.shape)
+def _declared(name: str, array: Array) -> Any:
+    element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    return onnx.helper.make_tensor_value_info(name, element, array.shape)
 
-    graph = onnx.helper.make_graph(
-        nodes, "case", [value(*named) for named in inputs.items()], [value("y", y)]
-    )
+
+def _session(nodes: list[Any], inputs: dict[str, Array], output: Any, level: Any) -> Any:
+    sources = [_declared(*named) for named in inputs.items()]
+    graph = onnx.helper.make_graph(nodes, "case", sources, [output])
     opsets = [onnx.helper.make_opsetid("", 18), onnx.helper.make_opsetid(_OWN_OPS, 1)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=9)
     options = ort.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.graph_optimization_level = level
-    session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+def _runner(nodes: list[Any], inputs: dict[str, Array], y: Array, level: Any) -> Callable[[], Any]:
+    session = _session(nodes, inputs, _declared("y", y), level)
     binding = session.io_binding()
     for name, array in inputs.items():
         binding.bind_cpu_input(name, array)
@@ -103,7 +108,34 @@ def _roi_align(case: BoxCase) -> Route:
     return Route(run, lambda: case.from_channels_first(y))
 
 
-def routes(case: LayerCase | BoxCase) -> list[Route]:
+def _peaks(case: PeaksCase, level: Any) -> list[Route]:
+    """The result stays as NonZero gives it, with a column for each peak."""
+    window = {"kernel_shape": [case.window] * 2, "pads": [case.window // 2] * 4}
+    nodes = [_node("MaxPool", ["x"], ["top"], **window), _node("Equal", ["top", "x"], ["is_top"])]
+    if case.threshold is not None:
+        nodes += [
+            _node("Constant", [], ["threshold"], value_float=case.threshold),
+            _node("Greater", ["x", "threshold"], ["is_high"]),
+            _node("And", ["is_top", "is_high"], ["is_both"]),
+        ]
+    nodes.append(_node("NonZero", nodes[-1].output, ["y"]))
+    output = onnx.helper.make_tensor_value_info("y", onnx.TensorProto.INT64, (case.x.ndim, None))
+    feeds = {"x": case.x}
+    session = _session(nodes, feeds, output, level)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", case.x)
+    binding.bind_output("y", "cpu")
+    return [
+        Route(lambda: session.run(None, feeds), lambda: session.run(None, feeds)[0].T),
+        Route(
+            lambda: session.run_with_iobinding(binding), lambda: binding.copy_outputs_to_cpu()[0].T
+        ),
+    ]
+
+
+def routes(case: LayerCase | BoxCase | PeaksCase) -> list[Route]:
+    if isinstance(case, PeaksCase):
+        return [route for level in _LEVELS for route in _peaks(case, level)]
     if isinstance(case, BoxCase):
         return [] if case.backward else [_roi_align(case)]
     if case.backward or not case.window:
