@@ -10,15 +10,16 @@ import poolkit
 import poolkit.onnx
 
 IR_VERSION = 10
+OPSET = 21  # ONNX Runtime lacks version 22 of RoiAlign and GlobalLpPool.
 
 
-def parse(text, opset=22):
+def parse(text, opset=OPSET):
     """A model from a graph in ONNX's text format, less its name."""
     imports = f'["" : {opset}, "example" : 1]'
     return onnx.parser.parse_model(f"<ir_version: {IR_VERSION}, opset_import: {imports}> g {text}")
 
 
-def assemble(nodes, feeds, outputs, *, constants=None, unknown=(0,), opset=22):
+def assemble(nodes, feeds, outputs, *, constants=None, unknown=(0,), opset=OPSET):
     """A model that takes `feeds`, with unknown extents on the axes in `unknown`."""
     helper = onnx.helper
     inputs = [

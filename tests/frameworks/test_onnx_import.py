@@ -115,7 +115,7 @@ def test_unpooling_undoes_pooling(output_shape, unknown):
         assert run(model, {"x": x[:0]})[0].shape == x[:0].shape
 
 
-@pytest.mark.parametrize("opset", [10, 16, 22])
+@pytest.mark.parametrize("opset", [10, 16])
 @pytest.mark.parametrize("seed", range(8))
 def test_roi_align(seed, opset):
     """The default shift changed in version 16."""
