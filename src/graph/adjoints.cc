@@ -52,7 +52,9 @@ class WindowSumGrad final : public Adjoint {
 
   Result<Kernel> plan(const Types& inputs, const Types& outputs, Device device) const override {
     const WindowGeometry geometry = window_geometry_of(forward().problem({inputs[1]})).value();
-    const auto spread = [](int64_t cells, int64_t step) { return cells > 0 ? (cells - 1) * step + 1 : 0; };
+    const auto spread = [](int64_t cells, int64_t step) {
+      return cells > 0 ? (cells - 1) * step + 1 : 0;
+    };
     ReduceWindowOptions back{Reducer::sum, {}, {}, Padding::per_axis({}), {}, {}};
     for (const WindowAxis& axis : geometry.axes()) {
       back.window.push_back(axis.window);
@@ -60,8 +62,8 @@ class WindowSumGrad final : public Adjoint {
       back.base_dilation.push_back(axis.stride);
       back.window_dilation.push_back(axis.dilation);
       back.padding.margins.push_back(
-          {axis.span() - 1 - axis.before,
-           spread(axis.input, axis.base_dilation) + axis.before - spread(axis.output, axis.stride)});
+          {axis.span() - 1 - axis.before, spread(axis.input, axis.base_dilation) + axis.before -
+                                              spread(axis.output, axis.stride)});
     }
     return make_planned({Op::reduce_window, back, 1})->plan({inputs[0]}, outputs, device);
   }
@@ -79,10 +81,11 @@ class GatherGrad final : public Adjoint {
     const int axis =
         axis_within("axis", std::get<GatherOptions>(forward().options).axis, std::ssize(x)).value();
     const int64_t count = element_count(inputs[2].shape);
-    const auto made = Plan::create({Op::adaptive_max_pool_grad,
-                                    {product_of(x, 0, axis), x[axis], product_of(x, axis + 1, std::ssize(x))},
-                                    inputs[0].dtype,
-                                    AdaptiveOptions{"NWC", {count}}});
+    const auto made =
+        Plan::create({Op::adaptive_max_pool_grad,
+                      {product_of(x, 0, axis), x[axis], product_of(x, axis + 1, std::ssize(x))},
+                      inputs[0].dtype,
+                      AdaptiveOptions{"NWC", {count}}});
     if (!made.ok()) return made.status();
     return Kernel{device.is_cpu() ? "scatter" : "cuda",
                   [plan = *made, check = forward().check](NodeCall& call) -> Status {

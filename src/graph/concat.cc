@@ -51,7 +51,9 @@ class Seam {
 
  private:
   int64_t row_of(const Shape& shape) const { return product_of(shape, axis_, std::ssize(shape)); }
-  std::byte* next(const Shape& part) { return std::exchange(whole_, whole_ + row_of(part) * size_); }
+  std::byte* next(const Shape& part) {
+    return std::exchange(whole_, whole_ + row_of(part) * size_);
+  }
 
   Status copy(const Shape& part, const void* source, int64_t source_row, void* target,
               int64_t target_row) const {

@@ -17,8 +17,9 @@ std::string identity_of(const Node& node) {
   for (const TensorType& output : node.outputs) text += " " + type_text(output);
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     const Edge& input = node.inputs[i];
-    text += node.needs(i) ? " #" + std::to_string(input.node->id) + ":" + std::to_string(input.output)
-                          : " " + type_text(input.type());
+    text += node.needs(i)
+                ? " #" + std::to_string(input.node->id) + ":" + std::to_string(input.output)
+                : " " + type_text(input.type());
   }
   for (const std::string& argument : node.arguments) text += " " + argument;
   return text;
@@ -69,15 +70,18 @@ class Specializer {
 
     std::vector<Edge>& edges = copies_[&node];
     if (request_.rewrite) {
-      for (Node& constant : fold(copy, request_.device)) edges.push_back({&add(std::move(constant))});
+      for (Node& constant : fold(copy, request_.device))
+        edges.push_back({&add(std::move(constant))});
       if (!edges.empty()) {
         draft_.rewrites.push_back("fold: " + node.name + " is a constant");
         return {};
       }
     }
     const Node& added = add(std::move(copy));
-    if (added.name != node.name) draft_.rewrites.push_back("merge: " + node.name + " is " + added.name);
-    for (int output = 0; output < std::ssize(node.outputs); ++output) edges.push_back({&added, output});
+    if (added.name != node.name)
+      draft_.rewrites.push_back("merge: " + node.name + " is " + added.name);
+    for (int output = 0; output < std::ssize(node.outputs); ++output)
+      edges.push_back({&added, output});
     return {};
   }
 
@@ -109,6 +113,8 @@ std::vector<int64_t> Draft::use_counts() const {
   return counts;
 }
 
-Status specialize(const Request& request, Draft& draft) { return Specializer(request, draft).run(); }
+Status specialize(const Request& request, Draft& draft) {
+  return Specializer(request, draft).run();
+}
 
 }  // namespace poolkit::graph

@@ -65,7 +65,9 @@ Explanation explanation_of(const Program& program) {
     Explanation::Node node{step.name,
                            std::string(step.operation->kind()),
                            step.constant ? "" : step.operation->settings(),
-                           std::string(step.is_view() ? "view" : step.kernel ? step.kernel->name : "deferred"),
+                           std::string(step.is_view() ? "view"
+                                       : step.kernel  ? step.kernel->name
+                                                      : "deferred"),
                            {},
                            step.outputs};
     for (const int slot : step.inputs) {

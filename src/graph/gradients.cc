@@ -17,10 +17,10 @@ NodeOptions named_after(const Node& node) { return {.scope = "gradients/" + node
 Input filled_like(const Value& model, bool ones) {
   const NodeOptions options = named_after(*Access::edge(model).node);
   Graph graph = model.graph();
-  const Input element =
-      ones ? add_value(make_cast(model.dtype()), {graph.constant({&ones, DType::boolean}, options)},
-                       options)
-           : graph.constant({kZeroElement.data(), model.dtype()}, options);
+  const Input element = ones
+                            ? add_value(make_cast(model.dtype()),
+                                        {graph.constant({&ones, DType::boolean}, options)}, options)
+                            : graph.constant({kZeroElement.data(), model.dtype()}, options);
   return add_value(make_fill({}), {element, model}, options);
 }
 
@@ -31,8 +31,9 @@ Result<std::vector<Edge>> floating_edges(const StorePtr& store, std::string_view
     auto edge = edge_in(store, argument, input);
     if (!edge.ok()) return std::move(edge).status();
     if (!is_floating(input->dtype())) {
-      return invalid({std::string(argument)}, "must be floating, but " + quoted_text(input->name()) +
-                                                  " is " + type_text(input->type()));
+      return invalid({std::string(argument)}, "must be floating, but " +
+                                                  quoted_text(input->name()) + " is " +
+                                                  type_text(input->type()));
     }
     edges.push_back(*edge);
   }

@@ -101,7 +101,8 @@ Result<std::vector<Value>> add_op(Op op, const std::vector<Input>& inputs, const
 }
 
 Result<Value> concat(const std::vector<Input>& values, int64_t axis, const NodeOptions& node) {
-  return building("concat", [&] { return graph::add_value(graph::make_concat(axis), values, node); });
+  return building("concat",
+                  [&] { return graph::add_value(graph::make_concat(axis), values, node); });
 }
 
 Result<Value> reshape(const Input& x, const ReshapeOptions& options, const NodeOptions& node) {

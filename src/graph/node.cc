@@ -90,9 +90,9 @@ Status infer_into(Types& outputs, const Operation& operation, const Types& input
   if (!inferred.ok()) return std::move(inferred).status();
   if (outputs.empty()) outputs = *inferred;
   if (inferred->empty() || inferred->size() != outputs.size()) {
-    return invalid({"output count", {}, std::ssize(*inferred)},
-                   outputs.empty() ? "must be positive"
-                                   : "must stay " + std::to_string(outputs.size()));
+    return invalid(
+        {"output count", {}, std::ssize(*inferred)},
+        outputs.empty() ? "must be positive" : "must stay " + std::to_string(outputs.size()));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     POOLKIT_RETURN_IF_ERROR(refine("output", outputs[i], (*inferred)[i]));

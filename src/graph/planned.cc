@@ -105,7 +105,9 @@ class PlannedOperation final : public Operation {
     return loops;
   }
 
-  bool passes_gradient(int input) const override { return passes_planned_gradient(planned_, input); }
+  bool passes_gradient(int input) const override {
+    return passes_planned_gradient(planned_, input);
+  }
   Status gradient(Backward& backward) const override {
     return add_planned_gradient(planned_, backward);
   }

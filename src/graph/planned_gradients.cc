@@ -53,7 +53,8 @@ class Rules {
   Status apply() {
     const Op op = planned_.op;
     if (follows_winners(op)) return give(1, through_winners());
-    for (const std::span<const Pair> pairs : {std::span<const Pair>(kWinnerPairs), {kAveragePairs}}) {
+    for (const std::span<const Pair> pairs :
+         {std::span<const Pair>(kWinnerPairs), {kAveragePairs}}) {
       if (const Pair* pair = find_pair(pairs, &Pair::forward, op)) {
         return give(0, add(pair->backward, {x_, seed_}));
       }
@@ -90,7 +91,8 @@ class Rules {
   Status give(int index, const Input& gradient) { return backward_.give(index, gradient); }
 
   Input add(Op op, const std::vector<Input>& inputs, const Options& options) const {
-    return backward_.add_alike(make_planned({op, options, std::ssize(inputs), planned_.check}), inputs);
+    return backward_.add_alike(make_planned({op, options, std::ssize(inputs), planned_.check}),
+                               inputs);
   }
   Input add(Op op, const std::vector<Input>& inputs) const {
     return add(op, inputs, without_indices(planned_.options));
@@ -135,11 +137,13 @@ class Rules {
     const Input y = add(Op::lp_pool, {x});
     const Input slope = add(Op::avg_pool, {product(1, {{}, {p - 1, true}}, {ddx, x})}, sums);
     if (backward_.wants(1)) {
-      POOLKIT_RETURN_IF_ERROR(give(1, cast(product(1, {{}, {1 - p, false}}, {slope, y}), x_.dtype())));
+      POOLKIT_RETURN_IF_ERROR(
+          give(1, cast(product(1, {{}, {1 - p, false}}, {slope, y}), x_.dtype())));
     }
     if (!backward_.wants(0)) return {};
     const Input dy = cast(input(1), DType::float64);
-    const Input shares = add(Op::avg_pool_grad, {x, product(1, {{}, {1 - p, false}}, {dy, y})}, sums);
+    const Input shares =
+        add(Op::avg_pool_grad, {x, product(1, {{}, {1 - p, false}}, {dy, y})}, sums);
     const Input direct = product(p - 1, {{}, {p - 2, false}, {}}, {ddx, x, shares});
     const Input through_y =
         add(Op::lp_pool_grad, {x, product(1 - p, {{}, {-p, false}, {}}, {dy, y, slope})});
@@ -151,7 +155,9 @@ class Rules {
     if (windows.reducer == Reducer::sum) {
       return backward_.add_alike(make_window_sum_grad(windows), {seed_, x_});
     }
-    const auto crops = [](const Margins& margins) { return margins.before < 0 || margins.after < 0; };
+    const auto crops = [](const Margins& margins) {
+      return margins.before < 0 || margins.after < 0;
+    };
     if (std::ranges::any_of(windows.padding.margins, crops) ||
         std::ranges::any_of(windows.base_dilation, [](int64_t step) { return step != 1; }) ||
         std::ranges::count(backward_.node().arguments, "base_dilation") > 0) {
@@ -166,8 +172,9 @@ class Rules {
   Status give_to_boxes(int index, const Input& image, const Input& dy) {
     if (!backward_.wants(index)) return {};
     const Value boxes = input(index);
-    return give(index, cast(add(Op::crop_and_resize_grad_boxes, {image, dy, boxes, input(index + 1)}),
-                            boxes.dtype()));
+    return give(index,
+                cast(add(Op::crop_and_resize_grad_boxes, {image, dy, boxes, input(index + 1)}),
+                     boxes.dtype()));
   }
 
   Status of_crops() {

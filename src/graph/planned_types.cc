@@ -33,7 +33,8 @@ bool maps_axes(const Options& options) {
 
 Status with_remark(Status status, int64_t extent) {
   if (status.detail().find('[') == std::string::npos) return status;
-  return {status.code(), status.detail() + ", with " + std::to_string(extent) + " for each unknown extent",
+  return {status.code(),
+          status.detail() + ", with " + std::to_string(extent) + " for each unknown extent",
           {status.argument(), status.dimension(), status.value()}};
 }
 
@@ -67,10 +68,10 @@ void forget_mapped_axes(Probe& found, const Planned& planned, const Shape& x,
                         const Pendings& pending) {
   // A pool's list reaches N and C only if it has a value for each axis.
   const auto* pool = std::get_if<PoolOptions>(&planned.options);
-  const bool may_reach_all = pool == nullptr || std::ranges::any_of(pending, [&](const Pending& list) {
-                               return list.length == kUnknownExtent ||
-                                      (list.length > 1 && list.length == std::ssize(x));
-                             });
+  const bool may_reach_all =
+      pool == nullptr || std::ranges::any_of(pending, [&](const Pending& list) {
+        return list.length == kUnknownExtent || (list.length > 1 && list.length == std::ssize(x));
+      });
   for (int axis = 0; axis < std::ssize(x); ++axis) {
     const bool is_open =
         !pending.empty() && (may_reach_all || Layout::parse(pool->layout)->is_spatial(axis));

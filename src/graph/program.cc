@@ -30,7 +30,8 @@ Status add_step(Program& program, const Node& node, Device device, std::vector<i
       step.inputs.push_back(add_slot(program, input.type(), -1));
       continue;
     }
-    Slot& slot = program.slots[step.inputs.emplace_back(first_slots[input.node->id] + input.output)];
+    Slot& slot =
+        program.slots[step.inputs.emplace_back(first_slots[input.node->id] + input.output)];
     ++slot.readers;
     program.steps[slot.step].followers.push_back(position);
     ++step.leader_count;
@@ -80,7 +81,8 @@ int width_of(const Program& program) {
       ++count;
       longest = std::max(longest, ++depths[i]);
     }
-    for (const int next : program.steps[i].followers) depths[next] = std::max(depths[next], depths[i]);
+    for (const int next : program.steps[i].followers)
+      depths[next] = std::max(depths[next], depths[i]);
   }
   return std::max(count - longest + 1, 1);
 }

@@ -1,4 +1,5 @@
-// What the compiler gives: steps over numbered slots. It refers to no node, and runs do not change it.
+// What the compiler gives: steps over numbered slots. It refers to no node, and runs do not change
+// it.
 #pragma once
 
 #include <optional>
@@ -21,7 +22,9 @@ struct Slot {
 };
 
 struct Step {
-  bool is_view() const { return kernel ? kernel->is_view() && !inputs.empty() : operation->is_view(); }
+  bool is_view() const {
+    return kernel ? kernel->is_view() && !inputs.empty() : operation->is_view();
+  }
 
   std::string name;
   OperationPtr operation;

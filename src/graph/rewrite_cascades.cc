@@ -53,7 +53,8 @@ void rebase(Draft& draft, const Level& large, const Level& small) {
 void cascade(Draft& draft, std::vector<Level>& levels) {
   std::ranges::stable_sort(levels, {}, &Level::area);
   for (int64_t large = 1; large < std::ssize(levels); ++large) {
-    for (int64_t small = large - 1; small >= std::max<int64_t>(large - kMostCandidates, 0); --small) {
+    for (int64_t small = large - 1; small >= std::max<int64_t>(large - kMostCandidates, 0);
+         --small) {
       if (!std::ranges::equal(levels[small].axes, levels[large].axes, grows_into)) continue;
       rebase(draft, levels[large], levels[small]);
       break;
@@ -69,7 +70,8 @@ void rewrite_cascades(Draft& draft) {
     for (const Node* node : draft.live()) {
       const auto windows = unit_stride_windows(*node, op);
       if (!windows) continue;
-      pyramids[{node->inputs[0].node->id, node->inputs[0].output}].push_back({node, windows->axes()});
+      pyramids[{node->inputs[0].node->id, node->inputs[0].output}].push_back(
+          {node, windows->axes()});
     }
     for (auto& [input, levels] : pyramids) cascade(draft, levels);
   }

@@ -57,7 +57,8 @@ class Matcher {
     if (!is_private(condition, Op::logical_and)) return match(condition, nullptr);
     for (const int side : {0, 1}) {
       const Node& greater = *condition.inputs[side].node;
-      if (is_private(greater, Op::greater)) return match(*condition.inputs[1 - side].node, &greater);
+      if (is_private(greater, Op::greater))
+        return match(*condition.inputs[1 - side].node, &greater);
     }
     return {};
   }

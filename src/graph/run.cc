@@ -50,19 +50,24 @@ class Run::Call final : public NodeCall {
   const Types& outputs_;
 };
 
-Run::Run(const Program& program, std::span<const Feed> feeds, BlockPool& pool, const Setting& setting)
+Run::Run(const Program& program, std::span<const Feed> feeds, BlockPool& pool,
+         const Setting& setting)
     : program_(program),
       feeds_(feeds),
       setting_(setting),
       workspace_(pool, setting.device),
       held_(program.slots.size()) {
-  for (size_t slot = 0; slot < held_.size(); ++slot) held_[slot].readers = program.slots[slot].readers;
+  for (size_t slot = 0; slot < held_.size(); ++slot)
+    held_[slot].readers = program.slots[slot].readers;
 }
 
 ConstTensorView Run::view_of(int slot) const {
   const Held& held = held_[slot];
   const TensorType& type = program_.slots[slot].type;
-  return {held.data, type.dtype, held.found_shape.empty() ? type.shape : held.found_shape, {},
+  return {held.data,
+          type.dtype,
+          held.found_shape.empty() ? type.shape : held.found_shape,
+          {},
           setting_.device};
 }
 
@@ -95,7 +100,8 @@ Status Run::take_feed(const Step& step) {
     return {};
   }
   const auto target = allocate(step.first_slot, feed.shape);
-  return target.ok() ? copy_plain(feed, *target, setting_.device, setting_.options) : target.status();
+  return target.ok() ? copy_plain(feed, *target, setting_.device, setting_.options)
+                     : target.status();
 }
 
 Status Run::call(const Step& step, const Kernel& kernel, std::span<const ConstTensorView> inputs,
@@ -165,7 +171,8 @@ Result<std::vector<Tensor>> Run::collect() {
   for (const int slot : program_.results) {
     const ConstTensorView view = view_of(slot);
     // The memory outlives the move, so a second fetch of it can still make its copy.
-    std::optional<Tensor> own = held_[slot].buffer ? held_[slot].buffer->take_result() : std::nullopt;
+    std::optional<Tensor> own =
+        held_[slot].buffer ? held_[slot].buffer->take_result() : std::nullopt;
     if (own && own->shape() == view.shape) {
       results.push_back(*std::move(own));
       continue;

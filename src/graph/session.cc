@@ -59,7 +59,8 @@ struct Session::State {
     for (const auto& [placeholder, tensor] : feeds) {
       const auto edge = graph::edge_in(store, "feeds", placeholder);
       if (!edge.ok()) return edge.status();
-      key.insert(key.end(), {edge->node->id, static_cast<int64_t>(tensor.dtype), std::ssize(tensor.shape)});
+      key.insert(key.end(),
+                 {edge->node->id, static_cast<int64_t>(tensor.dtype), std::ssize(tensor.shape)});
       key.insert(key.end(), tensor.shape.begin(), tensor.shape.end());
     }
     return key;
@@ -116,8 +117,10 @@ struct Session::State {
     const auto program = prepare(fetches, feeds, fetch.stream);
     if (!program.ok()) return program.status();
 
-    const RunOptions run_options{.executor = intra_op ? &*intra_op : nullptr, .stream = fetch.stream};
-    graph::Run run(**program, feeds, blocks, {device, fetch.on_host ? Device::cpu() : device, run_options});
+    const RunOptions run_options{.executor = intra_op ? &*intra_op : nullptr,
+                                 .stream = fetch.stream};
+    graph::Run run(**program, feeds, blocks,
+                   {device, fetch.on_host ? Device::cpu() : device, run_options});
     auto results = guarded({}, [&]() -> Result<std::vector<Tensor>> {
       POOLKIT_RETURN_IF_ERROR(graph::perform_all(**program, run, inter_op));
       return run.collect();

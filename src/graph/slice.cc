@@ -28,7 +28,8 @@ Range range_of(int64_t extent, int64_t start, int64_t stop, int64_t step) {
   };
   const Wide direction = step > 0 ? 1 : -1;
   const Wide distance = direction * (clamped(stop) - clamped(start));
-  const auto count = static_cast<int64_t>(ceil_divide(std::max<Wide>(distance, 0), direction * step));
+  const auto count =
+      static_cast<int64_t>(ceil_divide(std::max<Wide>(distance, 0), direction * step));
   return {count > 0 ? clamped(start) : 0, count, count > 1 ? step : 1};
 }
 
@@ -57,7 +58,8 @@ Result<Ranges> ranges_of(const Shape& shape, SliceOptions options, const Pending
                                    {"stops", &options.stops},
                                    {"steps", &options.steps}}) {
     if (std::ssize(*list) == count) continue;
-    return invalid({name}, "must have " + std::to_string(count) + " values, one for each axis, but has " +
+    return invalid({name}, "must have " + std::to_string(count) +
+                               " values, one for each axis, but has " +
                                std::to_string(list->size()));
   }
 
@@ -154,20 +156,19 @@ class Unslice final : public Slicing {
       cut.offset += (loop.count - 1) * loop.target_step;
       loop = {loop.count, -loop.source_step, -loop.target_step};
     }
-    return Kernel{"copy", [zeros, cut, source_offset](NodeCall& call) -> Status {
-                    const auto dx = call.output();
-                    if (!dx.ok()) return dx.status();
-                    const ConstTensorView& dy = call.inputs()[0];
-                    const int size = size_of(dy.dtype);
-                    POOLKIT_RETURN_IF_ERROR(copy_elements(zeros, size, call.inputs()[2].data,
-                                                          dx->data, call.device(), call.options()));
-                    if (element_count(dy.shape) == 0) return {};
-                    return copy_elements(
-                        cut.loops, size,
-                        static_cast<const std::byte*>(dy.data) + source_offset * size,
-                        static_cast<std::byte*>(dx->data) + cut.offset * size, call.device(),
-                        call.options());
-                  }};
+    return Kernel{
+        "copy", [zeros, cut, source_offset](NodeCall& call) -> Status {
+          const auto dx = call.output();
+          if (!dx.ok()) return dx.status();
+          const ConstTensorView& dy = call.inputs()[0];
+          const int size = size_of(dy.dtype);
+          POOLKIT_RETURN_IF_ERROR(copy_elements(zeros, size, call.inputs()[2].data, dx->data,
+                                                call.device(), call.options()));
+          if (element_count(dy.shape) == 0) return {};
+          return copy_elements(
+              cut.loops, size, static_cast<const std::byte*>(dy.data) + source_offset * size,
+              static_cast<std::byte*>(dx->data) + cut.offset * size, call.device(), call.options());
+        }};
   }
 
   Status gradient(Backward& backward) const override {

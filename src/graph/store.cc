@@ -86,7 +86,8 @@ std::vector<std::pair<std::string, Edge>> Store::outputs() const {
 
 Result<Edge> edge_in(const StorePtr& store, std::string_view argument, const Input& input) {
   if (!input.ok()) {
-    return input.status().ok() ? invalid({std::string(argument)}, "must be values") : input.status();
+    return input.status().ok() ? invalid({std::string(argument)}, "must be values")
+                               : input.status();
   }
   if (Access::store(*input) == store) return Access::edge(*input);
   return invalid({std::string(argument)},

@@ -12,7 +12,8 @@ namespace poolkit::graph {
 /// those for extents of 1, and with that stride their padding is the same for any others.
 inline std::optional<WindowGeometry> unit_stride_windows(const Node& node, Op op) {
   const Planned* planned = planned_of(*node.operation);
-  if (planned == nullptr || planned->op != op || node.outputs.size() > 1 || !node.arguments.empty()) {
+  if (planned == nullptr || planned->op != op || node.outputs.size() > 1 ||
+      !node.arguments.empty()) {
     return {};
   }
   const TensorType& x = node.inputs[0].type();

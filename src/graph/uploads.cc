@@ -12,7 +12,8 @@ Status Uploads::move_constants(Program& program, Device device, void* stream) {
     if (!upload) {
       auto copy = Tensor::copy_of(*step.constant, device, stream);
       if (!copy.ok()) return blame(std::move(copy).status(), step.name, *step.operation);
-      known = upload = std::make_shared<const Upload>(Upload{step.constant, std::move(copy).value()});
+      known = upload =
+          std::make_shared<const Upload>(Upload{step.constant, std::move(copy).value()});
     }
     step.constant = {upload, &upload->copy};
   }

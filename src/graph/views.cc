@@ -21,7 +21,8 @@ class View : public Operation {
   }
 
   Status gradient(Backward& backward) const override {
-    return backward.give(0, backward.add(make_reshape_like(), {backward.seed(), backward.input(0)}));
+    return backward.give(0,
+                         backward.add(make_reshape_like(), {backward.seed(), backward.input(0)}));
   }
 };
 
@@ -81,7 +82,8 @@ class Reshape final : public View {
       const bool has_axis = axis < std::ssize(from);
       if (extent < kSameExtent) return refuse_extent(axis, extent);
       if (extent == kUnknownExtent) {
-        if (inferred >= 0) return invalid({"shape"}, "must have one -1 at most but is " + written());
+        if (inferred >= 0)
+          return invalid({"shape"}, "must have one -1 at most but is " + written());
         inferred = axis;
         to[axis] = 1;
       } else if (extent == kSameExtent || (extent == 0 && options_.zero_keeps)) {

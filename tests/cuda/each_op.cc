@@ -63,12 +63,11 @@ DeviceCall::DeviceCall(const std::string& text, Device device) : plan_(plan_of(t
   std::vector<TensorDescription> descriptions = plan_.inputs();
   if (text.ends_with(kWithIndices))
     descriptions.push_back({"indices", DType::int32, plan_.forward_shape()});
-  std::vector<TestTensor> inputs;
   for (const TensorDescription& input : descriptions) {
     has_indices_ = has_indices_ || input.name.ends_with("indices");
-    device_inputs_.emplace_back(inputs.emplace_back(input_for(input, random)), false, device);
+    device_inputs_.emplace_back(inputs_.emplace_back(input_for(input, random)), false, device);
   }
-  const std::vector<ConstTensorView> views(inputs.begin(), inputs.end());
+  const std::vector<ConstTensorView> views(inputs_.begin(), inputs_.end());
   const std::vector<TensorView> described = plan_.describe_outputs(views).value();
   for (const TensorView& output : described) {
     device_outputs_.emplace_back(outputs_.emplace_back(output.dtype, output.shape), false, device);
@@ -89,11 +88,17 @@ void DeviceCall::expect_right_outputs(void* stream) {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     TestTensor actual = outputs_[i];
     device_outputs_[i].read_into(actual, stream);
-    Expected expected{{}, expected_[i].values(), {}, {}};
-    // The inputs are small integers.
-    for (const double value : expected.values) expected.magnitudes.push_back(std::abs(value) + 10);
-    EXPECT_TRUE(matches(actual.view().dtype, actual.values(), expected));
+    expect_right_output(i, actual);
   }
+}
+
+void DeviceCall::expect_right_output(size_t index, const ConstTensorView& actual) {
+  EXPECT_EQ(actual.dtype, expected_[index].view().dtype);
+  EXPECT_EQ(actual.shape, expected_[index].view().shape);
+  Expected expected{{}, expected_[index].values(), {}, {}};
+  // The inputs are small integers.
+  for (const double value : expected.values) expected.magnitudes.push_back(std::abs(value) + 10);
+  EXPECT_TRUE(matches(actual.dtype, values_of(actual), expected));
 }
 
 void DeviceCall::spoil_outputs() {

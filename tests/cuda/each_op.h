@@ -22,16 +22,22 @@ class DeviceCall {
   /// Whether `RunOptions::check` has something to look at.
   bool has_indices() const { return has_indices_; }
 
+  /// On the CPU.
+  std::vector<TestTensor>& inputs() { return inputs_; }
+
   Status run(const RunOptions& options = {}) const;
 
   /// Waits for the stream.
   void expect_right_outputs(void* stream = nullptr);
+  /// For outputs that were computed some other way.
+  void expect_right_output(size_t index, const ConstTensorView& actual);
   /// Fills them with rubbish again, and waits.
   void spoil_outputs();
 
  private:
   Plan plan_;
   bool has_indices_ = false;
+  std::vector<TestTensor> inputs_;
   std::vector<TestTensor> expected_;
   std::vector<TestTensor> outputs_;
   std::vector<DeviceCopy> device_inputs_;
