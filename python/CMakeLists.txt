@@ -13,8 +13,13 @@ nanobind_add_module(
   binding/arrays.cc
   binding/devices.cc
   binding/errors.cc
+  binding/graph.cc
   binding/module.cc
-  binding/options.cc)
+  binding/numpy_call.cc
+  binding/options.cc
+  binding/session.cc
+  binding/tensors.cc
+  binding/user_node.cc)
 # For ops/option_fields.h, which needs no linking. The binding calls only the public API.
 target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(_core PRIVATE poolkit poolkit_warnings)
@@ -33,7 +38,7 @@ else()
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
   file(MAKE_DIRECTORY "${package}")
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/poolkit" poolkit/*.py
-       poolkit/*.pyi poolkit/cli)
+       poolkit/*.pyi poolkit/cli poolkit/onnx)
   foreach(source ${sources})
     file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/poolkit/${source}" "${package}/${source}" SYMBOLIC)
   endforeach()

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "errors.h"
+#include "poolkit/plan.h"
 
 namespace nb = nanobind;
 
@@ -105,6 +106,17 @@ Shape ArgumentReader::shape(const char* name, nb::handle value) const {
   return result;
 }
 
+Shape ArgumentReader::partial_shape(const char* name, nb::handle value, int64_t absent) const {
+  Shape result;
+  for_each_item(name, "a short sequence of integers and None", value, [&](nb::handle item) {
+    result.push_back(item.is_none() ? absent : integer(name, item));
+    if (!item.is_none() && result.back() < kUnknownExtent) {
+      refuse(name, "None or at least -1 on each axis", value);
+    }
+  });
+  return result;
+}
+
 PerAxis ArgumentReader::per_axis(const char* name, nb::handle value, bool may_be_empty) const {
   const Py_ssize_t length = length_of(value);
   if (length == 0 && !may_be_empty) refuse(name, "an integer or one per axis", value);
@@ -137,6 +149,14 @@ nb::tuple tuple_of(const std::vector<int64_t>& values) {
 nb::tuple tuple_of(const std::vector<Margins>& margins) {
   nb::list items;
   for (const Margins& ends : margins) items.append(nb::make_tuple(ends.before, ends.after));
+  return nb::tuple(items);
+}
+
+nb::tuple partial_tuple_of(const Shape& shape) {
+  nb::list items;
+  for (const int64_t extent : shape) {
+    items.append(extent == kUnknownExtent ? nb::none() : nb::object(nb::int_(extent)));
+  }
   return nb::tuple(items);
 }
 

@@ -22,6 +22,8 @@ class ArgumentReader {
   std::string text(const char* name, nanobind::handle value) const;
   DType dtype(nanobind::handle value) const;
   Shape shape(const char* name, nanobind::handle value) const;
+  /// A shape in which None stands for `absent`, a negative code. No integer may be below -1.
+  Shape partial_shape(const char* name, nanobind::handle value, int64_t absent) const;
   /// An integer, or a sequence of them.
   PerAxis per_axis(const char* name, nanobind::handle value, bool may_be_empty = false) const;
   Padding padding(nanobind::handle value) const;
@@ -39,5 +41,7 @@ class ArgumentReader {
 
 nanobind::tuple tuple_of(const std::vector<int64_t>& values);
 nanobind::tuple tuple_of(const std::vector<Margins>& margins);
+/// With None for each unknown extent.
+nanobind::tuple partial_tuple_of(const Shape& shape);
 
 }  // namespace poolkit::python

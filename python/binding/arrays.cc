@@ -11,15 +11,15 @@ namespace {
 
 // The same memory under another type code and framework. It keeps `source` alive.
 template <class Target, class Source>
-nb::object relabel(const Source& source, uint8_t code) {
+nb::object relabel(const Source& source, uint8_t code, int device_type = 0, int device_id = 0) {
   nb::dlpack::dtype dtype = source.dtype();
   dtype.code = code;
   const std::vector<size_t> shape(source.shape_ptr(), source.shape_ptr() + source.ndim());
   const nb::capsule owner(new Source(source),
                           [](void* held) noexcept { delete static_cast<Source*>(held); });
-  return nb::cast(
-      Target(source.data(), shape.size(), shape.data(), owner, source.stride_ptr(), dtype),
-      nb::rv_policy::reference);
+  return nb::cast(Target(source.data(), shape.size(), shape.data(), owner, source.stride_ptr(),
+                         dtype, device_type, device_id),
+                  nb::rv_policy::reference);
 }
 
 template <class Target, class Source>
@@ -43,31 +43,47 @@ TensorView view_on_cuda(nb::handle view, DType dtype) {
           nb::cast<Strides>(view[2]), Device::cuda(nb::cast<int>(view[3]))};
 }
 
+TensorView view_on_host(const Py_buffer& buffer, DType dtype) {
+  TensorView result{buffer.buf, dtype, Shape(buffer.shape, buffer.shape + buffer.ndim),
+                    Strides(buffer.strides, buffer.strides + buffer.ndim)};
+  for (int64_t& stride : result.strides) stride /= buffer.itemsize;
+  return result;
+}
+
 }  // namespace
 
 Buffers::~Buffers() {
+  // Releasing a buffer that was never filled does nothing.
   for (size_t i = 0; i < count_; ++i) PyBuffer_Release(&held_[i]);
+  for (Py_buffer& buffer : further_) PyBuffer_Release(&buffer);
+}
+
+const Py_buffer& Buffers::hold(nb::handle array, DType dtype, bool writable) {
+  Py_buffer& buffer = count_ < held_.size() ? held_[count_++] : further_.emplace_front();
+  // Without the format, NumPy also gives the buffers of bfloat16 and datetime arrays.
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES | (writable ? PyBUF_WRITABLE : 0)) !=
+      0) {
+    throw nb::python_error();
+  }
+  if (size_of(dtype) != buffer.itemsize)
+    throw nb::value_error("the array is not of its stated dtype");
+  return buffer;
 }
 
 TensorView Buffers::view(nb::handle operand, const ArgumentReader& read, bool writable) {
   const nb::object array = operand[0];
   if (array.is_none()) return {.shape = read.shape("x", operand[2])};
-  const auto dtype = parse_dtype(nb::cast<std::string_view>(operand[1]));
-  if (PyTuple_Check(array.ptr())) return view_on_cuda(array, dtype.value());
-  // Without the format, NumPy also gives the buffers of bfloat16 and datetime arrays.
-  Py_buffer& buffer = held_.at(count_);
-  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES | (writable ? PyBUF_WRITABLE : 0)) !=
-      0) {
-    throw nb::python_error();
-  }
-  ++count_;
-  if (!dtype || size_of(*dtype) != buffer.itemsize)
-    throw nb::value_error("the array is not of its stated dtype");
+  const DType dtype = parse_dtype(nb::cast<std::string_view>(operand[1])).value();
+  if (PyTuple_Check(array.ptr())) return view_on_cuda(array, dtype);
+  return view_on_host(hold(array, dtype, writable), dtype);
+}
 
-  TensorView result{buffer.buf, *dtype, Shape(buffer.shape, buffer.shape + buffer.ndim),
-                    Strides(buffer.strides, buffer.strides + buffer.ndim)};
-  for (int64_t& stride : result.strides) stride /= buffer.itemsize;
-  return result;
+std::optional<TensorView> Buffers::aligned_view(nb::handle array, DType dtype) {
+  const Py_buffer& buffer = hold(array, dtype, false);
+  auto offsets = reinterpret_cast<uintptr_t>(buffer.buf);
+  for (int axis = 0; axis < buffer.ndim; ++axis) offsets |= buffer.strides[axis];
+  if (offsets % buffer.itemsize != 0) return {};
+  return view_on_host(buffer, dtype);
 }
 
 nb::tuple import_dlpack(nb::handle capsule) {
@@ -81,7 +97,9 @@ nb::tuple import_dlpack(nb::handle capsule) {
 }
 
 nb::object export_dlpack(nb::handle array, uint8_t code) {
-  return relabel<nb::ndarray<nb::array_api>>(nb::cast<nb::ndarray<>>(array, false), code);
+  const auto source = nb::cast<nb::ndarray<>>(array, false);
+  return relabel<nb::ndarray<nb::array_api>>(source, code, source.device_type(),
+                                             source.device_id());
 }
 
 }  // namespace poolkit::python

@@ -4,6 +4,8 @@
 #include <nanobind/nanobind.h>
 
 #include <array>
+#include <forward_list>
+#include <optional>
 #include <vector>
 
 #include "arguments.h"
@@ -37,18 +39,25 @@ class Buffers {
     return result;
   }
 
+  /// The view of an array of `dtype`, if its address and strides are whole elements.
+  std::optional<TensorView> aligned_view(nanobind::handle array, DType dtype);
+
  private:
   TensorView view(nanobind::handle operand, const ArgumentReader& read, bool writable);
 
+  const Py_buffer& hold(nanobind::handle array, DType dtype, bool writable);
+
+  // A buffer must not move. The array is enough for any op, which then allocates nothing.
   std::array<Py_buffer, 8> held_{};
   size_t count_ = 0;
+  std::forward_list<Py_buffer> further_;
 };
 
 /// A NumPy view of a DLPack capsule, and its DLPack type code. A type that NumPy lacks comes as
 /// unsigned integers of its size.
 nanobind::tuple import_dlpack(nanobind::handle capsule);
 
-/// An object that offers a NumPy array through DLPack, under this type code.
+/// An object that offers an array through DLPack, under this type code.
 nanobind::object export_dlpack(nanobind::handle array, uint8_t code);
 
 }  // namespace poolkit::python

@@ -10,21 +10,16 @@
 #include "arguments.h"
 #include "arrays.h"
 #include "errors.h"
+#include "gil.h"
 #include "poolkit/info.h"
 #include "poolkit/stream.h"
 #include "poolkit/tensor.h"
+#include "tensors.h"
 
 namespace nb = nanobind;
 
 namespace poolkit::python {
 namespace {
-
-// For whatever may wait for the device, whose work may in turn wait for a Python callback.
-template <class Body>
-auto without_gil(const Body& body) {
-  const nb::gil_scoped_release released;
-  return body();
-}
 
 // Why ops cannot run on the device, or nothing.
 std::string why_unavailable(int index) {
@@ -68,18 +63,9 @@ nb::tuple import_from_cuda(nb::handle capsule) {
 nb::object allocate_on_cuda(int index, const Shape& shape, const Strides& strides, uint8_t code,
                             uint8_t item_size) {
   const DType dtype = parse_dtype("bytes" + std::to_string(item_size)).value();
-  auto tensor = std::make_unique<Tensor>(
-      unwrap(without_gil([&] { return Tensor::allocate(dtype, shape, Device::cuda(index)); })));
-  const nb::capsule owner(tensor.get(), [](void* held) noexcept {
-    without_gil([&] { delete static_cast<Tensor*>(held); });
-  });
-  void* data = tensor.release()->data();
-  const std::vector<size_t> extents(shape.begin(), shape.end());
-  return nb::cast(nb::ndarray<nb::array_api>(data, extents.size(), extents.data(), owner,
-                                             strides.empty() ? nullptr : strides.data(),
-                                             {code, static_cast<uint8_t>(item_size * 8), 1},
-                                             nb::device::cuda::value, index),
-                  nb::rv_policy::reference);
+  return offer_from_cuda(
+      unwrap(without_gil([&] { return Tensor::allocate(dtype, shape, Device::cuda(index)); })),
+      strides, code);
 }
 
 void copy_to_cuda(int index, uintptr_t target, uintptr_t source, size_t bytes, uintptr_t stream) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nanobind/nanobind.h>
+
 #include <string_view>
 #include <utility>
 
@@ -9,6 +11,9 @@ namespace poolkit::python {
 
 /// Raises the Python exception for a failed status.
 [[noreturn]] void raise(const Status& status);
+
+/// A status that carries what a user's function raised, until `raise` is given it.
+Status status_of(const nanobind::python_error& error);
 
 inline void check(const Status& status) {
   if (!status.ok()) raise(status);

@@ -12,10 +12,12 @@
 #include "arrays.h"
 #include "devices.h"
 #include "errors.h"
+#include "graph.h"
 #include "options.h"
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
 #include "poolkit/plan.h"
+#include "session.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -143,6 +145,8 @@ void define(nb::module_& module) {
   module.def("cpu_target", cpu_target);
   module.def("cpu_targets", cpu_targets);
   define_cuda(module);
+  define_graph(module);
+  define_session(module);
 }
 
 }  // namespace

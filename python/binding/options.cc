@@ -3,6 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
+
 #include "arguments.h"
 #include "ops/option_fields.h"
 
@@ -91,7 +93,8 @@ nb::object object_of(const std::optional<T>& value) {
 }
 
 template <class Struct>
-void read_all(Op op, const nb::dict& keywords, Struct& options) {
+void read_all(Op op, const nb::dict& keywords, std::span<const std::string> from_values,
+              Struct& options) {
   const ArgumentReader reader(name_of(op));
   uint32_t seen = 0;  // One bit for each field.
   for (const auto item : keywords) {
@@ -111,7 +114,9 @@ void read_all(Op op, const nb::dict& keywords, Struct& options) {
     if (seen == before) refuse_keyword(op, item.first);
   }
   for_each_field<Struct>([&](const auto& field) {
-    if (field.required && seen % 2 == 0) reader.complain(std::string(field.name), "is required");
+    if (field.required && seen % 2 == 0 && std::ranges::count(from_values, field.name) == 0) {
+      reader.complain(std::string(field.name), "is required");
+    }
     seen /= 2;
   });
 }
@@ -134,9 +139,9 @@ nb::dict write_all(const Struct& options) {
 
 }  // namespace
 
-Options options_from(Op op, const nb::dict& keywords) {
+Options options_from(Op op, const nb::dict& keywords, std::span<const std::string> from_values) {
   Options options = default_options(op);
-  std::visit([&](auto& fields) { read_all(op, keywords, fields); }, options);
+  std::visit([&](auto& fields) { read_all(op, keywords, from_values, fields); }, options);
   return options;
 }
 

@@ -3,6 +3,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,8 +12,10 @@
 
 namespace poolkit::python {
 
-/// Refuses a keyword that the op's struct lacks, and the lack of one that it requires.
-Options options_from(Op op, const nanobind::dict& keywords);
+/// Refuses a keyword that the op's struct lacks, and the lack of one that it requires, unless that
+/// is among those that values of a graph give.
+Options options_from(Op op, const nanobind::dict& keywords,
+                     std::span<const std::string> from_values = {});
 
 /// The keyword arguments that give these options. Modes are always among them.
 nanobind::dict keywords_of(const Options& options);

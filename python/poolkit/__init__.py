@@ -4,7 +4,13 @@ Every function takes NumPy arrays, or anything else with DLPack or the buffer pr
 result of the same kind and memory order. An op on CUDA tensors is queued on their library's current
 stream. An empty array is an ordinary array, and a wrong argument is an `InvalidArgumentError` that
 names it. The GIL is released while an op works.
+
+Given a `Value` of a `Graph`, the same functions add a node to it, for a `Session` to run.
 """
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from . import _core
 from ._adaptive import (
@@ -23,8 +29,13 @@ from ._boxes import (
 from ._cuda_holds import release_inputs
 from ._cuda_tensor import CudaTensor
 from ._devices import devices
-from ._errors import DeviceError, InvalidArgumentError, PoolkitError, UnsupportedError
+from ._errors import DeviceError, InvalidArgumentError, NodeError, PoolkitError, UnsupportedError
+from ._explanation import Explanation
 from ._global import global_avg_pool, global_avg_pool_grad, global_max_pool, global_max_pool_grad
+from ._gradients import gradients
+from ._graph import Graph
+from ._graph_ops import cast, concat, reshape, shape_of, stop_gradient, transpose
+from ._graph_ops import slice as slice  # Not in __all__, where it would hide the built-in.
 from ._plan import Plan, plan, plan_from_string
 from ._pool import avg_pool, lp_pool, max_pool, min_pool
 from ._pool_grad import (
@@ -37,24 +48,36 @@ from ._pool_grad import (
 from ._rearrange import depth_to_space, space_to_depth
 from ._reduce_window import reduce_window, select_and_scatter
 from ._select import equal, gather, greater, logical_and, where
+from ._session import Session
 from ._threads import get_num_threads, set_num_threads
 from ._unpool import max_unpool, max_unpool_grad
+from ._value import Value
+
+if TYPE_CHECKING:
+    from . import onnx as onnx
 
 __version__ = _core.version()
 
 __all__ = [
     "CudaTensor",
     "DeviceError",
+    "Explanation",
+    "Graph",
     "InvalidArgumentError",
+    "NodeError",
     "Plan",
     "PoolkitError",
+    "Session",
     "UnsupportedError",
+    "Value",
     "adaptive_avg_pool",
     "adaptive_avg_pool_grad",
     "adaptive_max_pool",
     "adaptive_max_pool_grad",
     "avg_pool",
     "avg_pool_grad",
+    "cast",
+    "concat",
     "crop_and_resize",
     "crop_and_resize_grad_boxes",
     "crop_and_resize_grad_image",
@@ -67,6 +90,7 @@ __all__ = [
     "global_avg_pool_grad",
     "global_max_pool",
     "global_max_pool_grad",
+    "gradients",
     "greater",
     "logical_and",
     "lp_pool",
@@ -82,14 +106,26 @@ __all__ = [
     "plan_from_string",
     "reduce_window",
     "release_inputs",
+    "reshape",
     "roi_align",
     "roi_align_grad",
     "select_and_scatter",
     "set_num_threads",
+    "shape_of",
     "space_to_depth",
+    "stop_gradient",
+    "transpose",
     "where",
 ]
 
 # Tracebacks and pickles show the public name.
-for _class in (CudaTensor, DeviceError, InvalidArgumentError, Plan, PoolkitError, UnsupportedError):
-    _class.__module__ = __name__
+for _name in __all__:
+    if _name[0].isupper():
+        globals()[_name].__module__ = __name__
+
+if not TYPE_CHECKING:  # A type checker would then take any misspelled name for a module.
+
+    def __getattr__(name: str) -> ModuleType:
+        if name == "onnx":
+            return importlib.import_module(".onnx", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from . import _dlpack, _dtypes, _foreign
 from ._cuda_tensor import CudaView
 from ._errors import copying, refusal
+from ._value import Value
 
 _ALIGNMENT = 64
 # Up to here, aligning a result takes longer than it saves.
@@ -21,7 +22,7 @@ class Operand(NamedTuple):
     """A tensor as the binding takes it."""
 
     array: Any
-    """A NumPy array, a `CudaView`, or None where the source is only a shape."""
+    """A NumPy array, a `CudaView`, a graph's `Value`, or None where the source is only a shape."""
     dtype: str
     source: Any = None
     """The caller's own object."""
@@ -49,6 +50,8 @@ def _view(op: str, name: str, value: Any, writable: bool) -> Operand:
         if isinstance(memory, CudaView):
             return Operand(memory, _dlpack.name_of(memory.element), value, code)
         array = memory
+    elif type(value) is Value:
+        raise refusal(op, name, "must be an array but is a value of a graph")
     else:
         try:
             array = np.asarray(memoryview(value))
@@ -84,6 +87,8 @@ def read(op: str, name: str, value: Any) -> Operand:
     dtype = _dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
     if dtype and _is_addressable(value):
         return _operand_of((value, dtype, value, None))
+    if type(value) is Value:
+        return Operand(value, value.dtype, value)
     operand = _view(op, name, value, writable=False)
     array = operand.array
     if type(array) is CudaView:
@@ -92,6 +97,11 @@ def read(op: str, name: str, value: Any) -> Operand:
         return addressable(op, name, operand)
     with copying(op, name):
         return operand._replace(array=array.astype(array.dtype.newbyteorder("=")))
+
+
+def read_array(op: str, name: str, value: Any) -> Operand:
+    """`read`, where elements are needed now, so that a value of a graph is refused."""
+    return _view(op, name, value, False) if type(value) is Value else read(op, name, value)
 
 
 def read_or_shape(op: str, value: Any) -> Operand:

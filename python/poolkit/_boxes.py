@@ -6,28 +6,29 @@ from ._arrays import Operand, read, read_or_shape, shape_of
 from ._errors import PoolkitError, refusal
 from ._execute import call
 from ._lists import read_box_indices, read_boxes
-from ._types import Array, Options, PerAxis, Shape
+from ._types import Array, Extents, InputShape, Options, Shape
 
 
 def _apply(
     op: str,
-    shape: Shape,
+    shape: InputShape,
     dtype: str,
     data: list[Operand],
     boxes_and_indices: tuple[Any, Any],
     options: Options,
     check: bool,
     out: Array | None,
+    name: str | None,
 ) -> Array:
     boxes = read_boxes(op, boxes_and_indices[0])
     box_indices = read_box_indices(op, boxes_and_indices[1], boxes)
     inputs = [*data, boxes, box_indices]
-    result: Array = call(op, shape, dtype, options, inputs, out, check, boxes.array.shape)
+    result: Array = call(op, shape, dtype, options, inputs, out, name, check, boxes.array.shape)
     return result
 
 
 def _crop_options(
-    layout: str, crop_size: PerAxis, method: str, extrapolation_value: SupportsFloat
+    layout: str, crop_size: Extents, method: str, extrapolation_value: SupportsFloat
 ) -> Options:
     return {
         "layout": layout,
@@ -39,7 +40,7 @@ def _crop_options(
 
 def _roi_options(
     layout: str,
-    output_size: PerAxis,
+    output_size: Extents,
     aligned: bool,
     spatial_scale: SupportsFloat,
     sampling_ratio: SupportsIndex,
@@ -59,13 +60,14 @@ def crop_and_resize(
     x: Array,
     boxes: Any,
     box_indices: Any,
-    crop_size: PerAxis,
+    crop_size: Extents,
     *,
     layout: str,
     method: str = "bilinear",
     extrapolation_value: SupportsFloat = 0.0,
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """Resamples each box to `crop_size`, as TensorFlow does.
 
@@ -81,6 +83,7 @@ def crop_and_resize(
         check: Whether a box index out of range, or a coordinate that is not finite, is an error.
             If not, that box gives zeros.
         out: Where to write the result.
+        name: The node's name, in a graph.
 
     Returns:
         One crop for each box along N, in the layout of `x`. Crops of integers are float32.
@@ -94,21 +97,24 @@ def crop_and_resize(
     op = "crop_and_resize"
     data = read(op, "x", x)
     options = _crop_options(layout, crop_size, method, extrapolation_value)
-    return _apply(op, shape_of(data), data.dtype, [data], (boxes, box_indices), options, check, out)
+    return _apply(
+        op, shape_of(data), data.dtype, [data], (boxes, box_indices), options, check, out, name
+    )
 
 
 def crop_and_resize_grad_image(
-    input_shape: Shape,
+    input_shape: InputShape,
     dy: Array,
     boxes: Any,
     box_indices: Any,
-    crop_size: PerAxis,
+    crop_size: Extents,
     *,
     layout: str,
     method: str = "bilinear",
     extrapolation_value: SupportsFloat = 0.0,
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `crop_and_resize` with respect to images of `input_shape`.
 
@@ -122,7 +128,9 @@ def crop_and_resize_grad_image(
     op = "crop_and_resize_grad_image"
     data = read(op, "dy", dy)
     options = _crop_options(layout, crop_size, method, extrapolation_value)
-    return _apply(op, input_shape, data.dtype, [data], (boxes, box_indices), options, check, out)
+    return _apply(
+        op, input_shape, data.dtype, [data], (boxes, box_indices), options, check, out, name
+    )
 
 
 def crop_and_resize_grad_boxes(
@@ -130,13 +138,14 @@ def crop_and_resize_grad_boxes(
     dy: Array,
     boxes: Any,
     box_indices: Any,
-    crop_size: PerAxis,
+    crop_size: Extents,
     *,
     layout: str,
     method: str = "bilinear",
     extrapolation_value: SupportsFloat = 0.0,
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `crop_and_resize` with respect to the boxes.
 
@@ -152,14 +161,16 @@ def crop_and_resize_grad_boxes(
     image = read(op, "x", x)
     data = [image, read(op, "dy", dy)]
     options = _crop_options(layout, crop_size, method, extrapolation_value)
-    return _apply(op, shape_of(image), image.dtype, data, (boxes, box_indices), options, check, out)
+    return _apply(
+        op, shape_of(image), image.dtype, data, (boxes, box_indices), options, check, out, name
+    )
 
 
 def roi_align(
     x: Array,
     boxes: Any,
     box_indices: Any,
-    output_size: PerAxis,
+    output_size: Extents,
     *,
     layout: str,
     aligned: bool,
@@ -168,6 +179,7 @@ def roi_align(
     mode: str = "avg",
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """Pools interpolated samples of each box into `output_size` bins, as torchvision does.
 
@@ -192,7 +204,9 @@ def roi_align(
     op = "roi_align"
     data = read(op, "x", x)
     options = _roi_options(layout, output_size, aligned, spatial_scale, sampling_ratio, mode)
-    return _apply(op, shape_of(data), data.dtype, [data], (boxes, box_indices), options, check, out)
+    return _apply(
+        op, shape_of(data), data.dtype, [data], (boxes, box_indices), options, check, out, name
+    )
 
 
 def shape_refusal(mode: str) -> PoolkitError:
@@ -206,7 +220,7 @@ def roi_align_grad(
     dy: Array,
     boxes: Any,
     box_indices: Any,
-    output_size: PerAxis,
+    output_size: Extents,
     *,
     layout: str,
     aligned: bool,
@@ -215,6 +229,7 @@ def roi_align_grad(
     mode: str = "avg",
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `roi_align` with respect to `x`, whose shape will do in the mode "avg".
 
@@ -235,4 +250,4 @@ def roi_align_grad(
     dtype = (image if needs_values else gradient).dtype
     options = _roi_options(layout, output_size, aligned, spatial_scale, sampling_ratio, mode)
     data = [image, gradient]
-    return _apply(op, shape_of(image), dtype, data, (boxes, box_indices), options, check, out)
+    return _apply(op, shape_of(image), dtype, data, (boxes, box_indices), options, check, out, name)

@@ -5,15 +5,15 @@ from typing import Any
 from ._arrays import read, read_or_shape, shape_of
 from ._execute import call
 from ._lists import read_indices
-from ._types import Array, Options, Padding, PerAxis, Shape
+from ._types import Array, Extents, InputShape, Options, Padding
 
 
 def window_options(
     layout: str,
-    window: PerAxis,
-    strides: PerAxis | None,
+    window: Extents,
+    strides: Extents | None,
     padding: Padding,
-    dilation: PerAxis,
+    dilation: Extents,
     ceil_mode: bool,
 ) -> Options:
     """The options that all pools with a sliding window have."""
@@ -27,30 +27,41 @@ def window_options(
     }
 
 
-def apply(op: str, x: Array, options: Options, out: Any) -> Array:
+def apply(op: str, x: Array, options: Options, out: Any, name: str | None) -> Array:
     """An op of `x` alone."""
     data = read(op, "x", x)
-    result: Array = call(op, data.array.shape, data.dtype, options, [data], out)
+    result: Array = call(op, data.array.shape, data.dtype, options, [data], out, name)
     return result
 
 
-def apply_to_pair(op: str, x: Array, name: str, other: Array, options: Options, out: Any) -> Array:
+def apply_to_pair(
+    op: str, x: Array, argument: str, other: Array, options: Options, out: Any, name: str | None
+) -> Array:
     """An op of `x` and an array whose shape follows from that of `x`."""
     data = read(op, "x", x)
-    inputs = [data, read(op, name, other)]
-    result: Array = call(op, data.array.shape, data.dtype, options, inputs, out)
+    inputs = [data, read(op, argument, other)]
+    result: Array = call(op, data.array.shape, data.dtype, options, inputs, out, name)
     return result
 
 
-def apply_backward(op: str, input_shape: Shape, dy: Array, options: Options, out: Any) -> Array:
+def apply_backward(
+    op: str, input_shape: InputShape, dy: Array, options: Options, out: Any, name: str | None
+) -> Array:
     """A gradient that does not depend on the forward input's values."""
     gradient = read(op, "dy", dy)
-    result: Array = call(op, input_shape, gradient.dtype, options, [gradient], out)
+    result: Array = call(op, input_shape, gradient.dtype, options, [gradient], out, name)
     return result
 
 
 def apply_to_winners(
-    op: str, x: Any, dy: Array, indices: Any, options: Options, check: bool, out: Any
+    op: str,
+    x: Any,
+    dy: Array,
+    indices: Any,
+    options: Options,
+    check: bool,
+    out: Any,
+    name: str | None,
 ) -> Array:
     """A gradient that goes to winners: those that `indices` names, or else those found in `x`."""
     data = read(op, "x", x) if indices is None else read_or_shape(op, x)
@@ -59,5 +70,5 @@ def apply_to_winners(
     inputs = [data, gradient]
     if indices is not None:
         inputs.append(read_indices(op, "indices", indices))
-    result: Array = call(op, shape_of(data), dtype, options, inputs, out, check)
+    result: Array = call(op, shape_of(data), dtype, options, inputs, out, name, check)
     return result

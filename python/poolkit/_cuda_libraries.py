@@ -8,8 +8,7 @@ import numpy as np
 
 from . import _core, _dlpack
 from ._cuda_tensor import DEFAULT_STREAM, NO_STREAM, CudaTensor, CudaView, download
-from ._dlpack import Element, capsule_of, is_from
-from ._errors import UnsupportedError, refusal
+from ._dlpack import Element, capsule_of, check_fits_int32, is_from
 
 _Extents = tuple[int, ...]
 _INT32_END = 2**31
@@ -47,6 +46,10 @@ class Library:
             return model.__array_namespace__().from_dlpack(result)
         return result
 
+    def take_over(self, op: str, model: Any, result: CudaTensor) -> Any:
+        """A session's finished result, as a tensor of the model's kind."""
+        return self.adopt(op, model, result)
+
 
 class _Poolkit(Library):
     def current_stream(self, device: int) -> int:
@@ -64,14 +67,16 @@ class _RowMajorLibrary(Library):
 
 class _Jax(_RowMajorLibrary):
     def adopt(self, op: str, model: Any, result: Any) -> Any:
+        # An index lies within the input, so only a huge one is worth waiting for the values.
+        if math.prod(model.shape) > _INT32_END:
+            return self.take_over(op, model, result)
+        return super().adopt(op, model, result)
+
+    def take_over(self, op: str, model: Any, result: CudaTensor) -> Any:
         array = super().adopt(op, model, result)
-        # Unless told otherwise, JAX cuts int64 to int32. An index lies within the input, so only
-        # a huge one is worth waiting for the values.
-        is_cut = result.dtype == "int64" and array.dtype == np.int32
-        if is_cut and math.prod(model.shape) > _INT32_END:
-            indices = download(view_of(result), np.dtype(np.int64))
-            if indices.max(initial=0) >= _INT32_END:
-                raise refusal(op, "indices", "need int64, which is switched off", UnsupportedError)
+        # Unless told otherwise, JAX cuts int64 to int32.
+        if result.dtype == "int64" and array.dtype == np.int32:
+            check_fits_int32(op, download(view_of(result), np.dtype(np.int64)))
         return array
 
 
@@ -112,6 +117,9 @@ class _Torch(Library):
     def adopt(self, op: str, model: Any, result: Any) -> Any:
         return result
 
+    def take_over(self, op: str, model: Any, result: CudaTensor) -> Any:
+        return sys.modules["torch"].from_dlpack(result)
+
 
 class _CuPy(Library):
     def current_stream(self, device: int) -> int:
@@ -146,6 +154,11 @@ class _CuPy(Library):
 
     def adopt(self, op: str, model: Any, result: Any) -> Any:
         return result
+
+    def take_over(self, op: str, model: Any, result: CudaTensor) -> Any:
+        cupy = sys.modules["cupy"]
+        with cupy.cuda.Device(result.__dlpack_device__()[1]):
+            return cupy.from_dlpack(result)
 
 
 _KNOWN = (

@@ -67,6 +67,20 @@ class CudaTensor:
         self._memory = _core.allocate_on_cuda(device, shape, steps or (), *element)
         self._device, self._shape, self._element = device, shape, element
 
+    @classmethod
+    def _around(
+        cls, memory: Any, device: int, shape: tuple[int, ...], element: Element
+    ) -> "CudaTensor":
+        """For memory that the binding has filled."""
+        tensor = cls.__new__(cls)
+        tensor._memory, tensor._device, tensor._shape, tensor._element = (
+            memory,
+            device,
+            shape,
+            element,
+        )
+        return tensor
+
     @property
     def shape(self) -> tuple[int, ...]:
         """The extent of each axis."""

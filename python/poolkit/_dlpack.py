@@ -4,8 +4,10 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _dtypes
+from ._errors import UnsupportedError, refusal
 
 CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 """The DLPack type code of each of NumPy's kinds."""
@@ -32,6 +34,12 @@ def is_from(value: object, module: str, class_name: str) -> bool:
     """`isinstance`, without importing the module."""
     kind = getattr(sys.modules.get(module), class_name, None)
     return kind is not None and isinstance(value, kind)
+
+
+def check_fits_int32(op: str, integers: NDArray[Any]) -> None:
+    """For an int64 result that a library has cut to int32."""
+    if integers.min(initial=0) < -(2**31) or integers.max(initial=0) >= 2**31:
+        raise refusal(op, "indices", "need int64, which is switched off", UnsupportedError)
 
 
 def capsule_of(tensor: Any, **options: int) -> object:

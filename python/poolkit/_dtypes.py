@@ -1,9 +1,10 @@
 """poolkit's names for element types."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from . import _core
 from ._errors import UnsupportedError, refusal, shown
 
 NAMES: dict[np.dtype[Any], str] = {
@@ -44,4 +45,13 @@ def name_from(op: str, dtype: Any) -> str:
             return name_of(op, np.dtype(getattr(dtype, "as_numpy_dtype", dtype)))  # TensorFlow's.
     except (TypeError, ValueError, KeyError):
         pass
+    _refuse(op, dtype)
+
+
+def full_name_from(op: str, dtype: Any) -> str:
+    """`name_from`, checked and with "float32" for "f32", so that it can be compared."""
+    return _core.dtype_name(name_from(op, dtype)) or _refuse(op, dtype)
+
+
+def _refuse(op: str, dtype: Any) -> NoReturn:
     raise refusal(op, "dtype", f"must be a type such as float32 but is {shown(dtype)}")

@@ -13,6 +13,7 @@ class PoolkitError(Exception):
         argument: The argument at fault.
         dimension: The tensor axis at fault.
         value: The offending integer.
+        node: The name of the graph's node that failed.
     """
 
     def __init__(
@@ -22,12 +23,14 @@ class PoolkitError(Exception):
         argument: str | None = None,
         dimension: int | None = None,
         value: int | None = None,
+        node: str | None = None,
     ) -> None:
         super().__init__(message)
         self.op = op or None
         self.argument = argument or None
         self.dimension = dimension
         self.value = value
+        self.node = node or None
 
 
 class InvalidArgumentError(PoolkitError, ValueError):
@@ -40,6 +43,37 @@ class UnsupportedError(PoolkitError, NotImplementedError):
 
 class DeviceError(PoolkitError, RuntimeError):
     """A device is missing or has failed."""
+
+
+class NodeError(PoolkitError, RuntimeError):
+    """A function of a user's node raised an exception, which is this one's `__cause__`."""
+
+
+class BadResultError(Exception):
+    """Such a function returned something wrong. It holds a message and an argument's name."""
+
+
+def caused_by(error: NodeError, cause: BaseException | None) -> BaseException:
+    """What to raise for a user's exception. A request to stop, such as Ctrl-C, stays what it is."""
+    if cause is not None and not isinstance(cause, Exception):
+        return cause
+    error.__cause__ = cause
+    return error
+
+
+def summary_of(error: BaseException) -> str:
+    """The type and the first line of an exception."""
+    try:
+        line = str(error).partition("\n")[0].encode(errors="backslashreplace").decode()
+    except Exception:
+        line = ""
+    return f"{type(error).__name__}: {line}".removesuffix(": ")
+
+
+def blame(error: PoolkitError, node: str) -> None:
+    """Names the node, as the C++ library does."""
+    error.node = node
+    error.args = (f"node {node!a}: {error}",)
 
 
 def refusal(

@@ -4,37 +4,50 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _core, _cuda_execute, _foreign
+from . import _arrays, _core, _cuda_execute, _foreign, _op_nodes
 from ._arrays import Operand
 from ._cuda_tensor import CudaView
 from ._errors import PoolkitError, refusal
-from ._types import Options, Shape
+from ._types import InputShape, Options, Shape
+from ._value import Value
 
 _SCALARS = (int, float, complex, np.generic)
 
 
 def call(
     op: str,
-    shape: Shape,
+    shape: InputShape,
     dtype: str,
     options: Options,
     inputs: list[Operand],
     out: Any,
+    name: str | None,
     check: object = True,
     other_shape: Shape | None = None,
 ) -> Any:
-    """Plans a problem and runs it once."""
+    """Plans a problem and runs it once. If any argument is a value of a graph, adds a node."""
     try:
-        return execute(_core.plan(op, shape, dtype, options, other_shape), inputs, out, check)
+        for operand in inputs:
+            if type(operand.array) is Value:
+                break
+        else:
+            return execute(_core.plan(op, shape, dtype, options, other_shape), inputs, out, check)
     except PoolkitError as error:
-        # The library knows some types only by their size, which the caller would not recognize.
-        own_names = {
-            operand.dtype: str(operand.source.dtype)
-            for operand in inputs
-            if operand.dtype.startswith("bytes") and hasattr(operand.source, "dtype")
-        }
-        error.args = (" ".join(own_names.get(word, word) for word in str(error).split(" ")),)
-        raise
+        # Planning refuses a value as a shape or an option, so arrays need not wait for that search.
+        if _op_nodes.graph_of(shape, options, inputs) is None:
+            _name_dtypes(error, inputs)
+            raise
+    return _op_nodes.add_op(op, shape, dtype, options, inputs, out, check, name)
+
+
+def _name_dtypes(error: PoolkitError, inputs: list[Operand]) -> None:
+    """The library knows some types only by their size, which the caller would not recognize."""
+    own_names = {
+        operand.dtype: str(operand.source.dtype)
+        for operand in inputs
+        if operand.dtype.startswith("bytes") and hasattr(operand.source, "dtype")
+    }
+    error.args = (" ".join(own_names.get(word, word) for word in str(error).split(" ")),)
 
 
 def execute(plan: _core.Plan, inputs: list[Operand], out: Any, check: object = True) -> Any:

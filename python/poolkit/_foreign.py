@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from . import _core, _cuda_libraries
 from ._cuda_tensor import CudaView
-from ._dlpack import BFLOAT_CODE, capsule_of, is_from
-from ._errors import DeviceError, UnsupportedError, refusal
+from ._dlpack import BFLOAT_CODE, capsule_of, check_fits_int32, is_from
+from ._errors import DeviceError, refusal
 
 _HOST_DEVICES = (1, 3, 11)  # The CPU, and memory pinned for CUDA or ROCm.
 _CUDA_DEVICES = (2, 13)  # A device's own memory, and managed memory.
@@ -63,8 +63,8 @@ def wrap_like(op: str, model: Any, array: NDArray[Any], code: int) -> Any:
     if hasattr(model, "__array_namespace__"):
         result = model.__array_namespace__().from_dlpack(_core.export_dlpack(array, code))
         # Unless told otherwise, JAX cuts int64 to int32.
-        if array.dtype == np.int64 and result.dtype == np.int32 and array.max(initial=0) >= 2**31:
-            raise refusal(op, "indices", "need int64, which is switched off", UnsupportedError)
+        if array.dtype == np.int64 and result.dtype == np.int32:
+            check_fits_int32(op, array)
         return result
     if code == BFLOAT_CODE:
         import ml_dtypes  # noqa: PLC0415 - optional, and NumPy has no bfloat16 without it.

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ._arrays import Operand, read
 from ._errors import copying, refusal, shown
+from ._value import Value
 
 _PLAIN = (int, float, list, tuple, range)
 
@@ -50,6 +51,7 @@ def read_boxes(op: str, value: Any) -> Operand:
 def read_box_indices(op: str, value: Any, boxes: Operand) -> Operand:
     """As `read_indices`, but one int is the sample of every box."""
     indices = read_indices(op, "box_indices", value)
-    if not isinstance(value, int | np.integer):
+    # A graph takes one index for all, since it may not know how many boxes there are.
+    if not isinstance(value, int | np.integer) or type(boxes.array) is Value:
         return indices
     return indices._replace(array=np.broadcast_to(indices.array, boxes.array.shape[:1]))

@@ -10,6 +10,7 @@ from ._boxes import shape_refusal
 from ._errors import InvalidArgumentError, refusal
 from ._execute import execute, reads_only_shape
 from ._types import Shape
+from ._value import Value
 
 _PLAIN = (int, float, complex, list, tuple, range, np.integer)
 
@@ -90,13 +91,13 @@ class Plan:
             )
         inputs: list[Operand] = []
         for name, value in zip(names, arrays, strict=True):
-            if type(value) is not np.ndarray and isinstance(value, _PLAIN):
-                inputs.append(self._read_plain(name, value, inputs, indices is not None))
-            else:
+            if type(value) is np.ndarray:
                 inputs.append(read(op, name, value))
+            else:
+                inputs.append(self._read_other(name, value, inputs, indices is not None))
         if indices is None:
             return execute(self._native, inputs, out, check)
-        inputs.append(_lists.read_indices(op, "indices", indices))
+        inputs.append(self._read_other("indices", indices, inputs, True))
         try:
             return execute(self._native, inputs, out, check)
         except InvalidArgumentError as error:
@@ -105,11 +106,18 @@ class Plan:
         complaint = "apply only to max_pool_grad and the other gradients of ops that return them"
         raise refusal(op, "indices", complaint)
 
-    def _read_plain(
+    def _read_other(
         self, name: str, value: Any, earlier: list[Operand], has_indices: bool
     ) -> Operand:
-        """Takes the numbers and lists that the op's function takes for that argument."""
+        """Also takes the numbers and lists that the op's function takes for that argument."""
         op = self.op
+        if type(value) is Value:
+            complaint = (
+                f"is a value of a graph, which a plan cannot take. Call poolkit.{op} with it"
+            )
+            raise refusal(op, name, complaint)
+        if not isinstance(value, _PLAIN):
+            return read(op, name, value)
         if name == "indices":
             return _lists.read_indices(op, name, value)
         if name == "boxes":

@@ -3,59 +3,63 @@
 from typing import Any, Literal, SupportsFloat, SupportsIndex, overload
 
 from ._calls import apply, window_options
-from ._types import Array, Padding, PerAxis
+from ._types import Array, Extents, Padding
 
 
 @overload
 def max_pool(
     x: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[False] = False,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array: ...
 @overload
 def max_pool(
     x: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[True],
     out: tuple[Array, Any] | None = None,
+    name: str | None = None,
 ) -> tuple[Array, Any]: ...
 @overload
 def max_pool(
     x: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool,
     out: Array | tuple[Array, Any] | None = None,
+    name: str | None = None,
 ) -> Array | tuple[Array, Any]: ...
 def max_pool(
     x: Any,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
     out: Any = None,
+    name: str | None = None,
 ) -> Any:
     """The largest value of each window.
 
@@ -75,6 +79,7 @@ def max_pool(
             maximum. Indices are int64, row-major over the spatial axes of one plane, and -1 for a
             window with no real cell.
         out: Where to write the result; a pair with `return_indices`.
+        name: The node's name, in a graph.
 
     Returns:
         An array of the kind, dtype and memory order of `x`; with `return_indices`, it and the
@@ -91,59 +96,63 @@ def max_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["return_indices"] = return_indices
-    return apply("max_pool", x, options, out)
+    return apply("max_pool", x, options, out, name)
 
 
 @overload
 def min_pool(
     x: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[False] = False,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array: ...
 @overload
 def min_pool(
     x: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[True],
     out: tuple[Array, Any] | None = None,
+    name: str | None = None,
 ) -> tuple[Array, Any]: ...
 @overload
 def min_pool(
     x: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool,
     out: Array | tuple[Array, Any] | None = None,
+    name: str | None = None,
 ) -> Array | tuple[Array, Any]: ...
 def min_pool(
     x: Any,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
     out: Any = None,
+    name: str | None = None,
 ) -> Any:
     """The smallest value of each window, with the arguments of `max_pool`.
 
@@ -157,21 +166,22 @@ def min_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["return_indices"] = return_indices
-    return apply("min_pool", x, options, out)
+    return apply("min_pool", x, options, out, name)
 
 
 def avg_pool(
     x: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     count_include_pad: bool = False,
     divisor: SupportsIndex | None = None,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The mean of each window's real cells, or 0 if it has none. Integers round half away from 0.
 
@@ -189,20 +199,21 @@ def avg_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options.update(count_include_pad=count_include_pad, divisor=divisor)
-    return apply("avg_pool", x, options, out)
+    return apply("avg_pool", x, options, out, name)
 
 
 def lp_pool(
     x: Array,
     p: SupportsFloat,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The p-th root of the sum of abs(x) ** p over each window's real cells.
 
@@ -219,4 +230,4 @@ def lp_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["p"] = p
-    return apply("lp_pool", x, options, out)
+    return apply("lp_pool", x, options, out, name)

@@ -3,22 +3,23 @@
 from typing import Any, SupportsFloat, SupportsIndex
 
 from ._calls import apply_backward, apply_to_pair, apply_to_winners, window_options
-from ._types import Array, Padding, PerAxis, Shape
+from ._types import Array, Extents, InputShape, Padding, Shape
 
 
 def max_pool_grad(
     x: Array | Shape,
     dy: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     indices: Any = None,
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `max_pool`: each element of `dy` goes to its window's winner alone.
 
@@ -36,22 +37,23 @@ def max_pool_grad(
         array([0., 7., 8., 0.])
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
-    return apply_to_winners("max_pool_grad", x, dy, indices, options, check, out)
+    return apply_to_winners("max_pool_grad", x, dy, indices, options, check, out, name)
 
 
 def min_pool_grad(
     x: Array | Shape,
     dy: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     indices: Any = None,
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `min_pool`, with the arguments of `max_pool_grad`.
 
@@ -61,20 +63,21 @@ def min_pool_grad(
         array([0., 7., 8., 0.])
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
-    return apply_to_winners("min_pool_grad", x, dy, indices, options, check, out)
+    return apply_to_winners("min_pool_grad", x, dy, indices, options, check, out, name)
 
 
 def max_pool_grad_grad(
     x: Array,
     ddx: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `max_pool_grad` with respect to `dy`: `ddx` at each window's winner.
 
@@ -86,22 +89,23 @@ def max_pool_grad_grad(
         array([1., 2.])
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
-    return apply_to_pair("max_pool_grad_grad", x, "ddx", ddx, options, out)
+    return apply_to_pair("max_pool_grad_grad", x, "ddx", ddx, options, out, name)
 
 
 def avg_pool_grad(
-    input_shape: Shape,
+    input_shape: InputShape,
     dy: Array,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     count_include_pad: bool = False,
     divisor: SupportsIndex | None = None,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `avg_pool` for an input of `input_shape`.
 
@@ -115,21 +119,22 @@ def avg_pool_grad(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options.update(count_include_pad=count_include_pad, divisor=divisor)
-    return apply_backward("avg_pool_grad", input_shape, dy, options, out)
+    return apply_backward("avg_pool_grad", input_shape, dy, options, out, name)
 
 
 def lp_pool_grad(
     x: Array,
     dy: Array,
     p: SupportsFloat,
-    window: PerAxis,
-    strides: PerAxis | None = None,
+    window: Extents,
+    strides: Extents | None = None,
     padding: Padding = "valid",
     *,
     layout: str,
-    dilation: PerAxis = 1,
+    dilation: Extents = 1,
     ceil_mode: bool = False,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `lp_pool`, with its arguments. A cell that is 0 gets 0.
 
@@ -140,4 +145,4 @@ def lp_pool_grad(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["p"] = p
-    return apply_to_pair("lp_pool_grad", x, "dy", dy, options, out)
+    return apply_to_pair("lp_pool_grad", x, "dy", dy, options, out, name)

@@ -7,7 +7,13 @@ from ._types import Array
 
 
 def depth_to_space(
-    x: Array, block: SupportsIndex, *, layout: str, mode: str = "DCR", out: Array | None = None
+    x: Array,
+    block: SupportsIndex,
+    *,
+    layout: str,
+    mode: str = "DCR",
+    out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """Moves channels into blocks of `block` cells along each spatial axis. Bits move untouched.
 
@@ -19,6 +25,7 @@ def depth_to_space(
         mode: How the channel index is made up: "DCR" is (offsets, channel), as in TensorFlow, and
             "CRD" is (channel, offsets), as in PyTorch's `pixel_shuffle`.
         out: Where to write the result.
+        name: The node's name, in a graph.
 
     Returns:
         An array of the kind, dtype and memory order of `x`.
@@ -31,11 +38,17 @@ def depth_to_space(
         >>> poolkit.depth_to_space(np.array([[1, 2], [3, 4]]), 2, layout="CW")
         array([[1, 3, 2, 4]])
     """
-    return apply("depth_to_space", x, {"layout": layout, "block": block, "mode": mode}, out)
+    return apply("depth_to_space", x, {"layout": layout, "block": block, "mode": mode}, out, name)
 
 
 def space_to_depth(
-    x: Array, block: SupportsIndex, *, layout: str, mode: str = "DCR", out: Array | None = None
+    x: Array,
+    block: SupportsIndex,
+    *,
+    layout: str,
+    mode: str = "DCR",
+    out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The inverse of `depth_to_space`, with its arguments. Spatial extents must divide by `block`.
 
@@ -44,4 +57,4 @@ def space_to_depth(
         >>> poolkit.space_to_depth(np.array([[1, 3, 2, 4]]), 2, layout="CW").tolist()
         [[1, 2], [3, 4]]
     """
-    return apply("space_to_depth", x, {"layout": layout, "block": block, "mode": mode}, out)
+    return apply("space_to_depth", x, {"layout": layout, "block": block, "mode": mode}, out, name)

@@ -1,19 +1,20 @@
 """XLA's window ops, which have no layout: a window may lie along any axis."""
 
 from ._calls import apply, apply_to_pair
-from ._types import Array, Padding, PerAxis
+from ._types import Array, Extents, Padding
 
 
 def reduce_window(
     x: Array,
     reducer: str,
-    window: PerAxis,
-    strides: PerAxis = 1,
+    window: Extents,
+    strides: Extents = 1,
     padding: Padding = "valid",
     *,
-    base_dilation: PerAxis = 1,
-    window_dilation: PerAxis = 1,
+    base_dilation: Extents = 1,
+    window_dilation: Extents = 1,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """XLA's ReduceWindow, with the reducer's identity as its initial value.
 
@@ -26,6 +27,7 @@ def reduce_window(
         base_dilation: Spreads the cells of `x` this far apart before it is padded.
         window_dilation: The distance between a window's cells.
         out: Where to write the result.
+        name: The node's name, in a graph.
 
     Example:
         >>> import numpy as np, poolkit
@@ -40,19 +42,20 @@ def reduce_window(
         "base_dilation": base_dilation,
         "window_dilation": window_dilation,
     }
-    return apply("reduce_window", x, options, out)
+    return apply("reduce_window", x, options, out, name)
 
 
 def select_and_scatter(
     x: Array,
     source: Array,
     select: str,
-    window: PerAxis,
-    strides: PerAxis = 1,
+    window: Extents,
+    strides: Extents = 1,
     padding: Padding = "valid",
     *,
-    window_dilation: PerAxis = 1,
+    window_dilation: Extents = 1,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """XLA's SelectAndScatter: each element of `source` is added at its window's winner in `x`.
 
@@ -75,4 +78,4 @@ def select_and_scatter(
         "padding": padding,
         "window_dilation": window_dilation,
     }
-    return apply_to_pair("select_and_scatter", x, "source", source, options, out)
+    return apply_to_pair("select_and_scatter", x, "source", source, options, out, name)

@@ -1,7 +1,7 @@
 """Python scalars as operands of a given dtype."""
 
 import math
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ _BFLOAT16_DIGITS = 8
 _BFLOAT16_LOWEST_EXPONENT = -125  # Of a normal number, as frexp counts.
 
 
-def is_python_scalar(value: object) -> bool:
+def is_python_scalar(value: object) -> TypeGuard[Scalar]:
     """Some of NumPy's scalars derive from Python's, but they have a dtype of their own."""
     return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
 

@@ -23,12 +23,14 @@ def _read_pair(op: str, a: Any, b: Any) -> list[Operand]:
     ]
 
 
-def _compare(op: str, a: Any, b: Any, out: Any) -> Any:
+def _compare(op: str, a: Any, b: Any, out: Any, name: str | None) -> Any:
     first, second = inputs = _read_pair(op, a, b)
-    return call(op, first.array.shape, first.dtype, {}, inputs, out, other_shape=second.array.shape)
+    return call(
+        op, first.array.shape, first.dtype, {}, inputs, out, name, other_shape=second.array.shape
+    )
 
 
-def equal(a: Any, b: Any, *, out: Any = None) -> Any:
+def equal(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
     """`a == b` for each element, broadcast as in NumPy. A NaN equals nothing.
 
     Args:
@@ -36,6 +38,7 @@ def equal(a: Any, b: Any, *, out: Any = None) -> Any:
         b: Likewise. Two arrays must have one dtype, and a NumPy scalar counts as an array. A Python
             scalar takes the other's dtype: a floating type rounds it to nearest.
         out: Where to write the result.
+        name: The node's name, in a graph.
 
     Returns:
         An array of bool, of the kind of the first operand that is no scalar.
@@ -49,10 +52,10 @@ def equal(a: Any, b: Any, *, out: Any = None) -> Any:
         >>> poolkit.equal(np.array([1, 2, 1], np.uint8), 1)
         array([ True, False,  True])
     """
-    return _compare("equal", a, b, out)
+    return _compare("equal", a, b, out, name)
 
 
-def greater(a: Any, b: Any, *, out: Any = None) -> Any:
+def greater(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
     """`a > b` for each element, with the arguments of `equal` but for complex numbers.
 
     Example:
@@ -60,10 +63,10 @@ def greater(a: Any, b: Any, *, out: Any = None) -> Any:
         >>> poolkit.greater(0.5, np.array([0.1, 0.9, np.nan]))
         array([ True, False, False])
     """
-    return _compare("greater", a, b, out)
+    return _compare("greater", a, b, out, name)
 
 
-def logical_and(a: Any, b: Any, *, out: Any = None) -> Any:
+def logical_and(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
     """`a and b` for each element of two arrays of bool, or scalars, broadcast as in NumPy.
 
     Example:
@@ -71,10 +74,10 @@ def logical_and(a: Any, b: Any, *, out: Any = None) -> Any:
         >>> poolkit.logical_and(np.array([[True], [False]]), np.array([True, False])).tolist()
         [[True, False], [False, False]]
     """
-    return _compare("logical_and", a, b, out)
+    return _compare("logical_and", a, b, out, name)
 
 
-def where(condition: Any, *, out: Any = None) -> Any:
+def where(condition: Any, *, out: Any = None, name: str | None = None) -> Any:
     """The coordinates of the true elements of an array of bool, in row-major order.
 
     Returns:
@@ -90,11 +93,17 @@ def where(condition: Any, *, out: Any = None) -> Any:
         data = read_scalar("where", "condition", condition, "bool")
     else:
         data = read("where", "condition", condition)
-    return call("where", data.array.shape, data.dtype, {}, [data], out)
+    return call("where", data.array.shape, data.dtype, {}, [data], out, name)
 
 
 def gather(
-    x: Array, indices: Any, axis: SupportsIndex = 0, *, check: bool = True, out: Array | None = None
+    x: Array,
+    indices: Any,
+    axis: SupportsIndex = 0,
+    *,
+    check: bool = True,
+    out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The slices of `x` along `axis` that `indices` names. Bits move untouched.
 
@@ -105,6 +114,7 @@ def gather(
         axis: A negative one counts from the end.
         check: Whether an index out of range is an error. If not, its slice is zeros.
         out: Where to write the result.
+        name: The node's name, in a graph.
 
     Example:
         >>> import numpy as np, poolkit
@@ -115,6 +125,14 @@ def gather(
     positions = read_indices("gather", "indices", indices)
     inputs, options = [data, positions], {"axis": axis}
     result: Array = call(
-        "gather", data.array.shape, data.dtype, options, inputs, out, check, positions.array.shape
+        "gather",
+        data.array.shape,
+        data.dtype,
+        options,
+        inputs,
+        out,
+        name,
+        check,
+        positions.array.shape,
     )
     return result

@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
+from ._value import Value
+
 Array = TypeVar("Array")
-"""Anything with DLPack or the buffer protocol. A plain buffer gives a NumPy result."""
+"""Anything with DLPack or the buffer protocol. A plain buffer gives a NumPy result.
+
+Or a value of a graph, and then the function adds a node.
+"""
 
 Shape: TypeAlias = Sequence[SupportsIndex]
+InputShape: TypeAlias = Shape | Value
 PerAxis: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Extents: TypeAlias = PerAxis | Value
+"""A list that a value of a graph may give instead."""
 Padding: TypeAlias = str | SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
 Scalar: TypeAlias = bool | int | float | complex
 Options: TypeAlias = dict[str, Any]

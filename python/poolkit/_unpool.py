@@ -5,17 +5,18 @@ from typing import Any
 from ._arrays import read
 from ._execute import call
 from ._lists import read_indices
-from ._types import Array, PerAxis, Shape
+from ._types import Array, Extents, InputShape
 
 
 def max_unpool(
     y: Array,
     indices: Any,
-    output_size: PerAxis,
+    output_size: Extents,
     *,
     layout: str,
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """Planes of zeros, with the elements of `y` at `indices`. Of repeated indices the last wins.
 
@@ -26,6 +27,7 @@ def max_unpool(
         layout: One letter per axis, such as "NCHW" or "NHWC".
         check: Whether an index out of range is an error. If not, it is skipped.
         out: Where to write the result.
+        name: The node's name, in a graph.
 
     Example:
         >>> import numpy as np, poolkit
@@ -36,19 +38,20 @@ def max_unpool(
     data = read(op, "y", y)
     options = {"layout": layout, "output_size": output_size}
     inputs = [data, read_indices(op, "indices", indices)]
-    result: Array = call(op, data.array.shape, data.dtype, options, inputs, out, check)
+    result: Array = call(op, data.array.shape, data.dtype, options, inputs, out, name, check)
     return result
 
 
 def max_unpool_grad(
-    input_shape: Shape,
+    input_shape: InputShape,
     dy: Array,
     indices: Any,
-    output_size: PerAxis,
+    output_size: Extents,
     *,
     layout: str,
     check: bool = True,
     out: Array | None = None,
+    name: str | None = None,
 ) -> Array:
     """The gradient of `max_unpool` for a `y` of `input_shape`: `dy` at `indices`.
 
@@ -63,5 +66,5 @@ def max_unpool_grad(
     gradient = read(op, "dy", dy)
     options = {"layout": layout, "output_size": output_size}
     inputs = [gradient, read_indices(op, "indices", indices)]
-    result: Array = call(op, input_shape, gradient.dtype, options, inputs, out, check)
+    result: Array = call(op, input_shape, gradient.dtype, options, inputs, out, name, check)
     return result

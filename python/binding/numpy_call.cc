@@ -1,0 +1,83 @@
+#include "numpy_call.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+
+namespace nb = nanobind;
+
+namespace poolkit::python {
+namespace {
+
+nb::object interned(const char* text) {
+  nb::object result = nb::steal(PyUnicode_InternFromString(text));
+  if (!result.is_valid()) throw nb::python_error();
+  return result;
+}
+
+bool numpy_has(DType dtype) { return dtype != DType::bfloat16 && dtype < DType::bytes1; }
+
+}  // namespace
+
+NumpyCallReader::NumpyCallReader(Graph graph)
+    : graph_(std::move(graph)),
+      value_type_(nb::module_::import_("poolkit._value").attr("Value")),
+      array_type_(nb::module_::import_("numpy").attr("ndarray")),
+      dtype_names_(nb::module_::import_("poolkit._dtypes").attr("NAMES")),
+      native_attribute_(interned("_native")),
+      dtype_attribute_(interned("dtype")) {}
+
+std::optional<Value> NumpyCallReader::value(nb::handle key) const {
+  if (key.type().is(value_type_)) return nb::cast<Value>(nb::getattr(key, native_attribute_));
+  std::string_view name;
+  if (!nb::try_cast(key, name)) return {};
+  const Result<Value> found = graph_.find(name);
+  return found.ok() ? std::optional(*found) : std::nullopt;
+}
+
+std::optional<TensorView> NumpyCallReader::view(nb::handle array, Buffers& buffers) const {
+  if (!array.type().is(array_type_)) return {};
+  const nb::handle name =
+      PyDict_GetItem(dtype_names_.ptr(), nb::getattr(array, dtype_attribute_).ptr());
+  if (!name.is_valid()) return {};
+  return buffers.aligned_view(array, parse_dtype(nb::cast<std::string_view>(name)).value());
+}
+
+std::optional<std::vector<Input>> NumpyCallReader::fetches(nb::handle given) const {
+  std::vector<Input> values;
+  const auto take = [&](const std::optional<Value>& found) {
+    if (!found || !numpy_has(found->dtype())) return false;
+    values.emplace_back(*found);
+    return true;
+  };
+  if (given.is_none()) {
+    const auto take_output = [&](const auto& output) { return take(output.second); };
+    if (!std::ranges::all_of(graph_.outputs(), take_output) || values.empty()) return {};
+  } else if (PyList_CheckExact(given.ptr())) {
+    for (const nb::handle key : nb::borrow<nb::list>(given)) {
+      if (!take(value(key))) return {};
+    }
+  } else if (!take(value(given))) {
+    return {};
+  }
+  return values;
+}
+
+std::optional<std::vector<Feed>> NumpyCallReader::feeds(nb::handle given, Buffers& buffers) const {
+  std::vector<Feed> result;
+  if (given.is_none()) return result;
+  if (!PyDict_CheckExact(given.ptr())) return {};
+  const auto entries = nb::borrow<nb::dict>(given);
+  result.reserve(entries.size());
+  for (const auto [key, array] : entries) {
+    const std::optional<Value> placeholder = value(key);
+    std::optional<TensorView> tensor = placeholder ? view(array, buffers) : std::nullopt;
+    if (!tensor) return {};
+    result.push_back(
+        {*placeholder,
+         {tensor->data, tensor->dtype, std::move(tensor->shape), std::move(tensor->strides)}});
+  }
+  return result;
+}
+
+}  // namespace poolkit::python

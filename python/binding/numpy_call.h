@@ -1,0 +1,37 @@
+// The arguments of the usual run, read without any Python code, which would take longer than a
+// small graph does. Whatever is declined here, mistakes too, is left to _session.py.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <vector>
+
+#include "arrays.h"
+#include "poolkit/session.h"
+
+namespace poolkit::python {
+
+class NumpyCallReader {
+ public:
+  explicit NumpyCallReader(Graph graph);
+
+  /// From a value or name, a list of them, or None. NumPy must have their dtypes.
+  std::optional<std::vector<Input>> fetches(nanobind::handle given) const;
+  /// From None, or a dict of NumPy arrays that can be used in place.
+  std::optional<std::vector<Feed>> feeds(nanobind::handle given, Buffers& buffers) const;
+
+ private:
+  std::optional<Value> value(nanobind::handle key) const;
+  std::optional<TensorView> view(nanobind::handle array, Buffers& buffers) const;
+
+  Graph graph_;
+  nanobind::object value_type_;
+  nanobind::object array_type_;
+  nanobind::object dtype_names_;
+  // Interned, so that looking them up hashes nothing.
+  nanobind::object native_attribute_;
+  nanobind::object dtype_attribute_;
+};
+
+}  // namespace poolkit::python
