@@ -1,6 +1,7 @@
 """The examples in docstrings and in the manual are run."""
 
 import doctest
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -9,16 +10,19 @@ import poolkit
 
 ROOT = Path(__file__).parents[2]
 FUNCTIONS = [name for name in poolkit.__all__ if name.islower() and "threads" not in name]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [*FUNCTIONS, "slice", "Graph", "Graph.user_node", "Session"])
 def test_docstring_example(name):
-    (test,) = doctest.DocTestFinder().find(getattr(poolkit, name), name)
+    (test,) = doctest.DocTestFinder(recurse=False).find(attrgetter(name)(poolkit), name)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert (failed, attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", [str(page.relative_to(ROOT)) for page in PAGES if "```pycon" in page.read_text()]
+)
 def test_manual_examples(page):
     text = (ROOT / page).read_text().replace("```", "")
     failed, attempted = doctest.DocTestRunner().run(

@@ -209,6 +209,7 @@ _Names = types.SimpleNamespace
 MODULES = {
     "torch": _Names(
         Tensor=TorchTensor,
+        from_dlpack=TorchTensor.from_dlpack,
         empty=lambda shape, **options: _torch_empty_strided(shape, None, **options),
         empty_strided=_torch_empty_strided,
         autograd=_Names(graph=_Names(increment_version=_count_write)),
@@ -221,6 +222,7 @@ MODULES = {
     ),
     "cupy": _Names(
         ndarray=CuPyArray,
+        from_dlpack=CuPyArray.from_dlpack,
         empty=CuPyArray.empty,
         cuda=_Names(
             Device=runtime.on_device, get_current_stream=lambda: _Names(ptr=CuPyArray.stream)

@@ -1,0 +1,275 @@
+"""Fetches, feeds, results, threads and explanations."""
+
+import multiprocessing
+import sys
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import poolkit
+from poolkit import Graph, InvalidArgumentError, Session
+from poolkit._dtypes import NAMES
+from test_every_op import Tensor
+
+X = np.array([[1, 5, 2, 4]], np.float32)
+
+# The binding reads a dict of NumPy arrays itself, and leaves any other mapping to Python.
+both_ways = pytest.mark.parametrize("mapping", [dict, types.MappingProxyType])
+
+
+@pytest.fixture
+def g():
+    graph = Graph()
+    x = graph.placeholder("float32", [None, 4], "x")
+    graph.add_output(poolkit.max_pool(x, 2, layout="NW", name="pool"), "y")
+    graph.add_output(poolkit.shape_of(x), "shape")
+    return graph
+
+
+@both_ways
+def test_the_forms_of_fetches(g, mapping):
+    session, feeds = Session(g), mapping({"x": X})
+
+    def lists(fetches):
+        results = session.run(fetches, feeds)
+        assert type(results) is list
+        return [result.tolist() for result in results]
+
+    assert session.run(g["pool"], mapping({g["x"]: X})).tolist() == [[5, 4]]
+    assert session.run("y", feeds).tolist() == [[5, 4]]
+    assert lists(None) == lists(["pool", g["shape"]]) == lists(("y", "shape")) == [[[5, 4]], [1, 4]]
+    assert lists([]) == []
+
+
+@both_ways
+def test_results_share_no_memory(g, mapping):
+    session = Session(g)
+    results = session.run(["x", "y", "y"], mapping({"x": X}))
+    session.run(["x", "y", "y"], mapping({"x": -X}))
+    session.close()
+    assert [r.tolist() for r in results] == [X.tolist(), [[5, 4]], [[5, 4]]]
+    assert all(r.flags.writeable and r.flags.c_contiguous for r in results)
+    assert not np.shares_memory(results[0], X)
+    assert not np.shares_memory(results[1], results[2])
+
+
+@both_ways
+@pytest.mark.parametrize("dtype", [*NAMES, ml_dtypes.bfloat16, "S4", "S16", "M8[s]"], ids=str)
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
+def test_every_dtype_comes_back(mapping, dtype, shape):
+    array = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
+    x = Graph().placeholder(array.dtype, shape)
+    result = Session(x.graph).run(poolkit.transpose(x), mapping({x: array}))
+    assert type(result) is np.ndarray
+    assert_array_equal(result, array.T, strict=True)
+
+
+def misaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+def field_of_records(array):
+    records = np.zeros(array.shape, [("value", array.dtype), ("flag", "u1")])
+    records["value"] = array
+    return records["value"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda a: a[:, ::-1].copy()[:, ::-1],
+        lambda a: np.broadcast_to(a, a.shape),
+        lambda a: a.astype(">f4"),
+        lambda a: a.astype(int).tolist(),
+        misaligned,
+        field_of_records,
+        memoryview,
+        list,
+    ],
+)
+def test_the_forms_of_a_feed(g, form):
+    assert_array_equal(Session(g).run("y", {"x": form(X)}), np.float32([[5, 4]]), strict=True)
+
+
+def test_an_empty_list_is_an_empty_batch(g):
+    assert Session(g).run("y", {"x": []}).shape == (0, 2)
+
+
+def test_results_are_of_the_first_arrays_kind(g):
+    limit = g.placeholder("float32", [])
+    fetches = ["y", poolkit.greater(g["y"], limit)]
+    y, above = Session(g).run(fetches, {limit: 4.5, "x": Tensor(X)})
+    assert (y.data.tolist(), above.data.tolist()) == ([[5, 4]], [[True, False]])
+    assert type(Session(g).run("y", {limit: np.float32(1), "x": Tensor(X)})) is np.ndarray
+
+
+@both_ways
+def test_many_feeds(mapping):
+    g = Graph()
+    feeds = {g.placeholder("int64", [1]): np.array([n]) for n in range(100)}
+    counts = [sys.getrefcount(array) for array in feeds.values()]
+    assert Session(g).run(poolkit.concat(g.inputs), mapping(feeds)).tolist() == list(range(100))
+    assert [sys.getrefcount(array) for array in feeds.values()] == counts
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("feeds", "complaint"),
+    [
+        ({}, "fed|feed"),
+        ({"x": X.astype(np.float64)}, "must have dtype float32 but has dtype float64"),
+        ({"x": X[0]}, r"must have shape \[\?, 4\] but has shape \[4\]"),
+        ({"x": X[:, :3]}, "must have shape"),
+        ({"x": [[1e39] * 4]}, "must be a value that float32 can hold"),
+        ({"x": [[1], [2, 3]]}, "regular lists"),
+        ({"x": None}, "must offer DLPack"),
+        ({"x": np.ma.masked_array(X)}, "masked array"),
+        ({"x": Graph().constant(X)}, "is a value of a graph"),
+    ],
+)
+def test_a_wrong_feed_names_its_placeholder_and_spoils_no_later_run(g, mapping, feeds, complaint):
+    session = Session(g)
+    with pytest.raises(InvalidArgumentError, match=f"^node 'x': .*({complaint})") as caught:
+        session.run("y", mapping(feeds))
+    assert caught.value.node == "x"
+    assert session.run("y", {"x": X}).tolist() == [[5, 4]]
+
+
+@pytest.mark.parametrize(
+    ("fetches", "feeds", "message"),
+    [
+        ("z", {"x": X}, "fetches name 'z', which the graph lacks"),
+        ("y", {"z": X}, "feeds name 'z', which the graph lacks"),
+        (3, {"x": X}, "fetches must be given by values or their names"),
+        ([["y"]], {"x": X}, "fetches must be given by values or their names"),
+        ("y", {3: X}, "feeds must be given by values or their names"),
+        ("y", [X], "feeds must map placeholders to arrays"),
+        ("y", {"x": X, "pool": X[:, :2]}, "placeholder"),
+        (Graph().constant(1), {}, "is of another"),
+    ],
+)
+def test_wrong_runs(g, fetches, feeds, message):
+    for method in (Session(g).run, Session(g).explain):
+        with pytest.raises(InvalidArgumentError, match=message):
+            method(fetches, feeds)
+
+
+def test_a_graph_without_outputs_needs_fetches():
+    with pytest.raises(InvalidArgumentError, match="the graph lists no outputs"):
+        Session(Graph()).run()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"inter_op_threads": -1},
+        {"inter_op_threads": 1.5},
+        {"intra_op_threads": 2**40},
+        {"cache_size": -1},
+        {"rewrite": "no"},
+        {"device": "gpu"},
+        {"graph": None},
+    ],
+)
+def test_wrong_options(g, options):
+    with pytest.raises(InvalidArgumentError) as caught:
+        Session(**{"graph": g, **options})
+    assert [caught.value.argument] == list(options)
+
+
+def test_a_closed_session_says_so(g):
+    with Session(g) as session:
+        assert session.graph is g
+    for method in (session.run, session.explain, session.statistics):
+        with pytest.raises(InvalidArgumentError, match="the session is closed"):
+            method()
+
+
+def test_a_result_too_large_is_a_memory_error_that_names_its_node():
+    y = Graph().placeholder("float64", [1, 1])
+    huge = poolkit.max_unpool(y, [[0]], 2**55, layout="NW", name="huge")
+    with pytest.raises(MemoryError, match="node 'huge'") as caught:
+        Session(y.graph).run(huge, {y: [[1]]})
+    assert caught.value.node == "huge"
+
+
+def test_the_cache_is_bounded(g):
+    session = Session(g, cache_size=2)
+    for batch in (1, 1, 2, 3, 3, 1):
+        session.run("y", {"x": np.zeros((batch, 4), np.float32)})
+    statistics = session.statistics()
+    assert (statistics.cached_programs, statistics.cache_hits, statistics.cache_misses) == (2, 2, 4)
+
+
+def test_threads_run_one_session(g):
+    session = Session(g, inter_op_threads=2, cache_size=3)
+
+    def is_right(number):
+        batch = np.repeat(X * number, number % 7, axis=0)
+        return np.array_equal(session.run("y", {"x": batch}), batch[:, 1::2])
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(is_right, range(500)))
+
+
+def test_the_gil_is_released():
+    """With switching put off, the other thread can only run if a run lets go of the GIL."""
+    x = Graph().placeholder("float32", [512, 512])
+    y, session = poolkit.avg_pool(x, 7, 1, layout="HW"), Session(x.graph)
+    feeds, gate, passed = {x: np.zeros(x.shape, np.float32)}, threading.Lock(), []
+    gate.acquire()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other = threading.Thread(target=lambda: passed.append(gate.acquire()))
+        other.start()
+        gate.release()
+        ran_meanwhile = any(session.run(y, feeds) is None or passed for _ in range(5000))
+    finally:
+        sys.setswitchinterval(interval)
+    other.join()
+    assert ran_meanwhile
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_run_its_parents_session():
+    x = Graph().placeholder("float32", [512, 512])
+    ys = [poolkit.avg_pool(x, window, 1, layout="HW") for window in (3, 5, 7)]
+    session = Session(x.graph, inter_op_threads=3, intra_op_threads=2)
+
+    def check():
+        assert all((y == 1).all() for y in session.run(ys, {x: np.ones(x.shape, np.float32)}))
+
+    check()
+    child = multiprocessing.get_context("fork").Process(target=check, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("rewrite", [False, True])
+def test_explain(rewrite, tmp_path):
+    x = Graph().placeholder("float32", [None, 32, 32], "heat")
+    peaks = poolkit.where(poolkit.equal(poolkit.max_pool(x, 3, 1, "same", layout="NHW"), x))
+    session, heat = Session(x.graph, rewrite=rewrite), np.zeros((2, 32, 32), np.float32)
+    found = session.explain(peaks, {x: heat})
+    first, last = found.nodes[0], found.nodes[-1]
+    assert (first.name, first.op, first.outputs) == (
+        "heat",
+        "placeholder",
+        (("float32", heat.shape),),
+    )
+    assert last.outputs == (("int64", (None, 3)),)
+    assert last.inputs == (len(found.nodes) - 2,)
+    assert [entry.partition(":")[0] for entry in found.rewrites] == ["peaks"] * rewrite
+    assert (found.peak_bytes < heat.size) == rewrite
+    assert found.has_unknown_sizes
+    assert all(node.name in str(found) for node in found.nodes)
+    assert found.to_graphviz().startswith("digraph")
+    assert found.to_graphviz(tmp_path / "a.dot") == (tmp_path / "a.dot").read_text()
+    assert session.explain(peaks).nodes[0].outputs == (("float32", (None, 32, 32)),)
