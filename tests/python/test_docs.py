@@ -10,7 +10,6 @@ import poolkit
 
 ROOT = Path(__file__).parents[2]
 FUNCTIONS = [name for name in poolkit.__all__ if name.islower() and "threads" not in name]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("name", [*FUNCTIONS, "slice", "Graph", "Graph.user_node", "Session"])
@@ -20,9 +19,7 @@ def test_docstring_example(name):
     assert (failed, attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize(
-    "page", [str(page.relative_to(ROOT)) for page in PAGES if "```pycon" in page.read_text()]
-)
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/graphs.md"])
 def test_manual_examples(page):
     text = (ROOT / page).read_text().replace("```", "")
     failed, attempted = doctest.DocTestRunner().run(
