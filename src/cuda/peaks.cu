@@ -21,6 +21,7 @@ class MarkPeaks {
  public:
   static constexpr std::string_view kName = "mark_peaks";
   static constexpr int kThreads = 256;
+  static constexpr int kResidentBlocks = sizeof(Index) == 4 ? 6 : 3;
 
   MarkPeaks(const PeakGeometry& geometry, const void* x, const void* threshold, uint32_t* bits)
       : code_(geometry.dtype, false),
