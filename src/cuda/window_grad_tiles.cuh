@@ -41,6 +41,8 @@ template <class T, int kLanes, class Shape>
 struct WinnerTiles {
   static constexpr std::string_view kName = "winner_tiles";
   static constexpr int kThreads = 256;
+  // A run of single lanes holds up to 27 cells at once.
+  static constexpr int kResidentBlocks = kLanes == 1 ? 4 : 0;
   static constexpr int kWindow = Shape::kWindow;
   static constexpr int kStride = Shape::kStride;
   static constexpr int kEarlier = Shape::kEarlier;
