@@ -19,6 +19,7 @@ SAMPLE_SECONDS = 0.02
 def prepare_process() -> None:
     """One processor, and an allocator that keeps freed memory, so that no peer pays page faults."""
     os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # Or its notes land between a table's rows.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     poolkit.set_num_threads(1)
     m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
