@@ -75,6 +75,10 @@ def test_a_real_network_has_all_its_other_ops_listed():
     ("text", "reason"),
     [
         ("(float[] x) => (y) { y = Identity(x) }", "input 'x': its rank is unknown"),
+        ("(float[1,1,1,1,1,1,1,1,1] x) => (y) { y = Identity(x) }", "at most 8 axes"),
+        ("(float[6] x, int64[9] s) => (y) { y = Reshape(x, s) }", "at most 8 axes"),
+        ("(float[6] x, int64[8] s) => (y) { y = Unsqueeze(x, s) }", "at most 8 axes"),
+        ("(int64[1,1,1,1,1] x) => (y) { y = Gather(x, x) }", "at most 8 axes"),
         ("(string[2] x) => (y) { y = Equal(x, x) }", "no element type string"),
         ("(seq(float[2]) x) => (y) { y = Identity(x) }", "no sequence"),
         ('() => (y) { y = Constant<value_string = "a">() }', "no element type string"),

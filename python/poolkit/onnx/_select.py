@@ -10,6 +10,7 @@ from .. import Value
 from .._errors import InvalidArgumentError
 from ._node import Node, axis_in
 from ._tensor import Array
+from ._types import check_rank
 
 
 def _operands(node: Node) -> tuple[Value, Value]:
@@ -61,4 +62,5 @@ def _indices_from_start(node: Node, x: Value, axis: int) -> Value:
 def gather(node: Node) -> Value:
     x = node.value(0)
     axis = axis_in("axis", node.attributes["axis"], x.ndim)
+    check_rank(x.ndim - 1 + node.value(1).ndim)
     return poolkit.gather(x, _indices_from_start(node, x, axis), axis)

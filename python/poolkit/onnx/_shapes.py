@@ -12,6 +12,7 @@ from .. import Value
 from .._errors import InvalidArgumentError, UnsupportedError
 from ._node import Node, distinct_axes, length_of
 from ._tensor import Array
+from ._types import check_rank
 
 
 def reshaped(x: Value, known: Sequence[int | None], whole: Callable[[], Value]) -> Value:
@@ -80,12 +81,13 @@ def _spread(items: Sequence[Any], axes: list[int], filler: Any) -> list[Any]:
 def unsqueeze(node: Node) -> Value:
     x, axes = node.value(0), node.integers("axes", 1)
     assert axes is not None, "The schema requires them."
+    check_rank(rank := x.ndim + length_of("axes", axes))
     if not isinstance(axes, Value):
         return _rearranged(x, _spread(range(x.ndim), axes, None))
     shape = node.computed(
         lambda extents, found: _spread(extents, found, 1),
         [poolkit.shape_of(x), axes],
-        [x.ndim + length_of("axes", axes)],
+        [rank],
     )
     return poolkit.reshape(x, shape)
 
@@ -107,7 +109,7 @@ def reshape(node: Node) -> Value:
     x, shape = node.value(0), node.integers("shape", 1)
     if shape is None:
         raise InvalidArgumentError("the attribute shape is missing")
-    length_of("shape", shape)
+    check_rank(length_of("shape", shape))
     return poolkit.reshape(x, shape, zero_keeps=zero_keeps)
 
 

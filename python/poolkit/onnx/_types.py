@@ -10,6 +10,7 @@ from .._errors import InvalidArgumentError, UnsupportedError
 
 Extents = tuple[int | None, ...]
 
+_MOST_AXES = 8
 _ELEMENTS = onnx.TensorProto.DataType
 _DTYPES = {onnx.helper.np_dtype_to_tensor_dtype(dtype): name for dtype, name in NAMES.items()}
 _DTYPES[onnx.TensorProto.BFLOAT16] = "bfloat16"
@@ -40,10 +41,17 @@ def declared_dtype(declared: Any) -> str:
     return dtype_of(declared.tensor_type.elem_type)
 
 
+def check_rank(rank: int) -> None:
+    """To the graph such a rank is invalid, but here the model is sound and belongs in the list."""
+    if rank > _MOST_AXES:
+        raise UnsupportedError(f"tensors have at most {_MOST_AXES} axes, and this has {rank}")
+
+
 def declared_shape(declared: Any) -> Extents:
     """The shape in a TypeProto. Some exporters write -1 for an unknown extent."""
     if not declared.tensor_type.HasField("shape"):
         raise UnsupportedError("its rank is unknown")
+    check_rank(len(declared.tensor_type.shape.dim))
     return tuple(
         axis.dim_value if axis.HasField("dim_value") and axis.dim_value >= 0 else None
         for axis in declared.tensor_type.shape.dim
@@ -53,6 +61,7 @@ def declared_shape(declared: Any) -> Extents:
 def array_of(tensor: Any) -> NDArray[Any]:
     """The contents of a TensorProto."""
     dtype_of(tensor.data_type)
+    check_rank(len(tensor.dims))
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
         # The onnx package would look for the file in the working directory.
         raise InvalidArgumentError("its data is in another file, so load the model by its path")
