@@ -96,6 +96,27 @@ def test_ceil_mode_drops_windows_that_start_in_the_last_padding():
     assert run(model, {"x": np.float32([[[1, 3, 2]]])})[0].tolist() == [[[3, 3, 2]]]
 
 
+def test_an_average_never_counts_the_overhang():
+    model = parse("""(float[1, 1, 4] x) => (y) {
+        y = AveragePool<kernel_shape = [3], strides = [2], ceil_mode = 1, count_include_pad = 1>(x)
+    }""")
+    assert check(model, {"x": np.ones((1, 1, 4), np.float32)})[0].tolist() == [[[1, 1]]]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "described", "theirs"),
+    [
+        ('auto_pad = "VALID", strides = [2], ceil_mode = 1', 3, 4),
+        ('auto_pad = "SAME_UPPER", dilations = [2]', 8, 6),
+    ],
+)
+def test_difference_onnx_runtime_strays_from_the_extents_of_auto_pad(attributes, described, theirs):
+    model = parse(f"(float[1, 1, W] x) => (y) {{ y = MaxPool<kernel_shape=[3], {attributes}>(x) }}")
+    feeds = {"x": normal(1, 1, 8)}
+    assert run(model, feeds)[0].size == described
+    assert run_onnx_runtime(model, feeds)[0].size == theirs
+
+
 @pytest.mark.parametrize("unknown", UNKNOWN)
 @pytest.mark.parametrize("output_shape", ["none", "stored", "computed"])
 def test_unpooling_undoes_pooling(output_shape, unknown):

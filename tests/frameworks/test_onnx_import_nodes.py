@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx.backend.test.case.node import collect_testcases
 
 import poolkit
-from onnx_models import run
+from onnx_models import run, run_onnx_runtime
 from poolkit.onnx._ops import OPS
 
 ELEMENTS = {
@@ -20,6 +20,9 @@ ELEMENTS = {
     )
 }
 ROUNDING_OPS = {"AveragePool", "GlobalAveragePool", "GlobalLpPool", "LpPool", "RoiAlign"}
+# In onnx 1.24 this case's divisor counts the overhang of ceil_mode. In 1.19 it did not, nor does it
+# in ONNX Runtime or PyTorch, whose models must keep their results. So ONNX Runtime judges it.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 def ops_of(case):
@@ -78,7 +81,8 @@ def test_node(case, form):
         model.CopyFrom(case.model)
         names = [entry.name for entry in model.graph.input]
         feeds = form(model.graph, dict(zip(names, map(as_array, inputs), strict=True)))
-        for ours, theirs in zip(run(model, feeds), map(as_array, outputs), strict=True):
+        expected = run_onnx_runtime(model, feeds) if case.name == DISPUTED else outputs
+        for ours, theirs in zip(run(model, feeds), map(as_array, expected), strict=True):
             assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
             if ops_of(case) & ROUNDING_OPS:
                 assert_allclose(ours, theirs, case.rtol, case.atol)
