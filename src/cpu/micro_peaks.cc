@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
+#include <type_traits>
 
 #include "core/types.h"
 #include "cpu/prefetch.h"
@@ -21,51 +23,63 @@ namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
 // Orders. Each turns a candidate's cell and a rival's into lanes that compare as the values do.
+// Types of one width share an order where they can, which halves the code.
 
 template <class T>
-struct Plain {
+struct Reals {
   using Lane = T;
   using V = hn::Vec<Full<Lane>>;
 
-  static HWY_INLINE V candidate(V cell) { return cell; }
-  static HWY_INLINE V rival(V cell) { return cell; }
-};
-
-struct Truths {
-  using Lane = uint8_t;
-  using V = hn::Vec<Full<Lane>>;
-
-  static HWY_INLINE V candidate(V cell) { return hn::Min(cell, hn::Set(Full<Lane>(), 1)); }
-  static HWY_INLINE V rival(V cell) { return candidate(cell); }
+  HWY_INLINE V candidate(V cell) const { return cell; }
+  HWY_INLINE V rival(V cell) const { return cell; }
 };
 
 // Both zeros get one key. A NaN is the lowest candidate and the highest rival.
-template <int16_t kInfinityBits>
 struct Halves {
   using Lane = int16_t;
   using V = hn::Vec<Full<Lane>>;
 
-  static HWY_INLINE V key(V bits, Lane of_nan) {
+  HWY_INLINE V key(V bits, Lane of_nan) const {
     const Full<Lane> d;
     const V magnitude = hn::And(bits, hn::Set(d, 0x7FFF));
     const V sign = hn::ShiftRight<15>(bits);
-    return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, kInfinityBits)), hn::Set(d, of_nan),
+    return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, infinity)), hn::Set(d, of_nan),
                           hn::Sub(hn::Xor(magnitude, sign), sign));
   }
-  static HWY_INLINE V candidate(V cell) { return key(cell, INT16_MIN); }
-  static HWY_INLINE V rival(V cell) { return key(cell, INT16_MAX); }
+  HWY_INLINE V candidate(V cell) const { return key(cell, INT16_MIN); }
+  HWY_INLINE V rival(V cell) const { return key(cell, INT16_MAX); }
+
+  Lane infinity;
+};
+
+// Flipping the top bit of an unsigned type makes it signed. Bools are then cut off at true.
+template <class Signed>
+struct Integers {
+  using Lane = Signed;
+  using V = hn::Vec<Full<Lane>>;
+  using Limits = std::numeric_limits<Lane>;
+
+  explicit Integers(DType dtype)
+      : flip(is_signed_integer(dtype) ? 0 : Limits::min()),
+        highest(dtype == DType::boolean ? Limits::min() + 1 : Limits::max()) {}
+
+  HWY_INLINE V candidate(V cell) const {
+    const V key = hn::Xor(cell, hn::Set(Full<Lane>(), flip));
+    return sizeof(Lane) == 1 ? hn::Min(key, hn::Set(Full<Lane>(), highest)) : key;
+  }
+  HWY_INLINE V rival(V cell) const { return candidate(cell); }
+
+  Lane flip;
+  Lane highest;
 };
 
 template <class Visit>
 HWY_INLINE void for_order(DType dtype, const Visit& visit) {
-  switch (dtype) {
-    case DType::float16: return visit(Halves<infinity_bits(DType::float16)>());
-    case DType::bfloat16: return visit(Halves<infinity_bits(DType::bfloat16)>());
-    case DType::float32: return visit(Plain<float>());
-    case DType::float64: return visit(Plain<double>());
-    case DType::boolean: return visit(Truths());
-    default: return for_integer_type(dtype, [&]<class T>(T) HWY_ATTR { visit(Plain<T>()); });
-  }
+  if (is_half(dtype)) return visit(Halves{static_cast<int16_t>(infinity_bits(dtype))});
+  if (dtype == DType::float32) return visit(Reals<float>());
+  if (dtype == DType::float64) return visit(Reals<double>());
+  for_integer_type(dtype,
+                   [&]<class T>(T) HWY_ATTR { visit(Integers<std::make_signed_t<T>>(dtype)); });
 }
 
 // Stands in for a word that crosses an end of x.
@@ -81,30 +95,69 @@ HWY_NOINLINE const Lane* copy_inside(const Strip& strip, int64_t first, Lane* sp
   return spare;
 }
 
-// A bit for each of a word's cells that beats its rival. `rival_at(lane)` gives a vector of them.
-template <class Order, bool kStrictly, class RivalAt>
-HWY_INLINE uint64_t winning_bits(const typename Order::Lane* cells, const RivalAt& rival_at) {
-  using D = Full<typename Order::Lane>;
-  static_assert(kLanes<D> <= kWordCells && std::endian::native == std::endian::little);
-  // Integers have no comparison but the strict one.
-  constexpr bool kCountsLosses = !kStrictly && std::is_integral_v<typename Order::Lane>;
-  uint64_t word = 0;
-#pragma GCC unroll 8
-  for (int64_t lane = 0; lane < kWordCells; lane += kLanes<D>) {
-    const auto candidate = Order::candidate(hn::LoadU(D(), cells + lane));
-    const auto rival = Order::rival(rival_at(lane));
-    std::array<uint8_t, sizeof word> bits{};
-    if constexpr (kCountsLosses) {
-      hn::StoreMaskBits(D(), hn::Lt(candidate, rival), bits.data());
-    } else if constexpr (kStrictly) {
-      hn::StoreMaskBits(D(), hn::Gt(candidate, rival), bits.data());
-    } else {
-      hn::StoreMaskBits(D(), hn::Ge(candidate, rival), bits.data());
+// Holds a word's cells against rivals. Gathering the verdicts into bits costs more than a
+// comparison, so they stay in vectors until asked for.
+template <class Order, bool kStrictly>
+class Candidates {
+ public:
+  using Lane = typename Order::Lane;
+  using D = Full<Lane>;
+
+  HWY_INLINE Candidates(Order order, const Lane* cells) : order_(order) {
+    for (int64_t i = 0; i < kVectors; ++i) {
+      keys_[i] = order_.candidate(hn::LoadU(D(), cells + i * kLanes<D>));
     }
-    word |= std::bit_cast<uint64_t>(bits) << lane;
   }
-  return kCountsLosses ? ~word : word;
-}
+
+  /// `rival_at(lane)` gives a vector of rivals. The first set forgets any verdicts before it.
+  template <bool kIsFirst, class RivalAt>
+  HWY_INLINE void face(const RivalAt& rival_at) {
+    for (int64_t i = 0; i < kVectors; ++i) {
+      const auto verdict = judge(keys_[i], order_.rival(rival_at(i * kLanes<D>)));
+      if constexpr (kIsFirst) {
+        verdicts_[i] = verdict;
+      } else {
+        verdicts_[i] =
+            kCountsLosses ? hn::Or(verdicts_[i], verdict) : hn::And(verdicts_[i], verdict);
+      }
+    }
+  }
+
+  /// A bit for each cell that beat all its rivals.
+  HWY_INLINE uint64_t winners() const {
+    static_assert(std::endian::native == std::endian::little);
+    uint64_t word = 0;
+    for (int64_t i = 0; i < kVectors; ++i) {
+      std::array<uint8_t, sizeof word> bytes;
+      hn::StoreMaskBits(D(), verdicts_[i], bytes.data());
+      // A load wider than that store would stall.
+      hwy::UnsignedFromSize<(kLanes<D> + 7) / 8> bits;
+      std::memcpy(&bits, bytes.data(), sizeof bits);
+      word |= uint64_t{bits} << i * kLanes<D>;
+    }
+    return kCountsLosses ? ~word : word;
+  }
+
+ private:
+  static_assert(kLanes<D> <= kWordCells);
+  static constexpr int64_t kVectors = kWordCells / kLanes<D>;
+  // Integers have no comparison but the strict one.
+  static constexpr bool kCountsLosses = !kStrictly && std::is_integral_v<Lane>;
+
+  static HWY_INLINE hn::Mask<D> judge(hn::Vec<D> key, hn::Vec<D> rival) {
+    if constexpr (kCountsLosses) {
+      return hn::Lt(key, rival);
+    } else if constexpr (kStrictly) {
+      return hn::Gt(key, rival);
+    } else {
+      return hn::Ge(key, rival);
+    }
+  }
+
+  hn::Vec<D> keys_[kVectors];
+  hn::Mask<D> verdicts_[kVectors];
+  Order order_;
+};
 
 // Reads words of x from any cell, inside it or not.
 template <class Lane>
@@ -135,7 +188,9 @@ HWY_INLINE void narrow_words(Strip& strip, const WordReader<Lane>& reader, const
     const int word = std::countr_zero(left);
     const int64_t first = strip.first + word * kWordCells;
     const Lane* cells = reader.at(first, spare);
-    Prefetcher(cells, kPrefetchDistance).fetch_lines(sizeof spare / kCacheLine);
+    Prefetcher ahead(cells, kPrefetchDistance);
+    for (size_t line = 0; line < sizeof spare / kCacheLine; ++line)
+      ahead.fetch_and_advance(kCacheLine);
     const uint64_t bits = strip.bits[word] & kept(word, first, cells);
     strip.bits[word] = bits;
     live |= uint64_t{bits != 0} << word;
@@ -144,26 +199,37 @@ HWY_INLINE void narrow_words(Strip& strip, const WordReader<Lane>& reader, const
 }
 
 template <class Order>
-HWY_NOINLINE void keep_above_as(Strip& strip, const void* floor) {
+HWY_NOINLINE void keep_above_as(Order order, Strip& strip, const void* floor) {
   using Lane = typename Order::Lane;
   const auto floors = hn::Set(Full<Lane>(), load_word<Lane>(static_cast<const std::byte*>(floor)));
   narrow_words(strip, WordReader<Lane>(strip), [&](int, int64_t, const Lane* cells) HWY_ATTR {
-    return winning_bits<Order, true>(cells, [&](int64_t) HWY_ATTR { return floors; });
+    Candidates<Order, true> candidates(order, cells);
+    candidates.template face<true>([&](int64_t) HWY_ATTR { return floors; });
+    return candidates.winners();
   });
 }
 
 template <class Order, bool kStrictly>
-HWY_NOINLINE void keep_highest_as(Strip& strip, std::span<const Neighbour> neighbours) {
+HWY_NOINLINE void keep_highest_as(Order order, Strip& strip,
+                                  std::span<const Neighbour> neighbours) {
   using Lane = typename Order::Lane;
   const WordReader<Lane> reader(strip);
   std::array<Lane, kWordCells> spare;
   narrow_words(strip, reader, [&](int word, int64_t first, const Lane* cells) HWY_ATTR {
+    const auto rivals_of = [&](const Neighbour& neighbour) HWY_ATTR {
+      return [rivals = reader.at(first + neighbour.shift, spare)](int64_t lane)
+                 HWY_ATTR { return hn::LoadU(Full<Lane>(), rivals + lane); };
+    };
+    Candidates<Order, kStrictly> candidates(order, cells);
     uint64_t beaten = 0;
-    for (const Neighbour& neighbour : neighbours) {
-      const Lane* rivals = reader.at(first + neighbour.shift, spare);
-      const auto rival_at = [&](int64_t lane)
-                                HWY_ATTR { return hn::LoadU(Full<Lane>(), rivals + lane); };
-      beaten |= neighbour.is_real[word] & ~winning_bits<Order, kStrictly>(cells, rival_at);
+    for (auto next = neighbours.begin(); next != neighbours.end();) {
+      const uint64_t is_real = next->is_real[word];
+      candidates.template face<true>(rivals_of(*next));
+      // Only a rare window is run strictly, so that is kept short rather than fast.
+      while (++next != neighbours.end() && !kStrictly && next->is_real[word] == is_real) {
+        candidates.template face<false>(rivals_of(*next));
+      }
+      beaten |= is_real & ~candidates.winners();
     }
     return ~beaten;
   });
@@ -172,12 +238,14 @@ HWY_NOINLINE void keep_highest_as(Strip& strip, std::span<const Neighbour> neigh
 }  // namespace
 
 void run_keep_above(Strip& strip, const void* floor) {
-  for_order(strip.dtype, [&]<class Order>(Order) HWY_ATTR { keep_above_as<Order>(strip, floor); });
+  for_order(strip.dtype,
+            [&]<class Order>(Order order) HWY_ATTR { keep_above_as(order, strip, floor); });
 }
 
 void run_keep_highest(Strip& strip, std::span<const Neighbour> neighbours, bool strictly) {
-  for_order(strip.dtype, [&]<class Order>(Order) HWY_ATTR {
-    (strictly ? keep_highest_as<Order, true> : keep_highest_as<Order, false>)(strip, neighbours);
+  for_order(strip.dtype, [&]<class Order>(Order order) HWY_ATTR {
+    (strictly ? keep_highest_as<Order, true> : keep_highest_as<Order, false>)(order, strip,
+                                                                              neighbours);
   });
 }
 

@@ -28,6 +28,12 @@ constexpr int kBatch = 9;
 constexpr double kBytesPerCycle = 8;
 constexpr double kComparedBytesPerCycle = 48;
 
+constexpr Neighbour kItself = [] {
+  Neighbour itself{};
+  itself.is_real.fill(kAllBits);
+  return itself;
+}();
+
 // `count` is in [1, 64].
 uint64_t lowest_bits(int64_t count) { return kAllBits >> (kWordCells - count); }
 
@@ -72,32 +78,27 @@ class Contest {
     for (int level = 0; level < axes_.size(); ++level) {
       phases_[level] = strip_.first % axes_[level].period;
     }
-    Neighbour itself;
-    itself.shift = 0;
-    itself.is_real.fill(kAllBits);
-    if (drops_nan) add(itself);
-    add_taps(0, itself);
+    if (drops_nan) batch_[waiting_++] = kItself;
+    if (!axes_.empty()) add_taps(0, kItself);
     flush();
   }
 
  private:
   // The innermost axis has the most edges, so it goes first and they are cleared least often.
   void add_taps(int level, const Neighbour& so_far) {
-    if (level == axes_.size()) {
-      if (so_far.shift != 0 || strictly_) add(so_far);
-      return;
-    }
     const PeakAxis& axis = axes_[level];
+    const bool is_last = level + 1 == axes_.size();
+    Neighbour partial;
     for (int64_t tap = 0; tap < axis.taps && strip_.live != 0; ++tap) {
-      Neighbour next{so_far.shift + axis.shift(tap), so_far.is_real};
+      const int64_t shift = so_far.shift + axis.shift(tap);
+      if (is_last && shift == 0) continue;
+      Neighbour& next = is_last ? batch_[waiting_++] : partial;
+      next.shift = shift;
+      std::copy_n(so_far.is_real.begin(), ceil_divide(count_, kWordCells), next.is_real.begin());
       clear_edges(next.is_real, count_, phases_[level], axis.period, axis.shift(tap));
-      add_taps(level + 1, next);
+      if (!is_last) add_taps(level + 1, next);
+      if (waiting_ == batch_.size()) flush();
     }
-  }
-
-  void add(const Neighbour& neighbour) {
-    batch_[waiting_++] = neighbour;
-    if (waiting_ == batch_.size()) flush();
   }
 
   void flush() {

@@ -15,6 +15,7 @@
 #include "cpu/micro_select.h"
 #include "cpu/nest_tiles.h"
 #include "cpu/permute.h"
+#include "cpu/prefetch.h"
 #include "cpu/scratch.h"
 
 namespace poolkit::cpu {
@@ -136,6 +137,7 @@ void write_rows(const Shape& shape, int64_t first, std::span<const uint16_t> pos
       }
       shift = at[kRank - 1] - position;
     }
+    Prefetcher(row + offset, kPrefetchDistance).fetch_lines(1);
 #pragma GCC unroll 8
     for (int64_t axis = 0; axis < int64_t{kRank}; ++axis) {
       row[offset + axis * column_step] = at[axis];

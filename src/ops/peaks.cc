@@ -9,7 +9,7 @@ namespace poolkit {
 namespace {
 
 // The finder reads every cell of a window, whereas a pool reduces one axis at a time.
-constexpr double kMostCellsOnCpu = 49;
+constexpr double kMostCellsOnCpu = 27;
 constexpr double kMostCellsOnCuda = 81;
 
 }  // namespace
