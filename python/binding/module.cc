@@ -12,6 +12,7 @@
 #include "arrays.h"
 #include "devices.h"
 #include "errors.h"
+#include "gil.h"
 #include "graph.h"
 #include "options.h"
 #include "poolkit/executor.h"
@@ -68,7 +69,7 @@ nb::list describe_outputs(const Plan& plan, const nb::list& inputs, uintptr_t st
   Buffers buffers;
   const ArgumentReader read(name_of(plan.problem().op));
   const auto sources = buffers.views<ConstTensorView>(inputs, read);
-  std::optional<nb::gil_scoped_release> released;
+  std::optional<GilReleased> released;
   // Only an unknown extent takes a pass over the data.
   const Shape& shape = plan.output_shape();
   if (!shape.empty() && shape[0] == kUnknownExtent) released.emplace();
@@ -92,12 +93,7 @@ void run(const Plan& plan, const nb::list& inputs, const nb::list& outputs, nb::
   Buffers buffers;
   const auto sources = buffers.views<ConstTensorView>(inputs, read);
   const auto targets = buffers.views<TensorView>(outputs, read);
-  Status status;
-  {
-    const nb::gil_scoped_release released;
-    status = plan.run(sources, targets, options);
-  }
-  check(status);
+  check(without_gil([&] { return plan.run(sources, targets, options); }));
 }
 
 nb::list op_names() {

@@ -21,10 +21,10 @@ namespace {
 
 template <class Body>
 auto in_python(const Body& body) -> decltype(body()) {
-  const nb::gil_scoped_acquire gil;
-  if (!gil) return Status(StatusCode::callback_error, "Python is shutting down");
+  if (Py_IsInitialized() == 0) return Status(StatusCode::callback_error, "Python is shutting down");
+  const GilHeld gil;
   try {
-    return body();
+    return parked_at_exit(body);
   } catch (const nb::python_error& error) {
     return status_of(error);
   }

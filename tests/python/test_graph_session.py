@@ -1,6 +1,7 @@
 """Fetches, feeds, results, threads and explanations."""
 
 import multiprocessing
+import subprocess
 import sys
 import threading
 import types
@@ -250,6 +251,27 @@ def test_a_forked_child_can_run_its_parents_session():
     child.start()
     child.join(120)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize(
+    "work", ["poolkit.max_pool(a, 2, layout='W')", "session.run(pooled)", "session.run(copies)"]
+)
+def test_python_can_exit_while_a_daemon_thread_works(work):
+    script = f"""
+import threading, numpy as np, poolkit
+g, a, started = poolkit.Graph(), np.ones(4096), threading.Event()
+pooled = poolkit.max_pool(g.constant(a), 2, layout="W")
+copies = [g.user_node(np.copy, pooled) for _ in range(4)]
+session = poolkit.Session(g, inter_op_threads=4)
+def loop():
+    while True:
+        {work}
+        started.set()
+threading.Thread(target=loop, daemon=True).start()
+started.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", script], timeout=120, check=False)
+    assert done.returncode == 0
 
 
 @pytest.mark.parametrize("rewrite", [False, True])
