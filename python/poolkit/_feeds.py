@@ -32,10 +32,10 @@ def ordered_stream(feeds: list[Operand]) -> int:
     if not views:
         return 0
     device, stream = views[0].device, views[0].stream
-    streams = {view.stream for view in views if view.device == device}
-    if any(_core.is_capturing(device, entry) for entry in streams):
-        complaint = "must not be on a stream that is being captured, since a run waits"
-        raise refusal("run", "feeds", complaint, UnsupportedError)
-    for other in streams - {stream}:
+    for other in {view.stream for view in views if view.device == device} - {stream}:
+        # The library would refuse the run too, but only after this had spoiled the capture.
+        if _core.is_capturing(device, stream) or _core.is_capturing(device, other):
+            complaint = "must not be on a stream that is being captured, since a run waits"
+            raise refusal("run", "feeds", complaint, UnsupportedError)
         _core.order_streams(device, other, stream)
     return stream

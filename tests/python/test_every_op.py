@@ -95,7 +95,7 @@ def test_a_plan_does_what_the_function_does(op):
 
 @every_op
 def test_an_unknown_option_is_answered_with_those_of_the_function(op):
-    others = {*SAMPLES[op].arrays, "input_shape", "indices", "check", "out"}
+    others = {*SAMPLES[op].arrays, "input_shape", "indices", "check", "out", "name"}
     expected = set(inspect.signature(getattr(poolkit, op)).parameters) - others
     with pytest.raises(poolkit.InvalidArgumentError, match="colour is not") as keyword:
         poolkit.plan(op, (), "float32", colour=1)

@@ -95,9 +95,11 @@ def test_a_cuda_tensor_needs_a_session_on_its_device(g):
 
 def test_a_run_is_refused_under_capture_and_leaves_it_intact(g):
     session, x = Session(g, device="cuda"), TorchTensor.of(X)
+    other = {g.placeholder("float32", X.shape): CuPyArray.of(X)}
     with runtime.capture(TorchTensor.stream) as replay:
-        with pytest.raises(poolkit.UnsupportedError, match="captured"):
-            session.run("y", {"x": x})
+        for feeds in ({"x": x}, {"x": x, **other}, {**other, "x": x}):
+            with pytest.raises(poolkit.UnsupportedError, match="captured"):
+                session.run("y", feeds)
         y = poolkit.max_pool(x, **POOL)
     replay()
     assert_array_equal(y.numpy(), Y)
