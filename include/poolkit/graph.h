@@ -63,6 +63,9 @@ class POOLKIT_API Value {
 /// A function that is given an error passes it on, so only the last result needs checking.
 using Input = Result<Value>;
 
+/// One of the values from a function that gives several, or its error.
+POOLKIT_API Result<Value> output_of(const Result<std::vector<Value>>& outputs, int index = 0);
+
 struct NodeOptions {
   /// It must be new to the graph. Empty means the op's name, with a number if that is taken.
   std::string name{};
@@ -102,6 +105,8 @@ class POOLKIT_API NodeCall {
 };
 
 /// A node of your own. Its functions may throw, and may be called from several threads at once.
+/// The graph owns them, so one that captures a `Value`, `Graph` or `Session` of it keeps it from
+/// ever being freed. Pass such a value as an input, and get the graph from that.
 struct UserOp {
   /// The outputs for these inputs. It is called as the node is added, and again as extents become
   /// known. An extent that depends on data stays unknown.
@@ -122,6 +127,11 @@ class POOLKIT_API Graph {
  public:
   /// If memory runs out here, adding a node says so.
   Graph();
+
+  // Copying only, so that no graph is ever left empty by a move.
+  Graph(const Graph&) = default;
+  Graph& operator=(const Graph&) = default;
+  ~Graph() = default;
 
   Result<Value> placeholder(DType dtype, const Shape& shape, const NodeOptions& node = {});
   /// Copies a tensor on the CPU.

@@ -12,6 +12,9 @@ struct ValueAndIndices {
   Value indices;
 };
 
+/// The values for 0 and the indices for 1, or the error.
+POOLKIT_API Result<Value> output_of(const Result<ValueAndIndices>& outputs, int index = 0);
+
 POOLKIT_API Result<Value> max_pool(const Input& x, const PoolOptions& options,
                                    const NodeOptions& node = {});
 POOLKIT_API Result<ValueAndIndices> max_pool_with_indices(const Input& x,

@@ -18,7 +18,7 @@ struct SessionOptions {
   int intra_op_threads = 0;
   Device device{};
   /// Whether to fold constants, merge duplicates and replace patterns. Results are equal either
-  /// way.
+  /// way, but a node that a folded shape makes needless does not run, and so cannot fail.
   bool rewrite = true;
   /// How many combinations of fetches and feed shapes stay compiled. The least recent goes first.
   int cache_size = 64;

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "errors.h"
+#include "poolkit/graph.h"
 #include "poolkit/plan.h"
 
 namespace nb = nanobind;
@@ -106,12 +107,24 @@ Shape ArgumentReader::shape(const char* name, nb::handle value) const {
   return result;
 }
 
-Shape ArgumentReader::partial_shape(const char* name, nb::handle value, int64_t absent) const {
+Shape ArgumentReader::partial_shape(const char* name, nb::handle value) const {
   Shape result;
   for_each_item(name, "a short sequence of integers and None", value, [&](nb::handle item) {
-    result.push_back(item.is_none() ? absent : integer(name, item));
-    if (!item.is_none() && result.back() < kUnknownExtent) {
-      refuse(name, "None or at least -1 on each axis", value);
+    result.push_back(item.is_none() ? kUnknownExtent : integer(name, item));
+    if (result.back() < kUnknownExtent) refuse(name, "None or at least -1 on each axis", value);
+  });
+  return result;
+}
+
+Shape ArgumentReader::new_shape(const char* name, nb::handle value) const {
+  Shape result;
+  for_each_item(name, "a short sequence of extents", value, [&](nb::handle item) {
+    if (PyUnicode_Check(item.ptr()) && text(name, item) == "same") {
+      return result.push_back(kSameExtent);
+    }
+    // A None from another axis or value must not pass for the extent of this one.
+    if (item.is_none() || result.emplace_back(integer(name, item)) < kUnknownExtent) {
+      refuse(name, "at least -1, 'same' or a value such as shape_of(x)[0] on each axis", value);
     }
   });
   return result;

@@ -22,8 +22,10 @@ class ArgumentReader {
   std::string text(const char* name, nanobind::handle value) const;
   DType dtype(nanobind::handle value) const;
   Shape shape(const char* name, nanobind::handle value) const;
-  /// A shape in which None stands for `absent`, a negative code. No integer may be below -1.
-  Shape partial_shape(const char* name, nanobind::handle value, int64_t absent) const;
+  /// A shape in which None stands for an unknown extent.
+  Shape partial_shape(const char* name, nanobind::handle value) const;
+  /// The shape of `reshape`, in which "same" keeps an extent.
+  Shape new_shape(const char* name, nanobind::handle value) const;
   /// An integer, or a sequence of them.
   PerAxis per_axis(const char* name, nanobind::handle value, bool may_be_empty = false) const;
   Padding padding(nanobind::handle value) const;

@@ -5,11 +5,31 @@
 #include <nanobind/stl/string_view.h>
 
 #include <exception>
+#include <memory>
+
+#include "gil.h"
 
 namespace nb = nanobind;
 
 namespace poolkit::python {
 namespace {
+
+// A user's exception. Unlike nanobind's, it may be dropped on any thread while Python shuts down.
+class Raised : public std::exception {
+ public:
+  explicit Raised(nb::handle error) : error_(error.inc_ref().ptr(), release) {}
+
+  nb::handle error() const { return error_.get(); }
+
+ private:
+  static void release(nb::handle error) {
+    if (Py_IsInitialized() == 0) return;
+    const GilHeld gil;
+    parked_at_exit([&] { Py_DECREF(error.ptr()); });
+  }
+
+  std::shared_ptr<PyObject> error_;
+};
 
 nb::object from_errors(const char* name) {
   return nb::module_::import_("poolkit._errors").attr(name);
@@ -20,8 +40,8 @@ nb::object cause_of(const Status& status) {
   if (!status.exception()) return nb::none();
   try {
     std::rethrow_exception(status.exception());
-  } catch (const nb::python_error& error) {
-    return nb::borrow(error.value());
+  } catch (const Raised& raised) {
+    return nb::borrow(raised.error());
   } catch (const std::exception&) {
     return nb::none();
   }
@@ -63,7 +83,7 @@ Status status_of(const nb::python_error& error) {
   }
   return Status(StatusCode::callback_error,
                 nb::cast<std::string>(from_errors("summary_of")(error.value())))
-      .in_node({}, std::make_exception_ptr(error));
+      .in_node({}, std::make_exception_ptr(Raised(error.value())));
 }
 
 }  // namespace poolkit::python

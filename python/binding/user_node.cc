@@ -23,11 +23,13 @@ template <class Body>
 auto in_python(const Body& body) -> decltype(body()) {
   if (Py_IsInitialized() == 0) return Status(StatusCode::callback_error, "Python is shutting down");
   const GilHeld gil;
-  try {
-    return parked_at_exit(body);
-  } catch (const nb::python_error& error) {
-    return status_of(error);
-  }
+  return parked_at_exit([&]() -> decltype(body()) {
+    try {
+      return body();
+    } catch (const nb::python_error& error) {
+      return status_of(error);
+    }
+  });
 }
 
 Result<std::vector<TensorType>> infer(nb::handle callbacks, const std::vector<TensorType>& inputs) {
@@ -37,7 +39,7 @@ Result<std::vector<TensorType>> infer(nb::handle callbacks, const std::vector<Te
   const nb::object described = callbacks.attr("types")(shapes);
   std::vector<TensorType> types;
   for (const nb::handle type : described) {
-    types.push_back({read.dtype(type[0]), read.partial_shape("shape", type[1], kUnknownExtent)});
+    types.push_back({read.dtype(type[0]), read.partial_shape("shape", type[1])});
   }
   return types;
 }

@@ -30,7 +30,7 @@ from ._cuda_holds import release_inputs
 from ._cuda_tensor import CudaTensor
 from ._devices import devices
 from ._errors import DeviceError, InvalidArgumentError, NodeError, PoolkitError, UnsupportedError
-from ._explanation import Explanation
+from ._explanation import ExplainedNode, Explanation
 from ._global import global_avg_pool, global_avg_pool_grad, global_max_pool, global_max_pool_grad
 from ._gradients import gradients
 from ._graph import Graph
@@ -48,7 +48,7 @@ from ._pool_grad import (
 from ._rearrange import depth_to_space, space_to_depth
 from ._reduce_window import reduce_window, select_and_scatter
 from ._select import equal, gather, greater, logical_and, where
-from ._session import Session
+from ._session import Session, SessionStatistics
 from ._threads import get_num_threads, set_num_threads
 from ._unpool import max_unpool, max_unpool_grad
 from ._value import Value
@@ -61,6 +61,7 @@ __version__ = _core.version()
 __all__ = [
     "CudaTensor",
     "DeviceError",
+    "ExplainedNode",
     "Explanation",
     "Graph",
     "InvalidArgumentError",
@@ -68,6 +69,7 @@ __all__ = [
     "Plan",
     "PoolkitError",
     "Session",
+    "SessionStatistics",
     "UnsupportedError",
     "Value",
     "adaptive_avg_pool",

@@ -11,7 +11,6 @@ from ._cuda_tensor import DEFAULT_STREAM, NO_STREAM, CudaTensor, CudaView, downl
 from ._dlpack import Element, capsule_of, check_fits_int32, is_from
 
 _Extents = tuple[int, ...]
-_INT32_END = 2**31
 
 
 class Library:
@@ -68,7 +67,7 @@ class _RowMajorLibrary(Library):
 class _Jax(_RowMajorLibrary):
     def adopt(self, op: str, model: Any, result: Any) -> Any:
         # An index lies within the input, so only a huge one is worth waiting for the values.
-        if math.prod(model.shape) > _INT32_END:
+        if math.prod(model.shape) > _dlpack.INT32_END:
             return self.take_over(op, model, result)
         return super().adopt(op, model, result)
 

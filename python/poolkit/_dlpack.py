@@ -36,9 +36,12 @@ def is_from(value: object, module: str, class_name: str) -> bool:
     return kind is not None and isinstance(value, kind)
 
 
+INT32_END = 2**31
+
+
 def check_fits_int32(op: str, integers: NDArray[Any]) -> None:
     """For an int64 result that a library has cut to int32."""
-    if integers.min(initial=0) < -(2**31) or integers.max(initial=0) >= 2**31:
+    if integers.min(initial=0) < -INT32_END or integers.max(initial=0) >= INT32_END:
         raise refusal(op, "indices", "need int64, which is switched off", UnsupportedError)
 
 

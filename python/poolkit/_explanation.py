@@ -3,10 +3,11 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 
-class ExplainedNode(NamedTuple):
+@dataclass(frozen=True)
+class ExplainedNode:
     """A node as it is compiled."""
 
     name: str

@@ -73,7 +73,7 @@ class Graph:
         Args:
             fn: Takes a NumPy array for each input, which it may keep or change. Returns an array,
                 or a list or tuple with one for each output.
-            inputs: Values. Arrays and numbers among them become constants.
+            inputs: Values. Arrays and numbers among them become constants, of NumPy's dtype.
             shape: The output's shape, with None where unknown, or a function from the inputs'
                 shapes to it. That is called now and again as extents become known, so it may be
                 given None. The default is the first input's shape.

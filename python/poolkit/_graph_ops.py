@@ -1,9 +1,11 @@
 """The ops that only graphs have, since array libraries have their own."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, SupportsIndex
 
 from . import _core, _dtypes, _nodes
+from ._errors import refusal
 from ._types import Extents, PerAxis
 from ._value import Value, value_behind
 
@@ -13,7 +15,7 @@ def _add(
     builder: Callable[..., _core.Value],
     x: Value,
     *options: object,
-    name: str | None,
+    name: object,
     arguments: dict[str, Value] | None = None,
 ) -> Value:
     graph = _nodes.graph_among(op, "x", [x, *(arguments or {}).values()])
@@ -40,9 +42,28 @@ def concat(values: Sequence[Any], axis: SupportsIndex = 0, *, name: str | None =
     return Value(graph, _nodes.add(graph, _core.concat, natives, axis, name=name))
 
 
+def reshape_to_value(
+    x: Value, extents: Value, known: Sequence[Any], zero_keeps: bool = False, name: object = None
+) -> Value:
+    """`known` has None where an extent is not. A second node tells later ones the others."""
+    with extents.graph.scope(name) if name and isinstance(name, str) else nullcontext():
+        exact = reshape(x, extents, zero_keeps=zero_keeps)
+    told = ["same" if extent is None else extent for extent in known]
+    return _add("reshape", _core.reshape, exact, told, zero_keeps, name=name)
+
+
+def _extent_vector(x: Value, axis: int, extent: Any) -> Any:
+    if isinstance(extent, Value):
+        if extent.ndim != 0 or extent.dtype not in ("int32", "int64"):
+            complaint = f"must hold only values that are one int32 or int64 but holds {extent!r}"
+            raise refusal("reshape", "shape", complaint)
+        return reshape(cast(extent, "int64"), [1])
+    return slice(shape_of(x), [axis], [axis + 1]) if extent == "same" else [extent]
+
+
 def reshape(
     x: Value,
-    shape: Value | SupportsIndex | Sequence[SupportsIndex | None],
+    shape: Value | SupportsIndex | Sequence[SupportsIndex | Value | str],
     *,
     zero_keeps: bool = False,
     name: str | None = None,
@@ -51,23 +72,27 @@ def reshape(
 
     Args:
         x: A value.
-        shape: One extent may be -1, for what is left, and None keeps the extent that `x` has on
-            that axis. Or a value that holds the extents, or another value's own `shape`.
+        shape: One extent may be -1, for what is left. "same" keeps the extent that `x` has on that
+            axis, and a value such as `shape_of(y)[0]` gives one. Or a value that holds all the
+            extents, or another value's own `shape`.
         zero_keeps: Whether 0 also keeps the extent, as in ONNX.
         name: The node's name.
 
     Example:
         >>> import poolkit
         >>> x = poolkit.Graph().placeholder("float32", [None, 3, 4])
-        >>> poolkit.reshape(x, [None, -1]).shape
+        >>> poolkit.reshape(x, ["same", -1]).shape
         (None, 12)
     """
     op = "reshape"
     if isinstance(shape, Value):
         return _add(op, _core.reshape, x, (), zero_keeps, name=name, arguments={"shape": shape})
     if (model := value_behind(shape)) is not None:
-        # The second node tells later ones the extents that are known.
-        return reshape(reshape(x, shape_of(model)), list(model.shape), name=name)
+        return reshape_to_value(x, shape_of(model), model.shape, name=name)
+    if isinstance(shape, list | tuple) and any(isinstance(extent, Value) for extent in shape):
+        vector = concat([_extent_vector(x, *entry) for entry in enumerate(shape)])
+        known = [None if isinstance(extent, Value) or extent == -1 else extent for extent in shape]
+        return reshape_to_value(x, vector, known, zero_keeps, name)
     extents = shape if hasattr(shape, "__len__") else [shape]
     return _add(op, _core.reshape, x, extents, zero_keeps, name=name)
 

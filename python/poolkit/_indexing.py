@@ -80,7 +80,7 @@ def _with_new_axes(x: Value, are_new: list[bool]) -> Value:
     """They are added at the end, where a reshape can keep unknown extents, and then moved."""
     old, new = iter(range(x.ndim)), iter(range(x.ndim, len(are_new)))
     axes = [next(new if is_new else old) for is_new in are_new]
-    x = _graph_ops.reshape(x, [None] * x.ndim + [1] * sum(are_new))
+    x = _graph_ops.reshape(x, ["same"] * x.ndim + [1] * sum(are_new))
     return x if axes == sorted(axes) else _graph_ops.transpose(x, axes)
 
 

@@ -33,9 +33,19 @@ def _element_of(dtype: str, like: Operand | None) -> _dlpack.Element:
     return (code if like is None or like.code is None else like.code), size
 
 
+def _feed_with(dtype: str, feeds: list[Operand]) -> Operand | None:
+    """One that says what such an element means. Feeds of one opaque size may not agree on that."""
+    alike = [feed for feed in feeds if feed.dtype == dtype]
+    if dtype.startswith("bytes"):
+        meanings = {feed.array.dtype if feed.code is None else feed.code for feed in alike}
+        if len(meanings) > 1:
+            return None
+    return next(iter(alike), None)
+
+
 def of_kind(tensor: Any, dtype: str, model: Operand | None, feeds: list[Operand]) -> Any:
     """An array of the model's library."""
-    like = next((feed for feed in feeds if feed.dtype == dtype), None)
+    like = _feed_with(dtype, feeds)
     if model is None or model.code is None:
         return array_of(tensor, dtype, like)
     if type(tensor) is tuple:

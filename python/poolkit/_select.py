@@ -3,10 +3,12 @@
 from typing import Any, SupportsIndex
 
 from ._arrays import Operand, read
+from ._errors import refusal
 from ._execute import call
 from ._lists import read_indices
 from ._scalars import common_dtype, is_python_scalar, read_scalar
 from ._types import Array
+from ._value import Value
 
 
 def _read_pair(op: str, a: Any, b: Any) -> list[Operand]:
@@ -74,6 +76,9 @@ def logical_and(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> 
         >>> poolkit.logical_and(np.array([[True], [False]]), np.array([True, False])).tolist()
         [[True, False], [False, False]]
     """
+    if {type(a), type(b)} == {bool, Value}:
+        complaint = "is a Python bool, as == between values gives. Use poolkit.equal, or a constant"
+        raise refusal("logical_and", "a" if type(a) is bool else "b", complaint)
     return _compare("logical_and", a, b, out, name)
 
 

@@ -1,7 +1,8 @@
 """Running graphs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from dataclasses import dataclass
+from typing import Any, SupportsIndex, TypeAlias
 
 from . import _core, _feeds, _results
 from ._arrays import Operand
@@ -15,7 +16,8 @@ Fetches: TypeAlias = Value | str | Sequence[Value | str] | None
 Feeds: TypeAlias = Mapping[Any, Any] | None
 
 
-class SessionStatistics(NamedTuple):
+@dataclass(frozen=True)
+class SessionStatistics:
     """What `Session.statistics` returns."""
 
     cached_programs: int
@@ -54,6 +56,7 @@ class Session:
     def __init__(
         self,
         graph: Graph,
+        *,
         inter_op_threads: SupportsIndex = 0,
         intra_op_threads: SupportsIndex = 0,
         device: str = "cpu",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _core
@@ -13,23 +14,34 @@ if TYPE_CHECKING:
 class Value:
     """One output of a node. It has a dtype and a shape, but no elements until a `Session` runs it.
 
-    Values are hashable, and `==` says whether two are the same output. `value[...]` adds the nodes
-    for NumPy's basic indexing, or for one list, array or value of indices.
-
-    Attributes:
-        graph: The graph that it belongs to.
-        name: The node's name, with such as ":1" for an output after its first.
-        dtype: The name of the element type.
+    Values are hashable, and `==` says whether two are the same output; `poolkit.equal` compares
+    elements. `value[...]` adds the nodes for NumPy's basic indexing, or for one list, array or
+    value of indices.
     """
 
-    __slots__ = ("_hash", "_native", "dtype", "graph", "name")
+    __slots__ = ("_dtype", "_graph", "_hash", "_name", "_native")
 
     def __init__(self, graph: Graph, native: _core.Value) -> None:
         self._native = native
-        self.graph = graph
-        self.name = native.name
-        self.dtype = native.dtype
-        self._hash = hash((graph, self.name))
+        self._graph = graph
+        self._name = native.name
+        self._dtype = native.dtype
+        self._hash = hash((graph, self._name))
+
+    @property
+    def graph(self) -> Graph:
+        """The graph that it belongs to."""
+        return self._graph
+
+    @property
+    def name(self) -> str:
+        """The node's name, with such as ":1" for an output after its first."""
+        return self._name
+
+    @property
+    def dtype(self) -> str:
+        """The name of the element type."""
+        return self._dtype
 
     @property
     def shape(self) -> ValueShape:
@@ -49,9 +61,11 @@ class Value:
         return indexed(self, key)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Value):
-            return NotImplemented
-        return self.graph is other.graph and self.name == other.name
+        if isinstance(other, Value):
+            return self._graph is other._graph and self._name == other._name
+        if isinstance(other, Number) or hasattr(other, "__array__"):
+            raise TypeError(f"== and != do not compare the elements of {self!r}. Use poolkit.equal")
+        return NotImplemented
 
     def __hash__(self) -> int:
         return self._hash

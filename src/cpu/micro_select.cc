@@ -270,6 +270,7 @@ HWY_INLINE int64_t list_word(int64_t first, uint64_t bits, uint16_t* positions) 
 void run_compare(const CompareCall& call) {
   const CompareBlocks compare = choose_blocks(call.comparison, call.dtype);
   const int64_t count = call.lanes.count;
+  if (count <= 0) return;
   SpareBlock spare_a(size_of(call.dtype));
   SpareBlock spare_b(size_of(call.dtype));
   Cursor row(call.rows);

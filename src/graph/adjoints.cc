@@ -1,12 +1,21 @@
 // The gradients that have no op of their own, but are another op on the same memory.
 
 #include "graph/backward.h"
+#include "graph/copies.h"
 #include "graph/operations.h"
 #include "graph/planned.h"
+#include "graph/sources.h"
 #include "ops/window_arguments.h"
 
 namespace poolkit::graph {
 namespace {
+
+Status write_zeros(NodeCall& call) {
+  const auto out = call.output();
+  if (!out.ok()) return out.status();
+  return copy_plain({kZeroElement.data(), out->dtype, out->shape, Strides(out->shape.size(), 0)},
+                    out->data, call.device(), call.options());
+}
 
 // Takes dy and then the inputs of a linear op, of whose x it reads only the shape.
 class Adjoint : public Operation {
@@ -51,6 +60,8 @@ class WindowSumGrad final : public Adjoint {
   }
 
   Result<Kernel> plan(const Types& inputs, const Types& outputs, Device device) const override {
+    // Without an output, the padding below may exceed its limit.
+    if (element_count(inputs[0].shape) == 0) return Kernel{"copy", write_zeros};
     const WindowGeometry geometry = window_geometry_of(forward().problem({inputs[1]})).value();
     const auto spread = [](int64_t cells, int64_t step) {
       return cells > 0 ? (cells - 1) * step + 1 : 0;
@@ -68,6 +79,20 @@ class WindowSumGrad final : public Adjoint {
     return make_planned({Op::reduce_window, back, 1})->plan({inputs[0]}, outputs, device);
   }
 };
+
+// Gives gather's own error for a stray index, by gathering from a byte that stands for every slice.
+Status check_indices(int64_t extent, NodeCall& call) {
+  const ConstTensorView& dy = call.inputs()[0];
+  const ConstTensorView& indices = call.inputs()[2];
+  if (element_count(dy.shape) == 0) return {};
+  const auto plan =
+      Plan::create({Op::gather, Shape(1, extent), DType::uint8, GatherOptions{}, indices.shape});
+  if (!plan.ok()) return plan.status();
+  auto bytes = Tensor::allocate(DType::uint8, indices.shape, call.device());
+  if (!bytes.ok()) return std::move(bytes).status();
+  const ConstTensorView slices{dy.data, DType::uint8, Shape(1, extent), Strides(1, 0), dy.device};
+  return plan->run({slices, indices}, {*bytes}, call.options());
+}
 
 // The gradient of a pool by its indices, which every plane shares.
 class GatherGrad final : public Adjoint {
@@ -89,6 +114,7 @@ class GatherGrad final : public Adjoint {
     if (!made.ok()) return made.status();
     return Kernel{device.is_cpu() ? "scatter" : "cuda",
                   [plan = *made, check = forward().check](NodeCall& call) -> Status {
+                    if (check) POOLKIT_RETURN_IF_ERROR(check_indices(plan.output_shape()[1], call));
                     auto dx = call.output();
                     if (!dx.ok()) return std::move(dx).status();
                     ConstTensorView dy = call.inputs()[0];
@@ -97,7 +123,7 @@ class GatherGrad final : public Adjoint {
                     dy.shape = indices.shape = plan.forward_shape();
                     indices.strides = Strides{0, 1, 0};
                     RunOptions options = call.options();
-                    options.check = check;
+                    options.check = false;
                     return plan.run({{.shape = dx->shape}, dy, indices}, {*dx}, options);
                   }};
   }

@@ -27,7 +27,7 @@ std::string identity_of(const Node& node) {
 
 class Specializer {
  public:
-  Specializer(const Request& request, Draft& draft) : request_(request), draft_(draft) {}
+  Specializer(const Request& request, Draft& draft) : request_(request), draft_(draft), folder_(request.device, request.executor) {}
 
   Status run() {
     for (int position = 0; position < std::ssize(request_.feeds); ++position) {
@@ -41,10 +41,20 @@ class Specializer {
     for (const Edge& fetch : request_.fetches) {
       draft_.results.push_back(copies_[fetch.node][fetch.output]);
     }
-    return {};
+    return request_.needs_all_feeds ? check_all_fed() : Status();
   }
 
  private:
+  // It comes last, since a shape that has become known can make a placeholder needless.
+  Status check_all_fed() const {
+    for (const Node* node : draft_.live()) {
+      if (!is_placeholder(*node->operation) || draft_.feeds.contains(node->id)) continue;
+      return blame(invalid({"feed"}, "of " + type_text(node->outputs[0]) + " is missing"),
+                   node->name, *node->operation);
+    }
+    return {};
+  }
+
   Status add_feed(int position) {
     const auto& [placeholder, type] = request_.feeds[position];
     if (!is_placeholder(*placeholder->operation)) return invalid({"feed"}, "needs a placeholder");
@@ -59,9 +69,6 @@ class Specializer {
   }
 
   Status add_copy(const Node& node) {
-    if (request_.needs_all_feeds && is_placeholder(*node.operation)) {
-      return invalid({"feed"}, "of " + type_text(node.outputs[0]) + " is missing");
-    }
     Node copy = node;
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       if (node.needs(i)) copy.inputs[i] = copies_[node.inputs[i].node][node.inputs[i].output];
@@ -70,7 +77,7 @@ class Specializer {
 
     std::vector<Edge>& edges = copies_[&node];
     if (request_.rewrite) {
-      for (Node& constant : fold(copy, request_.device))
+      for (Node& constant : folder_.fold(copy))
         edges.push_back({&add(std::move(constant))});
       if (!edges.empty()) {
         draft_.rewrites.push_back("fold: " + node.name + " is a constant");
@@ -95,6 +102,7 @@ class Specializer {
 
   const Request& request_;
   Draft& draft_;
+  Folder folder_;
   // For each node of the graph, its outputs in the draft.
   std::unordered_map<const Node*, std::vector<Edge>> copies_;
   std::unordered_map<std::string, const Node*> firsts_;

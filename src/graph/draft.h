@@ -44,6 +44,8 @@ struct Request {
   std::span<const Edge> fetches;
   std::span<const FeedType> feeds;
   Device device;
+  /// For folding. Null is the default one.
+  Executor* executor;
   bool rewrite;
   /// If not, a placeholder without a feed keeps its own shape.
   bool needs_all_feeds;

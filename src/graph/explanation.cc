@@ -39,6 +39,13 @@ void measure_memory(const Program& program, Explanation& explanation) {
     for (const int slot : step.inputs) read(slot);
     for (int slot = step.first_slot; slot < end; ++slot) read(slot);
   }
+  // A result is a copy unless it is the first to take memory that the run computed.
+  for (const int slot : program.results) {
+    const TensorType& type = program.slots[slot].type;
+    if (std::exchange(sizes[owners[slot]], 0) > 0) continue;
+    if (is_known(type.shape)) alive += bytes_of(type);
+  }
+  peak = std::max(peak, alive);
   explanation.peak_bytes = static_cast<int64_t>(std::min<Wide>(peak, INT64_MAX));
 }
 

@@ -1,6 +1,7 @@
 #include "graph/fold.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/errors.h"
 #include "graph/copies.h"
@@ -12,10 +13,9 @@ namespace {
 
 // Each cached program keeps its own folded values.
 constexpr int64_t kLargestFoldedBytes = 1 << 20;
-
-bool is_large(const TensorType& type) {
-  return is_known(type.shape) && bytes_of(type) > kLargestFoldedBytes;
-}
+// All that is folded lives until compiling ends. Beyond the budget, only such as shapes are.
+constexpr int64_t kBudgetBytes = 16 << 20;
+constexpr int64_t kAlwaysFoldedBytes = 256;
 
 Status compute(const Node& node, HostCall& call) {
   const auto kernel = node.operation->plan(node.operand_types(), node.outputs, Device::cpu());
@@ -28,10 +28,15 @@ Status compute(const Node& node, HostCall& call) {
 
 }  // namespace
 
-std::vector<Node> fold(const Node& node, Device device) {
+bool Folder::is_large(const TensorType& type) const {
+  const int64_t largest = spent_bytes_ < kBudgetBytes ? kLargestFoldedBytes : kAlwaysFoldedBytes;
+  return is_known(type.shape) && bytes_of(type) > largest;
+}
+
+std::vector<Node> Folder::fold(const Node& node) {
   const Operation& operation = *node.operation;
   if (node.inputs.empty() || !node.arguments.empty() || operation.is_unique() ||
-      (operation.rounds() && !device.is_cpu()) || std::ranges::any_of(node.outputs, is_large)) {
+      (operation.rounds() && !device_.is_cpu()) || std::ranges::any_of(node.outputs, std::bind_front(&Folder::is_large, this))) {
     return {};
   }
   std::vector<ConstTensorView> inputs;
@@ -43,7 +48,7 @@ std::vector<Node> fold(const Node& node, Device device) {
     if (!constant || is_large(type)) return {};
     inputs.back().data = constant->data();
   }
-  HostCall call(inputs, node.outputs, nullptr);
+  HostCall call(inputs, node.outputs, executor_);
   if (!compute(node, call).ok()) return {};
 
   std::vector<Node> constants;
@@ -54,6 +59,7 @@ std::vector<Node> fold(const Node& node, Device device) {
                          .operation = make_constant(std::move(call.tensor(i))),
                          .outputs = {type}});
   }
+  for (const Node& constant : constants) spent_bytes_ += bytes_of(constant.outputs[0]);
   return constants;
 }
 

@@ -100,6 +100,15 @@ Result<std::vector<Value>> add_op(Op op, const std::vector<Input>& inputs, const
   });
 }
 
+Result<Value> output_of(const Result<std::vector<Value>>& outputs, int index) {
+  return building("output_of", [&]() -> Result<Value> {
+    if (!outputs.ok()) return outputs.status();
+    if (index >= 0 && index < std::ssize(*outputs)) return (*outputs)[index];
+    return invalid({"index", {}, index},
+                   "must be in the range [0, " + std::to_string(outputs->size()) + ")");
+  });
+}
+
 Result<Value> concat(const std::vector<Input>& values, int64_t axis, const NodeOptions& node) {
   return building("concat",
                   [&] { return graph::add_value(graph::make_concat(axis), values, node); });

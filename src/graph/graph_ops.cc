@@ -42,6 +42,13 @@ Result<Value> max_pool(const Input& x, const PoolOptions& options, const NodeOpt
   return add(Op::max_pool, {&x}, options, node);
 }
 
+Result<Value> output_of(const Result<ValueAndIndices>& outputs, int index) {
+  return building("output_of", [&]() -> Result<Value> {
+    if (!outputs.ok()) return outputs.status();
+    return output_of(std::vector{outputs->values, outputs->indices}, index);
+  });
+}
+
 Result<ValueAndIndices> max_pool_with_indices(const Input& x, const PoolOptions& options,
                                               const NodeOptions& node) {
   return add_with_indices(Op::max_pool, x, options, node);

@@ -66,18 +66,18 @@ class Matcher {
  private:
   bool is_private(const Node& node, Op op) const { return is_op(node, op) && uses_[node.id] == 1; }
 
-  bool is_pool_of(const Node& pool, Edge x) const {
+  bool is_pool_of(const Node& pool, Edge x, bool has_threshold) const {
     const auto windows = unit_stride_windows(pool, Op::max_pool);
     return windows && pool.inputs[0] == x && windows->output_shape() == windows->input_shape() &&
-           PeakFinder::suits(*windows, device_);
+           PeakFinder::suits(*windows, has_threshold, device_);
   }
 
   std::optional<Match> match(const Node& equal, const Node* greater) const {
     if (!is_private(equal, Op::equal)) return {};
-    const int side = is_pool_of(*equal.inputs[0].node, equal.inputs[1]) ? 0 : 1;
+    const int side = is_pool_of(*equal.inputs[0].node, equal.inputs[1], greater != nullptr) ? 0 : 1;
     const Edge pooled = equal.inputs[side];
     const Edge x = equal.inputs[1 - side];
-    if (!is_pool_of(*pooled.node, x)) return {};
+    if (!is_pool_of(*pooled.node, x, greater != nullptr)) return {};
     // At a peak the pooled value is that of x, so the threshold may be for either.
     const bool tests_pooled = greater != nullptr && greater->inputs[0] == pooled;
     if (uses_[pooled.node->id] != (tests_pooled ? 2 : 1)) return {};

@@ -45,6 +45,8 @@ struct Session::State {
     if (given.intra_op_threads > 0) intra_op.emplace(given.intra_op_threads);
   }
 
+  Executor* executor() { return intra_op ? &*intra_op : nullptr; }
+
   // Also checks that all values are of this graph.
   Result<ProgramCache::Key> key_of(const std::vector<Input>& fetches,
                                    const std::vector<Feed>& feeds) const {
@@ -76,7 +78,7 @@ struct Session::State {
 
   // For values that have a key.
   Result<graph::Program> compile(const std::vector<Input>& fetches, const std::vector<Feed>& feeds,
-                                 bool needs_all_feeds) const {
+                                 bool needs_all_feeds) {
     std::vector<Edge> edges;
     edges.reserve(fetches.size());
     for (const Input& fetch : fetches) edges.push_back(Access::edge(*fetch));
@@ -85,7 +87,7 @@ struct Session::State {
     for (const auto& [placeholder, tensor] : feeds) {
       types.push_back({Access::edge(*placeholder).node, {tensor.dtype, tensor.shape}});
     }
-    return graph::compile({edges, types, options.device, options.rewrite, needs_all_feeds});
+    return graph::compile({edges, types, options.device, executor(), options.rewrite, needs_all_feeds});
   }
 
   // Compiling calls users' functions, so it holds no lock.
@@ -117,7 +119,7 @@ struct Session::State {
     const auto program = prepare(fetches, feeds, fetch.stream);
     if (!program.ok()) return program.status();
 
-    const RunOptions run_options{.executor = intra_op ? &*intra_op : nullptr,
+    const RunOptions run_options{.executor = executor(),
                                  .stream = fetch.stream};
     graph::Run run(**program, feeds, blocks,
                    {device, fetch.on_host ? Device::cpu() : device, run_options});

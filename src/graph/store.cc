@@ -29,9 +29,9 @@ std::string Store::fresh_name(const std::string& stem) {
   }
 }
 
-Result<const Node*> Store::add(Node node, const NodeOptions& options) {
+Result<const Node*> Store::add(Node node, const NodeOptions& options, Status status) {
   // A user's shape function must not run under the lock.
-  Status status = settle(node);
+  if (status.ok()) status = settle(node);
   const std::string prefix = options.scope.empty() ? "" : options.scope + "/";
 
   const std::lock_guard lock(mutex_);
@@ -99,21 +99,27 @@ Result<std::vector<Value>> add_node(OperationPtr operation, const std::vector<In
   if (!store && inputs.empty()) return invalid({"inputs"}, "must not be empty");
   if (!store && inputs[0].ok()) store = Access::store(*inputs[0]);
   Node node{.operation = std::move(operation)};
+  Status mistake;
   const auto connect = [&](const Input& input) -> Status {
     auto edge = edge_in(store, "inputs", input);
-    if (edge.ok()) node.inputs.push_back(*edge);
-    return std::move(edge).status();
+    if (!input.ok()) return std::move(edge).status();
+    if (edge.ok()) {
+      node.inputs.push_back(*edge);
+    } else {
+      mistake = std::move(edge).status();
+    }
+    return {};
   };
   for (const Input& input : inputs) POOLKIT_RETURN_IF_ERROR(connect(input));
   for (const auto& [name, input] : options.arguments) {
     if (std::ranges::count(node.arguments, name) > 0) {
-      return invalid({"arguments"}, "name " + quoted_text(name) + " twice");
+      mistake = invalid({"arguments"}, "name " + quoted_text(name) + " twice");
     }
     POOLKIT_RETURN_IF_ERROR(connect(input));
     node.arguments.push_back(name);
   }
 
-  auto added = store->add(std::move(node), options);
+  auto added = store->add(std::move(node), options, std::move(mistake));
   if (!added.ok()) return std::move(added).status();
   std::vector<Value> values;
   values.reserve((*added)->outputs.size());

@@ -16,8 +16,9 @@ namespace poolkit::graph {
 /// A node never moves or changes, so reading one needs no lock.
 class Store {
  public:
-  /// Names and settles the node. An error has the name that it would have got.
-  Result<const Node*> add(Node node, const NodeOptions& options);
+  /// Names and settles the node. An error, also one that `status` brings, has the name that it
+  /// would have got.
+  Result<const Node*> add(Node node, const NodeOptions& options, Status status);
   Status add_output(Edge edge, std::string_view name);
 
   std::optional<Edge> find(std::string_view name) const;

@@ -1,12 +1,20 @@
 #include "graph/workspace.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace poolkit::graph {
 namespace {
 
 constexpr int64_t kSmallestBlock = 256;
 constexpr int64_t kIdleRuns = 16;
+
+// Eight to a doubling, so that a size that varies a little from run to run finds its block again.
+int64_t block_size(int64_t bytes) {
+  const auto wanted = static_cast<uint64_t>(std::max(bytes, kSmallestBlock));
+  const uint64_t step = std::bit_floor(wanted) / 8;
+  return static_cast<int64_t>(std::min<uint64_t>((wanted + step - 1) / step * step, INT64_MAX));
+}
 
 // The smallest that fits, unless more than half of it would be wasted.
 Blocks::node_type best_fit(Blocks& blocks, int64_t bytes) {
@@ -15,11 +23,19 @@ Blocks::node_type best_fit(Blocks& blocks, int64_t bytes) {
   return blocks.extract(found);
 }
 
+// The largest that a new block of this size can stand in for. Without freeing it, values that grow
+// would leave a block of every size behind.
+Blocks::node_type outgrown(Blocks& blocks, int64_t bytes) {
+  auto found = blocks.lower_bound(bytes);
+  if (found == blocks.begin() || (--found)->first < bytes / 2) return {};
+  return blocks.extract(found);
+}
+
 }  // namespace
 
-Blocks::node_type BlockPool::take(int64_t bytes) {
+Blocks::node_type BlockPool::take(BlockChoice choice, int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  return best_fit(blocks_, bytes);
+  return choice(blocks_, bytes);
 }
 
 // Freeing CUDA memory waits for the device, so here and below it happens outside the lock.
@@ -53,13 +69,19 @@ int64_t BlockPool::bytes() const {
   return total;
 }
 
-Result<Blocks::node_type> Workspace::take(int64_t bytes) {
-  bytes = std::max(bytes, kSmallestBlock);
+Blocks::node_type Workspace::take_idle(BlockChoice choice, int64_t bytes) {
   {
     const std::lock_guard lock(mutex_);
-    if (auto block = best_fit(free_, bytes)) return block;
+    if (auto block = choice(free_, bytes)) return block;
   }
-  if (auto block = pool_.take(bytes)) return block;
+  return pool_.take(choice, bytes);
+}
+
+Result<Blocks::node_type> Workspace::take(int64_t bytes) {
+  bytes = block_size(bytes);
+  if (auto block = take_idle(best_fit, bytes)) return block;
+  // What this takes is freed at once.
+  take_idle(outgrown, bytes);
   auto memory = allocate(DType::uint8, {bytes});
   if (!memory.ok()) return std::move(memory).status();
   Blocks fresh;

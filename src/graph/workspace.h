@@ -17,11 +17,13 @@ struct Block {
 /// By size in bytes. Blocks move as nodes, so giving one back allocates nothing.
 using Blocks = std::multimap<int64_t, Block>;
 
+/// Takes out a block for a size, or gives an empty node.
+using BlockChoice = Blocks::node_type (*)(Blocks& blocks, int64_t bytes);
+
 /// The blocks of a session that no run has.
 class BlockPool {
  public:
-  /// An empty node if none fits.
-  Blocks::node_type take(int64_t bytes);
+  Blocks::node_type take(BlockChoice choice, int64_t bytes);
   /// Also frees the blocks that recent runs have not wanted.
   void end_run(Blocks& blocks);
   void clear();
@@ -49,6 +51,8 @@ class Workspace {
   Result<Tensor> allocate(DType dtype, const Shape& shape);
 
  private:
+  Blocks::node_type take_idle(BlockChoice choice, int64_t bytes);
+
   BlockPool& pool_;
   Device device_;
   std::mutex mutex_;

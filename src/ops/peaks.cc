@@ -8,9 +8,10 @@
 namespace poolkit {
 namespace {
 
-// The finder reads every cell of a window, whereas a pool reduces one axis at a time.
-constexpr double kMostCellsOnCpu = 27;
-constexpr double kMostCellsOnCuda = 81;
+// The finder reads every cell of a window, whereas a pool reduces one axis at a time. A threshold
+// spares it most windows.
+constexpr double kMostCells = 81;
+constexpr double kMostCellsOnCpuWithoutThreshold = 27;
 
 }  // namespace
 
@@ -20,13 +21,13 @@ struct PeakFinder::State {
   Override override;
 };
 
-bool PeakFinder::suits(const WindowGeometry& geometry, Device device) {
+bool PeakFinder::suits(const WindowGeometry& geometry, bool has_threshold, Device device) {
   double cells = 1;
   for (const WindowAxis& axis : geometry.axes()) {
     if (axis.base_dilation != 1) return false;
     cells *= static_cast<double>(axis.window);
   }
-  return cells <= (device.is_cpu() ? kMostCellsOnCpu : kMostCellsOnCuda);
+  return cells <= (device.is_cpu() && !has_threshold ? kMostCellsOnCpuWithoutThreshold : kMostCells);
 }
 
 PeakFinder::PeakFinder(const WindowGeometry& geometry, Device device, const Override& override)

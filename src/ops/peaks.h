@@ -21,7 +21,7 @@ class PeakFinder {
 
   /// Whether one pass is the better way for a max pool that has stride 1 and keeps every extent.
   /// The answer does not depend on the extents.
-  static bool suits(const WindowGeometry& geometry, Device device);
+  static bool suits(const WindowGeometry& geometry, bool has_threshold, Device device);
 
   /// For such a pool, of any dtype that `max_pool` takes. x may be empty.
   PeakFinder(const WindowGeometry& geometry, Device device, const Override& override = {});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <memory>
 #include <string>
 #include <vector>
@@ -53,6 +54,13 @@ std::string word_of(std::string_view key, const std::optional<T>& value) {
   return value ? word_of(key, *value) : "";
 }
 
+template <class T>
+bool is_same_value(const T& a, const T& b) {
+  return a == b;
+}
+
+bool is_same_value(double a, double b) { return a == b && std::signbit(a) == std::signbit(b); }
+
 // Leaves out what has its default, but for modes.
 template <class Struct>
 std::string words_of(const Struct& options) {
@@ -61,7 +69,7 @@ std::string words_of(const Struct& options) {
   for_each_field<Struct>([&](const auto& field) {
     const auto& value = options.*field.member;
     if (field.required || std::is_enum_v<std::decay_t<decltype(value)>> ||
-        value != defaults.*field.member) {
+        !is_same_value(value, defaults.*field.member)) {
       text += word_of(field.name, value);
     }
   });

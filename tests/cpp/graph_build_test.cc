@@ -132,12 +132,22 @@ TEST_F(Building, AnErrorPassesThroughLaterNodesUnchanged) {
   const Input last = where(equal(transpose(bad, {0, 1, 2, 3}), bad));
   EXPECT_EQ(error(last), error(bad));
   EXPECT_EQ(run_error(session_of(graph), last), error(bad));
+  EXPECT_EQ(error(output_of(gradients({bad}, {bad}))), error(bad));
+  EXPECT_EQ(error(output_of(max_pool_with_indices(bad, {.layout = "W"}), 1)), error(bad));
+}
+
+TEST_F(Building, OneOfSeveralOutputsCanBeAnInput) {
+  const auto both = max_pool_with_indices(input({4}), {.layout = "W", .window = {2}});
+  EXPECT_EQ(*output_of(both), both->values);
+  EXPECT_EQ(*output_of(both, 1), both->indices);
+  EXPECT_EQ(error(output_of(both, 2)), "output_of: index must be in the range [0, 2) but is 2");
+  EXPECT_EQ(error(output_of(both, -1)), "output_of: index must be in the range [0, 2) but is -1");
 }
 
 TEST_F(Building, ValuesOfAnotherGraphAreRefused) {
   const Input foreign = Graph().placeholder(DType::float32, {2}, {.name = "far"});
   EXPECT_EQ(error(equal(input({2}), foreign)),
-            "equal: inputs must be of one graph, but 'far' is of another");
+            "node 'equal': equal: inputs must be of one graph, but 'far' is of another");
   EXPECT_EQ(run_error(session_of(graph), foreign),
             "run: fetches must be of one graph, but 'far' is of another");
 }

@@ -168,6 +168,27 @@ TEST_P(GraphGradients, AreZerosWhereNothingDependsAndKeepTheirTypes) {
   EXPECT_EQ(results[1], (Literal{{2}, {0, 0}}));
 }
 
+TEST_P(GraphGradients, OfGatherRefuseWhatGatherDoes) {
+  const Session session = session_of(graph, {.device = device()});
+  for (const auto& [rows, index] : {std::pair{3, -1}, {3, 5}, {0, 0}}) {
+    const Input x = constant(graph, {{rows, 2}, {1}});
+    const Input indices = constant(graph, list_of({static_cast<double>(index)}));
+    const Input y = gather(x, indices);
+    const Status error = try_run(session, {output_of(gradients({y}, {x}))}).status();
+    EXPECT_EQ(error.value(), index);
+    EXPECT_EQ(error.detail(), try_run(session, {y}).status().detail());
+    const Input unchecked = gather(x, indices, {}, {.check = false});
+    EXPECT_EQ(run_one(session, output_of(gradients({unchecked}, {x}))).values, Values(2 * rows, 0));
+  }
+}
+
+TEST_P(GraphGradients, OfASumWithNoWindowAreZeros) {
+  const Input x = add_feed(spread({4}));
+  const Input y = reduce_window(x, {Reducer::sum, {INT32_MAX}, {1}, {}, {1}, {2}});
+  const Session session = session_of(graph, {.device = device()});
+  EXPECT_EQ(run_one(session, output_of(gradients({y}, {x})), feeds).values, Values(4, 0));
+}
+
 TEST_P(GraphGradients, ThatDoNotExistNameTheirNode) {
   const Input x = add_feed(spread(image));
   const auto refusal = [&](const Input& y, const std::vector<Input>& seeds = {}) {

@@ -48,6 +48,13 @@ TEST_P(Rewrites, FoldAndMerge) {
       "placeholder max_pool max_pool");
 }
 
+TEST_P(Rewrites, FoldingHasABudgetThatShapesDoNotNeed) {
+  Input y = constant(graph, {{1 << 17}, {1}, DType::float64});
+  for (int i = 0; i < 17; ++i) y = slice(y, {{-1}, {INT64_MIN}, {-1}});
+  const Session session = session_of(graph, {.device = device()});
+  EXPECT_EQ(ops_in(explained(session, {y, shape_of(y)})), "constant slice constant");
+}
+
 TEST_P(Rewrites, AFoldedShapeSettlesAnArgument) {
   const Input window = slice(shape_of(x), {{2}, {4}});
   const Explanation explanation =
@@ -67,6 +74,8 @@ TEST_P(Rewrites, PeaksTakeOnePassAndNoTemporary) {
                                  logical_and(greater(pooled, limit), equal(pooled, x))}) {
     EXPECT_EQ(ops_in(compiled({where(condition)})), "placeholder constant find_peaks");
   }
+  const Input wide = logical_and(equal(max_pool(x, same(9)), x), greater(x, limit));
+  EXPECT_EQ(ops_in(compiled({where(wide)})), "placeholder constant find_peaks");
   const Input late = with_late_extent(x);
   EXPECT_EQ(ops_in(compiled({where(equal(max_pool(late, same(2)), late))})),
             "placeholder user_node find_peaks");

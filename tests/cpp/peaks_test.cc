@@ -187,10 +187,12 @@ TEST_P(Peaks, AFailedAllocationIsPassedOn) {
 }
 
 TEST_P(Peaks, OnlySmallWindowsSuit) {
-  const auto suits = [](const std::string& options) {
-    return PeakFinder::suits(geometry_of(pool_of("padding=same layout=DHW " + options)), device());
+  const auto suits = [](const std::string& options, bool has_threshold = true) {
+    return PeakFinder::suits(geometry_of(pool_of("padding=same layout=DHW " + options)), has_threshold, device());
   };
-  EXPECT_TRUE(suits("shape=9,9,9 window=3"));
+  EXPECT_TRUE(suits("shape=9,9,9 window=3", false));
+  EXPECT_TRUE(suits("shape=9,9,9 window=1,9,9"));
+  EXPECT_NE(suits("shape=9,9,9 window=1,9,9", false), device().is_cpu());
   EXPECT_FALSE(suits("shape=1,1,1 window=9"));
   EXPECT_FALSE(suits("shape=9,9,9 window=2147483647"));
 }

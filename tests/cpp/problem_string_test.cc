@@ -18,6 +18,8 @@ TEST(ProblemString, RoundTrips) {
            "roi_align shape=1,4,4 other_shape=2,4 dtype=float32 layout=NHW output_size=7 "
            "aligned=false "
            "spatial_scale=1e-300 mode=onnx_max",
+           "crop_and_resize shape=1,4,4 other_shape=2,4 dtype=float32 layout=NHW crop_size=2 "
+           "method=bilinear extrapolation_value=-0",
            "gather shape=4 other_shape= dtype=bool axis=-1",
        }) {
     EXPECT_EQ(to_string(problem_of(text)), text);

@@ -105,6 +105,11 @@ TEST_P(Sessions, OnlyWhatIsFetchedIsComputedAndFed) {
   run_all(session, {counted, max_pool(counted, same)}, {{x, one_image}});
   EXPECT_EQ(calls, 1);
   EXPECT_TRUE(run_all(session, {}).empty());
+
+  const Input unfed = graph.placeholder(DType::float32, {3, 5});
+  const Input indices = graph.placeholder(DType::int64, {kAny});
+  EXPECT_EQ(run_one(session, shape_of(gather(unfed, indices)), {{indices, list_of({0, 1})}}),
+            list_of({2, 5}));
 }
 
 TEST_P(Sessions, AnErrorInDataNamesItsNodeAndIsForgotten) {
@@ -191,6 +196,28 @@ TEST_P(Sessions, BuffersAreReusedAndIdleOnesFreed) {
   EXPECT_EQ(session.statistics().pooled_bytes, 2 * kBytes);
   for (int i = 0; i < 20; ++i) run_one(session, y, {{x, one_image}});
   EXPECT_LT(session.statistics().pooled_bytes, kBytes);
+}
+
+TEST_P(Sessions, ValuesThatGrowLeaveNoTrailOfBuffers) {
+  Input y = x;
+  for (int i = 0; i < 32; ++i) y = concat({y, x}, 1);
+  y = global_max_pool(y, {.layout = "NHWC"});
+  const Session session = open();
+  const auto pooled_after = [&](int64_t batch) {
+    const Feeding feeds{{x, counting({batch, 4, 4, 1})}};
+    run_one(session, y, feeds);
+    return static_cast<double>(session.statistics().pooled_bytes) /
+           static_cast<double>(explained(session, {y}, feeds).peak_bytes);
+  };
+  EXPECT_LT(pooled_after(16), 1.5);
+  for (int batch = 17; batch < 24; ++batch) EXPECT_LT(pooled_after(batch), 2.5) << batch;
+}
+
+TEST_P(Sessions, PeakMemoryCountsResultsThatAreCopies) {
+  const Feeding feeds{{x, one_image}};
+  const Input y = max_pool(x, same);
+  EXPECT_EQ(explained(open(), {reshape(x, {{-1}})}, feeds).peak_bytes, 64);
+  EXPECT_EQ(explained(open(), {y, reshape(y, {{-1}}), y}, feeds).peak_bytes, 3 * 64);
 }
 
 TEST_P(Sessions, AResultTooLargeForMemoryNamesItsNode) {

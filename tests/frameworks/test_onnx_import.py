@@ -72,6 +72,12 @@ def test_max_pool_with_indices(seed, storage_order):
     check(assemble([node], {"x": x}, "yi", unknown=UNKNOWN[seed % 3]), {"x": x})
 
 
+def test_column_major_indices_of_many_planes():
+    x = np.random.default_rng(0).random((8, 2048, 2, 2), np.float32)
+    node = make_node("MaxPool", ["x"], ["y", "i"], storage_order=1, kernel_shape=[2, 2])
+    check(assemble([node], {"x": x}, "yi", unknown=UNKNOWN[0]), {"x": x})
+
+
 @pytest.mark.parametrize("op", ["AveragePool", "LpPool"])
 @pytest.mark.parametrize("seed", range(60))
 def test_summing_pools(seed, op):
@@ -350,21 +356,37 @@ def test_data_in_a_file_beside_the_model(tmp_path):
 
 
 def test_custom_ops():
-    def leaky_relu(graph, inputs, attributes):
-        return graph.user_node(
-            lambda x: np.where(x < 0, attributes["alpha"] * x, x), inputs, shape=lambda shape: shape
-        )
+    def leaky_relu(node):
+        alpha = node.attributes["alpha"]
+        return node.graph.user_node(lambda x: np.where(x < 0, alpha * x, x), node.inputs)
 
-    def extremes(graph, inputs, attributes):
-        assert (inputs[1], attributes) == (None, {"layout": "NCW"})
-        return [pool(inputs[0], 2, **attributes) for pool in (poolkit.min_pool, poolkit.max_pool)]
+    def extremes(node):
+        x, omitted, _ = node.inputs
+        assert (omitted, node.attributes, node.output_count) == (None, {"layout": "NCW"}, 2)
+        assert [node.constant(position) for position in (0, 1, 3)] == [None] * 3
+        pools = poolkit.min_pool, poolkit.max_pool
+        return [pool(x, node.constant(2).tolist(), **node.attributes) for pool in pools]
 
     model = parse("""(float[N, 1, 4] x) => (low, high) {
         y = LeakyRelu<alpha = 0.5>(x)
-        low, high = example.Extremes<layout = "NCW">(y, "") }""")
+        window = Constant<value_ints = [2]>()
+        low, high = example.Extremes<layout = "NCW">(y, "", window) }""")
     graph = poolkit.onnx.load(model, custom={"LeakyRelu": leaky_relu, "example.Extremes": extremes})
     results = poolkit.Session(graph).run(["low", "high"], {"x": np.float32([[[-2, 4, 1, -6]]])})
     assert [result.tolist() for result in results] == [[[[-1, -3]]], [[[4, 1]]]]
+
+
+def test_a_custom_op_is_told_the_version_of_its_domain():
+    model = parse("(float[2] x) => (z) { y = Relu(x)  z = example.Same(y) }")
+    seen = []
+
+    def same(node):
+        seen.append(node.opset)
+        return node.inputs
+
+    poolkit.onnx.load(model, custom={"Relu": same, "example.Same": same})
+    versions = {entry.domain: entry.version for entry in model.opset_import}
+    assert seen == [versions[""], versions["example"]]
 
 
 def test_gradients_pass_through_an_imported_model():

@@ -196,16 +196,16 @@ def test_wrong_custom_functions():
     model = parse("(float[2] x) => (y) { y = Relu(x) }")
     assert failure(InvalidArgumentError, model, custom={"Relu": 1}).argument == "custom"
     for function, complaint in [
-        (lambda graph, inputs, _: np.zeros(2), "must return values of the graph"),
-        (lambda graph, inputs, _: poolkit.Graph().constant(np.zeros(2)), "values of the graph"),
-        (lambda graph, inputs, _: inputs * 2, "the number of outputs is 1"),
+        (lambda _: np.zeros(2), "must return values of the graph"),
+        (lambda _: poolkit.Graph().constant(np.zeros(2)), "values of the graph"),
+        (lambda node: node.inputs * 2, "the number of outputs is 1"),
     ]:
         assert complaint in str(failure(InvalidArgumentError, model, custom={"Relu": function}))
 
 
 def test_a_custom_function_is_for_one_domain():
     model = parse("(float[2] x) => (y) { y = example.Relu(x) }")
-    assert len(refusals(model, custom={"Relu": lambda graph, inputs, _: inputs})) == 1
+    assert len(refusals(model, custom={"Relu": lambda node: node.inputs})) == 1
 
 
 def test_without_the_onnx_package():

@@ -130,7 +130,8 @@ def test_the_sanitizer_is_heard_tool_by_tool(bundle):
     bundle.add("compute-sanitizer", SANITIZER)
     status, text = bundle.run("EveryTailLength A", "--stages=sanitizer", "--jobs=1")
     assert status == 1
-    assert "memcheck: 0 findings, 2 passed; racecheck: 1 findings" in text
+    # The sweep has a process of its own, and the stand-in reports once in each.
+    assert "memcheck: 0 findings, 2 passed; racecheck: 2 findings" in text
     assert "- racecheck: Error: Race reported" in text
 
 

@@ -31,6 +31,26 @@ def test_values_are_equal_if_they_are_the_same_output():
     assert x not in (y, Graph().placeholder("f32", [1], "x"), "x")
 
 
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x == 1,
+        lambda x: x != 0.5,
+        lambda x: x == np.ones(1),
+        lambda x: poolkit.logical_and(x == x[:], x),
+        lambda x: poolkit.logical_and(x, x == x[:]),
+    ],
+)
+def test_the_operator_does_not_pass_for_equal(mistake):
+    with pytest.raises((TypeError, InvalidArgumentError), match=r"Use poolkit\.equal"):
+        mistake(Graph().placeholder("bool", [1]))
+
+
+def test_a_value_cannot_be_changed():
+    with pytest.raises(AttributeError):
+        Graph().constant(1).name = "other"
+
+
 @pytest.mark.parametrize("use", [bool, list, np.asarray])
 def test_a_value_has_no_elements(use):
     with pytest.raises(TypeError, match=r"Session\.run computes it"):

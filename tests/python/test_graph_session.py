@@ -70,6 +70,16 @@ def test_every_dtype_comes_back(mapping, dtype, shape):
     assert_array_equal(result, array.T, strict=True)
 
 
+@pytest.mark.parametrize(
+    "dtypes", [("M8[s]", "M8[D]"), (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)], ids=str
+)
+def test_an_opaque_result_never_takes_the_wrong_meaning(dtypes):
+    g = Graph()
+    feeds = {g.placeholder(dtype, [1]): np.array([3]).astype(dtype) for dtype in dtypes}
+    for result, fed in zip(Session(g).run(list(feeds), feeds), feeds.values(), strict=True):
+        assert_array_equal(result, fed.view(f"V{fed.itemsize}"), strict=True)
+
+
 def misaligned(array):
     return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
 
@@ -254,14 +264,16 @@ def test_a_forked_child_can_run_its_parents_session():
 
 
 @pytest.mark.parametrize(
-    "work", ["poolkit.max_pool(a, 2, layout='W')", "session.run(pooled)", "session.run(copies)"]
+    "work", ["poolkit.max_pool(a, 2, layout='W')", "session.run(pooled)", "session.run(copies)",
+"with contextlib.suppress(poolkit.NodeError): session.run(failures)"]
 )
 def test_python_can_exit_while_a_daemon_thread_works(work):
     script = f"""
-import threading, numpy as np, poolkit
+import contextlib, threading, numpy as np, poolkit
 g, a, started = poolkit.Graph(), np.ones(4096), threading.Event()
 pooled = poolkit.max_pool(g.constant(a), 2, layout="W")
 copies = [g.user_node(np.copy, pooled) for _ in range(4)]
+failures = [g.user_node(lambda a: a[9999], pooled) for _ in range(4)]
 session = poolkit.Session(g, inter_op_threads=4)
 def loop():
     while True:

@@ -82,7 +82,9 @@ def test_an_index_beyond_an_unknown_extent_fails_the_run(index):
     [
         (lambda x: poolkit.concat([x, A[:1], x]), np.concatenate([A, A[:1], A])),
         (lambda x: poolkit.concat([[7], x[0, 0]], -1), np.float32([7, 0, 1, 2, 3])),
-        (lambda x: poolkit.reshape(x, [None, -1]), A.reshape(2, 12)),
+        (lambda x: poolkit.reshape(x, ["same", -1]), A.reshape(2, 12)),
+        (lambda x: poolkit.reshape(x, (poolkit.shape_of(x)[2], -1)), A.reshape(4, 6)),
+        (lambda x: poolkit.reshape(x, ["same", 4, x.graph.constant(3, "int32")]), A.reshape(2, 4, 3)),
         (lambda x: poolkit.reshape(x, -1), A.ravel()),
         (lambda x: poolkit.reshape(x, (0, 4, 3), zero_keeps=True), A.reshape(2, 4, 3)),
         (lambda x: poolkit.reshape(x, poolkit.shape_of(x)[::-1]), A.reshape(4, 3, 2)),
@@ -103,8 +105,16 @@ def test_values(function, expected):
     assert_array_equal(computed(function), expected, strict=True)
 
 
+def test_a_reshape_to_another_shape_fails_under_its_own_name():
+    g = Graph()
+    x, model = g.placeholder("int8", [None]), g.placeholder("int8", [None, 2])
+    y = poolkit.reshape(x, model.shape, name="mine")
+    with pytest.raises(InvalidArgumentError, match="node 'mine/reshape'"):
+        Session(g).run(y, {x: [1, 2, 3], model: [[1, 2]]})
+
+
 def test_an_empty_batch_can_be_flattened():
-    assert computed(lambda x: poolkit.reshape(x, [None, -1]), A[:0]).shape == (0, 12)
+    assert computed(lambda x: poolkit.reshape(x, ["same", -1]), A[:0]).shape == (0, 12)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +124,9 @@ def test_an_empty_batch_can_be_flattened():
         (lambda x: poolkit.concat(3), "concat: values must be a value or a list of them"),
         (lambda x: poolkit.concat([x, A.astype(int)]), "concat: .*int64"),
         (lambda x: poolkit.concat([x, x], None), "concat: axis must be an integer"),
-        (lambda x: poolkit.reshape(x, [-2, 12]), "reshape: shape must be None or at least -1"),
+        (lambda x: poolkit.reshape(x, [-2, 12]), "reshape: shape must be at least -1"),
+        (lambda x: poolkit.reshape(x, (x.shape[0], -1)), "at least -1, 'same' or a value"),
+        (lambda x: poolkit.reshape(x, [x, -1]), "reshape: shape must hold only values that"),
         (lambda x: poolkit.reshape(x, [5]), "reshape: shape must hold the elements"),
         (lambda x: poolkit.reshape(A, [-1]), "reshape: x must come from a graph"),
         (lambda x: poolkit.transpose(x, [0, 0, 1]), "transpose: axes must name each"),

@@ -6,11 +6,13 @@ import importlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from ._custom_node import CustomNode
+
 if TYPE_CHECKING:
     from .. import Graph
     from ._custom import Translator
 
-__all__ = ["load"]
+__all__ = ["CustomNode", "load"]
 
 
 def load(path_or_model: Any, *, custom: Mapping[str, Translator] | None = None) -> Graph:
@@ -19,8 +21,7 @@ def load(path_or_model: Any, *, custom: Mapping[str, Translator] | None = None) 
     Args:
         path_or_model: A path, the bytes of a model, or an `onnx.ModelProto`, which is not changed.
         custom: Functions for further ops, by op type such as "Conv" or "com.microsoft.Gelu". Each
-            takes the graph, a list of the node's inputs (None for an omitted one) and a dict of its
-            attributes, and returns a `Value` or one for each output.
+            takes a `CustomNode`, and returns a `Value` or one for each output.
 
     Raises:
         UnsupportedError: It lists every node that cannot be imported, each with its reason.

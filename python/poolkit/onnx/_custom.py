@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .. import Graph, Value
+from .. import Value
 from .._errors import InvalidArgumentError, refusal, shown
+from ._custom_node import CustomNode
 from ._errors import OP
 from ._model import op_name
 from ._node import Node
 
-Translator = Callable[[Graph, list[Any], dict[str, Any]], Value | Sequence[Value]]
+Translator = Callable[[CustomNode], Value | Sequence[Value]]
 
 
 def check(custom: object) -> None:
@@ -23,10 +24,17 @@ def find(custom: Mapping[str, Translator], proto: Any) -> Translator | None:
     return custom.get(op_name(proto))
 
 
-def translate(translator: Translator, node: Node) -> list[Value]:
+def translate(translator: Translator, node: Node, opset: int | None) -> list[Value]:
     """One value for each output, up to the last that is used or further."""
-    inputs = [tensor and tensor.value() for tensor in node.inputs]
-    result = translator(node.graph, inputs, node.attributes)
+    given = CustomNode(
+        graph=node.graph,
+        inputs=[tensor and tensor.value() for tensor in node.inputs],
+        attributes=node.attributes,
+        output_count=len(node.used),
+        opset=opset,
+        _constant=lambda position: (tensor := node.tensor(position)) and tensor.array(),
+    )
+    result = translator(given)
     values = list(result) if isinstance(result, list | tuple) else [result]
     checked = [value for value in values if isinstance(value, Value) and value.graph is node.graph]
     if len(checked) < len(values):

@@ -24,7 +24,7 @@ class _Importer:
     def __init__(self, model: Any, custom: Mapping[str, _custom.Translator]) -> None:
         self.model = model
         self.custom = custom
-        self.opset = _model.standard_opset(model)
+        self.opset = _model.opset_of(model)
         self.graph = Graph()
         self.tensors: dict[str, Tensor] = {}
         self.refusals: list[tuple[Place, str]] = []
@@ -119,7 +119,8 @@ class _Importer:
         node = Node(self.graph, _schemas.attributes_of(proto, schema), inputs, used)
         if translator is None:
             return self.apply(OPS[proto.op_type], node)
-        return [Tensor(self.graph, value) for value in _custom.translate(translator, node)]
+        values = _custom.translate(translator, node, _model.opset_of(self.model, proto.domain))
+        return [Tensor(self.graph, value) for value in values]
 
     def apply(self, op: Op, node: Node) -> list[Tensor]:
         result = op.translate(node)

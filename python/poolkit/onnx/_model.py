@@ -23,8 +23,9 @@ def read(source: Any) -> Any:
     return model
 
 
-def standard_opset(model: Any) -> int | None:
-    versions = [entry.version for entry in model.opset_import if entry.domain in STANDARD_DOMAINS]
+def opset_of(model: Any, domain: str = "") -> int | None:
+    names = STANDARD_DOMAINS if domain in STANDARD_DOMAINS else [domain]
+    versions = [entry.version for entry in model.opset_import if entry.domain in names]
     return max(versions, default=None)
 
 

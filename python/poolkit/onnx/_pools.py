@@ -68,8 +68,9 @@ def _whole_tensor_indices(indices: Array, shape: Array, *, column_major: bool) -
     cells = math.prod(plane)
     within = indices
     if column_major and cells:
-        coordinates = np.unravel_index(np.maximum(indices, 0), plane)
-        within = np.ravel_multi_index(coordinates, plane, order="F")
+        # Flat, since NumPy 2.4 gets large arrays wrong here if their last extent is 1.
+        coordinates = np.unravel_index(np.maximum(indices, 0).ravel(), plane)
+        within = np.ravel_multi_index(coordinates, plane, order="F").reshape(indices.shape)
     planes = np.arange(batch * channels).reshape(batch, channels, *[1] * len(plane))
     return np.where(indices < 0, indices, within + cells * planes)
 

@@ -21,7 +21,7 @@ def _operands(node: Node) -> tuple[Value, Value]:
         trailing = a.ndim - axis_in("axis", node.attributes["axis"], a.ndim) - b.ndim
         if trailing < 0:
             raise InvalidArgumentError(f"B of rank {b.ndim} does not fit in A from axis onwards")
-        b = poolkit.reshape(b, [None] * b.ndim + [1] * trailing)
+        b = poolkit.reshape(b, ["same"] * b.ndim + [1] * trailing)
     return a, b
 
 

@@ -10,6 +10,7 @@ import poolkit
 
 from .. import Value
 from .._errors import InvalidArgumentError, UnsupportedError
+from .._graph_ops import reshape_to_value
 from ._node import Node, distinct_axes, length_of
 from ._tensor import Array
 from ._types import check_rank
@@ -23,9 +24,9 @@ def reshaped(x: Value, known: Sequence[int | None], whole: Callable[[], Value]) 
     unknown = known.count(None)
     if unknown == 0 or (unknown == 1 and 0 not in known):
         return poolkit.reshape(x, [-1 if extent is None else extent for extent in known])
-    result = poolkit.reshape(x, whole())
-    # The second reshape only tells later nodes what is known.
-    return result if unknown == len(known) else poolkit.reshape(result, known)
+    if unknown == len(known):
+        return poolkit.reshape(x, whole())
+    return reshape_to_value(x, whole(), known)
 
 
 def _rearranged(x: Value, sources: Sequence[int | None]) -> Value:
@@ -66,7 +67,7 @@ def squeeze(node: Node) -> Value:
     if any(x.shape[axis] is None for axis in axes):
         # Or a -1 could take up an extent that turns out not to be 1.
         dropped = distinct_axes(axes, x.ndim)
-        x = poolkit.reshape(x, [1 if axis in dropped else None for axis in range(x.ndim)])
+        x = poolkit.reshape(x, [1 if axis in dropped else "same" for axis in range(x.ndim)])
     return _rearranged(x, kept)
 
 

@@ -20,7 +20,7 @@ from stand_ins import (
 )
 
 import poolkit
-from poolkit import _cuda_libraries
+from poolkit import _dlpack
 from samples import DY, POOL, POSITIONS, SAMPLES, WINNERS, X, call, ops_with, plan_of
 
 every_op = pytest.mark.parametrize("op", SAMPLES)
@@ -168,7 +168,7 @@ def test_poolkits_own_tensor():
 
 def test_jax_may_cut_indices_only_if_they_fit(monkeypatch):
     monkeypatch.setattr(JaxArray, "x64", False)
-    monkeypatch.setattr(_cuda_libraries, "_INT32_END", 3)
+    monkeypatch.setattr(_dlpack, "INT32_END", 3)
     indices = pool(JaxArray.of(X), return_indices=True)[1]
     assert_array_equal(indices.numpy(), WINNERS.astype(np.int32), strict=True)
     with pytest.raises(poolkit.UnsupportedError, match="indices need int64"):
