@@ -67,8 +67,7 @@ int main() {
   const auto crops = pk::crop_and_resize(image, boxes, graph.constant({&first_image, DType::int32}),
                                          {.layout = "NHW", .crop_size = {kCrop}});
   const auto edges = graph.user_node(sobel(), {crops}, {.name = "sobel"});
-  const auto features = pk::global_avg_pool(pk::output_of(edges),
-                                            {.layout = "NHW"});
+  const auto features = pk::global_avg_pool(pk::output_of(edges), {.layout = "NHW"});
   const auto session = pk::Session::create(graph);
   if (!session.ok()) return 1;
 

@@ -29,8 +29,7 @@ NodeOptions node_from(const ArgumentReader& read, const nb::tuple& node) {
 
 Value add_placeholder(Graph& graph, nb::handle dtype, nb::handle shape, const nb::tuple& node) {
   const ArgumentReader read("placeholder");
-  return unwrap(graph.placeholder(read.dtype(dtype),
-                                  read.partial_shape("shape", shape),
+  return unwrap(graph.placeholder(read.dtype(dtype), read.partial_shape("shape", shape),
                                   node_from(read, node)));
 }
 
@@ -77,8 +76,7 @@ Value add_concat(const nb::list& values, nb::handle axis, const nb::tuple& node)
 
 Value add_reshape(const Value& x, nb::handle shape, nb::handle zero_keeps, const nb::tuple& node) {
   const ArgumentReader read("reshape");
-  const ReshapeOptions options{read.new_shape("shape", shape),
-                               read.flag("zero_keeps", zero_keeps)};
+  const ReshapeOptions options{read.new_shape("shape", shape), read.flag("zero_keeps", zero_keeps)};
   return unwrap(reshape(x, options, node_from(read, node)));
 }
 

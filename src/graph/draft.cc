@@ -27,7 +27,8 @@ std::string identity_of(const Node& node) {
 
 class Specializer {
  public:
-  Specializer(const Request& request, Draft& draft) : request_(request), draft_(draft), folder_(request.device, request.executor) {}
+  Specializer(const Request& request, Draft& draft)
+      : request_(request), draft_(draft), folder_(request.device, request.executor) {}
 
   Status run() {
     for (int position = 0; position < std::ssize(request_.feeds); ++position) {
@@ -77,8 +78,7 @@ class Specializer {
 
     std::vector<Edge>& edges = copies_[&node];
     if (request_.rewrite) {
-      for (Node& constant : folder_.fold(copy))
-        edges.push_back({&add(std::move(constant))});
+      for (Node& constant : folder_.fold(copy)) edges.push_back({&add(std::move(constant))});
       if (!edges.empty()) {
         draft_.rewrites.push_back("fold: " + node.name + " is a constant");
         return {};

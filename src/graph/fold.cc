@@ -36,7 +36,8 @@ bool Folder::is_large(const TensorType& type) const {
 std::vector<Node> Folder::fold(const Node& node) {
   const Operation& operation = *node.operation;
   if (node.inputs.empty() || !node.arguments.empty() || operation.is_unique() ||
-      (operation.rounds() && !device_.is_cpu()) || std::ranges::any_of(node.outputs, std::bind_front(&Folder::is_large, this))) {
+      (operation.rounds() && !device_.is_cpu()) ||
+      std::ranges::any_of(node.outputs, std::bind_front(&Folder::is_large, this))) {
     return {};
   }
   std::vector<ConstTensorView> inputs;

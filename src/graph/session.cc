@@ -87,7 +87,8 @@ struct Session::State {
     for (const auto& [placeholder, tensor] : feeds) {
       types.push_back({Access::edge(*placeholder).node, {tensor.dtype, tensor.shape}});
     }
-    return graph::compile({edges, types, options.device, executor(), options.rewrite, needs_all_feeds});
+    return graph::compile(
+        {edges, types, options.device, executor(), options.rewrite, needs_all_feeds});
   }
 
   // Compiling calls users' functions, so it holds no lock.
@@ -119,8 +120,7 @@ struct Session::State {
     const auto program = prepare(fetches, feeds, fetch.stream);
     if (!program.ok()) return program.status();
 
-    const RunOptions run_options{.executor = executor(),
-                                 .stream = fetch.stream};
+    const RunOptions run_options{.executor = executor(), .stream = fetch.stream};
     graph::Run run(**program, feeds, blocks,
                    {device, fetch.on_host ? Device::cpu() : device, run_options});
     auto results = guarded({}, [&]() -> Result<std::vector<Tensor>> {

@@ -27,7 +27,8 @@ bool PeakFinder::suits(const WindowGeometry& geometry, bool has_threshold, Devic
     if (axis.base_dilation != 1) return false;
     cells *= static_cast<double>(axis.window);
   }
-  return cells <= (device.is_cpu() && !has_threshold ? kMostCellsOnCpuWithoutThreshold : kMostCells);
+  return cells <=
+         (device.is_cpu() && !has_threshold ? kMostCellsOnCpuWithoutThreshold : kMostCells);
 }
 
 PeakFinder::PeakFinder(const WindowGeometry& geometry, Device device, const Override& override)

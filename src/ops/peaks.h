@@ -16,7 +16,8 @@ namespace poolkit {
 /// It is immutable, holds no data pointer and is safe to share between threads.
 class PeakFinder {
  public:
-  /// Gives memory for that many dense rows of coordinates. It is called once, on the calling thread.
+  /// Gives memory for that many dense rows of coordinates. It is called once, on the calling
+  /// thread.
   using Allocate = std::function<Result<int64_t*>(int64_t rows)>;
 
   /// Whether one pass is the better way for a max pool that has stride 1 and keeps every extent.
@@ -26,8 +27,8 @@ class PeakFinder {
   /// For such a pool, of any dtype that `max_pool` takes. x may be empty.
   PeakFinder(const WindowGeometry& geometry, Device device, const Override& override = {});
 
-  /// x is row-major, and `threshold` is null or one element of its type. Both are aligned and on the
-  /// device. On CUDA this waits for the count, and queues writing the rows.
+  /// x is row-major, and `threshold` is null or one element of its type. Both are aligned and on
+  /// the device. On CUDA this waits for the count, and queues writing the rows.
   Status run(const void* x, const void* threshold, const Allocate& allocate,
              const RunOptions& options) const;
 

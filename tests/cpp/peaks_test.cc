@@ -188,7 +188,8 @@ TEST_P(Peaks, AFailedAllocationIsPassedOn) {
 
 TEST_P(Peaks, OnlySmallWindowsSuit) {
   const auto suits = [](const std::string& options, bool has_threshold = true) {
-    return PeakFinder::suits(geometry_of(pool_of("padding=same layout=DHW " + options)), has_threshold, device());
+    return PeakFinder::suits(geometry_of(pool_of("padding=same layout=DHW " + options)),
+                             has_threshold, device());
   };
   EXPECT_TRUE(suits("shape=9,9,9 window=3", false));
   EXPECT_TRUE(suits("shape=9,9,9 window=1,9,9"));

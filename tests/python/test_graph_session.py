@@ -264,8 +264,13 @@ def test_a_forked_child_can_run_its_parents_session():
 
 
 @pytest.mark.parametrize(
-    "work", ["poolkit.max_pool(a, 2, layout='W')", "session.run(pooled)", "session.run(copies)",
-"with contextlib.suppress(poolkit.NodeError): session.run(failures)"]
+    "work",
+    [
+        "poolkit.max_pool(a, 2, layout='W')",
+        "session.run(pooled)",
+        "session.run(copies)",
+        "with contextlib.suppress(poolkit.NodeError): session.run(failures)",
+    ],
 )
 def test_python_can_exit_while_a_daemon_thread_works(work):
     script = f"""

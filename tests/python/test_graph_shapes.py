@@ -84,7 +84,10 @@ def test_an_index_beyond_an_unknown_extent_fails_the_run(index):
         (lambda x: poolkit.concat([[7], x[0, 0]], -1), np.float32([7, 0, 1, 2, 3])),
         (lambda x: poolkit.reshape(x, ["same", -1]), A.reshape(2, 12)),
         (lambda x: poolkit.reshape(x, (poolkit.shape_of(x)[2], -1)), A.reshape(4, 6)),
-        (lambda x: poolkit.reshape(x, ["same", 4, x.graph.constant(3, "int32")]), A.reshape(2, 4, 3)),
+        (
+            lambda x: poolkit.reshape(x, ["same", 4, x.graph.constant(3, "int32")]),
+            A.reshape(2, 4, 3),
+        ),
         (lambda x: poolkit.reshape(x, -1), A.ravel()),
         (lambda x: poolkit.reshape(x, (0, 4, 3), zero_keeps=True), A.reshape(2, 4, 3)),
         (lambda x: poolkit.reshape(x, poolkit.shape_of(x)[::-1]), A.reshape(4, 3, 2)),
