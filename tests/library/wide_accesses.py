@@ -14,6 +14,10 @@ BOTH = [
     r"::GatherWords<uint4",
     r"::Blend<\w+, (4|8), 1>",
     r"::Spread<\w+, (4|8)>",
+    r"::WinnerTiles<\w+, (4|8),",
+    r"::ShareStrips<\w+, (4|8),",
+    r"::GatherCovers<\w+, true>",
+    r"::GlobalLanes<\w+, (4|8)>",
 ]
 WIDE_LOADS = [*BOTH, r"::Bands<", r"::ComparePacks<", r"::CountChunks<", r"::ScatterRows<"]
 WIDE_STORES = [*BOTH]
