@@ -93,7 +93,8 @@ struct GlobalPlanes {
   using Bits = Word<sizeof(T)>;
 
   __device__ void operator()(int64_t block) const {
-    const int first = (static_cast<int>(block) * kThreads + thread_index()) * kLength - skew;
+    const int pack = static_cast<int>(block) * kThreads + thread_index();
+    const int first = pack * kLength - skew;
     if (first >= count) return;
     const int cells = windows.cells.divisor();
     const int plane = windows.cells.divide(std::max(first, 0));
@@ -106,7 +107,10 @@ struct GlobalPlanes {
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i)
       bits[i] = cell + i < cells ? own.to(0, cell + i) : next.to(0, cell + i - cells);
-    if (first >= 0 && first + kLength <= count) return store(windows.dx + first, bits);
+    if (first >= 0 && first + kLength <= count) {
+      // Given `dx + first`, nvcc doubts the alignment and splits the store.
+      return store(reinterpret_cast<Word<kPackBytes>*>(windows.dx - skew) + pack, bits);
+    }
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i) {
       if (is_below(first + i, count)) store(windows.dx + (first + i), bits[i]);

@@ -20,4 +20,4 @@ BOTH = [
     r"::GlobalLanes<\w+, (4|8)>",
 ]
 WIDE_LOADS = [*BOTH, r"::Bands<", r"::ComparePacks<", r"::CountChunks<", r"::ScatterRows<"]
-WIDE_STORES = [*BOTH]
+WIDE_STORES = [*BOTH, r"::GlobalPlanes<"]
