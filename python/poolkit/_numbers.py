@@ -46,7 +46,7 @@ def _one_by_one(op: str, name: str, value: Any, dtype: str) -> NDArray[Any]:
 
 def read_numbers(op: str, name: str, value: Any, dtype: str | None) -> Operand:
     """`value` in the named dtype, or else in the one that NumPy would choose."""
-    if dtype in _dtypes.NAMES.values() and is_python_scalar(value):
+    if dtype is not None and dtype in _dtypes.NAMES.values() and is_python_scalar(value):
         return Operand(read_scalar(op, name, value, dtype).array, dtype)
     with copying(op, name):
         try:

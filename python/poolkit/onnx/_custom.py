@@ -28,11 +28,13 @@ def translate(translator: Translator, node: Node, opset: int | None) -> list[Val
     """One value for each output, up to the last that is used or further."""
     given = CustomNode(
         graph=node.graph,
-        inputs=[tensor and tensor.value() for tensor in node.inputs],
+        inputs=[None if tensor is None else tensor.value() for tensor in node.inputs],
         attributes=node.attributes,
         output_count=len(node.used),
         opset=opset,
-        _constant=lambda position: (tensor := node.tensor(position)) and tensor.array(),
+        _constant=lambda position: (
+            None if (tensor := node.tensor(position)) is None else tensor.array()
+        ),
     )
     result = translator(given)
     values = list(result) if isinstance(result, list | tuple) else [result]
