@@ -74,7 +74,7 @@ for purpose in "$@"; do
       install_python build
       ;;
     lint)
-      install_system git clang-22 clang-format-22 clang-tidy-22
+      install_system git clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev
       install_python lint
       ;;
     demo | test | frameworks) install_python "$purpose" ;;

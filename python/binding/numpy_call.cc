@@ -19,8 +19,8 @@ bool numpy_has(DType dtype) { return dtype != DType::bfloat16 && dtype < DType::
 
 }  // namespace
 
-NumpyCallReader::NumpyCallReader(Graph graph)
-    : graph_(std::move(graph)),
+NumpyCallReader::NumpyCallReader(const Graph& graph)
+    : graph_(graph),
       value_type_(nb::module_::import_("poolkit._value").attr("Value")),
       array_type_(nb::module_::import_("numpy").attr("ndarray")),
       dtype_names_(nb::module_::import_("poolkit._dtypes").attr("NAMES")),

@@ -14,7 +14,7 @@ namespace poolkit::python {
 
 class NumpyCallReader {
  public:
-  explicit NumpyCallReader(Graph graph);
+  explicit NumpyCallReader(const Graph& graph);
 
   /// From a value or name, a list of them, or None. NumPy must have their dtypes.
   std::optional<std::vector<Input>> fetches(nanobind::handle given) const;

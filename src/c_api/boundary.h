@@ -1,8 +1,6 @@
 // The edge between C and C++: statuses go out, and exceptions do not.
 #pragma once
 
-#include <cxxabi.h>
-
 #include <exception>
 #include <memory>
 #include <new>
@@ -23,14 +21,11 @@ template <class Body>
 poolkit_status at_boundary(std::string_view function, poolkit_error* error, const Body& body) {
   try {
     return report(function, guarded({}, body), error);
-#ifdef __GLIBCXX__
-  } catch (const abi::__forced_unwind&) {
-    // The thread was cancelled, which is C's own unwinding. To stop it would abort the process.
-    throw;
-#endif
   } catch (const std::exception& exception) {
     return report_exception(function, exception.what(), error);
   } catch (...) {
+    // The thread was cancelled, which is C's own unwinding. To stop it would abort the process.
+    if (!std::current_exception()) throw;
     return report_exception(function, "of unknown type", error);
   }
 }

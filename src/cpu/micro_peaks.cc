@@ -226,7 +226,8 @@ HWY_NOINLINE void keep_highest_as(Order order, Strip& strip,
       const uint64_t is_real = next->is_real[word];
       candidates.template face<true>(rivals_of(*next));
       // Only a rare window is run strictly, so that is kept short rather than fast.
-      while (++next != neighbours.end() && !kStrictly && next->is_real[word] == is_real) {
+      for (++next; next != neighbours.end() && !kStrictly && next->is_real[word] == is_real;
+           ++next) {
         candidates.template face<false>(rivals_of(*next));
       }
       beaten |= is_real & ~candidates.winners();

@@ -18,10 +18,10 @@ Status own_error(const Status& status) {
   return std::move(error).in_node({}, status.exception());
 }
 
-const Status& status_of(const Status& status) { return status; }
+Status status_of(const Status& status) { return status; }
 
 template <class T>
-const Status& status_of(const Result<T>& result) {
+Status status_of(const Result<T>& result) {
   return result.status();
 }
 

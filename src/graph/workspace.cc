@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 
 namespace poolkit::graph {
 namespace {
@@ -12,7 +13,7 @@ constexpr int64_t kIdleRuns = 16;
 // Eight to a doubling, so that a size that varies a little from run to run finds its block again.
 int64_t block_size(int64_t bytes) {
   const auto wanted = static_cast<uint64_t>(std::max(bytes, kSmallestBlock));
-  const uint64_t step = std::bit_floor(wanted) / 8;
+  const uint64_t step = std::max<uint64_t>(std::bit_floor(wanted), kSmallestBlock) / 8;
   return static_cast<int64_t>(std::min<uint64_t>((wanted + step - 1) / step * step, INT64_MAX));
 }
 
@@ -26,9 +27,9 @@ Blocks::node_type best_fit(Blocks& blocks, int64_t bytes) {
 // The largest that a new block of this size can stand in for. Without freeing it, values that grow
 // would leave a block of every size behind.
 Blocks::node_type outgrown(Blocks& blocks, int64_t bytes) {
-  auto found = blocks.lower_bound(bytes);
-  if (found == blocks.begin() || (--found)->first < bytes / 2) return {};
-  return blocks.extract(found);
+  const auto fitting = blocks.lower_bound(bytes);
+  if (fitting == blocks.begin() || std::prev(fitting)->first < bytes / 2) return {};
+  return blocks.extract(std::prev(fitting));
 }
 
 }  // namespace

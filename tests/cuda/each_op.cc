@@ -9,7 +9,7 @@ constexpr std::string_view kWithIndices = " indices";
 
 std::string options_for(Op op) {
   const Options options = default_options(op);
-  const std::string layout = " layout=NHWC";
+  std::string layout = " layout=NHWC";
   if (std::holds_alternative<PoolOptions>(options)) {
     const bool is_lp = op == Op::lp_pool || op == Op::lp_pool_grad;
     return layout + " window=3 strides=2 padding=1" + (is_lp ? " p=2" : "");
@@ -52,8 +52,9 @@ std::vector<std::string> problems_of_each_op(int batch) {
   }
   problems.push_back("max_pool_grad" + shape + options_for(Op::max_pool) +
                      std::string(kWithIndices));
-  for (const std::string op : {"max_pool", "avg_pool", "max_pool_grad", "avg_pool_grad"}) {
-    problems.push_back(op + " shape=" + count + ",3,900 layout=NHW window=2,500 strides=1");
+  const std::string wide = " shape=" + count + ",3,900 layout=NHW window=2,500 strides=1";
+  for (const char* op : {"max_pool", "avg_pool", "max_pool_grad", "avg_pool_grad"}) {
+    problems.push_back(op + wide);
   }
   return problems;
 }
