@@ -24,11 +24,11 @@ export CCACHE_DEPEND ?= 1
 CONFIGURE = cmake --log-level=WARNING $(WERROR) $(LAUNCHER) -DPOOLKIT_PRECOMPILE_HEADERS=ON --preset
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-# Builds and tests a preset. The second argument is for CTest.
+# Builds and tests a preset. The second argument is the tests' scale, and the third is for CTest.
 define sanitize
 $(CONFIGURE) $(1) >/dev/null
 cmake --build --preset $(1) -j $(JOBS)
-POOLKIT_TEST_SCALE=0.3 $(CTEST) build/$(1) $(2)
+POOLKIT_TEST_SCALE=$(2) $(CTEST) build/$(1) $(3)
 endef
 
 .NOTPARALLEL:
@@ -60,7 +60,7 @@ test-cpp: all-with-cuda
 
 test-sanitized:
 	@scripts/setup.sh build
-	$(call sanitize,asan)
+	$(call sanitize,asan,0.3)
 
 test-python: all-with-cuda
 	@scripts/setup.sh test
@@ -79,8 +79,10 @@ test-install: configure
 # ThreadSanitizer cannot follow the emulator; see tests/cuda/thread_sanitizer.cc.
 test-full: test test-frameworks test-install
 	POOLKIT_TEST_SCALE=20 POOLKIT_TEST_HUGE=1 $(CTEST) build/dev
-	$(call sanitize,asan-all)
-	$(call sanitize,tsan,--exclude-regex on_emulator)
+	$(call sanitize,asan-all,1)
+	$(call sanitize,tsan,0.3,--exclude-regex on_emulator)
+	@scripts/setup.sh lint
+	$(PYTHON_BIN) scripts/tidy.py --deep build/dev
 
 bench:
 	@scripts/setup.sh build frameworks onednn xnnpack

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs clang-tidy once on each C, C++ and CUDA file of a configured build, or on those named.
 
-    scripts/tidy.py build/dev [src/cuda/launch.cu ...]
+    scripts/tidy.py [--deep] build/dev [src/cuda/launch.cu ...]
 
 Headers are checked through the files that include them.
 """
@@ -28,9 +28,9 @@ EXTRA_FLAGS = [
     "-DHWY_COMPILE_ONLY_STATIC",
     *(["-march=haswell", "-maes"] if platform.machine() == "x86_64" else []),
 ]
-# A third of the analyzer's usual budget for each function, most of which goes to paths through the
-# standard library.
-BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=75000"]
+# At its usual depth the analyzer takes far longer than all other checks together, mostly on paths
+# through the standard library.
+SHALLOW = ("-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=20000")
 
 Flags = tuple[str, ...]
 
@@ -77,14 +77,14 @@ def precompile(header: str, flags: Flags, output: Path) -> Flags:
 
 def is_clean(file: Path, flags: Flags) -> bool:
     language = "c" if file.suffix == ".c" else "c++"
-    command = [CLANG_TIDY, "--quiet", str(file), "--", *flags, *BUDGET, "-x", language]
+    command = [CLANG_TIDY, "--quiet", str(file), "--", *flags, "-x", language]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     report = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", result.stdout + result.stderr)
     print(report, end="", flush=True)
     return result.returncode == 0
 
 
-def check(sources: dict[Path, Flags], scratch: Path) -> bool:
+def check(sources: dict[Path, Flags], depth: Flags, scratch: Path) -> bool:
     # A precompiled header serves only files with the same flags, and costs as much as two of them.
     groups = defaultdict(list)
     for file, flags in sources.items():
@@ -99,7 +99,7 @@ def check(sources: dict[Path, Flags], scratch: Path) -> bool:
         }
         extra = {file: job.result() for key, job in headers.items() for file in groups[key]}
         jobs = [
-            pool.submit(is_clean, file, flags + extra.get(file, ()))
+            pool.submit(is_clean, file, flags + extra.get(file, ()) + depth)
             for file, flags in sources.items()
         ]
     return all(job.result() for job in jobs)
@@ -109,6 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Runs clang-tidy with the flags of a build.")
     parser.add_argument("build", type=Path, help="a folder with compile_commands.json")
     parser.add_argument("files", type=Path, nargs="*", help="all that it compiles, by default")
+    parser.add_argument("--deep", action="store_true", help="let the analyzer follow long calls")
     arguments = parser.parse_args()
 
     sources = sources_of(arguments.build.resolve())
@@ -116,8 +117,9 @@ def main() -> None:
     for file in files:
         if file not in sources:
             sys.exit(f"tidy: the host compiler does not compile {file} in {arguments.build}")
+    depth = () if arguments.deep else SHALLOW
     with tempfile.TemporaryDirectory() as scratch:
-        if not check({file: sources[file] for file in files}, Path(scratch)):
+        if not check({file: sources[file] for file in files}, depth, Path(scratch)):
             sys.exit("tidy: there are findings")
     print(f"tidy: {len(files)} checked, no findings")
 

@@ -109,6 +109,10 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
     check_against_oracle(base_problem(shape, options), random_, trial);
   }
 
+  void sweep(const Shape& shape, const PoolOptions& options, const Trial& trial = {}) {
+    if (is_sampled(random_)) check(shape, options, trial);
+  }
+
   Random random_{static_cast<uint64_t>(GetParam().op) * 2 + (GetParam().return_indices ? 1 : 0)};
 };
 
@@ -142,19 +146,19 @@ TEST_P(PoolOracle, EveryTailLength) {
   for (int64_t length = 1; length <= 70; ++length) {
     for (int64_t stride = 1; stride <= 5; ++stride) {
       for (const int64_t rows : {3, 9}) {
-        check({rows, (length - 1) * stride + 3}, {"HW", {3}, {1, stride}});
+        sweep({rows, (length - 1) * stride + 3}, {"HW", {3}, {1, stride}});
       }
-      check({4, 5, length}, {"HWC", {2}, {stride}, Padding::uniform(1)});
+      sweep({4, 5, length}, {"HWC", {2}, {stride}, Padding::uniform(1)});
     }
-    check({3, 2, length}, {"CHW", {2, length}});
-    check({2, 4 * length + 1}, {"CW", {4 * length + 1}});
+    sweep({3, 2, length}, {"CHW", {2, length}});
+    sweep({2, 4 * length + 1}, {"CW", {4 * length + 1}});
   }
 }
 
 TEST_P(PoolOracle, EveryWindowWidth) {
   for (int64_t window = 1; window <= 130; ++window) {
-    check({2, 150}, {"CW", {window}, {1}, Padding::same()}, {Data::ties});
-    check({150, 9}, {"WC", {window}, {2}, Padding::same()}, {Data::smooth});
+    sweep({2, 150}, {"CW", {window}, {1}, Padding::same()}, {Data::ties});
+    sweep({150, 9}, {"WC", {window}, {2}, Padding::same()}, {Data::smooth});
   }
   check({6000}, {"W", {2049}, {1}}, {Data::smooth});
 }
@@ -178,7 +182,7 @@ TEST_P(PoolOracle, ArgumentsAtTheirLimitsTakeNoTime) {
 }
 
 TEST_P(PoolOracle, ManySamplesInsideThePlane) {
-  check({12, 12, 1500, 3}, {"HWCN", {3}, {1}, Padding::same()});
+  check({12, 12, std::min(scaled(1500), 1500), 3}, {"HWCN", {3}, {1}, Padding::same()});
 }
 
 // Padding such windows along all axes at once takes gigabytes, and visiting their cells takes days.

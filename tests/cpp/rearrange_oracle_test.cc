@@ -90,6 +90,7 @@ TEST_P(RearrangeOracle, EveryTailLength) {
     for (int64_t length = 1; length <= 2 * 64 / size_of(dtype) + 1 && !HasFailure(); ++length) {
       for (int64_t block = 2; block <= 5; ++block) {
         const auto check = [&](const Shape& shape, const char* layout, BlockMode mode) {
+          if (!is_sampled(random_)) return;
           check_against_oracle(make_problem(GetParam(), shape, dtype, {layout, block, mode}),
                                random_);
         };

@@ -294,4 +294,9 @@ int scaled(int rounds) {
                           : std::max(1, static_cast<int>(rounds * std::strtod(scale, nullptr)));
 }
 
+bool is_sampled(Random& random) {
+  const int percent = scaled(100);
+  return percent >= 100 || draw(random, 1, 100) <= percent;
+}
+
 }  // namespace poolkit::testing

@@ -93,4 +93,7 @@ std::set<std::string_view> check_against_oracle(const Problem& problem, Random& 
 /// `rounds`, times the environment's POOLKIT_TEST_SCALE.
 int scaled(int rounds);
 
+/// Whether a case of a long sweep runs. All do, unless that scale is below 1.
+bool is_sampled(Random& random);
+
 }  // namespace poolkit::testing
