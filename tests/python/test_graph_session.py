@@ -71,7 +71,9 @@ def test_every_dtype_comes_back(mapping, dtype, shape):
 
 
 @pytest.mark.parametrize(
-    "dtypes", [("M8[s]", "M8[D]"), (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)], ids=str
+    "dtypes",
+    [(np.dtype("M8[s]"), np.dtype("M8[D]")), (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)],
+    ids=str,
 )
 def test_an_opaque_result_never_takes_the_wrong_meaning(dtypes):
     g = Graph()
