@@ -11,7 +11,7 @@ namespace {
 // The finder reads every cell of a window, whereas a pool reduces one axis at a time. A threshold
 // spares it most windows.
 constexpr double kMostCells = 81;
-constexpr double kMostCellsOnCpuWithoutThreshold = 27;
+constexpr double kMostCellsOnCpuWithoutThreshold = 9;
 
 }  // namespace
 
