@@ -17,8 +17,10 @@ nb::object relabel(const Source& source, uint8_t code, int device_type = 0, int 
   const std::vector<size_t> shape(source.shape_ptr(), source.shape_ptr() + source.ndim());
   const nb::capsule owner(new Source(source),
                           [](void* held) noexcept { delete static_cast<Source*>(held); });
-  return nb::cast(Target(source.data(), shape.size(), shape.data(), owner, source.stride_ptr(),
-                         dtype, device_type, device_id),
+  // An empty tensor may have an offset and no memory to add it to.
+  auto* const data = source.data_handle() == nullptr ? nullptr : source.data();
+  return nb::cast(Target(data, shape.size(), shape.data(), owner, source.stride_ptr(), dtype,
+                         device_type, device_id),
                   nb::rv_policy::reference);
 }
 
