@@ -1,6 +1,7 @@
 """The arrays that go in and come out: kinds, dtypes, memory orders, views and `out`."""
 
 import array
+import ctypes
 import tracemalloc
 
 import ml_dtypes
@@ -51,6 +52,24 @@ class Foreign:
 
     def __dlpack_device__(self):
         return self.device, 0
+
+
+class Unallocated(Foreign):
+    """Its DLTensor has a null pointer and a byte offset."""
+
+    def __dlpack__(self, **_):
+        capsule = self.data.__dlpack__()
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_void_p.from_address(address).value = None
+        ctypes.c_uint64.from_address(address + 40).value = 64
+        return capsule
+
+
+def test_only_an_empty_tensor_may_have_no_memory():
+    assert pool(Unallocated(X[:0])).shape == (0, 4, 3, 4)
+    with pytest.raises(poolkit.InvalidArgumentError, match=r"x cannot .* it has no memory"):
+        pool(Unallocated(X))
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, *"efd", *"bhiq", *"BHIQ", bool])
