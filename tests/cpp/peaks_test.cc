@@ -194,6 +194,7 @@ TEST_P(Peaks, OnlySmallWindowsSuit) {
   EXPECT_TRUE(suits("shape=9,9,9 window=1,3,3", false));
   EXPECT_TRUE(suits("shape=9,9,9 window=1,9,9"));
   EXPECT_NE(suits("shape=9,9,9 window=1,5,5", false), device().is_cpu());
+  EXPECT_NE(suits("shape=9,9,9 window=1,9,9", false), device().is_cpu());
   EXPECT_FALSE(suits("shape=1,1,1 window=9"));
   EXPECT_FALSE(suits("shape=9,9,9 window=2147483647"));
 }
