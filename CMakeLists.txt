@@ -53,6 +53,7 @@ target_compile_options(
 add_subdirectory(src)
 if(POOLKIT_BUILD_PYTHON)
   add_subdirectory(python)
+  add_subdirectory(adapters)
 endif()
 if(POOLKIT_BUILD_TESTS)
   enable_testing()

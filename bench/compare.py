@@ -5,7 +5,6 @@ docs/performance.md describes the method.
 
 import argparse
 import importlib
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,11 +50,6 @@ def load_peers(names: set[str]) -> dict[str, Any]:
     return peers
 
 
-def processor_name() -> str:
-    match = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return match[1] if match else "an unknown processor"
-
-
 def report(
     table: Table, waiting: list[Case | GraphCase], loaded: dict[str, Any], rounds: int
 ) -> None:
@@ -89,7 +83,7 @@ def main() -> None:
     )
 
     versions = [f"{name} {peer.version()}" for name, peer in peers.items() if name != "float32"]
-    machine = f"poolkit {poolkit.__version__} on one core of {processor_name()}"
+    machine = f"poolkit {poolkit.__version__} on one core of {timing.processor_name()}"
     print(f"{machine}; {', '.join(versions) or 'no other library'}.")
     print(f"Milliseconds, the median of {arguments.rounds} alternating rounds.")
     for key, waiting in selected.items():

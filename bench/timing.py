@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+import re
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,11 @@ def prepare_process() -> None:
     mallopt = ctypes.CDLL(None).mallopt
     for option, value in ((m_trim_threshold, 2**31 - 1), (m_mmap_max, 0), (m_arena_max, 1)):
         mallopt(option, value)
+
+
+def processor_name() -> str:
+    match = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return match[1] if match else "an unknown processor"
 
 
 def stream_route(case: Case) -> Route:

@@ -18,6 +18,7 @@
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
 #include "poolkit/plan.h"
+#include "poolkit/stats.h"
 #include "session.h"
 
 namespace nb = nanobind;
@@ -137,6 +138,7 @@ void define(nb::module_& module) {
       },
       "threads"_a.none());
   module.def("get_num_threads", get_num_threads);
+  module.def("run_count", [](nb::handle op) { return run_count(read_op(op)); }, "op"_a);
   module.def("version", version);
   module.def("cpu_target", cpu_target);
   module.def("cpu_targets", cpu_targets);

@@ -49,12 +49,16 @@ from ._rearrange import depth_to_space, space_to_depth
 from ._reduce_window import reduce_window, select_and_scatter
 from ._select import equal, gather, greater, logical_and, where
 from ._session import Session, SessionStatistics
+from ._stats import stats
 from ._threads import get_num_threads, set_num_threads
 from ._unpool import max_unpool, max_unpool_grad
 from ._value import Value
 
 if TYPE_CHECKING:
+    from . import jax as jax
     from . import onnx as onnx
+    from . import tensorflow as tensorflow
+    from . import torch as torch
 
 __version__ = _core.version()
 
@@ -115,6 +119,7 @@ __all__ = [
     "set_num_threads",
     "shape_of",
     "space_to_depth",
+    "stats",
     "stop_gradient",
     "transpose",
     "where",
@@ -128,6 +133,6 @@ for _name in __all__:
 if not TYPE_CHECKING:  # A type checker would then take any misspelled name for a module.
 
     def __getattr__(name: str) -> ModuleType:
-        if name == "onnx":
-            return importlib.import_module(".onnx", __name__)
+        if name in ("jax", "onnx", "tensorflow", "torch"):
+            return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

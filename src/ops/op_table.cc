@@ -67,7 +67,7 @@ constexpr std::array kTable{
     entry<NoOptions>("where", kWhereFamily),
     entry<GatherOptions>("gather", kGatherFamily, "indices"),
 };
-static_assert(kTable.size() == static_cast<size_t>(Op::gather) + 1);
+static_assert(kTable.size() == kOpCount);
 
 constexpr auto kOps = [] {
   std::array<Op, kTable.size()> ops{};

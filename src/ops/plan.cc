@@ -6,6 +6,7 @@
 #include "core/errors.h"
 #include "ops/device.h"
 #include "ops/implementation.h"
+#include "ops/stats.h"
 #include "poolkit/executor.h"
 
 namespace poolkit {
@@ -137,6 +138,7 @@ Status Plan::run(std::span<const ConstTensorView> inputs, std::span<const Tensor
     Operands targets;
     POOLKIT_RETURN_IF_ERROR(call.bind(*implementation_, inputs));
     POOLKIT_RETURN_IF_ERROR(bind_outputs(call.signature.outputs, outputs, call.inputs, targets));
+    count_run(problem().op);
     const Device device = device_of(call.inputs);
     if (!has_unknown_extent(output_shape()) && element_count(output_shape()) == 0) {
       log_problem(problem(), "kernel", kernel());

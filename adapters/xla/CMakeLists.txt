@@ -1,0 +1,1 @@
+# poolkit_add_adapter(xla)

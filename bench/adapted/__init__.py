@@ -1,0 +1,1 @@
+"""What each framework runs in adapters.py."""
