@@ -1,8 +1,14 @@
 find_package(benchmark REQUIRED)
 
-add_executable(poolkit_kernels kernels.cc)
+add_executable(poolkit_kernels kernels.cc inputs.cc)
 target_link_libraries(poolkit_kernels PRIVATE poolkit_objects poolkit_cuda poolkit_warnings
                                               benchmark::benchmark)
+
+if(POOLKIT_HAS_CUDA)
+  add_executable(poolkit_cuda_kernels cuda_kernels.cc inputs.cc)
+  target_link_libraries(poolkit_cuda_kernels PRIVATE poolkit_objects poolkit_cuda poolkit_cuda_runtime
+                                                     poolkit_warnings)
+endif()
 
 # compare.py loads these with ctypes.
 add_library(bench_stream MODULE stream.cc)
