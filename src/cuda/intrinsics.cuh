@@ -11,10 +11,12 @@
 #define POOLKIT_UNROLL _Pragma("unroll")
 /// Before a loop with a variable count, to have the loads of four rounds in flight at once.
 #define POOLKIT_UNROLL_FOUR _Pragma("unroll 4")
+#define POOLKIT_UNROLL_TWO _Pragma("unroll 2")
 #define POOLKIT_NO_UNROLL _Pragma("unroll 1")
 #else
 #define POOLKIT_UNROLL
 #define POOLKIT_UNROLL_FOUR
+#define POOLKIT_UNROLL_TWO
 #define POOLKIT_NO_UNROLL
 #endif
 
@@ -33,6 +35,22 @@ __device__ T* shared_memory() {
 
 /// The thread's number in its block.
 __device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
+
+/// Whether `value` is in [0, end), in one comparison.
+__device__ inline bool is_below(int value, int end) {
+  return static_cast<unsigned>(value) < static_cast<unsigned>(end);
+}
+
+/// To within two units in the last place, for a magnitude from 1 to 2^64, in one instruction.
+__device__ inline float rough_inverse(float value) {
+#ifdef __CUDA_ARCH__
+  float result;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
+  return result;
+#else
+  return __fdividef(1, value);
+#endif
+}
 
 /// NaN if either is. +0 is greater than -0, so the order of the two never matters.
 __device__ inline float max_or_nan(float a, float b) {

@@ -54,10 +54,16 @@ __host__ __device__ To cast_bits(const From& from) {
 }
 
 /// A `Value` of up to 16 bytes from an address that is a multiple of its size, in one instruction.
+/// A larger value comes in parts of 16 bytes.
 template <class Value>
 __device__ Value load(const void* from) {
-  assert(is_aligned(from, sizeof(Value)));
-  return cast_bits<Value>(Word<sizeof(Value)>(*static_cast<const Word<sizeof(Value)>*>(from)));
+  constexpr int kPartBytes = sizeof(Value) < kPackBytes ? sizeof(Value) : kPackBytes;
+  constexpr int kParts = sizeof(Value) / kPartBytes;
+  assert(is_aligned(from, kPartBytes));
+  Pack<Word<kPartBytes>, kParts> parts;
+  POOLKIT_UNROLL
+  for (int i = 0; i < kParts; ++i) parts[i] = static_cast<const Word<kPartBytes>*>(from)[i];
+  return cast_bits<Value>(parts);
 }
 
 /// `load` from global memory that no thread writes during the kernel. The compiler may then move
@@ -68,7 +74,7 @@ __device__ Value load_input(const void* from) {
   return cast_bits<Value>(__ldg(static_cast<const Word<sizeof(Value)>*>(from)));
 }
 
-/// The converse of `load`. A larger value goes in parts of 16 bytes.
+/// The converse of `load`.
 template <class Value>
 __device__ void store(void* to, const Value& value) {
   constexpr int kPartBytes = sizeof(Value) < kPackBytes ? sizeof(Value) : kPackBytes;
@@ -101,6 +107,13 @@ __device__ To convert(From value) {
   } else {
     return static_cast<To>(value);
   }
+}
+
+/// Whether `rival` takes the place of `best`, which it never does of a NaN.
+template <class Real>
+__device__ bool beats(Real rival, Real best) {
+  // Two instructions. With `&&` or `isnan`, nvcc makes a branch or five of them.
+  return static_cast<int>(!(rival <= best)) & static_cast<int>(best <= Real{INFINITY});
 }
 
 template <class T>

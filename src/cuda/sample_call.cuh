@@ -120,12 +120,6 @@ __device__ Real add_square(Real sum, const std::array<Real, 2>& down,
   return std::fma(down[1], bottom, std::fma(down[0], top, sum));
 }
 
-/// Whether `rival` takes the place of `best`, which it never does of a NaN.
-template <class Real>
-__device__ bool beats(Real rival, Real best) {
-  return !(rival <= best) && !std::isnan(best);
-}
-
 /// The scratch that a call may take without regard to its size.
 inline constexpr int64_t kSampleScratchBytes = int64_t{128} << 20;
 

@@ -8,6 +8,8 @@
 namespace poolkit::cuda {
 
 extern const WindowKernel kStripsKernel;
+extern const WindowKernel kColumnsKernel;
+extern const WindowKernel kUnpaddedKernel;
 extern const WindowKernel kWideKernel;
 extern const WindowKernel kBandsKernel;
 extern const WindowKernel kDirectKernel;
@@ -40,7 +42,7 @@ Status run_in_narrow_slices(Context& context, const WindowCall& call) {
 }  // namespace
 
 KernelList<WindowCall> forward_window_kernels() {
-  static constexpr std::array kKernels{&kStripsKernel, &kWideKernel, &kBandsKernel, &kDirectKernel,
+  static constexpr std::array kKernels{&kStripsKernel, &kColumnsKernel, &kWideKernel, &kUnpaddedKernel, &kBandsKernel, &kDirectKernel,
                                        &kAxiswiseKernel};
   return kKernels;
 }

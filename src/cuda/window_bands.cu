@@ -114,7 +114,7 @@ struct Bands {
     const Taps<int> taps = cut.taps_plainly(column);
     const Places& step = frame.steps[kColumns];
     auto state = reduction.identity();
-    POOLKIT_NO_UNROLL
+    POOLKIT_UNROLL_FOUR
     for (int at = taps.first; at < taps.first + taps.count; ++at) {
       state = reduction.combine(
           state, reduction.lift(load_cells(origin.x + at * step.x), at * step.position));
@@ -139,26 +139,13 @@ struct Bands {
   int items_in_plane;
 };
 
-// Whether x is row-major over planes, axes and lanes.
-bool is_dense(const Frame& frame) {
-  int64_t step = 1;
-  const auto follows = [&](const LoweredAxis& lowered) {
-    const bool adjacent = lowered.axis.input == 1 || lowered.step.x == step;
-    step *= lowered.axis.input;
-    return adjacent && step > 0;
-  };
-  return follows(frame.lanes) && std::all_of(frame.axes.rbegin(), frame.axes.rend(), follows) &&
-         std::all_of(std::make_reverse_iterator(frame.planes.end()),
-                     std::make_reverse_iterator(frame.planes.begin()), follows);
-}
-
 // Calls `visit` with the loop that suits the windows.
 template <class Visit>
 auto for_loop(const Frame& frame, const Visit& visit) {
   if (frame.is_square(2, 2)) return visit(Strip<2, 2, 4>());
   if (frame.is_square(3, 2)) return visit(Strip<3, 2, 4>());
   if (frame.is_square(3, 1)) return visit(Strip<3, 1, 7>());
-  if (frame.is_plain() && frame.lacks(kRows) && frame.window_cells() <= 8) return visit(Line());
+  if (frame.is_plain() && frame.lacks(kRows)) return visit(Line());
   return visit(AnyWindow());
 }
 
@@ -212,7 +199,7 @@ bool has_bank_conflicts(const WindowCall& call, const Frame& frame, const Cut& c
 
 Fit fit(const Context& context, const WindowCall& call) {
   const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
-  if (!frame || !context.is_narrow(call.input_count()) || !is_dense(*frame) ||
+  if (!frame || !context.is_narrow(call.input_count()) || !frame->is_dense(&PerTensor<int64_t>::x, &WindowAxis::input) ||
       (call.job.task == WindowTask::average && additions_in(*frame) > kMostNarrowAdditions)) {
     return Fit::cannot;
   }

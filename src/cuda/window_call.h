@@ -9,6 +9,9 @@
 
 namespace poolkit::cuda {
 
+/// One tensor's member of a `PerTensor` of steps.
+using StepOf = int64_t PerTensor<int64_t>::*;
+
 /// The tensor that its task writes is not empty. Any other may be.
 struct WindowCall {
   WindowJob job;

@@ -47,15 +47,23 @@ bool Frame::is_plain() const {
 
 bool Frame::is_square(int64_t window, int64_t stride) const {
   const auto fits = [&](const WindowAxis& axis) {
-    return axis.window == window && axis.stride == stride && axis.before < window &&
-           (axis.output - 1) * stride - axis.before < axis.input;
+    return axis.window == window && axis.stride == stride && has_no_empty_window(axis);
   };
   return is_plain() && fits(axes[kRows].axis) && fits(axes[kColumns].axis);
 }
 
+bool Frame::goes_by_rows(WindowTask task) const {
+  const LoweredAxis& rows = axes[kRows];
+  const LoweredAxis& columns = axes[kColumns];
+  if (task == WindowTask::indices_grad) {
+    return columns.plane_step == 1 && (lacks(kRows) || rows.plane_step == columns.axis.input);
+  }
+  return task != WindowTask::winners_grad || lacks(kRows) || rows.dimension < columns.dimension;
+}
+
 bool Frame::has_packed_lanes(const WindowCall& call) const {
   const int length = kAccessBytes / size_of(call.dtype);
-  const auto packs = [&](const std::byte* data, int64_t PerTensor<int64_t>::* tensor) {
+  const auto packs = [&](const std::byte* data, StepOf tensor) {
     const auto whole = [&](const LoweredAxis& other) { return other.step.*tensor % length == 0; };
     return data == nullptr || (lanes.step.*tensor == 1 && std::ranges::all_of(planes, whole) &&
                                std::ranges::all_of(axes, whole));
@@ -64,6 +72,22 @@ bool Frame::has_packed_lanes(const WindowCall& call) const {
   return lane_count() % length == 0 && lanes.plane_step == 0 && packs(call.data.x, &Step::x) &&
          packs(call.data.dx, &Step::dx) && packs(call.data.y, &Step::y) &&
          packs(call.data.indices, &Step::indices);
+}
+
+bool Frame::is_dense(StepOf tensor, int64_t WindowAxis::* extent) const {
+  int64_t step = 1;
+  const auto follows = [&](const LoweredAxis& lowered) {
+    const bool adjacent = lowered.axis.*extent == 1 || lowered.step.*tensor == step;
+    step *= lowered.axis.*extent;
+    return adjacent && step > 0;
+  };
+  return follows(lanes) && std::all_of(axes.rbegin(), axes.rend(), follows) &&
+         std::all_of(std::make_reverse_iterator(planes.end()),
+                     std::make_reverse_iterator(planes.begin()), follows);
+}
+
+bool has_no_empty_window(const WindowAxis& axis) {
+  return axis.before < axis.window && (axis.output - 1) * axis.stride - axis.before < axis.input;
 }
 
 int64_t packs_in_chunk(int64_t packs) {

@@ -28,9 +28,17 @@ struct Frame {
   bool is_plain() const;
   /// Whether both are moreover windows of this size and stride, each with a real cell.
   bool is_square(int64_t window, int64_t stride) const;
+  /// Whether they are those of most networks, for which kernels are specialized.
+  bool is_common_square() const { return is_square(2, 2) || is_square(3, 2) || is_square(3, 1); }
+
+  /// Whether a plain frame's positions and ties go by its rows as they lie in memory.
+  bool goes_by_rows(WindowTask task) const;
 
   /// Whether the lanes are whole packs of 16 bytes in every tensor, given aligned first elements.
   bool has_packed_lanes(const WindowCall& call) const;
+
+  /// Whether a tensor is row-major over planes, axes and lanes, with these extents.
+  bool is_dense(StepOf tensor, int64_t WindowAxis::* extent) const;
 
   /// The untouched axes, but for the lanes.
   LoweredAxes planes{};
@@ -39,6 +47,9 @@ struct Frame {
   /// The innermost axis if it is untouched, and otherwise a unit axis.
   LoweredAxis lanes{};
 };
+
+/// For an axis with neither dilation nor bins.
+bool has_no_empty_window(const WindowAxis& axis);
 
 /// A block reuses more of what it loads if it spans many columns, and so only a chunk of the packs
 /// of lanes. That is still whole lines of the cache.

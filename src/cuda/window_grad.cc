@@ -8,6 +8,9 @@ namespace poolkit::cuda {
 
 extern const WindowKernel kZerosKernel;
 extern const WindowKernel kGlobalFillKernel;
+extern const WindowKernel kDisjointKernel;
+extern const WindowKernel kShareColumnsKernel;
+extern const WindowKernel kTurnsKernel;
 extern const WindowKernel kWinnerTilesKernel;
 extern const WindowKernel kShareStripsKernel;
 extern const WindowKernel kCoversKernel;
@@ -19,7 +22,7 @@ extern const WindowKernel kSlopesKernel;
 // It ends in the general kernels, of which one suits each task.
 KernelList<WindowCall> backward_window_kernels() {
   static constexpr std::array kKernels{
-      &kZerosKernel,        &kGlobalFillKernel, &kWinnerTilesKernel,
+      &kZerosKernel,        &kGlobalFillKernel, &kDisjointKernel, &kShareColumnsKernel, &kTurnsKernel, &kWinnerTilesKernel,
       &kShareStripsKernel,  &kCoversKernel,     &kScatterKernel,
       &kWinnersFirstKernel, &kSpreadKernel,     &kSlopesKernel};
   return kKernels;

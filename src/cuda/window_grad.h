@@ -5,9 +5,6 @@
 
 namespace poolkit::cuda {
 
-/// One tensor's member of a `PerTensor` of steps.
-using StepOf = int64_t PerTensor<int64_t>::*;
-
 /// Whether the call has this task, and any window.
 bool is_task(const WindowCall& call, WindowTask task);
 

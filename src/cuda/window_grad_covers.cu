@@ -49,6 +49,7 @@ struct GatherCovers {
   static constexpr std::string_view kName = "covers";
   static constexpr int kThreads = kBlockThreads;
   static constexpr int kLanes = kPacked ? kPackLength<T> : kBundledPlanes;
+  static constexpr int kResidentBlocks = sizeof(T) == 4 ? 4 : 3;
   using Real = WorkType<T>;
   using Sums = Pack<Real, kLanes>;
 
@@ -92,7 +93,7 @@ struct GatherCovers {
     POOLKIT_NO_UNROLL
     for (int output = covers[kAxis].first(cell[kAxis]); output < end; ++output) {
       Real product = counted;
-      if (frame.indices == nullptr) {
+      if (frame.indices.data == nullptr) {
         if (axis.spacing() > 1 &&
             axis.spacings().split(cell[kAxis] - axis.start(output)).remainder != 0) {
           continue;
@@ -120,11 +121,11 @@ struct GatherCovers {
         terms[i] = load_input<T>(dy + at.plus(bundle_step, std::min(i, last)).y);
     }
 
-    if (frame.indices == nullptr) {
+    if (frame.indices.data == nullptr) {
       const Real divisor = fixed_divisor != 0 ? fixed_divisor : counted;
       POOLKIT_UNROLL
       for (int i = 0; i < kLanes; ++i) sums[i] += share_of(convert<Real>(terms[i]), divisor);
-    } else if (frame.index_dtype == DType::int32) {
+    } else if (frame.indices.dtype == DType::int32) {
       add_if_won<int32_t>(at, last, terms, sums);
     } else {
       add_if_won<int64_t>(at, last, terms, sums);
@@ -135,11 +136,11 @@ struct GatherCovers {
   __device__ void add_if_won(const GradPlaces& at, int last, const Pack<T, kLanes>& terms,
                              Sums& sums) const {
     Pack<int, kLanes> winners;
-    if constexpr (kPacked) winners = frame.template positions_at<Index, kLanes>(at.index);
+    if constexpr (kPacked) winners = frame.indices.template positions_at<Index, kLanes>(at.index);
     POOLKIT_UNROLL
     for (int i = 0; i < kLanes; ++i) {
       const GradPlaces own = kPacked ? at : at.plus(bundle_step, std::min(i, last));
-      if constexpr (!kPacked) winners[i] = frame.template positions_at<Index, 1>(own.index)[0];
+      if constexpr (!kPacked) winners[i] = frame.indices.template positions_at<Index, 1>(own.index)[0];
       if (winners[i] == own.position) sums[i] += convert<Real>(terms[i]);
     }
   }
@@ -172,7 +173,7 @@ struct FindMisplaced {
     GradPlaces at = frame.origin(rest, lane);
     POOLKIT_UNROLL
     for (int i = 0; i < kFrameAxes; ++i) at.index += output[i] * frame.steps[i].index;
-    const int position = frame.any_positions_at<1>(at.index)[0];
+    const int position = frame.indices.any_positions_at<1>(at.index)[0];
     if (position < 0) return;
 
     int remainder = position - at.position;

@@ -32,33 +32,17 @@ struct GradPlaces {
   }
 };
 
-struct GradFrame {
-  GradFrame(const Frame& frame, const WindowCall& call)
-      : lane_step(GradPlaces::along(frame.lanes)),
-        indices(call.data.indices),
-        index_dtype(call.index_dtype) {
-    Loops<5> loops;
-    for (const auto& [axis, step, plane_step, dimension] : frame.planes) {
-      loops.push_back({axis.input, {step.x, step.dx, step.y, step.indices, plane_step}});
-    }
-    planes = Nest<int, 5>(loops);
-    for (int i = 0; i < kFrameAxes; ++i) {
-      axes[i] = {frame.axes[i].axis, call.job.count_padding};
-      steps[i] = GradPlaces::along(frame.axes[i]);
-    }
+/// A call's indices, if it has any.
+struct IndexReader {
+  explicit IndexReader(const WindowCall& call) : data(call.data.indices), dtype(call.index_dtype) {
     for (const LoweredAxis& lowered : call.axes) {
-      if (lowered.plane_step != 0) index_end *= lowered.axis.input;
+      if (lowered.plane_step != 0) end *= lowered.axis.input;
     }
-  }
-
-  __device__ GradPlaces origin(int plane, int lane) const {
-    const auto [x, dx, y, index, position] = planes.at(plane);
-    return GradPlaces{x, dx, y, index, position}.plus(lane_step, lane);
   }
 
   /// The position that an index names, or -1 if it is to be skipped.
   __device__ int position_of(int64_t index) const {
-    return static_cast<uint64_t>(index) < index_end ? static_cast<int>(index) : -1;
+    return static_cast<uint64_t>(index) < end ? static_cast<int>(index) : -1;
   }
 
   /// `position_of` neighbouring indices of a known type, which are aligned as a pack.
@@ -69,7 +53,7 @@ struct GradFrame {
     POOLKIT_UNROLL
     for (int first = 0; first < kLanes; first += kAtOnce) {
       const auto part =
-          load_input<Pack<Index, kAtOnce>>(static_cast<const Index*>(indices) + offset + first);
+          load_input<Pack<Index, kAtOnce>>(static_cast<const Index*>(data) + offset + first);
       POOLKIT_UNROLL
       for (int i = 0; i < kAtOnce; ++i) positions[first + i] = position_of(part[i]);
     }
@@ -78,30 +62,57 @@ struct GradFrame {
 
   template <int kLanes>
   __device__ Pack<int, kLanes> any_positions_at(int offset) const {
-    return index_dtype == DType::int32 ? positions_at<int32_t, kLanes>(offset)
+    return dtype == DType::int32 ? positions_at<int32_t, kLanes>(offset)
                                        : positions_at<int64_t, kLanes>(offset);
+  }
+
+  const void* data;
+  DType dtype;
+  uint64_t end = 1;
+};
+
+struct GradFrame {
+  GradFrame(const Frame& frame, const WindowCall& call)
+      : lane_step(GradPlaces::along(frame.lanes)),
+        indices(call) {
+    Loops<5> loops;
+    for (const auto& [axis, step, plane_step, dimension] : frame.planes) {
+      loops.push_back({axis.input, {step.x, step.dx, step.y, step.indices, plane_step}});
+    }
+    planes = Nest<int, 5>(loops);
+    for (int i = 0; i < kFrameAxes; ++i) {
+      axes[i] = {frame.axes[i].axis, call.job.count_padding};
+      steps[i] = GradPlaces::along(frame.axes[i]);
+    }
+  }
+
+  __device__ GradPlaces origin(int plane, int lane) const {
+    const auto [x, dx, y, index, position] = planes.at(plane);
+    return GradPlaces{x, dx, y, index, position}.plus(lane_step, lane);
   }
 
   Nest<int, 5> planes;
   std::array<AxisTaps<int>, kFrameAxes> axes;
   std::array<GradPlaces, kFrameAxes> steps;
   GradPlaces lane_step;
-  const void* indices;
-  DType index_dtype;
-  uint64_t index_end = 1;
+  IndexReader indices;
 };
-
-/// Whether `value` is in [0, end), in one comparison.
-__device__ inline bool is_below(int value, int end) {
-  return static_cast<unsigned>(value) < static_cast<unsigned>(end);
-}
 
 /// What each cell of a window gets of its `dy`.
 __device__ inline float share_of(float dy, float divisor) {
-  return quotient(dy, divisor, __fdividef(1, divisor));
+  return quotient(dy, divisor, rough_inverse(divisor));
 }
 
 __device__ inline double share_of(double dy, double divisor) { return dy / divisor; }
+
+__device__ inline float inverse_up_to_three(int count) {
+  return count == 3 ? 1.0F / 3 : count == 2 ? 0.5F : 1;
+}
+
+/// The inverse of the job's fixed divisor, or 0.
+inline float fixed_weight_of(const WindowJob& job) {
+  return job.divisor != 0 ? static_cast<float>(1 / static_cast<double>(job.divisor)) : 0;
+}
 
 template <class T, class Real, int kLanes>
 __device__ Pack<T, kLanes> rounded(const Pack<Real, kLanes>& sums) {
@@ -113,17 +124,29 @@ __device__ Pack<T, kLanes> rounded(const Pack<Real, kLanes>& sums) {
 
 inline bool is_narrow_float(DType dtype) { return is_half(dtype) || dtype == DType::float32; }
 
+/// Whether the call is the gradient of an extreme or an average, in a narrow float.
+inline bool has_fast_gradient(const WindowCall& call) {
+  return is_narrow_float(call.dtype) &&
+         (is_task(call, WindowTask::winners_grad) || is_task(call, WindowTask::indices_grad) ||
+          is_task(call, WindowTask::average_grad));
+}
+
+/// Calls `visit(Tag<T>())` with the type of a narrow float.
+template <class Visit>
+Status for_narrow_type(DType dtype, const Visit& visit) {
+  if (dtype == DType::float32) return visit(Tag<float>());
+  return dtype == DType::float16 ? visit(Tag<Half>()) : visit(Tag<BrainHalf>());
+}
+
 /// Calls `visit(Tag<T>(), lanes)` for a call of a narrow float. `lanes` is a constant: those in 16
 /// bytes if the call can move such packs, and otherwise 1. Either must give the same bits.
 template <class Visit>
 Status for_lanes_of(const WindowCall& call, const Frame& frame, const Visit& visit) {
-  const auto with = [&]<class T>(Tag<T> type) {
+  return for_narrow_type(call.dtype, [&]<class T>(Tag<T> type) {
     return frame.has_packed_lanes(call) && has_aligned_data(call)
                ? visit(type, std::integral_constant<int, kPackLength<T>>())
                : visit(type, std::integral_constant<int, 1>());
-  };
-  if (call.dtype == DType::float32) return with(Tag<float>());
-  return call.dtype == DType::float16 ? with(Tag<Half>()) : with(Tag<BrainHalf>());
+  });
 }
 
 /// Square windows of a constant size and stride. Along each axis, group g is the `kStride` cells at
@@ -141,11 +164,7 @@ struct Square {
   }
 };
 
-inline bool has_common_square(const Frame& frame) {
-  return frame.is_square(2, 2) || frame.is_square(3, 2) || frame.is_square(3, 1);
-}
-
-/// Calls `visit` with that square.
+/// Calls `visit` with the square of a frame that `is_common_square`.
 template <class Visit>
 Status for_common_square(const Frame& frame, const Visit& visit) {
   if (frame.is_square(2, 2)) return visit(Square<2, 2>());

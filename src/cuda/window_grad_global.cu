@@ -36,14 +36,14 @@ struct GlobalWindows {
   __device__ Gifts<T, kLanes> gifts_at(const GradPlaces& origin) const {
     auto terms = load_input<Pack<T, kLanes>>(dy + origin.y);
     Pack<int, kLanes> winners{};
-    if (frame.indices != nullptr) {
-      winners = frame.template any_positions_at<kLanes>(origin.index);
+    if (frame.indices.data != nullptr) {
+      winners = frame.indices.template any_positions_at<kLanes>(origin.index);
     } else {
       POOLKIT_UNROLL
       for (int i = 0; i < kLanes; ++i)
         terms[i] = convert<T>(share_of(convert<float>(terms[i]), divisor));
     }
-    return {cast_bits<Pack<Word<sizeof(T)>, kLanes>>(terms), winners, frame.indices == nullptr};
+    return {cast_bits<Pack<Word<sizeof(T)>, kLanes>>(terms), winners, frame.indices.data == nullptr};
   }
 
   GradFrame frame;
@@ -123,20 +123,10 @@ struct GlobalPlanes {
   int count;
 };
 
-bool has_dense_planes(const Frame& frame) {
-  const LoweredAxis& cells = frame.axes[kColumns];
-  int64_t step = cells.axis.input;
-  for (int i = frame.planes.size() - 1; i >= 0; --i) {
-    if (frame.planes[i].step.dx != step) return false;
-    step *= frame.planes[i].axis.input;
-  }
-  return frame.lane_count() == 1 && cells.step.dx == 1;
-}
-
 template <class T, int kLanes>
 Status run_global(const Context& context, const WindowCall& call, const Frame& frame) {
   const int64_t cells = frame.axes[kColumns].axis.input;
-  if (has_dense_planes(frame) && cells >= kPackLength<T>) {
+  if (frame.lane_count() == 1 && frame.is_dense(&PerTensor<int64_t>::dx, &WindowAxis::input) && cells >= kPackLength<T>) {
     const auto address = reinterpret_cast<uintptr_t>(call.data.dx);
     const GlobalPlanes<T> kernel{{frame, call},
                                  static_cast<int>(address % kPackBytes / sizeof(T)),

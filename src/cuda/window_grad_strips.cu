@@ -16,6 +16,7 @@ struct ShareStrips {
   static constexpr int kGroups = kLanes == 1 ? 7 : 4;
   static constexpr int kStride = Shape::kStride;
   static constexpr int kEarlier = Shape::kEarlier;
+  static_assert(Shape::kWindow <= 3);
   using Cells = Pack<T, kLanes>;
   using Sums = Pack<float, kLanes>;
 
@@ -63,7 +64,7 @@ struct ShareStrips {
       const int output = static_cast<int>(padded / kStride) - back;
       is_over[back] = is_below(output, along.outputs().divisor()) &&
                       static_cast<int>(padded % kStride) + back * kStride < Shape::kWindow;
-      weights[back] = fixed_weight != 0 ? fixed_weight : inverse(along.counted_plainly(output));
+      weights[back] = fixed_weight != 0 ? fixed_weight : inverse_up_to_three(along.counted_plainly(output));
       sources[back] = dy + origin + (is_over[back] ? output : 0) * frame.steps[kColumns].y;
     }
     POOLKIT_UNROLL
@@ -80,15 +81,10 @@ struct ShareStrips {
         for (int lane = 0; lane < kLanes; ++lane)
           sums[lane] = std::fma(convert<float>(cells[lane]), weights[back], sums[lane]);
       }
-      const float weight = fixed_weight != 0 ? 1 : inverse(rows.counted_plainly(row));
+      const float weight = fixed_weight != 0 ? 1 : inverse_up_to_three(rows.counted_plainly(row));
       POOLKIT_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) across[i][lane] = __fmul_rn(sums[lane], weight);
     }
-  }
-
-  __device__ static float inverse(int count) {
-    static_assert(Shape::kWindow <= 3);
-    return count == 3 ? 1.0F / 3 : count == 2 ? 0.5F : 1;
   }
 
   GradFrame frame;
@@ -114,11 +110,10 @@ Status run_strips(const Context& context, const WindowCall& call, const Frame& f
   const int64_t chunk = kLanes == 1 ? packs : packs_in_chunk(packs);
   const int64_t strips = ceil_divide<int64_t>(Shape::group_count(rows), Kernel::kGroups);
   const int64_t items = frame.plane_count() * strips * columns * packs;
-  const auto divisor = static_cast<double>(call.job.divisor);
   const Kernel kernel{.frame = {frame, call},
                       .dy = reinterpret_cast<const T*>(call.data.y),
                       .dx = reinterpret_cast<T*>(call.data.dx),
-                      .fixed_weight = divisor != 0 ? static_cast<float>(1 / divisor) : 0,
+                      .fixed_weight = fixed_weight_of(call.job),
                       .first_group = Shape::first_group(rows),
                       .packs = Divider<int>(chunk),
                       .chunks = Divider<int>(packs / chunk),
@@ -131,7 +126,7 @@ Status run_strips(const Context& context, const WindowCall& call, const Frame& f
 Fit fit(const Context& context, const WindowCall& call) {
   if (!is_task(call, WindowTask::average_grad) || !is_narrow_float(call.dtype)) return Fit::cannot;
   const auto frame = Frame::of(context, call);
-  return frame && has_common_square(*frame) ? Fit::suits : Fit::cannot;
+  return frame && frame->is_common_square() ? Fit::suits : Fit::cannot;
 }
 
 Status run(const Context& context, const WindowCall& call) {

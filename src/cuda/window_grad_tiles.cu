@@ -119,14 +119,7 @@ Fit fit(const Context& context, const WindowCall& call) {
     return Fit::cannot;
   }
   const auto frame = Frame::of(context, call);
-  if (!frame || !has_common_square(*frame)) return Fit::cannot;
-  // Positions and ties must go by rows as they lie in memory.
-  const LoweredAxis& rows = frame->axes[kRows];
-  const LoweredAxis& columns = frame->axes[kColumns];
-  const bool in_order = has_indices
-                            ? columns.plane_step == 1 && rows.plane_step == columns.axis.input
-                            : rows.dimension < columns.dimension;
-  return in_order ? Fit::suits : Fit::cannot;
+  return frame && frame->is_common_square() && frame->goes_by_rows(call.job.task) ? Fit::suits : Fit::cannot;
 }
 
 Status run(const Context& context, const WindowCall& call) {

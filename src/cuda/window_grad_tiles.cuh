@@ -42,7 +42,7 @@ struct WinnerTiles {
   static constexpr std::string_view kName = "winner_tiles";
   static constexpr int kThreads = 256;
   // A run of single lanes holds up to 27 cells at once.
-  static constexpr int kResidentBlocks = kLanes == 1 ? 4 : 0;
+  static constexpr int kResidentBlocks = kLanes == 1 ? 4 : kLanes == 4 ? 3 : 2;
   static constexpr int kWindow = Shape::kWindow;
   static constexpr int kStride = Shape::kStride;
   static constexpr int kEarlier = Shape::kEarlier;
@@ -110,7 +110,7 @@ struct WinnerTiles {
     Codes codes[kRun];
     if (x != nullptr) {
       find_winners(run, codes);
-    } else if (frame.index_dtype == DType::int32) {
+    } else if (frame.indices.dtype == DType::int32) {
       read_winners<int32_t>(run, codes);
     } else {
       read_winners<int64_t>(run, codes);
@@ -148,7 +148,7 @@ struct WinnerTiles {
     __device__ void meet(const Best& later) {
       POOLKIT_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
-        const bool loses = !(later.value[lane] <= value[lane]) && !std::isnan(value[lane]);
+        const bool loses = beats(later.value[lane], value[lane]);
         value[lane] = loses ? later.value[lane] : value[lane];
         code[lane] = loses ? later.code[lane] : code[lane];
       }
@@ -198,7 +198,7 @@ struct WinnerTiles {
     POOLKIT_UNROLL
     for (int i = 0; i < kRun; ++i) {
       const int top = frame.axes[kRows].start(run.row + i);
-      const auto positions = frame.template positions_at<Index, kLanes>(
+      const auto positions = frame.indices.template positions_at<Index, kLanes>(
           run.origin.index + offset_of(run, i, &GradPlaces::index));
       POOLKIT_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {

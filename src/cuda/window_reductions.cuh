@@ -142,8 +142,9 @@ struct Extreme : Lanes<T, kLength> {
 /// instructions. `inverse` is near 1 / divisor. A zero comes out positive.
 __device__ inline float quotient(float sum, float divisor, float inverse) {
   const float rough = std::fma(sum, inverse, 0.0F);
-  const float refined = std::fma(std::fma(-rough, divisor, sum), inverse, rough);
-  return std::isfinite(refined) ? refined : rough;
+  // An infinite sum leaves a rest of NaN, which `fmax` replaces.
+  const float rest = std::fmax(std::fma(-rough, divisor, sum), std::numeric_limits<float>::lowest());
+  return std::fma(rest, inverse, rough);
 }
 
 template <class T, int kLength>
@@ -171,7 +172,7 @@ struct Mean : Lanes<T, kLength> {
 
   template <bool kAligned>
   __device__ void write(const State& state, const Outlet<int, float>& to) const {
-    const float inverse = __fdividef(1, to.divisor);
+    const float inverse = rough_inverse(to.divisor);
     Cells means;
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i)

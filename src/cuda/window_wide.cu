@@ -3,6 +3,7 @@
 // share the middle of their windows, so an output costs a fraction of its window's width.
 
 #include "cuda/launch.cuh"
+#include "cuda/tune.h"
 #include "cuda/window_loops.cuh"
 
 namespace poolkit::cuda {
@@ -55,6 +56,7 @@ struct WideWindows {
   static constexpr std::string_view kName = "wide";
   static constexpr int kThreads = 256;
   using State = typename Reduction::State;
+  static constexpr int kResidentBlocks = sizeof(State) <= 4 ? 6 : sizeof(State) * kRun <= 64 ? 3 : sizeof(State) * kRun <= 128 ? 2 : 1;
 
   // The first output of a block.
   struct Corner {
@@ -80,6 +82,10 @@ struct WideWindows {
     write(corner, outputs);
   }
 
+  __device__ Places origin_of(const Corner& corner, int plane, int lane) const {
+    return frame.origin(corner.plane + plane, (corner.lane + lane) * Reduction::kLanes);
+  }
+
   // Fills the whole buffer, with the identity where there is no cell.
   __device__ void reduce_rows(const Corner& corner, State* inputs) const {
     const AxisTaps<int>& rows = frame.axes[kRows];
@@ -94,7 +100,7 @@ struct WideWindows {
       const int column = columns.start(corner.column) + padded_column;
       const bool real = corner.plane + rest < plane_count && corner.lane + lane < lane_count &&
                         column >= 0 && column < columns.input();
-      const int origin = real ? frame.origin(corner.plane + rest, corner.lane + lane).x +
+      const int origin = real ? origin_of(corner, rest, lane).x +
                                     column * frame.steps[kColumns].x
                               : 0;
       const auto height = static_cast<unsigned>(real ? rows.input() : 0);
@@ -155,7 +161,7 @@ struct WideWindows {
           column >= columns.outputs().divisor()) {
         continue;
       }
-      const Places origin = frame.origin(corner.plane + rest, corner.lane + lane);
+      const Places origin = origin_of(corner, rest, lane);
       const auto width = static_cast<float>(columns.counted_plainly(column));
       POOLKIT_NO_UNROLL
       for (int i = first; i < std::min(first + kRun, row_count); ++i) {
@@ -205,9 +211,11 @@ int even_part(int64_t extent, int64_t most, int64_t grain) {
       ceil_divide(grains, ceil_divide(grains, std::max<int64_t>(most / grain, 1))) * grain);
 }
 
-Tile tile_of(const Context& context, const Frame& frame) {
-  // States are at most 4 bytes. Six blocks of this many fit a multiprocessor.
-  constexpr int kStates = (36 << 10) / 4;
+// Its lanes are packs of `length`. Nothing if even the smallest tile is too large.
+std::optional<Tile> tile_of(const Context& context, const Frame& frame, int length, int state_bytes) {
+  // Six blocks of this many fit a multiprocessor.
+  const int kStates = ((length > 1 ? tune("WIDEB", 46) : 36) * 1024) / std::max(state_bytes, 4);
+  const int64_t packs = frame.lane_count() / length;
   const int64_t limit = context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
   const int run = run_length(frame);
   const WindowAxis& rows = frame.axes[kRows].axis;
@@ -216,7 +224,7 @@ Tile tile_of(const Context& context, const Frame& frame) {
   Tile tile;
   tile.rows = static_cast<int>(std::min<int64_t>(run, rows.output));
   const auto shape_lines = [&](int64_t most_lanes, int64_t most_columns) {
-    tile.lanes = even_part(frame.lane_count(), std::min(most_lanes, limit), 1);
+    tile.lanes = even_part(packs, std::min(most_lanes, limit), 1);
     tile.columns = even_part(columns.output, std::min(most_columns, limit), run);
     tile.padded_columns = tile.columns + static_cast<int>(columns.window) - 1;
     tile.input_pitch = (tile.padded_columns | 1) * tile.lanes;
@@ -224,10 +232,11 @@ Tile tile_of(const Context& context, const Frame& frame) {
     return tile.states() <= kStates;
   };
   // Narrow tiles read their margins many times over, and few lanes waste part of each access.
-  int64_t most_lanes = 16;
+  int64_t most_lanes = length > 1 ? tune("WIDEL", 4) : 16;
   int64_t most_columns = std::max(4 * columns.window, (rows.output < run ? 2048 : 128) /
-                                                          std::min(frame.lane_count(), most_lanes));
+                                                          std::min(packs, most_lanes));
   while (!shape_lines(most_lanes, most_columns)) {
+    if (most_lanes == 1 && most_columns == 1) return std::nullopt;
     (most_columns > columns.window || most_lanes == 1 ? most_columns : most_lanes) /= 2;
   }
   const int64_t most_lines = kStates / (tile.input_pitch + tile.output_pitch);
@@ -265,7 +274,8 @@ Fit fit(const Context& context, const WindowCall& call) {
 template <int kRun, class Reduction>
 Status run_wide(const Context& context, const WindowCall& call, const Frame& frame,
                 const Reduction& reduction) {
-  const Tile tile = tile_of(context, frame);
+  const Tile tile = *tile_of(context, frame, Reduction::kLanes, sizeof(typename Reduction::State));
+  const int64_t packs = frame.lane_count() / Reduction::kLanes;
   const auto parts = [](int64_t extent, int64_t part) {
     return Divider<int>(ceil_divide(extent, part));
   };
@@ -274,8 +284,8 @@ Status run_wide(const Context& context, const WindowCall& call, const Frame& fra
       .frame = {frame, call.job},
       .tile = tile,
       .plane_count = static_cast<int>(frame.plane_count()),
-      .lane_count = static_cast<int>(frame.lane_count()),
-      .lane_tiles = parts(frame.lane_count(), tile.lanes),
+      .lane_count = static_cast<int>(packs),
+      .lane_tiles = parts(packs, tile.lanes),
       .column_tiles = parts(frame.axes[kColumns].axis.output, tile.columns),
       .row_tiles = parts(frame.axes[kRows].axis.output, tile.rows),
       .lanes = Divider<int>(tile.lanes),
@@ -291,10 +301,17 @@ Status run_wide(const Context& context, const WindowCall& call, const Frame& fra
 
 Status run(const Context& context, const WindowCall& call) {
   const Frame frame = with_rows(*Frame::of(context, call));
-  return for_fast_values<false>(call, [&](const auto& reduction) {
+  const auto start = [&](const auto& reduction) {
     return run_length(frame) == 8 ? run_wide<8>(context, call, frame, reduction)
                                   : run_wide<4>(context, call, frame, reduction);
-  });
+  };
+  // Both add in the same order.
+  const int length = kPackBytes / size_of(call.dtype);
+  const int state_bytes = call.job.task == WindowTask::average ? length * 4 : kPackBytes;
+  return frame.has_packed_lanes(call) && has_aligned_data(call) &&
+                 tile_of(context, frame, length, state_bytes)
+             ? for_fast_values<true>(call, start)
+             : for_fast_values<false>(call, start);
 }
 
 }  // namespace
