@@ -1,1 +1,1 @@
-# poolkit_add_adapter(xla)
+poolkit_add_adapter(xla)

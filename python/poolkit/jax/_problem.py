@@ -1,0 +1,104 @@
+"""What one use of poolkit's primitive computes: an op, or one of its derivatives."""
+
+import dataclasses
+import enum
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from .._plan import Plan, plan
+
+
+class Form(enum.Enum):
+    """With its operands. A box op has the boxes and their indices after these.
+
+    Every form is linear in its first operand, except the value of an op that picks winners.
+    """
+
+    VALUE = "x"
+    TANGENT = "dx, x"  # Only where the op picks winners. Any other op is its own tangent.
+    GRADIENT = "dy, and x where the op picks winners"
+    BOX_TANGENT = "dboxes, x"
+    BOX_GRADIENT = "dy, x"
+    WINNERS = "x, of an adaptive maximum"
+
+
+_INVERSES = {"depth_to_space": "space_to_depth", "space_to_depth": "depth_to_space"}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """It is hashable, as a primitive's parameters must be."""
+
+    op: str
+    """The forward op."""
+    shape: tuple[int, ...]
+    """That of x, without the mapped axes."""
+    dtype: Any
+    options: tuple[tuple[str, Any], ...]
+    box_count: int | None = None
+    form: Form = Form.VALUE
+    mapped: int = 0
+    """How many leading axes `vmap` has added to every operand and to the result."""
+
+    def __repr__(self) -> str:
+        return f"{self.form.name.lower()} of {self.forward}"
+
+    def __getitem__(self, option: str) -> Any:
+        """None for a number that has its default."""
+        return dict(self.options).get(option)
+
+    def but(self, **changes: Any) -> "Problem":
+        return dataclasses.replace(self, **changes)
+
+    def with_options(self, **changes: Any) -> "Problem":
+        return self.but(options=tuple((dict(self.options) | changes).items()))
+
+    def plan(self, op: str) -> Plan:
+        """The plan of the forward op, or of one of its gradients."""
+        boxes = None if self.box_count is None else (self.box_count, 4)
+        return plan(op, self.shape, self.dtype, other_shape=boxes, **dict(self.options))
+
+    @functools.cached_property
+    def forward(self) -> Plan:
+        return self.plan(self.op)
+
+    @property
+    def layout(self) -> str:
+        """A letter for each axis. The vectors of NCHW_VECT_C are a V."""
+        return str(self["layout"]).replace("_VECT_C", "V")
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.box_count is not None
+
+    @property
+    def picks_winners(self) -> bool:
+        return self.op == "adaptive_max_pool" or (self.op == "roi_align" and self["mode"] != "avg")
+
+    @property
+    def result_shape(self) -> tuple[int, ...]:
+        """Without the mapped axes."""
+        if self.form is Form.GRADIENT:
+            return self.shape
+        return (
+            (self.box_count or 0, 4)
+            if self.form is Form.BOX_GRADIENT
+            else self.forward.output_shape
+        )
+
+    @property
+    def independent(self) -> list[int]:
+        """The axes along which devices can share the work. A box may name any image."""
+        letters = "" if self.has_boxes else "N" if self.op in _INVERSES else "NC"
+        axes = enumerate(self.layout, self.mapped)
+        return [*range(self.mapped), *(axis for axis, letter in axes if letter in letters)]
+
+    def transposed(self) -> "Problem":
+        """It takes the same operands after the first."""
+        if self.op in _INVERSES:
+            return self.but(op=_INVERSES[self.op], shape=self.result_shape)
+        tangent = Form.TANGENT if self.picks_winners else Form.VALUE
+        pairs = {tangent: Form.GRADIENT, Form.BOX_TANGENT: Form.BOX_GRADIENT}
+        pairs |= {second: first for first, second in pairs.items()}
+        return self.but(form=pairs[self.form])

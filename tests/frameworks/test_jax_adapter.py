@@ -1,0 +1,34 @@
+"""The JAX adapter on the CPU. One process serves all of it, since JAX is slow to import."""
+
+import jax
+import pytest
+
+import poolkit.jax
+from jax_edge_checks import EdgeChecks
+from jax_function_checks import FunctionChecks
+from jax_sharding_checks import ShardingChecks
+from jax_window_checks import WindowChecks
+
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 4)
+
+
+@pytest.fixture(autouse=True)
+def enabled():
+    poolkit.jax.enable()
+
+
+class TestWindows(WindowChecks):
+    pass
+
+
+class TestFunctions(FunctionChecks):
+    pass
+
+
+class TestSharding(ShardingChecks):
+    pass
+
+
+class TestEdges(EdgeChecks):
+    pass
