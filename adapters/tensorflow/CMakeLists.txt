@@ -1,1 +1,1 @@
-# poolkit_add_adapter(tensorflow)
+poolkit_add_adapter(tensorflow)

@@ -1,0 +1,162 @@
+// MaxPoolWithArgmax and its gradients. TensorFlow's index counts the elements of a whole sample, or
+// with `include_batch_in_index` of the whole tensor. poolkit's counts the cells of one plane.
+
+#include <limits>
+
+#include "tensorflow/kernel.h"
+#include "tensorflow/refusal.h"
+#include "tensorflow/window.h"
+
+namespace poolkit::tensorflow {
+namespace {
+
+class ArgmaxKernel : public Kernel {
+ public:
+  ArgmaxKernel(const Attributes& attributes, const Rules* rules)
+      : window_(attributes, *rules), includes_batch_(attributes.flag("include_batch_in_index")) {}
+
+ protected:
+  Pooling pooling_of(const Call& call, const Shape& input) const {
+    return window_.apply(window_.options(call), input);
+  }
+
+  // A tensor as a matrix whose rows are what the indices count within.
+  Shape as_rows(const Shape& shape) const {
+    const int64_t count = element_count(shape);
+    const int64_t rows = includes_batch_ ? 1 : shape[0];
+    return {rows, count == 0 ? 0 : count / rows};
+  }
+
+  template <class View>
+  View as_rows(View tensor) const {
+    tensor.shape = as_rows(tensor.shape);
+    return tensor;
+  }
+
+  bool includes_batch() const { return includes_batch_; }
+
+ private:
+  Window window_;
+  bool includes_batch_;
+};
+
+class PoolWithArgmax final : public ArgmaxKernel {
+ public:
+  using ArgmaxKernel::ArgmaxKernel;
+
+  void compute(const Call& call) const override {
+    const ConstTensorView x = call.input(0);
+    require(x.shape.size() == 4, "tensor_in must be 4-dimensional (2)");
+    require(element_count(x.shape) > 0, "tensor_in must not be empty (2)");
+    Pooling pooling = pooling_of(call, x.shape);
+    PoolOptions& options = pooling.options;
+    // Stock takes a window across channels here, and then pools nothing.
+    if (pooling.across_channels) options.window = options.strides = {1};
+    options.return_indices = true;
+    const Plan plan = plan_for({Op::max_pool, x.shape, x.dtype, std::move(options)});
+
+    const bool narrow = call.output_dtype(1) == DType::int32;
+    const int64_t last_index = as_rows(x.shape)[1] - 1;
+    require(!narrow || last_index <= std::numeric_limits<int32_t>::max(),
+            "Targmax must be int64 for indices up to ", last_index);
+    const TensorView y = call.allocate(0, plan.output_shape());
+    const TensorView argmax = call.allocate(1, y.shape);
+    if (narrow) {
+      Tensor cells = checked(Tensor::allocate(DType::int64, y.shape));
+      run(plan, {x}, {y, cells});
+      encode<int32_t>(cells.data<int64_t>(), x.shape, argmax);
+    } else {
+      run(plan, {x}, {y, argmax});
+      encode<int64_t>(static_cast<const int64_t*>(argmax.data), x.shape, argmax);
+    }
+  }
+
+ private:
+  // `cells` may be the memory of `argmax`.
+  template <class Index>
+  void encode(const int64_t* cells, const Shape& input, const TensorView& argmax) const {
+    auto* indices = static_cast<Index*>(argmax.data);
+    const int64_t channels = input[3];
+    const int64_t windows = argmax.shape[1] * argmax.shape[2];
+    for (int64_t sample = 0; sample < input[0]; ++sample) {
+      const int64_t first = includes_batch() ? sample * input[1] * input[2] * channels : 0;
+      for (int64_t window = 0; window < windows; ++window) {
+        for (int64_t channel = 0; channel < channels; ++channel) {
+          *indices++ = static_cast<Index>(first + *cells++ * channels + channel);
+        }
+      }
+    }
+  }
+};
+
+// With indices, a gradient reads no window. So each row is one plane, and any window serves that
+// gives as many outputs. The indices then need no decoding.
+class GradientWithArgmax final : public ArgmaxKernel {
+ public:
+  using ArgmaxKernel::ArgmaxKernel;
+
+  void compute(const Call& call) const override {
+    const ConstTensorView x = call.input(0);
+    const ConstTensorView dy = call.input(1);
+    const ConstTensorView argmax = call.input(2);
+    const Shape pooled = pooling_of(call, x.shape).output_shape;
+    require_shape("grad", dy, pooled);
+    require_shape("argmax", argmax, pooled);
+    const Shape rows = as_rows(x.shape);
+    const int64_t window = rows[1] - as_rows(pooled)[1] + 1;
+    const Plan plan =
+        window <= std::numeric_limits<int32_t>::max()
+            ? plan_for({Op::max_pool_grad, rows, x.dtype,
+                        PoolOptions{.layout = "NW", .window = {window}, .strides = {1}}})
+            : plan_for({Op::adaptive_max_pool_grad, rows, x.dtype,
+                        AdaptiveOptions{.layout = "NW", .output_size = {as_rows(pooled)[1]}}});
+    run(plan, {as_rows(x), as_rows(dy), as_rows(argmax)}, {as_rows(call.allocate(0, x.shape))});
+  }
+};
+
+class SecondGradientWithArgmax final : public ArgmaxKernel {
+ public:
+  using ArgmaxKernel::ArgmaxKernel;
+
+  void compute(const Call& call) const override {
+    const ConstTensorView x = call.input(0);
+    const ConstTensorView ddx = call.input(1);
+    const ConstTensorView argmax = call.input(2);
+    const Shape pooled = pooling_of(call, x.shape).output_shape;
+    require_shape("grad", ddx, x.shape);
+    require_shape("argmax", argmax, pooled);
+    const TensorView ddy = call.allocate(0, pooled);
+    if (element_count(pooled) == 0) return;
+    const Shape rows = as_rows(pooled);
+    const Plan plan =
+        plan_for({Op::gather, {as_rows(x.shape)[1]}, x.dtype, GatherOptions{}, {rows[1]}});
+    for (int64_t row = 0; row < rows[0]; ++row) {
+      run(plan, {row_of<const std::byte>(ddx, row), row_of<const std::byte>(argmax, row)},
+          {row_of<std::byte>(ddy, row)});
+    }
+  }
+
+ private:
+  template <class Byte, class View>
+  View row_of(const View& tensor, int64_t row) const {
+    const int64_t length = as_rows(tensor.shape)[1];
+    return {static_cast<Byte*>(tensor.data) + row * length * size_of(tensor.dtype),
+            tensor.dtype,
+            {length}};
+  }
+};
+
+constexpr Rules kPool{.ksize_wording = KsizeWording::int32_value, .has_data_format = false};
+constexpr Rules kGradient{.ksize_wording = KsizeWording::listed, .has_data_format = false};
+
+}  // namespace
+
+std::vector<Offer> argmax_offers() {
+  return {
+      {"MaxPoolWithArgmax", create<PoolWithArgmax, &kPool>, real_types()},
+      {"MaxPoolGradWithArgmax", create<GradientWithArgmax, &kGradient>, real_types()},
+      {"MaxPoolGradGradWithArgmax", create<SecondGradientWithArgmax, &kGradient>, real_types()},
+  };
+}
+
+}  // namespace poolkit::tensorflow

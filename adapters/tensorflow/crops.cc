@@ -1,0 +1,172 @@
+// CropAndResize and its two gradients.
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "tensorflow/casts.h"
+#include "tensorflow/kernel.h"
+#include "tensorflow/refusal.h"
+
+namespace poolkit::tensorflow {
+namespace {
+
+// The dtype that poolkit works in for an image. Results must keep the precision of float32.
+DType working_dtype(DType image) { return image == DType::float16 ? DType::float32 : image; }
+
+// The dtype that poolkit gives the crops of such an image.
+DType crop_dtype(DType image) { return image == DType::float64 ? image : DType::float32; }
+
+void require_image(const Shape& shape) {
+  require(shape.size() == 4, "input image must be 4-D", shape);
+  require(shape[1] > 0 && shape[2] > 0, "image dimensions must be positive");
+}
+
+void require_gradient(const Shape& shape) {
+  require(shape.size() == 4, "grads image must be 4-D", shape);
+  require(shape[1] > 0 && shape[2] > 0, "grads dimensions must be positive");
+}
+
+class Boxes {
+ public:
+  Boxes(ConstTensorView corners, ConstTensorView images)
+      : corners_(std::move(corners)), images_(std::move(images)) {
+    if (element_count(corners_.shape) == 0 && element_count(images_.shape) == 0) {
+      corners_.shape = {0, 4};
+      images_.shape = {0};
+    }
+    require(corners_.shape.size() == 2, "boxes must be 2-D", corners_.shape);
+    require(corners_.shape[1] == 4, "boxes must have 4 columns");
+    require(images_.shape.size() == 1, "box_index must be 1-D", images_.shape);
+    require(images_.shape[0] == count(), "box_index has incompatible shape");
+  }
+
+  int64_t count() const { return corners_.shape[0]; }
+  const ConstTensorView& corners() const { return corners_; }
+  const ConstTensorView& images() const { return images_; }
+
+  void require_one_for_each(const ConstTensorView& gradient) const {
+    require(gradient.shape[0] == count(), "boxes and grads have incompatible shape");
+  }
+
+  // poolkit checks these too, but in other classes of error, and not if the result is empty.
+  void check_values(int64_t batch) const {
+    for (const int32_t image : std::span(static_cast<const int32_t*>(images_.data), count())) {
+      if (image >= 0 && image < batch) continue;
+      refuse(Code::out_of_range, "box_index has values outside [0, batch_size)");
+    }
+    const std::span corners(static_cast<const float*>(corners_.data), 4 * count());
+    require(std::ranges::all_of(corners, [](float value) { return std::isfinite(value); }),
+            "Boxes contains at least one element that is not finite");
+  }
+
+ private:
+  ConstTensorView corners_;
+  ConstTensorView images_;
+};
+
+class CropKernel : public Kernel {
+ public:
+  CropKernel(const Attributes& attributes, Op op) : op_(op) {
+    if (attributes.string("method") == "nearest") options_.method = CropMethod::nearest;
+    if (op == Op::crop_and_resize) {
+      options_.extrapolation_value = attributes.real("extrapolation_value");
+    }
+  }
+
+ protected:
+  Plan plan_crops(const Shape& image, DType dtype, const Boxes& boxes, PerAxis crop_size) const {
+    boxes.check_values(image[0]);
+    CropOptions options = options_;
+    options.crop_size = std::move(crop_size);
+    return plan_for({op_, image, working_dtype(dtype), std::move(options), boxes.corners().shape});
+  }
+
+ private:
+  Op op_;
+  CropOptions options_{.layout = "NHWC"};
+};
+
+class Crops final : public CropKernel {
+ public:
+  using CropKernel::CropKernel;
+
+  void compute(const Call& call) const override {
+    const ConstTensorView image = call.input(0);
+    const ConstTensorView corners = call.input(1);
+    const ConstTensorView images = call.input(2);
+    const ConstTensorView size = call.input(3);
+    require_image(image.shape);
+    require(corners.shape.size() == 2, "boxes must be 2-D, got: ", corners.shape);
+    require(images.shape.size() == 1, "box_indices must be rank 1 but is shape ", images.shape);
+    const Boxes boxes(corners, images);
+    require(size.shape.size() == 1, "crop_size must be 1-D", size.shape);
+    require(size.shape[0] == 2, "crop_size must have two elements", size.shape);
+    const PerAxis crop_size = values_in(size);
+    require(crop_size[0] > 0 && crop_size[1] > 0, "crop dimensions must be positive");
+    const Shape shape = checked_shape({boxes.count(), crop_size[0], crop_size[1], image.shape[3]});
+    const Plan plan = plan_crops(image.shape, image.dtype, boxes, crop_size);
+    const TensorView crops = call.allocate(0, shape);
+    run_into(plan, {Cast(image, working_dtype(image.dtype)), boxes.corners(), boxes.images()},
+             crops);
+  }
+};
+
+class ImageGradient final : public CropKernel {
+ public:
+  using CropKernel::CropKernel;
+
+  void compute(const Call& call) const override {
+    const ConstTensorView dy = call.input(0);
+    const ConstTensorView size = call.input(3);
+    require_gradient(dy.shape);
+    const Boxes boxes(call.input(1), call.input(2));
+    boxes.require_one_for_each(dy);
+    require(size.shape.size() == 1, "image_size must be 1-D", size.shape);
+    require(size.shape[0] == 4, "image_size must have 4 elements", size.shape);
+    const Shape shape = values_in(size);
+    require_image(shape);
+    require(dy.shape[3] == shape[3], "image_size and grads are incompatible");
+    const DType dtype = call.output_dtype(0);
+    const Plan plan = plan_crops(checked_shape(shape), dtype, boxes, {dy.shape[1], dy.shape[2]});
+    const TensorView dx = call.allocate(0, shape);
+    run_into(plan, {Cast(dy, crop_dtype(dtype)), boxes.corners(), boxes.images()}, dx);
+  }
+};
+
+class BoxGradient final : public CropKernel {
+ public:
+  using CropKernel::CropKernel;
+
+  void compute(const Call& call) const override {
+    const ConstTensorView dy = call.input(0);
+    const ConstTensorView image = call.input(1);
+    require_gradient(dy.shape);
+    require_image(image.shape);
+    require(image.shape[3] == dy.shape[3], "image, grads depth differ");
+    const Boxes boxes(call.input(2), call.input(3));
+    boxes.require_one_for_each(dy);
+    const Plan plan = plan_crops(image.shape, image.dtype, boxes, {dy.shape[1], dy.shape[2]});
+    run_into(plan,
+             {Cast(image, working_dtype(image.dtype)), Cast(dy, crop_dtype(image.dtype)),
+              boxes.corners(), boxes.images()},
+             call.allocate(0, plan.output_shape()));
+  }
+};
+
+}  // namespace
+
+// These are all the types that the ops are defined for.
+std::vector<Offer> crop_offers() {
+  const std::vector<Type> floats{Type::float16, Type::float32, Type::float64};
+  const std::vector<Type> images{Type::float16, Type::float32, Type::float64,
+                                 Type::int8,    Type::int16,   Type::int32,
+                                 Type::int64,   Type::uint8,   Type::uint16};
+  return {
+      {"CropAndResize", create<Crops, Op::crop_and_resize>, images},
+      {"CropAndResizeGradImage", create<ImageGradient, Op::crop_and_resize_grad_image>, floats},
+      {"CropAndResizeGradBoxes", create<BoxGradient, Op::crop_and_resize_grad_boxes>, images},
+  };
+}
+
+}  // namespace poolkit::tensorflow
