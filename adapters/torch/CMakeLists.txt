@@ -1,1 +1,1 @@
-# poolkit_add_adapter(torch)
+poolkit_add_adapter(torch)

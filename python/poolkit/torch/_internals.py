@@ -1,0 +1,120 @@
+"""Which releases of PyTorch can be served, and every use of its private Python API."""
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import torch
+
+from .._adapters import release_of
+from .._errors import UnsupportedError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OLDEST = (2, 10)
+_NEEDED = (
+    "library.get_kernel",
+    "library.Library._destroy",
+    "_C._after_autograd_keyset",
+    "_C._AutoDispatchBelowAutograd",
+    "_C._is_fwd_grad_enabled",
+    "_C._dynamo.eval_frame.set_code_exec_strategy",
+    "_C._dynamo.eval_frame._FrameAction",
+    "_C._dynamo.eval_frame._FrameExecStrategy",
+    "_functorch.utils.enable_single_level_autograd_function",
+    "_unpack_dual",
+    "autograd.forward_ad._set_fwd_grad_enabled",
+    "autograd.function._SingleLevelFunction",
+)
+
+
+def obstacle() -> str | None:
+    """Why this PyTorch cannot be served, if it cannot."""
+    if release_of(torch.__version__) < _OLDEST:
+        return f"poolkit.torch needs PyTorch 2.10 or later, but this is {torch.__version__}"
+    for name in _NEEDED:
+        try:
+            operator.attrgetter(name)(torch)
+        except AttributeError:
+            return f"poolkit.torch cannot serve PyTorch {torch.__version__}: it lacks torch.{name}"
+    return None
+
+
+def check_version() -> None:
+    if reason := obstacle():
+        raise UnsupportedError(reason)
+
+
+def untraced(kernel: Function) -> Function:
+    """Keeps Dynamo from compiling a kernel that runs between two graphs.
+
+    `torch.compiler.disable` would import the compiler, which takes seconds, and slow each call.
+    """
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
+    return kernel
+
+
+def withdraw(library: Any) -> None:
+    """Removes a library's kernels now, rather than when it is collected."""
+    library._destroy()
+
+
+@functools.cache
+def _next_key(keys: int) -> str:
+    below = torch.DispatchKeySet.from_raw_repr(keys) & torch._C._after_autograd_keyset
+    return str(below.highestPriorityTypeId().name)
+
+
+def key_below_autograd(keyset: Any) -> str:
+    """The name of the dispatch key that a call reaches next, such as "CPU" or "Python"."""
+    return _next_key(keyset.raw_repr())
+
+
+def is_differentiated(tensor: Any) -> bool:
+    """Whether autograd, in reverse or forward mode, would record an op on the tensor."""
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    # There is only one level. Naming it also finds tangents that a compiled graph has made.
+    return torch._unpack_dual(tensor, 0)[1] is not None
+
+
+def below_autograd(op: Any, keyset: Any, arguments: tuple[Any, ...]) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return op.redispatch(keyset & torch._C._after_autograd_keyset, *arguments)
+
+
+def autograd_modes() -> tuple[bool, bool]:
+    """Whether reverse and forward mode are on."""
+    return torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
+
+
+@contextlib.contextmanager
+def in_autograd_modes(modes: tuple[bool, bool]) -> Iterator[None]:
+    reverse, forward = modes
+    with torch.set_grad_enabled(reverse), torch.autograd.forward_ad._set_fwd_grad_enabled(forward):
+        yield
+
+
+def recorder(name: str, **methods: Callable[..., Any]) -> Callable[..., Any]:
+    """The `apply` of an autograd function with these methods, for use inside the dispatcher.
+
+    There `torch.func` has already peeled off one transform, as it does for PyTorch's own ops. A
+    `torch.autograd.Function` would start again from the outermost.
+    """
+    members = {key: staticmethod(method) for key, method in methods.items()}
+    function: Any = type(name, (torch.autograd.function._SingleLevelFunction,), members)
+
+    def apply(*arguments: Any) -> Any:
+        with torch._functorch.utils.enable_single_level_autograd_function():
+            return function.apply(*arguments)
+
+    return apply
+
+
+def primal_of(tensor: Any) -> Any:
+    """The tensor without any tangent."""
+    return torch._unpack_dual(tensor, 0)[0] if tensor.dtype.is_floating_point else tensor

@@ -1,0 +1,154 @@
+"""Runs plans on PyTorch's tensors, threads and streams, through adapters/torch/call.cc."""
+
+import ctypes
+import functools
+import os
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from .._adapters import load_adapter
+from .._dtypes import name_from
+from .._errors import DeviceError, InvalidArgumentError, UnsupportedError
+from .._plan import Plan
+from ._internals import check_version
+
+MAX_RANK = 8
+_OUT_OF_MEMORY = 3
+_ERRORS = {1: InvalidArgumentError, 2: UnsupportedError, 4: DeviceError}
+# data_ptr would make a lazy clone copy its memory.
+_input_address = getattr(torch.Tensor, "const_data_ptr", torch.Tensor.data_ptr)
+
+
+class Operand(NamedTuple):
+    """All of a tensor but its address."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: Any
+    device: Any
+
+
+def split(arguments: Sequence[Any]) -> tuple[list[Any], tuple[Any, ...], tuple[Any, ...]]:
+    """An op's tensors, the fields of their operands, and its other arguments.
+
+    The last two can be a cache's key. Plain tuples are made sooner than operands.
+    """
+    tensors, operands, others = [], [], []
+    for argument in arguments:
+        if isinstance(argument, torch.Tensor):
+            tensors.append(argument)
+            operands.append((argument.shape, argument.stride(), argument.dtype, argument.device))
+        else:
+            others.append(tuple(argument) if type(argument) is list else argument)
+    return tensors, tuple(operands), tuple(others)
+
+
+class _Description(ctypes.Structure):
+    _fields_ = (
+        ("dtype", ctypes.c_char_p),
+        ("rank", ctypes.c_int64),
+        ("shape", ctypes.c_int64 * MAX_RANK),
+        ("strides", ctypes.c_int64 * MAX_RANK),
+    )
+
+
+class _Failure(ctypes.Structure):
+    _fields_ = (
+        ("message", ctypes.c_char_p),
+        ("argument", ctypes.c_char_p),
+        ("dimension", ctypes.c_int64),
+        ("value", ctypes.c_int64),
+        ("has_value", ctypes.c_bool),
+    )
+
+
+def _error(adapter: ctypes.CDLL, code: int, op: str | None = None) -> Exception:
+    """This thread's last failure."""
+    failure = _Failure()
+    adapter.poolkit_torch_failure(ctypes.byref(failure))
+    message = failure.message.decode(errors="replace")
+    if code == _OUT_OF_MEMORY:
+        return MemoryError(message)
+    dimension = failure.dimension if failure.dimension >= 0 else None
+    value = failure.value if failure.has_value else None
+    return _ERRORS[code](message, op, failure.argument.decode(), dimension, value)
+
+
+@functools.cache
+def connect() -> ctypes.CDLL:
+    """The adapter's library, once it has found PyTorch's functions."""
+    check_version()
+    adapter = load_adapter("torch")
+    pointer, size = ctypes.c_void_p, ctypes.c_size_t
+    adapter.poolkit_torch_prepare.argtypes = (
+        *(ctypes.c_char_p, ctypes.c_int32, ctypes.c_bool),
+        *(pointer, size, size, pointer),
+    )
+    adapter.poolkit_torch_run.argtypes = (pointer, ctypes.c_char_p)
+    adapter.poolkit_torch_release.argtypes = (pointer,)
+    adapter.poolkit_torch_release.restype = adapter.poolkit_torch_failure.restype = None
+    if code := adapter.poolkit_torch_connect(os.fsencode(torch._C.__file__)):
+        raise _error(adapter, code)
+    return adapter
+
+
+def check_some_gpu() -> None:
+    """Says why, if PyTorch has GPUs and poolkit can use none of them."""
+    adapter, code = connect(), 0
+    for device in range(torch.cuda.device_count()):
+        if not (code := adapter.poolkit_torch_check_cuda(device)):
+            return
+    if code:
+        raise _error(adapter, code)
+
+
+def _describe(op: str, operand: Operand) -> _Description:
+    if (rank := len(operand.shape)) > MAX_RANK:
+        raise InvalidArgumentError(f"{op}: rank must be at most {MAX_RANK} but is {rank}", op)
+    dtype = name_from(op, operand.dtype).encode()
+    return _Description(dtype, rank, tuple(operand.shape), operand.strides)
+
+
+class Call:
+    """A plan for tensors of known shapes and strides, all on one device. Threads may share it."""
+
+    def __init__(
+        self, plan: Plan, inputs: Sequence[Operand], outputs: Sequence[Operand], check: bool
+    ) -> None:
+        self._adapter = connect()
+        self._handle = ctypes.c_void_p()
+        self._op = plan.op
+        self.outputs = outputs
+        tensors = [_describe(plan.op, operand) for operand in (*inputs, *outputs)]
+        self._pack = struct.Struct(f"{len(tensors)}P").pack
+        device = outputs[0].device
+        if code := self._adapter.poolkit_torch_prepare(
+            str(plan).encode(),
+            device.index if device.type == "cuda" else -1,
+            check,
+            (_Description * len(tensors))(*tensors),
+            len(inputs),
+            len(outputs),
+            ctypes.byref(self._handle),
+        ):
+            raise _error(self._adapter, code, plan.op)
+
+    def __del__(self) -> None:
+        if handle := getattr(self, "_handle", None):
+            self._adapter.poolkit_torch_release(handle)
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        """The outputs, queued on the current stream. An input that is only a shape may be None."""
+        addresses = [0 if tensor is None else _input_address(tensor) for tensor in inputs]
+        outputs = []
+        for shape, strides, dtype, device in self.outputs:
+            outputs.append(
+                output := torch.empty_strided(shape, strides, dtype=dtype, device=device)
+            )
+            addresses.append(output.data_ptr())
+        if code := self._adapter.poolkit_torch_run(self._handle, self._pack(*addresses)):
+            raise _error(self._adapter, code, self._op)
+        return outputs
