@@ -47,7 +47,7 @@ class EdgeChecks:
         assert "stablehlo.pad" in original
         assert run(crop, IMAGES)[1] == {"crop_and_resize": 1}
 
-    def test_what_poolkit_lacks_stays_with_xla(self):
+    def test_what_stays_with_xla(self):
         def program(x):
             window = (2, 2), (1, 1), "VALID"
 
@@ -59,6 +59,7 @@ class EdgeChecks:
                 reduce_window(x.astype(jnp.float8_e5m2), "max", *window),
                 reduce_window(x.astype(jnp.int32), "sum", (2, 2), (2**31, 1)),
                 reduce_window(jnp.resize(x, (2,) * 9), "max", (2,) + (1,) * 8, (1,) * 9),
+                reduce_window(x, "max", (1, 5), (1, 5)),
                 lax.reduce_window(x, 1.0, lax.mul, *window),
                 lax.reduce_window(x, 0.0, lax.max, *window),
                 jax.jvp(spread, (x,), (x,))[1],

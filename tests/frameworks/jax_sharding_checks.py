@@ -68,9 +68,15 @@ class ShardingChecks:
 
     @pytest.mark.parametrize("kind", KINDS)
     def test_an_axis_with_a_window_may_be_sharded_too(self, kind):
-        x = normal((2, 16, 12, 3))
-        y, ran, _ = run_sharded(mesh_of(kind), stem, (x, P(None, "data")))
-        assert_close(y, poolkit.max_pool(x, 3, 2, "same", layout="NHWC"))
+        def unpadded(x):  # JAX cannot pad an axis that is explicitly sharded.
+            halving = (1, 2, 2, 1), (1, 2, 2, 1)
+            return reduce_window(reduce_window(x, "max", *halving), "sum", *halving)
+
+        program, x = with_derivatives(unpadded), normal((2, 16, 12, 3))
+        with stock():
+            expected, _ = run(program, x)
+        results, ran, _ = run_sharded(mesh_of(kind), program, (x, P(None, "data")))
+        assert_close(results, expected, 1e-6)
         assert bool(ran) == (kind == AxisType.Auto)
 
     @pytest.mark.parametrize("kind", KINDS)

@@ -106,7 +106,8 @@ class WindowChecks:
             return jax.grad(total)(x)
 
         x = np.arange(11, dtype=np.float32)
-        assert compare_with_stock(lambda x: [gradient(x, *case) for case in cases], x)
+        ran = compare_with_stock(lambda x: [gradient(x, *case) for case in cases], x)
+        assert ran.keys() == {"reduce_window", "avg_pool_grad"}
 
     def test_vmap_beyond_the_ranks_that_poolkit_has(self):
         def pool(x):

@@ -1,5 +1,7 @@
-"""The primitive's rules of differentiation. Its forms come in pairs of transposes, so any order of
-derivatives ends in forms again."""
+"""The primitive's rules of differentiation.
+
+Its forms come in pairs of transposes, which `jax.custom_vjp` could not differentiate again.
+"""
 
 import functools
 import operator

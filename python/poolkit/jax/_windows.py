@@ -2,106 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import ad
 
-from .._errors import InvalidArgumentError, UnsupportedError
-from .._plan import plan
 from ._custom_call import CustomCall, as_result, sharded_axes, tensor_type
+from ._geometry import Windows
 
 PARAMETERS = {
     *("window_dimensions", "window_strides", "padding"),
     *("base_dilation", "window_dilation", "select_prim"),
 }
 """Those that the rules understand."""
-
-_MOST_AXES = 8
-# A pool takes a window on any axis, so the letters only have to be as many as the axes.
-_LETTERS = "NCDHW"
-
-
-class Axis(NamedTuple):
-    extent: int
-    window: int = 1
-    stride: int = 1
-    padding: tuple[int, int] = (0, 0)
-    base_dilation: int = 1
-    window_dilation: int = 1
-
-    @property
-    def span(self) -> int:
-        return (self.window - 1) * self.window_dilation + 1
-
-    @property
-    def is_untouched(self) -> bool:
-        return self == Axis(self.extent, window_dilation=self.window_dilation)
-
-    @property
-    def is_scan(self) -> bool:
-        """Whether window i holds all cells up to i, or all from i on."""
-        rest = self.extent - 1
-        return self in (Axis(self.extent, self.extent, 1, ends) for ends in ((rest, 0), (0, rest)))
-
-
-@dataclass(frozen=True)
-class Windows:
-    """The geometry that the five primitives have in common."""
-
-    axes: tuple[Axis, ...]
-    dtype: Any
-
-    @classmethod
-    def of(
-        cls,
-        aval: Any,
-        *,
-        window_dimensions: Sequence[int],
-        window_strides: Sequence[int],
-        padding: Sequence[Sequence[int]],
-        base_dilation: Sequence[int] | None = None,
-        window_dilation: Sequence[int] | None = None,
-    ) -> "Windows":
-        ones = [1] * aval.ndim
-        lists = (aval.shape, window_dimensions, window_strides, map(tuple, padding))
-        rows = zip(*lists, base_dilation or ones, window_dilation or ones, strict=True)
-        return cls(tuple(Axis(*row) for row in rows), aval.dtype)
-
-    @property
-    def touched(self) -> list[int]:
-        return [number for number, axis in enumerate(self.axes) if not axis.is_untouched]
-
-    @property
-    def has_base_dilation(self) -> bool:
-        return any(axis.base_dilation != 1 for axis in self.axes)
-
-    def call(self, op: str, **options: Any) -> CustomCall | None:
-        """None if poolkit lacks the dtype, the rank or the size."""
-        is_pool = op.endswith("_grad")
-        axes, merged = list(self.axes), 0
-        if len(axes) > (len(_LETTERS) if is_pool else _MOST_AXES):
-            merged = min(self.touched, default=len(axes))
-            axes[:merged] = [Axis(math.prod(axis.extent for axis in axes[:merged]))]
-        options["window"] = [axis.window for axis in axes]
-        options["strides"] = [axis.stride for axis in axes]
-        options["padding"] = [axis.padding for axis in axes]
-        dilation = [axis.window_dilation for axis in axes]
-        if is_pool:
-            options |= {"layout": _LETTERS[-len(axes) :], "dilation": dilation}
-        else:
-            options["window_dilation"] = dilation
-        if self.has_base_dilation:
-            options["base_dilation"] = [axis.base_dilation for axis in axes]
-        try:
-            found = plan(op, [axis.extent for axis in axes], self.dtype, **options)
-        except (InvalidArgumentError, UnsupportedError):
-            return None
-        independent = [number for number, axis in enumerate(self.axes) if axis.is_untouched]
-        return CustomCall(found, independent, merged=merged)
 
 
 def _lower(context: Any, call: CustomCall | None, operands: Sequence[Any]) -> list[Any] | None:
@@ -115,32 +30,65 @@ def _lower(context: Any, call: CustomCall | None, operands: Sequence[Any]) -> li
     return as_result(context, value)
 
 
+def _as_gradient(windows: Windows) -> CustomCall | None:
+    """A sum that gives more than it takes, as another's gradient, whose kernels suit it better."""
+    shape = tuple(axis.extent for axis in windows.axes)
+    grows = 0 < math.prod(shape) < math.prod(windows.result_shape)
+    if not grows or any(axis.stride > 1 for axis in windows.axes):
+        return None
+    forward = windows.transposed()
+    # Cells that are left over at the end need not be cropped.
+    axes = (
+        axis._replace(padding=(axis.padding[0], max(axis.padding[1], 0))) for axis in forward.axes
+    )
+    forward = Windows(tuple(axes), windows.dtype)
+    if forward.result_shape != shape or forward.touched != windows.touched:
+        return None
+    return forward.call("avg_pool_grad", divisor=1)
+
+
+def _is_no_window_to_xla(windows: Windows) -> bool:
+    """Whether XLA rewrites it into an op that it does as fast, and can fuse with its neighbours."""
+    if not windows.touched:
+        return False
+    # JAX lowers cumsum, cummax and cummin to windows.
+    is_scan = len(windows.touched) == 1 and windows.axes[windows.touched[0]].is_scan
+    # With narrower elements XLA is slow, and rounds a sum at every step.
+    reduces_rows = windows.dtype.itemsize >= 4 and all(
+        axis.is_whole for axis in windows.axes[windows.touched[0] :]
+    )
+    return is_scan or reduces_rows
+
+
 def _reduce_window(reducer: str) -> Callable[..., list[Any] | None]:
-    def rule(context: Any, x: Any, **parameters: Any) -> list[Any] | None:
+    def rule(context: Any, x: Any, /, **parameters: Any) -> list[Any] | None:
         windows = Windows.of(context.avals_in[0], **parameters)
-        # cumsum, cummax and cummin are lowered to such windows, which XLA turns back into scans.
-        if [windows.axes[number].is_scan for number in windows.touched] == [True]:
+        if _is_no_window_to_xla(windows):
             return None
-        return _lower(context, windows.call("reduce_window", reducer=reducer), [x])
+        call = _as_gradient(windows) if reducer == "sum" else None
+        return _lower(context, call or windows.call("reduce_window", reducer=reducer), [x])
 
     return rule
 
 
 def _select_and_scatter_add(
-    context: Any, source: Any, x: Any, *, select_prim: Any, **parameters: Any
+    context: Any, source: Any, x: Any, /, *, select_prim: Any, **parameters: Any
 ) -> list[Any] | None:
     source_type, x_type = context.avals_in
     select = {lax.ge_p: "max", lax.le_p: "min"}.get(select_prim)
+    windows = Windows.of(x_type, **parameters)
     # JAX checks nothing of the source before XLA does.
-    expected = lax.reduce_window_shape_tuple(x_type.shape, **parameters)
-    if select is None or (source_type.shape, source_type.dtype) != (expected, x_type.dtype):
+    if (
+        select is None
+        or source_type.shape != windows.result_shape
+        or source_type.dtype != x_type.dtype
+    ):
         return None
-    call = Windows.of(x_type, **parameters).call("select_and_scatter", select=select)
-    return _lower(context, call, [x, source])
+    return _lower(context, windows.call("select_and_scatter", select=select), [x, source])
 
 
 def _select_and_gather_add(
-    context: Any, tangent: Any, x: Any, *, select_prim: Any, **parameters: Any
+    context: Any, tangent: Any, x: Any, /, *, select_prim: Any, **parameters: Any
 ) -> list[Any] | None:
     tangent_type, x_type = context.avals_in
     if tangent_type.dtype != x_type.dtype or not jnp.issubdtype(x_type.dtype, jnp.floating):
@@ -153,22 +101,24 @@ def _select_and_gather_add(
 
 
 def transpose_sum(stock: Callable[..., Any], cotangent: Any, x: Any, **parameters: Any) -> Any:
-    """The gradient of a sum as one more sum, without the padded copy that the stock rule makes."""
+    """The gradient of a sum, without the padded copy that the stock rule makes.
+
+    It is one more `reduce_window`, so that JAX can transform it and XLA can run it anywhere.
+    """
     if type(cotangent) is ad.Zero or not parameters.keys() <= PARAMETERS:
         return stock(cotangent, x, **parameters)
     windows = Windows.of(x.aval, **parameters)
     is_plain = all(type(extent) is int and extent > 0 for extent in x.aval.shape + cotangent.shape)
-    if not is_plain or windows.has_base_dilation or not windows.touched:
+    # A window of one cell only pads, and XLA can abort on the transpose, which only crops.
+    if not is_plain or windows.has_base_dilation or all(axis.window == 1 for axis in windows.axes):
         return stock(cotangent, x, **parameters)
-    padding = []
-    for axis, count in zip(windows.axes, cotangent.shape, strict=True):
-        before = axis.padding[0]
-        padding.append(
-            (axis.span - 1 - before, axis.extent + before - (count - 1) * axis.stride - 1)
-        )
-    ones, strides = (1,) * x.aval.ndim, parameters["window_strides"]
-    changes = {"window_strides": ones, "base_dilation": strides, "padding": tuple(padding)}
-    return [lax.reduce_window_sum_p.bind(cotangent, **parameters | changes)]
+    axes = windows.transposed().axes
+    parameters |= {
+        "window_strides": tuple(axis.stride for axis in axes),
+        "base_dilation": tuple(axis.base_dilation for axis in axes),
+        "padding": tuple(axis.padding for axis in axes),
+    }
+    return [lax.reduce_window_sum_p.bind(cotangent, **parameters)]
 
 
 RULES: dict[str, Callable[..., list[Any] | None]] = {
