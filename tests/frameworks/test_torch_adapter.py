@@ -1,13 +1,7 @@
 """PyTorch with poolkit enabled, against itself without. The classes also run on CUDA."""
 
-import functools
 import math
-import subprocess
-import sys
-import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,93 +10,33 @@ import torch.nn.functional as F
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
-import poolkit
-import poolkit.torch
 from torch_cases import (
     FLOATS,
     arranged,
     as_tuple,
     assert_close,
     channels_last,
-    counting,
     enabled,
     normal,
     seeds,
 )
+from torch_layers import (
+    GRADIENTS,
+    LAYERS,
+    POOLS,
+    SHUFFLES,
+    each_layer,
+    outcome,
+    random_pool,
+    random_shuffle,
+)
 
 aten = torch.ops.aten
-POOLS = ["max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"]
-SHUFFLES = {"depth_to_space": F.pixel_shuffle, "space_to_depth": F.pixel_unshuffle}
-GRADIENTS = {op: f"{op}_grad" for op in POOLS} | dict(
-    zip(SHUFFLES, reversed(SHUFFLES), strict=True)
-)
-# poolkit's op, the function, and the shape of its input.
-LAYERS = {
-    "max1": ("max_pool", lambda x: F.max_pool1d(x, 3, 2, 1), (2, 2, 7)),
-    "max2": ("max_pool", lambda x: F.max_pool2d(x, 3, 2, 1), (2, 2, 5, 4)),
-    "max3": ("max_pool", lambda x: F.max_pool3d(x, 2, 1), (1, 2, 3, 3, 3)),
-    "avg1": ("avg_pool", lambda x: F.avg_pool1d(x, 3, 2, 1), (2, 2, 7)),
-    "avg2": ("avg_pool", lambda x: F.avg_pool2d(x, 3, 2, 1, True, False), (2, 2, 5, 4)),
-    "avg3": ("avg_pool", lambda x: F.avg_pool3d(x, 2, 1), (1, 2, 3, 3, 3)),
-    "adaptive-max2": ("adaptive_max_pool", lambda x: F.adaptive_max_pool2d(x, 3), (1, 2, 5, 4)),
-    "adaptive-max3": ("adaptive_max_pool", lambda x: F.adaptive_max_pool3d(x, 2), (1, 2, 3, 3, 3)),
-    "adaptive-avg2": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool2d(x, 3), (1, 2, 5, 4)),
-    "adaptive-avg3": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool3d(x, 2), (1, 2, 3, 3, 3)),
-    "global2": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool2d(x, 1), (2, 2, 5, 4)),
-    "global3": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool3d(x, 1), (1, 2, 3, 3, 3)),
-    "shuffle": ("depth_to_space", lambda x: F.pixel_shuffle(x, 2), (1, 4, 2, 3)),
-    "unshuffle": ("space_to_depth", lambda x: F.pixel_unshuffle(x, 2), (1, 2, 2, 4)),
-}
-each_layer = pytest.mark.parametrize(("op", "layer", "shape"), LAYERS.values(), ids=LAYERS)
 
 
 @pytest.fixture
 def device():
     return "cpu"
-
-
-def random_pool(op, random):
-    """A function, and the shape of an input that it takes."""
-    rank = int(random.integers(1, 4))
-    extents = random.integers(1, (40, 20, 8)[rank - 1], rank)
-    options = {"return_indices": bool(random.integers(2))} if "max" in op else {}
-    if op.startswith("adaptive"):
-        options["output_size"] = random.integers(1, random.choice([2, 9, 9]), rank).tolist()
-    else:
-        window, dilation = random.integers(1, 5, rank), random.integers(1, 3, rank)
-        if op == "max_pool":
-            options["dilation"] = dilation.tolist()
-        else:
-            options["count_include_pad"] = bool(random.integers(2))
-            options |= {"divisor_override": random.choice([None, None, 3, -2])} if rank > 1 else {}
-        extents += (window - 1) * dilation
-        options |= {
-            "kernel_size": window.tolist(),
-            "stride": random.integers(1, 4, rank).tolist(),
-            "padding": random.integers(0, window // 2 + 1).tolist(),
-            "ceil_mode": bool(random.integers(2)),
-        }
-    shape = (random.choice([0, 1, 1, 2, 2, 3]), random.choice([1, 3, 8, 20]), *extents)
-    is_batch = rank == 3 or random.random() < 0.8
-    return functools.partial(getattr(F, f"{op}{rank}d"), **options), shape[not is_batch :]
-
-
-def random_shuffle(op, random):
-    block = int(random.integers(1, 5))
-    growth = (block**2, 1, 1) if op == "depth_to_space" else (1, block, block)
-    shape = (
-        *random.integers(1, 3, random.choice([0, 1, 1, 1])),
-        *random.integers(1, 7, 3) * growth,
-    )
-    return lambda x: SHUFFLES[op](x, block), shape
-
-
-def outcome(function, *arguments):
-    """The result, or the error's class and message."""
-    try:
-        return function(*arguments)
-    except Exception as error:
-        return [type(error), str(error)]
 
 
 def forward_and_backward(function, x, seed):
@@ -353,146 +287,3 @@ class TestTransforms:
             assert_close(with_a_break(x), F.avg_pool2d(x + 1, 2))
         assert runs == {"avg_pool": 2}
         assert len(graphs) == 1
-
-
-def test_enable_and_disable_may_be_repeated():
-    x = normal(1, 1, 4, 4).requires_grad_()
-    tables = [torch._C._dispatch_dump_table(f"aten::{n}") for n in ("max_pool2d", "avg_pool2d")]
-    poolkit.torch.disable()
-    with warnings.catch_warnings(), enabled() as runs:
-        warnings.simplefilter("error")
-        poolkit.torch.enable()
-        y = F.max_pool2d(x, 2)
-    assert runs == {"max_pool": 1}
-    with counting() as runs:
-        y.sum().backward()
-        assert torch.equal(F.max_pool2d(x, 2), y)
-    assert not runs
-    assert x.grad.sum() == 4
-    assert tables == [
-        torch._C._dispatch_dump_table(f"aten::{n}") for n in ("max_pool2d", "avg_pool2d")
-    ]
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_cuda_may_be_asked_for_without_a_gpu():
-    with enabled("cuda") as runs:
-        F.max_pool2d(normal(1, 1, 4, 4), 2)
-    assert runs == {"max_pool": 1}
-
-
-def test_a_release_that_cannot_be_served(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(torch, "__version__", "2.9.1+cpu")
-        with pytest.raises(poolkit.UnsupportedError, match=r"2\.10 or later, but this is 2\.9\.1"):
-            poolkit.torch.enable()
-    monkeypatch.delattr(torch.library, "get_kernel")
-    with pytest.raises(poolkit.UnsupportedError, match=r"lacks torch\.library\.get_kernel"):
-        poolkit.torch.enable()
-
-
-def test_a_bad_index_is_an_error():
-    x, dy, window = normal(1, 1, 2, 2), normal(1, 1, 1, 1), ([2], [2], [0], [1], False)
-    with enabled(), pytest.raises(RuntimeError, match="max_pool_grad: indices"):
-        aten.max_pool2d_with_indices_backward(dy, x, *window, torch.tensor([[[[2**40]]]]))
-
-
-def test_an_allocation_fails_as_in_stock():
-    x = torch.zeros(1).expand(2**20, 2**20, 2**10, 2)
-    with enabled(), pytest.raises(RuntimeError, match="can't allocate memory"):
-        F.avg_pool2d(x, 2)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_other_kinds_of_tensor():
-    class Marked(torch.Tensor):
-        pass
-
-    x = normal(2, 4, 6, 6, dtype=torch.float32)
-    kinds = [x.as_subclass(Marked), torch.nn.Parameter(x), x.to_mkldnn(), x.to_sparse()]
-    kinds += [torch._neg_view(x), torch._lazy_clone(x), x.to("meta"), x[:1, :1].expand(x.shape)]
-    if hasattr(torch, "quantized_max_pool2d"):
-        kinds.append(torch.quantize_per_tensor(x, 0.1, 100, torch.quint8))
-    for name in ("max2", "avg2", "global2", "shuffle"):
-        for source in kinds:
-            stock = outcome(LAYERS[name][1], source)
-            with enabled():
-                found = outcome(LAYERS[name][1], source)
-            assert type(found) is type(stock)
-            if isinstance(stock, list):
-                assert found[0] is stock[0]
-            else:
-                # The text has the values to four places, and the layout and the device.
-                assert str(found).partition(", grad_fn")[0] == str(stock).partition(", grad_fn")[0]
-
-
-@pytest.mark.filterwarnings("ignore:Named tensors")
-@pytest.mark.skipif(not hasattr(torch.Tensor, "names"), reason="this release has no named tensors")
-def test_named_tensors_lose_their_names():
-    x = normal(2, 4, 6, 6).refine_names(*"NCHW")
-    for _, layer, _ in (LAYERS["max2"], LAYERS["global2"]):
-        for is_trained in (False, True):
-            with enabled():
-                found = layer(x.requires_grad_(is_trained))
-            assert (found.has_names(), found.requires_grad) == (False, is_trained)
-            assert_close(found, layer(x).rename(None))
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this release has no TorchScript")
-def test_torchscript():
-    x, pool = normal(2, 2, 6, 6), torch.nn.MaxPool2d(2)
-    expected = pool(x)
-    with enabled():
-        modules = torch.jit.trace(pool, x), torch.jit.script(pool)
-        with counting() as runs:
-            assert all(torch.equal(module(x), expected) for module in modules)
-    assert runs == {"max_pool": 2}
-
-
-def test_threads_may_share_the_kernels():
-    inputs = [normal(4, 16, 64, 64 + seed % 2, seed=seed) for seed in range(8)]
-    expected = [F.max_pool2d(x, 3, 2) for x in inputs]
-    with enabled() as runs, ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda x: F.max_pool2d(x, 3, 2), inputs))
-    assert runs == {"max_pool": 8}
-    assert all(map(torch.equal, found, expected))
-
-
-def test_the_threads_are_pytorchs():
-    def processor_times():
-        tasks = Path("/proc/self/task").iterdir()
-        return {int(t.name): int((t / "schedstat").read_text().split()[0]) for t in tasks}
-
-    x, before = normal(8, 64, 112, 112, dtype=torch.float32), torch.get_num_threads()
-    try:
-        with enabled():
-            torch.set_num_threads(1)
-            alone = F.avg_pool2d(x, 3, 1, 1)
-            torch.set_num_threads(3)
-            x.sum()
-            started = processor_times()
-            assert torch.equal(F.avg_pool2d(x, 3, 1, 1), alone)
-            ended = processor_times()
-    finally:
-        torch.set_num_threads(before)
-    assert set(ended) <= set(started)
-    assert any(ended[t] > started[t] for t in ended if t != threading.get_native_id())
-
-
-def test_a_process_from_import_to_exit():
-    script = """
-import sys, poolkit
-assert "torch" not in sys.modules
-poolkit.torch.enable()
-import torch
-x = torch.ones(1, 4, 4, 4, requires_grad=True)
-poolkit.torch.max_pool(torch.max_pool2d(x, 2), 2, layout="NCHW").sum().backward()
-assert "torch._dynamo" not in sys.modules
-print(sorted(poolkit.stats().items()))
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=False
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout == "[('max_pool', 2), ('max_pool_grad', 2)]\n"

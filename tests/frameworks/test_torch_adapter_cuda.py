@@ -9,6 +9,7 @@ import poolkit.torch as pt
 import test_torch_adapter as overrides
 import test_torch_adapter_ops as functions
 from torch_cases import assert_close, channels_last, counting, enabled, normal
+from torch_layers import outcome
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -125,9 +126,9 @@ def test_tensors_on_two_devices():
     with pytest.raises(poolkit.InvalidArgumentError, match="boxes must be on cuda:0 but is on cpu"):
         pt.roi_align(x, *boxes, **functions.ROI)
     call = torch.ops.aten.avg_pool2d_backward, x.cpu(), x, [1, 1], [1, 1], [0, 0], False, True, None
-    stock = overrides.outcome(*call)
+    stock = outcome(*call)
     with enabled("cuda") as runs:
-        assert overrides.outcome(*call) == stock
+        assert outcome(*call) == stock
     assert not runs
 
 

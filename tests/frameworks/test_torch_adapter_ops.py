@@ -229,6 +229,8 @@ class TestFunctions:
         assert (caught.value.argument, caught.value.value) == ("box_indices", 2)
         y = pt.roi_align(x, boxes, box_indices, **ROI, check=False)
         assert y.flatten(1).any(1).tolist() == [True, False, True]
+        with pytest.raises(poolkit.InvalidArgumentError, match="aligned must be True or False"):
+            layer_of("roi", device, aligned=None)(x)
         for wrong in (box_indices[:2], box_indices.float()):
             with pytest.raises(poolkit.InvalidArgumentError, match="box_indices"):
                 pt.roi_align(x, boxes, wrong, **ROI)
@@ -304,6 +306,7 @@ def test_symbolic_shapes_follow_the_plans():
         ({"layout": None}, "layout"),
         ({"layout": "NCW"}, "rank|layout"),
         ({"divisor": 0}, "divisor"),
+        ({"ceil_mode": None}, "ceil_mode"),
         ({"x": np.zeros((1, 1, 4, 4))}, "x"),
     ],
 )

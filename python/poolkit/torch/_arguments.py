@@ -38,6 +38,13 @@ def integers(op: str, name: str, values: Any) -> list[Any]:
     return [integer(op, name, value) for value in (values if _is_list(values) else [values])]
 
 
+def flag(op: str, name: str, value: Any) -> bool:
+    # The dispatcher would take None for False.
+    if _is_list(value) or value not in (False, True):
+        raise refusal(op, name, f"must be True or False but is {shown(value)}")
+    return bool(value)
+
+
 def text(op: str, name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise refusal(op, name, f"must be a string but is {shown(value)}")
@@ -74,5 +81,5 @@ def window_arguments(
         padding if is_mode else "",
         [] if is_mode else _margins(op, padding),
         integers(op, "dilation", dilation),
-        ceil_mode,
+        flag(op, "ceil_mode", ceil_mode),
     )

@@ -5,13 +5,14 @@ from typing import Any, SupportsFloat, SupportsIndex
 from torch import Tensor
 
 from .._types import Padding, PerAxis
-from ._arguments import check_tensor, integer, integers, text, window_arguments
+from ._arguments import check_tensor, flag, integer, integers, text, window_arguments
 from ._ops import op_named
 
 
 def _apply(op: str, x: Tensor, *arguments: Any, return_indices: bool = False) -> Any:
     check_tensor(op, "x", x)
-    return op_named(f"{op}_with_indices" if return_indices else op)(x, *arguments)
+    name = f"{op}_with_indices" if flag(op, "return_indices", return_indices) else op
+    return op_named(name)(x, *arguments)
 
 
 def max_pool(
@@ -65,7 +66,7 @@ def avg_pool(
     op = "avg_pool"
     options = window_arguments(op, layout, window, strides, padding, dilation, ceil_mode)
     divisor = None if divisor is None else integer(op, "divisor", divisor)
-    return _apply(op, x, *options, count_include_pad, divisor)
+    return _apply(op, x, *options, flag(op, "count_include_pad", count_include_pad), divisor)
 
 
 def adaptive_max_pool(
@@ -111,10 +112,12 @@ def space_to_depth(x: Tensor, block: SupportsIndex, *, layout: str, mode: str = 
     return _rearrange("space_to_depth", x, block, layout, mode)
 
 
-def _sample(op: str, x: Tensor, boxes: Tensor, box_indices: Tensor, *options: Any) -> Tensor:
+def _sample(
+    op: str, x: Tensor, boxes: Tensor, box_indices: Tensor, *options: Any, check: bool
+) -> Tensor:
     check_tensor(op, "boxes", boxes)
     check_tensor(op, "box_indices", box_indices)
-    return _apply(op, x, boxes, box_indices, *options)
+    return _apply(op, x, boxes, box_indices, *options, flag(op, "check", check))
 
 
 def roi_align(
@@ -136,8 +139,9 @@ def roi_align(
     """
     op = "roi_align"
     bins = text(op, "layout", layout), integers(op, "output_size", output_size)
-    sampling = aligned, spatial_scale, integer(op, "sampling_ratio", sampling_ratio)
-    return _sample(op, x, boxes, box_indices, *bins, *sampling, text(op, "mode", mode), check)
+    ratio = integer(op, "sampling_ratio", sampling_ratio)
+    sampling = flag(op, "aligned", aligned), spatial_scale, ratio, text(op, "mode", mode)
+    return _sample(op, x, boxes, box_indices, *bins, *sampling, check=check)
 
 
 def crop_and_resize(
@@ -158,4 +162,4 @@ def crop_and_resize(
     op = "crop_and_resize"
     crops = text(op, "layout", layout), integers(op, "crop_size", crop_size)
     sampling = text(op, "method", method), extrapolation_value
-    return _sample(op, x, boxes, box_indices, *crops, *sampling, check)
+    return _sample(op, x, boxes, box_indices, *crops, *sampling, check=check)

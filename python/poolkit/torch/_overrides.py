@@ -73,17 +73,6 @@ def _autograd_kernel(aten: AtenOp, key: str, find: Finder, direct: Kernel, stock
     return _internals.untraced(kernel)
 
 
-def _dropping_names(kernel: Kernel) -> Kernel:
-    """For the releases with named tensors, which a Python kernel can neither pass on nor return."""
-    if not hasattr(torch.Tensor, "has_names"):
-        return kernel
-
-    def outer(keyset: Any, x: Any, *arguments: Any) -> Any:
-        return kernel(keyset, x.rename(None) if x is not None and x.has_names() else x, *arguments)
-
-    return _internals.untraced(outer)
-
-
 def _replace_kernels(key: str) -> Any:
     kernels = []
     for aten in ATEN_OPS:
@@ -100,8 +89,7 @@ def _replace_kernels(key: str) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
             for name, kernel, dispatch_key in kernels:
-                outer = _dropping_names(kernel)
-                library.impl(name, outer, dispatch_key, with_keyset=True, allow_override=True)
+                library.impl(name, kernel, dispatch_key, with_keyset=True, allow_override=True)
     except BaseException:
         _internals.withdraw(library)
         raise

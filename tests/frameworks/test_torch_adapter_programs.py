@@ -1,0 +1,243 @@
+"""Whole PyTorch programs with poolkit enabled: switching, threads, processes and models."""
+
+import importlib.resources
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from PIL import Image
+from torch import nn
+
+import poolkit
+import poolkit.torch
+from torch_cases import assert_close, channels_last, counting, enabled, normal
+from torch_layers import LAYERS, outcome
+
+STEPS = 2
+
+
+def test_enable_and_disable_may_be_repeated():
+    x = normal(1, 1, 4, 4).requires_grad_()
+    tables = [torch._C._dispatch_dump_table(f"aten::{n}") for n in ("max_pool2d", "avg_pool2d")]
+    poolkit.torch.disable()
+    with warnings.catch_warnings(), enabled() as runs:
+        warnings.simplefilter("error")
+        poolkit.torch.enable()
+        y = F.max_pool2d(x, 2)
+    assert runs == {"max_pool": 1}
+    with counting() as runs:
+        y.sum().backward()
+        assert torch.equal(F.max_pool2d(x, 2), y)
+    assert not runs
+    assert x.grad.sum() == 4
+    assert tables == [
+        torch._C._dispatch_dump_table(f"aten::{n}") for n in ("max_pool2d", "avg_pool2d")
+    ]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_may_be_asked_for_without_a_gpu():
+    with enabled("cuda") as runs:
+        F.max_pool2d(normal(1, 1, 4, 4), 2)
+    assert runs == {"max_pool": 1}
+
+
+def test_a_release_that_cannot_be_served(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "__version__", "2.9.1+cpu")
+        with pytest.raises(poolkit.UnsupportedError, match=r"2\.10 or later, but this is 2\.9\.1"):
+            poolkit.torch.enable()
+    monkeypatch.delattr(torch.library, "get_kernel")
+    with pytest.raises(poolkit.UnsupportedError, match=r"lacks torch\.library\.get_kernel"):
+        poolkit.torch.enable()
+
+
+def test_a_bad_index_is_an_error():
+    x, dy, window = normal(1, 1, 2, 2), normal(1, 1, 1, 1), ([2], [2], [0], [1], False)
+    with enabled(), pytest.raises(RuntimeError, match="max_pool_grad: indices"):
+        torch.ops.aten.max_pool2d_with_indices_backward(dy, x, *window, torch.tensor([[[[2**40]]]]))
+
+
+def test_an_allocation_fails_as_in_stock():
+    x = torch.zeros(1).expand(2**20, 2**20, 2**10, 2)
+    with enabled(), pytest.raises(RuntimeError, match="can't allocate memory"):
+        F.avg_pool2d(x, 2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_other_kinds_of_tensor():
+    class Marked(torch.Tensor):
+        pass
+
+    x = normal(2, 4, 6, 6, dtype=torch.float32)
+    kinds = [x.as_subclass(Marked), torch.nn.Parameter(x), x.to_mkldnn(), x.to_sparse()]
+    kinds += [torch._neg_view(x), torch._lazy_clone(x), x.to("meta"), x[:1, :1].expand(x.shape)]
+    if hasattr(torch, "quantized_max_pool2d"):
+        kinds.append(torch.quantize_per_tensor(x, 0.1, 100, torch.quint8))
+    for name in ("max2", "avg2", "global2", "shuffle"):
+        for source in kinds:
+            stock = outcome(LAYERS[name][1], source)
+            with enabled():
+                found = outcome(LAYERS[name][1], source)
+            assert type(found) is type(stock)
+            if isinstance(stock, list):
+                assert found[0] is stock[0]
+            else:
+                # The text has the values to four places, and the layout and the device.
+                assert str(found).partition(", grad_fn")[0] == str(stock).partition(", grad_fn")[0]
+
+
+@pytest.mark.filterwarnings("ignore:Named tensors")
+@pytest.mark.skipif(not hasattr(torch.Tensor, "names"), reason="this release has no named tensors")
+def test_named_tensors_are_refused():
+    x = normal(2, 4, 6, 6).refine_names(*"NCHW")
+    with enabled(), pytest.raises(RuntimeError, match="drop names"):
+        F.max_pool2d(x, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this release has no TorchScript")
+def test_torchscript():
+    x, pool = normal(2, 2, 6, 6), torch.nn.MaxPool2d(2)
+    expected = pool(x)
+    with enabled():
+        modules = torch.jit.trace(pool, x), torch.jit.script(pool)
+        with counting() as runs:
+            assert all(torch.equal(module(x), expected) for module in modules)
+    assert runs == {"max_pool": 2}
+
+
+def test_threads_may_share_the_kernels():
+    inputs = [normal(4, 16, 64, 64 + seed % 2, seed=seed) for seed in range(8)]
+    expected = [F.max_pool2d(x, 3, 2) for x in inputs]
+    with enabled() as runs, ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda x: F.max_pool2d(x, 3, 2), inputs))
+    assert runs == {"max_pool": 8}
+    assert all(map(torch.equal, found, expected))
+
+
+def test_the_threads_are_pytorchs():
+    def processor_times():
+        tasks = Path("/proc/self/task").iterdir()
+        return {int(t.name): int((t / "schedstat").read_text().split()[0]) for t in tasks}
+
+    x, before = normal(8, 64, 112, 112, dtype=torch.float32), torch.get_num_threads()
+    try:
+        with enabled():
+            torch.set_num_threads(1)
+            alone = F.avg_pool2d(x, 3, 1, 1)
+            torch.set_num_threads(3)
+            x.sum()
+            started = processor_times()
+            assert torch.equal(F.avg_pool2d(x, 3, 1, 1), alone)
+            ended = processor_times()
+    finally:
+        torch.set_num_threads(before)
+    assert set(ended) <= set(started)
+    assert any(ended[t] > started[t] for t in ended if t != threading.get_native_id())
+
+
+def test_a_process_from_import_to_exit():
+    script = """
+import sys, poolkit
+assert "torch" not in sys.modules
+poolkit.torch.enable()
+import torch
+x = torch.ones(1, 4, 4, 4, requires_grad=True)
+poolkit.torch.max_pool(torch.max_pool2d(x, 2), 2, layout="NCHW").sum().backward()
+assert "torch._dynamo" not in sys.modules
+print(sorted(poolkit.stats().items()))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout == "[('max_pool', 2), ('max_pool_grad', 2)]\n"
+
+
+def network():
+    torch.manual_seed(0)
+    layers = [nn.Conv2d(3, 8, 3), nn.MaxPool2d(3, 2, 1), nn.PixelShuffle(2), nn.AvgPool2d(2, 1)]
+    layers += [poolkit.torch.MinPool(3, 2, "same", layout="NCHW"), nn.AdaptiveAvgPool2d(2)]
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(8, 5)).double()
+
+
+def train(model, batch, scale=1.0):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        (model(batch).pow(2).sum() * scale).backward()
+        optimizer.step()
+    return tuple(parameter.detach() for parameter in model.parameters())
+
+
+def run_rank(rank, batch, folder):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    meeting = f"file://{folder}/meeting"
+    dist.init_process_group("gloo", meeting, timedelta(seconds=120), world_size=2, rank=rank)
+    with enabled() as runs:
+        parameters = train(nn.parallel.DistributedDataParallel(network()), torch.from_numpy(batch))
+    dist.destroy_process_group()
+    torch.save((parameters, dict(runs)), folder / f"{rank}.pt")
+
+
+def test_distributed_training_with_an_empty_batch(tmp_path):
+    batch = normal(4, 3, 12, 12)
+    # The server imports PyTorch once for both ranks, and has started no threads when it forks.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["poolkit.torch", "torch._dynamo"])
+    ranks = [
+        context.Process(target=run_rank, args=(rank, samples.numpy(), tmp_path), daemon=True)
+        for rank, samples in enumerate([batch, batch[:0]])
+    ]
+    for process in ranks:
+        process.start()
+    # The ranks' gradients are averaged, and the second one's are 0.
+    expected = train(network(), batch, 0.5)
+    assert not any(map(torch.equal, expected, network().parameters()))
+    for process in ranks:
+        process.join(180)
+    assert [process.exitcode for process in ranks] == [0, 0]
+    pools = ("max_pool", "avg_pool", "min_pool", "adaptive_avg_pool")
+    ops = (*pools, *(f"{pool}_grad" for pool in pools), "depth_to_space", "space_to_depth")
+    for rank in (0, 1):
+        parameters, runs = torch.load(tmp_path / f"{rank}.pt")
+        assert runs == dict.fromkeys(ops, STEPS)
+        assert_close(parameters, expected)
+
+
+def test_resnet_18_on_a_photograph():
+    import timm  # noqa: PLC0415  The ranks import this module too, and have no use for it.
+
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    with Image.open(str(importlib.resources.files("skimage") / "data" / "chelsea.png")) as cat:
+        batch = prepare(cat.convert("RGB"))[None]
+
+    def logits_and_gradient(x):
+        with torch.no_grad():
+            logits = model(x)
+        return logits, torch.autograd.grad(model(x).max(), model.conv1.weight)[0]
+
+    for x in (batch, channels_last(batch)):
+        stock = logits_and_gradient(x)
+        with enabled() as runs:
+            found = logits_and_gradient(x)
+        forward = {"max_pool": 2, "adaptive_avg_pool": 2}
+        assert runs == forward | {"max_pool_grad": 1, "adaptive_avg_pool_grad": 1}
+        # The sums of the global average are in another order.
+        torch.testing.assert_close(found[0], stock[0], rtol=0, atol=1e-5)
+        torch.testing.assert_close(
+            found[1], stock[1], rtol=0, atol=1e-5 * stock[1].abs().max().item()
+        )
+        assert "cat" in timm.data.ImageNetInfo().index_to_description(int(found[0].argmax()))
