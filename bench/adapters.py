@@ -77,25 +77,36 @@ class Process:
     def __init__(self, module: str, enabled: bool) -> None:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, module, enabled), daemon=True)
+        name = f"{'enabled' if enabled else 'stock'} {module}"
+        self.process = context.Process(None, _serve, name, (theirs, module, enabled), daemon=True)
         self.process.start()
         theirs.close()
 
     def call(self, *request: Any) -> Any:
-        self.connection.send(request)
-        return self.connection.recv()
+        try:
+            self.connection.send(request)
+            return self.connection.recv()
+        except (EOFError, ConnectionError):
+            raise SystemExit(f"the {self.process.name} process ended at {request}") from None
 
     def close(self) -> None:
         self.connection.send(None)
         self.process.join()
 
 
+def agrees(result: Array, expected: Array) -> bool:
+    bound = TOLERANCE * np.abs(expected).max()
+    return result.shape == expected.shape and bool(np.abs(result - expected).max() <= bound)
+
+
 def contest(stock: Process, enabled: Process, rounds: int, label: str, *start: Any) -> float | None:
     """Prints a row, and returns how many times as fast the enabled framework is."""
     if (expected := stock.call(*start)) is None:
         return None
-    result, ran = enabled.call(*start)
-    if not np.abs(result - expected[0]).max() <= TOLERANCE * np.abs(expected[0]).max():
+    if (found := enabled.call(*start)) is None:
+        raise SystemExit(f"only stock can run: {label}")
+    result, ran = found
+    if not agrees(result, expected[0]):
         raise SystemExit(f"stock and enabled disagree on: {label}")
     pairs = [(stock.call("sample"), enabled.call("sample")) for _ in range(rounds)]
     before, after = (statistics.median(times) for times in zip(*pairs, strict=True))
@@ -113,8 +124,9 @@ def report_layers(run: Callable[..., float | None], pattern: str) -> None:
             ratios.append(run(label, "start_layer", name, problem, last))
     if timed := [ratio for ratio in ratios if ratio is not None]:
         print(
-            f"\nThe geometric mean is {statistics.geometric_mean(timed):.2f} over {len(timed)} cases "
-            f"(target {MEAN_TARGET}), and the lowest is {min(timed):.2f} (target {LOWEST_TARGET})."
+            f"\nStock can run {len(timed)} of the {len(ratios)} cases. "
+            f"The geometric mean is {statistics.geometric_mean(timed):.2f} (target {MEAN_TARGET}), "
+            f"and the lowest is {min(timed):.2f} (target {LOWEST_TARGET})."
         )
 
 
@@ -122,8 +134,9 @@ def report(name: str, arguments: argparse.Namespace) -> None:
     stock, enabled = (Process(FRAMEWORKS[name], flag) for flag in (False, True))
     print(f"\n## {name} {stock.call('version')}, with and without poolkit")
     run = partial(contest, stock, enabled, arguments.rounds)
-    report_layers(run, arguments.only)
-    if not arguments.only or arguments.only == "models":
+    if arguments.only != "models":
+        report_layers(run, arguments.only)
+    if arguments.only in ("", "models"):
         print("\n| Model | Stock | Enabled | Stock ÷ enabled |\n|---|--:|--:|--:|")
         for model in stock.call("models"):
             run(model, "start_model", model)

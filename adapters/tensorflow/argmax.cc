@@ -27,12 +27,6 @@ class ArgmaxKernel : public Kernel {
     return {rows, count == 0 ? 0 : count / rows};
   }
 
-  template <class View>
-  View as_rows(View tensor) const {
-    tensor.shape = as_rows(tensor.shape);
-    return tensor;
-  }
-
   bool includes_batch() const { return includes_batch_; }
 
  private:
@@ -89,8 +83,8 @@ class PoolWithArgmax final : public ArgmaxKernel {
   }
 };
 
-// With indices, a gradient reads no window. So each row is one plane, and any window serves that
-// gives as many outputs. The indices then need no decoding.
+// With indices, a gradient needs its window only to share out the work. So the channels join the
+// width, under any window that gives as many outputs, and the indices need no decoding.
 class GradientWithArgmax final : public ArgmaxKernel {
  public:
   using ArgmaxKernel::ArgmaxKernel;
@@ -99,18 +93,26 @@ class GradientWithArgmax final : public ArgmaxKernel {
     const ConstTensorView x = call.input(0);
     const ConstTensorView dy = call.input(1);
     const ConstTensorView argmax = call.input(2);
-    const Shape pooled = pooling_of(call, x.shape).output_shape;
-    require_shape("grad", dy, pooled);
-    require_shape("argmax", argmax, pooled);
-    const Shape rows = as_rows(x.shape);
-    const int64_t window = rows[1] - as_rows(pooled)[1] + 1;
-    const Plan plan =
-        window <= std::numeric_limits<int32_t>::max()
-            ? plan_for({Op::max_pool_grad, rows, x.dtype,
-                        PoolOptions{.layout = "NW", .window = {window}, .strides = {1}}})
-            : plan_for({Op::adaptive_max_pool_grad, rows, x.dtype,
-                        AdaptiveOptions{.layout = "NW", .output_size = {as_rows(pooled)[1]}}});
-    run(plan, {as_rows(x), as_rows(dy), as_rows(argmax)}, {as_rows(call.allocate(0, x.shape))});
+    const Pooling pooling = pooling_of(call, x.shape);
+    require_shape("grad", dy, pooling.output_shape);
+    require_shape("argmax", argmax, pooling.output_shape);
+    const Margins rows = plan_for({Op::max_pool, x.shape, x.dtype, pooling.options}).padding()[1];
+    const ConstTensorView wide_x = widened(x);
+    const ConstTensorView wide_dy = widened(dy);
+    PoolOptions options{
+        .layout = includes_batch() ? "DHW" : "NHW",
+        .window = {1, pooling.options.window[1], wide_x.shape[2] - wide_dy.shape[2] + 1},
+        .strides = {1, pooling.options.strides[1], 1},
+        .padding = Padding::per_axis({{}, rows, {}})};
+    const Plan plan = plan_for({Op::max_pool_grad, wide_x.shape, x.dtype, std::move(options)});
+    run(plan, {wide_x, wide_dy, widened(argmax)}, {widened(call.allocate(0, x.shape))});
+  }
+
+ private:
+  template <class View>
+  static View widened(View tensor) {
+    tensor.shape = {tensor.shape[0], tensor.shape[1], tensor.shape[2] * tensor.shape[3]};
+    return tensor;
   }
 };
 

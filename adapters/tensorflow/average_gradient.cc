@@ -1,6 +1,7 @@
 // AvgPoolGrad, with its 3D and oneDNN forms.
 
 #include <algorithm>
+#include <utility>
 
 #include "tensorflow/kernel.h"
 #include "tensorflow/refusal.h"
@@ -17,10 +18,12 @@ class AveragePoolGradient final : public Kernel {
   void compute(const Call& call) const override {
     const ConstTensorView extents = call.input(0);
     const ConstTensorView dy = call.input(1);
+    PoolOptions options = window_.options(call);
+    if (rules_.onednn) check_ranks_as_onednn(extents, dy, options.window.size());
     check_ranks(extents, dy);
     const Shape shape = checked_shape(values_in(extents));
     try {
-      const Plan plan = plan_for(problem_of(window_.options(call), shape, dy));
+      const Plan plan = plan_for(problem_of(std::move(options), shape, dy));
       run(plan, {dy}, {call.allocate(0, shape)});
     } catch (const Refusal&) {
       // Most stock kernels look no further once they see that the result is empty.
@@ -30,14 +33,18 @@ class AveragePoolGradient final : public Kernel {
   }
 
  private:
+  static void check_ranks_as_onednn(const ConstTensorView& extents, const ConstTensorView& dy,
+                                    size_t rank) {
+    require(extents.shape.size() == 1, "orig_input_shape must be a 1D tensor, but got a ",
+            extents.shape.size(), "D tensor with shape ", extents.shape);
+    require(dy.shape.size() == rank, "Expected grad tensor to be ", rank, "D, but got a ",
+            dy.shape.size(), "D tensor.");
+    require(std::cmp_equal(extents.shape[0], rank), "Expected orig_input shape to represent a ",
+            rank, "D shape, but got a ", extents.shape[0], "D shape.");
+  }
+
   void check_ranks(const ConstTensorView& extents, const ConstTensorView& dy) const {
     const auto rank = static_cast<int64_t>(rules_.rank);
-    if (rules_.onednn) {
-      require(dy.shape.size() == rules_.rank, "Expected grad tensor to be ", rank, "D, but got a ",
-              dy.shape.size(), "D tensor.");
-      require(element_count(extents.shape) == rank, "Expected orig_input shape to represent a ",
-              rank, "D shape, but got a ", element_count(extents.shape), "D shape.");
-    }
     require(extents.shape == Shape{rank}, rank == 4 ? "out_backprop" : "tensor_in",
             " must be 1-dimensional and ", rank, " elements");
     require_rank("out_backprop", dy, rules_.rank);

@@ -1,6 +1,7 @@
 #include "tensorflow/casts.h"
 
 #include <cstring>
+#include <utility>
 
 #include "poolkit/graph.h"
 #include "poolkit/session.h"

@@ -49,7 +49,7 @@ class Boxes {
     require(gradient.shape[0] == count(), "boxes and grads have incompatible shape");
   }
 
-  // poolkit checks these too, but in other classes of error, and not if the result is empty.
+  // poolkit would report these in other classes of error, and not if the result is empty.
   void check_values(int64_t batch) const {
     for (const int32_t image : std::span(static_cast<const int32_t*>(images_.data), count())) {
       if (image >= 0 && image < batch) continue;

@@ -43,7 +43,7 @@ void limit_threads(int threads) { thread_limit.store(threads, std::memory_order_
 void run(const Plan& plan, std::initializer_list<ConstTensorView> inputs,
          std::initializer_list<TensorView> outputs) {
   LimitedExecutor executor;
-  check(plan.run(inputs, outputs, {.executor = &executor}));
+  check(plan.run(inputs, outputs, {.executor = &executor, .check = false}));
 }
 
 }  // namespace poolkit::tensorflow

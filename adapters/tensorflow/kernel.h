@@ -34,6 +34,7 @@ class Kernel {
 /// Caps the threads of poolkit's default executor that one kernel uses. 0 means no cap.
 void limit_threads(int threads);
 
+/// Skips an index that is out of range, as stock does.
 void run(const Plan& plan, std::initializer_list<ConstTensorView> inputs,
          std::initializer_list<TensorView> outputs);
 

@@ -138,9 +138,11 @@ Shape checked_shape(Shape shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) {
     require(extent >= 0, "Expected a non-negative size, got ", extent);
-    int64_t product = 0;
-    require(!__builtin_mul_overflow(count, extent, &product),
-            "Encountered overflow when multiplying ", count, " with ", extent, ", result: -1");
+    uint64_t bits = 0;
+    const int64_t product =
+        __builtin_mul_overflow(count, extent, &bits) ? -1 : static_cast<int64_t>(bits);
+    require(product >= 0, "Encountered overflow when multiplying ", count, " with ", extent,
+            ", result: ", product);
     count = product;
   }
   return shape;

@@ -15,12 +15,12 @@ class Pool final : public Kernel {
   void compute(const Call& call) const override {
     const ConstTensorView x = call.input(0);
     PoolOptions options = window_.options(call);
-    const size_t rank = x.shape.size();
-    require(!rules_.onednn || rank == 4 || rank == 5, "Input must be 4 or 5-dimensional");
+    if (rules_.onednn) check_as_onednn(options, x.shape);
     if (rules_.rank == 5) require_rank("tensor_in", x, 5);
-    Pooling pooling = window_.apply(std::move(options), x.shape, rank == 5 && !rules_.onednn);
+    Pooling pooling =
+        window_.apply(std::move(options), x.shape, rules_.rank == 5 && !rules_.onednn);
     if (pooling.across_channels) {
-      require_implemented(op_ == Op::max_pool, kAverageAcrossChannels);
+      require_implemented(op_ == Op::max_pool || rules_.onednn, kAverageAcrossChannels);
       require_implemented(pooling.options.padding.mode != Padding::Mode::given,
                           "Depthwise max pooling does not support explicit padding.");
     }
@@ -31,6 +31,20 @@ class Pool final : public Kernel {
   }
 
  private:
+  void check_as_onednn(const PoolOptions& options, const Shape& input) const {
+    const size_t rank = input.size();
+    require(rank == 4 || rank == 5, "Input must be 4 or 5-dimensional");
+    require(rank == options.window.size(), "Input must be rank ", options.window.size(),
+            " but got rank ", rank);
+    if (op_ != Op::max_pool || options.padding.mode != Padding::Mode::valid) return;
+    const size_t first = window_.first_spatial_axis();
+    for (size_t axis = first; axis < first + rank - 2; ++axis) {
+      require(input[axis] == 0 || options.window[axis] <= input[axis], "The ksize dimension ", axis,
+              " (value ", options.window[axis], ") is larger than the input tensor dimension ",
+              axis, " (value ", input[axis], ").");
+    }
+  }
+
   Op op_;
   const Rules& rules_;
   Window window_;

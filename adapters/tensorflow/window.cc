@@ -92,6 +92,8 @@ Pooling Window::apply(PoolOptions options, const Shape& input, bool last_axis_fi
   const size_t end = first + rank - 2;
   require(input.size() == rank, "tensor_in_shape must have ", rank - 2, " spatial dimensions. ",
           input.size(), " ", channels == 1 ? 1 : 0);
+  require(options.window.size() == rank && options.strides.size() == rank,
+          "Sliding window ksize and strides fields must specify ", rank, " dimensions");
   const int64_t group = options.window[channels];
   for (size_t axis = first; axis < end; ++axis) {
     require_implemented(group == 1 || options.window[axis] == 1,
@@ -132,10 +134,10 @@ Pooling Window::apply(PoolOptions options, const Shape& input, bool last_axis_fi
 // kernel follow, for the programs that match on those.
 void Window::check_list(const PerAxis& values, bool is_ksize) const {
   const std::string_view name = is_ksize ? "ksize" : rules_.strides_name;
-  require(!rules_.onednn || values.size() == 4 || values.size() == 5, "Sliding window ", name,
-          " field must specify 4 or 5 dimensions");
-  require(values.size() == rules_.rank, "Sliding window ", name, " field must specify ",
-          rules_.rank, " dimensions");
+  // oneDNN's kernels serve both ranks, and notice a list of the other's length only when they run.
+  require(values.size() == rules_.rank || (rules_.onednn && values.size() == 5), "Sliding window ",
+          name, " field must specify ", rules_.onednn ? "4 or 5" : text(rules_.rank),
+          " dimensions");
   const auto low = std::ranges::find_if(values, [](int64_t value) { return value < 1; });
   if (low == values.end()) return;
   refuse(Code::invalid_argument, "Sliding window ", is_ksize ? "ksize" : "stride",

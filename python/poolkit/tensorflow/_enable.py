@@ -11,6 +11,7 @@ from typing import Any
 
 from .._adapters import import_framework, load_adapter, release_of
 from .._errors import UnsupportedError
+from ._guards import guard_max_pools
 
 _OLDEST, _TOO_NEW = (2, 16), (3,)
 _LIBRARY = (
@@ -26,8 +27,8 @@ _adapter: ctypes.CDLL | None = None
 def enable() -> None:
     """Replaces TensorFlow's CPU kernels with poolkit's for the rest of the process.
 
-    Call it after any `tf.config.threading` setting and before making a `tf.compat.v1.Session`. A
-    later call only reads the thread setting again.
+    Call it after any `tf.config.threading` setting, and before drawing seeded random numbers or
+    making a `tf.compat.v1.Session`. A later call only reads the thread setting again.
 
     Raises:
         ImportError: TensorFlow is not installed.
@@ -58,7 +59,9 @@ def _register(tf: ModuleType) -> ctypes.CDLL:
         raise _unsupported(tf, f"it needs {_OLDEST[0]}.{_OLDEST[1]} or a later {_OLDEST[0]}.x")
     eager_context = _internal(tf, "eager.context", "context")
     clear_kernel_cache = _internal(tf, "eager.context", "Context").clear_kernel_cache
-    find_op = _internal(tf, "framework.op_def_registry", "get")
+    has_onednn = _internal(tf, "framework.op_def_registry", "get")("_MklNativeMaxPool") is not None
+    onednn_is_on = _internal(tf, "util._pywrap_util_port", "IsMklEnabled")()
+    generated_ops = _internal(tf, "ops.nn_ops", "gen_nn_ops")
     try:
         # Only the copy that is loaded, and without making its symbols global.
         framework = ctypes.CDLL(_LIBRARY, os.RTLD_NOLOAD)
@@ -69,8 +72,10 @@ def _register(tf: ModuleType) -> ctypes.CDLL:
 
     register = adapter.poolkit_tensorflow_register
     register.argtypes, register.restype = [ctypes.c_void_p, ctypes.c_bool], ctypes.c_char_p
-    if reason := register(framework._handle, find_op("_MklNativeMaxPool") is not None):
+    if reason := register(framework._handle, has_onednn):
         raise _unsupported(tf, reason.decode())
+    if onednn_is_on:
+        guard_max_pools(tf, generated_ops)
     # Or ops and functions that have already run would keep their kernels.
     clear_kernel_cache(eager_context())
     return adapter
