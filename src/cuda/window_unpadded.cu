@@ -63,7 +63,10 @@ Fit fit(const Context& context, const WindowCall& call) {
   // `direct` shares a large window among threads, if there are too few to fill the GPU.
   constexpr int64_t kEnoughOutputs = 64 << 10;
   const bool busy = frame->window_cells() <= 16 || call.output_count() >= kEnoughOutputs;
-  return busy && has_close_windows(call, *frame) ? Fit::suits : Fit::can;
+  // Those are for `strips`, and if misaligned for `direct`, which adds in the same order.
+  const bool for_strips =
+      frame->has_packed_lanes(call) && (frame->is_square(3, 1) || frame->is_square(3, 2));
+  return busy && !for_strips && has_close_windows(call, *frame) ? Fit::suits : Fit::can;
 }
 
 Status run(const Context& context, const WindowCall& call) {
