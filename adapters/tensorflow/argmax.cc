@@ -1,6 +1,7 @@
 // MaxPoolWithArgmax and its gradients. TensorFlow's index counts the elements of a whole sample, or
 // with `include_batch_in_index` of the whole tensor. poolkit's counts the cells of one plane.
 
+#include <algorithm>
 #include <limits>
 
 #include "tensorflow/kernel.h"
@@ -84,7 +85,8 @@ class PoolWithArgmax final : public ArgmaxKernel {
 };
 
 // With indices, a gradient needs its window only to share out the work. So the channels join the
-// width, under any window that gives as many outputs, and the indices need no decoding.
+// width, under any window that gives as many outputs, and the indices need no decoding. That window
+// has only its two ends, because poolkit sums in float64 where many windows share a cell.
 class GradientWithArgmax final : public ArgmaxKernel {
  public:
   using ArgmaxKernel::ArgmaxKernel;
@@ -99,11 +101,12 @@ class GradientWithArgmax final : public ArgmaxKernel {
     const Margins rows = plan_for({Op::max_pool, x.shape, x.dtype, pooling.options}).padding()[1];
     const ConstTensorView wide_x = widened(x);
     const ConstTensorView wide_dy = widened(dy);
-    PoolOptions options{
-        .layout = includes_batch() ? "DHW" : "NHW",
-        .window = {1, pooling.options.window[1], wide_x.shape[2] - wide_dy.shape[2] + 1},
-        .strides = {1, pooling.options.strides[1], 1},
-        .padding = Padding::per_axis({{}, rows, {}})};
+    const int64_t reach = wide_x.shape[2] - wide_dy.shape[2];
+    PoolOptions options{.layout = includes_batch() ? "DHW" : "NHW",
+                        .window = {1, pooling.options.window[1], reach > 0 ? 2 : 1},
+                        .strides = {1, pooling.options.strides[1], 1},
+                        .padding = Padding::per_axis({{}, rows, {}})};
+    options.dilation = {1, 1, std::max<int64_t>(reach, 1)};
     const Plan plan = plan_for({Op::max_pool_grad, wide_x.shape, x.dtype, std::move(options)});
     run(plan, {wide_x, wide_dy, widened(argmax)}, {widened(call.allocate(0, x.shape))});
   }

@@ -2,20 +2,42 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <span>
 
-#include "tensorflow/casts.h"
 #include "tensorflow/kernel.h"
 #include "tensorflow/refusal.h"
 
 namespace poolkit::tensorflow {
 namespace {
 
-// The dtype that poolkit works in for an image. Results must keep the precision of float32.
-DType working_dtype(DType image) { return image == DType::float16 ? DType::float32 : image; }
+// TensorFlow's crops and their gradients are float32 whatever the image is. poolkit's are too,
+// except for a float64 image.
+class CropGradient {
+ public:
+  CropGradient(const ConstTensorView& dy, DType image) : original_(dy) {
+    if (image != DType::float64) return;
+    wide_ = checked(Tensor::allocate(image, dy.shape));
+    std::copy_n(static_cast<const float*>(dy.data), wide_->size(), wide_->data<double>());
+  }
 
-// The dtype that poolkit gives the crops of such an image.
-DType crop_dtype(DType image) { return image == DType::float64 ? image : DType::float32; }
+  ConstTensorView view() const { return wide_ ? ConstTensorView(*wide_) : original_; }
+
+ private:
+  ConstTensorView original_;
+  std::optional<Tensor> wide_;
+};
+
+// As `run`, for a plan that gives float32 or float64.
+void run_to_float32(const Plan& plan, std::initializer_list<ConstTensorView> inputs,
+                    const TensorView& output) {
+  if (plan.problem().dtype != DType::float64) return run(plan, inputs, {output});
+  Tensor wide = checked(Tensor::allocate(DType::float64, output.shape));
+  run(plan, inputs, {wide});
+  std::ranges::transform(std::span(wide.data<double>(), wide.size()),
+                         static_cast<float*>(output.data),
+                         [](double value) { return static_cast<float>(value); });
+}
 
 void require_image(const Shape& shape) {
   require(shape.size() == 4, "input image must be 4-D", shape);
@@ -79,7 +101,7 @@ class CropKernel : public Kernel {
     boxes.check_values(image[0]);
     CropOptions options = options_;
     options.crop_size = std::move(crop_size);
-    return plan_for({op_, image, working_dtype(dtype), std::move(options), boxes.corners().shape});
+    return plan_for({op_, image, dtype, std::move(options), boxes.corners().shape});
   }
 
  private:
@@ -106,9 +128,7 @@ class Crops final : public CropKernel {
     require(crop_size[0] > 0 && crop_size[1] > 0, "crop dimensions must be positive");
     const Shape shape = checked_shape({boxes.count(), crop_size[0], crop_size[1], image.shape[3]});
     const Plan plan = plan_crops(image.shape, image.dtype, boxes, crop_size);
-    const TensorView crops = call.allocate(0, shape);
-    run_into(plan, {Cast(image, working_dtype(image.dtype)), boxes.corners(), boxes.images()},
-             crops);
+    run_to_float32(plan, {image, boxes.corners(), boxes.images()}, call.allocate(0, shape));
   }
 };
 
@@ -130,7 +150,7 @@ class ImageGradient final : public CropKernel {
     const DType dtype = call.output_dtype(0);
     const Plan plan = plan_crops(checked_shape(shape), dtype, boxes, {dy.shape[1], dy.shape[2]});
     const TensorView dx = call.allocate(0, shape);
-    run_into(plan, {Cast(dy, crop_dtype(dtype)), boxes.corners(), boxes.images()}, dx);
+    run(plan, {CropGradient(dy, dtype).view(), boxes.corners(), boxes.images()}, {dx});
   }
 };
 
@@ -147,21 +167,20 @@ class BoxGradient final : public CropKernel {
     const Boxes boxes(call.input(2), call.input(3));
     boxes.require_one_for_each(dy);
     const Plan plan = plan_crops(image.shape, image.dtype, boxes, {dy.shape[1], dy.shape[2]});
-    run_into(plan,
-             {Cast(image, working_dtype(image.dtype)), Cast(dy, crop_dtype(image.dtype)),
-              boxes.corners(), boxes.images()},
-             call.allocate(0, plan.output_shape()));
+    run_to_float32(plan,
+                   {image, CropGradient(dy, image.dtype).view(), boxes.corners(), boxes.images()},
+                   call.allocate(0, plan.output_shape()));
   }
 };
 
 }  // namespace
 
-// These are all the types that the ops are defined for.
+// float16 stays with stock. poolkit would round its crops to float16, and converting the whole
+// image to avoid that takes far longer than a few crops do.
 std::vector<Offer> crop_offers() {
-  const std::vector<Type> floats{Type::float16, Type::float32, Type::float64};
-  const std::vector<Type> images{Type::float16, Type::float32, Type::float64,
-                                 Type::int8,    Type::int16,   Type::int32,
-                                 Type::int64,   Type::uint8,   Type::uint16};
+  const std::vector<Type> floats{Type::float32, Type::float64};
+  const std::vector<Type> images{Type::float32, Type::float64, Type::int8,  Type::int16,
+                                 Type::int32,   Type::int64,   Type::uint8, Type::uint16};
   return {
       {"CropAndResize", create<Crops, Op::crop_and_resize>, images},
       {"CropAndResizeGradImage", create<ImageGradient, Op::crop_and_resize_grad_image>, floats},

@@ -61,11 +61,11 @@ void register_kernel(const Offer& offer, Type type) {
   outcome.check();
 }
 
-void register_kernels(bool has_onednn) {
+void register_kernels(bool onednn) {
   for (const auto& offers : {pool_offers(), max_gradient_offers(), average_gradient_offers(),
                              argmax_offers(), rearrangement_offers(), crop_offers()}) {
     for (const Offer& offer : offers) {
-      if (is_onednn(offer) && !has_onednn) continue;
+      if (is_onednn(offer) != onednn) continue;
       for (const Type type : offer.types) register_kernel(offer, type);
     }
   }
@@ -83,22 +83,24 @@ void* construct(TF_OpKernelConstruction* construction,
   }
 }
 
-/// Registers the kernels with the TensorFlow whose framework library is `library`, a handle of
-/// `dlopen`. Returns null, or else why it could not. Calls must not overlap, and those after a
-/// success do nothing: TensorFlow cannot choose between two kernels of one priority.
+/// Registers either the kernels of the oneDNN rewrite's ops or all the others, with the TensorFlow
+/// whose framework library is `library`, a handle of `dlopen`. Returns null, or else why it could
+/// not. Calls must not overlap. One that repeats a success does nothing: TensorFlow cannot choose
+/// between two kernels of one priority.
 extern "C" POOLKIT_API const char* poolkit_tensorflow_register(void* library,
-                                                               bool has_onednn) noexcept {
-  static bool registered = false;
+                                                               bool onednn) noexcept {
+  static bool registered[2] = {};
   static char reason[256];
-  if (registered) return nullptr;
+  if (registered[onednn]) return nullptr;
   try {
-    find_functions(library);
-    register_kernels(has_onednn);
+    // Kernels of the other kind may be calling these functions.
+    if (!registered[!onednn]) find_functions(library);
+    register_kernels(onednn);
   } catch (const std::exception& error) {
     std::snprintf(reason, sizeof reason, "%s", error.what());
     return reason;
   }
-  registered = true;
+  registered[onednn] = true;
   return nullptr;
 }
 

@@ -216,6 +216,18 @@ def test_the_check_before_the_onednn_rewrite_covers_the_usual_functions():
             traced.get_concrete_function(tf.TensorSpec([None] * len(shape)), 2**31, 1, "SAME")
 
 
+def test_floats_in_vectors_are_refused_in_a_graph_unless_xla_compiles_it():
+    x, window = np.arange(16, dtype="f").reshape(1, 1, 2, 2, 4), [1, 1, 2, 2]
+    for run in (
+        lambda x: tf.nn.max_pool2d(x, window, window, "VALID", "NCHW_VECT_C"),
+        lambda x: call("MaxPool", input=x, ksize=window, strides=window, data_format="NCHW_VECT_C"),
+    ):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="NCHW_VECT_C"):
+            tf.function(run, autograph=False)(x)
+    compiled = tf.function(run, autograph=False, jit_compile=True)
+    assert np.ravel(compiled(x)).tolist() == [12, 13, 14, 15]
+
+
 @pytest.mark.parametrize(("shape", "layout"), [((1, 2, 3, 1), "NHWC"), ((1, 2, 1, 3, 1), "NDHWC")])
 def test_the_widest_window_gives_an_answer(shape, layout):
     x = tf.reshape(tf.range(6.0), shape)
@@ -240,7 +252,7 @@ def test_an_argmax_outside_its_sample_is_skipped():
     assert np.ravel(ddy).tolist() == [1, 0, 0, 0]
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_boxes_that_overflow_float32_and_no_boxes_at_all(dtype):
     image = tf.ones(X, dtype)
     y = call("CropAndResize", image=image, boxes=[[3e38, 0, -3e38, 1]], extrapolation_value=7)

@@ -141,6 +141,15 @@ def test_xla_bypasses_poolkit():
         assert_array_equal(tf.function(pool, jit_compile=True, autograph=False)(PICTURES), expected)
 
 
+def test_beside_a_gpu_no_kernel_that_could_move_an_op_is_replaced(enabled):
+    (warning,), counts, priorities = enabled
+    assert warning.category is RuntimeWarning
+    assert "set_visible_devices([], 'GPU')" in str(warning.message)
+    assert warning.filename.endswith("tensorflow_stock.py")
+    assert counts == ({"max_pool": 1, "avg_pool": 1} if ONEDNN else {})
+    assert priorities == {0}
+
+
 def test_enabling_again_changes_nothing():
     poolkit.tensorflow.enable()
     with runs("max_pool"):

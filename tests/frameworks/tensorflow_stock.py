@@ -1,12 +1,14 @@
 """Stock and enabled TensorFlow in one process, which can only go from the first to the second."""
 
 import os
+import warnings
 from collections import Counter
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework import test_util
+from tensorflow.python.framework import kernels, test_util
 
 import poolkit
 
@@ -28,14 +30,36 @@ def on_stock(function, *arguments):
     return lambda: _results[key]
 
 
+def enable_beside_a_gpu():
+    """Returns the warnings, what poolkit then runs of three ops, and MaxPool's priorities."""
+    devices = [
+        tf.config.PhysicalDevice(f"/physical_device:{kind}:0", kind) for kind in ("CPU", "GPU")
+    ]
+    with (
+        mock.patch.object(tf.config, "get_visible_devices", return_value=devices),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always")
+        poolkit.tensorflow.enable()
+    before, x = poolkit.stats(), tf.ones([1, 4, 4, 4])
+    tf.nn.depth_to_space(tf.nn.avg_pool2d(tf.nn.max_pool2d(x, 2, 1, "SAME"), 2, 1, "SAME"), 2)
+    priorities = {
+        kernel.priority for kernel in kernels.get_registered_kernels_for_op("MaxPool").kernel
+    }
+    return caught, poolkit.stats() - before, priorities
+
+
 @pytest.fixture(scope="session", autouse=True)
 def enabled():
+    """Goes by way of `enable_beside_a_gpu`, and gives its result."""
     assert test_util.IsMklEnabled() == ONEDNN, "each test file needs a process of its own"
     # On several threads, stock's gradient of a crop's image can lose terms.
     tf.config.threading.set_intra_op_parallelism_threads(1)
     with runs():
         _results.update(enumerate(function(*arguments) for function, arguments in _waiting))
+    beside_a_gpu = enable_beside_a_gpu()
     poolkit.tensorflow.enable()
+    return beside_a_gpu
 
 
 @contextmanager

@@ -251,7 +251,6 @@ def crops(seed, dtype):
     y = ops.CropAndResize(image=x, crop_size=size, method=method, extrapolation_value=-2.5, **where)
     dy = geometry.like(y, seed)
     results = [y, ops.CropAndResizeGradBoxes(grads=dy, image=x, **where)]
-    # Stock adds in T, so float16 gets a test of its own.
     gradient_type = "float64" if dtype == "float64" else "float32"
     dx = ops.CropAndResizeGradImage(
         grads=dy, image_size=x.shape, T=gradient_type, method=method, **where
@@ -259,7 +258,7 @@ def crops(seed, dtype):
     return [result.numpy() for result in (*results, dx)]
 
 
-@cases(crops, ["float32", "float16", "float64", *INTEGERS], 36)
+@cases(crops, ["float32", "float64", *INTEGERS], 32)
 def test_crops(seed, dtype, stock):
     with runs("crop_and_resize", "crop_and_resize_grad_image", "crop_and_resize_grad_boxes"):
         results = crops(seed, dtype)
@@ -269,11 +268,12 @@ def test_crops(seed, dtype, stock):
         assert_allclose(result, expected, 0, 1e-4 * np.abs(expected).max())
 
 
-def test_a_float16_gradient_of_the_image_is_rounded_once():
-    random = np.random.default_rng(0)
-    boxes, images = geometry.boxes(random, 2)
-    dy = random.standard_normal((len(boxes), 9, 9, 3), np.float32)
-    arguments = {"grads": dy, "boxes": boxes, "box_ind": images, "image_size": [2, 4, 5, 3]}
-    with runs(crop_and_resize_grad_image=2):
-        half, single = (ops.CropAndResizeGradImage(**arguments, T=T) for T in ("half", "float32"))
-    assert_array_equal(half.numpy(), single.numpy().astype(np.float16), strict=True)
+def test_float16_crops_stay_with_stock():
+    image = tf.reshape(tf.constant([0, 1, 1, 1], tf.float16), [1, 2, 2, 1])
+    boxes = tf.constant([[0, 0, 0, 0.2]])
+    with runs():
+        with tf.GradientTape() as tape:
+            tape.watch([image, boxes])
+            y = tf.image.crop_and_resize(image, boxes, [0], [1, 1])
+        tape.gradient(y, [image, boxes])
+    assert_allclose(y, 0.1, 1e-6)

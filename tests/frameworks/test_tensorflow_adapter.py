@@ -54,13 +54,6 @@ def test_a_library_without_the_c_api(fresh, tmp_path):
         poolkit.tensorflow.enable()
 
 
-def test_a_visible_gpu_gets_a_warning(fresh):
-    fresh.setattr(tf.config, "get_visible_devices", lambda kind: [kind])
-    with pytest.warns(RuntimeWarning, match="prefers them to its GPU kernels") as caught:
-        poolkit.tensorflow.enable()
-    assert caught[0].filename == __file__
-
-
 def test_kernels_keep_to_the_intra_op_threads(monkeypatch):
     """poolkit's threads start when they are first needed."""
     x, threads = tf.ones([8, 128, 128, 32]), poolkit.get_num_threads()

@@ -35,11 +35,16 @@ class Problem:
     shape: tuple[int, ...]
     """That of x, without the mapped axes."""
     dtype: Any
-    options: tuple[tuple[str, Any], ...]
+    options: tuple[tuple[str, Any], ...] = dataclasses.field(compare=False)
     box_count: int | None = None
     form: Form = Form.VALUE
     mapped: int = 0
     """How many leading axes `vmap` has added to every operand and to the result."""
+    _spelling: str = dataclasses.field(init=False)
+    """Stands for the options in comparisons, or a NaN among them would compile on every call."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_spelling", repr(self.options))
 
     def __repr__(self) -> str:
         return f"{self.form.name.lower()} of {self.forward}"

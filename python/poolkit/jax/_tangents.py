@@ -89,7 +89,7 @@ def _crop(problem: Problem, box_indices: Any, x: Any, boxes: Any) -> Any:
     if x.size == 0:
         return jnp.zeros_like(x, dtype, problem.forward.output_shape)
     images = x.transpose(order) if "C" in layout else x.transpose(order)[..., None]
-    precise = jnp.promote_types(dtype, jnp.float32)
+    precise = jnp.float64 if dtype == jnp.float64 else jnp.float32
     is_good = (box_indices >= 0) & (box_indices < len(images)) & jnp.isfinite(boxes).all(axis=1)
     corners = jnp.where(is_good[:, None], boxes, -1).astype(jax.dtypes.canonicalize_dtype(float))
 

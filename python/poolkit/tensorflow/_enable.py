@@ -21,14 +21,17 @@ _LIBRARY = (
 )
 
 _lock = threading.Lock()
-_adapter: ctypes.CDLL | None = None
+_adapter: "_Adapter | None" = None
 
 
 def enable() -> None:
     """Replaces TensorFlow's CPU kernels with poolkit's for the rest of the process.
 
-    Call it after any `tf.config.threading` setting, and before drawing seeded random numbers or
-    making a `tf.compat.v1.Session`. A later call only reads the thread setting again.
+    Call it after setting `tf.config`'s threads and visible devices, and before drawing seeded
+    random numbers or making a `tf.compat.v1.Session`. A later call reads those settings again.
+
+    With a GPU or another accelerator visible, it warns and replaces only oneDNN's pools, since the
+    other kernels would draw their ops away from that device.
 
     Raises:
         ImportError: TensorFlow is not installed.
@@ -38,8 +41,23 @@ def enable() -> None:
     tf = import_framework("tensorflow")
     with _lock:
         if _adapter is None:
-            _adapter = _register(tf)
-        _adapter.poolkit_tensorflow_limit_threads(_intra_op_threads(tf))
+            _adapter = _Adapter(tf)
+        _adapter.limit_threads(_intra_op_threads(tf))
+        if _adapter.has_all_kernels:
+            return
+        # A kernel replaces stock by its priority, which also ranks devices when an op is placed.
+        # The oneDNN rewrite comes after that, so its ops are safe to take over.
+        devices = {device.device_type for device in tf.config.get_visible_devices()}
+        if accelerators := sorted(devices - {"CPU"}):
+            kind = accelerators[0]
+            warnings.warn(
+                f"poolkit replaces only oneDNN's pools, so that ops stay on the {kind}. For all "
+                f"its CPU kernels, first call tf.config.set_visible_devices([], {kind!r})",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        else:
+            _adapter.register_other_kernels()
 
 
 def _unsupported(tf: ModuleType, reason: str) -> UnsupportedError:
@@ -54,42 +72,44 @@ def _internal(tf: ModuleType, module: str, name: str) -> Any:
         raise _unsupported(tf, f"it has no tensorflow.python.{module}.{name}") from error
 
 
-def _register(tf: ModuleType) -> ctypes.CDLL:
-    if not _OLDEST <= release_of(tf.__version__) < _TOO_NEW:
-        raise _unsupported(tf, f"it needs {_OLDEST[0]}.{_OLDEST[1]} or a later {_OLDEST[0]}.x")
-    eager_context = _internal(tf, "eager.context", "context")
-    clear_kernel_cache = _internal(tf, "eager.context", "Context").clear_kernel_cache
-    has_onednn = _internal(tf, "framework.op_def_registry", "get")("_MklNativeMaxPool") is not None
-    onednn_is_on = _internal(tf, "util._pywrap_util_port", "IsMklEnabled")()
-    generated_ops = _internal(tf, "ops.nn_ops", "gen_nn_ops")
-    try:
-        # Only the copy that is loaded, and without making its symbols global.
-        framework = ctypes.CDLL(_LIBRARY, os.RTLD_NOLOAD)
-    except OSError as error:
-        raise _unsupported(tf, f"it has not loaded {_LIBRARY}") from error
-    adapter = load_adapter("tensorflow")
-    _warn_of_accelerators(tf)
+class _Adapter:
+    """Making one checks TensorFlow, and then replaces oneDNN's pools."""
 
-    register = adapter.poolkit_tensorflow_register
-    register.argtypes, register.restype = [ctypes.c_void_p, ctypes.c_bool], ctypes.c_char_p
-    if reason := register(framework._handle, has_onednn):
-        raise _unsupported(tf, reason.decode())
-    if onednn_is_on:
-        guard_max_pools(tf, generated_ops)
-    # Or ops and functions that have already run would keep their kernels.
-    clear_kernel_cache(eager_context())
-    return adapter
+    def __init__(self, tf: ModuleType) -> None:
+        if not _OLDEST <= release_of(tf.__version__) < _TOO_NEW:
+            raise _unsupported(tf, f"it needs {_OLDEST[0]}.{_OLDEST[1]} or a later {_OLDEST[0]}.x")
+        self._tf = tf
+        self._eager_context = _internal(tf, "eager.context", "context")
+        self._clear_kernel_cache = _internal(tf, "eager.context", "Context").clear_kernel_cache
+        find_op = _internal(tf, "framework.op_def_registry", "get")
+        onednn_is_on = _internal(tf, "util._pywrap_util_port", "IsMklEnabled")()
+        generated_ops = _internal(tf, "ops.nn_ops", "gen_nn_ops")
+        try:
+            # Only the copy that is loaded, and without making its symbols global.
+            self._framework = ctypes.CDLL(_LIBRARY, os.RTLD_NOLOAD)
+        except OSError as error:
+            raise _unsupported(tf, f"it has not loaded {_LIBRARY}") from error
+        self._library = load_adapter("tensorflow")
+        self.has_all_kernels = False
+        if find_op("_MklNativeMaxPool") is not None:
+            self._register(onednn=True)
+        if onednn_is_on:
+            guard_max_pools(tf, generated_ops)
 
+    def register_other_kernels(self) -> None:
+        self._register(onednn=False)
+        self.has_all_kernels = True
 
-def _warn_of_accelerators(tf: ModuleType) -> None:
-    """A kernel replaces stock by its priority, which also ranks devices when ops are placed."""
-    if tf.config.get_visible_devices("GPU"):
-        warnings.warn(
-            "poolkit.tensorflow has only CPU kernels, and TensorFlow now prefers them to its GPU "
-            "kernels for pools, rearrangements and crops that are not under tf.device",
-            RuntimeWarning,
-            stacklevel=4,
-        )
+    def limit_threads(self, threads: int) -> None:
+        self._library.poolkit_tensorflow_limit_threads(threads)
+
+    def _register(self, *, onednn: bool) -> None:
+        register = self._library.poolkit_tensorflow_register
+        register.argtypes, register.restype = [ctypes.c_void_p, ctypes.c_bool], ctypes.c_char_p
+        if reason := register(self._framework._handle, onednn):
+            raise _unsupported(self._tf, reason.decode())
+        # Or ops and functions that have already run would keep their kernels.
+        self._clear_kernel_cache(self._eager_context())
 
 
 def _intra_op_threads(tf: ModuleType) -> int:

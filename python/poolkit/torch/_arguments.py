@@ -13,7 +13,7 @@ from .._types import Padding, PerAxis
 
 
 def check_tensor(op: str, name: str, value: Any) -> None:
-    if not isinstance(value, torch.Tensor):
+    if not isinstance(value, (torch.Tensor, torch.fx.Proxy)):
         raise refusal(op, name, f"must be a torch.Tensor but is a {type(value).__name__}")
 
 

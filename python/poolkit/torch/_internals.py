@@ -19,6 +19,7 @@ _NEEDED = (
     "library.Library._destroy",
     "_C._after_autograd_keyset",
     "_C._AutoDispatchBelowAutograd",
+    "_C._autograd._saved_tensors_hooks_is_enabled",
     "_C._is_fwd_grad_enabled",
     "_C._dynamo.eval_frame.set_code_exec_strategy",
     "_C._dynamo.eval_frame._FrameAction",
@@ -66,11 +67,11 @@ def withdraw(library: Any) -> None:
 @functools.cache
 def _next_key(keys: int) -> str:
     below = torch.DispatchKeySet.from_raw_repr(keys) & torch._C._after_autograd_keyset
-    return str(below.highestPriorityTypeId().name)
+    return str(below.remove(torch.DispatchKey.BackendSelect).highestPriorityTypeId().name)
 
 
 def key_below_autograd(keyset: Any) -> str:
-    """The name of the dispatch key that a call reaches next, such as "CPU" or "Python"."""
+    """The name of the dispatch key that does a call's work next, such as "CPU" or "Python"."""
     return _next_key(keyset.raw_repr())
 
 
@@ -80,6 +81,11 @@ def is_differentiated(tensor: Any) -> bool:
         return True
     # There is only one level. Naming it also finds tangents that a compiled graph has made.
     return torch._unpack_dual(tensor, 0)[1] is not None
+
+
+def takes_saving_hooks() -> bool:
+    """Whether `saved_tensors_hooks` may be used here."""
+    return bool(torch._C._autograd._saved_tensors_hooks_is_enabled())
 
 
 def below_autograd(op: Any, keyset: Any, arguments: tuple[Any, ...]) -> Any:

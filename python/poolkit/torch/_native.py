@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import os
 import struct
 from collections.abc import Sequence
@@ -41,6 +42,9 @@ def split(arguments: Sequence[Any]) -> tuple[list[Any], tuple[Any, ...], tuple[A
         if isinstance(argument, torch.Tensor):
             tensors.append(argument)
             operands.append((argument.shape, argument.stride(), argument.dtype, argument.device))
+        elif type(argument) is float and math.isnan(argument):
+            # A NaN matches a key only if it is the same object.
+            others.append(math.nan)
         else:
             others.append(tuple(argument) if type(argument) is list else argument)
     return tensors, tuple(operands), tuple(others)
@@ -112,6 +116,17 @@ def _describe(op: str, operand: Operand) -> _Description:
     return _Description(dtype, rank, tuple(operand.shape), operand.strides)
 
 
+def _is_misaligned(tensor: Any) -> bool:
+    """As one from a buffer or a mapped file may be. PyTorch takes those, and poolkit does not."""
+    return tensor is not None and _input_address(tensor) % tensor.element_size() != 0
+
+
+def _realigned(tensor: Any) -> Any:
+    """A copy with the same strides."""
+    storage = tensor.untyped_storage().clone()
+    return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
 class Call:
     """A plan for tensors of known shapes and strides, all on one device. Threads may share it."""
 
@@ -150,5 +165,7 @@ class Call:
             )
             addresses.append(output.data_ptr())
         if code := self._adapter.poolkit_torch_run(self._handle, self._pack(*addresses)):
+            if any(map(_is_misaligned, inputs)):
+                return self([_realigned(x) if _is_misaligned(x) else x for x in inputs])
             raise _error(self._adapter, code, self._op)
         return outputs

@@ -19,9 +19,11 @@ from ._translate import Runner, translator
 Kernel = Callable[..., Any]
 Finder = Callable[[tuple[Any, ...]], tuple[Runner | None, list[Any]]]
 
+_ABOVE_DEVICES = torch.DispatchKey.BackendSelect
+
 _lock = threading.Lock()
-# The registrations of each dispatch key that is replaced.
-_libraries: dict[str, Any] = {}
+# The registrations that are in force, if any, by the devices that they are for.
+_libraries: dict[tuple[str, ...], Any] = {}
 
 
 def _finder(aten: AtenOp) -> Finder:
@@ -66,42 +68,75 @@ def _autograd_kernel(aten: AtenOp, key: str, find: Finder, direct: Kernel, stock
         if _internals.key_below_autograd(keyset) == key:
             if not _internals.is_differentiated(arguments[0]):
                 return direct(keyset, *arguments)
-            if recorded is not None and find(arguments)[0] is not None:
-                return recorded.redispatch(keyset, *arguments)
+            if recorded and _internals.takes_saving_hooks() and find(arguments)[0] is not None:
+                # Stock's `mean` keeps no input, so programs free it or change it in place.
+                with torch.autograd.graph.saved_tensors_hooks(_outline_of, _zeros_of):
+                    return recorded.redispatch(keyset.remove(_ABOVE_DEVICES), *arguments)
         return stock.call_boxed(keyset, *arguments)
 
     return _internals.untraced(kernel)
 
 
-def _replace_kernels(key: str) -> Any:
-    kernels = []
-    for aten in ATEN_OPS:
-        find = _finder(aten)
-        direct = _device_kernel(find, _stock.save_kernel(aten.name, key))
-        if aten.is_composite:
-            # First, or another thread could meet a kernel that has no derivative.
-            stock = _stock.save_kernel(aten.name, f"Autograd{key}")
-            kernel = _autograd_kernel(aten, key, find, direct, stock)
-            kernels.append((aten.name, kernel, f"Autograd{key}"))
-        kernels.append((aten.name, direct, key))
+def _outline_of(x: Any) -> tuple[Any, ...]:
+    return x.shape, x.dtype, x.device
+
+
+def _zeros_of(outline: tuple[Any, ...]) -> Any:
+    shape, dtype, device = outline
+    return torch.zeros((), dtype=dtype, device=device).expand(shape)
+
+
+def _inference_kernel(aten: AtenOp, direct: dict[str, Kernel]) -> Kernel:
+    """Takes a composite op where autograd is skipped, just above the devices' own kernels.
+
+    With a kernel at a device's key the op would no longer count as composite, and the compiler and
+    `torch.export` would stop decomposing it.
+    """
+    op = getattr(torch.ops.aten, aten.name).default
+
+    def kernel(keyset: Any, *arguments: Any) -> Any:
+        if run := direct.get(_internals.key_below_autograd(keyset)):
+            return run(keyset, *arguments)
+        return op.redispatch(keyset.remove(_ABOVE_DEVICES), *arguments)
+
+    return _internals.untraced(kernel)
+
+
+def _kernels_of(aten: AtenOp, keys: tuple[str, ...]) -> dict[str, Kernel]:
+    """By dispatch key."""
+    find = _finder(aten)
+    direct = {key: _device_kernel(find, _stock.save_kernel(aten.name, key)) for key in keys}
+    if not aten.is_composite:
+        return direct
+    kernels = {_ABOVE_DEVICES.name: _inference_kernel(aten, direct)}
+    for key in keys:
+        stock = _stock.save_kernel(aten.name, f"Autograd{key}")
+        kernels[f"Autograd{key}"] = _autograd_kernel(aten, key, find, direct[key], stock)
+    return kernels
+
+
+def _replace_kernels(keys: tuple[str, ...]) -> Any:
     library = torch.library.Library("aten", "IMPL")
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for name, kernel, dispatch_key in kernels:
-                library.impl(name, kernel, dispatch_key, with_keyset=True, allow_override=True)
+            for aten in ATEN_OPS:
+                for key, kernel in _kernels_of(aten, keys).items():
+                    library.impl(aten.name, kernel, key, with_keyset=True, allow_override=True)
     except BaseException:
         _internals.withdraw(library)
         raise
     return library
 
 
-def _replace_only(keys: set[str]) -> None:
+def _replace_only(keys: tuple[str, ...]) -> None:
     with _lock:
-        for key in set(_libraries) - keys:
-            _internals.withdraw(_libraries.pop(key))
-        for key in keys - set(_libraries):
-            _libraries[key] = _replace_kernels(key)
+        if keys in _libraries:
+            return
+        if _libraries:
+            _internals.withdraw(_libraries.popitem()[1])
+        if keys:
+            _libraries[keys] = _replace_kernels(keys)
 
 
 def enable(*, cuda: bool = False) -> None:
@@ -121,9 +156,9 @@ def enable(*, cuda: bool = False) -> None:
     _native.connect()
     if cuda:
         _native.check_some_gpu()
-    _replace_only({"CPU", "CUDA"} if cuda and torch.backends.cuda.is_built() else {"CPU"})
+    _replace_only(("CPU", "CUDA") if cuda and torch.cuda.device_count() else ("CPU",))
 
 
 def disable() -> None:
     """Gives PyTorch its own kernels back. The functions and modules of poolkit.torch still work."""
-    _replace_only(set())
+    _replace_only(())

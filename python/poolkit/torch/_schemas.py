@@ -1,7 +1,9 @@
 """The signatures of the custom ops in `torch.ops.poolkit`."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import torch
 
@@ -36,7 +38,8 @@ _BOXES = ("boxes", "box_indices")
 _SHAPE = "SymInt[] input_shape"
 
 
-class CustomOp(NamedTuple):
+@dataclass(frozen=True)
+class CustomOp:
     """Its arguments have the names that poolkit's function gives them, and tensors come first."""
 
     name: str
@@ -46,15 +49,15 @@ class CustomOp(NamedTuple):
     options: tuple[str, ...]
     """The type and the name of each."""
 
-    @property
+    @cached_property
     def returns_indices(self) -> bool:
         return self.name.endswith("_with_indices")
 
-    @property
+    @cached_property
     def option_names(self) -> list[str]:
         return [option.split()[1] for option in self.options]
 
-    @property
+    @cached_property
     def argument_names(self) -> list[str]:
         return [*self.tensors, *self.option_names]
 
@@ -64,7 +67,7 @@ class CustomOp(NamedTuple):
         results = "(Tensor, Tensor)" if self.returns_indices else "Tensor"
         return f"{self.name}({arguments}) -> {results}"
 
-    @property
+    @cached_property
     def overload(self) -> Any:
         return getattr(torch.ops.poolkit, self.name).default
 
