@@ -21,6 +21,7 @@ namespace poolkit::cuda {
 /// What the kernel needs to know of a call, apart from its rule.
 struct ColumnWalks {
   static constexpr int kThreads = 128;
+  static constexpr int kBandBytes = 24 << 10;
   // The first pack of shared memory holds the zero that sums read in place of padding.
   static constexpr int kZeroBytes = kPackBytes;
 
@@ -39,7 +40,7 @@ struct ColumnWalks {
              staged_bytes(planes * count * target.line * size);
     };
     const auto cut =
-        BandCut::of(context, frame.plane_count(), rows.output, tune("COLB", 24) << 10, bytes_of);
+        BandCut::of(context, frame.plane_count(), rows.output, kBandBytes, bytes_of);
     if (!cut) return std::nullopt;
     const Band& band = cut->largest();
     const int64_t groups = ceil_divide<int64_t>(frame.axes[kColumns].axis.output, abreast);

@@ -10,6 +10,7 @@ namespace poolkit::cuda {
 namespace {
 
 constexpr int kBlockThreads = 128;
+constexpr int kBandBytes = 32 << 10;
 
 int64_t turns_along(const WindowAxis& axis) {
   return std::min(ceil_divide(axis.window, axis.stride), axis.output);
@@ -246,7 +247,7 @@ std::optional<BandCut> cut_of(const Context& context, const WindowCall& call, co
   const WindowAxis& rows = frame.axes[kRows].axis;
   return BandCut::of(
       context, frame.plane_count(), ceil_divide(rows.input + rows.before, rows.stride),
-      tune("TURNB", 32) << 10,
+      kBandBytes,
       [&](int64_t planes, int64_t groups) { return Buffers(call, frame, planes, groups).bytes; });
 }
 

@@ -7,7 +7,6 @@
 
 #include "cuda/divider.cuh"
 #include "cuda/stage.cuh"
-#include "cuda/tune.h"
 #include "cuda/window_frame.h"
 
 namespace poolkit::cuda {

@@ -3,7 +3,6 @@
 // share the middle of their windows, so an output costs a fraction of its window's width.
 
 #include "cuda/launch.cuh"
-#include "cuda/tune.h"
 #include "cuda/window_loops.cuh"
 
 namespace poolkit::cuda {
@@ -213,8 +212,8 @@ int even_part(int64_t extent, int64_t most, int64_t grain) {
 
 // Its lanes are packs of `length`. Nothing if even the smallest tile is too large.
 std::optional<Tile> tile_of(const Context& context, const Frame& frame, int length, int state_bytes) {
-  // Six blocks of this many fit a multiprocessor.
-  const int kStates = ((length > 1 ? tune("WIDEB", 46) : 36) * 1024) / std::max(state_bytes, 4);
+  // Four blocks of packs fit a multiprocessor, or six of single elements.
+  const int most_states = ((length > 1 ? 46 : 36) * 1024) / std::max(state_bytes, 4);
   const int64_t packs = frame.lane_count() / length;
   const int64_t limit = context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
   const int run = run_length(frame);
@@ -229,17 +228,17 @@ std::optional<Tile> tile_of(const Context& context, const Frame& frame, int leng
     tile.padded_columns = tile.columns + static_cast<int>(columns.window) - 1;
     tile.input_pitch = (tile.padded_columns | 1) * tile.lanes;
     tile.output_pitch = (tile.columns | 1) * tile.lanes;
-    return tile.states() <= kStates;
+    return tile.states() <= most_states;
   };
   // Narrow tiles read their margins many times over, and few lanes waste part of each access.
-  int64_t most_lanes = length > 1 ? tune("WIDEL", 4) : 16;
+  int64_t most_lanes = length > 1 ? 4 : 16;
   int64_t most_columns = std::max(4 * columns.window, (rows.output < run ? 2048 : 128) /
                                                           std::min(packs, most_lanes));
   while (!shape_lines(most_lanes, most_columns)) {
     if (most_lanes == 1 && most_columns == 1) return std::nullopt;
     (most_columns > columns.window || most_lanes == 1 ? most_columns : most_lanes) /= 2;
   }
-  const int64_t most_lines = kStates / (tile.input_pitch + tile.output_pitch);
+  const int64_t most_lines = most_states / (tile.input_pitch + tile.output_pitch);
   tile.rows = static_cast<int>(
       rows.output <= std::min(most_lines, limit)
           ? rows.output

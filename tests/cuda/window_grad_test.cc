@@ -118,6 +118,32 @@ TEST_F(CudaWindowGrads, CommonSquares) {
   }
 }
 
+TEST_F(CudaWindowGrads, DisjointWindows) {
+  for (const char* geometry :
+       {"layout=NHWC shape=2,10,12,16 window=2", "layout=CDHW shape=3,4,6,10 window=2",
+        "layout=WC shape=300,5 window=3", "layout=HWC shape=8,9,8 window=8,3"}) {
+    expect_right_winners("disjoint", geometry);
+    expect_right_averages("disjoint", geometry);
+  }
+}
+
+TEST_F(CudaWindowGrads, DensePlanes) {
+  for (const char* planes : {"layout=CHW shape=40,7,7 ", "layout=CHW shape=2,61,83 ",
+                             "layout=HWC shape=31,29,3 "}) {
+    for (const char* window :
+         {"window=2 ceil_mode=true", "window=3 strides=2 padding=1", "window=5 strides=1 padding=2",
+          "window=2,4 strides=3,1 padding=1:0,0:3"}) {
+      expect_right_winners("turns", std::string(planes) + window);
+      expect_right_averages("turns", std::string(planes) + window);
+    }
+    for (const char* padding : {"0", "1", "2:0,1:2"}) {
+      expect_right_averages("share_columns",
+                            std::string(planes) + "window=3 strides=1 padding=" + padding);
+    }
+  }
+  expect_right_winners("turns", "layout=CW shape=7,1000 window=3");
+}
+
 TEST_F(CudaWindowGrads, GlobalWindows) {
   for (const char* geometry :
        {"layout=NCHW shape=3,31,7,7 window=7", "layout=NHWC shape=3,7,7,48 window=7",
@@ -243,6 +269,8 @@ constexpr std::array kCases{
     Case{"layout=CHW shape=3,9,8 window=3 strides=2 padding=1", "winner_tiles", 72},
     Case{"layout=HWC shape=6,7,8 window=2", "winner_tiles", 42},
     Case{"layout=CDHW shape=2,3,4,5 window=1,3,3 strides=1", "winner_tiles", 60},
+    Case{"layout=CHW shape=3,9,8 window=3,2 strides=2,1 padding=1", "turns", 72},
+    Case{"layout=DHWC shape=4,6,4,8 window=2", "disjoint", 96},
     Case{"layout=DHWC shape=4,5,4,8 window=2 padding=3", "covers", 80},
     Case{"layout=CHW shape=5,6,9 window=2,1 dilation=2", "covers", 54},
     Case{"layout=CHW shape=5,3,9 window=1,9", "covers", 27},

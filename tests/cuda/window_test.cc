@@ -68,8 +68,10 @@ class CudaWindows : public ::testing::Test {
       const Trial trial{.data = pick(random_, {Data::smooth, Data::hostile, Data::lowest}),
                         .tile_extent = pick<int64_t>(random_, {0, 0, 5}),
                         .only_cuda = true};
+      const bool has_indices =
+          kernel != "wide" && !(kernel == "columns" && geometry.starts_with("window=5"));
       EXPECT_EQ(check_against_oracle(problem, random_, trial).contains(kernel),
-                !(indices && kernel == "wide"))
+                !indices || has_indices)
           << to_string(problem);
     }
   }
@@ -84,6 +86,27 @@ TEST_F(CudaWindows, Strips) {
                              "shape=2,1,1,16 padding=2", "shape=1,7,2,16 padding=2"}) {
       expect_right("strips", std::string("layout=NHWC window=3 strides=") + strides + " " + rest);
     }
+  }
+}
+
+TEST_F(CudaWindows, Columns) {
+  for (const char* window : {"window=2 ", "window=3 strides=2 ", "window=3 strides=1 ",
+                             "window=5 strides=1 "}) {
+    for (const char* rest : {"layout=CHW shape=70,7,7 padding=1", "layout=CHW shape=2,83,61",
+                             "layout=HWC shape=59,31,3 padding=1:0,0:1 ceil_mode=true",
+                             "layout=CHW shape=3,1,2 padding=same"}) {
+      expect_right("columns", std::string(window) + rest);
+    }
+  }
+}
+
+TEST_F(CudaWindows, Unpadded) {
+  for (const char* geometry :
+       {"layout=NHWC shape=2,9,10,32 window=2", "layout=CW shape=3,1501 window=3",
+        "layout=CDHW shape=2,7,10,12 window=2", "layout=HWC shape=9,9,5 window=7,3 strides=1,2",
+        "layout=HWC shape=12,11,16 window=2,3 strides=3,1 dilation=3,2",
+        "layout=NHWC shape=3,8,8,16 window=8"}) {
+    expect_right("unpadded", geometry);
   }
 }
 
@@ -104,6 +127,7 @@ TEST_F(CudaWindows, Wide) {
   for (const char* geometry :
        {"layout=CHW shape=3,20,20 window=5 padding=2",
         "layout=HWC shape=12,11,19 window=9 padding=4",
+        "layout=HWC shape=13,21,80 window=9 padding=4", "layout=WC shape=70,32 window=5",
         "layout=HW shape=45,150 window=3,13 padding=same", "layout=CW shape=11,200 window=25",
         "layout=W shape=5000 window=6 padding=9", "layout=CHW shape=520,3,3 window=4 padding=3"}) {
     expect_right("wide", std::string("strides=1 ") + geometry);

@@ -7,6 +7,8 @@ match at least one kernel, and every kernel that it matches must have such an in
 
 BOTH = [
     r"::Strips<",
+    r"::Columns<",
+    r"::Unpadded<.*, (4|8|16)> > >",
     r"::Direct<.*, (4|8|16)> > >",
     r"::MoveWords<uint4",
     r"::Weave<",
@@ -15,6 +17,8 @@ BOTH = [
     r"::Blend<\w+, (4|8), 1>",
     r"::Spread<\w+, (4|8)>",
     r"::WinnerTiles<\w+, (4|8),",
+    r"::Turns<",
+    r"::Disjoint<\w+, (4|8)>",
     r"::ShareStrips<\w+, (4|8),",
     r"::GatherCovers<\w+, true>",
     r"::GlobalLanes<\w+, (4|8)>",
