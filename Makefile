@@ -32,7 +32,7 @@ POOLKIT_TEST_SCALE=$(2) $(CTEST) build/$(1) $(3)
 endef
 
 .NOTPARALLEL:
-.PHONY: all all-with-cuda configure demo bench gpu-bundle gpu-check lint format clean
+.PHONY: all all-with-cuda configure demo bench bench-frameworks gpu-bundle gpu-check lint format clean
 .PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full
 
 all: configure
@@ -84,11 +84,18 @@ test-full: test test-frameworks test-install
 	@scripts/setup.sh lint
 	$(PYTHON_BIN) scripts/tidy.py --deep build/dev
 
+# ARGS choose among the tables of compare.py, so they leave the frameworks out.
 bench:
 	@scripts/setup.sh build frameworks onednn xnnpack
 	@$(MAKE) --no-print-directory all
 	@LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
 	  $(PYTHON_BIN) bench/compare.py $(ARGS)
+	@$(if $(ARGS),,$(PYTHON_BIN) bench/adapters.py)
+
+bench-frameworks:
+	@scripts/setup.sh build frameworks
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON_BIN) bench/adapters.py $(ARGS)
 
 gpu-bundle: all-with-cuda
 	scripts/gpu_bundle.sh build/dev build/gpu-bundle

@@ -29,7 +29,8 @@ template <int kThreads, class T, class OnPack, class OnSingle>
 __device__ void share_stretch(const T* first, int count, const OnPack& pack,
                               const OnSingle& single) {
   constexpr int kLength = kPackLength<T>;
-  const auto to_pack = static_cast<int>(-reinterpret_cast<uintptr_t>(first) % kPackBytes / sizeof(T));
+  const auto to_pack =
+      static_cast<int>(-reinterpret_cast<uintptr_t>(first) % kPackBytes / sizeof(T));
   const int head = std::min(to_pack, count);
   const int tail = count - ((count - head) & (kLength - 1));
   POOLKIT_NO_UNROLL

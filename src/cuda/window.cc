@@ -42,7 +42,8 @@ Status run_in_narrow_slices(Context& context, const WindowCall& call) {
 }  // namespace
 
 KernelList<WindowCall> forward_window_kernels() {
-  static constexpr std::array kKernels{&kStripsKernel, &kColumnsKernel, &kWideKernel, &kUnpaddedKernel, &kBandsKernel, &kDirectKernel,
+  static constexpr std::array kKernels{&kStripsKernel,   &kColumnsKernel, &kWideKernel,
+                                       &kUnpaddedKernel, &kBandsKernel,   &kDirectKernel,
                                        &kAxiswiseKernel};
   return kKernels;
 }

@@ -199,7 +199,8 @@ bool has_bank_conflicts(const WindowCall& call, const Frame& frame, const Cut& c
 
 Fit fit(const Context& context, const WindowCall& call) {
   const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
-  if (!frame || !context.is_narrow(call.input_count()) || !frame->is_dense(&PerTensor<int64_t>::x, &WindowAxis::input) ||
+  if (!frame || !context.is_narrow(call.input_count()) ||
+      !frame->is_dense(&PerTensor<int64_t>::x, &WindowAxis::input) ||
       (call.job.task == WindowTask::average && additions_in(*frame) > kMostNarrowAdditions)) {
     return Fit::cannot;
   }

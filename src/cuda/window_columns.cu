@@ -41,8 +41,8 @@ struct Reduce {
     Reduction to_copy = reduction;
     to_copy.y = results;
     const auto height = static_cast<float>(rows.counted_plainly(row));
-    to_copy.template write<true>(state,
-                                 {offset, begin + offset, 0, std::fma(width, height, fixed_divisor)});
+    to_copy.template write<true>(
+        state, {offset, begin + offset, 0, std::fma(width, height, fixed_divisor)});
   }
 
   Reduction reduction;

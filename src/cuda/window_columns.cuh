@@ -2,8 +2,8 @@
 // threads walk down its columns and reduce each row once for all windows that hold it, and the
 // results leave through shared memory again.
 //
-// A `Rule` says what is computed. It has an `Element`, a `State` with an `identity` and a `combine`,
-// and `kAdds`, all as a reduction has. It can also
+// A `Rule` says what is computed. It has an `Element`, a `State` with an `identity` and a
+// `combine`, and `kAdds`, all as a reduction has. It can also
 //
 //     note_tap(column)                 // What it needs to know of a column of cells,
 //     note_output(column)              // and of a column of outputs.
@@ -39,8 +39,7 @@ struct ColumnWalks {
       return kZeroBytes + source_bytes(planes, count) +
              staged_bytes(planes * count * target.line * size);
     };
-    const auto cut =
-        BandCut::of(context, frame.plane_count(), rows.output, kBandBytes, bytes_of);
+    const auto cut = BandCut::of(context, frame.plane_count(), rows.output, kBandBytes, bytes_of);
     if (!cut) return std::nullopt;
     const Band& band = cut->largest();
     const int64_t groups = ceil_divide<int64_t>(frame.axes[kColumns].axis.output, abreast);
@@ -109,11 +108,13 @@ struct Columns {
   __device__ void operator()(int64_t block) const {
     const Band band = walks.cut.band_of(block);
     const int top = std::max(walks.rows.start(band.row), 0);
-    const int end = std::min(walks.rows.start(band.row + band.rows - 1) + kWindow, walks.rows.input());
+    const int end =
+        std::min(walks.rows.start(band.row + band.rows - 1) + kWindow, walks.rows.input());
     const Band cells{band.plane, band.planes, top, end - top};
     std::byte* memory = shared_memory<std::byte>();
-    const T* staged = stage<kThreads>(memory + ColumnWalks::kZeroBytes,
-                                      source + walks.source.begin_of(cells), walks.source.count_in(cells));
+    const T* staged =
+        stage<kThreads>(memory + ColumnWalks::kZeroBytes, source + walks.source.begin_of(cells),
+                        walks.source.count_in(cells));
     if (Rule::kAdds && thread_index() == 0) store(memory, uint32_t{0});
     const int begin = walks.target.begin_of(band);
     T* results = place_of_copy(memory + walks.results_offset, target + begin);
@@ -127,8 +128,8 @@ struct Columns {
       const int skipped = walks.strips.take_digit(plane) * walks.length;
       const int row = band.row + skipped;
       if (skipped >= band.rows) continue;
-      const int first_cell =
-          plane * walks.source.plane + (std::max(walks.rows.start(row), 0) - top) * walks.source.line + lane;
+      const int first_cell = plane * walks.source.plane +
+                             (std::max(walks.rows.start(row), 0) - top) * walks.source.line + lane;
       const int first_result = plane * walks.target.plane + skipped * walks.target.line +
                                column * walks.lanes.divisor() + lane;
       walk(taps_of(staged + first_cell, column), row,
@@ -146,7 +147,8 @@ struct Columns {
       const int wanted = walks.columns.start(first_column) + i;
       const int column = std::max(std::min(wanted, walks.columns.input() - 1), 0);
       const bool moves = !Rule::kAdds || column == wanted;
-      taps[i] = {moves ? reinterpret_cast<const std::byte*>(line + column * walks.lanes.divisor()) : shared_memory<std::byte>(),
+      taps[i] = {moves ? reinterpret_cast<const std::byte*>(line + column * walks.lanes.divisor())
+                       : shared_memory<std::byte>(),
                  moves ? walks.source.line * kSize : 0, rule.note_tap(column)};
     }
     return taps;
@@ -169,7 +171,8 @@ struct Columns {
       State state = cells[i * kStride];
       POOLKIT_UNROLL
       for (int j = 1; j < kWindow; ++j) state = rule.combine(state, cells[i * kStride + j]);
-      states[i] = Rule::kAdds && !is_below(row, last + 1) ? rule.identity() : rule.end_row(state, row);
+      states[i] =
+          Rule::kAdds && !is_below(row, last + 1) ? rule.identity() : rule.end_row(state, row);
     }
     ++row;
     return states;

@@ -22,9 +22,9 @@ extern const WindowKernel kSlopesKernel;
 // It ends in the general kernels, of which one suits each task.
 KernelList<WindowCall> backward_window_kernels() {
   static constexpr std::array kKernels{
-      &kZerosKernel,        &kGlobalFillKernel, &kDisjointKernel, &kShareColumnsKernel, &kTurnsKernel, &kWinnerTilesKernel,
-      &kShareStripsKernel,  &kCoversKernel,     &kScatterKernel,
-      &kWinnersFirstKernel, &kSpreadKernel,     &kSlopesKernel};
+      &kZerosKernel,   &kGlobalFillKernel,   &kDisjointKernel,    &kShareColumnsKernel,
+      &kTurnsKernel,   &kWinnerTilesKernel,  &kShareStripsKernel, &kCoversKernel,
+      &kScatterKernel, &kWinnersFirstKernel, &kSpreadKernel,      &kSlopesKernel};
   return kKernels;
 }
 

@@ -140,7 +140,8 @@ struct GatherCovers {
     POOLKIT_UNROLL
     for (int i = 0; i < kLanes; ++i) {
       const GradPlaces own = kPacked ? at : at.plus(bundle_step, std::min(i, last));
-      if constexpr (!kPacked) winners[i] = frame.indices.template positions_at<Index, 1>(own.index)[0];
+      if constexpr (!kPacked)
+        winners[i] = frame.indices.template positions_at<Index, 1>(own.index)[0];
       if (winners[i] == own.position) sums[i] += convert<Real>(terms[i]);
     }
   }

@@ -63,7 +63,7 @@ struct IndexReader {
   template <int kLanes>
   __device__ Pack<int, kLanes> any_positions_at(int offset) const {
     return dtype == DType::int32 ? positions_at<int32_t, kLanes>(offset)
-                                       : positions_at<int64_t, kLanes>(offset);
+                                 : positions_at<int64_t, kLanes>(offset);
   }
 
   const void* data;
@@ -73,8 +73,7 @@ struct IndexReader {
 
 struct GradFrame {
   GradFrame(const Frame& frame, const WindowCall& call)
-      : lane_step(GradPlaces::along(frame.lanes)),
-        indices(call) {
+      : lane_step(GradPlaces::along(frame.lanes)), indices(call) {
     Loops<5> loops;
     for (const auto& [axis, step, plane_step, dimension] : frame.planes) {
       loops.push_back({axis.input, {step.x, step.dx, step.y, step.indices, plane_step}});

@@ -43,7 +43,8 @@ struct GlobalWindows {
       for (int i = 0; i < kLanes; ++i)
         terms[i] = convert<T>(share_of(convert<float>(terms[i]), divisor));
     }
-    return {cast_bits<Pack<Word<sizeof(T)>, kLanes>>(terms), winners, frame.indices.data == nullptr};
+    return {cast_bits<Pack<Word<sizeof(T)>, kLanes>>(terms), winners,
+            frame.indices.data == nullptr};
   }
 
   GradFrame frame;
@@ -126,7 +127,8 @@ struct GlobalPlanes {
 template <class T, int kLanes>
 Status run_global(const Context& context, const WindowCall& call, const Frame& frame) {
   const int64_t cells = frame.axes[kColumns].axis.input;
-  if (frame.lane_count() == 1 && frame.is_dense(&PerTensor<int64_t>::dx, &WindowAxis::input) && cells >= kPackLength<T>) {
+  if (frame.lane_count() == 1 && frame.is_dense(&PerTensor<int64_t>::dx, &WindowAxis::input) &&
+      cells >= kPackLength<T>) {
     const auto address = reinterpret_cast<uintptr_t>(call.data.dx);
     const GlobalPlanes<T> kernel{{frame, call},
                                  static_cast<int>(address % kPackBytes / sizeof(T)),

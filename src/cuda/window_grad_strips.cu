@@ -64,7 +64,8 @@ struct ShareStrips {
       const int output = static_cast<int>(padded / kStride) - back;
       is_over[back] = is_below(output, along.outputs().divisor()) &&
                       static_cast<int>(padded % kStride) + back * kStride < Shape::kWindow;
-      weights[back] = fixed_weight != 0 ? fixed_weight : inverse_up_to_three(along.counted_plainly(output));
+      weights[back] =
+          fixed_weight != 0 ? fixed_weight : inverse_up_to_three(along.counted_plainly(output));
       sources[back] = dy + origin + (is_over[back] ? output : 0) * frame.steps[kColumns].y;
     }
     POOLKIT_UNROLL

@@ -119,7 +119,8 @@ Fit fit(const Context& context, const WindowCall& call) {
     return Fit::cannot;
   }
   const auto frame = Frame::of(context, call);
-  return frame && frame->is_common_square() && frame->goes_by_rows(call.job.task) ? Fit::suits : Fit::cannot;
+  return frame && frame->is_common_square() && frame->goes_by_rows(call.job.task) ? Fit::suits
+                                                                                  : Fit::cannot;
 }
 
 Status run(const Context& context, const WindowCall& call) {

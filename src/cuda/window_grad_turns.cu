@@ -82,9 +82,7 @@ struct Turns {
     T* target = dx + large.begin_of(parts.cells);
     share_stretch<kThreads>(
         target, large.count_in(parts.cells),
-        [&](int i) {
-          store(target + i, rounded<T>(load<Pack<float, kLength>>(parts.sums + i)));
-        },
+        [&](int i) { store(target + i, rounded<T>(load<Pack<float, kLength>>(parts.sums + i))); },
         [&](int i) { target[i] = convert<T>(parts.sums[i]); });
   }
 
@@ -105,7 +103,8 @@ struct Turns {
     const int count = small.count_in(windows);
     const void* winners = nullptr;
     if (kWindow > 0 || x != nullptr) {
-      winners = stage<kThreads>(memory + winners_offset, x + large.begin_of(under), large.count_in(under));
+      winners = stage<kThreads>(memory + winners_offset, x + large.begin_of(under),
+                                large.count_in(under));
     } else if (indices.data != nullptr) {
       const int words = indices.dtype == DType::int32 ? 1 : 2;
       winners = stage<kThreads>(memory + winners_offset,
@@ -170,7 +169,8 @@ struct Turns {
       // A tap beyond the window repeats an earlier one.
       POOLKIT_UNROLL
       for (int i = 1; i < kWindow * kWindow; ++i)
-        meet(i / kWindow < down.count ? i / kWindow : 0, i % kWindow < along.count ? i % kWindow : 0);
+        meet(i / kWindow < down.count ? i / kWindow : 0,
+             i % kWindow < along.count ? i % kWindow : 0);
     } else {
       POOLKIT_NO_UNROLL
       for (int row = 0; row < down.count; ++row) {
@@ -200,8 +200,8 @@ struct Turns {
   __device__ void spread(const Parts& parts, const Window& window) const {
     const float counted = static_cast<float>(rows.counted_plainly(window.row)) *
                           static_cast<float>(columns.counted_plainly(window.column));
-    const float share =
-        share_of(convert<float>(parts.dy[window.offset]), fixed_divisor != 0 ? fixed_divisor : counted);
+    const float share = share_of(convert<float>(parts.dy[window.offset]),
+                                 fixed_divisor != 0 ? fixed_divisor : counted);
     const Taps<int> along = columns.taps_plainly(window.column);
     const int top = rows.start(window.row) - parts.cells.row;
     const int end = std::min(top + rows.window(), parts.cells.rows);
@@ -246,8 +246,7 @@ struct Turns {
 std::optional<BandCut> cut_of(const Context& context, const WindowCall& call, const Frame& frame) {
   const WindowAxis& rows = frame.axes[kRows].axis;
   return BandCut::of(
-      context, frame.plane_count(), ceil_divide(rows.input + rows.before, rows.stride),
-      kBandBytes,
+      context, frame.plane_count(), ceil_divide(rows.input + rows.before, rows.stride), kBandBytes,
       [&](int64_t planes, int64_t groups) { return Buffers(call, frame, planes, groups).bytes; });
 }
 
@@ -258,12 +257,13 @@ Fit fit(const Context& context, const WindowCall& call) {
   const LoweredAxis& columns = frame->axes[kColumns];
   const int64_t turns = turns_along(rows.axis) * turns_along(columns.axis);
   // A share has the error of a few additions.
-  if (!has_no_empty_window(rows.axis) || !has_no_empty_window(columns.axis) || rows.axis.before < 0 ||
-      !frame->goes_by_rows(call.job.task) || turns + 4 > kMostNarrowAdditions ||
-      !cut_of(context, call, *frame)) {
+  if (!has_no_empty_window(rows.axis) || !has_no_empty_window(columns.axis) ||
+      rows.axis.before < 0 || !frame->goes_by_rows(call.job.task) ||
+      turns + 4 > kMostNarrowAdditions || !cut_of(context, call, *frame)) {
     return Fit::cannot;
   }
-  return !frame->has_packed_lanes(call) && turns <= 25 && frame->window_cells() <= 32 ? Fit::suits : Fit::can;
+  return !frame->has_packed_lanes(call) && turns <= 25 && frame->window_cells() <= 32 ? Fit::suits
+                                                                                      : Fit::can;
 }
 
 template <class T, int kWindow>

@@ -51,19 +51,22 @@ class BandCut {
     if (bytes_of(1, 1) > kPlainSharedBytes) return std::nullopt;
     const int64_t limit =
         context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
-    const int64_t room = std::clamp(planes * bytes_of(1, rows) / kBlocks, kFewestBytes, wanted_bytes);
+    const int64_t room =
+        std::clamp(planes * bytes_of(1, rows) / kBlocks, kFewestBytes, wanted_bytes);
     const auto fits = [&](int64_t count) {
       return bytes_of(1, count) <= (count <= kFewestRows ? kPlainSharedBytes : room);
     };
     const int64_t most_rows = most_that(std::min(rows, limit), fits);
-    const int64_t most_planes = most_that(
-        most_rows < rows ? 1 : std::min({planes, limit, room}),
-        [&](int64_t count) { return bytes_of(count, rows) <= room; });
+    const int64_t most_planes =
+        most_that(most_rows < rows ? 1 : std::min({planes, limit, room}),
+                  [&](int64_t count) { return bytes_of(count, rows) <= room; });
     return BandCut(planes, rows, most_planes, ceil_divide(rows, most_rows));
   }
 
   const Band& largest() const { return largest_; }
-  int64_t blocks() const { return ceil_divide<int64_t>(planes_, largest_.planes) * bands_.divisor(); }
+  int64_t blocks() const {
+    return ceil_divide<int64_t>(planes_, largest_.planes) * bands_.divisor();
+  }
 
   __device__ Band band_of(int64_t block) const {
     const auto [group, number] = bands_.split(static_cast<int>(block));
@@ -77,7 +80,8 @@ class BandCut {
   BandCut(int64_t planes, int64_t rows, int64_t planes_in_block, int64_t bands)
       : planes_(static_cast<int>(planes)),
         rows_(static_cast<int>(rows)),
-        largest_{0, static_cast<int>(planes_in_block), 0, static_cast<int>(ceil_divide(rows, bands))},
+        largest_{0, static_cast<int>(planes_in_block), 0,
+                 static_cast<int>(ceil_divide(rows, bands))},
         bands_(bands) {}
 
   // The largest count up to `most` that fits, or 1.
@@ -101,7 +105,8 @@ class BandCut {
   Divider<int> bands_;
 };
 
-/// Whether all tensors of a call are dense planes of plain windows, over which alone positions count.
+/// Whether all tensors of a call are dense planes of plain windows, over which alone positions
+/// count.
 inline bool has_dense_planes(const Context& context, const WindowCall& call, const Frame& frame) {
   using Step = PerTensor<int64_t>;
   const auto is_dense = [&](const std::byte* data, StepOf tensor, int64_t WindowAxis::* extent) {

@@ -143,7 +143,8 @@ struct Extreme : Lanes<T, kLength> {
 __device__ inline float quotient(float sum, float divisor, float inverse) {
   const float rough = std::fma(sum, inverse, 0.0F);
   // An infinite sum leaves a rest of NaN, which `fmax` replaces.
-  const float rest = std::fmax(std::fma(-rough, divisor, sum), std::numeric_limits<float>::lowest());
+  const float rest =
+      std::fmax(std::fma(-rough, divisor, sum), std::numeric_limits<float>::lowest());
   return std::fma(rest, inverse, rough);
 }
 

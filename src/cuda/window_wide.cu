@@ -55,7 +55,10 @@ struct WideWindows {
   static constexpr std::string_view kName = "wide";
   static constexpr int kThreads = 256;
   using State = typename Reduction::State;
-  static constexpr int kResidentBlocks = sizeof(State) <= 4 ? 6 : sizeof(State) * kRun <= 64 ? 3 : sizeof(State) * kRun <= 128 ? 2 : 1;
+  static constexpr int kResidentBlocks = sizeof(State) <= 4            ? 6
+                                         : sizeof(State) * kRun <= 64  ? 3
+                                         : sizeof(State) * kRun <= 128 ? 2
+                                                                       : 1;
 
   // The first output of a block.
   struct Corner {
@@ -99,9 +102,8 @@ struct WideWindows {
       const int column = columns.start(corner.column) + padded_column;
       const bool real = corner.plane + rest < plane_count && corner.lane + lane < lane_count &&
                         column >= 0 && column < columns.input();
-      const int origin = real ? origin_of(corner, rest, lane).x +
-                                    column * frame.steps[kColumns].x
-                              : 0;
+      const int origin =
+          real ? origin_of(corner, rest, lane).x + column * frame.steps[kColumns].x : 0;
       const auto height = static_cast<unsigned>(real ? rows.input() : 0);
       const int top = rows.start(corner.row + first);
       State results[kRun];
@@ -211,7 +213,8 @@ int even_part(int64_t extent, int64_t most, int64_t grain) {
 }
 
 // Its lanes are packs of `length`. Nothing if even the smallest tile is too large.
-std::optional<Tile> tile_of(const Context& context, const Frame& frame, int length, int state_bytes) {
+std::optional<Tile> tile_of(const Context& context, const Frame& frame, int length,
+                            int state_bytes) {
   // Four blocks of packs fit a multiprocessor, or six of single elements.
   const int most_states = ((length > 1 ? 46 : 36) * 1024) / std::max(state_bytes, 4);
   const int64_t packs = frame.lane_count() / length;
@@ -232,8 +235,8 @@ std::optional<Tile> tile_of(const Context& context, const Frame& frame, int leng
   };
   // Narrow tiles read their margins many times over, and few lanes waste part of each access.
   int64_t most_lanes = length > 1 ? 4 : 16;
-  int64_t most_columns = std::max(4 * columns.window, (rows.output < run ? 2048 : 128) /
-                                                          std::min(packs, most_lanes));
+  int64_t most_columns =
+      std::max(4 * columns.window, (rows.output < run ? 2048 : 128) / std::min(packs, most_lanes));
   while (!shape_lines(most_lanes, most_columns)) {
     if (most_lanes == 1 && most_columns == 1) return std::nullopt;
     (most_columns > columns.window || most_lanes == 1 ? most_columns : most_lanes) /= 2;

@@ -128,8 +128,8 @@ TEST_F(CudaWindowGrads, DisjointWindows) {
 }
 
 TEST_F(CudaWindowGrads, DensePlanes) {
-  for (const char* planes : {"layout=CHW shape=40,7,7 ", "layout=CHW shape=2,61,83 ",
-                             "layout=HWC shape=31,29,3 "}) {
+  for (const char* planes :
+       {"layout=CHW shape=40,7,7 ", "layout=CHW shape=2,61,83 ", "layout=HWC shape=31,29,3 "}) {
     for (const char* window :
          {"window=2 ceil_mode=true", "window=3 strides=2 padding=1", "window=5 strides=1 padding=2",
           "window=2,4 strides=3,1 padding=1:0,0:3"}) {

@@ -90,8 +90,8 @@ TEST_F(CudaWindows, Strips) {
 }
 
 TEST_F(CudaWindows, Columns) {
-  for (const char* window : {"window=2 ", "window=3 strides=2 ", "window=3 strides=1 ",
-                             "window=5 strides=1 "}) {
+  for (const char* window :
+       {"window=2 ", "window=3 strides=2 ", "window=3 strides=1 ", "window=5 strides=1 "}) {
     for (const char* rest : {"layout=CHW shape=70,7,7 padding=1", "layout=CHW shape=2,83,61",
                              "layout=HWC shape=59,31,3 padding=1:0,0:1 ceil_mode=true",
                              "layout=CHW shape=3,1,2 padding=same"}) {

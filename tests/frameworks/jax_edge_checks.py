@@ -179,6 +179,19 @@ class EdgeChecks:
             np.asarray(call(IMAGES, **attributes))
         assert_close(np.asarray(call(IMAGES, problem="max_pool layout=NHWC window=1")), IMAGES)
 
+    def test_a_nan_among_the_options_compiles_once(self, caplog):
+        def outside():
+            nan = float("nan")
+            return poolkit.jax.crop_and_resize(
+                IMAGES, BOXES + 2, 0, 2, layout="NHWC", extrapolation_value=nan
+            )
+
+        outside()
+        with jax.log_compiles():
+            result = outside()
+        assert not caplog.records
+        assert np.isnan(result).all()
+
     def test_calls_that_share_xlas_threads(self):
         """Each is large enough to ask for helpers, while the others occupy those."""
         arrays = [normal((2, 64, 64, 64), seed) for seed in range(4)]

@@ -261,6 +261,33 @@ class TestTransforms:
             assert seen == expected
             assert_close(found, stock)
 
+    def test_a_global_average_keeps_no_input(self, device):
+        source = normal(2, 3, 4, 5, device=device).requires_grad_()
+        with enabled(device) as runs:
+            x = source + 1
+            y = F.adaptive_avg_pool2d(x, 1)
+            x.zero_()
+            (dx,) = torch.autograd.grad(y.sum(), source)
+        assert runs == {"adaptive_avg_pool": 1, "adaptive_avg_pool_grad": 1}
+        assert_close(dx, torch.full_like(dx, 1 / 20))
+
+    @pytest.mark.filterwarnings("ignore::FutureWarning")
+    def test_composite_ops_are_still_decomposed(self, device):
+        layers = torch.nn.MaxPool2d(2), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(2)
+        model = torch.nn.Sequential(*layers, torch.nn.MaxPool1d(1))
+        x = normal(2, 4, 8, 8, device=device)
+
+        def decomposed():
+            with torch.inference_mode():
+                return torch.export.export(model, (x,)).run_decompositions().graph_module.code
+
+        stock = decomposed()
+        with enabled(device):
+            assert decomposed() == stock
+        with enabled(device) as runs, torch.inference_mode():
+            model(x)
+        assert runs == {"max_pool": 2, "adaptive_avg_pool": 1}
+
     def test_compiled_and_exported_programs(self, device):
         model = torch.nn.Sequential(
             torch.nn.MaxPool2d(3, 2, 1), torch.nn.PixelShuffle(2), torch.nn.AdaptiveAvgPool2d(1)

@@ -249,6 +249,11 @@ def test_compiles_with_inductor():
     check_compiled("inductor", "cpu")
 
 
+def test_symbolic_tracing():
+    x, pool = normal(2, 3, 7, 7), torch.nn.Sequential(pt.MaxPool(**SAME))
+    assert torch.equal(torch.fx.symbolic_trace(pool)(x), pool(x))
+
+
 def test_what_pytorch_can_also_express():
     x = normal(2, 8, 6, 6)
     same = F.max_pool2d(F.pad(x, (0, 1, 0, 1), value=-np.inf), 3, 2)

@@ -68,6 +68,17 @@ def test_a_bad_index_is_an_error():
         torch.ops.aten.max_pool2d_with_indices_backward(dy, x, *window, torch.tensor([[[[2**40]]]]))
 
 
+def test_misaligned_tensors():
+    x = normal(1, 2, 4, 4, dtype=torch.float32)
+    moved = torch.frombuffer(bytearray(b"?" + x.numpy().tobytes()), dtype=x.dtype, offset=1)
+    moved, expected = moved.view(x.shape), F.max_pool2d(x, 2)
+    assert moved.data_ptr() % 4
+    with enabled() as runs:
+        assert torch.equal(F.max_pool2d(moved, 2), expected)
+        assert torch.equal(poolkit.torch.max_pool(moved, 2, layout="NCHW"), expected)
+    assert runs == {"max_pool": 2}
+
+
 def test_an_allocation_fails_as_in_stock():
     x = torch.zeros(1).expand(2**20, 2**20, 2**10, 2)
     with enabled(), pytest.raises(RuntimeError, match="can't allocate memory"):
