@@ -12,7 +12,7 @@ endif()
 
 # compare.py loads these with ctypes.
 add_library(bench_stream MODULE stream.cc)
-target_link_libraries(bench_stream PRIVATE poolkit_warnings)
+target_link_libraries(bench_stream PRIVATE poolkit poolkit_warnings)
 
 find_path(POOLKIT_ONEDNN_INCLUDE oneapi/dnnl/dnnl.hpp HINTS ${PROJECT_SOURCE_DIR}/build/onednn/include)
 find_library(POOLKIT_ONEDNN_LIBRARY dnnl HINTS ${PROJECT_SOURCE_DIR}/build/onednn/lib)

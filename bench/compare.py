@@ -1,4 +1,4 @@
-"""Times poolkit, its peers and a streaming pass on one thread, and prints Markdown tables.
+"""Times poolkit, its peers and a streaming pass, and prints Markdown tables.
 
 docs/performance.md describes the method.
 """
@@ -18,11 +18,12 @@ from box_cases import BoxCase
 from cases import Case
 from graph_cases import GraphCase
 from layer_cases import LayerCase
-from tables import TABLES, Samples, Table, print_table, table_of
+from tables import TABLES, Lead, Samples, Table, print_table, table_of
 
 PEERS = {
     "oneDNN": "onednn",
     "PyTorch": "pytorch",
+    "torch.compile": "torch_compile",
     "ONNX Runtime": "onnx_runtime",
     "JAX": "xla",
     "torchvision": "torchvision",
@@ -52,7 +53,7 @@ def load_peers(names: set[str]) -> dict[str, Any]:
 
 def report(
     table: Table, waiting: list[Case | GraphCase], loaded: dict[str, Any], rounds: int
-) -> None:
+) -> list[Lead]:
     peers = {name: loaded[name] for name in table.peers if name in loaded}
 
     def rows() -> Iterator[tuple[Case | GraphCase, Samples]]:
@@ -60,7 +61,7 @@ def report(
             case = waiting.pop(0)  # So that its arrays are freed.
             yield case, timing.measure(case, peers, table.stream, rounds)
 
-    print_table(table, list(peers), rows())
+    return print_table(table, list(peers), rows())
 
 
 def main() -> None:
@@ -70,6 +71,8 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--peers", nargs="*", choices=PEERS.values(), default=PEERS.values())
     parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
+    parser.add_argument("--threads", type=int, default=1, choices=range(1, 257), metavar="N")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first table's leads")
     arguments = parser.parse_args()
     selected: dict[str, list[Case | GraphCase]] = {}
     for case in load_cases(arguments.workloads, arguments.only):
@@ -77,17 +80,21 @@ def main() -> None:
             selected.setdefault(key, []).append(case)
     if not selected:
         parser.error(f"no case matches {arguments.only!r}")
-    timing.prepare_process()  # Before the peers start their threads.
+    timing.prepare_process(arguments.threads)  # Before the peers start their threads.
     peers = load_peers(
         {name for key in selected for name in TABLES[key].peers if PEERS[name] in arguments.peers}
     )
 
     versions = [f"{name} {peer.version()}" for name, peer in peers.items() if name != "float32"]
-    machine = f"poolkit {poolkit.__version__} on one core of {timing.processor_name()}"
+    cores = "one core" if arguments.threads == 1 else f"{arguments.threads} cores"
+    machine = f"poolkit {poolkit.__version__} on {cores} of {timing.processor_name()}"
     print(f"{machine}; {', '.join(versions) or 'no other library'}.")
     print(f"Milliseconds, the median of {arguments.rounds} alternating rounds.")
     for key, waiting in selected.items():
-        report(TABLES[key], waiting, peers, arguments.rounds)
+        leads = report(TABLES[key], waiting, peers, arguments.rounds)
+        if arguments.chart and key == next(iter(selected)):
+            title = f"{TABLES[key].title} on {cores}"
+            importlib.import_module("chart").draw(leads, title, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from cases import Case
 from graph_cases import GraphCase
 
 Samples = dict[str, list[float]]
+
+
+class Lead(NamedTuple):
+    """The first ratio of a table's row."""
+
+    case: str
+    channels_last: bool
+    ratio: float
 
 
 @dataclass(frozen=True)
@@ -41,8 +50,8 @@ def _lead_over_all(peers: tuple[str, ...]) -> Ratio:
     return Ratio("Best peer ÷ poolkit", peers)
 
 
-_GENERAL = ("oneDNN", "PyTorch", "ONNX Runtime", "JAX")
-_QUANTIZED = ("XNNPACK", *_GENERAL)
+_QUANTIZED = ("XNNPACK", "oneDNN", "PyTorch", "ONNX Runtime", "JAX")
+_GENERAL = ("oneDNN", "XNNPACK", "PyTorch", "torch.compile", "ONNX Runtime", "JAX")
 _DETECTION = ("torchvision", "ONNX Runtime")
 _RUNTIMES = ("ONNX Runtime", "TensorFlow")
 _LAG = Ratio("poolkit ÷ stream", ("poolkit",), over="stream")
@@ -88,18 +97,19 @@ def _ratio_cells(ratios: Iterable[float], form: str) -> list[str]:
 
 def print_table(
     table: Table, peers: list[str], rows: Iterable[tuple[Case | GraphCase, Samples]]
-) -> None:
+) -> list[Lead]:
     """Prints each row as it is measured. `peers` are those of the table's that take part."""
     columns = ["poolkit", *["stream"] * table.stream, *peers]
     print(f"\n### {table.title}\n")
     _print_row("Case", "Layout", *columns, *(ratio.heading for ratio in table.ratios))
     print("|---|---|" + "--:|" * (len(columns) + len(table.ratios)))
-    ratios, spreads = [], []
+    ratios, spreads, leads = [], [], []
     for case, samples in rows:
         times = {name: statistics.median(values) for name, values in samples.items()}
         low, _, high = statistics.quantiles(samples["poolkit"])
         spreads.append((high - low) / times["poolkit"])
         ratios.append([ratio.of(times) for ratio in table.ratios])
+        leads.append(Lead(case.name, case.layout.endswith("C"), ratios[-1][0]))
         cells = [_milliseconds(times[name]) if name in times else "" for name in columns]
         _print_row(case.name, case.layout, *cells, *_ratio_cells(ratios[-1], "{:.2f}"))
     means = _ratio_cells(np.exp(np.log(ratios).mean(axis=0)), "**{:.2f}**")
@@ -108,3 +118,4 @@ def print_table(
         f"\nThe interquartile range of poolkit's rounds is {statistics.median(spreads):.0%} of the "
         f"median in the typical case, and {max(spreads):.0%} in the worst."
     )
+    return leads

@@ -5,7 +5,7 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,22 @@ from cases import BUILD, Case, Route
 from graph_cases import GraphCase
 
 SAMPLE_SECONDS = 0.02
+# A route whose calls are this long gets only so many rounds.
+LONG_SECONDS, FEW_ROUNDS = 0.2, 3
 
 
-def prepare_process() -> None:
-    """One processor, and an allocator that keeps freed memory, so that no peer pays page faults."""
-    os.environ["OMP_NUM_THREADS"] = "1"
+def prepare_process(threads: int = 1) -> None:
+    """A processor for each thread, and an allocator that spares every contender page faults.
+
+    The peers ask poolkit how many threads to use.
+    """
+    processors = sorted(os.sched_getaffinity(0))
+    if threads > len(processors):
+        raise SystemExit(f"{threads} threads were asked for, but only {len(processors)} can run")
+    os.environ["OMP_NUM_THREADS"] = str(threads)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # Or its notes land between a table's rows.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    poolkit.set_num_threads(1)
+    os.sched_setaffinity(0, processors[-threads:])
+    poolkit.set_num_threads(threads)
     m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
     mallopt = ctypes.CDLL(None).mallopt
     for option, value in ((m_trim_threshold, 2**31 - 1), (m_mmap_max, 0), (m_arena_max, 1)):
@@ -45,8 +53,20 @@ def stream_route(case: Case) -> Route:
     return case.route(lambda: stream_pass(*arguments))
 
 
+def _wait_for_idle_threads() -> None:
+    """A library's threads spin for a while after its call, on the next contender's processors."""
+    pause = 0.002
+    for _ in range(500):
+        before = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - before < pause / 4:
+            return
+
+
 def sample(run: Callable[[], object]) -> float:
     """Seconds per call, after one call to warm the cache unless a call is long anyway."""
+    if len(os.sched_getaffinity(0)) > 1:
+        _wait_for_idle_threads()
     start = time.perf_counter()
     run()
     if (first := time.perf_counter() - start) > 2 * SAMPLE_SECONDS:
@@ -56,6 +76,12 @@ def sample(run: Callable[[], object]) -> float:
         run()
         calls += 1
     return elapsed / calls
+
+
+def medians(runs: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Seconds per call of each, in alternating rounds."""
+    turns = [[sample(run) for run in runs] for _ in range(rounds)]
+    return [statistics.median(samples) for samples in zip(*turns, strict=True)]
 
 
 def measure(
@@ -80,6 +106,7 @@ def measure(
     ]
     for _ in range(rounds):
         for _, route, samples in timed:
-            samples.append(sample(route.run))
+            if len(samples) < FEW_ROUNDS or min(samples) < LONG_SECONDS:
+                samples.append(sample(route.run))
     timed.sort(key=lambda entry: statistics.median(entry[2]), reverse=True)
     return {name: samples for name, _, samples in timed}

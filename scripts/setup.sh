@@ -2,7 +2,7 @@
 # Installs what is missing for the named purposes, and says so. System packages come from apt,
 # Python ones go into build/venv.
 #
-#   scripts/setup.sh build [nvcc] [demo] [test] [lint] [frameworks] [onednn] [xnnpack]
+#   scripts/setup.sh build [nvcc] [demo] [test] [lint] [frameworks] [onednn] [xnnpack] [chart]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -77,7 +77,7 @@ for purpose in "$@"; do
       install_system git clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev
       install_python lint
       ;;
-    demo | test | frameworks) install_python "$purpose" ;;
+    demo | test | frameworks | chart) install_python "$purpose" ;;
     nvcc) install_nvcc ;;
     onednn) install_onednn ;;
     xnnpack) install_python xnnpack || echo "setup: the benchmark will leave XNNPACK out" ;;

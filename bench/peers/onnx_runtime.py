@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
+import poolkit
 from box_cases import BoxCase
 from cases import Array, Route
 from graph_cases import PeaksCase
@@ -35,7 +36,7 @@ def _session(nodes: list[Any], inputs: dict[str, Array], output: Any, level: Any
     opsets = [onnx.helper.make_opsetid("", 18), onnx.helper.make_opsetid(_OWN_OPS, 1)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=9)
     options = ort.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = poolkit.get_num_threads(), 1
     options.graph_optimization_level = level
     return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 

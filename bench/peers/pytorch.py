@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
+import poolkit
 from cases import Array, Route
 from layer_cases import LayerCase
 
-torch.set_num_threads(1)
+torch.set_num_threads(poolkit.get_num_threads())
 torch.set_grad_enabled(False)
 
 
@@ -18,7 +19,7 @@ def version() -> str:
     return str(torch.__version__)
 
 
-def _allocating(case: LayerCase, run: Callable[[], Any]) -> Route:
+def allocating(case: LayerCase, run: Callable[[], Any]) -> Route:
     def result() -> Any:
         y = run()
         array = (y.int_repr() if y.is_quantized else y).numpy()
@@ -27,11 +28,19 @@ def _allocating(case: LayerCase, run: Callable[[], Any]) -> Route:
     return Route(run, result)
 
 
-def _tensor(case: LayerCase, array: Array) -> Any:
+def tensor_of(case: LayerCase, array: Array) -> Any:
     """One-dimensional pools become two-dimensional ones, which alone have a channels-last path."""
     if case.rank == 1:
         array = array.reshape(np.insert(array.shape, case.layout.index("W"), 1))
     return torch.from_numpy(case.channels_first(array))
+
+
+def pool_of(case: LayerCase) -> tuple[str, tuple[list[int], ...]]:
+    """The ATen op's name, and its window, strides and padding for `tensor_of`."""
+    name = f"{'avg' if case.averages else 'max'}_pool{max(case.rank, 2)}d"
+    if case.rank == 1:
+        return name, ([1, *case.window], [1, *case.strides], [0, *case.padding])
+    return name, (case.window, case.strides, case.padding)
 
 
 def _rearrangements(case: LayerCase) -> list[Route]:
@@ -41,8 +50,8 @@ def _rearrangements(case: LayerCase) -> list[Route]:
     found = [case.route(lambda: target.copy_(source))]
     if case.mode == "CRD":
         shuffle = torch.pixel_shuffle if case.op == "depth_to_space" else torch.pixel_unshuffle
-        x = _tensor(case, case.x)
-        found.append(_allocating(case, lambda: shuffle(x, case.block)))
+        x = tensor_of(case, case.x)
+        found.append(allocating(case, lambda: shuffle(x, case.block)))
     return found
 
 
@@ -50,7 +59,7 @@ def _adaptive_pools(case: LayerCase) -> list[Route]:
     pool = getattr(torch.nn.functional, f"{case.op}{case.rank}d")
     x = torch.from_numpy(case.channels_first(case.x))
     size = case.spatial(case.out.shape)
-    return [_allocating(case, lambda: pool(x, size))]
+    return [allocating(case, lambda: pool(x, size))]
 
 
 def _quantized_pools(case: LayerCase) -> list[Route]:
@@ -59,19 +68,15 @@ def _quantized_pools(case: LayerCase) -> list[Route]:
         return []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        x = torch._make_per_tensor_quantized_tensor(_tensor(case, case.x), 1.0, 0)
+        x = torch._make_per_tensor_quantized_tensor(tensor_of(case, case.x), 1.0, 0)
     window = (case.window, case.strides, case.padding)
-    return [_allocating(case, lambda: torch.quantized_max_pool2d(x, *window))]
+    return [allocating(case, lambda: torch.quantized_max_pool2d(x, *window))]
 
 
 def _pools(case: LayerCase) -> list[Route]:
-    x, out = _tensor(case, case.x), _tensor(case, case.out)
-    dy = _tensor(case, case.dy) if case.backward else None
-    plain = (case.window, case.strides, case.padding)
-    window = (
-        ([1, *case.window], [1, *case.strides], [0, *case.padding]) if case.rank == 1 else plain
-    )
-    name = f"{'avg' if case.averages else 'max'}_pool{max(case.rank, 2)}d"
+    x, out = tensor_of(case, case.x), tensor_of(case, case.out)
+    dy = tensor_of(case, case.dy) if case.backward else None
+    name, window = pool_of(case)
 
     if case.averages:
         arguments = (*window, False, False, None)
@@ -91,7 +96,8 @@ def _pools(case: LayerCase) -> list[Route]:
     if case.rank == 1:
         # The one-dimensional op has a path of its own, without indices.
         signal = torch.from_numpy(case.channels_first(case.x))
-        found.append(_allocating(case, lambda: torch.max_pool1d(signal, *plain)))
+        plain = (case.window, case.strides, case.padding)
+        found.append(allocating(case, lambda: torch.max_pool1d(signal, *plain)))
     return found
 
 

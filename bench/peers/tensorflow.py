@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+import poolkit
 from box_cases import BoxCase
 from cases import Array, Route
 from graph_cases import GraphCase, PeaksCase, TinyPoolCase
 
-tf.config.threading.set_intra_op_parallelism_threads(1)
+tf.config.threading.set_intra_op_parallelism_threads(poolkit.get_num_threads())
 tf.config.threading.set_inter_op_parallelism_threads(1)
 
 

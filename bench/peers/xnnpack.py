@@ -1,74 +1,100 @@
-"""XNNPACK's uint8 max pooling, through a one-op model in LiteRT, which ships a current build."""
+"""XNNPACK's pools and rearrangements, through one-op models in LiteRT, which has a current build."""
 
 from importlib import metadata
 from typing import Any
 
 import flatbuffers
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
-from cases import Route
+import poolkit
+from cases import Array, Route
 from layer_cases import LayerCase
+
+_OPS, _OPTIONS = schema.BuiltinOperator, schema.BuiltinOptions
 
 
 def version() -> str:
     return f"of LiteRT {metadata.version('ai-edge-litert')}"
 
 
-def _model(case: LayerCase, shapes: list[list[int]]) -> bytes:
-    quantization = schema.QuantizationParametersT(scale=[1.0], zeroPoint=[0])
-    tensors = [
-        schema.TensorT(shape=shape, type=schema.TensorType.UINT8, quantization=quantization)
-        for shape in shapes
-    ]
-    options = schema.Pool2DOptionsT(
-        padding=schema.Padding.SAME if any(case.padding) else schema.Padding.VALID,
-        filterHeight=case.window[0],
-        filterWidth=case.window[1],
-        strideH=case.strides[0],
-        strideW=case.strides[1],
-    )
-    pool = schema.OperatorT(
-        inputs=[0],
-        outputs=[1],
-        builtinOptionsType=schema.BuiltinOptions.Pool2DOptions,
-        builtinOptions=options,
-    )
-    code = schema.BuiltinOperator.MAX_POOL_2D
+def _model(code: int, x: Array, shape: Any, constant: Any = None, **options: Any) -> bytes:
+    """`constant` is the op's second input, if it has one."""
+    kind: dict[str, Any] = {"type": schema.TensorType.FLOAT32}
+    if x.dtype == np.uint8:
+        quantization = schema.QuantizationParametersT(scale=[1.0], zeroPoint=[0])
+        kind = {"type": schema.TensorType.UINT8, "quantization": quantization}
+    tensors = [schema.TensorT(shape=list(extents), **kind) for extents in (x.shape, shape)]
+    buffers, inputs = [schema.BufferT()], [0]
+    if constant is not None:
+        buffers.append(schema.BufferT(data=np.array(constant, np.int32).view(np.uint8)))
+        tensors.append(schema.TensorT([len(constant)], schema.TensorType.INT32, buffer=1))
+        inputs.append(2)
+    op = schema.OperatorT(inputs=inputs, outputs=[1], **options)
     model = schema.ModelT(
         version=3,
         operatorCodes=[schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)],
-        subgraphs=[schema.SubGraphT(tensors=tensors, inputs=[0], outputs=[1], operators=[pool])],
-        buffers=[schema.BufferT()],
+        subgraphs=[schema.SubGraphT(tensors=tensors, inputs=[0], outputs=[1], operators=[op])],
+        buffers=buffers,
     )
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
 
 
-def _is_valid_or_same(case: LayerCase) -> bool:
-    """These are the only paddings that the model format has."""
-    return not any(case.padding) or all(
-        stride == 1 and 2 * padding + 1 == window
-        for window, stride, padding in zip(case.window, case.strides, case.padding, strict=True)
-    )
-
-
-def routes(case: LayerCase) -> list[Route]:
-    if case.op != "max_pool" or case.rank != 2 or not _is_valid_or_same(case):
-        return []
-    # XNNPACK is channels-last, so channels-first planes become pictures of one channel.
-    shapes = [
-        list(shape) if case.channels_last else [shape[0] * shape[1], *shape[2:], 1]
-        for shape in (case.x.shape, case.out.shape)
-    ]
-    interpreter = Interpreter(model_content=_model(case, shapes), num_threads=1)
+def _routes(case: LayerCase, model: bytes, x: Array, mirrored: tuple[int, ...] = ()) -> list[Route]:
+    interpreter = Interpreter(model_content=model, num_threads=poolkit.get_num_threads())
     interpreter.allocate_tensors()
     if all(op["op_name"] != "DELEGATE" for op in interpreter._get_ops_details()):
         raise SystemExit(f"LiteRT did not hand this to XNNPACK: {case.problem}")
-    interpreter.set_tensor(0, case.x.reshape(shapes[0]))
+    interpreter.set_tensor(0, np.ascontiguousarray(np.flip(x, mirrored)))
 
     def result() -> Any:
-        return interpreter.get_tensor(1).reshape(case.out.shape)
+        return np.flip(interpreter.get_tensor(1), mirrored).reshape(case.out.shape)
 
     return [Route(interpreter.invoke, result)]
+
+
+def _as_pictures(case: LayerCase, array: Array) -> Array:
+    """XNNPACK is channels-last, so channels-first planes become pictures of one channel."""
+    plane = [1, *case.spatial(array.shape)][-2:]
+    return array.reshape(-1, *plane, array.shape[-1] if case.channels_last else 1)
+
+
+def _pool(case: LayerCase) -> list[Route]:
+    """The format's "same" puts an odd cell of padding last, so the pictures go in mirrored."""
+    x, y = _as_pictures(case, case.x), _as_pictures(case, case.out)
+    window, strides, padding = (
+        [unit, *values][-2:]
+        for unit, values in ((1, case.window), (1, case.strides), (0, case.padding))
+    )
+    for axis in range(2 * any(padding)):
+        cells, outputs = x.shape[1 + axis], y.shape[1 + axis]
+        needed = max((outputs - 1) * strides[axis] + window[axis] - cells, 0)
+        if outputs != -(-cells // strides[axis]) or padding[axis] != needed - needed // 2:
+            return []
+    options = schema.Pool2DOptionsT(
+        padding=schema.Padding.SAME if any(padding) else schema.Padding.VALID,
+        filterHeight=window[0],
+        filterWidth=window[1],
+        strideH=strides[0],
+        strideW=strides[1],
+    )
+    code = _OPS.AVERAGE_POOL_2D if case.averages else _OPS.MAX_POOL_2D
+    model = _model(
+        code, x, y.shape, builtinOptionsType=_OPTIONS.Pool2DOptions, builtinOptions=options
+    )
+    return _routes(case, model, x, (1, 2) if any(padding) else ())
+
+
+def _rearrangement(case: LayerCase) -> list[Route]:
+    shape, order = case.permutation()
+    x = case.x.reshape(shape)
+    return _routes(case, _model(_OPS.TRANSPOSE, x, x.transpose(order).shape, order), x)
+
+
+def routes(case: LayerCase) -> list[Route]:
+    if case.block:
+        return _rearrangement(case)
+    return _pool(case) if case.window and case.rank <= 2 and not case.backward else []
