@@ -11,7 +11,7 @@ namespace {
 
 TEST(Stats, CountsTheAcceptedRunsOfEachOp) {
   TestTensor x(DType::float32, {4}, {1, 2, 3, 4});
-  TestTensor empty(DType::float32, {0, 4}, {});
+  TestTensor empty(DType::float32, {0, 4}, Values{});
   const uint64_t maxima = run_count(Op::max_pool);
   const uint64_t averages = run_count(Op::avg_pool);
   EXPECT_TRUE(max_pool(x, {"W", {2}}).ok());
