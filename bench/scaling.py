@@ -97,7 +97,9 @@ def two_threads(rounds: int) -> Ratios:
 
     for case in (LayerCase(*layer) for layer in layers()):
         runs = run_of(case), timing.stream_route(case).run
-        times = timing.medians([partial(on, count, run) for run in runs for count in (1, 2)], rounds)
+        times = timing.medians(
+            [partial(on, count, run) for run in runs for count in (1, 2)], rounds
+        )
         if times[0] > 1e-3:
             yield label(case), times[0] / times[1] / min(times[2] / times[3], 1.7)
 

@@ -89,7 +89,9 @@ def main() -> None:
             lags[case.op].append((lag(case, arguments.rounds), case.problem))
 
     print(f"\n### Random problems from seed {arguments.seed}, as poolkit ÷ stream\n")
-    print("| Op | Problems | Geometric mean | Nine in ten are within | Worst |\n|---|--:|--:|--:|--:|")
+    print(
+        "| Op | Problems | Geometric mean | Nine in ten are within | Worst |\n|---|--:|--:|--:|--:|"
+    )
     for op in filter(lags.__contains__, DTYPES):
         ratios = sorted(ratio for ratio, _ in lags[op])
         figures = statistics.geometric_mean(ratios), ratios[len(ratios) * 9 // 10], ratios[-1]
