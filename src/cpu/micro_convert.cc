@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/types.h"
+#include "cpu/lookahead.h"
 #include "cpu/micro.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -38,6 +39,7 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
   const int64_t width = std::min(kWidth, lanes.count);
   const int64_t last = lanes.count - width;
 
+  Pacer pacer;
   Cursor planes(call.nest, 2);
   do {
     Offsets at = planes.at();
@@ -58,12 +60,17 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
         }
       };
 
+      pacer.advance(3);
       if constexpr (kBroadcasts) {
         const auto v = hn::Set(d, hn::GetLane(load(Single<Lane>(), from)));
-        for (int64_t lane = 0; lane < last; lane += kWidth) store(d, v, to + lane);
+        for (int64_t lane = 0; lane < last; lane += kWidth) {
+          pacer.advance(1);
+          store(d, v, to + lane);
+        }
         store_some(d, v, to + last, width, 1);
       } else {
         for (int64_t lane = 0; lane < last; lane += kWidth) {
+          pacer.advance(3);
           store(d, divided(load(d, from + lane * source_step), lane), to + lane * target_step);
         }
         store_some(d, divided(load_some(d, from + last * source_step, width, end), last),

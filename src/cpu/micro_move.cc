@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu/lookahead.h"
 #include "cpu/micro.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -52,17 +53,25 @@ HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
 }
 
 template <class Move>
-HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, const Move& move) {
+HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, Pacer& pacer, const Move& move) {
   const bool gathers = !call.source_offsets.empty();
   const std::span<const int64_t> offsets = gathers ? call.source_offsets : call.target_offsets;
-  if (offsets.empty()) return for_each_move<0>(call, move);
+  const int64_t work = 2 * std::ssize(offsets);
+  if (offsets.empty()) {
+    return for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+      pacer.advance(2);
+      move(from, to);
+    });
+  }
   if (gathers) {
-    return for_each_move<0>(call, [=](const std::byte* from, std::byte* to) HWY_ATTR {
+    return for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+      pacer.advance(work);
 #pragma GCC unroll 4
       for (const int64_t offset : offsets) move(from + offset, std::exchange(to, to + bytes));
     });
   }
-  for_each_move<0>(call, [=](const std::byte* from, std::byte* to) HWY_ATTR {
+  for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+    pacer.advance(work);
 #pragma GCC unroll 4
     for (const int64_t offset : offsets) move(std::exchange(from, from + bytes), to + offset);
   });
@@ -75,15 +84,19 @@ HWY_NOINLINE void move_runs_by(const MoveCall& call) {
   if constexpr (kPiece > 1) {
     if (last < 0) return move_runs_by<kPiece / 2>(call);
   }
+  Pacer pacer;
   if (last == 0) {
-    return move_elements(call, kPiece, [](const std::byte* from, std::byte* to) HWY_ATTR {
+    return move_elements(call, kPiece, pacer, [](const std::byte* from, std::byte* to) HWY_ATTR {
       move_piece<kPiece>(from, to);
     });
   }
-  move_elements(call, call.element_bytes, [last](const std::byte* from, std::byte* to) HWY_ATTR {
+  move_elements(call, call.element_bytes, pacer, [last, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
     move_piece<kPiece>(from, to);
     if constexpr (kPiece == 64) {
-      for (int64_t i = kPiece; i < last; i += kPiece) move_piece<kPiece>(from + i, to + i);
+      for (int64_t i = kPiece; i < last; i += kPiece) {
+        pacer.advance(2);
+        move_piece<kPiece>(from + i, to + i);
+      }
     }
     move_piece<kPiece>(from + last, to + last);
   });
@@ -102,9 +115,11 @@ HWY_NOINLINE void zip_rows(const MoveCall& call) {
   std::array<int64_t, kWays> planes{};
   std::copy_n((kZips ? call.source_offsets : call.target_offsets).begin(), kWays, planes.begin());
 
-  for_each_move<1>(call, [=](const std::byte* from, std::byte* to) HWY_ATTR {
+  Pacer pacer;
+  for_each_move<1>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
     const D d;
     for (int64_t at = 0;; at = std::min(at + kBytes, last)) {
+      pacer.advance(2 * kWays);
       hn::Vec<D> v[kWays];
       if constexpr (kLanes<D> == 1) {
         for (int i = 0; i < kWays; ++i) {
@@ -155,9 +170,11 @@ struct Transpose {
     const int64_t* targets = call.target_offsets.data();
     const int64_t last_source = std::ssize(call.source_offsets) - kSide;
     const int64_t last_target = std::ssize(call.target_offsets) - kSide;
-    for_each_move<0>(call, [=](const std::byte* from, std::byte* to) HWY_ATTR {
+    Pacer pacer;
+    for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
       for (int64_t t = 0;; t = std::min(t + kSide, last_target)) {
         for (int64_t s = 0;; s = std::min(s + kSide, last_source)) {
+          pacer.advance(2 * kSide);
           hn::Vec<D> rows[kSide];
           for (int64_t i = 0; i < kSide; ++i) {
             rows[i] = load_raw(D(), from + sources[s + i] + t * sizeof(T));

@@ -34,7 +34,7 @@ class WinnerKernel {
  public:
   static HWY_NOINLINE void run(const WinnerCall& call) {
     const Groups sweep(call.nest);
-    sweep.run(call.source, sizeof(T), WinnerKernel(call, sweep));
+    sweep.run(call.taps.count * (kLoads + 1) + 3, WinnerKernel(call, sweep));
   }
 
   HWY_INLINE void operator()(const Offsets& at, bool /*whole*/) const {

@@ -127,9 +127,20 @@ void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byt
 }
 
 Status PermuteProgram::run(const void* source, void* target, Executor& executor) const {
-  return for_each_tile(tiling(), {cycles_}, executor, [&](const Box& box, std::byte*) {
-    move_tile(box, static_cast<const std::byte*>(source), static_cast<std::byte*>(target));
-  });
+  const int rank = problem_.rank;
+  const auto* from = static_cast<const std::byte*>(source);
+  auto* to = static_cast<std::byte*>(target);
+  const auto foresee = [&](const Box& box, Footprint& footprint) {
+    const auto add = [&](const std::byte* tensor, const Index& step) {
+      footprint.add(tensor + dot(rank, box.begin, step) + box.begin[rank], rank, box.count, step, 1,
+                    box.count[rank]);
+    };
+    add(from, problem_.source_step);
+    add(to, problem_.target_step);
+  };
+  return for_each_tile(tiling(), {cycles_}, executor,
+                       2 * static_cast<double>(volume(rank + 1, extent_)), foresee,
+                       [&](const Box& box, std::byte*) { move_tile(box, from, to); });
 }
 
 void PermuteProgram::run_on_this_thread(const std::byte* source, std::byte* target) const {

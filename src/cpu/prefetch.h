@@ -2,22 +2,12 @@
 
 #include <cstdint>
 
-#include "core/arithmetic.h"
 #include "core/memory.h"
 
 namespace poolkit::cpu {
 
 /// About what memory delivers in the time that it takes to answer.
 inline constexpr int64_t kPrefetchDistance = 4096;
-
-/// A kernel that hops between short rows makes one stream of memory that hardware does not
-/// recognize. This is how many lines keep up with it if it advances by `bytes`, or 0 if it needs no
-/// help. Scratch and small tensors, by `bytes_left` in the source, are in the cache.
-inline int64_t lines_to_keep_up(int64_t bytes, int64_t bytes_left) {
-  constexpr int64_t kCachedBytes = 1 << 18;
-  if (bytes_left < kCachedBytes || bytes <= 0 || bytes > 2 * kPrefetchDistance) return 0;
-  return ceil_divide<int64_t>(bytes, kCacheLine);
-}
 
 /// Asks for memory ahead of its use. A prefetch is only a hint and cannot fault, so it may run past
 /// a tensor's end; the address is kept as an integer because a pointer may not.

@@ -20,8 +20,8 @@
 
 #include <algorithm>
 
+#include "cpu/lookahead.h"
 #include "cpu/micro.h"
-#include "cpu/prefetch.h"
 #include "cpu/simd-inl.h"
 #include "cpu/sweep-inl.h"
 
@@ -59,7 +59,7 @@ class TapKernel {
  public:
   static HWY_NOINLINE void run(const ReduceCall& call) {
     const Sweep<kLanes<D>, kGroup> sweep(call.nest);
-    sweep.run(call.source, sizeof(In), TapKernel(call, sweep));
+    sweep.run(call.taps.count * kLoads + 2, TapKernel(call, sweep));
   }
 
   HWY_INLINE void operator()(const Offsets& at, bool whole) const {
@@ -157,6 +157,8 @@ class RunKernel {
     const int64_t* const offsets_end = offsets + call.taps.count;
     const int64_t last = call.nest.lanes().count - kLength;
     const Loop rows = call.nest.rows();
+    const int64_t work = kGroup * (call.taps.count + 2);
+    Pacer pacer;
     Cursor planes(call.nest, 2);
     do {
       const In* source = call.source.as<const In>() + planes.at().source;
@@ -165,6 +167,7 @@ class RunKernel {
         const In* const from = source + row * rows.step.source;
         Out* const to = target + row * rows.step.target;
         for (int64_t lane = 0;; lane = std::min(lane + kLength, last)) {
+          pacer.advance(work);
           decltype(reduce.start(V())) state[kGroup];
           for (int g = 0; g < kGroup; ++g)
             state[g] = reduce.start(load(d, from + lane + *offsets + g * kLanes<D>));
@@ -204,12 +207,6 @@ HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
   T* const targets = call.target.as<T>();
   const int64_t last = call.nest.lanes().count - kLanes<D>;
   const Loop rows = call.nest.rows();
-  // Rows that skip much of the source, or are shorter than a line, would ask for too many lines.
-  const int64_t row_bytes = rows.step.source * int64_t{sizeof(T)};
-  const bool prefetches =
-      row_bytes >= int64_t{kCacheLine} && rows.step.source <= 4 * kStep * call.nest.lanes().count;
-  const int64_t lines =
-      prefetches ? lines_to_keep_up(row_bytes, call.source.end - call.source.data) : 0;
   const auto reduce_vector = [&](int64_t cell, T* to) HWY_ATTR {
     decltype(reduce.start(hn::Zero(d))) state[kStep];
     for (int i = 0; i < kStep; ++i)
@@ -224,16 +221,23 @@ HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
     store(d, result[0], to);
   };
 
+  constexpr int64_t kStretch = 4 * kLanes<D>;
+  const int64_t work = count * kStep + 2;
+  const int64_t stretches_end = last / kStretch * kStretch;
+  const int64_t rest_work = work * (ceil_divide(last - stretches_end, kLanes<D>) + 1);
+  Pacer pacer;
   Cursor planes(call.nest, 2);
   do {
     int64_t cell = planes.at().source;
     int64_t target = planes.at().target;
     for (int64_t left = rows.count; left > 0; --left) {
-      Prefetcher(taps[count - 1] + cell, kPrefetchDistance).fetch_lines(lines);
       T* const to = targets + target;
-      for (int64_t lane = 0; lane < last; lane += kLanes<D>)
+      for (int64_t lane = 0; lane < last; lane += kLanes<D>) {
+        if (lane % kStretch == kStretch - kLanes<D>) pacer.advance(4 * work);
         reduce_vector(cell + lane * kStep, to + lane);
+      }
       reduce_vector(cell + last * kStep, to + last);
+      pacer.advance(rest_work);
       cell += rows.step.source;
       target += rows.step.target;
     }
@@ -320,7 +324,7 @@ HWY_INLINE hn::TFromD<D> across_lanes(const Reduce& reduce, D /*d*/, hn::Vec<D> 
 /// One window, with vectors along its spans. A sum comes in double precision.
 template <class Reduce, class In>
 HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, const Taps& taps,
-                           int64_t length) {
+                           int64_t length, Pacer& pacer) {
   using D = Full<Work<In>>;
   constexpr int64_t kWidth = kLanes<D>;
   // A sum moves to double precision before its lanes have taken about this many terms.
@@ -340,6 +344,7 @@ HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, 
     const In* const last = next + (length - tail);
     do {
       for (; last - next >= 4 * kWidth && terms < kBlock; next += 4 * kWidth, ++terms) {
+        pacer.advance(4);
         auto four = reduce.start(load(d, next));
         for (int i = 1; i < 4; ++i) reduce.add(four, load(d, next + i * kWidth));
         reduce.add(state, reduce.finish(four));
@@ -375,11 +380,14 @@ HWY_NOINLINE void run_spans(const ReduceCall& call, int64_t length) {
   Out* target = call.target.as<Out>();
   [[maybe_unused]] const double divisor = call.divisor;
   const Loop lanes = call.nest.lanes();
+  const int64_t work = 4 + 2 * call.taps.count;
+  Pacer pacer;
   Cursor rows(call.nest, 1);
   do {
     for (int64_t lane = 0; lane < lanes.count; ++lane) {
       const Offsets at = rows.at() + lanes.step * lane;
-      auto result = reduce_one(reduce, source + at.source, end, call.taps, length);
+      pacer.advance(work);
+      auto result = reduce_one(reduce, source + at.source, end, call.taps, length, pacer);
       if constexpr (Reduce::kSums) result /= divisor;
       store(d, hn::Set(d, static_cast<Work<In>>(result)), target + at.target);
     }

@@ -12,9 +12,9 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "cpu/lookahead.h"
 #include "cpu/micro.h"
 #include "cpu/nest.h"
-#include "cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
@@ -69,10 +69,10 @@ class Sweep {
   }
 
   /// Calls `body(offsets, whole)` at the start of each group, in order. `whole` says that it may
-  /// store whole vectors in the target.
+  /// store whole vectors in the target. `work` is the loads and stores of each of its vectors.
   template <class Body>
-  HWY_INLINE void run(const Place& source, int64_t element_bytes, const Body& body) const {
-    const int64_t lines = kWidth == 1 ? 0 : lines_to_prefetch(source, element_bytes);
+  HWY_INLINE void run(int64_t work, const Body& body) const {
+    Pacer pacer;
     const int64_t last_row = rows_.count - rows_per_group_;
     const int64_t last_lane = std::max<int64_t>(lanes_.count - lanes_per_group_, 0);
     const int64_t whole_rows = rows_with_whole_stores();
@@ -80,9 +80,8 @@ class Sweep {
     do {
       for (int64_t row = 0;; row = std::min(row + rows_per_group_, last_row)) {
         const Offsets start = planes.at() + rows_.step * row;
-        Prefetcher ahead(source.data + start.source * element_bytes, kPrefetchDistance);
         for (int64_t lane = 0;; lane = std::min(lane + lanes_per_group_, last_lane)) {
-          ahead.fetch_lines(lines);
+          pacer.advance(kGroup * work);
           body(start + lanes_.step * lane, kWidth == 1 || row < whole_rows);
           if (lane == last_lane) break;
         }
@@ -99,16 +98,6 @@ class Sweep {
     if (kWidth == 1 || (lanes_.count >= kWidth && lanes_.step.target == 1)) return rows_.count;
     if (lanes_.step.target != 1 || rows_.step.target != lanes_.count) return 0;
     return rows_.count - rows_per_group_ - (kWidth - 1) / lanes_.count + 1;
-  }
-
-  // For each group.
-  int64_t lines_to_prefetch(const Place& source, int64_t element_bytes) const {
-    constexpr int64_t kMostLines = 4 * kGroup * kMaxLaneStep;
-    const int64_t lines =
-        ceil_divide(lines_to_keep_up(rows_.step.source * rows_per_group_ * element_bytes,
-                                     source.end - source.data),
-                    ceil_divide(lanes_.count, lanes_per_group_));
-    return lines <= kMostLines ? lines : 0;
   }
 
   const Nest& nest_;

@@ -51,7 +51,7 @@ Index fill_tile(int rank, const Index& extent, double budget) {
 }
 
 Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
-                 TileFunction function, const void* context) {
+                 const TileWork& work) {
   const double worthwhile =
       std::min(workload.cycles / kCyclesPerThread, static_cast<double>(tiling.size()));
   const int threads =
@@ -62,7 +62,7 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
 
   // A thread that gets no scratch claims nothing, and leaves the tiles to those that did.
   std::atomic<int64_t> next{0};
-  const auto work = [&] {
+  const auto claim_tiles = [&] {
     if (next >= tiling.size()) return;
     Memory scratch{nullptr, nullptr};
     if (workload.scratch_bytes > 0) {
@@ -71,21 +71,36 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
       // Kernels load past what they wrote, and a stray NaN or subnormal there would cost time.
       std::memset(scratch.get(), 0, workload.scratch_bytes);
     }
-    for (int64_t first = next.fetch_add(run); first < tiling.size(); first = next.fetch_add(run)) {
-      for (int64_t number = first; number < std::min(first + run, tiling.size()); ++number) {
-        function(context, tiling[number], static_cast<std::byte*>(scratch.get()));
+    const auto after = [&](int64_t number) {
+      return (number + 1) % run != 0 ? number + 1 : next.fetch_add(run);
+    };
+    if (work.foresee == nullptr) {
+      for (int64_t number = next.fetch_add(run); number < tiling.size(); number = after(number)) {
+        work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
       }
+      return;
+    }
+    Lookahead lookahead;
+    for (int64_t number = next.fetch_add(run); number < tiling.size();) {
+      // Runs are claimed a tile early, unless that could leave another thread idle.
+      const bool knows_next = run > 1 || threads == 1;
+      const int64_t following = knows_next ? after(number) : tiling.size();
+      Footprint footprint;
+      if (following < tiling.size()) work.foresee(work.context, tiling[following], footprint);
+      lookahead.aim_at(footprint);
+      work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
+      number = knows_next ? following : after(number);
     }
   };
 
   if (threads == 1) {
-    work();
+    claim_tiles();
   } else {
     std::fenv_t environment;
     std::fegetenv(&environment);
     executor.parallel_for(threads, [&](int) {
       const BorrowedFloatEnvironment borrowed(environment);
-      work();
+      claim_tiles();
     });
   }
   return next >= tiling.size() ? Status() : out_of_memory();

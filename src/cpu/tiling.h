@@ -4,9 +4,11 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "cpu/grid.h"
+#include "cpu/lookahead.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
 
@@ -57,19 +59,42 @@ struct Workload {
   size_t scratch_bytes = 0;
 };
 
-using TileFunction = void (*)(const void* context, const Box& box, std::byte* scratch);
+struct TileWork {
+  const void* context;
+  void (*visit)(const void* context, const Box& box, std::byte* scratch);
+  /// Optional. Lists a tile's memory, which is then fetched during the tile before it.
+  void (*foresee)(const void* context, const Box& box, Footprint& footprint) = nullptr;
+};
 
 Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
-                 TileFunction function, const void* context);
+                 const TileWork& work);
 
 /// Calls `visit(box, scratch)` for each tile. Fails only if there is no memory for scratch.
 template <class Visit>
 Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
                      const Visit& visit) {
-  const TileFunction function = [](const void* context, const Box& box, std::byte* scratch) {
-    (*static_cast<const Visit*>(context))(box, scratch);
-  };
-  return run_tiles(tiling, workload, executor, function, &visit);
+  return run_tiles(tiling, workload, executor,
+                   {&visit, [](const void* context, const Box& box, std::byte* scratch) {
+                      (*static_cast<const Visit*>(context))(box, scratch);
+                    }});
+}
+
+/// The same with a lookahead, if the tensors' `bytes` call for one. `foresee(box, footprint)` adds
+/// the memory of a tile.
+template <class Foresee, class Visit>
+Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
+                     double bytes, const Foresee& foresee, const Visit& visit) {
+  if (!outgrows_cache(bytes)) return for_each_tile(tiling, workload, executor, visit);
+  using Both = std::pair<const Foresee&, const Visit&>;
+  const Both both{foresee, visit};
+  return run_tiles(tiling, workload, executor,
+                   {&both,
+                    [](const void* context, const Box& box, std::byte* scratch) {
+                      static_cast<const Both*>(context)->second(box, scratch);
+                    },
+                    [](const void* context, const Box& box, Footprint& footprint) {
+                      static_cast<const Both*>(context)->first(box, footprint);
+                    }});
 }
 
 }  // namespace poolkit::cpu

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "core/errors.h"
-#include "core/memory.h"
 #include "cpu/nest_tiles.h"
+#include "cpu/window_footprint.h"
 #include "cpu/window_scatter.h"
 #include "cpu/window_winners.h"
 #include "cpu/words.h"
@@ -51,25 +51,6 @@ std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Ove
   return staged;
 }
 
-// Adaptive windows have no interior that a kernel would read in order first. They hop through a
-// tile of planes in strips, which hardware does not prefetch, so this asks for all of it in order.
-void prefetch_cells(const WindowProblem& problem, const Box& box, const PerTensor<Place>& tensors) {
-  constexpr int64_t kMostBytes = 384 << 10;
-  const int rank = problem.rank();
-  const bool backward = problem.gathers_dx();
-  const Box cells = backward ? box : problem.cells_under(box);
-  const Grid grid = backward ? Grid{tensors.dx, problem.step.dx} : Grid{tensors.x, problem.step.x};
-  const int64_t bytes = volume(rank, cells.count) * size_of(problem.dtype);
-  if (bytes == 0 || bytes > kMostBytes) return;
-  const Nest nest = copy_nest(rank, cells.count, grid.step, {});
-  if (nest.depth() > 1 || nest.lanes().step.source != 1) return;
-  // Loads, because a processor drops a long burst of prefetches.
-  const volatile std::byte* memory = grid.from(rank, cells.begin).origin.data;
-  for (int64_t at = 0; at < bytes; at += kCacheLine) {
-    [[maybe_unused]] const std::byte loaded = memory[at];
-  }
-}
-
 // Runs a method whose tiles write straight into the caller's tensors.
 Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
                     const PerTensor<Place>& tensors, Executor& executor) {
@@ -77,13 +58,14 @@ Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
   const Grid target =
       problem.gathers_dx() ? Grid{tensors.dx, problem.step.dx} : Grid{tensors.y, problem.step.y};
   const Grid indices{tensors.indices, problem.step.indices};
-  const bool prefetches = problem.is_adaptive();
   const Tiling tiling(rank, {{}, problem.tiled()}, method.tile);
-  return for_each_tile(tiling, method.workload, executor, [&](const Box& box, std::byte* scratch) {
-    if (prefetches) prefetch_cells(problem, box, tensors);
-    method.compute(box, tensors, target.from(rank, box.begin), indices.from(rank, box.begin),
-                   scratch);
-  });
+  return for_each_window_tile(
+      problem, tensors, tiling, method.workload, executor,
+      [&](const Box& box) { return problem.gathers_dx() ? problem.outputs_over(box) : box; },
+      [&](const Box& box, std::byte* scratch) {
+        method.compute(box, tensors, target.from(rank, box.begin), indices.from(rank, box.begin),
+                       scratch);
+      });
 }
 
 template <class Bits>

@@ -11,10 +11,11 @@ namespace {
 // Small planes share a band, which is zeroed at once and so should stay in the cache.
 constexpr double kBandElements = 1 << 13;
 // Windows on a band's edge are visited twice, so a band is many times as thick as they overlap,
-// though less so where that would leave too few bands for the threads.
+// though less so where that would leave too few bands for the threads, or outgrow the cache.
 constexpr int64_t kBestThickness = 24;
 constexpr int64_t kLeastThickness = 4;
 constexpr double kEnoughBands = 8;
+constexpr double kCachedElements = 1 << 16;
 // Beyond this, sums in scratch are also cut along the channels or samples inside the plane.
 constexpr double kScratchElements = 1 << 19;
 constexpr double kShortestRun = 32;
@@ -46,10 +47,11 @@ Bands::Bands(const WindowProblem& problem, bool whole_planes) {
   std::copy(problem.input.begin() + cut + 1, problem.input.end(), tile.begin() + cut + 1);
   const Wide overlap =
       axis.output > 1 ? std::max<int64_t>(axis.span() - axis.stride, 0) : axis.input;
-  const auto for_threads = static_cast<Wide>(real_volume(cut + 1, problem.input) / kEnoughBands);
+  const auto wanted = static_cast<Wide>(std::min(
+      real_volume(cut + 1, problem.input) / kEnoughBands, kCachedElements / real(dense[cut])));
   const Wide thickness =
       std::max<Wide>(whole ? axis.input : tile[cut],
-                     std::clamp(for_threads, kLeastThickness * overlap, kBestThickness * overlap));
+                     std::clamp(wanted, kLeastThickness * overlap, kBestThickness * overlap));
   tile[cut] = static_cast<int64_t>(
       std::min<Wide>(ceil_divide<Wide>(thickness, axis.stride) * axis.stride, axis.input));
 

@@ -7,9 +7,10 @@
 
 #include "core/errors.h"
 #include "cpu/accumulators.h"
-#include "cpu/prefetch.h"
+#include "cpu/lookahead.h"
 #include "cpu/window_bands.h"
 #include "cpu/window_cost.h"
+#include "cpu/window_footprint.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -22,9 +23,6 @@ struct Claim {
   int64_t count = 1;
   // From one position's sum to the next.
   int64_t step = 0;
-  // The sums that will be zeroed next, and how many of their bytes there are to each gradient.
-  const std::byte* upcoming = nullptr;
-  int64_t pace = 0;
 };
 
 // Returns how many positions were claimed. The nest runs over dy (source), the positions (index)
@@ -33,19 +31,23 @@ template <class Gradient, class Position, class Total>
 int64_t add_claimed(const Nest& nest, const Gradient* dy, const Position* positions, Claim claim,
                     Total* sums) {
   const Loop lanes = nest.lanes();
-  Prefetcher ahead(claim.upcoming, 0);
+  Pacer pacer;
   int64_t claimed = 0;
   Total discarded = 0;
   const auto add_row = [&](const Offsets& start, const Offsets& step) {
-    for (int64_t lane = 0; lane < lanes.count; ++lane) {
-      const Offsets at = start + step * lane;
-      const uint64_t offset = static_cast<uint64_t>(positions[at.index]) - claim.first;
-      const bool inside = offset < static_cast<uint64_t>(claim.count);
-      // Without a branch, which the windows on a band's edge would make a coin toss.
-      Total* to = inside ? sums + (at.target + offset * claim.step) : &discarded;
-      *to += dy[at.source];
-      claimed += inside ? 1 : 0;
-      ahead.fetch_and_advance(claim.pace);
+    constexpr int64_t kStretch = 32;
+    for (int64_t lane = 0; lane < lanes.count;) {
+      const int64_t end = std::min(lane + kStretch, lanes.count);
+      pacer.advance(4 * (end - lane));
+      for (; lane < end; ++lane) {
+        const Offsets at = start + step * lane;
+        const uint64_t offset = static_cast<uint64_t>(positions[at.index]) - claim.first;
+        const bool inside = offset < static_cast<uint64_t>(claim.count);
+        // Without a branch, which the windows on a band's edge would make a coin toss.
+        Total* to = inside ? sums + (at.target + offset * claim.step) : &discarded;
+        *to += dy[at.source];
+        claimed += inside ? 1 : 0;
+      }
     }
   };
   Cursor rows(nest, 1);
@@ -95,11 +97,7 @@ class BandSums {
   int64_t add(const Box& part, const Grid& dy, const Grid& positions) {
     zero_up_to(bands_.rows_reached(problem_, band_, part));
     const int rank = problem_.rank();
-    const double cells_per_output =
-        real_volume(rank, problem_.input) / real_volume(rank, problem_.output);
-    Claim claim{dot(rank, band_.begin, problem_.position_step), 1, 0, zeroed_end(),
-                static_cast<int64_t>(
-                    std::min<double>(cells_per_output * size_of(memory_.dtype), kCacheLine))};
+    Claim claim{dot(rank, band_.begin, problem_.position_step)};
     Nest nest;
     int64_t first_sum = 0;
     for (int i = 0; i < rank; ++i) {
@@ -146,7 +144,8 @@ Status scatter(const WindowProblem& problem, const Bands& bands, const PerTensor
   workload.cycles += 2 * real_volume(rank, problem.output) + memory_cycles(problem);
 
   const Tiling tiling(rank, {{}, problem.input}, bands.tile);
-  return for_each_tile(tiling, workload, executor, [&](const Box& band, std::byte* memory) {
+  const auto outputs_of = [&](const Box& band) { return bands.outputs_over(problem, band); };
+  const auto add_band = [&](const Box& band, std::byte* memory) {
     Scratch scratch(memory);
     const Place widened = scratch.take(widened_size, work);
     const Grid dx = Grid{tensors.dx, problem.step.dx}.from(rank, band.begin);
@@ -154,7 +153,7 @@ Status scatter(const WindowProblem& problem, const Bands& bands, const PerTensor
     BandSums sums(problem, bands, band, place);
 
     int64_t added = 0;
-    const Tiling parts(rank, bands.outputs_over(problem, band), tile);
+    const Tiling parts(rank, outputs_of(band), tile);
     for (int64_t number = 0; number < parts.size(); ++number) {
       const Box part = parts[number];
       Grid dy = Grid{tensors.y, problem.step.y}.from(rank, part.begin);
@@ -167,7 +166,8 @@ Status scatter(const WindowProblem& problem, const Bands& bands, const PerTensor
     sums.zero_up_to(band.count[bands.cut]);
     if (!bands.in_place) store_sums(rank, band.count, place, dx);
     claimed += added;
-  });
+  };
+  return for_each_window_tile(problem, tensors, tiling, workload, executor, outputs_of, add_band);
 }
 
 // Counts the indices that name a cell, and notes any that is neither that nor -1.
