@@ -11,10 +11,10 @@ Ladder Ladder::choose(Reducer reducer, int64_t window, int64_t thinning) {
   // What a level costs beyond its taps, counted in taps.
   constexpr int64_t kLevelOverhead = 2;
 
-  Ladder best{0, 1, window};
+  Ladder best{.rungs = window};
   int64_t lowest = window <= kMostBlocks ? window : std::numeric_limits<int64_t>::max();
   for (int64_t radix = 3; radix <= kMaxRadix && 2 * radix <= window; ++radix) {
-    Ladder ladder{1, radix};
+    Ladder ladder{.levels = 1, .radix = radix};
     for (int64_t blocks = window / radix; blocks >= 1; blocks /= radix, ++ladder.levels) {
       if (blocks > kMostBlocks || blocks + (radix - 1) * ladder.levels > kMaxTaps) continue;
       ladder.rungs = 0;

@@ -36,6 +36,8 @@ struct Ladder {
     }
   }
 
+  /// Instead of any levels, the axis is done by `scan`.
+  bool scans = false;
   int levels = 0;
   int64_t radix = 1;
   /// The taps of the final pass, for the window that it was chosen for.

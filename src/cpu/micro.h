@@ -4,6 +4,7 @@
 // source never overlaps a target, so a row's last vector may overlap the one before.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -36,6 +37,8 @@ struct Taps {
   /// For winners: what to report for the tap.
   std::array<int32_t, kMaxTaps> position;
 
+  int64_t furthest() const { return *std::max_element(offset.begin(), offset.begin() + count); }
+
   void add(int64_t tap_offset, int64_t tap_position = 0) {
     offset[count] = tap_offset;
     position[count++] = static_cast<int32_t>(tap_position);
@@ -63,6 +66,64 @@ inline void reduce_spans(const ReduceCall& call, int64_t length) {
 }
 /// Vectors run along the outputs.
 inline void reduce_taps(const ReduceCall& call) { reduce_spans(call, 0); }
+
+/// Windows of adjacent cells along one axis, of which only cells 0 to `cells` - 1 are real.
+struct Sliding {
+  /// The first cell of the first window.
+  int64_t first = 0;
+  int64_t cells = 0;
+  int64_t outputs = 0;
+};
+
+/// Windows of stride 1 along an axis that is not in the nest, in a time that does not grow with
+/// them. Types are as for a `ReduceCall`, but a sum's target always has the work type.
+struct ScanCall {
+  Reducer reducer;
+  Place source;  ///< At cell 0.
+  Place target;
+  const Nest& nest;
+  Sliding axis;
+  Offsets step;
+  /// At most `kMaxTaps`.
+  int64_t window;
+  double divisor = 1;
+};
+
+void scan(const ScanCall& call);
+
+/// Small square windows on planes whose rows are dense, padding included. The source and target
+/// have one type.
+struct MarchCall {
+  Reducer reducer;
+  Place source;  ///< At cell 0 of the first plane's row 0.
+  /// Anything from here to the source's end may be loaded.
+  const std::byte* readable;
+  Place target;
+  const Nest& planes;
+  int64_t window;
+  int64_t stride;
+  Sliding rows;
+  Offsets row_step;
+  /// In elements, of which a cell has `channels`: more than one only with stride 1.
+  Sliding lanes;
+  int64_t channels;
+  /// A sum is divided by the product of these at its output. If it `weighs`, each term is instead
+  /// multiplied by them at its cell, counted from `first`. Lanes need a vector of slack.
+  const float* row_factors = nullptr;
+  const float* lane_factors = nullptr;
+  bool weighs = false;
+};
+
+/// Whether `march` has this case. It weighs only with stride 1.
+constexpr bool can_march(DType dtype, Reducer reducer, int64_t window, int64_t stride) {
+  const bool bytes = dtype == DType::int8 || dtype == DType::uint8;
+  const bool floats =
+      dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16;
+  return (floats || (bytes && reducer != Reducer::sum)) &&
+         ((window == 3 && stride <= 2) || (window == 5 && stride == 1));
+}
+
+void march(const MarchCall& call);
 
 /// target = the first NaN among the taps, else the first maximum; positions = where it stands.
 /// Floating types only.

@@ -1,7 +1,5 @@
 // Sums over a list of taps.
 
-#include <cmath>
-
 #include "cpu/micro.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,50 +11,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
-
-template <class Lane>
-class Sum {
- public:
-  static constexpr int kMaxStep = kMaxLaneStep;
-  static constexpr int kRegisters = 8;
-  static constexpr bool kHasRuns = true;
-  static constexpr bool kHasUnrolled = std::is_same_v<Lane, float>;
-  static constexpr bool kSums = true;
-
-  explicit Sum(const ReduceCall& call) : operand_(static_cast<Lane>(call.divisor)) {
-    int exponent = 0;
-    // The reciprocal of a power of two is exact, and multiplying is faster.
-    divides_ = call.divisor != 1 && (std::frexp(call.divisor, &exponent) != 0.5 || exponent > 64);
-    if (!divides_) operand_ = 1 / operand_;
-  }
-
-  template <class V>
-  HWY_INLINE V start(V v) const {
-    return v;
-  }
-  template <class V>
-  HWY_INLINE void add(V& total, V v) const {
-    total = hn::Add(total, v);
-  }
-  template <class V>
-  HWY_INLINE V finish(V total) const {
-    return total;
-  }
-
-  template <class V, int kCount>
-  HWY_INLINE void divide(V (&totals)[kCount]) const {
-    const V operand = hn::Set(hn::DFromV<V>(), operand_);
-    if (divides_) {
-      for (V& total : totals) total = hn::Div(total, operand);
-    } else {
-      for (V& total : totals) total = hn::Mul(total, operand);
-    }
-  }
-
- private:
-  Lane operand_;
-  bool divides_;
-};
 
 // Sums of bf16 to bf16. The odd cells of a vector are already where f32 has its upper half, and the
 // even ones are a shift away, so neither widening nor narrowing moves anything between lanes.

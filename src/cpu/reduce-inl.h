@@ -1,15 +1,4 @@
-// Running a reduction over a list of taps. A reduction is a class with these members:
-//
-//   Reduce(call)      reads what it needs to know at run time
-//   start(v)          the running state after one vector of cells
-//   add(state, v)     takes in another
-//   finish(state)     the result, as a vector of cells
-//   finish_even       optional: the same, where only the even lanes matter
-//   kMaxStep          the longest step along the lanes that is worth a kernel of its own
-//   kRegisters        how many states fit in registers
-//   kHasRuns          whether dense runs are worth a kernel of their own
-//   kHasUnrolled      whether the usual numbers of taps are
-//   kSums             whether it has `divide(results)`, and long spans are added in blocks
+// Running a reduction over a list of taps.
 
 #if defined(POOLKIT_CPU_REDUCE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef POOLKIT_CPU_REDUCE_INL_H
@@ -22,6 +11,7 @@
 
 #include "cpu/lookahead.h"
 #include "cpu/micro.h"
+#include "cpu/reductions-inl.h"
 #include "cpu/simd-inl.h"
 #include "cpu/sweep-inl.h"
 
@@ -116,7 +106,7 @@ class TapKernel {
         apart_(sweep.apart()),
         width_(sweep.width()),
         target_step_(sweep.lane_step().target),
-        last_safe_(sweep.last_safe_source(call.source, sizeof(In), call.taps, kLoads * kLanes<D>)),
+        last_safe_(sweep.last_safe_source(call.source, sizeof(In), call.taps.furthest(), kLoads * kLanes<D>)),
         reduce_(call) {}
 
   static HWY_NOINLINE void near_end(const ReduceCall& call, Groups sweep, int64_t source,
@@ -246,8 +236,7 @@ HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
 
 /// Whether the source goes on for an element after the nest's last tap.
 inline bool has_spare_cell(const ReduceCall& call, int64_t element_bytes) {
-  int64_t furthest =
-      *std::max_element(call.taps.offset.begin(), call.taps.offset.begin() + call.taps.count);
+  int64_t furthest = call.taps.furthest();
   for (int level = 0; level < call.nest.depth(); ++level) {
     furthest += std::max<int64_t>(call.nest[level].step.source * (call.nest[level].count - 1), 0);
   }
@@ -299,13 +288,6 @@ void run_taps(const ReduceCall& call) {
     }
   }
   OneLane<Reduce, In, Out>::Kernel::run(call);
-}
-
-template <class Reduce, class V>
-HWY_INLINE V reduce_pair(const Reduce& reduce, V a, V b) {
-  auto state = reduce.start(a);
-  reduce.add(state, b);
-  return reduce.finish(state);
 }
 
 template <class Reduce, class D>

@@ -168,6 +168,11 @@ HWY_INLINE hn::Vec<D> load_some(D d, const T* from, int64_t count, const T* end)
 template <class D, class T>
 HWY_INLINE void store_some(D d, hn::Vec<D> v, T* to, int64_t count, int64_t step) {
   if (kLanes<D> == 1 || HWY_LIKELY(count == kLanes<D> && step == 1)) return store(d, v, to);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if constexpr (std::is_same_v<T, hn::TFromD<D>> && kLanes<D> * sizeof(T) >= 32) {
+    if (HWY_LIKELY(step == 1)) return hn::BlendedStore(v, hn::FirstN(d, count), d, to);
+  }
+#endif
   T lanes[kLanes<D>];
   store(d, v, lanes);
   if (step == 1) return copy_few<kLanes<D> / 2>(lanes, to, count);

@@ -51,11 +51,9 @@ class Sweep {
   /// How many lanes of each vector count.
   int64_t width() const { return std::min(kWidth, lanes_.count); }
 
-  /// The last source offset from which a group can load `loaded` elements at each tap.
-  int64_t last_safe_source(const Place& source, int64_t element_bytes, const Taps& taps,
+  /// The last source offset from which a group can load `loaded` elements `furthest` further on.
+  int64_t last_safe_source(const Place& source, int64_t element_bytes, int64_t furthest,
                            int64_t loaded) const {
-    const int64_t furthest =
-        *std::max_element(taps.offset.begin(), taps.offset.begin() + taps.count);
     return (source.end - source.data) / element_bytes - furthest - loaded -
            std::max<int64_t>(apart_.source * (kGroup - 1), 0);
   }
@@ -69,10 +67,9 @@ class Sweep {
   }
 
   /// Calls `body(offsets, whole)` at the start of each group, in order. `whole` says that it may
-  /// store whole vectors in the target. `work` is the loads and stores of each of its vectors.
+  /// store whole vectors in the target.
   template <class Body>
-  HWY_INLINE void run(int64_t work, const Body& body) const {
-    Pacer pacer;
+  HWY_INLINE void run(const Body& body) const {
     const int64_t last_row = rows_.count - rows_per_group_;
     const int64_t last_lane = std::max<int64_t>(lanes_.count - lanes_per_group_, 0);
     const int64_t whole_rows = rows_with_whole_stores();
@@ -81,13 +78,22 @@ class Sweep {
       for (int64_t row = 0;; row = std::min(row + rows_per_group_, last_row)) {
         const Offsets start = planes.at() + rows_.step * row;
         for (int64_t lane = 0;; lane = std::min(lane + lanes_per_group_, last_lane)) {
-          pacer.advance(kGroup * work);
           body(start + lanes_.step * lane, kWidth == 1 || row < whole_rows);
           if (lane == last_lane) break;
         }
         if (row == last_row) break;
       }
     } while (planes.next());
+  }
+
+  /// The same, pacing the lookahead by the loads and stores of each vector.
+  template <class Body>
+  HWY_INLINE void run(int64_t work, const Body& body) const {
+    Pacer pacer;
+    run([&](const Offsets& at, bool whole) HWY_ATTR __attribute__((always_inline)) {
+      pacer.advance(kGroup * work);
+      body(at, whole);
+    });
   }
 
  private:

@@ -60,6 +60,8 @@ struct WindowKernel {
   void (*compute)(const Tile& tile);
 };
 
+/// Goes down planes in strips, and keeps the rows of a 3 x 3 or 5 x 5 window in registers.
+extern const WindowKernel kMarchKernel;
 /// Reads each window's cells straight from the input, in one pass.
 extern const WindowKernel kDirectKernel;
 /// Runs vectors along the window, for wide windows on the innermost axis that overlap little.

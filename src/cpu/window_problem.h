@@ -141,6 +141,8 @@ struct WindowProblem {
   Index input{};
   Index output{};
   PerTensor<Index> step;
+  /// Whether tiles get copies of parts of the tensors, whose steps may differ from these.
+  bool staged = false;
   /// A winner's position is `position_origin + dot(cell, position_step)`, which is never negative.
   /// For the tasks with indices it is the index. For `winners_grad_grad` it is the offset from the
   /// lowest element of dx. For `winners_grad` it is row-major over the axes, less any long

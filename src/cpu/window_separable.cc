@@ -52,8 +52,13 @@ double estimate(const WindowProblem& problem, const Recipe& recipe, const Index&
   const int rank = problem.rank();
   Index count = recipe.staged(tile);
   const double elements = real_volume(rank, count);
-  const int innermost = *std::max_element(recipe.slid.begin(), recipe.slid.end());
-  const double staged_taps = recipe.fused < 0 ? 1 : real(recipe.axes[recipe.fused].window);
+  const int innermost =
+      recipe.slid.empty() ? recipe.fused + 1 : *std::max_element(recipe.slid.begin(), recipe.slid.end());
+  double staged_taps = 1;
+  if (const int axis = recipe.fused; axis >= 0) {
+    const int64_t window = recipe.axes[axis].window;
+    staged_taps = recipe.ladders[axis].scans ? scan_taps(window, tile[axis]) : real(window);
+  }
   double cycles = 3 * kCallCycles + vectors_in(problem, elements) +
                   pass_cycles(problem, count, innermost, 1, staged_taps);
   for (const int axis : recipe.slid) {
@@ -62,7 +67,7 @@ double estimate(const WindowProblem& problem, const Recipe& recipe, const Index&
   }
   if (problem.job.task != WindowTask::extreme)
     cycles += pass_cycles(problem, tile, innermost, 1, 1);
-  const double bytes = elements * (std::min(recipe.slid.size(), 2) + recipe.levels) *
+  const double bytes = elements * ((recipe.slid.size() == 1 ? 1 : 2) + recipe.levels) *
                        size_of(problem.work()) * (problem.finds_winners() ? 2 : 1);
   return tiled_cycles(problem, problem.output, tile, cycles, bytes);
 }
@@ -75,10 +80,11 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
   for (int i = 0; i < problem.rank(); ++i) {
     // Along the innermost axis the final pass computes at every cell too, and thins afterwards.
     const int64_t thinning = i == problem.rank() - 1 ? 1 : result.axes[i].stride;
-    result.ladders[i] = Ladder::choose(problem.reducer(), result.axes[i].window, thinning);
+    result.ladders[i] = ladder_for(problem, i, result.axes[i], thinning);
   }
   const Recipe recipe(problem, result);
-  if (recipe.slid.empty()) return std::nullopt;
+  if (recipe.slid.empty() && (recipe.fused < 0 || !result.ladders[recipe.fused].scans))
+    return std::nullopt;
 
   const auto cost = [&](const Index& tile) { return estimate(problem, recipe, tile); };
   result.tile = search_tile(problem.rank(), problem.output, cost);
@@ -90,8 +96,9 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
 }
 
 // Fills `staged` with the tile's cells, and with the reducer's identity where they are padding.
-// Returns whether there was any padding.
-bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Grid& staged) {
+// Returns whether there was any padding. Only a scan takes a divisor.
+bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Grid& staged,
+           double divisor = 1) {
   const WindowProblem& problem = tile.problem;
   const int rank = problem.rank();
   Box real_part = tile.box;
@@ -112,6 +119,15 @@ bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Gri
   const Grid target = staged.from(rank, corner);
   if (recipe.fused < 0) {
     convert(rank, real_part.count, tile.source_from(real_part.begin), target);
+    return padded;
+  }
+  if (const int i = recipe.fused; recipe.ladders[i].scans) {
+    const Axis& axis = recipe.axes[i];
+    const Range cells = axis.cells_under({tile.box.begin[i], count[i]});
+    real_part.begin[i] = cells.begin;
+    scan_axis(problem,
+              {tile.source_from(real_part.begin), target, real_part.count, i, axis.window, 1, 1, {}, divisor},
+              {axis.cell(tile.box.begin[i], 0) - cells.begin, cells.count, count[i]});
     return padded;
   }
   Axes axes = problem.axes;
@@ -174,12 +190,15 @@ void compute(const Tile& tile) {
   Index count = recipe.staged(tile.box.count);
   const Workspace workspace(problem, volume(rank, count), tile.scratch);
   Grid current{workspace.buffer(0), dense_steps(rank, count)};
-  const bool padded = stage(tile, recipe, count, current);
-
   const bool averages = problem.job.task == WindowTask::average;
   const auto divisor = averages ? uniform_divisor(problem, tile.box) : 1.0;
   const bool ends_in_target =
       divisor && problem.dtype == current.origin.dtype && !problem.finds_winners();
+  if (recipe.slid.empty() && ends_in_target) {
+    stage(tile, recipe, count, tile.target, *divisor);
+    return;
+  }
+  const bool padded = stage(tile, recipe, count, current);
   for (const int axis : recipe.slid) {
     const Axis& window = recipe.axes[axis];
     const bool last = axis == recipe.slid.back();

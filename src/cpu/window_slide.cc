@@ -98,7 +98,44 @@ Place Workspace::positions_of(const Place& values) const {
   return {values.data + values_bytes_, dtype_ == DType::float64 ? DType::bytes8 : DType::bytes4};
 }
 
+Ladder ladder_for(const WindowProblem& problem, int axis, const Axis& window, int64_t thinning) {
+  constexpr int64_t kNarrowestScan = 6;
+  constexpr int64_t kShortestRun = 8;
+  // The errors of f32 sums along several axes add up.
+  const int64_t widest = problem.reducer() == Reducer::sum ? 48 : kMaxTaps;
+  int64_t run = 1;
+  for (int i = problem.rank() - 1; i > axis && run < kShortestRun; --i)
+    run *= std::min(problem.input[i], kShortestRun);
+  // A few channels are scanned as part of a longer row, or not at all.
+  if (!problem.finds_winners() && window.stride == 1 && window.dilation == 1 &&
+      window.window >= kNarrowestScan && window.window <= widest && run >= kShortestRun) {
+    return {.scans = true};
+  }
+  return Ladder::choose(problem.reducer(), window.window, thinning);
+}
+
+void scan_axis(const WindowProblem& problem, const Slide& slide, const Sliding& cells) {
+  Index others = slide.count;
+  others[slide.axis] = 1;
+  scan({problem.reducer(),
+        slide.source.origin,
+        slide.target.origin,
+        copy_nest(problem.rank(), others, slide.source.step, slide.target.step),
+        cells,
+        {slide.source.step[slide.axis], slide.target.step[slide.axis]},
+        slide.window,
+        slide.divisor});
+}
+
+double scan_taps(int64_t window, int64_t outputs) {
+  return 3 + real(ceil_divide(outputs, window) * window) / real(outputs);
+}
+
 void slide_values(const WindowProblem& problem, const Workspace& workspace, const Slide& slide) {
+  if (slide.ladder.scans) {
+    const int64_t outputs = slide.count[slide.axis];
+    return scan_axis(problem, slide, {0, outputs + slide.window - 1, outputs});
+  }
   const Ladder ladder = fitting_ladder(slide);
   const Taps taps =
       climb(problem, workspace, slide, ladder,
@@ -134,6 +171,8 @@ void slide_winners(const WindowProblem& problem, const Workspace& workspace, con
 
 double slide_cycles(const WindowProblem& problem, const Index& count, int axis, const Axis& window,
                     const Ladder& ladder) {
+  if (ladder.scans)
+    return pass_cycles(problem, count, axis + 1, 1, scan_taps(window.window, count[axis]));
   double cycles = pass_cycles(problem, count, axis, window.stride, real(ladder.rungs));
   if (ladder.levels > 0) {
     Index source = count;

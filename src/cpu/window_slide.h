@@ -51,6 +51,15 @@ struct FinalPositions {
   Index step;
 };
 
+/// How to slide `window` along an axis of the problem. `thinning` is as for `Ladder::choose`.
+Ladder ladder_for(const WindowProblem& problem, int axis, const Axis& window, int64_t thinning);
+
+/// A slide of stride 1 whose source may be any grid, with its origin at cell 0 of `cells`.
+void scan_axis(const WindowProblem& problem, const Slide& slide, const Sliding& cells);
+
+/// How many taps would take as long as a scan.
+double scan_taps(int64_t window, int64_t outputs);
+
 void slide_values(const WindowProblem& problem, const Workspace& workspace, const Slide& slide);
 
 /// `carried` says that the source has positions from an earlier slide. Without `final`, the target

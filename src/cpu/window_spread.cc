@@ -25,7 +25,10 @@ class Phases {
 
   // From one of a cell's outputs to the next.
   int64_t spacing() const { return axis_.dilation / common_; }
-  int64_t most_outputs() const { return ceil_divide(axis_.window, period_); }
+  // The widest window over dy that a phase has.
+  Axis as_window() const {
+    return {{.window = ceil_divide(axis_.window, period_), .dilation = spacing()}, {}};
+  }
 
   // The first of the cell's outputs, existing or not, and how many there are.
   Range outputs_of(int64_t cell) const {
@@ -76,8 +79,7 @@ double estimate(const WindowProblem& problem, const Schedule& schedule, const In
   for (int i = rank - 1; i >= 0; --i) {
     const Axis& axis = schedule.axes[i];
     if (axis.untouched()) continue;
-    const Phases phases(axis);
-    const Axis phase({.window = phases.most_outputs(), .dilation = phases.spacing()}, {});
+    const Axis phase = Phases(axis).as_window();
     if (repeats(axis)) {
       count[i] = tile[i];
       cycles += pass_cycles(problem, count, i, 1, 1);
@@ -105,7 +107,7 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
     Axis& axis = result.axes[i];
     // A lone window has no stride of its own, and this one keeps its neighbours off its cells.
     if (axis.output == 1) axis.stride = axis.span();
-    result.ladders[i] = Ladder::choose(Reducer::sum, Phases(axis).most_outputs(), 1);
+    result.ladders[i] = ladder_for(problem, i, Phases(axis).as_window(), 1);
     levels = std::max(levels, result.ladders[i].levels);
   }
   const auto cost = [&](const Index& tile) { return estimate(problem, result, tile); };

@@ -10,6 +10,7 @@ StagedProblem::StagedProblem(const WindowProblem& model, const WindowJob& job, D
     : problem(model) {
   problem.job = job;
   problem.dtype = dtype;
+  problem.staged = true;
   problem.step.x = dense_steps(problem.rank(), extents);
   choice = choose_window_kernel(problem, override.kernel);
 }
