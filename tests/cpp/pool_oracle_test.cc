@@ -117,7 +117,8 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
 };
 
 TEST_P(PoolOracle, SmallRandomGeometry) {
-  const auto ran = check_random(1500, {3000, 24, 9}, true);
+  auto ran = check_random(1500, {3000, 24, 9}, true);
+  ran.erase("march");  // Few random windows are its own, so it has a test to itself.
   const Variant& variant = GetParam();
   std::set<std::string_view> expected{"direct", "separable", "axiswise", "general"};
   const bool finds_winners = variant.return_indices || variant.op == Op::max_pool_grad ||
@@ -155,10 +156,45 @@ TEST_P(PoolOracle, EveryTailLength) {
   }
 }
 
+TEST_P(PoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
+  const Op op = GetParam().op;
+  const bool marches = op == Op::max_pool || op == Op::min_pool || op == Op::avg_pool_grad ||
+                       (op == Op::avg_pool && !GetParam().integers);
+  if (!marches || GetParam().return_indices) return;
+  std::set<std::string_view> ran;
+  for (int round = 0; round < scaled(400) && !HasFailure(); ++round) {
+    const int64_t window = pick<int64_t>(random_, {3, 3, 5});
+    const bool channels_last = one_in(random_, 3);
+    PoolOptions options{channels_last ? "NHWC" : "NCHW", {window}, {draw(random_, 1, 2)}};
+    options.ceil_mode = one_in(random_, 3);
+    options.padding.mode = Padding::Mode::given;
+    for (int axis = 0; axis < 2; ++axis) {
+      options.padding.margins.push_back({draw(random_, 0, window - 1), draw(random_, 0, 2)});
+    }
+    Shape shape{draw(random_, 1, 2), draw(random_, 1, 4), draw(random_, 1, 9), 1 + round % 140};
+    if (channels_last) shape = {shape[0], shape[2], 1 + round % 23, draw(random_, 2, 20)};
+    Problem problem = base_problem(shape, options);
+    if (GetParam().integers) problem.dtype = pick(random_, {DType::int8, DType::uint8});
+    Trial trial = random_trial(random_);
+    if (!one_in(random_, 4)) trial.placement = Placement::row_major;
+    ran.merge(check_against_oracle(problem, random_, trial));
+  }
+  EXPECT_TRUE(ran.contains("march"));
+}
+
+// Tiles are handed out in another way where each fetches the memory of the next.
+TEST_P(PoolOracle, LargerThanTheSecondCache) {
+  if (GetParam().thinning > 1) return;
+  Problem problem = base_problem({2, 9, 130, 120}, {"NCHW", {2}});
+  problem.dtype = DType::float64;
+  check_against_oracle(problem, random_, {Data::ties});
+}
+
 TEST_P(PoolOracle, EveryWindowWidth) {
   for (int64_t window = 1; window <= 130; ++window) {
     sweep({2, 150}, {"CW", {window}, {1}, Padding::same()}, {Data::ties});
     sweep({150, 9}, {"WC", {window}, {2}, Padding::same()}, {Data::smooth});
+    sweep({70, 9 + window % 60}, {"WC", {window}, {1}, Padding::same()});
   }
   check({6000}, {"W", {2049}, {1}}, {Data::smooth});
 }
