@@ -135,7 +135,8 @@ class MarchKernel {
           T spare[kWindow * kLoaded];
 #pragma GCC unroll 1
           for (int64_t j = 0; j < kWindow * kLoaded; ++j) {
-            spare[j] = source[std::clamp(at + j / kLoaded * channels + j % kLoaded, lowest, end - 1)];
+            spare[j] =
+                source[std::clamp(at + j / kLoaded * channels + j % kLoaded, lowest, end - 1)];
           }
           load_taps(spare, kLoaded, taps);
         }
@@ -178,9 +179,9 @@ void march_floats(const MarchCall& call) {
   if (call.reducer == Reducer::sum) return run_march<Sum<float>, T>(call);
   const auto exact = [&]() HWY_ATTR { run_march<FlippedMaximum<float>, T>(call); };
   if (call.reducer == Reducer::min) return exact();
-  bare_or_exact(
-      [&](auto tag) HWY_ATTR { run_march<BareExtreme<float, !decltype(tag)::value>, T>(call); },
-      exact);
+  bare_or_exact([&](auto tag)
+                    HWY_ATTR { run_march<BareExtreme<float, !decltype(tag)::value>, T>(call); },
+                exact);
 }
 
 }  // namespace

@@ -90,16 +90,17 @@ HWY_NOINLINE void move_runs_by(const MoveCall& call) {
       move_piece<kPiece>(from, to);
     });
   }
-  move_elements(call, call.element_bytes, pacer, [last, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
-    move_piece<kPiece>(from, to);
-    if constexpr (kPiece == 64) {
-      for (int64_t i = kPiece; i < last; i += kPiece) {
-        pacer.advance(2);
-        move_piece<kPiece>(from + i, to + i);
-      }
-    }
-    move_piece<kPiece>(from + last, to + last);
-  });
+  move_elements(call, call.element_bytes, pacer,
+                [last, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+                  move_piece<kPiece>(from, to);
+                  if constexpr (kPiece == 64) {
+                    for (int64_t i = kPiece; i < last; i += kPiece) {
+                      pacer.advance(2);
+                      move_piece<kPiece>(from + i, to + i);
+                    }
+                  }
+                  move_piece<kPiece>(from + last, to + last);
+                });
 }
 
 // Zips `kWays` planar rows into one row of groups, or unzips it.

@@ -88,7 +88,8 @@ class ScanKernel {
           for (int g = 0; g < kGroup; ++g) store(d, result[g], to + g * apart.target);
         } else {
           for (int g = 0; g < kGroup; ++g)
-            store_some(d, result[g], to + g * apart.target, sweep.width(), sweep.lane_step().target);
+            store_some(d, result[g], to + g * apart.target, sweep.width(),
+                       sweep.lane_step().target);
         }
       }
     }
@@ -112,9 +113,8 @@ void scan_nest(const ScanCall& call) {
   if (call.reducer == Reducer::sum) return for_type<Sums>(dtype, call);
   if (dtype == DType::float32 && call.reducer == Reducer::max) {
     return bare_or_exact(
-        [&](auto tag) HWY_ATTR {
-          ScanKernel<BareExtreme<float, !decltype(tag)::value>, float>::run(call);
-        },
+        [&](auto tag)
+            HWY_ATTR { ScanKernel<BareExtreme<float, !decltype(tag)::value>, float>::run(call); },
         [&]() HWY_ATTR { run_flipped<float>(call); });
   }
   if (dtype == DType::float32) return run_flipped<float>(call);

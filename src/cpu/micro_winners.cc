@@ -91,7 +91,8 @@ class WinnerKernel {
         apart_(sweep.apart()),
         lane_step_(sweep.lane_step()),
         width_(sweep.width()),
-        last_safe_(sweep.last_safe_source(call.source, sizeof(T), call.taps.furthest(), kLoads * kLanes<D>)),
+        last_safe_(sweep.last_safe_source(call.source, sizeof(T), call.taps.furthest(),
+                                          kLoads * kLanes<D>)),
         origin_(call.origin),
         absolute_(call.positions.dtype == DType::int64) {
     int64_t lanes[kLanes<Absolute>];

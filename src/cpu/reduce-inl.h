@@ -106,7 +106,8 @@ class TapKernel {
         apart_(sweep.apart()),
         width_(sweep.width()),
         target_step_(sweep.lane_step().target),
-        last_safe_(sweep.last_safe_source(call.source, sizeof(In), call.taps.furthest(), kLoads * kLanes<D>)),
+        last_safe_(sweep.last_safe_source(call.source, sizeof(In), call.taps.furthest(),
+                                          kLoads * kLanes<D>)),
         reduce_(call) {}
 
   static HWY_NOINLINE void near_end(const ReduceCall& call, Groups sweep, int64_t source,

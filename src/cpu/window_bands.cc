@@ -47,8 +47,8 @@ Bands::Bands(const WindowProblem& problem, bool whole_planes) {
   std::copy(problem.input.begin() + cut + 1, problem.input.end(), tile.begin() + cut + 1);
   const Wide overlap =
       axis.output > 1 ? std::max<int64_t>(axis.span() - axis.stride, 0) : axis.input;
-  const auto wanted = static_cast<Wide>(std::min(
-      real_volume(cut + 1, problem.input) / kEnoughBands, kCachedElements / real(dense[cut])));
+  const auto wanted = static_cast<Wide>(std::min(real_volume(cut + 1, problem.input) / kEnoughBands,
+                                                 kCachedElements / real(dense[cut])));
   const Wide thickness =
       std::max<Wide>(whole ? axis.input : tile[cut],
                      std::clamp(wanted, kLeastThickness * overlap, kBestThickness * overlap));

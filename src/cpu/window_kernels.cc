@@ -5,8 +5,9 @@
 namespace poolkit::cpu {
 
 std::span<const WindowKernel* const> window_kernels() {
-  static constexpr std::array kKernels{&kMarchKernel, &kDirectKernel, &kSpanKernel,     &kSeparableKernel,
-                                       &kSpreadKernel, &kAxiswiseKernel, &kGeneralKernel};
+  static constexpr std::array kKernels{&kMarchKernel,     &kDirectKernel, &kSpanKernel,
+                                       &kSeparableKernel, &kSpreadKernel, &kAxiswiseKernel,
+                                       &kGeneralKernel};
   return kKernels;
 }
 

@@ -2,6 +2,7 @@
 // with stride 1 is the same window, mirrored, over dy.
 
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/scratch.h"
 #include "cpu/window_cost.h"
@@ -41,8 +42,8 @@ bool applies(const WindowProblem& problem) {
     const Axis& axis = problem.axes[i];
     const bool slides = i == plane.rows || i == plane.columns;
     const bool fits = axis.window == across.window && axis.stride == across.stride &&
-                      axis.dilation == 1 && !axis.adaptive && axis.input > 0 &&
-                      axis.before >= 0 && axis.before < axis.window && axis.after < axis.window;
+                      axis.dilation == 1 && !axis.adaptive && axis.input > 0 && axis.before >= 0 &&
+                      axis.before < axis.window && axis.after < axis.window;
     const int64_t dense = i == plane.columns ? plane.channels : 1;
     if (!(slides ? fits : axis.untouched()) || cell_step[i] < 0 || problem.step.y[i] < 0 ||
         (i >= plane.columns && (cell_step[i] != dense || problem.step.y[i] != dense))) {
@@ -72,13 +73,15 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
   const double outputs = kBytes / size_of(problem.dtype) / real(axis.stride * axis.stride);
   Index tile = fill_tile(rank, extent, outputs);
   const int64_t rows = extent[plane.rows];
-  if (const int64_t fewest = ceil_divide(rows, std::max<int64_t>(rows * axis.stride / kFewestRows, 1));
+  if (const int64_t fewest =
+          ceil_divide(rows, std::max<int64_t>(rows * axis.stride / kFewestRows, 1));
       tile[plane.rows] < fewest) {
     tile = extent;
     std::fill_n(tile.begin(), plane.rows, 1);
     tile[plane.rows] = fewest;
     const auto most = static_cast<int64_t>(std::max(outputs / real(fewest * plane.channels), 8.0));
-    tile[plane.columns] = ceil_divide(extent[plane.columns], ceil_divide(extent[plane.columns], most));
+    tile[plane.columns] =
+        ceil_divide(extent[plane.columns], ceil_divide(extent[plane.columns], most));
   }
 
   constexpr double kStripCycles = 12;
@@ -94,8 +97,8 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
   const size_t tables =
       scratch_bytes(table_size(tile[plane.rows], axis.window, 1), DType::float32) +
       scratch_bytes(table_size(tile[plane.columns], axis.window, plane.channels), DType::float32);
-  return Schedule{tile,
-                  {cycles + memory_cycles(problem), problem.reducer() == Reducer::sum ? tables : 0}};
+  return Schedule{
+      tile, {cycles + memory_cycles(problem), problem.reducer() == Reducer::sum ? tables : 0}};
 }
 
 // Where the windows of `count` results from `begin` lie in the source.

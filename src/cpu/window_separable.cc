@@ -52,8 +52,9 @@ double estimate(const WindowProblem& problem, const Recipe& recipe, const Index&
   const int rank = problem.rank();
   Index count = recipe.staged(tile);
   const double elements = real_volume(rank, count);
-  const int innermost =
-      recipe.slid.empty() ? recipe.fused + 1 : *std::max_element(recipe.slid.begin(), recipe.slid.end());
+  const int innermost = recipe.slid.empty()
+                            ? recipe.fused + 1
+                            : *std::max_element(recipe.slid.begin(), recipe.slid.end());
   double staged_taps = 1;
   if (const int axis = recipe.fused; axis >= 0) {
     const int64_t window = recipe.axes[axis].window;
@@ -126,7 +127,15 @@ bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Gri
     const Range cells = axis.cells_under({tile.box.begin[i], count[i]});
     real_part.begin[i] = cells.begin;
     scan_axis(problem,
-              {tile.source_from(real_part.begin), target, real_part.count, i, axis.window, 1, 1, {}, divisor},
+              {tile.source_from(real_part.begin),
+               target,
+               real_part.count,
+               i,
+               axis.window,
+               1,
+               1,
+               {},
+               divisor},
               {axis.cell(tile.box.begin[i], 0) - cells.begin, cells.count, count[i]});
     return padded;
   }
