@@ -142,6 +142,23 @@ struct WinnerCall {
 
 void find_winners(const WinnerCall& call);
 
+inline constexpr int64_t kRouteLanes = 4;
+
+/// sums[tap] += gradient, for the tap whose position plus `origin` plus the nest's value is the one
+/// in `positions`. All those fit in 31 bits. The lanes are dense, a multiple of `kRouteLanes` long,
+/// and have one value.
+struct RouteCall {
+  const float* gradients;
+  Place positions;  ///< int32 or int64, along the nest's index stream.
+  float* sums;
+  const Nest& nest;
+  const Taps& taps;
+  int64_t origin;
+};
+
+/// Returns how many gradients found their tap.
+int64_t route(const RouteCall& call);
+
 /// target = source / (divisor * divisors[index stream]).
 /// One side is a work type, and the other is a type that computes in it. With nothing to divide by,
 /// they may also be any one type of up to 8 bytes, or an integer type and int64, which wraps.

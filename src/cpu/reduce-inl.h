@@ -304,14 +304,15 @@ HWY_INLINE hn::TFromD<D> across_lanes(const Reduce& reduce, D /*d*/, hn::Vec<D> 
   return hn::GetLane(v);
 }
 
+/// A sum moves to double precision before its lanes have taken about this many terms.
+inline constexpr int kSpanTerms = 48;
+
 /// One window, with vectors along its spans. A sum comes in double precision.
 template <class Reduce, class In>
 HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, const Taps& taps,
                            int64_t length, Pacer& pacer) {
   using D = Full<Work<In>>;
   constexpr int64_t kWidth = kLanes<D>;
-  // A sum moves to double precision before its lanes have taken about this many terms.
-  constexpr int kBlock = 48;
   const D d;
   const int64_t tail = length % kWidth;
   const auto in_tail = hn::FirstN(d, tail);
@@ -326,13 +327,13 @@ HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, 
     const In* next = from + taps.offset[tap];
     const In* const last = next + (length - tail);
     do {
-      for (; last - next >= 4 * kWidth && terms < kBlock; next += 4 * kWidth, ++terms) {
+      for (; last - next >= 4 * kWidth && terms < kSpanTerms; next += 4 * kWidth, ++terms) {
         pacer.advance(4);
         auto four = reduce.start(load(d, next));
         for (int i = 1; i < 4; ++i) reduce.add(four, load(d, next + i * kWidth));
         reduce.add(state, reduce.finish(four));
       }
-      if (HWY_UNLIKELY(terms >= kBlock)) {
+      if (HWY_UNLIKELY(terms >= kSpanTerms)) {
         if constexpr (Reduce::kSums) {
           flushed += across_lanes(reduce, d, state);
           state = neutral;
@@ -354,8 +355,53 @@ HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, 
   }
 }
 
+/// Windows of so few vectors that setting each up would cost more than reading it. A group of them
+/// shares one walk over the taps.
+template <class Reduce, class In, class Out>
+HWY_NOINLINE void run_short_spans(const ReduceCall& call, int64_t length) {
+  using D = Full<Work<In>>;
+  constexpr int kGroup = std::min(Reduce::kRegisters, 4);
+  const D d;
+  const Reduce reduce(call);
+  const In* const source = call.source.as<const In>();
+  const In* const end = reinterpret_cast<const In*>(call.source.end);
+  Out* const target = call.target.as<Out>();
+  const std::span offsets(call.taps.offset.data(), call.taps.count);
+  const int64_t last = (length - 1) / kLanes<D> * kLanes<D>;
+  const auto in_last = hn::FirstN(d, length - last);
+  const auto identity = reduce.identity(d);
+  const Sweep<1, kGroup> sweep(call.nest);
+  const Offsets apart = sweep.apart();
+  sweep.run(call.taps.count * (last / kLanes<D> + 2) + 4, [&](const Offsets& at, bool) HWY_ATTR {
+    decltype(reduce.start(identity)) state[kGroup];
+    for (auto& one : state) one = reduce.start(identity);
+    for (const int64_t offset : offsets) {
+      const In* from = source + at.source + offset;
+#pragma GCC unroll 1
+      for (const In* const stop = from + last; from != stop; from += kLanes<D>) {
+        for (int g = 0; g < kGroup; ++g) reduce.add(state[g], load(d, from + g * apart.source));
+      }
+      for (int g = 0; g < kGroup; ++g) {
+        const auto cells = load_some(d, from + g * apart.source, length - last, end);
+        reduce.add(state[g], hn::IfThenElse(in_last, cells, identity));
+      }
+    }
+    const Single<Work<In>> one;
+    hn::Vec<decltype(one)> result[kGroup];
+#pragma GCC unroll 4
+    for (int g = 0; g < kGroup; ++g)
+      result[g] = hn::Set(one, across_lanes(reduce, d, reduce.finish(state[g])));
+    if constexpr (Reduce::kSums) reduce.divide(result);
+    for (int g = 0; g < kGroup; ++g) store(one, result[g], target + at.target + g * apart.target);
+  });
+}
+
 template <class Reduce, class In, class Out>
 HWY_NOINLINE void run_spans(const ReduceCall& call, int64_t length) {
+  if constexpr (kLanes<Full<Work<In>>> > 1) {
+    if (call.taps.count * ceil_divide(length, kLanes<Full<Work<In>>>) <= kSpanTerms)
+      return run_short_spans<Reduce, In, Out>(call, length);
+  }
   const Single<Work<In>> d;
   const Reduce reduce(call);
   const In* source = call.source.as<const In>();

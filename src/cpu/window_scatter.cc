@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <utility>
 
 #include "core/errors.h"
 #include "cpu/accumulators.h"
-#include "cpu/lookahead.h"
-#include "cpu/window_bands.h"
+#include "cpu/window_band_sums.h"
 #include "cpu/window_cost.h"
 #include "cpu/window_footprint.h"
 
@@ -16,119 +14,6 @@ namespace poolkit::cpu {
 namespace {
 
 constexpr double kIndexTileElements = 2048;
-
-// The positions that belong to a band, and where their sums are.
-struct Claim {
-  int64_t first = 0;
-  int64_t count = 1;
-  // From one position's sum to the next.
-  int64_t step = 0;
-};
-
-// Returns how many positions were claimed. The nest runs over dy (source), the positions (index)
-// and the sums (target).
-template <class Gradient, class Position, class Total>
-int64_t add_claimed(const Nest& nest, const Gradient* dy, const Position* positions, Claim claim,
-                    Total* sums) {
-  const Loop lanes = nest.lanes();
-  Pacer pacer;
-  int64_t claimed = 0;
-  Total discarded = 0;
-  const auto add_row = [&](const Offsets& start, const Offsets& step) {
-    constexpr int64_t kStretch = 32;
-    for (int64_t lane = 0; lane < lanes.count;) {
-      const int64_t end = std::min(lane + kStretch, lanes.count);
-      pacer.advance(4 * (end - lane));
-      for (; lane < end; ++lane) {
-        const Offsets at = start + step * lane;
-        const uint64_t offset = static_cast<uint64_t>(positions[at.index]) - claim.first;
-        const bool inside = offset < static_cast<uint64_t>(claim.count);
-        // Without a branch, which the windows on a band's edge would make a coin toss.
-        Total* to = inside ? sums + (at.target + offset * claim.step) : &discarded;
-        *to += dy[at.source];
-        claimed += inside ? 1 : 0;
-      }
-    }
-  };
-  Cursor rows(nest, 1);
-  do {
-    // Constant steps leave the loop enough registers.
-    if (lanes.step == Offsets{1, 0, 1}) {
-      add_row(rows.at(), {1, 0, 1});
-    } else if (lanes.step == Offsets{1, 1, 1}) {
-      add_row(rows.at(), {1, 1, 1});
-    } else {
-      add_row(rows.at(), lanes.step);
-    }
-  } while (rows.next());
-  return claimed;
-}
-
-template <class Position>
-int64_t add_claimed(const Nest& nest, const Place& dy, const Position* positions, Claim claim,
-                    const Place& sums) {
-  if (dy.dtype == DType::int64)  // Unsigned, so that the sums wrap.
-    return add_claimed(nest, dy.as<uint64_t>(), positions, claim, sums.as<uint64_t>());
-  if (dy.dtype == DType::float64)
-    return add_claimed(nest, dy.as<double>(), positions, claim, sums.as<double>());
-  if (sums.dtype == DType::float64)
-    return add_claimed(nest, dy.as<float>(), positions, claim, sums.as<double>());
-  return add_claimed(nest, dy.as<float>(), positions, claim, sums.as<float>());
-}
-
-// One band's sums. Zeroing them just ahead of the adding lets a band be thicker than the cache.
-class BandSums {
- public:
-  BandSums(const WindowProblem& problem, const Bands& bands, const Box& band, const Place& memory)
-      : problem_(problem),
-        bands_(bands),
-        band_(band),
-        memory_(memory),
-        step_(dense_steps(problem.rank(), band.count)) {}
-
-  void zero_up_to(int64_t rows) {
-    if (rows <= rows_) return;
-    std::byte* start = zeroed_end();
-    rows_ = rows;
-    std::memset(start, 0, zeroed_end() - start);
-  }
-
-  // Both grids have their origins at the corner of `part`. Returns how many gradients were added.
-  int64_t add(const Box& part, const Grid& dy, const Grid& positions) {
-    zero_up_to(bands_.rows_reached(problem_, band_, part));
-    const int rank = problem_.rank();
-    Claim claim{dot(rank, band_.begin, problem_.position_step)};
-    Nest nest;
-    int64_t first_sum = 0;
-    for (int i = 0; i < rank; ++i) {
-      const bool counted = problem_.position_step[i] != 0;
-      nest.add(part.count[i], {dy.step[i], counted ? 0 : step_[i], positions.step[i]});
-      if (counted) {
-        claim.count *= i == bands_.cut ? rows_ : band_.count[i];
-        claim.step = step_[i];
-      } else {
-        first_sum += (part.begin[i] - band_.begin[i]) * step_[i];
-      }
-    }
-    const Place sums = memory_.plus(first_sum);
-    return positions.origin.dtype == DType::int32
-               ? add_claimed(nest, dy.origin, positions.origin.as<int32_t>(), claim, sums)
-               : add_claimed(nest, dy.origin, positions.origin.as<int64_t>(), claim, sums);
-  }
-
- private:
-  // A band of several planes is zeroed whole or not at all.
-  std::byte* zeroed_end() const {
-    return memory_.plus(volume(bands_.cut, band_.count) * rows_ * step_[bands_.cut]).data;
-  }
-
-  const WindowProblem& problem_;
-  const Bands& bands_;
-  const Box& band_;
-  Place memory_;
-  Index step_;
-  int64_t rows_ = 0;
-};
 
 // Adds dy at `positions_of(part, scratch)`, for parts of up to `tile` outputs.
 template <class Positions>
