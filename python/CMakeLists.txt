@@ -17,7 +17,9 @@ nanobind_add_module(
   binding/module.cc
   binding/numpy_call.cc
   binding/options.cc
+  binding/planning.cc
   binding/session.cc
+  binding/small_call.cc
   binding/tensors.cc
   binding/user_node.cc)
 # For ops/option_fields.h, which needs no linking. The binding calls only the public API.

@@ -15,31 +15,19 @@
 #include "gil.h"
 #include "graph.h"
 #include "options.h"
+#include "planning.h"
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
 #include "poolkit/plan.h"
 #include "poolkit/stats.h"
 #include "session.h"
+#include "small_call.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
 
 namespace poolkit::python {
 namespace {
-
-Op read_op(nb::handle name) {
-  return unwrap(parse_op(ArgumentReader("plan").text("op", name)), "plan");
-}
-
-Plan make_plan(nb::handle op_name, nb::handle shape, nb::handle dtype, const nb::dict& keywords,
-               nb::handle other_shape) {
-  const Op op = read_op(op_name);
-  const ArgumentReader read(name_of(op));
-  Problem problem{op, read.shape("input_shape", shape), read.dtype(dtype),
-                  options_from(op, keywords)};
-  if (!other_shape.is_none()) problem.other_shape = read.shape("other_shape", other_shape);
-  return unwrap(Plan::create(problem));
-}
 
 // The op, shape, dtype, other shape and options of a problem string. What it leaves out is None.
 nb::tuple parse(nb::handle string) {
@@ -145,6 +133,7 @@ void define(nb::module_& module) {
   define_cuda(module);
   define_graph(module);
   define_session(module);
+  define_small_call(module);
 }
 
 }  // namespace

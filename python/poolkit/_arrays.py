@@ -15,7 +15,7 @@ from ._value import Value
 
 _ALIGNMENT = 64
 # Up to here, aligning a result takes longer than it saves.
-_SMALL_BYTES = 4096
+SMALL_BYTES = 4096
 
 
 class Operand(NamedTuple):
@@ -153,7 +153,7 @@ def allocate(
     size = math.prod(shape) * dtype.itemsize
     strides = [step * dtype.itemsize for step in steps] if steps and size else None
     try:
-        if size <= _SMALL_BYTES and like.code is None:
+        if size <= SMALL_BYTES and like.code is None:
             array = np.ndarray(shape, dtype, None, 0, strides)
         else:
             memory = np.empty(size + _ALIGNMENT, np.uint8)

@@ -6,6 +6,10 @@ from ._arrays import Operand
 from ._nodes import NodeOptions
 from ._user_node import Callbacks
 
+class SmallCalls:
+    def __init__(self, allocate: Any, most_bytes: int) -> None: ...
+    def run(self, op: str, x: Any, element: Any, dtype: str, options: dict[str, Any]) -> Any: ...
+
 class Plan:
     @property
     def op(self) -> str: ...

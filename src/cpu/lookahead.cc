@@ -32,7 +32,10 @@ int64_t second_cache_bytes() {
 
 }  // namespace
 
-bool outgrows_cache(double bytes) { return bytes > static_cast<double>(second_cache_bytes()); }
+bool needs_lookahead(double bytes, bool uses_scratch) {
+  constexpr int64_t kShareOfThirdCache = 14 << 20;
+  return bytes > static_cast<double>(uses_scratch ? 4 * second_cache_bytes() : kShareOfThirdCache);
+}
 
 void Footprint::add(const void* origin, int rank, const Index& count, const Index& step,
                     int64_t unit, int64_t element_bytes) {
@@ -65,9 +68,7 @@ void Footprint::add(const void* origin, int rank, const Index& count, const Inde
   bytes_ += runs * bytes;
 }
 
-Lookahead::Lookahead() : outer_(std::exchange(current_lookahead, this)) {
-  if (const char* s = getenv("PK_STEP")) step_ = atoi(s);
-}
+Lookahead::Lookahead() : outer_(std::exchange(current_lookahead, this)) {}
 
 Lookahead::~Lookahead() { current_lookahead = outer_; }
 
@@ -78,28 +79,29 @@ void Lookahead::aim_at(const Footprint& next) {
   granted_ = credit_ = offset_ = 0;
   period_ = kIdlePeriod;
   streams_ = end_ = pieces_.data();
-  if (work <= 0 || next.count_ == 0 || step_ == 0) return;
+  if (work <= 0 || next.count_ == 0) return;
 
   // The streams advance together, so all pieces have one length. A run's last overlaps.
   const auto runs = std::span(next.runs_).first(next.count_);
   const int64_t shortest = std::ranges::min(runs, {}, &Footprint::Run::bytes).bytes;
-  constexpr int64_t kPage = 4096;
+  constexpr int64_t kLongestPiece = 8 << 10;
+  const int64_t even = ceil_divide(shortest, ceil_divide(shortest, kLongestPiece));
   const int64_t least = ceil_divide<int64_t>(next.bytes_, kMostPieces - Footprint::kMostRuns);
-  piece_bytes_ = ceil_divide(std::max(std::min(shortest, kPage), least), kLine) * kLine;
+  piece_bytes_ = ceil_divide(std::max(even, least), kStepBytes) * kStepBytes;
+  std::array<uintptr_t, kMostPieces> in_order;
   int count = 0;
   for (const auto& [start, bytes] : runs) {
     for (int64_t at = 0; at < bytes; at += piece_bytes_) {
-      pieces_[count++] = start + std::min(at, std::max<int64_t>(bytes - piece_bytes_, 0));
+      in_order[count++] = start + std::min(at, std::max<int64_t>(bytes - piece_bytes_, 0));
     }
   }
-  // Each stream takes an eighth of the pieces, in order.
+  // Each stream takes its share of the pieces, in order.
   const int rounds = ceil_divide(count, kStreams);
-  const std::array<uintptr_t, kMostPieces> in_order = pieces_;
   for (int i = 0; i < rounds * kStreams; ++i) {
     pieces_[i] = in_order[std::min(i % kStreams * rounds + i / kStreams, count - 1)];
   }
   end_ = streams_ + rounds * kStreams;
-  period_ = std::max<int64_t>(work / (rounds * (piece_bytes_ / step_)), 1);
+  period_ = std::max<int64_t>(work / (rounds * (piece_bytes_ / kStepBytes)), 1);
 }
 
 }  // namespace poolkit::cpu

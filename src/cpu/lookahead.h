@@ -12,8 +12,9 @@
 
 namespace poolkit::cpu {
 
-/// Whether tensors of this size in all are worth looking ahead in.
-bool outgrows_cache(double bytes);
+/// For tensors of `bytes` in all. The third cache keeps up with a kernel that reads steadily, but not
+/// with one that reads in bursts between its passes in scratch.
+bool needs_lookahead(double bytes, bool uses_scratch);
 
 /// The memory that a tile reads and writes.
 class Footprint {
@@ -55,23 +56,27 @@ class Lookahead {
 
  private:
   friend class Pacer;
-  static constexpr int kStreams = 8;
-  static constexpr int kMostPieces = 32 * kStreams;
+  static constexpr int kStreams = 4;
+  /// What each stream asks for at a time. Single lines do not train AMD's own prefetcher.
+  static constexpr int64_t kStepBytes = 2 * kCacheLine;
+  static constexpr int kMostPieces = 48 * kStreams;
   static constexpr int64_t kIdlePeriod = 1 << 20;
 
   static Lookahead* current();
 
-  /// Asks for a line of each stream, and returns the work that may pass before the next.
+  /// Asks for a step of each stream, and returns the work that may pass before the next.
   [[gnu::always_inline]] int64_t fetch() {
     granted_ += period_;
     if (streams_ == end_) return period_;
-#pragma GCC unroll 8
+#pragma GCC unroll 4
     for (int i = 0; i < kStreams; ++i) {
       constexpr int kSecondCache = 2;
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      __builtin_prefetch(reinterpret_cast<const void*>(streams_[i] + offset_), 0, kSecondCache);
+      const auto* line = reinterpret_cast<const char*>(streams_[i] + offset_);
+      __builtin_prefetch(line, 0, kSecondCache);
+      __builtin_prefetch(line + kCacheLine, 0, kSecondCache);
     }
-    offset_ += step_;
+    offset_ += kStepBytes;
     if (offset_ >= piece_bytes_) {
       offset_ = 0;
       streams_ += kStreams;
@@ -84,7 +89,6 @@ class Lookahead {
   int64_t granted_ = 0;
   int64_t period_ = kIdlePeriod;
   int64_t offset_ = 0;
-  int64_t step_ = kCacheLine;
   int64_t piece_bytes_ = 0;
   const uintptr_t* streams_ = nullptr;
   const uintptr_t* end_ = nullptr;

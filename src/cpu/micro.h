@@ -75,7 +75,7 @@ struct Sliding {
   int64_t outputs = 0;
 };
 
-/// Windows of stride 1 along an axis that is not in the nest, in a time that does not grow with
+/// Overlapping windows along an axis that is not in the nest, in a time that does not grow with
 /// them. Types are as for a `ReduceCall`, but a sum's target always has the work type.
 struct ScanCall {
   Reducer reducer;
@@ -86,6 +86,7 @@ struct ScanCall {
   Offsets step;
   /// At most `kMaxTaps`.
   int64_t window;
+  int64_t stride;
   double divisor = 1;
 };
 

@@ -63,10 +63,13 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
       pacer.advance(3);
       if constexpr (kBroadcasts) {
         const auto v = hn::Set(d, hn::GetLane(load(Single<Lane>(), from)));
-        for (int64_t lane = 0; lane < last; lane += kWidth) {
-          pacer.advance(1);
-          store(d, v, to + lane);
+        int64_t lane = 0;
+        for (; lane + 3 * kWidth < last; lane += 4 * kWidth) {
+          pacer.advance(8);
+          for (int i = 0; i < 4; ++i) store(d, v, to + lane + i * kWidth);
         }
+#pragma GCC unroll 1
+        for (; lane < last; lane += kWidth) store(d, v, to + lane);
         store_some(d, v, to + last, width, 1);
       } else {
         for (int64_t lane = 0; lane < last; lane += kWidth) {

@@ -52,28 +52,39 @@ HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
   }
 }
 
+// Several groups are moved together, which then share the load of each offset.
+template <bool kGathers, class Move>
+HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, Pacer& pacer, const Move& move) {
+  const std::span<const int64_t> offsets = kGathers ? call.source_offsets : call.target_offsets;
+  const Loop lanes = call.nest.lanes();
+  for_each_move<1>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+    int64_t lane = 0;
+    const auto move_by = [&](auto together) HWY_ATTR {
+      for (; lane + together <= lanes.count; lane += together) {
+        pacer.advance(2 * together * std::ssize(offsets));
+        int64_t dense = 0;
+#pragma GCC unroll 1
+        for (const int64_t offset : offsets) {
+          const std::byte* source = from + lane * lanes.step.source + (kGathers ? offset : dense);
+          std::byte* target = to + lane * lanes.step.target + (kGathers ? dense : offset);
+          for (int i = 0; i < together; ++i)
+            move(source + i * lanes.step.source, target + i * lanes.step.target);
+          dense += bytes;
+        }
+      }
+    };
+    if (bytes < 32) move_by(std::integral_constant<int, 4>());
+    move_by(std::integral_constant<int, 1>());
+  });
+}
+
 template <class Move>
 HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, Pacer& pacer, const Move& move) {
-  const bool gathers = !call.source_offsets.empty();
-  const std::span<const int64_t> offsets = gathers ? call.source_offsets : call.target_offsets;
-  const int64_t work = 2 * std::ssize(offsets);
-  if (offsets.empty()) {
-    return for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
-      pacer.advance(2);
-      move(from, to);
-    });
-  }
-  if (gathers) {
-    return for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
-      pacer.advance(work);
-#pragma GCC unroll 4
-      for (const int64_t offset : offsets) move(from + offset, std::exchange(to, to + bytes));
-    });
-  }
+  if (!call.source_offsets.empty()) return move_groups<true>(call, bytes, pacer, move);
+  if (!call.target_offsets.empty()) return move_groups<false>(call, bytes, pacer, move);
   for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
-    pacer.advance(work);
-#pragma GCC unroll 4
-    for (const int64_t offset : offsets) move(std::exchange(from, from + bytes), to + offset);
+    pacer.advance(2);
+    move(from, to);
   });
 }
 
@@ -110,7 +121,7 @@ HWY_NOINLINE void zip_rows(const MoveCall& call) {
   constexpr int64_t kBytes = kLanes<D> * sizeof(T);
   const int64_t last = call.nest.lanes().count * static_cast<int64_t>(sizeof(T)) - kBytes;
   if constexpr (kLanes<D> > 1) {
-    using Narrower = std::conditional_t<(kBytes > 16), hn::CappedTag<T, 16 / sizeof(T)>, Single<T>>;
+    using Narrower = std::conditional_t<(kBytes > 16), hn::CappedTag<T, kLanes<D> / 2>, Single<T>>;
     if (last < 0) return zip_rows<Narrower, kWays, kZips>(call);
   }
   std::array<int64_t, kWays> planes{};

@@ -35,7 +35,7 @@ class ScanKernel {
       if (kLanes<D> == 1 || HWY_LIKELY(at.source <= last_safe))
         return scan_group(call, sweep, at, whole, pacer);
       OneLane::run({call.reducer, call.source.plus(at.source), call.target.plus(at.target),
-                    sweep.group(), call.axis, call.step, call.window, call.divisor});
+                    sweep.group(), call.axis, call.step, call.window, call.stride, call.divisor});
     });
   }
 
@@ -59,26 +59,30 @@ class ScanKernel {
     V backwards[kMaxTaps][kGroup];
     const auto take = [&](int64_t cell) HWY_ATTR {
       if (static_cast<uint64_t>(cell) >= static_cast<uint64_t>(axis.cells)) return;
+      pacer.advance(kGroup);
       const T* from = source + cell * step.source;
       for (int g = 0; g < kGroup; ++g)
         running[g] = reduce_pair(reduce, running[g], load(d, from + g * apart.source));
     };
 
-    for (int64_t done = 0; done < axis.outputs; done += window) {
-      const int64_t first = axis.first + done;
+    const int64_t stride = call.stride;
+    const int64_t block = ceil_divide(window, stride);
+    for (int64_t done = 0; done < axis.outputs; done += block) {
+      const int64_t first = axis.first + done * stride;
+      const int64_t count = std::min(block, axis.outputs - done);
       for (V& v : running) v = reduce.identity(d);
+      int64_t cell = first + window - 1;
 #pragma GCC unroll 1
-      for (int64_t i = window - 1; i >= 0; --i) {
-        pacer.advance(2 * kGroup);
-        take(first + i);
+      for (int64_t i = count - 1; i >= 0; --i) {
+        for (const int64_t start = first + i * stride; cell >= start; --cell) take(cell);
         for (int g = 0; g < kGroup; ++g) backwards[i][g] = running[g];
       }
       for (V& v : running) v = reduce.identity(d);
-      const int64_t count = std::min(window, axis.outputs - done);
+      cell = first + window;
 #pragma GCC unroll 1
       for (int64_t i = 0; i < count; ++i) {
-        pacer.advance(4 * kGroup);
-        if (i > 0) take(first + window - 1 + i);
+        pacer.advance(3 * kGroup);
+        for (const int64_t end = first + window + i * stride; cell < end; ++cell) take(cell);
         V result[kGroup];
         for (int g = 0; g < kGroup; ++g)
           result[g] = reduce_pair(reduce, backwards[i][g], running[g]);

@@ -13,6 +13,7 @@ namespace poolkit::cpu {
 namespace {
 
 constexpr double kTileElements = 1 << 16;
+constexpr double kMostTogether = 1 << 19;
 constexpr double kMostPlaneElements = 0x1p40;
 // Whole planes pass through the second cache, or if they are large through fresh memory, which the
 // estimates of the stages do not count on.
@@ -105,7 +106,9 @@ Index tile_for(const WindowProblem& problem) {
     loose[i] = 1;
     plane *= real(std::max(problem.input[i], problem.output[i]));
   }
-  Index tile = fill_tile(rank, loose, kTileElements / plane);
+  // Adjacent channels are kept together, or each few would read all the lines again.
+  const double together = std::min({real(loose[rank - 1]), 32.0, kMostTogether / plane});
+  Index tile = fill_tile(rank, loose, std::max(kTileElements / plane, together));
   for (int i = 0; i < rank; ++i) tile[i] = problem.axes[i].untouched() ? tile[i] : whole[i];
   return tile;
 }

@@ -1,7 +1,6 @@
 #include "cpu/window_band_sums.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/lookahead.h"
 #include "cpu/window_direct.h"
@@ -80,15 +79,13 @@ BandSums::BandSums(const WindowProblem& problem, const Bands& bands, const Box& 
       step_(dense_steps(problem.rank(), band.count)) {}
 
 // A band of several planes is zeroed whole or not at all.
-std::byte* BandSums::zeroed_end() const {
-  return memory_.plus(volume(bands_.cut, band_.count) * rows_ * step_[bands_.cut]).data;
-}
-
 void BandSums::zero_up_to(int64_t rows) {
   if (rows <= rows_) return;
-  std::byte* start = zeroed_end();
+  const int64_t row = volume(bands_.cut, band_.count) * step_[bands_.cut];
+  Nest nest;
+  nest.add((rows - rows_) * row, {0, 1});
+  fill_identity(Reducer::sum, memory_.plus(rows_ * row), nest);
   rows_ = rows;
-  std::memset(start, 0, zeroed_end() - start);
 }
 
 int64_t BandSums::add(const Box& part, const Grid& dy, const Grid& positions) {

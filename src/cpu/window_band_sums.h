@@ -21,7 +21,6 @@ class BandSums {
   int64_t vector_channels(const Box& part, const Grid& dy, const Grid& positions) const;
   int64_t add_vectors(const Box& part, const Grid& dy, const Grid& positions) const;
   int64_t add_singly(const Box& part, const Grid& dy, const Grid& positions) const;
-  std::byte* zeroed_end() const;
 
   const WindowProblem& problem_;
   const Bands& bands_;

@@ -66,6 +66,8 @@ extern const WindowKernel kMarchKernel;
 extern const WindowKernel kDirectKernel;
 /// Runs vectors along the window, for wide windows on the innermost axis that overlap little.
 extern const WindowKernel kSpanKernel;
+/// Runs vectors along the pixels of a long window, if they have only a few channels.
+extern const WindowKernel kFoldKernel;
 /// Reduces one axis at a time in scratch, in time logarithmic in the window.
 extern const WindowKernel kSeparableKernel;
 /// The separable kernel's transpose, for the gradient of an average.

@@ -68,7 +68,7 @@ WindowProblem::WindowProblem(const WindowGeometry& geometry, const WindowJob& wi
   if (job.task == WindowTask::winners_grad_grad) position_step = step.dx;
   if (job.task == WindowTask::winners_grad) {
     // A short run of channels stays in, so that vectors can run on into the next cell.
-    constexpr int64_t kShortRun = 64;
+    constexpr int64_t kShortRun = 15;
     int counted = rank();
     while (counted > 1 && axes[counted - 1].untouched()) --counted;
     position_step = dense_steps(rank(), input);

@@ -32,12 +32,30 @@ struct Recipe {
     }
   }
 
-  // The extents in scratch of a tile with `count` outputs, before any slide.
+  // Bounds the extents in scratch of a tile with `count` outputs, before any slide.
   Index staged(Index count) const {
-    for (const int axis : slid) {
-      count[axis] = (count[axis] - 1) * axes[axis].stride + axes[axis].span();
+    for (const int i : slid) {
+      count[i] = ladders[i].scans ? axes[i].most_cells_under(count[i]) : padded(i, count[i]);
     }
     return count;
+  }
+
+  // What a tile has in scratch, in cells along the axes that are slid. It is never empty.
+  Box staged(Box box) const {
+    for (const int i : slid) {
+      Range cells{axes[i].cell(box.begin[i], 0), padded(i, box.count[i])};
+      if (ladders[i].scans) {
+        const Range real = axes[i].cells_under({box.begin[i], box.count[i]});
+        cells = real.count > 0 ? real : Range{cells.begin, 1};
+      }
+      box.begin[i] = cells.begin;
+      box.count[i] = cells.count;
+    }
+    return box;
+  }
+
+  int64_t padded(int axis, int64_t outputs) const {
+    return (outputs - 1) * axes[axis].stride + axes[axis].span();
   }
 
   const Axes& axes;
@@ -57,8 +75,9 @@ double estimate(const WindowProblem& problem, const Recipe& recipe, const Index&
                             : *std::max_element(recipe.slid.begin(), recipe.slid.end());
   double staged_taps = 1;
   if (const int axis = recipe.fused; axis >= 0) {
-    const int64_t window = recipe.axes[axis].window;
-    staged_taps = recipe.ladders[axis].scans ? scan_taps(window, tile[axis]) : real(window);
+    const Axis& window = recipe.axes[axis];
+    staged_taps =
+        recipe.ladders[axis].scans ? scan_taps(problem, count, axis, window) : real(window.window);
   }
   double cycles = 3 * kCallCycles + vectors_in(problem, elements) +
                   pass_cycles(problem, count, innermost, 1, staged_taps);
@@ -98,14 +117,15 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
 
 // Fills `staged` with the tile's cells, and with the reducer's identity where they are padding.
 // Returns whether there was any padding. Only a scan takes a divisor.
-bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Grid& staged,
+bool stage(const Tile& tile, const Recipe& recipe, const Box& part_staged, const Grid& staged,
            double divisor = 1) {
   const WindowProblem& problem = tile.problem;
   const int rank = problem.rank();
+  const Index& count = part_staged.count;
   Box real_part = tile.box;
   Index corner{};
   for (const int i : recipe.slid) {
-    const int64_t first = recipe.axes[i].cell(tile.box.begin[i], 0);
+    const int64_t first = part_staged.begin[i];
     const Range cells =
         range_between(std::max<int64_t>(first, 0), std::min(first + count[i], problem.input[i]));
     real_part.begin[i] = cells.begin;
@@ -126,17 +146,9 @@ bool stage(const Tile& tile, const Recipe& recipe, const Index& count, const Gri
     const Axis& axis = recipe.axes[i];
     const Range cells = axis.cells_under({tile.box.begin[i], count[i]});
     real_part.begin[i] = cells.begin;
-    scan_axis(problem,
-              {tile.source_from(real_part.begin),
-               target,
-               real_part.count,
-               i,
-               axis.window,
-               1,
-               1,
-               {},
-               divisor},
-              {axis.cell(tile.box.begin[i], 0) - cells.begin, cells.count, count[i]});
+    scan_axis(problem, {tile.source_from(real_part.begin), target, real_part.count, i, axis.window,
+                        axis.stride, 1, {}, divisor,
+                        Sliding{axis.cell(tile.box.begin[i], 0) - cells.begin, cells.count, count[i]}});
     return padded;
   }
   Axes axes = problem.axes;
@@ -196,7 +208,8 @@ void compute(const Tile& tile) {
   const WindowProblem& problem = tile.problem;
   const int rank = problem.rank();
   const Recipe recipe(problem, tile.schedule);
-  Index count = recipe.staged(tile.box.count);
+  const Box staged = recipe.staged(tile.box);
+  Index count = staged.count;
   const Workspace workspace(problem, volume(rank, count), tile.scratch);
   Grid current{workspace.buffer(0), dense_steps(rank, count)};
   const bool averages = problem.job.task == WindowTask::average;
@@ -204,10 +217,10 @@ void compute(const Tile& tile) {
   const bool ends_in_target =
       divisor && problem.dtype == current.origin.dtype && !problem.finds_winners();
   if (recipe.slid.empty() && ends_in_target) {
-    stage(tile, recipe, count, tile.target, *divisor);
+    stage(tile, recipe, staged, tile.target, *divisor);
     return;
   }
-  const bool padded = stage(tile, recipe, count, current);
+  const bool padded = stage(tile, recipe, staged, current);
   for (const int axis : recipe.slid) {
     const Axis& window = recipe.axes[axis];
     const bool last = axis == recipe.slid.back();
@@ -216,6 +229,8 @@ void compute(const Tile& tile) {
                 count,           axis,
                 window.window,   window.stride,
                 window.dilation, recipe.ladders[axis]};
+    slide.cells = {window.cell(tile.box.begin[axis], 0) - staged.begin[axis], staged.count[axis],
+                   count[axis]};
     if (last && ends_in_target) {
       slide.target = tile.target;
       slide.divisor = *divisor;

@@ -1,6 +1,7 @@
 #include "cpu/window_slide.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/window_cost.h"
 
@@ -73,6 +74,13 @@ Place rung_source(const Workspace& workspace, const Slide& slide, const Ladder& 
   return source;
 }
 
+// A scan takes several vectors at once, and is this much slower if a box has too few.
+double idleness(const WindowProblem& problem, Index count, int axis) {
+  constexpr double kGroupBytes = 256;
+  count[axis] = 1;
+  return std::max(kGroupBytes / size_of(problem.work()) / real_volume(problem.rank(), count), 1.0);
+}
+
 }  // namespace
 
 size_t Workspace::bytes(const WindowProblem& problem, int64_t elements, int levels) {
@@ -99,7 +107,6 @@ Place Workspace::positions_of(const Place& values) const {
 }
 
 Ladder ladder_for(const WindowProblem& problem, int axis, const Axis& window, int64_t thinning) {
-  constexpr int64_t kNarrowestScan = 6;
   constexpr int64_t kShortestRun = 8;
   // The errors of f32 sums along several axes add up.
   const int64_t widest = problem.reducer() == Reducer::sum ? 48 : kMaxTaps;
@@ -107,35 +114,36 @@ Ladder ladder_for(const WindowProblem& problem, int axis, const Axis& window, in
   for (int i = problem.rank() - 1; i > axis && run < kShortestRun; --i)
     run *= std::min(problem.input[i], kShortestRun);
   // A few channels are scanned as part of a longer row, or not at all.
-  if (!problem.finds_winners() && window.stride == 1 && window.dilation == 1 &&
-      window.window >= kNarrowestScan && window.window <= widest && run >= kShortestRun) {
+  if (!problem.finds_winners() && window.dilation == 1 && window.window >= 2 * window.stride + 4 &&
+      window.window <= widest && run >= kShortestRun &&
+      idleness(problem, problem.input, axis) == 1) {
     return {.scans = true};
   }
   return Ladder::choose(problem.reducer(), window.window, thinning);
 }
 
-void scan_axis(const WindowProblem& problem, const Slide& slide, const Sliding& cells) {
+double scan_taps(const WindowProblem& problem, const Index& count, int axis, const Axis& window) {
+  const int64_t blocks = ceil_divide(count[axis], ceil_divide(window.window, window.stride));
+  const double loads = real(window.stride) + real(blocks * window.window) / real(count[axis]);
+  return (2 + loads) * idleness(problem, count, axis);
+}
+
+void scan_axis(const WindowProblem& problem, const Slide& slide) {
   Index others = slide.count;
-  others[slide.axis] = 1;
+  const int64_t outputs = std::exchange(others[slide.axis], 1);
   scan({problem.reducer(),
         slide.source.origin,
         slide.target.origin,
         copy_nest(problem.rank(), others, slide.source.step, slide.target.step),
-        cells,
+        slide.cells.value_or(Sliding{0, (outputs - 1) * slide.stride + slide.window, outputs}),
         {slide.source.step[slide.axis], slide.target.step[slide.axis]},
         slide.window,
+        slide.stride,
         slide.divisor});
 }
 
-double scan_taps(int64_t window, int64_t outputs) {
-  return 3 + real(ceil_divide(outputs, window) * window) / real(outputs);
-}
-
 void slide_values(const WindowProblem& problem, const Workspace& workspace, const Slide& slide) {
-  if (slide.ladder.scans) {
-    const int64_t outputs = slide.count[slide.axis];
-    return scan_axis(problem, slide, {0, outputs + slide.window - 1, outputs});
-  }
+  if (slide.ladder.scans) return scan_axis(problem, slide);
   const Ladder ladder = fitting_ladder(slide);
   const Taps taps =
       climb(problem, workspace, slide, ladder,
@@ -172,7 +180,7 @@ void slide_winners(const WindowProblem& problem, const Workspace& workspace, con
 double slide_cycles(const WindowProblem& problem, const Index& count, int axis, const Axis& window,
                     const Ladder& ladder) {
   if (ladder.scans)
-    return pass_cycles(problem, count, axis + 1, 1, scan_taps(window.window, count[axis]));
+    return pass_cycles(problem, count, axis + 1, 1, scan_taps(problem, count, axis, window));
   double cycles = pass_cycles(problem, count, axis, window.stride, real(ladder.rungs));
   if (ladder.levels > 0) {
     Index source = count;

@@ -41,6 +41,8 @@ struct Slide {
   int64_t dilation;
   Ladder ladder;
   double divisor = 1;
+  /// A scan needs no padding. With this, its source is any grid whose origin is at cell 0.
+  std::optional<Sliding> cells{};
 };
 
 /// For the last pass over winners, which writes positions as the problem defines them.
@@ -54,11 +56,10 @@ struct FinalPositions {
 /// How to slide `window` along an axis of the problem. `thinning` is as for `Ladder::choose`.
 Ladder ladder_for(const WindowProblem& problem, int axis, const Axis& window, int64_t thinning);
 
-/// A slide of stride 1 whose source may be any grid, with its origin at cell 0 of `cells`.
-void scan_axis(const WindowProblem& problem, const Slide& slide, const Sliding& cells);
+/// How many taps would take as long as a scan that writes `count` elements.
+double scan_taps(const WindowProblem& problem, const Index& count, int axis, const Axis& window);
 
-/// How many taps would take as long as a scan.
-double scan_taps(int64_t window, int64_t outputs);
+void scan_axis(const WindowProblem& problem, const Slide& slide);
 
 void slide_values(const WindowProblem& problem, const Workspace& workspace, const Slide& slide);
 
