@@ -2,6 +2,7 @@
 // advancing through both in proportion, with ordinary vector loads and stores. Each of poolkit's
 // threads takes an equal part.
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 
@@ -18,6 +19,13 @@ constexpr int64_t kBlock = kVectorsPerBlock * sizeof(Vector);
 #endif
 void pass(const char* source, int64_t reads, char* target, int64_t writes) {
   Vector mixed[kVectorsPerBlock] = {};
+  // An output of less than a block must not spare the reading.
+  thread_local std::array<char, kBlock> spare;
+  if (writes == 0) {
+    target = spare.data();
+    writes = 1;
+  }
+  asm volatile("" : "+r"(target) : : "memory");
   int64_t credit = 0;
   for (int64_t block = 0; block < writes; ++block) {
     for (credit += reads; credit >= writes; credit -= writes) {

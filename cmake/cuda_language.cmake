@@ -28,6 +28,9 @@ if(NOT CMAKE_CUDA_ARCHITECTURES)
                    -gencode=arch=compute_80,code=compute_80)
 endif()
 
+# Compressed, the kernels take a third of the space.
+list(APPEND cuda_targets -Xfatbin=-compress-all)
+
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_EXTENSIONS OFF)
 # CMake knows nvcc's flag only from 3.25.2 on.

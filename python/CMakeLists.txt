@@ -16,10 +16,11 @@ nanobind_add_module(
   binding/graph.cc
   binding/module.cc
   binding/numpy_call.cc
+  binding/numpy_views.cc
   binding/options.cc
   binding/planning.cc
   binding/session.cc
-  binding/small_call.cc
+  binding/shortcuts.cc
   binding/tensors.cc
   binding/user_node.cc)
 # For ops/option_fields.h, which needs no linking. The binding calls only the public API.

@@ -80,11 +80,11 @@ TensorView Buffers::view(nb::handle operand, const ArgumentReader& read, bool wr
   return view_on_host(hold(array, dtype, writable), dtype);
 }
 
-std::optional<TensorView> Buffers::aligned_view(nb::handle array, DType dtype) {
+std::optional<TensorView> Buffers::aligned_view(nb::handle array, DType dtype, bool writable) {
   const Py_buffer& buffer = hold(array, dtype, false);
   auto offsets = reinterpret_cast<uintptr_t>(buffer.buf);
   for (int axis = 0; axis < buffer.ndim; ++axis) offsets |= buffer.strides[axis];
-  if (offsets % buffer.itemsize != 0) return {};
+  if (offsets % buffer.itemsize != 0 || (writable && buffer.readonly != 0)) return {};
   return view_on_host(buffer, dtype);
 }
 

@@ -39,8 +39,9 @@ class Buffers {
     return result;
   }
 
-  /// The view of an array of `dtype`, if its address and strides are whole elements.
-  std::optional<TensorView> aligned_view(nanobind::handle array, DType dtype);
+  /// The view of an array of `dtype`, if its address and strides are whole elements, and it is
+  /// `writable` if it must be.
+  std::optional<TensorView> aligned_view(nanobind::handle array, DType dtype, bool writable);
 
  private:
   TensorView view(nanobind::handle operand, const ArgumentReader& read, bool writable);

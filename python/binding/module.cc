@@ -21,7 +21,7 @@
 #include "poolkit/plan.h"
 #include "poolkit/stats.h"
 #include "session.h"
-#include "small_call.h"
+#include "shortcuts.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -133,7 +133,7 @@ void define(nb::module_& module) {
   define_cuda(module);
   define_graph(module);
   define_session(module);
-  define_small_call(module);
+  define_shortcuts(module);
 }
 
 }  // namespace

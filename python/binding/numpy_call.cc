@@ -9,12 +9,6 @@ namespace nb = nanobind;
 namespace poolkit::python {
 namespace {
 
-nb::object interned(const char* text) {
-  nb::object result = nb::steal(PyUnicode_InternFromString(text));
-  if (!result.is_valid()) throw nb::python_error();
-  return result;
-}
-
 bool numpy_has(DType dtype) { return dtype != DType::bfloat16 && dtype < DType::bytes1; }
 
 }  // namespace
@@ -22,10 +16,7 @@ bool numpy_has(DType dtype) { return dtype != DType::bfloat16 && dtype < DType::
 NumpyCallReader::NumpyCallReader(const Graph& graph)
     : graph_(graph),
       value_type_(nb::module_::import_("poolkit._value").attr("Value")),
-      array_type_(nb::module_::import_("numpy").attr("ndarray")),
-      dtype_names_(nb::module_::import_("poolkit._dtypes").attr("NAMES")),
-      native_attribute_(interned("_native")),
-      dtype_attribute_(interned("dtype")) {}
+      native_attribute_(interned("_native")) {}
 
 std::optional<Value> NumpyCallReader::value(nb::handle key) const {
   if (key.type().is(value_type_)) return nb::cast<Value>(nb::getattr(key, native_attribute_));
@@ -33,14 +24,6 @@ std::optional<Value> NumpyCallReader::value(nb::handle key) const {
   if (!nb::try_cast(key, name)) return {};
   const Result<Value> found = graph_.find(name);
   return found.ok() ? std::optional(*found) : std::nullopt;
-}
-
-std::optional<TensorView> NumpyCallReader::view(nb::handle array, Buffers& buffers) const {
-  if (!array.type().is(array_type_)) return {};
-  const nb::handle name =
-      PyDict_GetItem(dtype_names_.ptr(), nb::getattr(array, dtype_attribute_).ptr());
-  if (!name.is_valid()) return {};
-  return buffers.aligned_view(array, parse_dtype(nb::cast<std::string_view>(name)).value());
 }
 
 std::optional<std::vector<Input>> NumpyCallReader::fetches(nb::handle given) const {
@@ -71,7 +54,7 @@ std::optional<std::vector<Feed>> NumpyCallReader::feeds(nb::handle given, Buffer
   result.reserve(entries.size());
   for (const auto [key, array] : entries) {
     const std::optional<Value> placeholder = value(key);
-    std::optional<TensorView> tensor = placeholder ? view(array, buffers) : std::nullopt;
+    std::optional<TensorView> tensor = placeholder ? arrays_.view(array, buffers) : std::nullopt;
     if (!tensor) return {};
     result.push_back(
         {*placeholder,

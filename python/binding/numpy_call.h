@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "arrays.h"
+#include "numpy_views.h"
 #include "poolkit/session.h"
 
 namespace poolkit::python {
@@ -23,15 +23,11 @@ class NumpyCallReader {
 
  private:
   std::optional<Value> value(nanobind::handle key) const;
-  std::optional<TensorView> view(nanobind::handle array, Buffers& buffers) const;
 
   Graph graph_;
   nanobind::object value_type_;
-  nanobind::object array_type_;
-  nanobind::object dtype_names_;
-  // Interned, so that looking them up hashes nothing.
   nanobind::object native_attribute_;
-  nanobind::object dtype_attribute_;
+  NumpyViews arrays_;
 };
 
 }  // namespace poolkit::python

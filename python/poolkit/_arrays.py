@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dlpack, _dtypes, _foreign
+from . import _core, _dlpack, _dtypes, _foreign
 from ._cuda_tensor import CudaView
 from ._errors import copying, refusal
 from ._value import Value
 
 _ALIGNMENT = 64
 # Up to here, aligning a result takes longer than it saves.
-SMALL_BYTES = 4096
+_SMALL_BYTES = 4096
+
+SHORTCUTS = _core.Shortcuts(_SMALL_BYTES)
 
 
 class Operand(NamedTuple):
@@ -153,7 +155,7 @@ def allocate(
     size = math.prod(shape) * dtype.itemsize
     strides = [step * dtype.itemsize for step in steps] if steps and size else None
     try:
-        if size <= SMALL_BYTES and like.code is None:
+        if size <= _SMALL_BYTES and like.code is None:
             array = np.ndarray(shape, dtype, None, 0, strides)
         else:
             memory = np.empty(size + _ALIGNMENT, np.uint8)

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
-from . import _core
-from ._arrays import SMALL_BYTES, read, read_or_shape, shape_of
-from ._dtypes import NAMES
+from ._arrays import SHORTCUTS, read, read_or_shape, shape_of
 from ._execute import call
 from ._lists import read_indices
 from ._types import Array, Extents, InputShape, Options, Padding
 
-_SMALL_INPUT_BYTES = 1 << 16
-_small_calls = _core.SmallCalls(np.empty, SMALL_BYTES)
+_apply_small = SHORTCUTS.apply
 
 
 def window_options(
@@ -37,12 +34,8 @@ def window_options(
 def apply(op: str, x: Array, options: Options, out: Any, name: str | None) -> Array:
     """An op of `x` alone."""
     result: Array
-    if type(x) is np.ndarray and out is None and x.nbytes <= _SMALL_INPUT_BYTES:
-        element = x.dtype
-        if (dtype := NAMES.get(element)) and x.flags.c_contiguous:
-            result = _small_calls.run(op, x, element, dtype, options)
-            if result is not None:
-                return result
+    if type(x) is ndarray and out is None and (result := _apply_small(op, x, options)) is not None:
+        return result
     data = read(op, "x", x)
     result = call(op, data.array.shape, data.dtype, options, [data], out, name)
     return result

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, _dtypes, _lists, _scalars
-from ._arrays import Operand, read, read_or_shape
+from ._arrays import SHORTCUTS, Operand, read, read_or_shape
 from ._boxes import shape_refusal
 from ._errors import InvalidArgumentError, refusal
 from ._execute import execute, reads_only_shape
@@ -82,7 +82,11 @@ class Plan:
 
         `indices`, `check` and `out` are those of the op's function.
         """
-        op, names = self._native.op, self._names
+        names = self._names
+        is_usual = type(out) is np.ndarray and indices is None and check is True
+        if is_usual and len(arrays) == len(names) and SHORTCUTS.run_into(self._native, arrays, out):
+            return out
+        op = self._native.op
         if indices is not None and names[len(arrays) :] == ["indices"]:
             arrays, indices = (*arrays, indices), None
         if len(arrays) != len(names):

@@ -12,8 +12,8 @@
 
 namespace poolkit::cpu {
 
-/// For tensors of `bytes` in all. The third cache keeps up with a kernel that reads steadily, but not
-/// with one that reads in bursts between its passes in scratch.
+/// For tensors of `bytes` in all. The third cache keeps up with a kernel that reads steadily, but
+/// not with one that reads in bursts between its passes in scratch.
 bool needs_lookahead(double bytes, bool uses_scratch);
 
 /// The memory that a tile reads and writes.

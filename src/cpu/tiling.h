@@ -84,7 +84,8 @@ Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& e
 template <class Foresee, class Visit>
 Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
                      double bytes, const Foresee& foresee, const Visit& visit) {
-  if (!needs_lookahead(bytes, workload.scratch_bytes > 0)) return for_each_tile(tiling, workload, executor, visit);
+  if (!needs_lookahead(bytes, workload.scratch_bytes > 0))
+    return for_each_tile(tiling, workload, executor, visit);
   using Both = std::pair<const Foresee&, const Visit&>;
   const Both both{foresee, visit};
   return run_tiles(tiling, workload, executor,

@@ -62,7 +62,8 @@ class Partials {
     auto* totals = totals_.as<double>();
     for (int64_t channel = 0; channel < channels_; ++channel) {
       double total = 0;
-      for (int64_t pixel = 0; pixel < pixels_; ++pixel) total += totals[pixel * channels_ + channel];
+      for (int64_t pixel = 0; pixel < pixels_; ++pixel)
+        total += totals[pixel * channels_ + channel];
       totals[channel] = total / divisor;
     }
     return totals_;
@@ -120,9 +121,11 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
       problem.step.x[last - 1] != channels || along.dilation != 1 || along.most_cells() < 2) {
     return std::nullopt;
   }
-  const double cells = product_over(problem.axes, [](const Axis& axis) { return axis.most_cells(); });
+  const double cells =
+      product_over(problem.axes, [](const Axis& axis) { return axis.most_cells(); });
   constexpr double kTileElements = 1 << 15;
-  Index tile = fill_tile(last, problem.output, kTileElements / std::max(cells * real(channels), 1.0));
+  Index tile =
+      fill_tile(last, problem.output, kTileElements / std::max(cells * real(channels), 1.0));
   tile[last] = channels;
   const auto lanes = real(pixels_at_once(along.most_cells(), channels) * channels);
   const double taps = cells * real(channels) / lanes;
@@ -155,13 +158,15 @@ void compute_block(const Tile& tile, const Block& block) {
   const double divisor = block.divisor(problem.job);
   const Range wanted = block[last].outputs;
   Partials partials(tile, pixels, channels);
-  for_each_point(
-      copy_nest(last, block.count(), block.window_steps(step), target.step), [&](const Offsets& at) {
-        partials.add(source.plus(at.source), pieces, pixels);
-        if (rest > 0) partials.add(source.plus(at.source + (length - rest) * channels), rows, rest);
-        const Place results = partials.finish(divisor).plus(wanted.begin);
-        store_sums(1, {wanted.count}, results, {target.origin.plus(at.target), {target.step[last]}});
-      });
+  for_each_point(copy_nest(last, block.count(), block.window_steps(step), target.step),
+                 [&](const Offsets& at) {
+                   partials.add(source.plus(at.source), pieces, pixels);
+                   if (rest > 0)
+                     partials.add(source.plus(at.source + (length - rest) * channels), rows, rest);
+                   const Place results = partials.finish(divisor).plus(wanted.begin);
+                   store_sums(1, {wanted.count}, results,
+                              {target.origin.plus(at.target), {target.step[last]}});
+                 });
 }
 
 void compute(const Tile& tile) {

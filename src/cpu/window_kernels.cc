@@ -5,9 +5,9 @@
 namespace poolkit::cpu {
 
 std::span<const WindowKernel* const> window_kernels() {
-  static constexpr std::array kKernels{&kMarchKernel,     &kDirectKernel, &kSpanKernel, &kFoldKernel,
-                                       &kSeparableKernel, &kSpreadKernel, &kAxiswiseKernel,
-                                       &kGeneralKernel};
+  static constexpr std::array kKernels{&kMarchKernel,    &kDirectKernel,    &kSpanKernel,
+                                       &kFoldKernel,     &kSeparableKernel, &kSpreadKernel,
+                                       &kAxiswiseKernel, &kGeneralKernel};
   return kKernels;
 }
 

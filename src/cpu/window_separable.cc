@@ -146,9 +146,17 @@ bool stage(const Tile& tile, const Recipe& recipe, const Box& part_staged, const
     const Axis& axis = recipe.axes[i];
     const Range cells = axis.cells_under({tile.box.begin[i], count[i]});
     real_part.begin[i] = cells.begin;
-    scan_axis(problem, {tile.source_from(real_part.begin), target, real_part.count, i, axis.window,
-                        axis.stride, 1, {}, divisor,
-                        Sliding{axis.cell(tile.box.begin[i], 0) - cells.begin, cells.count, count[i]}});
+    scan_axis(problem,
+              {tile.source_from(real_part.begin),
+               target,
+               real_part.count,
+               i,
+               axis.window,
+               axis.stride,
+               1,
+               {},
+               divisor,
+               Sliding{axis.cell(tile.box.begin[i], 0) - cells.begin, cells.count, count[i]}});
     return padded;
   }
   Axes axes = problem.axes;

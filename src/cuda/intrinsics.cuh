@@ -52,6 +52,16 @@ __device__ inline float rough_inverse(float value) {
 #endif
 }
 
+/// a * b + c. A GPU gives one NaN whatever the operands', so the order of a sum never shows in it.
+__device__ inline float multiply_add(float a, float b, float c) {
+  const float result = std::fma(a, b, c);
+#ifdef __CUDA_ARCH__
+  return result;
+#else
+  return std::isnan(result) ? NAN : result;
+#endif
+}
+
 /// NaN if either is. +0 is greater than -0, so the order of the two never matters.
 __device__ inline float max_or_nan(float a, float b) {
 #ifdef __CUDA_ARCH__

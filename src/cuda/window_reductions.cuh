@@ -145,7 +145,7 @@ __device__ inline float quotient(float sum, float divisor, float inverse) {
   // An infinite sum leaves a rest of NaN, which `fmax` replaces.
   const float rest =
       std::fmax(std::fma(-rough, divisor, sum), std::numeric_limits<float>::lowest());
-  return std::fma(rest, inverse, rough);
+  return multiply_add(rest, inverse, rough);
 }
 
 template <class T, int kLength>

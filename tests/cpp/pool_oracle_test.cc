@@ -118,15 +118,15 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
 
 TEST_P(PoolOracle, SmallRandomGeometry) {
   auto ran = check_random(1500, {3000, 24, 9}, true);
-  ran.erase("march");  // Few random windows are its own, so it has a test to itself.
+  // Few random windows are theirs, so they have tests to themselves.
+  ran.erase("march");
+  ran.erase("fold");
   const Variant& variant = GetParam();
   std::set<std::string_view> expected{"direct", "separable", "axiswise", "general"};
   const bool finds_winners = variant.return_indices || variant.op == Op::max_pool_grad ||
                              variant.op == Op::min_pool_grad ||
                              variant.op == Op::max_pool_grad_grad;
-  if (!finds_winners) {
-    expected.insert("span");
-  }
+  if (!finds_winners) expected.insert("span");
   const bool is_minimum = variant.op == Op::min_pool || variant.op == Op::min_pool_grad;
   if (variant.op == Op::lp_pool || (variant.op == Op::avg_pool && variant.integers) ||
       (finds_winners && (is_minimum || variant.integers))) {
@@ -156,11 +156,26 @@ TEST_P(PoolOracle, EveryTailLength) {
   }
 }
 
-TEST_P(PoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
-  const Op op = GetParam().op;
-  const bool marches = op == Op::max_pool || op == Op::min_pool || op == Op::avg_pool_grad ||
-                       (op == Op::avg_pool && !GetParam().integers);
-  if (!marches || GetParam().return_indices) return;
+// The variants that the kernels do on the tensors themselves, without winners.
+class PlainPoolOracle : public PoolOracle {};
+
+TEST_P(PlainPoolOracle, LongWindowsOverFewChannels) {
+  std::set<std::string_view> ran;
+  for (int round = 0; round < scaled(40) && !HasFailure(); ++round) {
+    const Shape shape{draw(random_, 1, 40), draw(random_, 2, 300),
+                      pick<int64_t>(random_, {2, 3, 4, 20})};
+    const PoolOptions options{"HWC",
+                              {draw(random_, 1, shape[0]), draw(random_, 2, shape[1])},
+                              {draw(random_, 9, 40), draw(random_, 50, 200)},
+                              Padding::same()};
+    Trial trial = random_trial(random_);
+    trial.placement = Placement::row_major;
+    ran.merge(check_against_oracle(base_problem(shape, options), random_, trial));
+  }
+  EXPECT_EQ(ran.contains("fold"), GetParam().op != Op::avg_pool_grad);
+}
+
+TEST_P(PlainPoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
   std::set<std::string_view> ran;
   for (int round = 0; round < scaled(400) && !HasFailure(); ++round) {
     const int64_t window = pick<int64_t>(random_, {3, 3, 5});
@@ -183,11 +198,25 @@ TEST_P(PoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
 }
 
 // Tiles are handed out in another way where each fetches the memory of the next.
-TEST_P(PoolOracle, LargerThanTheSecondCache) {
-  if (GetParam().thinning > 1) return;
-  Problem problem = base_problem({2, 9, 130, 120}, {"NCHW", {2}});
-  problem.dtype = DType::float64;
-  check_against_oracle(problem, random_, {Data::ties});
+TEST_P(PoolOracle, ChannelsInVectorsAndAfterThem) {
+  for (int64_t channels = 7; channels <= 41; ++channels) {
+    const Trial trial{pick(random_, {Data::ties, Data::hostile}), Placement::row_major,
+                      pick<int64_t>(random_, {0, 0, 9})};
+    sweep({2, 13, 5, channels}, {"NHWC", {3}, {2}, Padding::uniform(1)}, trial);
+    sweep({40, channels}, {"WC", {3}, {1}, Padding::same(), {2}}, trial);
+  }
+  // Its gradient has several bands.
+  check({90, 31, 36}, {"HWC", {3}, {2}, Padding::uniform(1)}, {Data::smooth});
+}
+
+TEST_P(PoolOracle, ScansWithStrides) {
+  for (int round = 0; round < scaled(60); ++round) {
+    const int64_t stride = draw(random_, 1, 5);
+    const int64_t window = 2 * stride + draw(random_, 4, 20);
+    const PoolOptions options{"HWC", {window}, {stride}, Padding::uniform(draw(random_, 0, 30))};
+    check({draw(random_, 8, 30), draw(random_, 8, 30), draw(random_, 8, 40)}, options,
+          random_trial(random_));
+  }
 }
 
 TEST_P(PoolOracle, EveryWindowWidth) {
@@ -264,6 +293,15 @@ INSTANTIATE_TEST_SUITE_P(
                       Variant{"integer_min_grad", Op::min_pool_grad, false, true, 6},
                       Variant{"integer_grad_grad", Op::max_pool_grad_grad, false, true, 10}),
     [](const auto& test) { return test.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(Ops, PlainPoolOracle,
+                         ::testing::Values(Variant{"max", Op::max_pool},
+                                           Variant{"min", Op::min_pool},
+                                           Variant{"avg", Op::avg_pool},
+                                           Variant{"avg_grad", Op::avg_pool_grad},
+                                           Variant{"integer_max", Op::max_pool, false, true},
+                                           Variant{"integer_min", Op::min_pool, false, true}),
+                         [](const auto& test) { return test.param.name; });
 
 }  // namespace
 }  // namespace poolkit::testing

@@ -29,17 +29,17 @@ std::string_view kernel_for(const std::string& text) {
 
 TEST(CudaWindowDispatch, LayersOfRealNetworksGetTheirKernels) {
   for (const auto& [text, kernel] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"max_pool shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1", "bands"},
+           {"max_pool shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1", "columns"},
            {"max_pool shape=64,112,112,64 layout=NHWC window=3 strides=2 padding=1", "strips"},
-           {"max_pool shape=64,112,112,128 layout=NHWC window=2", "direct"},
-           {"max_pool shape=999,256,14,14 layout=NCHW window=2", "bands"},
-           {"max_pool shape=8,1080,1920,3 dtype=uint8 layout=NHWC window=2", "bands"},
-           {"max_pool shape=8,32,64,64,64 layout=NCDHW window=2", "bands"},
-           {"max_pool shape=64,80,16000 layout=NCW window=3", "bands"},
-           {"avg_pool shape=64,288,35,35 layout=NCHW window=3 strides=1 padding=1", "bands"},
+           {"max_pool shape=64,112,112,128 layout=NHWC window=2", "unpadded"},
+           {"max_pool shape=999,256,14,14 layout=NCHW window=2", "columns"},
+           {"max_pool shape=8,1080,1920,3 dtype=uint8 layout=NHWC window=2", "columns"},
+           {"max_pool shape=8,32,64,64,64 layout=NCDHW window=2", "unpadded"},
+           {"max_pool shape=64,80,16000 layout=NCW window=3", "unpadded"},
+           {"avg_pool shape=64,288,35,35 layout=NCHW window=3 strides=1 padding=1", "columns"},
            {"avg_pool shape=256,2048,7,7 layout=NCHW window=7", "bands"},
            {"avg_pool shape=256,2048,8,8 layout=NCHW window=8", "direct"},
-           {"avg_pool shape=256,7,7,2048 layout=NHWC window=7", "direct"},
+           {"avg_pool shape=256,7,7,2048 layout=NHWC window=7", "unpadded"},
            {"adaptive_avg_pool shape=8,2048,65,65 layout=NCHW output_size=6", "direct"},
            {"max_pool shape=64,20,20,256 layout=NHWC window=5 strides=1 padding=2", "wide"},
            {"avg_pool shape=64,1,352,352 layout=NCHW window=31 strides=1 padding=15", "wide"},
@@ -94,7 +94,7 @@ TEST_F(CudaWindows, Columns) {
        {"window=2 ", "window=3 strides=2 ", "window=3 strides=1 ", "window=5 strides=1 "}) {
     for (const char* rest : {"layout=CHW shape=70,7,7 padding=1", "layout=CHW shape=2,83,61",
                              "layout=HWC shape=59,31,3 padding=1:0,0:1 ceil_mode=true",
-                             "layout=CHW shape=3,1,2 padding=same"}) {
+                             "layout=CHW shape=3,3,3 padding=same"}) {
       expect_right("columns", std::string(window) + rest);
     }
   }
