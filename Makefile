@@ -84,13 +84,21 @@ test-full: test test-frameworks test-install
 	@scripts/setup.sh lint
 	$(PYTHON_BIN) scripts/tidy.py --deep build/dev
 
-# ARGS choose among the tables of compare.py, so they leave the frameworks out.
+WITH_ONEDNN = LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
+
+# With ARGS, only compare.py runs.
 bench:
-	@scripts/setup.sh build frameworks onednn xnnpack
+	@scripts/setup.sh build frameworks onednn xnnpack chart
 	@$(MAKE) --no-print-directory all
-	@LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
-	  $(PYTHON_BIN) bench/compare.py $(ARGS)
-	@$(if $(ARGS),,$(PYTHON_BIN) bench/adapters.py)
+ifdef ARGS
+	@$(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py $(ARGS)
+else
+	@$(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py --chart build/layers.svg
+	@[ $$(nproc) -lt 2 ] || $(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py --threads 2 --tables layers
+	@$(PYTHON_BIN) bench/scaling.py
+	@$(PYTHON_BIN) bench/sweep.py
+	@$(PYTHON_BIN) bench/adapters.py
+endif
 
 bench-frameworks:
 	@scripts/setup.sh build frameworks

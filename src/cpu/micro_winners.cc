@@ -42,7 +42,6 @@ class WinnerKernel {
       if (HWY_UNLIKELY(at.source > last_safe_)) return near_end(call_, sweep_, at);
     }
     const D d;
-    const Positions dp;
     hn::Vec<D> best[kGroup];
     hn::Vec<Positions> where[kGroup];
     for (int g = 0; g < kGroup; ++g) {
@@ -58,15 +57,15 @@ class WinnerKernel {
                           position_of(tap, cell));
       }
     }
-    for (int g = 0; g < kGroup; ++g) {
-      const Offsets to = at + apart_ * g;
-      store_some(d, best[g], target_ + to.target, width_, lane_step_.target);
-      if (absolute_) {
-        store_absolute(where[g], origin_ + to.value, static_cast<int64_t*>(positions_) + to.index);
-      } else {
-        store_some(dp, where[g], static_cast<Position*>(positions_) + to.index, width_,
-                   lane_step_.index);
-      }
+    // Constant lengths and unrolling keep the winners in registers.
+    if (HWY_LIKELY(stores_whole_)) {
+#pragma GCC unroll 4
+      for (int g = 0; g < kGroup; ++g)
+        store_winners(best[g], where[g], at + apart_ * g, kLanes<D>, {1, 1, 1, lane_step_.value});
+    } else {
+#pragma GCC unroll 4
+      for (int g = 0; g < kGroup; ++g)
+        store_winners(best[g], where[g], at + apart_ * g, width_, lane_step_);
     }
   }
 
@@ -94,7 +93,9 @@ class WinnerKernel {
         last_safe_(sweep.last_safe_source(call.source, sizeof(T), call.taps.furthest(),
                                           kLoads * kLanes<D>)),
         origin_(call.origin),
-        absolute_(call.positions.dtype == DType::int64) {
+        absolute_(call.positions.dtype == DType::int64),
+        stores_whole_(kLanes<D> == 1 ||
+                      (width_ == kLanes<D> && lane_step_.target == 1 && lane_step_.index == 1)) {
     int64_t lanes[kLanes<Absolute>];
     for (int64_t lane = 0; lane < kLanes<Absolute>; ++lane) lanes[lane] = lane * lane_step_.value;
     ramp_ = hn::LoadU(Absolute(), lanes);
@@ -115,23 +116,31 @@ class WinnerKernel {
     return own;
   }
 
-  HWY_INLINE void store_absolute(hn::Vec<Positions> where, int64_t origin, int64_t* to) const {
+  HWY_INLINE void store_winners(hn::Vec<D> best, hn::Vec<Positions> where, const Offsets& at,
+                                int64_t width, const Offsets& step) const {
+    store_some(D(), best, target_ + at.target, width, step.target);
+    if (!absolute_) {
+      return store_some(Positions(), where, static_cast<Position*>(positions_) + at.index, width,
+                        step.index);
+    }
     const Absolute da;
+    const int64_t origin = origin_ + at.value;
+    int64_t* const to = static_cast<int64_t*>(positions_) + at.index;
     const auto first = hn::Add(ramp_, hn::Set(da, origin));
     if constexpr (kLanes<D> == 1) {
       *to = origin + hn::GetLane(where);
     } else if constexpr (sizeof(Position) == sizeof(int64_t)) {
-      store_some(da, hn::Add(first, where), to, width_, lane_step_.index);
+      store_some(da, hn::Add(first, where), to, width, step.index);
     } else {
 #if HWY_TARGET != HWY_SCALAR
       constexpr int64_t kHalf = kLanes<Absolute>;
       const hn::Half<Positions> dh;
       store_some(da, hn::Add(first, hn::PromoteTo(da, hn::LowerHalf(dh, where))), to,
-                 std::min(width_, kHalf), lane_step_.index);
-      if (width_ > kHalf) {
-        const auto second = hn::Add(first, hn::Set(da, kHalf * lane_step_.value));
+                 std::min(width, kHalf), step.index);
+      if (width > kHalf) {
+        const auto second = hn::Add(first, hn::Set(da, kHalf * step.value));
         store_some(da, hn::Add(second, hn::PromoteTo(da, hn::UpperHalf(dh, where))),
-                   to + kHalf * lane_step_.index, width_ - kHalf, lane_step_.index);
+                   to + kHalf * step.index, width - kHalf, step.index);
       }
 #endif
     }
@@ -160,6 +169,7 @@ class WinnerKernel {
   int64_t last_safe_;
   int64_t origin_;
   bool absolute_;
+  bool stores_whole_;
 };
 
 template <class T>

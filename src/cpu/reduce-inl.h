@@ -251,16 +251,16 @@ bool run_unrolled_for(const ReduceCall& call) {
           ...);
 }
 
-/// The taps are those of one axis of a small window, and of windows of 2 x 2 and 3 x 3.
+/// The taps are those of one axis of a small window, and of windows of 2 x 2, 3 x 3 and 2 x 2 x 2.
 template <class Reduce, class T>
 bool try_unrolled(const ReduceCall& call) {
   using D = Full<Work<T>>;
   const auto [count, step] = call.nest.lanes();
   if (step.target != 1) return false;
   if (count >= kLanes<D>) {
-    if (step.source == 1) return run_unrolled_for<Reduce, T, D, 1, 3, 4, 5, 9>(call);
+    if (step.source == 1) return run_unrolled_for<Reduce, T, D, 1, 3, 4, 5, 8, 9>(call);
     return step.source == 2 && has_spare_cell(call, sizeof(T)) &&
-           run_unrolled_for<Reduce, T, D, 2, 4, 9>(call);
+           run_unrolled_for<Reduce, T, D, 2, 4, 8, 9>(call);
   }
   if constexpr (sizeof(Work<T>) == 1 && kLanes<D> > kBlockBytes) {
     using Block = hn::FixedTag<T, kBlockBytes>;

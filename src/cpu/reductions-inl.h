@@ -77,13 +77,13 @@ class FlippedMaximum {
     } else {
       flip_ = is_signed_integer(call.source.dtype) ? 0 : std::numeric_limits<Lane>::min();
       if (call.reducer == Reducer::min) flip_ = static_cast<Lane>(~flip_);
+      if (call.source.dtype == DType::boolean && call.reducer == Reducer::min) lowest_ = 1 ^ flip_;
     }
   }
 
   template <class D>
   HWY_INLINE hn::Vec<D> identity(D d) const {
-    using Limits = std::numeric_limits<Lane>;
-    return start(hn::Set(d, kFloats ? -Limits::infinity() : Limits::min()));
+    return start(hn::Set(d, lowest_));
   }
   template <class V>
   HWY_INLINE V start(V v) const {
@@ -104,7 +104,10 @@ class FlippedMaximum {
   }
 
  private:
+  using Limits = std::numeric_limits<Lane>;
+
   Lane flip_;
+  Lane lowest_ = kFloats ? -Limits::infinity() : Limits::min();
 };
 
 /// Half floats, compared as integers so that none is widened. A sign and a magnitude order as the

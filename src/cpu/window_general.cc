@@ -14,12 +14,14 @@ namespace poolkit::cpu {
 namespace {
 
 // Each tap of a long row is a stream of its own, and hardware prefetches only a few at once.
-constexpr int kMostStreams = 8;
+constexpr int kMostStreams = 16;
 constexpr int64_t kLongRow = 128;
 
 int group_size(const WindowProblem& problem, const Index& count) {
   const int last = problem.rank() - 1;
-  return problem.axes[last].untouched() && count[last] >= kLongRow ? kMostStreams : kMaxTaps;
+  // Merging groups of winners costs more than any prefetching saves.
+  const bool streams = problem.axes[last].untouched() && count[last] >= kLongRow;
+  return streams && !problem.finds_winners() ? kMostStreams : kMaxTaps;
 }
 
 struct Buffers {
@@ -148,7 +150,8 @@ std::optional<Schedule> schedule_general(const WindowProblem& problem) {
   const Index tile = direct_tile(problem);
   const double groups = std::ceil(tap_count(problem, 0) / group_size(problem, tile));
   const double merging =
-      real_volume(problem.rank(), problem.output) / 2 + block_count(problem, tile) * kCallCycles;
+      real_volume(problem.rank(), problem.output) * (problem.finds_winners() ? 4 : 0.5) +
+      block_count(problem, tile) * kCallCycles;
   return Schedule{tile,
                   {direct_cycles(problem, tile) + groups * merging,
                    Buffers::bytes(volume(problem.rank(), tile))}};

@@ -32,10 +32,11 @@ struct Recipe {
     }
   }
 
-  // Bounds the extents in scratch of a tile with `count` outputs, before any slide.
-  Index staged(Index count) const {
+  // Bounds the extents in scratch of a tile with `count` outputs, before and after any slide.
+  Index largest(Index count) const {
     for (const int i : slid) {
-      count[i] = ladders[i].scans ? axes[i].most_cells_under(count[i]) : padded(i, count[i]);
+      count[i] = ladders[i].scans ? std::max(axes[i].most_cells_under(count[i]), count[i])
+                                  : padded(i, count[i]);
     }
     return count;
   }
@@ -68,7 +69,7 @@ struct Recipe {
 
 double estimate(const WindowProblem& problem, const Recipe& recipe, const Index& tile) {
   const int rank = problem.rank();
-  Index count = recipe.staged(tile);
+  Index count = recipe.largest(tile);
   const double elements = real_volume(rank, count);
   const int innermost = recipe.slid.empty()
                             ? recipe.fused + 1
@@ -108,7 +109,7 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
 
   const auto cost = [&](const Index& tile) { return estimate(problem, recipe, tile); };
   result.tile = search_tile(problem.rank(), problem.output, cost);
-  const Index staged = recipe.staged(result.tile);
+  const Index staged = recipe.largest(result.tile);
   if (real_volume(problem.rank(), staged) > kMostStagedElements) return std::nullopt;
   result.workload = {cost(result.tile),
                      Workspace::bytes(problem, volume(problem.rank(), staged), recipe.levels)};
@@ -218,7 +219,7 @@ void compute(const Tile& tile) {
   const Recipe recipe(problem, tile.schedule);
   const Box staged = recipe.staged(tile.box);
   Index count = staged.count;
-  const Workspace workspace(problem, volume(rank, count), tile.scratch);
+  const Workspace workspace(problem, volume(rank, recipe.largest(tile.box.count)), tile.scratch);
   Grid current{workspace.buffer(0), dense_steps(rank, count)};
   const bool averages = problem.job.task == WindowTask::average;
   const auto divisor = averages ? uniform_divisor(problem, tile.box) : 1.0;

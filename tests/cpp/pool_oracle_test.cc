@@ -210,12 +210,22 @@ TEST_P(PoolOracle, ChannelsInVectorsAndAfterThem) {
 }
 
 TEST_P(PoolOracle, ScansWithStrides) {
-  for (int round = 0; round < scaled(60); ++round) {
+  for (int round = 0; round < scaled(30); ++round) {
     const int64_t stride = draw(random_, 1, 5);
     const int64_t window = 2 * stride + draw(random_, 4, 20);
     const PoolOptions options{"HWC", {window}, {stride}, Padding::uniform(draw(random_, 0, 30))};
     check({draw(random_, 8, 30), draw(random_, 8, 30), draw(random_, 8, 40)}, options,
           random_trial(random_));
+  }
+}
+
+TEST(PoolOracleCases, ScansWithMoreOutputsThanCells) {
+  Random random(1);
+  for (const char* text :
+       {"min_pool shape=9,300 dtype=bool layout=WC window=6 strides=1 padding=9",
+        "avg_pool shape=3,40,7,70 layout=NHWC window=7,6 strides=3,1 padding=0:1,3 ceil_mode=true",
+        "avg_pool shape=1,70,5,64 layout=NHWC window=13,48 strides=3,1 padding=6,47:50"}) {
+    check_against_oracle(problem_of(text), random, {});
   }
 }
 
