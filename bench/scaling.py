@@ -1,4 +1,4 @@
-"""Times poolkit against itself: wider windows, indices, larger batches, two threads and a tiny call.
+"""Times poolkit against itself: wide windows, indices, large batches, threads and a tiny call.
 
 docs/performance.md describes the method.
 """

@@ -1,4 +1,4 @@
-"""XNNPACK's pools and rearrangements, through one-op models in LiteRT, which has a current build."""
+"""XNNPACK's pools and rearrangements, through one-op models in LiteRT, which bundles it."""
 
 from importlib import metadata
 from typing import Any

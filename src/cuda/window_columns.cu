@@ -56,8 +56,9 @@ struct Reduce {
 Fit fit(const Context& context, const WindowCall& call) {
   const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
   const bool finds_winners = call.job.task == WindowTask::winners;
-  if (!frame || (finds_winners && call.data.y == nullptr) ||
-      !(frame->is_common_square() || (frame->is_square(5, 1) && !finds_winners)) ||
+  const bool has_walk =
+      frame && (frame->is_common_square() || (frame->is_square(5, 1) && !finds_winners));
+  if (!has_walk || (finds_winners && call.data.y == nullptr) ||
       !has_dense_planes(context, call, *frame) ||
       !ColumnWalks::of(context, *frame, size_of(call.dtype), 1)) {
     return Fit::cannot;

@@ -137,7 +137,7 @@ Status run_global(const Context& context, const WindowCall& call, const Frame& f
                   ceil_divide<int64_t>(kernel.skew + kernel.count, kBlockThreads * kPackLength<T>));
   }
   using Kernel = GlobalLanes<T, kLanes>;
-  const int64_t packs = frame.lane_count() / kLanes;
+  const int64_t packs = ceil_divide<int64_t>(frame.lane_count(), kLanes);
   const int64_t sharers = ceil_divide<int64_t>(cells, Kernel::kCells);
   const int64_t items = frame.plane_count() * sharers * packs;
   return launch(

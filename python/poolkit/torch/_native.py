@@ -37,7 +37,8 @@ def split(arguments: Sequence[Any]) -> tuple[list[Any], tuple[Any, ...], tuple[A
 
     The last two can be a cache's key. Plain tuples are made sooner than operands.
     """
-    tensors, operands, others = [], [], []
+    tensors, operands = [], []
+    others: list[Any] = []
     for argument in arguments:
         if isinstance(argument, torch.Tensor):
             tensors.append(argument)
