@@ -18,6 +18,16 @@ inline void* pointer_at(uintptr_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+template <class View>
+bool is_row_major(const View& tensor) {
+  int64_t step = 1;
+  for (auto axis = std::ssize(tensor.strides) - 1; axis >= 0; --axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != step) return false;
+    step *= tensor.shape[axis];
+  }
+  return true;
+}
+
 /// Holds arrays' buffers, so that their memory stays put while the GIL is released.
 class Buffers {
  public:

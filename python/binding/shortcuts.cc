@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "arrays.h"
 #include "errors.h"
 #include "gil.h"
 #include "numpy_views.h"
@@ -58,14 +59,6 @@ double bytes_of(DType dtype, const Shape& shape) {
   double bytes = size_of(dtype);
   for (const int64_t extent : shape) bytes *= static_cast<double>(extent);
   return bytes;
-}
-
-bool is_row_major(const TensorView& view) {
-  int64_t dense = 1;
-  for (int axis = view.shape.size() - 1; axis >= 0; dense *= view.shape[axis--]) {
-    if (view.shape[axis] != 1 && view.strides[axis] != dense) return false;
-  }
-  return true;
 }
 
 class Shortcuts {

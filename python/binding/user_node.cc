@@ -53,15 +53,6 @@ Result<std::vector<Tensor>> in_row_major_order(const ConstTensorView& tensor, vo
   return session->run({x}, {{x, tensor}}, {.stream = stream});
 }
 
-bool is_row_major(const ConstTensorView& tensor) {
-  int64_t step = 1;
-  for (auto axis = std::ssize(tensor.strides) - 1; axis >= 0; --axis) {
-    if (tensor.shape[axis] != 1 && tensor.strides[axis] != step) return false;
-    step *= tensor.shape[axis];
-  }
-  return true;
-}
-
 Status store(NodeCall& call, int index, const ConstTensorView& result) {
   const auto target = call.output(index, result.shape);
   if (!target.ok()) return target.status();
