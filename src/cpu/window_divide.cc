@@ -89,4 +89,23 @@ void divide_by_counts(const WindowProblem& problem, const Box& box, const Grid& 
   });
 }
 
+int64_t integer_average(Wide sum, const WindowProblem& problem, const Index& output) {
+  // Beyond twice any sum, all divisors give 0.
+  constexpr Wide kVast = Wide{1} << 126;
+  Wide divisor = problem.job.divisor;
+  if (divisor == 1 || sum == 0) return static_cast<int64_t>(sum);
+  if (divisor == 0) {
+    divisor = 1;
+    for (int i = 0; i < problem.rank(); ++i) {
+      const Axis& axis = problem.axes[i];
+      const int64_t counted = axis.taps_on(output[i], axis.counted).count;
+      if (divisor > INT64_MAX && divisor > kVast / counted) return 0;
+      divisor *= counted;
+    }
+  }
+  const auto magnitude = [](Wide value) { return value < 0 ? -value : value; };
+  const Wide rounded = (magnitude(sum) + magnitude(divisor) / 2) / magnitude(divisor);
+  return static_cast<int64_t>((sum < 0) == (divisor < 0) ? rounded : -rounded);
+}
+
 }  // namespace poolkit::cpu

@@ -1,5 +1,7 @@
-// Dividing a box of outputs by their windows' cell counts.
+// Dividing outputs by their windows' cell counts.
 #pragma once
+
+#include <optional>
 
 #include "cpu/window_problem.h"
 
@@ -12,5 +14,8 @@ std::optional<double> uniform_divisor(const WindowProblem& problem, const Box& b
 /// scratch of the work type for as many elements as the box has.
 void divide_by_counts(const WindowProblem& problem, const Box& box, const Grid& source,
                       const Grid& target, const Place& table);
+
+/// `sum` over the divisor of the window at `output`, rounded half away from zero. It wraps.
+int64_t integer_average(Wide sum, const WindowProblem& problem, const Index& output);
 
 }  // namespace poolkit::cpu

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "cpu/micro_map.h"
-#include "cpu/window_exact.h"
+#include "cpu/window_divide.h"
 #include "cpu/window_staging.h"
 
 namespace poolkit::cpu {

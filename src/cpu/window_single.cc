@@ -10,7 +10,8 @@
 #include "cpu/accumulators.h"
 #include "cpu/micro_map.h"
 #include "cpu/window_cost.h"
-#include "cpu/window_exact.h"
+#include "cpu/window_divide.h"
+#include "cpu/window_norms.h"
 #include "cpu/window_staging.h"
 
 namespace poolkit::cpu {

@@ -1,27 +1,27 @@
-#include "cpu/window_exact.h"
+#include "cpu/window_norms.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "cpu/micro_map.h"
+
 namespace poolkit::cpu {
 
-int64_t integer_average(Wide sum, const WindowProblem& problem, const Index& output) {
-  // Beyond twice any sum, all divisors give 0.
-  constexpr Wide kVast = Wide{1} << 126;
-  Wide divisor = problem.job.divisor;
-  if (divisor == 1 || sum == 0) return static_cast<int64_t>(sum);
-  if (divisor == 0) {
-    divisor = 1;
-    for (int i = 0; i < problem.rank(); ++i) {
-      const Axis& axis = problem.axes[i];
-      const int64_t counted = axis.taps_on(output[i], axis.counted).count;
-      if (divisor > INT64_MAX && divisor > kVast / counted) return 0;
-      divisor *= counted;
-    }
+bool powers_fit(const WindowProblem& problem, const Place& cells, int64_t count) {
+  constexpr double kPowerBits = 600;
+  constexpr double kFloatBits = 149;
+  const double p = problem.job.p;
+  if (!is_safe_sum(1, p)) return false;
+  if (problem.dtype != DType::float64 && p * kFloatBits <= kPowerBits) return true;
+  return magnitudes_within(cells.as<double>(), count, std::exp2(kPowerBits / std::max(p, 2.0)));
+}
+
+void raise_cells(const double* cells, int64_t count, double p, bool fit, double* target) {
+  raise_magnitudes(cells, count, p, target);
+  for (int64_t i = 0; i < count && !fit; ++i) {
+    if (target[i] == 0 && cells[i] != 0) target[i] = std::numeric_limits<double>::min();
   }
-  const auto magnitude = [](Wide value) { return value < 0 ? -value : value; };
-  const Wide rounded = (magnitude(sum) + magnitude(divisor) / 2) / magnitude(divisor);
-  return static_cast<int64_t>((sum < 0) == (divisor < 0) ? rounded : -rounded);
 }
 
 void ScaledNorm::measure(double cell) {
@@ -53,6 +53,14 @@ long double ScaledNorm::power_of_ratio(double cell, double exponent) const {
     return power;
   }
   return std::pow(std::abs(static_cast<long double>(cell)) / largest_, exponent);
+}
+
+ScaledNorm scaled_norm(const double* first, const Nest& cells, double p) {
+  ScaledNorm norm(p);
+  for_each_point(cells, [&](const Offsets& cell) { norm.measure(first[cell.source]); });
+  if (norm.is_regular())
+    for_each_point(cells, [&](const Offsets& cell) { norm.add(first[cell.source]); });
+  return norm;
 }
 
 }  // namespace poolkit::cpu
