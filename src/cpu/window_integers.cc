@@ -22,19 +22,12 @@ int growth_bits(const WindowProblem& problem) {
 }
 
 // One pass, in which the kernel also divides.
-class ShortSums final : public WindowMethod {
+class ShortSums final : public StagedMethod {
  public:
   ShortSums(const WindowProblem& problem, DType dtype, const Index& outputs,
             const Override& override)
-      : problem_(problem),
-        floats_(problem, problem.job, dtype, most_cells_under(problem, outputs), override) {
-    const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
-    kernel = floats_.choice.name();
-    tile = outputs;
-    workload = floats_.choice.schedule.workload;
-    workload.cycles += staging_cycles(problem, tile, cells);
-    workload.scratch_bytes +=
-        staging_bytes(2, cells) + staging_bytes(2, volume(problem.rank(), tile));
+      : StagedMethod(problem, problem.job, dtype, outputs, override) {
+    add_staging(1, 2, 2);
   }
 
   void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
@@ -43,34 +36,24 @@ class ShortSums final : public WindowMethod {
     const Box read = problem_.cells_under(box);
     const int64_t size = volume(rank, box.count);
     Scratch scratch(memory);
-    const Place cells = scratch.take(volume(rank, read.count), floats_.problem.dtype);
+    const Place cells = scratch.take(volume(rank, read.count), staged_.problem.dtype);
     const Place averages = scratch.take(size, cells.dtype);
     const Place rounded = scratch.take(size, problem_.dtype);
     stage_floats(rank, read, {tensors.x, problem_.step.x}, 1, cells, scratch.rest());
-    floats_.solve(box, cells, read, dense_grid(rank, averages, box), {}, scratch.rest());
+    staged_.solve(box, cells, read, dense_grid(rank, averages, box), {}, scratch.rest());
     round_to_integers(averages, size, rounded);
     convert(rank, box.count, dense_grid(rank, rounded, box), target);
   }
-
- private:
-  const WindowProblem& problem_;
-  StagedProblem floats_;
 };
 
 // One pass for each digit, whose sums are put together in 128 bits.
-class LongSums final : public WindowMethod {
+class LongSums final : public StagedMethod {
  public:
   LongSums(const WindowProblem& problem, const Index& outputs, const Override& override)
-      : problem_(problem),
-        digit_bits_(std::max(kDoubleSumBits - growth_bits(problem), 1)),
-        digits_(problem, kSumJob, DType::float64, most_cells_under(problem, outputs), override) {
-    const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
-    kernel = digits_.choice.name();
-    tile = outputs;
-    workload = digits_.choice.schedule.workload;
-    workload.cycles = 2 * workload.cycles + 8 * staging_cycles(problem, tile, cells);
-    workload.scratch_bytes +=
-        staging_bytes(2, cells) + staging_bytes(3, volume(problem.rank(), tile));
+      : StagedMethod(problem, kSumJob, DType::float64, outputs, override),
+        digit_bits_(std::max(kDoubleSumBits - growth_bits(problem), 1)) {
+    workload.cycles *= 2;
+    add_staging(8, 2, 3);
   }
 
   void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
@@ -98,7 +81,7 @@ class LongSums final : public WindowMethod {
             is_signed ? cell >> shift
                       : static_cast<int64_t>(static_cast<uint64_t>(cell) >> shift & mask));
       }
-      digits_.solve(box, digits, read, dense_grid(rank, sums, box), {}, scratch.rest());
+      staged_.solve(box, digits, read, dense_grid(rank, sums, box), {}, scratch.rest());
       for (int64_t i = 0; i < size; ++i) {
         totals[i] += static_cast<int64_t>(sums.as<double>()[i]) * (Wide{1} << shift);
       }
@@ -115,9 +98,7 @@ class LongSums final : public WindowMethod {
   }
 
  private:
-  const WindowProblem& problem_;
   int digit_bits_;
-  StagedProblem digits_;
 };
 
 }  // namespace

@@ -32,19 +32,11 @@ void write_long_keys(const T* cells, int64_t count, int sign, T* sorted, double*
   }
 }
 
-class KeyedWinners final : public WindowMethod {
+class KeyedWinners final : public StagedMethod {
  public:
   KeyedWinners(const WindowProblem& problem, const Index& outputs, const Override& override)
-      : problem_(problem),
-        extents_(most_cells_under(problem, outputs)),
-        keys_(problem, {problem.job.task}, key_type(problem.dtype), extents_, override) {
-    const int64_t cells = volume(problem.rank(), extents_);
-    kernel = keys_.choice.name();
-    tile = outputs;
-    workload = keys_.choice.schedule.workload;
-    workload.cycles += staging_cycles(problem, tile, cells);
-    workload.scratch_bytes += staging_bytes(has_long_keys() ? 3 : 2, cells) +
-                              staging_bytes(1, volume(problem.rank(), tile));
+      : StagedMethod(problem, {problem.job.task}, key_type(problem.dtype), outputs, override) {
+    add_staging(1, has_long_keys() ? 3 : 2, 1);
     if (problem.job.task == WindowTask::winners) values_.emplace(problem, workload);
   }
 
@@ -56,7 +48,7 @@ class KeyedWinners final : public WindowMethod {
     const int64_t size = volume(rank, read.count);
     const int sign = problem_.job.minimum ? -1 : 1;
     Scratch scratch(memory);
-    const Place keys = scratch.take(size, keys_.problem.dtype);
+    const Place keys = scratch.take(size, staged_.problem.dtype);
     const Place best = scratch.take(volume(rank, box.count), keys.dtype);
     const Place spare = scratch.take(size, DType::int64);
     if (has_long_keys()) {
@@ -69,16 +61,13 @@ class KeyedWinners final : public WindowMethod {
     } else {
       stage_floats(rank, read, x, sign, keys, spare.data);
     }
-    keys_.solve(box, keys, read, dense_grid(rank, best, box), positions, scratch.rest());
+    staged_.solve(box, keys, read, dense_grid(rank, best, box), positions, scratch.rest());
     if (values_) values_->compute(box, tensors.x, target, memory);
   }
 
  private:
   bool has_long_keys() const { return is_integer(problem_.dtype) && size_of(problem_.dtype) == 8; }
 
-  const WindowProblem& problem_;
-  Index extents_;
-  StagedProblem keys_;
   std::optional<WinningValues> values_;
 };
 

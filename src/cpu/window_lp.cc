@@ -14,18 +14,11 @@ namespace {
 // A sum is NaN only if a cell is.
 bool needs_scaling(double sum, double p) { return !is_safe_sum(sum, p) && sum > 0; }
 
-class Lp final : public WindowMethod {
+class Lp final : public StagedMethod {
  public:
   Lp(const WindowProblem& problem, const Index& outputs, const Override& override)
-      : problem_(problem),
-        sums_(problem, kSumJob, DType::float64, most_cells_under(problem, outputs), override) {
-    const int64_t cells = volume(problem.rank(), most_cells_under(problem, outputs));
-    kernel = sums_.choice.name();
-    tile = outputs;
-    workload = sums_.choice.schedule.workload;
-    workload.cycles += 4 * staging_cycles(problem, tile, cells);
-    workload.scratch_bytes +=
-        staging_bytes(2, cells) + staging_bytes(2, volume(problem.rank(), tile));
+      : StagedMethod(problem, kSumJob, DType::float64, outputs, override) {
+    add_staging(4, 2, 2);
   }
 
   void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
@@ -45,7 +38,7 @@ class Lp final : public WindowMethod {
     // In place where the cells are not needed again, which spares the cache.
     const Place& terms = fits ? cells : powers;
     raise_cells(cells.as<double>(), count, p, fits, terms.as<double>());
-    sums_.solve(box, terms, read, dense_grid(rank, sums, box), {}, scratch.rest());
+    staged_.solve(box, terms, read, dense_grid(rank, sums, box), {}, scratch.rest());
     raise_magnitudes(sums.as<double>(), size, 1 / p, norms.as<double>());
     if (!fits) {
       for_each_window(problem_.axes, box, read.begin, dense_steps(rank, read.count),
@@ -57,10 +50,6 @@ class Lp final : public WindowMethod {
     }
     store_sums(rank, box.count, norms, target);
   }
-
- private:
-  const WindowProblem& problem_;
-  StagedProblem sums_;
 };
 
 }  // namespace

@@ -21,6 +21,23 @@ void StagedProblem::solve(const Box& box, const Place& source, const Box& read, 
             positions, scratch);
 }
 
+StagedMethod::StagedMethod(const WindowProblem& problem, const WindowJob& job, DType dtype,
+                           const Index& outputs, const Override& override)
+    : problem_(problem),
+      staged_(problem, job, dtype, most_cells_under(problem, outputs), override) {
+  kernel = staged_.choice.name();
+  tile = outputs;
+  workload = staged_.choice.schedule.workload;
+}
+
+void StagedMethod::add_staging(int passes, int cell_buffers, int output_buffers) {
+  const int rank = problem_.rank();
+  const int64_t cells = volume(rank, most_cells_under(problem_, tile));
+  workload.cycles += passes * staging_cycles(problem_, tile, cells);
+  workload.scratch_bytes +=
+      staging_bytes(cell_buffers, cells) + staging_bytes(output_buffers, volume(rank, tile));
+}
+
 WinningValues::WinningValues(const WindowProblem& winners, Workload& workload) : problem_(winners) {
   problem_.job.task = WindowTask::extreme;
   choice_ = choose_window_kernel(problem_);

@@ -20,6 +20,20 @@ struct StagedProblem {
   Choice choice;
 };
 
+/// A method whose kernel does `job` on a copy, as `dtype`, of the cells under each tile of outputs.
+class StagedMethod : public WindowMethod {
+ protected:
+  /// The workload starts as the kernel's alone.
+  StagedMethod(const WindowProblem& problem, const WindowJob& job, DType dtype,
+               const Index& outputs, const Override& override);
+
+  /// Adds to the workload some passes over a tile's cells, and buffers for its cells and outputs.
+  void add_staging(int passes, int cell_buffers, int output_buffers);
+
+  const WindowProblem& problem_;
+  StagedProblem staged_;
+};
+
 /// The values that go with winners' indices, by a pass of their own, which is cheap.
 class WinningValues {
  public:
