@@ -76,27 +76,15 @@ class Partials {
     return nest;
   }
 
-  template <class T>
-  void add_to_totals(bool first) {
-    auto* totals = totals_.as<double>();
-    const T* group = group_.as<T>();
-    const int64_t lanes = pixels_ * channels_;
-    if (first) std::fill_n(totals, lanes, 0);
-    for (int64_t lane = 0; lane < lanes; ++lane) totals[lane] += group[lane];
-  }
-
   void merge() {
     const bool first = std::exchange(empty_, false);
+    const int64_t lanes = pixels_ * channels_;
     if (reducer_ == Reducer::sum) {
-      return group_.dtype == DType::float64 ? add_to_totals<double>(first)
-                                            : add_to_totals<float>(first);
+      if (first) std::fill_n(totals_.as<double>(), lanes, 0);
+      return add_to_totals(group_, lanes, totals_.as<double>());
     }
     if (first) return convert({group_, best_, run_of(pixels_)});
-    Taps both;
-    both.add(0);
-    both.add((best_.data - group_.data) / size_of(group_.dtype));
-    reduce_taps({reducer_, {group_.data, group_.dtype, best_.end}, merged_, run_of(pixels_), both});
-    std::swap(best_, merged_);
+    merge_extremes(reducer_, group_, lanes, best_, merged_);
   }
 
   Reducer reducer_;

@@ -25,7 +25,8 @@ int group_size(const WindowProblem& problem, const Index& count) {
 }
 
 struct Buffers {
-  Buffers(const Tile& tile, int64_t size) : scratch(tile.scratch) {
+  Buffers(const Tile& tile, int64_t size) {
+    Scratch scratch(tile.scratch);
     totals = scratch.take(size, DType::float64);
     total_positions = scratch.take(size, DType::int64);
     raw = scratch.take(size, tile.problem.dtype);
@@ -35,7 +36,6 @@ struct Buffers {
 
   static size_t bytes(int64_t size) { return 5 * scratch_bytes(size, DType::float64); }
 
-  Scratch scratch;
   Place totals;
   Place total_positions;
   Place raw;
@@ -59,33 +59,26 @@ void merge_group(const WindowProblem& problem, const Buffers& buffers, int64_t s
   } else if (first) {
     std::copy_n(group, size, totals);
   } else {
-    for (int64_t i = 0; i < size; ++i) totals[i] += group[i];
+    add_to_totals(buffers.group, size, totals);
   }
 }
 
-// Extremes need no wider type, so each group is merged by reducing it with the result so far.
 void extremes_in_groups(const Tile& tile, const Block& block, int most, bool spans) {
   const WindowProblem& problem = tile.problem;
   const int rank = problem.rank();
   const Index count = block.count();
   const Index dense = dense_steps(rank, count);
+  const int64_t size = volume(rank, count);
   Scratch scratch(tile.scratch);
-  const Place group = scratch.take(volume(rank, count), problem.dtype);
-  Place best = scratch.take(volume(rank, count), problem.dtype);
-  Place merged = scratch.take(volume(rank, count), problem.dtype);
+  const Place group = scratch.take(size, problem.dtype);
+  Place best = scratch.take(size, problem.dtype);
+  Place spare = scratch.take(size, problem.dtype);
 
   TapGroups groups(problem, block, tile.source.grid.step, spans);
   reduce_group(tile, block, groups, most, spans, {best, dense}, {}, 1);
-  for (; !groups.done(); std::swap(best, merged)) {
+  while (!groups.done()) {
     reduce_group(tile, block, groups, most, spans, {group, dense}, {}, 1);
-    Taps both;
-    both.add(0);
-    both.add((best.data - group.data) / size_of(problem.dtype));
-    reduce_taps({problem.reducer(),
-                 {group.data, group.dtype, best.end},
-                 merged,
-                 copy_nest(rank, count, dense, dense),
-                 both});
+    merge_extremes(problem.reducer(), group, size, best, spare);
   }
   convert(rank, count, {best, dense}, tile.target.from(rank, block.corner_in(tile.box)));
 }
