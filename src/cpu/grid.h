@@ -77,4 +77,9 @@ struct Grid {
   }
 };
 
+/// Row-major memory that holds just `box`.
+inline Grid dense_grid(int rank, const Place& origin, const Box& box) {
+  return {origin, dense_steps(rank, box.count)};
+}
+
 }  // namespace poolkit::cpu

@@ -10,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "cpu/nest.h"
 #include "cpu/nest_tiles.h"
+#include "cpu/tiling.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -85,7 +86,7 @@ void Lookahead::aim_at(const Footprint& next) {
   const auto runs = std::span(next.runs_).first(next.count_);
   const int64_t shortest = std::ranges::min(runs, {}, &Footprint::Run::bytes).bytes;
   constexpr int64_t kLongestPiece = 8 << 10;
-  const int64_t even = ceil_divide(shortest, ceil_divide(shortest, kLongestPiece));
+  const int64_t even = even_part(shortest, kLongestPiece);
   const int64_t least = ceil_divide<int64_t>(next.bytes_, kMostPieces - Footprint::kMostRuns);
   piece_bytes_ = ceil_divide(std::max(even, least), kStepBytes) * kStepBytes;
   std::array<uintptr_t, kMostPieces> in_order;

@@ -182,6 +182,11 @@ inline void convert(int rank, const Index& count, const Grid& source, const Grid
 /// Stores the reducer's identity along the nest's target stream. Its source stream must be 0.
 void fill_identity(Reducer reducer, const Place& target, const Nest& nest);
 
+/// Fills a box of a grid whose origin is its first corner.
+inline void fill_identity(Reducer reducer, int rank, const Index& count, const Grid& target) {
+  fill_identity(reducer, target.origin, copy_nest(rank, count, {}, target.step));
+}
+
 /// Moves bits untouched. Steps and offsets are in bytes, and nothing needs alignment.
 struct MoveCall {
   const std::byte* source;

@@ -8,6 +8,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "core/memory.h"
 #include "core/types.h"
 #include "cpu/prefetch.h"
 #include "cpu/words.h"

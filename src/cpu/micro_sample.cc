@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/memory.h"
 #include "cpu/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE

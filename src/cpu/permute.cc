@@ -83,7 +83,7 @@ PermuteProgram::PermuteProgram(const PermuteProblem& problem, const PermuteKerne
     int64_t room = kMaxGroup;
     for (int i = group->size() - 1; i >= 0; --i) {
       const int axis = (*group)[i];
-      tile_[axis] = ceil_divide(extent_[axis], ceil_divide(extent_[axis], room));
+      tile_[axis] = even_part(extent_[axis], room);
       room /= tile_[axis];
       distance[axis] = 0;
     }

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include "core/memory.h"
-
 namespace poolkit::cpu {
 
 /// About what memory delivers in the time that it takes to answer.
@@ -20,11 +18,6 @@ class Prefetcher {
     __builtin_prefetch(
         reinterpret_cast<const void*>(address_));  // NOLINT(performance-no-int-to-ptr)
     address_ += bytes;
-  }
-
-  void fetch_lines(int64_t lines) {
-#pragma GCC unroll 1
-    for (int64_t line = 0; line < lines; ++line) fetch_and_advance(kCacheLine);
   }
 
  private:

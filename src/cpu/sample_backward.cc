@@ -48,13 +48,10 @@ Index tile_of_image(const SampleJob& job) {
       std::max(searches ? kSumsOfWinners : kSums, bin_rows + bin_columns) / pitch_of(block);
   const int64_t least_rows = std::max(kMinRows, searches ? (bin_rows + 1) / 2 : 1);
   const int64_t least_columns = searches ? (bin_columns + 1) / 2 : 1;
-  const auto even = [](int64_t extent, int64_t most) {
-    return ceil_divide(extent, ceil_divide(extent, most));
-  };
   const int64_t rows = geometry.rows().pixels;
-  const int64_t columns =
-      even(geometry.columns().pixels, std::max(pixels / std::min(rows, least_rows), least_columns));
-  return {1, block, job.limited(even(rows, std::max(pixels / columns, least_rows))),
+  const int64_t columns = even_part(geometry.columns().pixels,
+                                    std::max(pixels / std::min(rows, least_rows), least_columns));
+  return {1, block, job.limited(even_part(rows, std::max(pixels / columns, least_rows))),
           job.limited(columns)};
 }
 

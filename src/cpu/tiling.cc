@@ -43,8 +43,7 @@ Index fill_tile(int rank, const Index& extent, double budget) {
   Index tile{};
   for (int axis = rank - 1; axis >= 0; --axis) {
     const auto most = static_cast<int64_t>(std::clamp(budget, 1.0, 0x1p62));
-    // Equal parts, so that no sliver is left at the end.
-    tile[axis] = ceil_divide(extent[axis], ceil_divide(extent[axis], most));
+    tile[axis] = even_part(extent[axis], most);
     budget = tile[axis] < extent[axis] ? 1 : budget / static_cast<double>(tile[axis]);
   }
   return tile;

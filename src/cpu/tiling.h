@@ -30,6 +30,12 @@ class Tiling {
   int64_t size_ = 1;
 };
 
+/// The length of the fewest equal parts, of at most `most`, that cover `extent`. Equal parts leave
+/// no sliver at the end.
+inline int64_t even_part(int64_t extent, int64_t most) {
+  return ceil_divide(extent, ceil_divide(extent, most));
+}
+
 /// A tile of about `budget` elements, filled from the innermost axis outwards.
 Index fill_tile(int rank, const Index& extent, double budget);
 

@@ -137,7 +137,7 @@ void write_rows(const Shape& shape, int64_t first, std::span<const uint16_t> pos
       }
       shift = at[kRank - 1] - position;
     }
-    Prefetcher(row + offset, kPrefetchDistance).fetch_lines(1);
+    Prefetcher(row + offset, kPrefetchDistance).fetch_and_advance(0);
 #pragma GCC unroll 8
     for (int64_t axis = 0; axis < int64_t{kRank}; ++axis) {
       row[offset + axis * column_step] = at[axis];

@@ -116,8 +116,7 @@ std::string_view WindowProgram::kernel_name() const {
 Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
                           bool& stray_index) const {
   if (has_no_windows(problem_)) {
-    fill_identity(Reducer::sum, tensors.dx,
-                  copy_nest(problem_.rank(), problem_.input, {}, problem_.step.dx));
+    fill_identity(Reducer::sum, problem_.rank(), problem_.input, {tensors.dx, problem_.step.dx});
     return {};
   }
   if (!method_) return scatter_to_indices(problem_, tensors, executor, stray_index);

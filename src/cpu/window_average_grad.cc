@@ -46,8 +46,7 @@ Schedule schedule_general_average_grad(const WindowProblem& problem) {
     const Axis& axis = problem.axes[i];
     if (axis.dilation > 1) tile[i] = std::max(tile[i], std::min(axis.input, axis.dilation));
   }
-  const double cells =
-      product_over(problem.axes, [](const Axis& axis) { return axis.most_cells(); });
+  const double cells = tap_count(problem);
   const double cycles = real_volume(rank, problem.output) * (2 * cells + 1) +
                         2 * real_volume(rank, problem.input) + 30 * cells + kCallCycles;
   return {tile,

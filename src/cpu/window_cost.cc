@@ -51,17 +51,25 @@ double real_volume(int rank, const Index& count) {
   return product;
 }
 
+double tap_count(const WindowProblem& problem, int skipped) {
+  double taps = 1;
+  for (int i = 0; i < problem.rank() - skipped; ++i) taps *= real(problem.axes[i].most_cells());
+  return taps;
+}
+
 double vectors_in(const WindowProblem& problem, double elements) {
   return std::ceil(elements / lanes_of(problem));
 }
 
 double tap_cycles(const WindowProblem& problem) { return problem.finds_winners() ? 1.3 : 0.7; }
 
-double memory_cycles(const WindowProblem& problem) {
-  const int rank = problem.rank();
-  return (real_volume(rank, problem.input) + real_volume(rank, problem.output)) *
-         size_of(problem.dtype) / kVectorBytes;
+double traffic_bytes(const WindowProblem& problem) {
+  return (real_volume(problem.rank(), problem.input) +
+          real_volume(problem.rank(), problem.output)) *
+         size_of(problem.dtype);
 }
+
+double memory_cycles(const WindowProblem& problem) { return traffic_bytes(problem) / kVectorBytes; }
 
 double pass_cycles(const WindowProblem& problem, const Index& count, int axis, int64_t stride,
                    double taps) {

@@ -22,11 +22,17 @@ double product_over(const Axes& axes, const Factor& factor) {
 
 double real_volume(int rank, const Index& count);
 
+/// The most real taps of a window, leaving out the innermost `skipped` axes.
+double tap_count(const WindowProblem& problem, int skipped = 0);
+
 /// Vectors that cover `elements` in a row.
 double vectors_in(const WindowProblem& problem, double elements);
 
 /// Loading one vector and combining it.
 double tap_cycles(const WindowProblem& problem);
+
+/// The bytes of x and y.
+double traffic_bytes(const WindowProblem& problem);
 
 /// Reading the source and writing the target once, which no kernel can avoid.
 double memory_cycles(const WindowProblem& problem);

@@ -21,8 +21,7 @@ Nest tap_nest(const WindowProblem& problem, const Block& block, const Index& sou
 }
 
 std::optional<Schedule> schedule(const WindowProblem& problem) {
-  if (problem.job.task == WindowTask::average_grad ||
-      product_over(problem.axes, [](const Axis& axis) { return axis.most_cells(); }) > kMaxTaps ||
+  if (problem.job.task == WindowTask::average_grad || tap_count(problem) > kMaxTaps ||
       !positions_are_near(problem, problem.axes)) {
     return std::nullopt;
   }

@@ -109,8 +109,7 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
       problem.step.x[last - 1] != channels || along.dilation != 1 || along.most_cells() < 2) {
     return std::nullopt;
   }
-  const double cells =
-      product_over(problem.axes, [](const Axis& axis) { return axis.most_cells(); });
+  const double cells = tap_count(problem);
   constexpr double kTileElements = 1 << 15;
   Index tile =
       fill_tile(last, problem.output, kTileElements / std::max(cells * real(channels), 1.0));

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/window_cost.h"
-
 namespace poolkit::cpu {
 namespace {
 
@@ -21,12 +19,6 @@ bool skips_much(const WindowProblem& problem) {
 }
 
 }  // namespace
-
-double traffic_bytes(const WindowProblem& problem) {
-  return (real_volume(problem.rank(), problem.input) +
-          real_volume(problem.rank(), problem.output)) *
-         size_of(problem.dtype);
-}
 
 void add_footprint(const WindowProblem& problem, const PerTensor<Place>& tensors, const Box& tile,
                    const Box& outputs, Footprint& footprint) {

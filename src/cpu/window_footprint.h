@@ -2,12 +2,10 @@
 #pragma once
 
 #include "cpu/tiling.h"
+#include "cpu/window_cost.h"
 #include "cpu/window_problem.h"
 
 namespace poolkit::cpu {
-
-/// The bytes of x and y.
-double traffic_bytes(const WindowProblem& problem);
 
 /// Adds what a tile needs for `outputs`. A gradient's `tile` is its part of dx.
 void add_footprint(const WindowProblem& problem, const PerTensor<Place>& tensors, const Box& tile,

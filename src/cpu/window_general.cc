@@ -131,17 +131,10 @@ void reduce_tile(const Tile& tile, bool spans) {
   });
 }
 
-// The taps of a window, leaving out the innermost `skipped` axes.
-double tap_count(const WindowProblem& problem, int skipped) {
-  double taps = 1;
-  for (int i = 0; i < problem.rank() - skipped; ++i) taps *= real(problem.axes[i].most_cells());
-  return taps;
-}
-
 std::optional<Schedule> schedule_general(const WindowProblem& problem) {
   if (problem.job.task == WindowTask::average_grad) return schedule_general_average_grad(problem);
   const Index tile = direct_tile(problem);
-  const double groups = std::ceil(tap_count(problem, 0) / group_size(problem, tile));
+  const double groups = std::ceil(tap_count(problem) / group_size(problem, tile));
   const double merging =
       real_volume(problem.rank(), problem.output) * (problem.finds_winners() ? 4 : 0.5) +
       block_count(problem, tile) * kCallCycles;

@@ -40,8 +40,7 @@ void solve_box(const WindowProblem& problem, const Choice& choice, const Box& bo
 
 void fill_empty(const Tile& tile, const Box& part) {
   const int rank = tile.problem.rank();
-  fill_identity(tile.problem.reducer(), tile.target.from(rank, part.begin).origin,
-                copy_nest(rank, part.count, {}, tile.target.step));
+  fill_identity(tile.problem.reducer(), rank, part.count, tile.target.from(rank, part.begin));
   if (!tile.problem.finds_winners()) return;
   int64_t none = -1;
   copy_positions(rank, part.count, {{reinterpret_cast<std::byte*>(&none), DType::int64}},

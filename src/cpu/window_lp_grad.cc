@@ -50,8 +50,7 @@ class LpGrad final : public WindowMethod {
     const Box outputs = problem_.outputs_over(box);
     const int64_t windows = volume(rank, outputs.count);
     if (windows == 0) {
-      return fill_identity(Reducer::sum, target.origin,
-                           copy_nest(rank, box.count, {}, target.step));
+      return fill_identity(Reducer::sum, rank, box.count, target);
     }
     Part part{box, outputs, enclosing(box, problem_.cells_under(outputs))};
     const int64_t count = volume(rank, part.read.count);

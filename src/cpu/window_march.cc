@@ -80,8 +80,7 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
     std::fill_n(tile.begin(), plane.rows, 1);
     tile[plane.rows] = fewest;
     const auto most = static_cast<int64_t>(std::max(outputs / real(fewest * plane.channels), 8.0));
-    tile[plane.columns] =
-        ceil_divide(extent[plane.columns], ceil_divide(extent[plane.columns], most));
+    tile[plane.columns] = even_part(extent[plane.columns], most);
   }
 
   constexpr double kStripCycles = 12;

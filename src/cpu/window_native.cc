@@ -24,10 +24,10 @@ class Native final : public WindowMethod {
                const Grid& positions, std::byte* memory) const override {
     const int rank = problem_.rank();
     Scratch scratch(memory);
-    const Grid values = discards_values_
-                            ? Grid{scratch.take(volume(rank, box.count), problem_.dtype),
-                                   dense_steps(rank, box.count)}
-                            : target;
+    const Grid values =
+        discards_values_
+            ? dense_grid(rank, scratch.take(volume(rank, box.count), problem_.dtype), box)
+            : target;
     const Grid source =
         problem_.gathers_dx() ? Grid{tensors.y, problem_.step.y} : Grid{tensors.x, problem_.step.x};
     choice_.kernel->compute(

@@ -134,8 +134,7 @@ bool stage(const Tile& tile, const Recipe& recipe, const Box& part_staged, const
     corner[i] = cells.begin - first;
   }
   const bool padded = real_part.count != count;
-  if (padded)
-    fill_identity(problem.reducer(), staged.origin, copy_nest(rank, count, {}, staged.step));
+  if (padded) fill_identity(problem.reducer(), rank, count, staged);
   if (volume(rank, real_part.count) == 0) return padded;
 
   const Grid target = staged.from(rank, corner);

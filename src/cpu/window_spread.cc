@@ -175,8 +175,7 @@ void spread_by_phases(const Tile& tile, const Workspace& workspace, const Spread
     target.step[i] *= count[i] > 1 ? axis.stride : 0;
     const Range outputs = phases.outputs_of(spread.cells.begin + phase);
     if (outputs.count == 0) {
-      fill_identity(Reducer::sum, target.origin,
-                    copy_nest(tile.problem.rank(), count, {}, target.step));
+      fill_identity(Reducer::sum, tile.problem.rank(), count, target);
       continue;
     }
     const int64_t first = (outputs.begin - spread.outputs.begin) * spread.source.step[i];
@@ -218,7 +217,7 @@ void compute(const Tile& tile) {
   Index count = staged.count;
   Grid current{workspace.buffer(0), dense_steps(rank, count)};
   if (real_part.count != count) {
-    fill_identity(Reducer::sum, current.origin, copy_nest(rank, count, {}, current.step));
+    fill_identity(Reducer::sum, rank, count, current);
   }
   divide_by_counts(problem, real_part, tile.source_from(real_part.begin),
                    current.from(rank, corner), workspace.buffer(1));

@@ -75,8 +75,4 @@ void stage_floats(int rank, const Box& read, const Grid& source, int sign, const
 /// Writes the box `read` of an integer `source` to dense int64, where uint64 keeps its bits.
 void stage_integers(int rank, const Box& read, const Grid& source, const Place& target);
 
-inline Grid dense_grid(int rank, const Place& origin, const Box& box) {
-  return {origin, dense_steps(rank, box.count)};
-}
-
 }  // namespace poolkit::cpu

@@ -20,8 +20,9 @@ struct WinnerFinder {
   /// The positions for a box no larger than the method's tile.
   Grid find(const Box& box, std::byte* memory) const {
     Scratch scratch(memory);
-    const Grid positions{scratch.take(volume(problem.rank(), box.count), DType::int64),
-                         dense_steps(problem.rank(), box.count)};
+    const int rank = problem.rank();
+    const Grid positions =
+        dense_grid(rank, scratch.take(volume(rank, box.count), DType::int64), box);
     method.compute(box, tensors, {}, positions, scratch.rest());
     return positions;
   }
