@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "core/broadcast.h"
-#include "cpu/micro_select.h"
+#include "cpu/micro_compare.h"
 #include "cpu/nest_tiles.h"
 #include "cpu/permute.h"
 #include "cpu/scratch.h"

@@ -12,11 +12,11 @@
 #include "core/errors.h"
 #include "core/memory.h"
 #include "core/types.h"
+#include "cpu/coordinates.h"
 #include "cpu/micro.h"
+#include "cpu/micro_mask.h"
 #include "cpu/micro_peaks.h"
-#include "cpu/micro_select.h"
 #include "cpu/nest_tiles.h"
-#include "cpu/where.h"
 #include "cpu/words.h"
 
 namespace poolkit::cpu {

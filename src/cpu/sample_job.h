@@ -10,18 +10,11 @@
 #include "core/errors.h"
 #include "cpu/sample.h"
 #include "cpu/sample_bins.h"
+#include "cpu/sample_groups.h"
 #include "cpu/scratch.h"
 #include "cpu/tiling.h"
 
 namespace poolkit::cpu {
-
-/// Boxes of one image that share a packed copy of its pixels. Without packing, a single box.
-struct BoxGroup {
-  /// In the job's order.
-  Span boxes;
-  int64_t image;
-  Rectangle reach;
-};
 
 /// The room that `channels` take in scratch.
 inline int64_t pitch_of(int64_t channels) {
@@ -50,9 +43,6 @@ void for_each_part(const Rectangle& whole, int64_t rows, int64_t columns, const 
     }
   }
 }
-
-/// Whether the placed `boxes` read so little of their reach that it is best read in place.
-bool packing_is_wasteful(const SampleProblem& problem, std::span<const SampleBox> boxes);
 
 class SampleJob {
  public:
@@ -155,7 +145,6 @@ class SampleJob {
   static constexpr int64_t kPatch = 4096;
   static constexpr size_t kHugeScratch = 4 << 20;
 
-  std::vector<BoxGroup> gather_groups() const;
   int64_t packed_elements() const;
   int64_t patch_elements() const;
 

@@ -1,7 +1,6 @@
 // `where` on the CPU. Steps are in elements.
 #pragma once
 
-#include <span>
 #include <string_view>
 
 #include "core/override.h"
@@ -34,10 +33,5 @@ struct Coordinates {
 /// If the condition changes meanwhile, the result may be an error, but no write leaves the output.
 Result<int64_t> find_where(const Condition& condition, const Coordinates& output,
                            const Override& override, Executor& executor);
-
-/// Writes the coordinates of the elements `first + positions[i]` into consecutive rows. The
-/// positions ascend, and the shape has at least one axis.
-void write_coordinates(const Shape& shape, int64_t first, std::span<const uint16_t> positions,
-                       int64_t* row, const Steps& steps);
 
 }  // namespace poolkit::cpu
