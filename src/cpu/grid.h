@@ -47,7 +47,7 @@ inline Index dense_steps(int rank, const Index& count) {
   return steps;
 }
 
-/// The floating type that arithmetic on `dtype` is done in.
+/// The floating type that arithmetic on `dtype` is done in. For integers too it is float32.
 inline DType work_type(DType dtype) {
   return dtype == DType::float64 ? DType::float64 : DType::float32;
 }

@@ -13,11 +13,6 @@ namespace poolkit::cpu {
 /// Pixels in scratch have room for a multiple of this many channels.
 inline constexpr int64_t kChannelGroup = 4;
 
-/// The type that samples of `dtype` are computed in. For integers too it is float32.
-inline DType sample_type(DType dtype) {
-  return dtype == DType::float64 ? DType::float64 : DType::float32;
-}
-
 struct Rectangle {
   Span rows{};
   Span columns{};
@@ -71,7 +66,7 @@ struct Bins {
 struct SampleCall {
   /// Of any floating or integer type.
   Pixels image;
-  /// One pixel for each bin, of the image's sample type: the result, or its gradient.
+  /// One pixel for each bin, of the image's work type: the result, or its gradient.
   Pixels crop;
   Bins rows;
   Bins columns;
@@ -112,7 +107,7 @@ struct Slopes {
 /// `rows` and `columns` count the bins of the whole crop. Along a single bin both distances are 1.
 void add_slopes(const SampleCall& call, int64_t rows, int64_t columns, Slopes& slopes);
 
-/// Copies from any type and strides into scratch of the sample type, in whole channel groups.
+/// Copies from any type and strides into scratch of the work type, in whole channel groups.
 void pack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,
                  int64_t channels);
 

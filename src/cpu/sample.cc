@@ -24,7 +24,7 @@ int64_t block_to_pack(const SampleProblem& problem) {
   if (!problem.reads_image()) return kPackedBlock;
   const SampleGeometry& geometry = problem.geometry;
   const double plane = static_cast<double>(geometry.rows().pixels * geometry.columns().pixels) *
-                       size_of(sample_type(geometry.dtype()));
+                       size_of(work_type(geometry.dtype()));
   for (int64_t block = kPackedBlock; block > kChannelGroup; block /= 2) {
     if (plane * static_cast<double>(block) <= kPackedBytes) return block;
   }

@@ -15,7 +15,7 @@ SampleJob::SampleJob(const SampleProblem& sample_problem, const SampleKernel& ke
     : problem(sample_problem),
       geometry(problem.geometry),
       source(kernel.source),
-      work(sample_type(geometry.dtype())),
+      work(work_type(geometry.dtype())),
       block(std::clamp<int64_t>(geometry.channels(), 1, kernel.channel_block(problem))),
       boxes(std::move(box_list)),
       groups(gather_groups(problem, boxes, block, packs())),
