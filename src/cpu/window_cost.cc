@@ -112,9 +112,12 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
   // outside it where that has stride 1.
   int last = problem.rank() - 1;
   while (last > 0 && problem.output[last] == 1) --last;
+  // All steps beyond `kMaxLaneStep` cost the same, and their product must not overflow.
+  constexpr int64_t kFar = 2 * kMaxLaneStep;
   const int64_t step = problem.output[last] > problem.input[last] && problem.axes[last].adaptive
                            ? 0
-                           : problem.step.x[last] * std::min<int64_t>(problem.axes[last].stride, 8);
+                           : std::clamp(problem.step.x[last], -kFar, kFar) *
+                                 std::min(problem.axes[last].stride, kFar);
   double inner = 1;
   if (last > 0 && problem.axes[last].untouched() && problem.axes[last - 1].stride == 1 &&
       !problem.axes[last - 1].adaptive && !problem.finds_winners()) {

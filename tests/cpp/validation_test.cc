@@ -143,6 +143,15 @@ TEST(Planning, ExtentsAndPadding) {
   }
 }
 
+// The second output is about 2^64 elements of x from the first, which only UBSan would notice.
+TEST(Planning, AStrideMayStepFarBeyondItsTensor) {
+  const auto plan = Plan::create(
+      problem_of("max_pool shape=2,2305843008139952129 dtype=u8 layout=HW window=1,1073741825 "
+                 "dilation=1,2147483647 strides=8,1 padding=8,0"));
+  EXPECT_EQ(plan->output_shape(), (Shape{3, 1}));
+  EXPECT_EQ(plan->kernel(), "general");
+}
+
 // Under UBSan, this also shows that no kernel's planning overflows.
 TEST(Planning, ExtremeArgumentsGiveAPlanOrAnError) {
   Random random(1);
