@@ -20,7 +20,7 @@ TestTensor doubles(const Shape& shape, const Values& values) {
 
 Values values_in(const Result<Tensor>& result) {
   EXPECT_TRUE(result.ok()) << result.status().message();
-  return result.ok() ? values_of(Tensor::copy_of(*result, Device::cpu()).value()) : Values();
+  return result.ok() ? values_of(*result) : Values();
 }
 
 double dot(const Values& a, const Values& b) {

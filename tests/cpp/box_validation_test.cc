@@ -4,10 +4,9 @@
 #include <limits>
 #include <string>
 
-#include "core/environment.h"
 #include "poolkit/ops.h"
 #include "support/box_oracle.h"
-#include "support/on_cuda.h"
+#include "support/same_on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -16,13 +15,6 @@ constexpr auto kCrops = {"crop_and_resize", "crop_and_resize_grad_image",
                          "crop_and_resize_grad_boxes"};
 constexpr auto kRegions = {"roi_align", "roi_align_grad"};
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-void expect_refusal(const Problem& problem, const std::string& message,
-                    StatusCode code = StatusCode::invalid_argument) {
-  const Status status = Plan::create(problem).status();
-  EXPECT_EQ(status.code(), code) << message;
-  EXPECT_EQ(status.message(), std::string(name_of(problem.op)) + ": " + message);
-}
 
 // Calls `visit(valid problem, name of its size)` for each op.
 template <class Visit>
@@ -165,7 +157,7 @@ void expect_bad_box(const Problem& problem, BoxInputs values, const std::string&
   const Expected expected = oracle_boxes(problem, values);
   EXPECT_TRUE(matches(DType::float32, output.values(), expected)) << message;
 
-  if (is_switched_on("POOLKIT_TEST_NO_CUDA")) return;
+  if (!tests_cuda()) return;
   std::vector blank{TestTensor(DType::float32, plan->output_shape())};
   const auto verify = [&](std::vector<TestTensor>& results) {
     EXPECT_TRUE(matches(DType::float32, results[0].values(), expected)) << message;

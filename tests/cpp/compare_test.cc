@@ -3,6 +3,7 @@
 #include <complex>
 
 #include "core/types.h"
+#include "cpu/words.h"
 #include "ops/implementation.h"
 #include "poolkit/ops.h"
 #include "support/bits.h"
@@ -21,27 +22,25 @@ std::vector<DType> types_of(Op op) {
   return types;
 }
 
-template <class T>
-T read(const std::byte* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
+using cpu::load_word;
 
 bool holds(Op op, DType dtype, const std::byte* a, const std::byte* b) {
   const auto compare = [&](auto x, auto y) { return op == Op::equal ? x == y : x > y; };
-  const auto as = [&]<class T>(T) { return compare(read<T>(a), read<T>(b)); };
+  const auto as = [&]<class T>(T) { return compare(load_word<T>(a), load_word<T>(b)); };
   switch (dtype) {
     case DType::boolean:
       if (op == Op::logical_and) return *a != std::byte{0} && *b != std::byte{0};
       return compare(int{*a != std::byte{0}}, int{*b != std::byte{0}});
     case DType::float16:
     case DType::bfloat16:
-      return compare(decode_half(dtype, read<uint16_t>(a)), decode_half(dtype, read<uint16_t>(b)));
+      return compare(decode_half(dtype, load_word<uint16_t>(a)),
+                     decode_half(dtype, load_word<uint16_t>(b)));
     case DType::float32: return as(float{});
     case DType::float64: return as(double{});
-    case DType::complex64: return read<std::complex<float>>(a) == read<std::complex<float>>(b);
-    case DType::complex128: return read<std::complex<double>>(a) == read<std::complex<double>>(b);
+    case DType::complex64:
+      return load_word<std::complex<float>>(a) == load_word<std::complex<float>>(b);
+    case DType::complex128:
+      return load_word<std::complex<double>>(a) == load_word<std::complex<double>>(b);
     default: return for_integer_type(dtype, as);
   }
 }

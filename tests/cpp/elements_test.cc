@@ -10,6 +10,7 @@
 
 #include "core/errors.h"
 #include "core/types.h"
+#include "cpu/words.h"
 #include "poolkit/executor.h"
 #include "support/bits.h"
 #include "support/each_device.h"
@@ -57,9 +58,7 @@ Side random_side(Random& random, const Shape& counts, bool is_source) {
 
 template <class T>
 T element_as(const Bytes& bytes, int64_t number) {
-  T value;
-  std::memcpy(&value, &bytes[number * sizeof value], sizeof value);
-  return value;
+  return cpu::load_word<T>(&bytes[number * sizeof(T)]);
 }
 
 Exact value_at(const Bytes& bytes, DType dtype, int64_t number) {

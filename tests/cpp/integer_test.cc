@@ -6,19 +6,13 @@
 #include <string>
 
 #include "core/arithmetic.h"
+#include "cpu/words.h"
 #include "poolkit/ops.h"
 #include "support/check.h"
 #include "support/each_device.h"
 
 namespace poolkit::testing {
 namespace {
-
-template <class T>
-T element(TestTensor& tensor, int64_t number) {
-  T value;
-  std::memcpy(&value, tensor.element(number), sizeof value);
-  return value;
-}
 
 // Neighbours differ in their last bits alone, at both ends of the type and in between.
 template <class T>
@@ -41,26 +35,26 @@ void check_long_integers(const std::string& text, Random& random) {
   }
 
   const auto windows = oracle_windows(problem);
-  run_everywhere(problem, random_trial(random), inputs, outputs,
-                 [&](std::vector<TestTensor>& results) {
-                   for (int64_t i = 0; i < std::ssize(windows); ++i) {
-                     const std::vector<int64_t>& cells = windows[i];
-                     if (problem.op == Op::max_pool || problem.op == Op::min_pool) {
-                       const int64_t winner =
-                           *std::min_element(cells.begin(), cells.end(), [&](int64_t a, int64_t b) {
-                             return problem.op == Op::min_pool ? x[a] < x[b] : x[a] > x[b];
-                           });
-                       ASSERT_EQ(element<T>(results[0], i), x[winner]) << i;
-                       ASSERT_EQ(element<int64_t>(results[1], i), winner) << i;
-                       continue;
-                     }
-                     Wide sum = 0;
-                     for (const int64_t cell : cells) sum += x[cell];
-                     const Wide count = problem.op == Op::reduce_window ? 1 : std::ssize(cells);
-                     const Wide rounded = (2 * sum + (sum < 0 ? -count : count)) / (2 * count);
-                     ASSERT_EQ(element<T>(results[0], i), static_cast<T>(rounded)) << i;
-                   }
-                 });
+  run_everywhere(
+      problem, random_trial(random), inputs, outputs, [&](std::vector<TestTensor>& results) {
+        for (int64_t i = 0; i < std::ssize(windows); ++i) {
+          const std::vector<int64_t>& cells = windows[i];
+          if (problem.op == Op::max_pool || problem.op == Op::min_pool) {
+            const int64_t winner =
+                *std::min_element(cells.begin(), cells.end(), [&](int64_t a, int64_t b) {
+                  return problem.op == Op::min_pool ? x[a] < x[b] : x[a] > x[b];
+                });
+            ASSERT_EQ(cpu::load_word<T>(results[0].element(i)), x[winner]) << i;
+            ASSERT_EQ(cpu::load_word<int64_t>(results[1].element(i)), winner) << i;
+            continue;
+          }
+          Wide sum = 0;
+          for (const int64_t cell : cells) sum += x[cell];
+          const Wide count = problem.op == Op::reduce_window ? 1 : std::ssize(cells);
+          const Wide rounded = (2 * sum + (sum < 0 ? -count : count)) / (2 * count);
+          ASSERT_EQ(cpu::load_word<T>(results[0].element(i)), static_cast<T>(rounded)) << i;
+        }
+      });
 }
 
 TEST(Integers, AllSixtyFourBitsCount) {

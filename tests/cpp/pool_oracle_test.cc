@@ -197,7 +197,6 @@ TEST_P(PlainPoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
   EXPECT_TRUE(ran.contains("march"));
 }
 
-// Tiles are handed out in another way where each fetches the memory of the next.
 TEST_P(PoolOracle, ChannelsInVectorsAndAfterThem) {
   for (int64_t channels = 7; channels <= 41; ++channels) {
     const Trial trial{pick(random_, {Data::ties, Data::hostile}), Placement::row_major,

@@ -224,7 +224,7 @@ TEST(Unpooling, TheGradientOfAVastPlaneCostsOnlyItsPoints) {
   const Tensor there = Tensor::copy_of({&dy, DType::float32}, Device::cuda()).value();
   const ConstTensorView plane{there.data(), DType::float32, {side, side}, {0, 0}, there.device()};
   const auto on_cuda = max_unpool_grad({1, 3}, plane, DeviceCopy(indices), {"HW", {side}});
-  EXPECT_EQ(values_of(*Tensor::copy_of(*on_cuda, Device::cpu())), (Values{0, 3, 3}));
+  EXPECT_EQ(values_of(*on_cuda), (Values{0, 3, 3}));
 }
 
 }  // namespace

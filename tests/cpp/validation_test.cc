@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/check.h"
+#include "support/bits.h"
 
 namespace poolkit::testing {
 namespace {
@@ -159,7 +159,7 @@ TEST(Planning, ExtremeArgumentsGiveAPlanOrAnError) {
     return pick<int64_t>(random, {1, 1, 1, 2, 3, 65, 1 << 16, INT32_MAX - 1, INT32_MAX});
   };
   int planned = 0;
-  for (int round = 0; round < scaled(30'000); ++round) {
+  for (int round = 0; round < scaled(30'000) && !HasFailure(); ++round) {
     const std::string layout = pick(random, {"W", "CW", "WC", "HWC", "CHW", "NCDHW"});
     Problem problem{
         static_cast<Op>(draw(random, 0, 6)), {}, pick(random, {DType::float16, DType::float64})};
@@ -182,11 +182,7 @@ TEST(Planning, ExtremeArgumentsGiveAPlanOrAnError) {
     problem.options = options;
     if (is_rearrangement(problem.op))
       problem.options.emplace<BlockOptions>(BlockOptions{layout, extreme()});
-    const auto plan = Plan::create(problem);
-    planned += plan.ok() ? 1 : 0;
-    ASSERT_TRUE(plan.ok() ? !plan->kernel().empty()
-                          : plan.status().code() == StatusCode::invalid_argument)
-        << to_string(problem);
+    planned += plans_or_refuses(problem);
   }
   EXPECT_GT(planned, scaled(30'000) / 10);
 }

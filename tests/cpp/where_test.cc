@@ -113,7 +113,7 @@ void check_broadcast_axes(Device device) {
   const Tensor row =
       Tensor::copy_of(TestTensor(DType::boolean, {3}, Values{0, 1, 1}), device).value();
   const auto found = where({row.data(), DType::boolean, {2, 3}, {0, 1}, device});
-  EXPECT_EQ(values_of(*Tensor::copy_of(*found, Device::cpu())), (Values{0, 1, 0, 2, 1, 1, 1, 2}));
+  EXPECT_EQ(values_of(*found), (Values{0, 1, 0, 2, 1, 1, 1, 2}));
 
   const Shape vast{int64_t{1} << 61};
   EXPECT_EQ(where({row.data(), DType::boolean, vast, {0}, device})->shape(), (Shape{0, 1}));
