@@ -1,8 +1,9 @@
 // Moving elements without looking at them.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
-#include <utility>
+#include <type_traits>
 
 #include "cpu/lookahead.h"
 #include "cpu/micro.h"

@@ -1,6 +1,6 @@
 #include "cpu/sample.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "cpu/sample_job.h"
 

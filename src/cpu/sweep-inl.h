@@ -13,7 +13,6 @@
 
 #include "core/arithmetic.h"
 #include "cpu/lookahead.h"
-#include "cpu/micro.h"
 #include "cpu/nest.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -1,6 +1,5 @@
 // What must hold of the box ops where the oracle cannot go, or apart from it, on each device.
 
-#include <cmath>
 #include <limits>
 #include <numeric>
 

@@ -1,8 +1,8 @@
 // `gradients` against central differences, in float64.
 
 #include <cmath>
+#include <numeric>
 
-#include "core/shape.h"
 #include "support/each_device.h"
 #include "support/graphs.h"
 

@@ -1,7 +1,6 @@
 // Random graphs give equal results with and without rewrites, and the shapes that were inferred.
 
 #include <map>
-#include <numeric>
 
 #include "core/shape.h"
 #include "support/check.h"

@@ -1,7 +1,6 @@
 // The one-call functions, on values worked out by hand.
 
 #include <array>
-#include <cmath>
 #include <limits>
 
 #include "poolkit/ops.h"
