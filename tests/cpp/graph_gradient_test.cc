@@ -1,5 +1,6 @@
 // `gradients` against central differences, in float64.
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

@@ -1,5 +1,6 @@
 // Random graphs give equal results with and without rewrites, and the shapes that were inferred.
 
+#include <algorithm>
 #include <map>
 
 #include "core/shape.h"
