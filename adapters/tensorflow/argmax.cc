@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "tensorflow/kernel.h"
+#include "tensorflow/offer.h"
 #include "tensorflow/refusal.h"
 #include "tensorflow/window.h"
 

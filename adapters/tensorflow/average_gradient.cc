@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tensorflow/kernel.h"
+#include "tensorflow/offer.h"
 #include "tensorflow/refusal.h"
 #include "tensorflow/window.h"
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "tensorflow/kernel.h"
+#include "tensorflow/offer.h"
 #include "tensorflow/refusal.h"
 
 namespace poolkit::tensorflow {

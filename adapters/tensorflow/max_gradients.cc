@@ -1,6 +1,7 @@
 // MaxPoolGrad and MaxPoolGradGrad, with their V2, 3D and oneDNN forms.
 
 #include "tensorflow/kernel.h"
+#include "tensorflow/offer.h"
 #include "tensorflow/refusal.h"
 #include "tensorflow/window.h"
 

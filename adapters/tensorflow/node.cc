@@ -148,4 +148,13 @@ Shape checked_shape(Shape shape) {
   return shape;
 }
 
+void require_shape(std::string_view name, const ConstTensorView& tensor, const Shape& expected) {
+  require(tensor.shape == expected, "Expected ", name, " shape to be ", expected, ", but got ",
+          tensor.shape);
+}
+
+void require_rank(std::string_view name, const ConstTensorView& tensor, size_t rank) {
+  require(tensor.shape.size() == rank, name, " must be ", rank, "-dimensional");
+}
+
 }  // namespace poolkit::tensorflow

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "poolkit/tensor.h"
@@ -63,5 +64,11 @@ std::vector<int64_t> values_in(const ConstTensorView& tensor);
 
 /// Refuses extents that are negative or overflow, as TensorFlow does.
 Shape checked_shape(Shape shape);
+
+/// "Expected `name` shape to be ...", unless it is.
+void require_shape(std::string_view name, const ConstTensorView& tensor, const Shape& expected);
+
+/// "`name` must be `rank`-dimensional", unless it is.
+void require_rank(std::string_view name, const ConstTensorView& tensor, size_t rank);
 
 }  // namespace poolkit::tensorflow

@@ -1,6 +1,7 @@
 // DepthToSpace and SpaceToDepth.
 
 #include "tensorflow/kernel.h"
+#include "tensorflow/offer.h"
 #include "tensorflow/refusal.h"
 
 namespace poolkit::tensorflow {

@@ -7,6 +7,7 @@
 
 #include "poolkit/export.h"
 #include "tensorflow/kernel.h"
+#include "tensorflow/offer.h"
 #include "tensorflow/refusal.h"
 
 namespace poolkit::tensorflow {

@@ -165,13 +165,4 @@ void Window::check_padding_list() const {
           "Nonzero explicit padding in the batch or depth dimensions is not supported");
 }
 
-void require_shape(std::string_view name, const ConstTensorView& tensor, const Shape& expected) {
-  require(tensor.shape == expected, "Expected ", name, " shape to be ", expected, ", but got ",
-          tensor.shape);
-}
-
-void require_rank(std::string_view name, const ConstTensorView& tensor, size_t rank) {
-  require(tensor.shape.size() == rank, name, " must be ", rank, "-dimensional");
-}
-
 }  // namespace poolkit::tensorflow

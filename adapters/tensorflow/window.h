@@ -72,10 +72,4 @@ class Window {
   std::vector<int64_t> explicit_paddings_;
 };
 
-/// "Expected `name` shape to be ...", unless it is.
-void require_shape(std::string_view name, const ConstTensorView& tensor, const Shape& expected);
-
-/// "`name` must be `rank`-dimensional", unless it is.
-void require_rank(std::string_view name, const ConstTensorView& tensor, size_t rank);
-
 }  // namespace poolkit::tensorflow

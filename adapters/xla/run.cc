@@ -1,10 +1,12 @@
 #include "xla/run.h"
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "poolkit/plan.h"
 
