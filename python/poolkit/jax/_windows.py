@@ -128,4 +128,4 @@ RULES: dict[str, Callable[..., list[Any] | None]] = {
     "select_and_scatter_add_p": _select_and_scatter_add,
     "select_and_gather_add_p": _select_and_gather_add,
 }
-"""By the primitive's name in `jax.lax`. A rule returns None to decline."""
+"""By the primitive's name in `jax.extend.core.primitives`. A rule returns None to decline."""

@@ -59,6 +59,16 @@ def untraced(kernel: Function) -> Function:
     return kernel
 
 
+def extension_path() -> str:
+    """The library through which PyTorch's C ABI can be found."""
+    return str(torch._C.__file__)
+
+
+def count_tensors(op: Any) -> int:
+    """Of an overload's arguments."""
+    return sum(str(argument.type) == "Tensor" for argument in op._schema.arguments)
+
+
 def withdraw(library: Any) -> None:
     """Removes a library's kernels now, rather than when it is collected."""
     library._destroy()

@@ -14,9 +14,9 @@ from .._adapters import load_adapter
 from .._dtypes import name_from
 from .._errors import DeviceError, InvalidArgumentError, UnsupportedError
 from .._plan import Plan
-from ._internals import check_version
+from ._internals import check_version, extension_path
 
-MAX_RANK = 8
+_MAX_RANK = 8
 _OUT_OF_MEMORY = 3
 _ERRORS = {1: InvalidArgumentError, 2: UnsupportedError, 4: DeviceError}
 # data_ptr would make a lazy clone copy its memory.
@@ -55,8 +55,8 @@ class _Description(ctypes.Structure):
     _fields_ = (
         ("dtype", ctypes.c_char_p),
         ("rank", ctypes.c_int64),
-        ("shape", ctypes.c_int64 * MAX_RANK),
-        ("strides", ctypes.c_int64 * MAX_RANK),
+        ("shape", ctypes.c_int64 * _MAX_RANK),
+        ("strides", ctypes.c_int64 * _MAX_RANK),
     )
 
 
@@ -95,7 +95,7 @@ def connect() -> ctypes.CDLL:
     adapter.poolkit_torch_run.argtypes = (pointer, ctypes.c_char_p)
     adapter.poolkit_torch_release.argtypes = (pointer,)
     adapter.poolkit_torch_release.restype = adapter.poolkit_torch_failure.restype = None
-    if code := adapter.poolkit_torch_connect(os.fsencode(torch._C.__file__)):
+    if code := adapter.poolkit_torch_connect(os.fsencode(extension_path())):
         raise _error(adapter, code)
     return adapter
 
@@ -111,8 +111,8 @@ def check_some_gpu() -> None:
 
 
 def _describe(op: str, operand: Operand) -> _Description:
-    if (rank := len(operand.shape)) > MAX_RANK:
-        raise InvalidArgumentError(f"{op}: rank must be at most {MAX_RANK} but is {rank}", op)
+    if (rank := len(operand.shape)) > _MAX_RANK:
+        raise InvalidArgumentError(f"{op}: rank must be at most {_MAX_RANK} but is {rank}", op)
     dtype = name_from(op, operand.dtype).encode()
     return _Description(dtype, rank, tuple(operand.shape), operand.strides)
 

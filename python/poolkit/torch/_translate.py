@@ -11,6 +11,7 @@ from .._errors import PoolkitError
 from .._plan import plan
 from ._aten import AtenOp, DeclinedError, require
 from ._formats import dense_strides, looks_channels_last
+from ._internals import count_tensors
 from ._native import Call, Operand
 from ._stock import trial
 
@@ -104,8 +105,7 @@ def translator(aten: AtenOp) -> Callable[..., Runner | None]:
 
     Tensors come as the fields of an `Operand`, and lists as tuples.
     """
-    schema = getattr(torch.ops.aten, aten.name).default._schema
-    tensor_count = sum(str(argument.type) == "Tensor" for argument in schema.arguments)
+    tensor_count = count_tensors(getattr(torch.ops.aten, aten.name).default)
 
     @functools.lru_cache(maxsize=256)
     def translate(tensors: tuple[Any, ...], arguments: tuple[Any, ...]) -> Runner | None:
