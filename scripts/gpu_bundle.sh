@@ -14,7 +14,7 @@ if [ -e "$bundle" ] && [ ! -e "$bundle/gpu_shards.py" ]; then
 fi
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib/spare,bench/gpu}
-cp "$source_folder"/scripts/gpu_{shards,stages}.py "$bundle"
+cp "$source_folder"/scripts/gpu_{processes,shards,stages}.py "$bundle"
 cp "$source_folder/scripts/gpu_check.py" "$bundle/run"
 cp "$source_folder"/bench/{gpu_compare.py,workloads.py,workloads.txt} "$bundle/bench"
 cp "$source_folder"/bench/gpu/*.py "$bundle/bench/gpu"

@@ -15,8 +15,8 @@ import time
 import traceback
 from pathlib import Path
 
-import gpu_shards
-from gpu_shards import FAILED, PASSED, Runner
+from gpu_processes import Runner, kill_all
+from gpu_shards import FAILED, PASSED
 from gpu_stages import BUNDLE, EXAMPLE, SANITIZER_TOOLS, STAGES, Verdict
 
 DETAILS_SHOWN = 12
@@ -96,7 +96,7 @@ def main() -> int:
     summary = Summary(arguments.output / "summary.md")
 
     def give_up(number: int, _: object) -> None:
-        gpu_shards.kill_all()
+        kill_all()
         summary.add("", f"The check was cut short by {signal.Signals(number).name}.")
         os._exit(1)
 

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gpu_processes import Runner
 from gpu_shards import (
     CRASHED,
     FAILED,
@@ -21,7 +22,6 @@ from gpu_shards import (
     STALLED,
     UNFINISHED,
     Outcome,
-    Runner,
     list_tests,
     run_tests,
 )
