@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+import machine
 import poolkit
 import timing
 import workloads
@@ -65,7 +66,7 @@ class Contender:
 
 
 def _serve(connection: Any, module: str, enabled: bool) -> None:
-    timing.prepare_process()
+    machine.prepare_process()
     contender = Contender(module, enabled)
     while request := connection.recv():
         connection.send(getattr(contender, request[0])(*request[1:]))
@@ -118,10 +119,9 @@ def contest(stock: Process, enabled: Process, rounds: int, label: str, *start: A
 def report_layers(run: Callable[..., float | None], pattern: str) -> None:
     print("\n| Layer | Layout | Stock | Enabled | Stock ÷ enabled |\n|---|---|--:|--:|--:|")
     ratios = []
-    for name, problem, last in workloads.read(workloads.DEFAULT_PATH, pattern):
-        if not workloads.has_boxes(problem) and "dtype" not in problem:
-            label = f"{name} | {workloads.split(problem, last)[1]['layout']}"
-            ratios.append(run(label, "start_layer", name, problem, last))
+    for name, problem, last in workloads.float32_layers(pattern):
+        label = f"{name} | {workloads.split(problem, last)[1]['layout']}"
+        ratios.append(run(label, "start_layer", name, problem, last))
     if timed := [ratio for ratio in ratios if ratio is not None]:
         print(
             f"\nStock can run {len(timed)} of the {len(ratios)} cases. "
@@ -151,7 +151,7 @@ def main() -> None:
     add("--only", default="", metavar="PATTERN", help="layers whose name matches, or `models`")
     add("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
     arguments = parser.parse_args()
-    print(f"One core of {timing.processor_name()}.")
+    print(f"One core of {machine.processor_name()}.")
     print(f"Milliseconds, the median of {arguments.rounds} alternating rounds.")
     for name, module in FRAMEWORKS.items():
         if module in arguments.frameworks:

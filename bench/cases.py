@@ -92,8 +92,7 @@ class Case:
         return Route(run, lambda: self.out)
 
     def spatial(self, shape: tuple[int, ...]) -> list[int]:
-        """The extents of the spatial axes."""
-        return list(shape[1:-1] if self.channels_last else shape[2:])
+        return workloads.spatial(shape, self.channels_last)
 
     def channels_first(self, array: Array) -> Array:
         """A view of the same memory with the channels as axis 1."""

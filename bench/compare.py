@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import graph_cases
+import machine
 import poolkit
 import timing
 import workloads
@@ -80,15 +81,15 @@ def main() -> None:
             selected.setdefault(key, []).append(case)
     if not selected:
         parser.error(f"no case matches {arguments.only!r}")
-    timing.prepare_process(arguments.threads)  # Before the peers start their threads.
+    machine.prepare_process(arguments.threads)  # Before the peers start their threads.
     peers = load_peers(
         {name for key in selected for name in TABLES[key].peers if PEERS[name] in arguments.peers}
     )
 
     versions = [f"{name} {peer.version()}" for name, peer in peers.items() if name != "float32"]
     cores = "one core" if arguments.threads == 1 else f"{arguments.threads} cores"
-    machine = f"poolkit {poolkit.__version__} on {cores} of {timing.processor_name()}"
-    print(f"{machine}; {', '.join(versions) or 'no other library'}.")
+    setting = f"poolkit {poolkit.__version__} on {cores} of {machine.processor_name()}"
+    print(f"{setting}; {', '.join(versions) or 'no other library'}.")
     print(f"Milliseconds, the median of {arguments.rounds} alternating rounds.")
     for key, waiting in selected.items():
         leads = report(TABLES[key], waiting, peers, arguments.rounds)

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+import machine
 import poolkit
 import timing
 import workloads
@@ -23,12 +24,6 @@ Ratios = Iterator[tuple[str, float]]
 WINDOW_SHAPES = ("1,64,128,128", "8,1,352,352", "4,24,200,200")
 # What a case must read and write to be beyond any cache.
 UNCACHED_BYTES = 64 << 20
-
-
-def layers() -> Iterator[tuple[str, str, bool]]:
-    for name, problem, channels_last in workloads.read(workloads.DEFAULT_PATH, ""):
-        if not workloads.has_boxes(problem) and "dtype" not in problem:
-            yield name, problem, channels_last
 
 
 def label(case: LayerCase) -> str:
@@ -59,7 +54,7 @@ def wide_windows(rounds: int) -> Ratios:
 
 
 def indices(rounds: int) -> Ratios:
-    for case in (LayerCase(*layer) for layer in layers()):
+    for case in (LayerCase(*layer) for layer in workloads.float32_layers()):
         if case.op == "max_pool":
             plan = poolkit.plan_from_string(f"{case.problem} return_indices=true")
             out = case.out, buffer(case.out.shape, np.int64)
@@ -67,7 +62,7 @@ def indices(rounds: int) -> Ratios:
 
 
 def batches(rounds: int) -> Ratios:
-    for name, problem, channels_last in layers():
+    for name, problem, channels_last in workloads.float32_layers():
         if name in ("resnet-stem-b1", "inception-avg", "vgg-block2-grad", "edsr-x2"):
             one = LayerCase(name, problem, channels_last)
             times = -(-UNCACHED_BYTES // (one.x.nbytes + one.out.nbytes))
@@ -95,7 +90,7 @@ def two_threads(rounds: int) -> Ratios:
         poolkit.set_num_threads(threads)
         run()
 
-    for case in (LayerCase(*layer) for layer in layers()):
+    for case in (LayerCase(*layer) for layer in workloads.float32_layers()):
         runs = run_of(case), timing.stream_route(case).run
         times = timing.medians(
             [partial(on, count, run) for run in runs for count in (1, 2)], rounds
@@ -120,7 +115,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
     rounds = parser.parse_args().rounds
     processors = os.sched_getaffinity(0)
-    timing.prepare_process()
+    machine.prepare_process()
     print("\n### Scaling\n")
     print("| Ratio | Target | Cases that meet it | Geometric mean | Worst |\n|---|---|---|--:|---|")
     print_row("Time of a 31 × 31 window ÷ a 5 × 5 one", wide_windows(rounds), 2)  # noqa: RUF001
@@ -129,7 +124,7 @@ def main() -> None:
     print_row("Time of a tiny call ÷ PyTorch's", tiny_call(rounds), 1)
     if len(processors) > 1:
         os.sched_setaffinity(0, processors)
-        timing.prepare_process(2)
+        machine.prepare_process(2)
         print_row("Gain of two threads ÷ its target", two_threads(rounds), 1, is_ceiling=False)
 
 

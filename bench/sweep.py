@@ -10,6 +10,7 @@ import re
 import statistics
 from collections import defaultdict
 
+import machine
 import poolkit
 import timing
 from layer_cases import LayerCase
@@ -80,7 +81,7 @@ def main() -> None:
     add("--worst", type=int, default=5, metavar="N", help="how many problems to list")
     add("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
     arguments = parser.parse_args()
-    timing.prepare_process()
+    machine.prepare_process()
     rng = random.Random(arguments.seed)
     lags: dict[str, list[tuple[float, str]]] = defaultdict(list)
     for _ in range(arguments.count):

@@ -28,6 +28,13 @@ def has_boxes(problem: str) -> bool:
     return problem.startswith(("roi_align", "crop"))
 
 
+def float32_layers(pattern: str = "") -> Iterator[tuple[str, str, bool]]:
+    """As `read`, for the default file's pools and rearrangements in float32."""
+    for name, problem, channels_last in read(DEFAULT_PATH, pattern):
+        if not has_boxes(problem) and "dtype" not in problem:
+            yield name, problem, channels_last
+
+
 def split(problem: str, channels_last: bool) -> tuple[str, dict[str, str]]:
     """The op and options of a channels-first problem, in that layout or channels-last."""
     op, *words = problem.split()
@@ -41,6 +48,27 @@ def split(problem: str, channels_last: bool) -> tuple[str, dict[str, str]]:
 
 def join(op: str, options: dict[str, str]) -> str:
     return " ".join([op, *(f"{key}={value}" for key, value in options.items())])
+
+
+def spatial(shape: Sequence[int], channels_last: bool) -> list[int]:
+    """The extents of the spatial axes."""
+    return list(shape[1:-1] if channels_last else shape[2:])
+
+
+def per_tensor_axis(values: list[int], other: int, channels_last: bool) -> list[int]:
+    """The spatial axes' values, with `other` for the batch and the channels."""
+    return [other, *values, other] if channels_last else [other, other, *values]
+
+
+def xla_window(
+    window: list[int], strides: list[int], padding: list[int], channels_last: bool
+) -> tuple[list[int], list[int], list[tuple[int, int]]]:
+    """A plain window as `lax.reduce_window` takes it."""
+    return (
+        per_tensor_axis(window, 1, channels_last),
+        per_tensor_axis(strides, 1, channels_last),
+        [(cells, cells) for cells in per_tensor_axis(padding, 0, channels_last)],
+    )
 
 
 def _window_for_bins(extent: int, count: int) -> tuple[int, int, int] | None:

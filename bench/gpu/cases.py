@@ -85,7 +85,7 @@ class Case:
         )
 
     def spatial(self, shape: list[int]) -> list[int]:
-        return shape[1:-1] if self.channels_last else shape[2:]
+        return workloads.spatial(shape, self.channels_last)
 
     def planar(self, tensor: Any) -> Any:
         """A view with the channels as axis 1, and with a unit height if it has none."""

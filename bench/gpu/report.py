@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable
 
+import workloads
 from gpu.journal import COPY, PEERS, POOLKIT, Entry
 
 LEAD_TARGET = 1.3
@@ -30,7 +31,7 @@ def _table(title: str, entries: list[Entry], show: Show) -> list[str]:
     lines.append(_row("Case", "Layout", "Batch", *columns, "Best peer ÷ poolkit", "Share of copy"))
     lines.append("|---|---|" + "--:|" * (len(columns) + 3))
     for entry in entries:
-        options = dict(word.split("=") for word in entry.problem.split()[1:])
+        options = workloads.split(entry.problem, channels_last=False)[1]
         cells = [entry.case.split()[0], options["layout"], options["shape"].split(",")[0]]
         for name in columns:
             samples = entry.samples.get(name)
@@ -67,7 +68,7 @@ def _spread(samples: list[float]) -> float:
     return (high - low) / middle
 
 
-def failures(entries: list[Entry]) -> list[Entry]:
+def _failures(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.done and POOLKIT in entry.notes]
 
 
@@ -83,7 +84,7 @@ def render(entries: list[Entry], case_count: int, dry_run: bool) -> str:
     lines.append(f"- {len(timed)} of {case_count} cases were checked and timed.")
     counts = {name: sum(name in entry.samples for entry in timed) for name in PEERS}
     lines.append(f"- Cases of each peer: {', '.join(f'{n} {c}' for n, c in counts.items())}.")
-    lines += [f"- FAILED, {entry.case}: {entry.notes[POOLKIT]}" for entry in failures(entries)]
+    lines += [f"- FAILED, {entry.case}: {entry.notes[POOLKIT]}" for entry in _failures(entries)]
     leads = [lead for entry in layers if (lead := _lead(entry))]
     shares = [entry.copy_share for entry in layers if entry.copy_bound and entry.copy_share]
     lines += [

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import torch
 
+import workloads
 from gpu.cases import Case, Route
 
 
@@ -33,11 +34,7 @@ def _forward(case: Case) -> Callable[[Any], Any]:
         output_shape = case.forward_shape
         return lambda x: x.reshape(shape).transpose(order).reshape(output_shape)
 
-    def per_tensor_axis(values: list[int], other: int) -> list[int]:
-        return [other, *values, other] if case.channels_last else [other, other, *values]
-
-    padding = [(cells, cells) for cells in per_tensor_axis(case.padding, 0)]
-    window = (per_tensor_axis(case.window, 1), per_tensor_axis(case.strides, 1), padding)
+    window = workloads.xla_window(case.window, case.strides, case.padding, case.channels_last)
     if not case.averages:
         lowest = np.uint8(0) if case.dtype == torch.uint8 else -np.inf
         return lambda x: jax.lax.reduce_window(x, lowest, jax.lax.max, *window)

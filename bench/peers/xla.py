@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
+import workloads
 from cases import Route
 from layer_cases import LayerCase
 
@@ -21,15 +22,12 @@ def _forward(case: LayerCase) -> Any:
         shape, order = case.permutation()
         return lambda x: x.reshape(shape).transpose(order).reshape(case.out.shape)
 
-    def per_tensor_axis(values: list[int], other: int) -> list[int]:
-        return [other, *values, other] if case.channels_last else [other, other, *values]
-
-    padding = [(cells, cells) for cells in per_tensor_axis(case.padding, 0)]
-    window = (per_tensor_axis(case.window, 1), per_tensor_axis(case.strides, 1), padding)
+    window = workloads.xla_window(case.window, case.strides, case.padding, case.channels_last)
     if not case.averages:
         lowest = np.uint8(0) if case.dtype == np.uint8 else -np.inf
         return lambda x: jax.lax.reduce_window(x, lowest, jax.lax.max, *window)
-    plane = np.ones(per_tensor_axis(case.spatial(case.x.shape), 1), np.float32)
+    extents = workloads.per_tensor_axis(case.spatial(case.x.shape), 1, case.channels_last)
+    plane = np.ones(extents, np.float32)
     counts = np.asarray(jax.lax.reduce_window(plane, 0.0, jax.lax.add, *window))
     return lambda x: jax.lax.reduce_window(x, 0.0, jax.lax.add, *window) / counts
 
@@ -42,8 +40,4 @@ def routes(case: LayerCase) -> list[Route]:
     if case.backward:
         arguments.append(jax.device_put(case.dy))
     compiled = jax.jit((lambda x, dy: jax.vjp(forward, x)[1](dy)[0]) if case.backward else forward)
-
-    def run() -> Any:
-        return compiled(*arguments).block_until_ready()
-
-    return [Route(run, run)]
+    return [Route.allocating(lambda: compiled(*arguments).block_until_ready())]
