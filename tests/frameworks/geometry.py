@@ -1,8 +1,15 @@
 """Seeded problems for the comparisons with other libraries."""
 
+import os
+
 import numpy as np
 
 SPATIAL = {1: "W", 2: "HW", 3: "DHW"}
+
+
+def seeds(count):
+    """About `count` of them, times POOLKIT_TEST_SCALE."""
+    return range(max(round(count * float(os.environ.get("POOLKIT_TEST_SCALE", "1"))), 1))
 
 
 def pooling(seed, dilated=True):

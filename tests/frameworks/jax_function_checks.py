@@ -9,7 +9,7 @@ import pytest
 
 import geometry
 import poolkit
-from jax_support import assert_close, derivatives, normal, run, seeds
+from jax_support import assert_close, derivatives, normal, run
 
 LAYOUTS = ["NHWC", "NCHW", "HWNC", "CHW", "NCL", "ndhwc"]
 IMAGE_LAYOUTS = ["NHWC", "NCHW", "WCNH", "NHW"]
@@ -116,7 +116,7 @@ class FunctionChecks:
         assert_close((y, tangent), (np.array([plain(one) for one in x]), 2 * y))
 
     @pytest.mark.parametrize("kind", BOX_OPS)
-    @pytest.mark.parametrize("seed", seeds(1))
+    @pytest.mark.parametrize("seed", geometry.seeds(1))
     def test_derivatives_of_box_ops_in_the_images(self, seed, kind):
         op, options = BOX_OPS[kind]
         layout = IMAGE_LAYOUTS[(seed + len(kind)) % 4]
@@ -125,7 +125,7 @@ class FunctionChecks:
         direction = normal(x.shape, seed + 1, np.float64)
         assert_derivatives(lambda x: ours(x, *boxes), lambda x: plain(x, *boxes), x, direction)
 
-    @pytest.mark.parametrize("seed", seeds(2))
+    @pytest.mark.parametrize("seed", geometry.seeds(2))
     def test_derivatives_of_a_crop_in_images_and_boxes_together(self, seed):
         layout, size = IMAGE_LAYOUTS[(seed + 2) % 4], (1 + 2 * (seed % 2), 4)
         x, boxes, indices = images_and_boxes(seed, layout, np.float64)

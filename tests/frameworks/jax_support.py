@@ -1,7 +1,6 @@
-"""What the tests of the JAX adapter share."""
+"""What the tests with JAX share."""
 
 import contextlib
-import os
 
 import jax
 import numpy as np
@@ -11,10 +10,6 @@ from numpy.testing import assert_allclose
 import poolkit
 
 COMBINE = {"max": lax.max, "min": lax.min, "sum": lax.add}
-
-
-def seeds(count):
-    return range(max(1, round(count * float(os.environ.get("POOLKIT_TEST_SCALE", "1")))))
 
 
 def normal(shape, seed=0, dtype=np.float32):

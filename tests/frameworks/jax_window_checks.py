@@ -17,7 +17,6 @@ from jax_support import (
     normal,
     reduce_window,
     run,
-    seeds,
     stem,
     stock,
 )
@@ -40,7 +39,7 @@ def draw_windows(random, most_axes):
 
 
 class WindowChecks:
-    @pytest.mark.parametrize("seed", seeds(2))
+    @pytest.mark.parametrize("seed", geometry.seeds(2))
     def test_values_of_every_dtype(self, seed):
         random = np.random.default_rng(seed)
         functions, arrays = [], []
@@ -61,7 +60,7 @@ class WindowChecks:
             assert compare_with_stock(program, *arrays)["reduce_window"] >= len(DTYPES) - 3
 
     @pytest.mark.parametrize("reducer", ["max", "min", "sum"])
-    @pytest.mark.parametrize("seed", seeds(2))
+    @pytest.mark.parametrize("seed", geometry.seeds(2))
     def test_derivatives(self, seed, reducer):
         random = np.random.default_rng([seed, *reducer.encode()])
         shape, options, draw = draw_windows(random, 5)

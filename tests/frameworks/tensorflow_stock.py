@@ -13,14 +13,9 @@ from tensorflow.python.framework import kernels, test_util
 import poolkit
 
 ONEDNN = os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
-SCALE = float(os.environ.get("POOLKIT_TEST_SCALE", "1"))
 
 _results = {}
 _waiting = []
-
-
-def seeds(count):
-    return range(max(round(count * SCALE), 1))
 
 
 def on_stock(function, *arguments):

@@ -6,7 +6,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import geometry
-from tensorflow_stock import on_stock, runs, seeds
+from tensorflow_stock import on_stock, runs
 
 ops = tf.raw_ops
 FLOATS = ["float32", "float16", "bfloat16", "float64"]
@@ -17,7 +17,7 @@ LAYOUTS = pytest.mark.parametrize("first", [False, True], ids=["last", "first"])
 
 def cases(function, dtypes, count, stock_dtype=lambda dtype: dtype):
     """Parameters `seed`, `dtype` and `stock`, which gives what `function` gave on stock."""
-    found = [(seed, dtypes[seed % len(dtypes)]) for seed in seeds(count)]
+    found = [(seed, dtypes[seed % len(dtypes)]) for seed in geometry.seeds(count)]
     return pytest.mark.parametrize(
         ("seed", "dtype", "stock"),
         [

@@ -9,26 +9,14 @@ from numpy.testing import assert_array_equal
 
 import geometry
 import poolkit
+from jax_support import COMBINE
+from jax_support import reduce_window as xla_reduce_window
 
 jax.config.update("jax_enable_x64", True)
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 NUMBERS = ["float32", "float64", *INTEGERS]
-COMBINE = {"max": lax.max, "min": lax.min, "sum": lax.add}
 SELECT = {"max": lax.ge_p, "min": lax.le_p}
-
-
-def identity(reducer, dtype):
-    if dtype.kind in "iu":
-        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
-    else:
-        lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
-    return np.array({"max": lowest, "min": highest, "sum": 0}[reducer], dtype)
-
-
-def xla_reduce_window(x, reducer, window, strides, padding="VALID", **dilations):
-    start = identity(reducer, x.dtype)
-    return lax.reduce_window(x, start, COMBINE[reducer], window, strides, padding, **dilations)
 
 
 def xla_select_and_scatter(x, source, select, window, strides, padding):

@@ -1,26 +1,21 @@
 """poolkit against ONNX Runtime, and where the two differ."""
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx.helper import make_node
 
 import geometry
 import poolkit
+from onnx_models import assemble
 
 
 def run_node(op, *inputs, outputs=1, **attributes):
-    helper = onnx.helper
     feeds = {f"x{i}": array for i, array in enumerate(inputs)}
     names = [f"y{i}" for i in range(outputs)]
-    sources = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
-        for name, array in feeds.items()
-    ]
-    node = helper.make_node(op, list(feeds), names, **attributes)
-    graph = helper.make_graph([node], op, sources, map(helper.make_empty_tensor_value_info, names))
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
+    node = make_node(op, list(feeds), names, **attributes)
+    model = assemble([node], feeds, names, unknown=range(8), opset=19)
     results = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
     return results if outputs > 1 else results[0]
 

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import geometry
 from torch_cases import (
     FLOATS,
     arranged,
@@ -18,7 +19,6 @@ from torch_cases import (
     channels_last,
     enabled,
     normal,
-    seeds,
 )
 from torch_layers import (
     GRADIENTS,
@@ -83,7 +83,7 @@ def check_random_case(op, seed, device):
 class TestAgainstStock:
     @pytest.mark.parametrize("op", GRADIENTS)
     def test_random_cases(self, op, device):
-        outcomes = [outcome(check_random_case, op, seed, device) for seed in seeds(120)]
+        outcomes = [outcome(check_random_case, op, seed, device) for seed in geometry.seeds(120)]
         failures = [f"seed {i}: {o[1][:600]}" for i, o in enumerate(outcomes) if type(o) is list]
         assert not failures, "\n".join(failures)
         assert sum(outcomes) >= 0.7 * len(outcomes)

@@ -12,9 +12,10 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import geometry
 import poolkit
 import poolkit.torch as pt
-from torch_cases import FLOATS, as_tuple, assert_close, channels_last, counting, normal, seeds
+from torch_cases import FLOATS, as_tuple, assert_close, channels_last, counting, normal
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 
@@ -273,7 +274,7 @@ def test_symbolic_shapes_follow_the_plans():
         if "crop" not in name and "roi" not in name
     ]
     cases.append(("depth_to_space", (2, 8, 3, 5, 4), {"block": 2, "layout": "NCHW_VECT_C"}))
-    for seed in seeds(24):
+    for seed in geometry.seeds(24):
         random = np.random.default_rng(seed)
         length = random.choice([1, 2, 4])
         options = {

@@ -1,29 +1,22 @@
-"""Whole PyTorch programs with poolkit enabled: switching, threads, processes and models."""
+"""Whole PyTorch programs with poolkit enabled: switching, odd tensors, threads and a model."""
 
 import importlib.resources
-import multiprocessing
-import os
-import subprocess
-import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
+import timm
 import torch
-import torch.distributed as dist
 import torch.nn.functional as F
 from PIL import Image
-from torch import nn
 
 import poolkit
 import poolkit.torch
-from torch_cases import assert_close, channels_last, counting, enabled, normal
+from torch_cases import channels_last, counting, enabled, normal
 from torch_layers import LAYERS, outcome
-
-STEPS = 2
+from torch_processes import *  # noqa: F403
 
 
 def test_enable_and_disable_may_be_repeated():
@@ -158,78 +151,7 @@ def test_the_threads_are_pytorchs():
     assert any(ended[t] > started[t] for t in ended if t != threading.get_native_id())
 
 
-def test_a_process_from_import_to_exit():
-    script = """
-import sys, poolkit
-assert "torch" not in sys.modules
-poolkit.torch.enable()
-import torch
-x = torch.ones(1, 4, 4, 4, requires_grad=True)
-poolkit.torch.max_pool(torch.max_pool2d(x, 2), 2, layout="NCHW").sum().backward()
-assert "torch._dynamo" not in sys.modules
-print(sorted(poolkit.stats().items()))
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=False
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout == "[('max_pool', 2), ('max_pool_grad', 2)]\n"
-
-
-def network():
-    torch.manual_seed(0)
-    layers = [nn.Conv2d(3, 8, 3), nn.MaxPool2d(3, 2, 1), nn.PixelShuffle(2), nn.AvgPool2d(2, 1)]
-    layers += [poolkit.torch.MinPool(3, 2, "same", layout="NCHW"), nn.AdaptiveAvgPool2d(2)]
-    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(8, 5)).double()
-
-
-def train(model, batch, scale=1.0):
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-    for _ in range(STEPS):
-        optimizer.zero_grad()
-        (model(batch).pow(2).sum() * scale).backward()
-        optimizer.step()
-    return tuple(parameter.detach() for parameter in model.parameters())
-
-
-def run_rank(rank, batch, folder):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    meeting = f"file://{folder}/meeting"
-    dist.init_process_group("gloo", meeting, timedelta(seconds=120), world_size=2, rank=rank)
-    with enabled() as runs:
-        parameters = train(nn.parallel.DistributedDataParallel(network()), torch.from_numpy(batch))
-    dist.destroy_process_group()
-    torch.save((parameters, dict(runs)), folder / f"{rank}.pt")
-
-
-def test_distributed_training_with_an_empty_batch(tmp_path):
-    batch = normal(4, 3, 12, 12)
-    # The server imports PyTorch once for both ranks, and has started no threads when it forks.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["poolkit.torch", "torch._dynamo"])
-    ranks = [
-        context.Process(target=run_rank, args=(rank, samples.numpy(), tmp_path), daemon=True)
-        for rank, samples in enumerate([batch, batch[:0]])
-    ]
-    for process in ranks:
-        process.start()
-    # The ranks' gradients are averaged, and the second one's are 0.
-    expected = train(network(), batch, 0.5)
-    assert not any(map(torch.equal, expected, network().parameters()))
-    for process in ranks:
-        process.join(180)
-    assert [process.exitcode for process in ranks] == [0, 0]
-    pools = ("max_pool", "avg_pool", "min_pool", "adaptive_avg_pool")
-    ops = (*pools, *(f"{pool}_grad" for pool in pools), "depth_to_space", "space_to_depth")
-    for rank in (0, 1):
-        parameters, runs = torch.load(tmp_path / f"{rank}.pt")
-        assert runs == dict.fromkeys(ops, STEPS)
-        assert_close(parameters, expected)
-
-
 def test_resnet_18_on_a_photograph():
-    import timm  # noqa: PLC0415  The ranks import this module too, and have no use for it.
-
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     with Image.open(str(importlib.resources.files("skimage") / "data" / "chelsea.png")) as cat:

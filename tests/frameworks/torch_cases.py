@@ -1,7 +1,6 @@
 """What the tests of the PyTorch adapter share."""
 
 import contextlib
-import os
 from collections import Counter
 
 import numpy as np
@@ -10,16 +9,11 @@ import torch
 import poolkit
 import poolkit.torch
 
-SCALE = float(os.environ.get("POOLKIT_TEST_SCALE", "1"))
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 TOLERANCE = {torch.float32: 1e-5, torch.float64: 1e-12, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
 # Test files run side by side, and OpenMP's idle threads spin. The tests of threads ask for more.
 torch.set_num_threads(1)
-
-
-def seeds(count):
-    return range(max(round(count * SCALE), 1))
 
 
 @contextlib.contextmanager
