@@ -1,15 +1,24 @@
-"""The examples in docstrings and in the manual are run."""
+"""The Python in docstrings and in the manual is run, and no block of the manual is left out."""
 
 import doctest
 from operator import attrgetter
-from pathlib import Path
 
 import pytest
 
+import manual
+import manual_python
 import poolkit
 
-ROOT = Path(__file__).parents[2]
 FUNCTIONS = [name for name in poolkit.__all__ if name.islower() and "threads" not in name]
+PYTHON_PAGES = {block.page for block in manual.blocks_of_kind(*manual_python.KINDS)}
+
+CHECKED_KINDS = {
+    *manual_python.KINDS,
+    "python on gpu",  # Run by tests/frameworks/test_docs_frameworks.py, if there is one.
+    *("c", "cpp", "c on emulator", "cpp on emulator", "output"),  # test_docs_programs.py
+    *("sh", "console"),  # test_docs_commands.py
+    "excerpt",  # test_docs_references.py
+}
 
 
 @pytest.mark.parametrize("name", [*FUNCTIONS, "slice", "Graph", "Graph.user_node", "Session"])
@@ -19,10 +28,20 @@ def test_docstring_example(name):
     assert (failed, attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/graphs.md"])
-def test_manual_examples(page):
-    text = (ROOT / page).read_text().replace("```", "")
-    failed, attempted = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
-    )
-    assert (failed, attempted > 0) == (0, True)
+@pytest.mark.parametrize("page", manual.PAGES)
+def test_every_block_but_a_diagram_is_of_a_kind_that_is_checked(page):
+    """manual.py says how to mark a block."""
+    kinds = {str(block): block.kind for block in manual.BLOCKS if block.page == page}
+    assert {at: kind for at, kind in kinds.items() if kind not in {*CHECKED_KINDS, "diagram"}} == {}
+    assert "```" not in manual.prose_of(page), "a block is not closed"
+
+
+@pytest.mark.parametrize("page", sorted(PYTHON_PAGES - set(manual.FRAMEWORK_PAGES)))
+def test_python_of_a_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manual_python.run_page(page)
+
+
+@pytest.mark.parametrize("block", manual.blocks_of_kind("python on gpu"), ids=str)
+def test_python_for_a_gpu_compiles(block):
+    assert "poolkit" in manual_python.compiled(block).co_names
