@@ -16,6 +16,9 @@ int64_t turns_along(const WindowAxis& axis) {
   return std::min(ceil_divide(axis.window, axis.stride), axis.output);
 }
 
+// Groups above this one are all padding. There may be any number of them, so no band has them.
+int64_t first_group_of(const WindowAxis& rows) { return rows.before / rows.stride; }
+
 // A band's rows are groups: the `stride` rows of cells at which a row of windows starts.
 struct Buffers {
   Buffers(const WindowCall& call, const Frame& frame, int64_t planes, int64_t groups) {
@@ -91,9 +94,10 @@ struct Turns {
       const int row = std::min(std::max(first, 0), limit);
       return Band{groups.plane, groups.planes, row, std::max(std::min(end, limit) - row, 0)};
     };
-    const int end = groups.row + groups.rows;
-    const Band cells = rows_between(rows.start(groups.row), rows.start(end), rows.input());
-    const Band windows = rows_between(groups.row - earlier, end, rows.outputs().divisor());
+    const int first = first_group + groups.row;
+    const int end = first + groups.rows;
+    const Band cells = rows_between(rows.start(first), rows.start(end), rows.input());
+    const Band windows = rows_between(first - earlier, end, rows.outputs().divisor());
     const Band under =
         rows_between(rows.start(windows.row),
                      rows.start(windows.row + windows.rows - 1) + rows.window(), rows.input());
@@ -221,6 +225,7 @@ struct Turns {
   /// Of x and dx, and of dy and the indices.
   Pitches large;
   Pitches small;
+  int first_group;
   /// The rows of windows that reach a group from above.
   int earlier;
   Divider<int> row_turns;
@@ -245,8 +250,9 @@ struct Turns {
 
 std::optional<BandCut> cut_of(const Context& context, const WindowCall& call, const Frame& frame) {
   const WindowAxis& rows = frame.axes[kRows].axis;
+  const int64_t count = ceil_divide(rows.input + rows.before, rows.stride) - first_group_of(rows);
   return BandCut::of(
-      context, frame.plane_count(), ceil_divide(rows.input + rows.before, rows.stride), kBandBytes,
+      context, frame.plane_count(), count, kBandBytes,
       [&](int64_t planes, int64_t groups) { return Buffers(call, frame, planes, groups).bytes; });
 }
 
@@ -281,6 +287,7 @@ Status run_turns(const Context& context, const WindowCall& call, const Frame& fr
       .columns = {columns, call.job.count_padding},
       .large = Pitches::of(frame, &WindowAxis::input),
       .small = Pitches::of(frame, &WindowAxis::output),
+      .first_group = static_cast<int>(first_group_of(rows)),
       .earlier = static_cast<int>((rows.window - 1) / rows.stride),
       .row_turns = Divider<int>(turns_along(rows)),
       .column_turns = static_cast<int>(turns_along(columns)),

@@ -1,7 +1,8 @@
 // Window ops at the extents where other libraries' CUDA kernels have broken.
 
-#include <cstdlib>
+#include <algorithm>
 
+#include "core/environment.h"
 #include "poolkit/ops.h"
 #include "support/on_cuda.h"
 
@@ -76,6 +77,14 @@ TEST(CudaWindowExtents, WindowsWithoutCellsCostNothing) {
       "max_pool shape=512,512,0 layout=DHW window=1023,1023,1 strides=1 padding=511,511,1:0");
 }
 
+// The planes are too large for one block of `turns`.
+TEST(CudaWindowExtents, RowsOfPaddingCostNothing) {
+  for (const std::string op : {"max_pool_grad", "avg_pool_grad divisor=4"}) {
+    expect_as_on_the_cpu(op +
+                         " shape=40,5,1000 layout=CHW window=536870913,2 strides=1,2 padding=same");
+  }
+}
+
 TEST(CudaWindowExtents, ALongWindowOverLittleOfItsAxis) {
   expect_as_on_the_cpu("max_pool shape=1000003 dtype=int16 layout=W window=9000 strides=1000003");
 }
@@ -100,7 +109,7 @@ TEST(CudaWindowExtents, OffsetsAndIndicesBeyondThirtyTwoBits) {
 }
 
 TEST(CudaWindowExtents, MoreThanTwoToThe31Elements) {
-  if (std::getenv("POOLKIT_TEST_HUGE") == nullptr) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+  if (!is_switched_on("POOLKIT_TEST_HUGE")) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
   expect_as_on_the_cpu("max_pool shape=33,512,512,256 dtype=int8 layout=NHWC window=2");
   expect_as_on_the_cpu("max_pool shape=2147483777 dtype=int8 layout=W window=300");
 }
