@@ -33,6 +33,8 @@ struct Context {
 
   /// Whether a kernel may hold this offset or count in 32 bits.
   bool is_narrow(int64_t value) const { return value <= override.narrow_limit; }
+  /// The most that a tile may have along any axis.
+  int64_t tile_limit() const { return override.tile_extent > 0 ? override.tile_extent : INT32_MAX; }
 };
 
 /// 0 if there is no driver.

@@ -20,6 +20,8 @@ using BrainHalf = __nv_bfloat16;
 
 /// The widest access that a thread can make.
 inline constexpr int kPackBytes = 16;
+/// The least that the cache moves.
+inline constexpr int kSectorBytes = 32;
 
 template <class T>
 inline constexpr int kPackLength = kPackBytes / sizeof(T);

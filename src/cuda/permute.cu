@@ -7,7 +7,6 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kSectorBytes = 32;
 // Runs this long fill whole sectors of the cache, or else waste little of them.
 constexpr int kLongAlignedRunBytes = 64;
 constexpr int kLongRunBytes = 256;

@@ -5,6 +5,7 @@
 #include <cuda_pipeline_primitives.h>
 
 #include "cuda/permute_tiling.cuh"
+#include "cuda/stage.cuh"
 
 namespace poolkit::cuda {
 namespace {
@@ -193,9 +194,7 @@ struct PermuteTile {
         store(from_image + in_image, load_input<T>(from + in_tensor));
       }
     });
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncthreads();
+    finish_staging();
     shuffle.run<Bits>(from_image, to_image);
     __syncthreads();
     target_rows.share<Bits>(skew_of(to), [=]<class T>(Tag<T>, int in_tensor, int in_image) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/permute.cuh"
+#include "cuda/stage.cuh"
 
 namespace poolkit::cuda {
 
@@ -132,7 +133,7 @@ inline TileImage image_of(const PermuteCall& call, int side, const LoopOrder& or
     span *= extents[i];
   }
   image.rows = in_order_of(1, image.rows);
-  image.bytes = (ceil_divide<int64_t>(span, kPackBytes) + 1) * kPackBytes;
+  image.bytes = staged_bytes(span);
   return image;
 }
 

@@ -169,8 +169,8 @@ int64_t plane_slots_of(const UnpoolCall& call) {
 template <class Owners>
 std::array<int64_t, 2> slab_extents(const Context& context, const UnpoolCall& call) {
   constexpr int64_t kSlots = kTableBytes / sizeof(typename Owners::Slot);
-  int64_t most = std::max<int64_t>(kSlots / std::max<int64_t>(plane_slots_of<Owners>(call), 1), 1);
-  if (context.override.tile_extent > 0) most = std::min(most, context.override.tile_extent);
+  const int64_t most = std::clamp<int64_t>(
+      kSlots / std::max<int64_t>(plane_slots_of<Owners>(call), 1), 1, context.tile_limit());
   const int64_t inner = std::min(call.planes[1].count, most);
   return {std::min(call.planes[0].count, most / inner), inner};
 }

@@ -158,7 +158,7 @@ Cut cut_of(const Context& context, const WindowCall& call, const Frame& frame) {
   const int size = size_of(call.dtype);
   const int64_t room =
       std::clamp(call.input_count() / kBlocks, kFewestBytes / size, kMostBytes / size);
-  const int64_t limit = context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
+  const int64_t limit = context.tile_limit();
 
   Cut cut;
   while (cut.axis < kColumns && frame.lacks(cut.axis)) ++cut.axis;

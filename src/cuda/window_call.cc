@@ -7,15 +7,9 @@
 
 namespace poolkit::cuda {
 
-int64_t WindowCall::input_count() const {
+int64_t count_over(const LoweredAxes& axes, int64_t WindowAxis::* extent) {
   int64_t count = 1;
-  for (const LoweredAxis& lowered : axes) count *= lowered.axis.input;
-  return count;
-}
-
-int64_t WindowCall::output_count() const {
-  int64_t count = 1;
-  for (const LoweredAxis& lowered : axes) count *= lowered.axis.output;
+  for (const LoweredAxis& lowered : axes) count *= lowered.axis.*extent;
   return count;
 }
 

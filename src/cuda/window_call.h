@@ -12,6 +12,9 @@ namespace poolkit::cuda {
 /// One tensor's member of a `PerTensor` of steps.
 using StepOf = int64_t PerTensor<int64_t>::*;
 
+/// The product of the axes' inputs or outputs.
+int64_t count_over(const LoweredAxes& axes, int64_t WindowAxis::* extent);
+
 /// The tensor that its task writes is not empty. Any other may be.
 struct WindowCall {
   WindowJob job;
@@ -29,8 +32,8 @@ struct WindowCall {
   bool indices_are_winners = false;
 
   int rank() const { return axes.size(); }
-  int64_t input_count() const;
-  int64_t output_count() const;
+  int64_t input_count() const { return count_over(axes, &WindowAxis::input); }
+  int64_t output_count() const { return count_over(axes, &WindowAxis::output); }
 
   /// A bound on all that a kernel counts: offsets, positions, the elements that it writes, and the
   /// coordinates of taps, padding included.

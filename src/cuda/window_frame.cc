@@ -1,6 +1,7 @@
 #include "cuda/window_frame.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace poolkit::cuda {
 namespace {
@@ -27,10 +28,10 @@ std::optional<Frame> Frame::of(const Context& context, const WindowCall& call) {
   return frame;
 }
 
-int64_t Frame::plane_count() const {
-  int64_t count = 1;
-  for (const LoweredAxis& lowered : planes) count *= lowered.axis.input;
-  return count;
+LoweredAxis Frame::take_inner_planes() {
+  const LoweredAxes all = std::exchange(planes, {});
+  for (int i = 0; i + 1 < all.size(); ++i) planes.push_back(all[i]);
+  return all.back();
 }
 
 int64_t Frame::window_cells() const {
@@ -72,6 +73,10 @@ bool Frame::has_packed_lanes(const WindowCall& call) const {
   return lane_count() % length == 0 && lanes.plane_step == 0 && packs(call.data.x, &Step::x) &&
          packs(call.data.dx, &Step::dx) && packs(call.data.y, &Step::y) &&
          packs(call.data.indices, &Step::indices);
+}
+
+bool Frame::moves_packs(const WindowCall& call) const {
+  return has_packed_lanes(call) && has_aligned_data(call);
 }
 
 bool Frame::is_dense(StepOf tensor, int64_t WindowAxis::* extent) const {

@@ -17,10 +17,13 @@ struct Frame {
   /// Nothing if the call needs more than 32 bits, or has a base dilation or more window axes.
   static std::optional<Frame> of(const Context& context, const WindowCall& call);
 
+  /// Removes the innermost axis of the planes, of which there must be one, and returns it.
+  LoweredAxis take_inner_planes();
+
   /// Whether the axis is only there to fill the frame.
   bool lacks(int axis) const { return axes[axis].axis.untouched(); }
   int64_t lane_count() const { return lanes.axis.input; }
-  int64_t plane_count() const;
+  int64_t plane_count() const { return count_over(planes, &WindowAxis::input); }
   /// The most real cells that a window has.
   int64_t window_cells() const;
 
@@ -36,6 +39,9 @@ struct Frame {
 
   /// Whether the lanes are whole packs of 16 bytes in every tensor, given aligned first elements.
   bool has_packed_lanes(const WindowCall& call) const;
+
+  /// Whether the first elements are aligned too, so that a kernel can move those packs.
+  bool moves_packs(const WindowCall& call) const;
 
   /// Whether a tensor is row-major over planes, axes and lanes, with these extents.
   bool is_dense(StepOf tensor, int64_t WindowAxis::* extent) const;

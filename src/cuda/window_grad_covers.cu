@@ -210,15 +210,10 @@ Status find_misplaced(const Context& context, const WindowCall& call, const Fram
 }
 
 template <class T, bool kPacked>
-Status run_covers(const Context& context, const WindowCall& call, const Frame& whole) {
+Status run_covers(const Context& context, const WindowCall& call, Frame frame) {
   using Kernel = GatherCovers<T, kPacked>;
-  Frame frame = whole;
   LoweredAxis bundled{};
-  if (!kPacked && !whole.planes.empty()) {
-    bundled = whole.planes.back();
-    frame.planes = {};
-    for (int i = 0; i + 1 < whole.planes.size(); ++i) frame.planes.push_back(whole.planes[i]);
-  }
+  if (!kPacked && !frame.planes.empty()) bundled = frame.take_inner_planes();
   const int64_t bundles = ceil_divide<int64_t>(bundled.axis.input, Kernel::kLanes);
   const int lanes_in_pack = kPacked ? Kernel::kLanes : 1;
   const int64_t items = call.input_count() / bundled.axis.input * bundles / lanes_in_pack;

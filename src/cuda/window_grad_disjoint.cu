@@ -25,9 +25,9 @@ struct Disjoint {
     const Points at = offsets_of_points(*this, block);
     Cells terms[kPerThread];
     POOLKIT_UNROLL
-    for (int i = 0; i < kPerThread; ++i) terms[i] = load_input<Cells>(dy + at[i][kInY]);
+    for (int i = 0; i < kPerThread; ++i) terms[i] = load_input<Cells>(tensors.dy + at[i][kInY]);
     Winners winners[kPerThread] = {};
-    if (x != nullptr) {
+    if (tensors.x != nullptr) {
       find_winners(at, winners);
     } else if (indices.data != nullptr) {
       POOLKIT_UNROLL
@@ -57,10 +57,10 @@ struct Disjoint {
     for (int tap = 0; tap < taps; ++tap) {
       POOLKIT_UNROLL
       for (int i = 0; i < kPerThread; ++i) {
-        const auto cells = load_input<Cells>(x + (at[i][kInX] + x_offsets[tap]));
+        const auto cells = load_input<Cells>(tensors.x + (at[i][kInX] + x_offsets[tap]));
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) {
-          const float value = sign * convert<float>(cells[lane]);
+          const float value = tensors.value_of(cells[lane]);
           const bool wins = beats(value, best[i][lane]);
           best[i][lane] = wins ? value : best[i][lane];
           winners[i][lane] = wins ? positions[tap] : winners[i][lane];
@@ -89,12 +89,12 @@ struct Disjoint {
         cells[lane] = wins ? terms[lane] : 0;
         unmet[lane] = wins ? kSettled : unmet[lane];
       }
-      store(dx + (at[kInDx] + dx_offsets[tap]), cells);
+      store(tensors.dx + (at[kInDx] + dx_offsets[tap]), cells);
     }
     bool any_unmet = false;
     POOLKIT_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) any_unmet |= unmet[lane] != kSettled;
-    if (any_unmet && misplaced != nullptr) atomicOr(misplaced, 1U);
+    if (any_unmet) tensors.note_misplaced();
   }
 
   static constexpr int kSettled = INT32_MIN;
@@ -102,14 +102,8 @@ struct Disjoint {
   Nest<int, kWindowPlaces> nest;
   int points;
   int taps;
-  /// Null unless the winners are to be found.
-  const T* x;
-  const T* dy;
-  T* dx;
+  GradTensors<T> tensors;
   IndexReader indices;
-  unsigned* misplaced;
-  /// -1 makes maxima of minima.
-  float sign;
   float divisor;
   TapTable x_offsets;
   TapTable dx_offsets;
@@ -153,12 +147,8 @@ Status run(const Context& context, const WindowCall& call) {
           .nest = Nest<int, kWindowPlaces>(loops),
           .points = static_cast<int>(point_count(loops)),
           .taps = static_cast<int>(taps),
-          .x = reinterpret_cast<const T*>(call.data.x),
-          .dy = reinterpret_cast<const T*>(call.data.y),
-          .dx = reinterpret_cast<T*>(call.data.dx),
+          .tensors = GradTensors<T>(call, misplaced),
           .indices = IndexReader(call),
-          .misplaced = misplaced,
-          .sign = call.job.minimum ? -1.0F : 1.0F,
           .divisor = static_cast<float>(call.job.divisor != 0 ? call.job.divisor : taps),
           .x_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.step.x; }),
           .dx_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.step.dx; }),

@@ -71,6 +71,33 @@ struct IndexReader {
   uint64_t end = 1;
 };
 
+/// The tensors of a kernel that can find winners in x as well as read them from indices.
+template <class T>
+struct GradTensors {
+  /// `flag` is the one that `gather_or_scatter` gives.
+  GradTensors(const WindowCall& call, unsigned* flag)
+      : x(reinterpret_cast<const T*>(call.data.x)),
+        dy(reinterpret_cast<const T*>(call.data.y)),
+        dx(reinterpret_cast<T*>(call.data.dx)),
+        misplaced(flag),
+        sign(call.job.minimum ? -1.0F : 1.0F) {}
+
+  /// A cell of x, such that the greatest wins.
+  __device__ float value_of(T cell) const { return sign * convert<float>(cell); }
+
+  __device__ void note_misplaced() const {
+    if (misplaced != nullptr) atomicOr(misplaced, 1U);
+  }
+
+  /// Null unless the winners are to be found.
+  const T* x;
+  const T* dy;
+  T* dx;
+  unsigned* misplaced;
+  /// -1 makes maxima of minima.
+  float sign;
+};
+
 struct GradFrame {
   GradFrame(const Frame& frame, const WindowCall& call)
       : lane_step(GradPlaces::along(frame.lanes)), indices(call) {
@@ -121,8 +148,6 @@ __device__ Pack<T, kLanes> rounded(const Pack<Real, kLanes>& sums) {
   return cells;
 }
 
-inline bool is_narrow_float(DType dtype) { return is_half(dtype) || dtype == DType::float32; }
-
 /// Whether the call is the gradient of an extreme or an average, in a narrow float.
 inline bool has_fast_gradient(const WindowCall& call) {
   return is_narrow_float(call.dtype) &&
@@ -142,9 +167,8 @@ Status for_narrow_type(DType dtype, const Visit& visit) {
 template <class Visit>
 Status for_lanes_of(const WindowCall& call, const Frame& frame, const Visit& visit) {
   return for_narrow_type(call.dtype, [&]<class T>(Tag<T> type) {
-    return frame.has_packed_lanes(call) && has_aligned_data(call)
-               ? visit(type, std::integral_constant<int, kPackLength<T>>())
-               : visit(type, std::integral_constant<int, 1>());
+    return frame.moves_packs(call) ? visit(type, std::integral_constant<int, kPackLength<T>>())
+                                   : visit(type, std::integral_constant<int, 1>());
   });
 }
 

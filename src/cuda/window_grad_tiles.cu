@@ -48,7 +48,7 @@ void shape_tiles(const Context& context, const Needs& needs, Tiling& tiling) {
   constexpr int64_t kMostBytes = 32 << 10;
   constexpr int64_t kMostNotes = 4096;
   constexpr int64_t kBlocks = 1024;
-  const int64_t limit = context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
+  const int64_t limit = context.tile_limit();
   const int64_t width = tiling.columns.end - tiling.columns.first;
   const int64_t height = tiling.rows.end - tiling.rows.first;
   const int64_t room = std::clamp<int64_t>(
@@ -99,13 +99,9 @@ Status run_tiles(const Context& context, const WindowCall& call, const Frame& fr
               tiling);
   const Kernel kernel{.frame = {frame, call},
                       .tiling = tiling,
-                      .x = reinterpret_cast<const T*>(call.data.x),
-                      .dy = reinterpret_cast<const T*>(call.data.y),
-                      .dx = reinterpret_cast<T*>(call.data.dx),
-                      .sign = call.job.minimum ? -1.0F : 1.0F,
+                      .tensors = GradTensors<T>(call, misplaced),
                       .width = Divider<int>(columns.input),
-                      .cells_in_plane = static_cast<int>(rows.input * columns.input),
-                      .misplaced = misplaced};
+                      .cells_in_plane = static_cast<int>(rows.input * columns.input)};
   int64_t blocks = 1;
   for (const Tiling::Cut& cut : {tiling.planes, tiling.rows, tiling.columns, tiling.packs}) {
     blocks *= cut.tiles.divisor();

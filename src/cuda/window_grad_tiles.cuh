@@ -105,10 +105,10 @@ struct WinnerTiles {
     Cells terms[kRun];
     POOLKIT_UNROLL
     for (int i = 0; i < kRun; ++i) {
-      terms[i] = load_input<Cells>(dy + run.origin.y + offset_of(run, i, &GradPlaces::y));
+      terms[i] = load_input<Cells>(tensors.dy + run.origin.y + offset_of(run, i, &GradPlaces::y));
     }
     Codes codes[kRun];
-    if (x != nullptr) {
+    if (tensors.x != nullptr) {
       find_winners(run, codes);
     } else if (frame.indices.dtype == DType::int32) {
       read_winners<int32_t>(run, codes);
@@ -168,12 +168,13 @@ struct WinnerTiles {
       POOLKIT_UNROLL
       for (int j = 0; j < kWindow; ++j) {
         const int column = clamped(left + j, frame.axes[kColumns].input());
-        const auto cells = load_input<Cells>(
-            x + (run.origin.x + column * frame.steps[kColumns].x + row * frame.steps[kRows].x));
+        const auto cells =
+            load_input<Cells>(tensors.x + (run.origin.x + column * frame.steps[kColumns].x +
+                                           row * frame.steps[kRows].x));
         Best tap;
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) {
-          tap.value[lane] = sign * convert<float>(cells[lane]);
+          tap.value[lane] = tensors.value_of(cells[lane]);
           tap.code[lane] = (row - top) * kRowCode + column - left;
         }
         if (j == 0) across[i] = tap;
@@ -212,7 +213,7 @@ struct WinnerTiles {
         any_misplaced |= !inside && positions[lane] >= 0 && exists(run, i);
       }
     }
-    if (any_misplaced && misplaced != nullptr) atomicOr(misplaced, 1U);
+    if (any_misplaced) tensors.note_misplaced();
   }
 
   __device__ void write_strip(const Corner& corner, int item) const {
@@ -223,7 +224,7 @@ struct WinnerTiles {
     const auto [cell, pack] = tiling.pack_count.split(place);
     const int column = frame.axes[kColumns].start(corner.column) + cell;
     if (corner.pack + pack >= tiling.packs.end || !is_below(column, width.divisor())) return;
-    T* target = dx + frame.origin(corner.plane + plane, (corner.pack + pack) * kLanes).dx +
+    T* target = tensors.dx + frame.origin(corner.plane + plane, (corner.pack + pack) * kLanes).dx +
                 column * frame.steps[kColumns].dx;
 
     const int first = strip * tiling.strip_groups;
@@ -277,15 +278,9 @@ struct WinnerTiles {
 
   GradFrame frame;
   Tiling tiling;
-  /// Null if there are indices.
-  const T* x;
-  const T* dy;
-  T* dx;
-  /// -1 makes maxima of minima.
-  float sign;
+  GradTensors<T> tensors;
   Divider<int> width;
   int cells_in_plane;
-  unsigned* misplaced;
 };
 
 }  // namespace poolkit::cuda

@@ -75,14 +75,14 @@ struct Turns {
 
   __device__ void operator()(int64_t block) const {
     const Parts parts = stage_parts(cut.band_of(block));
-    if (kWindow > 0 || x != nullptr) {
+    if (kWindow > 0 || tensors.x != nullptr) {
       take_turns(parts, [&](const Window& window) { find_winner(parts, window); });
     } else if (indices.data != nullptr) {
       take_turns(parts, [&](const Window& window) { read_winner(parts, window); });
     } else {
       take_turns(parts, [&](const Window& window) { spread(parts, window); });
     }
-    T* target = dx + large.begin_of(parts.cells);
+    T* target = tensors.dx + large.begin_of(parts.cells);
     share_stretch<kThreads>(
         target, large.count_in(parts.cells),
         [&](int i) { store(target + i, rounded<T>(load<Pack<float, kLength>>(parts.sums + i))); },
@@ -106,8 +106,8 @@ struct Turns {
     const int begin = small.begin_of(windows);
     const int count = small.count_in(windows);
     const void* winners = nullptr;
-    if (kWindow > 0 || x != nullptr) {
-      winners = stage<kThreads>(memory + winners_offset, x + large.begin_of(under),
+    if (kWindow > 0 || tensors.x != nullptr) {
+      winners = stage<kThreads>(memory + winners_offset, tensors.x + large.begin_of(under),
                                 large.count_in(under));
     } else if (indices.data != nullptr) {
       const int words = indices.dtype == DType::int32 ? 1 : 2;
@@ -115,12 +115,13 @@ struct Turns {
                                 static_cast<const int32_t*>(indices.data) + int64_t{begin} * words,
                                 count * words);
     }
-    const T* terms = stage<kThreads>(memory + dy_offset, dy + begin, count);
+    const T* terms = stage<kThreads>(memory + dy_offset, tensors.dy + begin, count);
     POOLKIT_NO_UNROLL
     for (int i = thread_index() * kPackBytes; i < dy_offset; i += kThreads * kPackBytes)
       store(memory + i, uint4{});
     finish_staging();
-    const auto skew = reinterpret_cast<uintptr_t>(dx + large.begin_of(cells)) / sizeof(T) % kLength;
+    const auto skew =
+        reinterpret_cast<uintptr_t>(tensors.dx + large.begin_of(cells)) / sizeof(T) % kLength;
     return {cells, windows, under.row, shared_memory<float>() + skew, terms, winners};
   }
 
@@ -162,10 +163,10 @@ struct Turns {
     const int first =
         (down.first - parts.top_of_x) * large.line + along.first * lanes.divisor() + window.lane;
     int winner = first;
-    float best = sign * convert<float>(cells[first]);
+    float best = tensors.value_of(cells[first]);
     const auto meet = [&](int row, int column) {
       const int place = first + row * large.line + column * lanes.divisor();
-      const float value = sign * convert<float>(cells[place]);
+      const float value = tensors.value_of(cells[place]);
       winner = beats(value, best) ? place : winner;
       best = max_or_nan(best, value);
     };
@@ -196,8 +197,8 @@ struct Turns {
         is_below(column - columns.start(window.column), columns.window())) {
       add(parts, window, position * lanes.divisor() + window.lane - parts.cells.row * large.line,
           convert<float>(parts.dy[window.offset]));
-    } else if (misplaced != nullptr) {
-      atomicOr(misplaced, 1U);
+    } else {
+      tensors.note_misplaced();
     }
   }
 
@@ -237,14 +238,8 @@ struct Turns {
   Divider<int> width;
   int dy_offset;
   int winners_offset;
-  /// Null unless the winners are to be found.
-  const T* x;
-  const T* dy;
-  T* dx;
+  GradTensors<T> tensors;
   IndexReader indices;
-  unsigned* misplaced;
-  /// -1 makes maxima of minima.
-  float sign;
   float fixed_divisor;
 };
 
@@ -298,12 +293,8 @@ Status run_turns(const Context& context, const WindowCall& call, const Frame& fr
       .width = Divider<int>(columns.input),
       .dy_offset = static_cast<int>(buffers.dy),
       .winners_offset = static_cast<int>(buffers.winners),
-      .x = reinterpret_cast<const T*>(call.data.x),
-      .dy = reinterpret_cast<const T*>(call.data.y),
-      .dx = reinterpret_cast<T*>(call.data.dx),
+      .tensors = GradTensors<T>(call, misplaced),
       .indices = IndexReader(call),
-      .misplaced = misplaced,
-      .sign = call.job.minimum ? -1.0F : 1.0F,
       .fixed_divisor = static_cast<float>(call.job.divisor)};
   return launch(context, kernel, cut.blocks(), buffers.bytes);
 }

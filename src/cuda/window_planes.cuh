@@ -49,8 +49,7 @@ class BandCut {
     // Fewer rows share too little of what they read, and of the cost of starting.
     constexpr int64_t kFewestRows = 4;
     if (bytes_of(1, 1) > kPlainSharedBytes) return std::nullopt;
-    const int64_t limit =
-        context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
+    const int64_t limit = context.tile_limit();
     const int64_t room =
         std::clamp(planes * bytes_of(1, rows) / kBlocks, kFewestBytes, wanted_bytes);
     const auto fits = [&](int64_t count) {

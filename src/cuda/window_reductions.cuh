@@ -239,11 +239,13 @@ struct Winner : Lanes<T, kLength> {
   KeyCode<uint32_t> code;
 };
 
+inline bool is_narrow_float(DType dtype) { return is_half(dtype) || dtype == DType::float32; }
+
 /// Whether `for_fast_reduction` has one for the call.
 inline bool has_fast_reduction(const WindowCall& call) {
-  const bool floats = is_half(call.dtype) || call.dtype == DType::float32;
   if (call.y_dtype != call.dtype || call.job.task == WindowTask::lp) return false;
-  return floats || (call.job.task == WindowTask::extreme && size_of(call.dtype) == 1);
+  return is_narrow_float(call.dtype) ||
+         (call.job.task == WindowTask::extreme && size_of(call.dtype) == 1);
 }
 
 template <template <class, int> class Kind, class T, bool kPacked>

@@ -63,9 +63,9 @@ Status run_strips(const Context& context, const WindowCall& call, const Frame& f
 
 // `direct` takes misaligned tensors, and gives the same bits.
 Fit fit(const Context& context, const WindowCall& call) {
-  if (!has_fast_reduction(call) || !has_aligned_data(call)) return Fit::cannot;
+  if (!has_fast_reduction(call)) return Fit::cannot;
   const auto frame = Frame::of(context, call);
-  return frame && frame->has_packed_lanes(call) &&
+  return frame && frame->moves_packs(call) &&
                  (frame->is_square(kWindow, 1) || frame->is_square(kWindow, 2))
              ? Fit::suits
              : Fit::cannot;

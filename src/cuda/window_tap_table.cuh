@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cuda/nest.cuh"
+#include "cuda/numbers.cuh"
 #include "cuda/window_frame.h"
 
 namespace poolkit::cuda {
@@ -58,7 +59,6 @@ inline Loops<kWindowPlaces> window_loops(const WindowCall& call, int length) {
 /// Whether neighbouring threads, each with a single lane of a window, use whole sectors of memory
 /// within a few taps.
 inline bool has_close_windows(const WindowCall& call, const Frame& frame) {
-  constexpr int64_t kSectorBytes = 32;
   const int size = size_of(call.dtype);
   const WindowAxis& columns = frame.axes[kColumns].axis;
   return frame.lane_count() * size >= kSectorBytes ||

@@ -83,9 +83,8 @@ Status run(const Context& context, const WindowCall& call) {
                      list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_step; })});
   };
   // Both add in the same order.
-  return frame.has_packed_lanes(call) && has_aligned_data(call)
-             ? for_fast_reduction<true>(call, start)
-             : for_fast_reduction<false>(call, start);
+  return frame.moves_packs(call) ? for_fast_reduction<true>(call, start)
+                                 : for_fast_reduction<false>(call, start);
 }
 
 }  // namespace

@@ -196,13 +196,9 @@ int64_t widest_window(const Frame& frame) {
 int run_length(const Frame& frame) { return widest_window(frame) >= 8 ? 8 : 4; }
 
 // Where windows slide along one axis only, neighbouring planes serve as rows.
-Frame with_rows(const Frame& frame) {
-  if (!frame.lacks(kRows) || frame.planes.empty()) return frame;
-  Frame result = frame;
-  result.axes[kRows] = frame.planes.back();
-  result.planes = {};
-  for (int i = 0; i + 1 < frame.planes.size(); ++i) result.planes.push_back(frame.planes[i]);
-  return result;
+Frame with_rows(Frame frame) {
+  if (frame.lacks(kRows) && !frame.planes.empty()) frame.axes[kRows] = frame.take_inner_planes();
+  return frame;
 }
 
 // Parts of about the same length, which is a multiple of `grain`, and at most `most` if it can be.
@@ -218,7 +214,7 @@ std::optional<Tile> tile_of(const Context& context, const Frame& frame, int leng
   // Four blocks of packs fit a multiprocessor, or six of single elements.
   const int most_states = ((length > 1 ? 46 : 36) * 1024) / std::max(state_bytes, 4);
   const int64_t packs = frame.lane_count() / length;
-  const int64_t limit = context.override.tile_extent > 0 ? context.override.tile_extent : INT32_MAX;
+  const int64_t limit = context.tile_limit();
   const int run = run_length(frame);
   const WindowAxis& rows = frame.axes[kRows].axis;
   const WindowAxis& columns = frame.axes[kColumns].axis;
@@ -310,8 +306,7 @@ Status run(const Context& context, const WindowCall& call) {
   // Both add in the same order.
   const int length = kPackBytes / size_of(call.dtype);
   const int state_bytes = call.job.task == WindowTask::average ? length * 4 : kPackBytes;
-  return frame.has_packed_lanes(call) && has_aligned_data(call) &&
-                 tile_of(context, frame, length, state_bytes)
+  return frame.moves_packs(call) && tile_of(context, frame, length, state_bytes)
              ? for_fast_values<true>(call, start)
              : for_fast_values<false>(call, start);
 }
