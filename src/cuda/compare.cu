@@ -6,6 +6,7 @@
 #include "cuda/compare_words.cuh"
 #include "cuda/engines.h"
 #include "cuda/kernel_list.h"
+#include "cuda/points.cuh"
 #include "cuda/words.cuh"
 
 namespace poolkit::cuda {

@@ -6,6 +6,7 @@
 #include "core/element_math.h"
 #include "core/types.h"
 #include "cuda/permute.cuh"
+#include "cuda/points.cuh"
 
 namespace poolkit::cuda {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "cuda/engines.h"
 #include "cuda/kernel_list.h"
+#include "cuda/points.cuh"
 #include "cuda/words.cuh"
 
 namespace poolkit::cuda {

@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include <cmath>
+#include <cstdint>
 
 #ifdef __CUDACC__
 /// Before a loop with a constant count, so that the arrays it indexes stay in registers.
@@ -39,6 +40,11 @@ __device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
 /// Whether `value` is in [0, end), in one comparison.
 __device__ inline bool is_below(int value, int end) {
   return static_cast<unsigned>(value) < static_cast<unsigned>(end);
+}
+
+/// Whether an index is in [0, extent).
+__device__ inline bool is_within(int64_t index, int64_t extent) {
+  return static_cast<uint64_t>(index) < static_cast<uint64_t>(extent);
 }
 
 /// To within two units in the last place, for a magnitude from 1 to 2^64, in one instruction.

@@ -4,10 +4,12 @@
 #include "cuda/peaks.h"
 
 #include "core/errors.h"
+#include "cuda/divider.cuh"
+#include "cuda/launch.cuh"
 #include "cuda/memory.h"
+#include "cuda/numbers.cuh"
 #include "cuda/where.cuh"
 #include "cuda/window_keys.cuh"
-#include "cuda/words.cuh"
 
 namespace poolkit::cuda {
 namespace {

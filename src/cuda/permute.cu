@@ -3,6 +3,7 @@
 #include "cuda/permute.cuh"
 
 #include "cuda/engines.h"
+#include "cuda/points.cuh"
 
 namespace poolkit::cuda {
 namespace {
@@ -66,64 +67,8 @@ constexpr KernelEntry<PermuteCall> kGeneralKernel{"general", always_suits, move_
 constexpr std::array kKernels{&kRunsKernel, &kInterleaveKernel, &kDeinterleaveKernel,
                               &kTiledPermuteKernel, &kGeneralKernel};
 
-// Groups of elements that the two sides count in different digits. The loops go through the target.
-// They lead to a group of the source and give a word's number in it, which `group` then locates.
-struct RegroupCall {
-  static constexpr int kNumber = 2;
+}  // namespace
 
-  Loops<3> loops;
-  Loops<1> group;
-  int word_bytes;
-  const std::byte* source;
-  std::byte* target;
-};
-
-template <class Index>
-struct Regroup {
-  static constexpr std::string_view kName = "regroup";
-  static constexpr int kThreads = 256;
-  static constexpr int kPerThread = 4;
-
-  explicit Regroup(const RegroupCall& call)
-      : nest(call.loops),
-        group(call.group),
-        points(static_cast<Index>(point_count(call.loops))),
-        word_bytes(call.word_bytes),
-        source(call.source),
-        target(call.target) {}
-
-  __device__ void operator()(int64_t block) const {
-    uint64_t words[kPerThread];
-    const auto at = offsets_of_points(*this, block);
-    POOLKIT_UNROLL
-    for (int i = 0; i < kPerThread; ++i) {
-      const Index within = group.at(at[i][RegroupCall::kNumber])[0];
-      words[i] = read_bits(source, word_bytes, int64_t{at[i][kSource]} + within);
-    }
-    POOLKIT_UNROLL
-    for (int i = 0; i < kPerThread; ++i) {
-      if (has_point(*this, block, i)) write_bits(target, word_bytes, at[i][kTarget], words[i]);
-    }
-  }
-
-  Nest<Index, 3> nest;
-  Nest<Index, 1> group;
-  Index points;
-  int word_bytes;
-  const std::byte* source;
-  std::byte* target;
-};
-
-Status regroup(const Context& context, const RegroupCall& call) {
-  return context.is_narrow(std::max(largest_index(call.loops), largest_index(call.group)))
-             ? launch_points(context, Regroup<int32_t>(call))
-             : launch_points(context, Regroup<int64_t>(call));
-}
-
-constexpr KernelEntry<RegroupCall> kRegroupKernel{"regroup", always_suits, regroup};
-constexpr std::array kRegroupKernels{&kRegroupKernel};
-
-// With steps in units of which an element has `units`.
 Loops<2> factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output,
                       int64_t units) {
   Loops<2> loops;
@@ -136,30 +81,6 @@ Loops<2> factor_loops(const PermuteGeometry& geometry, const Steps& input, const
   return loops;
 }
 
-RegroupCall regroup_call(const PermuteGeometry& geometry, const StridedData& x,
-                         const StridedData& y) {
-  const int word_bytes = bits_word(x, y);
-  const int64_t parts = size_of(x.dtype) / word_bytes;
-  Loops<3> loops;
-  for (const Loop<2>& loop : factor_loops(geometry, x.steps, y.steps, parts)) {
-    loops.push_back({loop.count, {loop.step[kSource], loop.step[kTarget], 0}});
-  }
-  loops.push_back({parts, {1, 1, 0}});
-  int64_t weight = 1;
-  for (const PermuteDigit& digit : geometry.output_digits()) {
-    loops.push_back({digit.extent, {0, y.steps[digit.axis] * parts, weight}});
-    weight *= digit.extent;
-  }
-  Loops<1> group;
-  for (int i = geometry.input_digits().size() - 1; i >= 0; --i) {
-    const PermuteDigit& digit = geometry.input_digits()[i];
-    group.push_back({digit.extent, {x.steps[digit.axis] * parts}});
-  }
-  return {in_order_of(kTarget, loops), merged(group), word_bytes, x.data, y.data};
-}
-
-}  // namespace
-
 Status permute_loops(Context& context, const Loops<2>& loops, int64_t element_bytes,
                      const std::byte* source, std::byte* target) {
   const uint64_t addresses = address_bits(source) | address_bits(target);
@@ -169,9 +90,7 @@ Status permute_loops(Context& context, const Loops<2>& loops, int64_t element_by
 
 Status permute(Context& context, const PermuteGeometry& geometry, const StridedData& x,
                const StridedData& y) {
-  if (geometry.regroups()) {
-    return run_chosen_kernel<RegroupCall>(context, kRegroupKernels, regroup_call(geometry, x, y));
-  }
+  if (geometry.regroups()) return permute_groups(context, geometry, x, y);
   const int size = size_of(geometry.dtype());
   return permute_loops(context, factor_loops(geometry, x.steps, y.steps, size), size, x.data,
                        y.data);
@@ -179,7 +98,7 @@ Status permute(Context& context, const PermuteGeometry& geometry, const StridedD
 
 KernelNames permute_kernel_names() {
   KernelNames names = names_in<PermuteCall>(kKernels);
-  names.insert(names.begin(), kRegroupKernel.name);
+  names.insert(names.begin(), kRegroupName);
   return names;
 }
 

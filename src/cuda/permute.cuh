@@ -1,6 +1,7 @@
 // The permute engine on CUDA: any copy that a loop nest describes.
 #pragma once
 
+#include "core/permute_geometry.h"
 #include "cuda/kernel_list.h"
 #include "cuda/words.cuh"
 
@@ -14,7 +15,16 @@ enum PermuteSide { kSource, kTarget };
 Status permute_loops(Context& context, const Loops<2>& loops, int64_t element_bytes,
                      const std::byte* source, std::byte* target);
 
-/// What the kernels are given.
+/// A geometry's factors, with steps in units of which an element has `units`.
+Loops<2> factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output,
+                      int64_t units);
+
+/// For a geometry that `regroups`, which has one kernel of its own.
+Status permute_groups(Context& context, const PermuteGeometry& geometry, const StridedData& x,
+                      const StridedData& y);
+inline constexpr std::string_view kRegroupName = "regroup";
+
+/// What the other kernels are given.
 struct PermuteCall : WordLoops<2> {
   const std::byte* source;
   std::byte* target;

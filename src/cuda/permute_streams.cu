@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cuda/permute.cuh"
+#include "cuda/points.cuh"
 
 namespace poolkit::cuda {
 namespace {

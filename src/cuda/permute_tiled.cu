@@ -4,6 +4,7 @@
 
 #include <cuda_pipeline_primitives.h>
 
+#include "cuda/launch.cuh"
 #include "cuda/permute_tiling.cuh"
 #include "cuda/stage.cuh"
 

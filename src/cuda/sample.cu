@@ -1,4 +1,4 @@
-// The sample engine's kernel list, and the check of boxes.
+// The sample engine's kernel list.
 
 #include <algorithm>
 
@@ -6,7 +6,6 @@
 #include "core/types.h"
 #include "cuda/engines.h"
 #include "cuda/kernel_list.h"
-#include "cuda/launch.cuh"
 #include "cuda/sample_tables.cuh"
 
 namespace poolkit::cuda {
@@ -23,13 +22,6 @@ Pixels pixels_of(const SampleGeometry& geometry, const Shape& shape, const Strid
           channel ? step(*channel) : 0,
           step(geometry.rows().dimension),
           step(geometry.columns().dimension)};
-}
-
-BoxList boxes_of(const SampleGeometry& geometry, const SampleTensors& tensors) {
-  const StridedData& boxes = tensors.boxes;
-  const StridedData& indices = tensors.box_indices;
-  return {geometry.boxes(), geometry.images(), boxes.data,    boxes.dtype,     boxes.steps[0],
-          boxes.steps[1],   indices.data,      indices.dtype, indices.steps[0]};
 }
 
 // Offsets within one image or crop have 32 bits. Those from one to the next have 64.
@@ -89,42 +81,6 @@ constexpr KernelEntry<SampleCall> kStrided{"strided", fit_strided, run_from_tabl
 constexpr KernelEntry<SampleCall> kGeneral{"general", always_suits<SampleCall>, run_general};
 constexpr std::array kKernels{&kChannels, &kStrided, &kGeneral};
 
-struct Finding {
-  // Above every number while there is no bad box. CUDA's atomics take this type.
-  unsigned long long first;
-  BadBox box;
-};
-
-struct FindBadBox {
-  static constexpr std::string_view kName = "find_bad_box";
-  static constexpr int kThreads = 128;
-
-  __device__ void operator()(int64_t block) const {
-    const int64_t number = block * kThreads + thread_index();
-    if (number < boxes.count && !boxes.read(number).usable) {
-      atomicMin(&finding->first, static_cast<unsigned long long>(number));
-    }
-  }
-
-  BoxList boxes;
-  Finding* finding;
-};
-
-struct DescribeBadBox {
-  static constexpr std::string_view kName = "describe_bad_box";
-  static constexpr int kThreads = kWarp;
-
-  __device__ void operator()(int64_t /*block*/) const {
-    if (thread_index() != 0) return;
-    const auto number = static_cast<int64_t>(finding->first);
-    const Box box = boxes.read(number);
-    finding->box = {number, box.image, box.coordinates};
-  }
-
-  BoxList boxes;
-  Finding* finding;
-};
-
 }  // namespace
 
 Status sample(Context& context, const SampleGeometry& geometry, SampleTask task,
@@ -147,22 +103,5 @@ Status sample(Context& context, const SampleGeometry& geometry, SampleTask task,
 }
 
 KernelNames sample_kernel_names() { return names_in<SampleCall>(kKernels); }
-
-Result<std::optional<BadBox>> find_bad_box(const Context& context, const SampleGeometry& geometry,
-                                           const SampleTensors& tensors) {
-  const BoxList boxes = boxes_of(geometry, tensors);
-  const auto memory = Scratch::of<Finding>(context, 1);
-  if (!memory.ok()) return memory.status();
-  auto* finding = memory->as<Finding>();
-  POOLKIT_RETURN_IF_ERROR(fill_bytes(context, finding, 0xFF, sizeof(Finding)));
-  POOLKIT_RETURN_IF_ERROR(launch(context, FindBadBox{boxes, finding},
-                                 ceil_divide<int64_t>(boxes.count, FindBadBox::kThreads)));
-  Finding found{};
-  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &found, finding, sizeof found));
-  if (found.first >= static_cast<uint64_t>(boxes.count)) return std::optional<BadBox>();
-  POOLKIT_RETURN_IF_ERROR(launch(context, DescribeBadBox{boxes, finding}, 1));
-  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &found, finding, sizeof found));
-  return std::optional(found.box);
-}
 
 }  // namespace poolkit::cuda

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "core/sample_geometry.h"
-#include "cuda/context.h"
+#include "cuda/engines.h"
 #include "cuda/numbers.cuh"
 
 namespace poolkit::cuda {
@@ -65,6 +65,13 @@ struct BoxList {
   DType index_dtype;
   int64_t index_step;
 };
+
+inline BoxList boxes_of(const SampleGeometry& geometry, const SampleTensors& tensors) {
+  const StridedData& boxes = tensors.boxes;
+  const StridedData& indices = tensors.box_indices;
+  return {geometry.boxes(), geometry.images(), boxes.data,    boxes.dtype,     boxes.steps[0],
+          boxes.steps[1],   indices.data,      indices.dtype, indices.steps[0]};
+}
 
 struct SampleCall {
   /// The box must be usable.

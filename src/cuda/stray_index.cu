@@ -2,10 +2,10 @@
 
 #include "core/errors.h"
 #include "cuda/engines.h"
-#include "cuda/launch.cuh"
 #include "cuda/memory.h"
 #include "cuda/nest.cuh"
 #include "cuda/numbers.cuh"
+#include "cuda/points.cuh"
 
 namespace poolkit::cuda {
 namespace {
@@ -24,7 +24,7 @@ struct FindStray {
     Number lowest_number = kNone;
     POOLKIT_UNROLL_FOUR
     for (int i = 0; i < kPerThread; ++i) {
-      const int64_t point = (block * kPerThread + i) * kThreads + thread_index();
+      const int64_t point = point_in_round(*this, block, i);
       if (point >= points) continue;
       const auto [offset, number] = nest.at(point);
       const int64_t index = read_index(indices, dtype, offset);
@@ -63,8 +63,7 @@ Result<std::optional<StrayIndex>> find_stray_index(const Context& context, const
                          lowest,
                          end,
                          first->as<Number>()};
-  POOLKIT_RETURN_IF_ERROR(launch(
-      context, kernel, ceil_divide<int64_t>(points, FindStray::kThreads * FindStray::kPerThread)));
+  POOLKIT_RETURN_IF_ERROR(launch_points(context, kernel));
   Number number = kNone;
   POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &number, first->as<Number>(), sizeof number));
   if (number == kNone) return std::optional<StrayIndex>();

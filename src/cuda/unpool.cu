@@ -5,6 +5,7 @@
 #include "cuda/engines.h"
 #include "cuda/kernel_list.h"
 #include "cuda/memory.h"
+#include "cuda/points.cuh"
 #include "cuda/unpool_owners.cuh"
 #include "cuda/words.cuh"
 

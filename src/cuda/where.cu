@@ -7,8 +7,10 @@
 #include "cuda/block_sums.cuh"
 #include "cuda/engines.h"
 #include "cuda/kernel_list.h"
+#include "cuda/launch.cuh"
 #include "cuda/memory.h"
-#include "cuda/words.cuh"
+#include "cuda/nest.cuh"
+#include "cuda/numbers.cuh"
 
 namespace poolkit::cuda {
 namespace {

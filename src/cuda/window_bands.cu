@@ -6,7 +6,7 @@
 
 #include "cuda/launch.cuh"
 #include "cuda/stage.cuh"
-#include "cuda/window_loops.cuh"
+#include "cuda/window_strip_loop.cuh"
 
 namespace poolkit::cuda {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cuda/launch.cuh"
 #include "cuda/window_any_type.cuh"
-#include "cuda/window_loops.cuh"
+#include "cuda/window_device_frame.cuh"
 
 namespace poolkit::cuda {
 namespace {

@@ -1,9 +1,9 @@
 // The gradient of small windows that cover each cell exactly once. A thread takes a window, or 16
 // bytes of lanes of one, and writes all its cells.
 
+#include "cuda/points.cuh"
 #include "cuda/window_grad_frame.cuh"
 #include "cuda/window_tap_table.cuh"
-#include "cuda/words.cuh"
 
 namespace poolkit::cuda {
 namespace {

@@ -1,5 +1,5 @@
 // The general gradient of averages: each window's share goes to scratch, and a forward sum over the
-// transposed axes adds them up. Also the gradient of any op that has no windows.
+// transposed axes adds them up.
 
 #include "cuda/memory.h"
 #include "cuda/numbers.cuh"
@@ -8,27 +8,6 @@
 
 namespace poolkit::cuda {
 namespace {
-
-struct WriteZero {
-  static constexpr std::string_view kName = "zeros";
-  static constexpr int kTensors = 1;
-
-  __device__ void operator()(int64_t /*number*/, const std::array<int64_t, 1>& at) const {
-    write_bits(dx, bytes, at[0], 0);
-  }
-
-  void* dx;
-  int bytes;
-};
-
-Fit fit_zeros(const Context& /*context*/, const WindowCall& call) {
-  return call.output_count() == 0 ? Fit::suits : Fit::cannot;
-}
-
-Status run_zeros(const Context& context, const WindowCall& call) {
-  return for_each_element(context, call, &WindowAxis::input, {&PerTensor<int64_t>::dx},
-                          WriteZero{call.data.dx, size_of(call.dtype)});
-}
 
 struct WriteShare {
   static constexpr std::string_view kName = "spread";
@@ -55,7 +34,7 @@ struct WriteShare {
   std::array<AxisTaps<int64_t>, kMaxRank> axes{};
 };
 
-Status run_spread(const Context& context, const WindowCall& call) {
+Status run(const Context& context, const WindowCall& call) {
   // The fast sums take only shares of the result's type, and halves must be rounded just once.
   const DType share_dtype = call.dtype == DType::float32 ? DType::float32 : DType::float64;
   return for_each_small_slice(call, size_of(share_dtype), 0, [&](const WindowCall& part) -> Status {
@@ -74,7 +53,6 @@ Status run_spread(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kZerosKernel{"zeros", fit_zeros, run_zeros};
-extern const WindowKernel kSpreadKernel{"spread", suits_task<WindowTask::average_grad>, run_spread};
+extern const WindowKernel kSpreadKernel{"spread", suits_task<WindowTask::average_grad>, run};
 
 }  // namespace poolkit::cuda

@@ -4,6 +4,7 @@
 
 #include "cuda/launch.cuh"
 #include "cuda/window_grad_frame.cuh"
+#include "cuda/window_grad_square.cuh"
 
 namespace poolkit::cuda {
 namespace {

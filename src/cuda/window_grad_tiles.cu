@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cuda/launch.cuh"
+#include "cuda/window_grad_square.cuh"
 #include "cuda/window_grad_tiles.cuh"
 
 namespace poolkit::cuda {

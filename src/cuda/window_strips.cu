@@ -2,7 +2,7 @@
 // a strip of rows, and its neighbours in the block find the same columns in the L1 cache.
 
 #include "cuda/launch.cuh"
-#include "cuda/window_loops.cuh"
+#include "cuda/window_strip_loop.cuh"
 
 namespace poolkit::cuda {
 namespace {

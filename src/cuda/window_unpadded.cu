@@ -1,9 +1,9 @@
 // Small windows that never meet padding, straight from global memory. A thread takes a few outputs,
 // or 16 bytes of lanes of each, and goes through the table of taps for all of them at once.
 
+#include "cuda/points.cuh"
 #include "cuda/window_reductions.cuh"
 #include "cuda/window_tap_table.cuh"
-#include "cuda/words.cuh"
 
 namespace poolkit::cuda {
 namespace {

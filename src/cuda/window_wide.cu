@@ -3,7 +3,7 @@
 // share the middle of their windows, so an output costs a fraction of its window's width.
 
 #include "cuda/launch.cuh"
-#include "cuda/window_loops.cuh"
+#include "cuda/window_device_frame.cuh"
 
 namespace poolkit::cuda {
 namespace {
