@@ -119,9 +119,7 @@ __device__ bool beats(Real rival, Real best) {
 }
 
 template <class T>
-struct Tag {
-  using Type = T;
-};
+struct Tag {};
 
 /// Calls `visit(Tag<T>())` with the type of a floating `dtype`.
 #ifdef __CUDACC__

@@ -14,7 +14,6 @@ constexpr int kBundledPlanes = 4;
 // Which outputs have a cell between their first tap and their last.
 class Covers {
  public:
-  Covers() = default;
   explicit Covers(const WindowAxis& axis)
       : cells(axis.input),
         outputs_(static_cast<int>(axis.output)),
@@ -37,10 +36,10 @@ class Covers {
   Divider<int> cells;
 
  private:
-  int outputs_ = 1;
-  int scale_ = 1;
-  int low_ = 0;
-  int high_ = 1;
+  int outputs_;
+  int scale_;
+  int low_;
+  int high_;
   Divider<int> step_;
 };
 

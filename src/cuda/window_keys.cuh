@@ -14,7 +14,6 @@ namespace poolkit::cuda {
 template <class Key>
 class KeyCode {
  public:
-  KeyCode() = default;
   KeyCode(DType dtype, bool minimum)
       : floating_(is_floating(dtype)), sign_(Key{1} << (8 * size_of(dtype) - 1)) {
     if (floating_) {

@@ -47,10 +47,7 @@ TEST_F(Emulated, AnyFailedLaunchOrAllocationIsReportedByItsOpAndForgotten) {
     const emulator::Tally clean = emulator::tally();
     emulator::reset();
     EXPECT_GT(clean.launches, 0);
-    EXPECT_EQ(fail_each(
-                  call, [](int64_t skipped) { emulator::fail_launch(skipped); },
-                  StatusCode::device_error),
-              clean.launches);
+    EXPECT_EQ(fail_each(call, emulator::fail_launch, StatusCode::device_error), clean.launches);
     EXPECT_EQ(fail_each(call, emulator::fail_allocation, StatusCode::out_of_memory),
               clean.allocations);
   }

@@ -49,7 +49,7 @@ class EmulatedSession : public ::testing::Test {
 };
 
 TEST_F(EmulatedSession, AFailedLaunchNamesItsNodeAndIsForgotten) {
-  fail_each([](int64_t skipped) { emulator::fail_launch(skipped); }, StatusCode::device_error);
+  fail_each(emulator::fail_launch, StatusCode::device_error);
 }
 
 TEST_F(EmulatedSession, AFailedAllocationNamesItsNodeAndLeaksNothing) {

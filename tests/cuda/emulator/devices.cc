@@ -107,7 +107,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
     if (grid.shared_bytes > std::max<size_t>(48 << 10, all.granted_shared_bytes[kernel])) {
       return cudaErrorInvalidValue;
     }
-    if (all.failed_launch.strikes()) return all.launch_error;
+    if (all.failed_launch.strikes()) return cudaErrorLaunchOutOfResources;
     ++all.tally.launches;
     if (all.fault.strikes()) {
       return enqueue(config.stream, [] { state().sticky = cudaErrorIllegalAddress; });
@@ -137,19 +137,16 @@ Tally tally() {
 
 int current_device() { return this_thread().device; }
 
-void fail_launch(int64_t skipped, cudaError_t error) {
-  control([&](State& all) {
-    all.failed_launch = {skipped};
-    all.launch_error = error;
-  });
+void fail_launch(int64_t skipped) {
+  control([&](State& all) { all.failed_launch = {skipped}; });
 }
 
 void fail_allocation(int64_t skipped) {
   control([&](State& all) { all.failed_allocation = {skipped}; });
 }
 
-void fault_kernel(int64_t skipped) {
-  control([&](State& all) { all.fault = {skipped}; });
+void fault_kernel() {
+  control([](State& all) { all.fault = {0}; });
 }
 
 }  // namespace emulator

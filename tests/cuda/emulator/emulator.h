@@ -2,7 +2,7 @@
 // against the headers in include/. It is as unforgiving as CUDA's rules allow:
 //
 // - Work stays queued until something waits for its stream, and no stream waits for another
-// unasked.
+//   unasked.
 // - A thread runs alone until it meets a barrier. Launches vary the order of blocks and threads.
 // - New global and shared memory holds rubbish. Under AddressSanitizer both end where they should,
 //   and the host cannot touch device memory.
@@ -49,9 +49,9 @@ int64_t live_allocations();
 int current_device();
 
 /// Makes one call fail, after letting `skipped` others through.
-void fail_launch(int64_t skipped = 0, cudaError_t error = cudaErrorLaunchOutOfResources);
+void fail_launch(int64_t skipped = 0);
 void fail_allocation(int64_t skipped = 0);
-/// That launch succeeds, but its kernel faults when it runs, and breaks the context.
-void fault_kernel(int64_t skipped = 0);
+/// The next launch succeeds, but its kernel faults when it runs, and breaks the context.
+void fault_kernel();
 
 }  // namespace emulator

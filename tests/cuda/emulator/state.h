@@ -43,7 +43,6 @@ struct State {
   Tally tally;
   cudaError_t sticky = cudaSuccess;
   Injection failed_launch;
-  cudaError_t launch_error = cudaSuccess;
   Injection failed_allocation;
   Injection fault;
 

@@ -16,7 +16,6 @@
 #define __device__
 #define __global__
 #define __grid_constant__
-#define __forceinline__ inline
 #define __launch_bounds__(...)
 
 struct dim3 {
@@ -58,7 +57,6 @@ inline unsigned lane() { return threadIdx.x % 32; }
 }  // namespace emulator
 
 inline void __syncthreads() { emulator::meet_block(false); }
-inline int __syncthreads_count(int vote) { return emulator::meet_block(vote != 0); }
 inline int __syncthreads_or(int vote) { return emulator::meet_block(vote != 0) > 0 ? 1 : 0; }
 inline void __syncwarp(unsigned mask = ~0U) { emulator::meet_warp(mask, 0); }
 
@@ -69,28 +67,15 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
   return bits;
 }
 
-inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0 ? 1 : 0; }
-
 template <class T>
 T __shfl_sync(unsigned mask, T value, int lane) {
   return emulator::from_lane(mask, value, static_cast<unsigned>(lane) % 32);
 }
 
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int flip) {
-  return emulator::from_lane(mask, value, (emulator::lane() ^ flip) % 32);
-}
-
-template <class T>
 T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
   const unsigned lane = emulator::lane();
   return emulator::from_lane(mask, value, lane >= distance ? lane - distance : lane);
-}
-
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned distance) {
-  const unsigned lane = emulator::lane();
-  return emulator::from_lane(mask, value, lane + distance < 32 ? lane + distance : lane);
 }
 
 template <class T>
@@ -117,19 +102,13 @@ inline unsigned long long atomicCAS(unsigned long long* at, unsigned long long e
 }
 
 inline int __popc(unsigned bits) { return std::popcount(bits); }
-inline int __popcll(unsigned long long bits) { return std::popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
-inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
 inline int __clzll(long long bits) { return std::countl_zero(static_cast<uint64_t>(bits)); }
 
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   __extension__ using Product = unsigned __int128;
   return static_cast<uint64_t>(Product{a} * b >> 64);
-}
-
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
-  return static_cast<unsigned>((uint64_t{high} << 32 | low) >> (shift % 32));
 }
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
@@ -148,9 +127,7 @@ inline unsigned __vmaxu4(unsigned a, unsigned b) {
 }
 
 inline float __fmul_rn(float a, float b) { return a * b; }
-inline float __fadd_rn(float a, float b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
-inline double __dadd_rn(double a, double b) { return a + b; }
 /// Two units in the last place short, which is as far as the real one may be off.
 inline float __fdividef(float a, float b) {
   return std::nextafter(std::nextafter(a / b, 0.0F), 0.0F);
