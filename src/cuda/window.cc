@@ -4,6 +4,7 @@
 
 #include "cuda/engines.h"
 #include "cuda/window_call.h"
+#include "cuda/window_grad.h"
 
 namespace poolkit::cuda {
 
@@ -17,15 +18,17 @@ extern const WindowKernel kAxiswiseKernel;
 
 namespace {
 
-KernelList<WindowCall> kernels_for(const WindowJob& job) {
-  return job.backward() || job.task == WindowTask::winners_grad_grad ? backward_window_kernels()
-                                                                     : forward_window_kernels();
+KernelList<WindowCall> forward_window_kernels() {
+  static constexpr std::array kKernels{&kStripsKernel,   &kColumnsKernel, &kWideKernel,
+                                       &kUnpaddedKernel, &kBandsKernel,   &kDirectKernel,
+                                       &kAxiswiseKernel};
+  return kKernels;
 }
 
 // The fast kernels count in 32 bits, so a larger call goes to them in slices if a few will do.
 Status run_in_narrow_slices(Context& context, const WindowCall& call) {
   const auto run = [&](const WindowCall& part) {
-    return run_chosen_kernel(context, kernels_for(part.job), part);
+    return run_chosen_kernel(context, window_kernels_for(part.job), part);
   };
   const auto is_narrow = [&](const WindowCall& part) {
     return context.is_narrow(part.largest_index());
@@ -41,11 +44,9 @@ Status run_in_narrow_slices(Context& context, const WindowCall& call) {
 
 }  // namespace
 
-KernelList<WindowCall> forward_window_kernels() {
-  static constexpr std::array kKernels{&kStripsKernel,   &kColumnsKernel, &kWideKernel,
-                                       &kUnpaddedKernel, &kBandsKernel,   &kDirectKernel,
-                                       &kAxiswiseKernel};
-  return kKernels;
+KernelList<WindowCall> window_kernels_for(const WindowJob& job) {
+  return job.backward() || job.task == WindowTask::winners_grad_grad ? backward_window_kernels()
+                                                                     : forward_window_kernels();
 }
 
 Status run_inner_call(const Context& context, const WindowCall& call) {

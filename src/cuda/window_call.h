@@ -56,9 +56,7 @@ Status for_each_slice(const WindowCall& call, const std::function<bool(const Win
 /// Runs a call that another kernel has made, on the kernel that suits it.
 Status run_inner_call(const Context& context, const WindowCall& call);
 
-/// For `extreme`, `average`, `winners` and `lp`.
-KernelList<WindowCall> forward_window_kernels();
-/// For the other tasks. No name is in both lists.
-KernelList<WindowCall> backward_window_kernels();
+/// The forward kernels or the backward ones. No name is in both lists.
+KernelList<WindowCall> window_kernels_for(const WindowJob& job);
 
 }  // namespace poolkit::cuda

@@ -5,6 +5,9 @@
 
 namespace poolkit::cuda {
 
+/// For all tasks but `extreme`, `average`, `winners` and `lp`.
+KernelList<WindowCall> backward_window_kernels();
+
 /// Whether the call has this task, and any window.
 bool is_task(const WindowCall& call, WindowTask task);
 

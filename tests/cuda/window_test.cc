@@ -3,29 +3,11 @@
 
 #include <string>
 
-#include "cuda/window_call.h"
-#include "ops/window_arguments.h"
-#include "ops/window_job.h"
 #include "support/on_cuda.h"
+#include "window_dispatch.h"
 
 namespace poolkit::testing {
 namespace {
-
-// What dispatch picks for row-major, aligned tensors.
-std::string_view kernel_for(const std::string& text) {
-  const Problem problem = problem_of(text);
-  const WindowGeometry geometry = window_geometry_of(problem).value();
-  const WindowJob job = window_job_of(problem, geometry).value();
-  const Steps output = row_major_steps(geometry.output_shape());
-  const cuda::WindowCall call{
-      job,
-      problem.dtype,
-      problem.dtype,
-      DType::int64,
-      lower_axes(geometry, job, {.x = row_major_steps(problem.shape), .y = output}),
-      {}};
-  return cuda::choose_kernel({}, cuda::forward_window_kernels(), call)->name;
-}
 
 TEST(CudaWindowDispatch, LayersOfRealNetworksGetTheirKernels) {
   for (const auto& [text, kernel] : std::initializer_list<std::pair<const char*, const char*>>{
@@ -49,13 +31,13 @@ TEST(CudaWindowDispatch, LayersOfRealNetworksGetTheirKernels) {
            {"max_pool shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",
             "axiswise"},
        }) {
-    EXPECT_EQ(kernel_for(text), kernel) << text;
+    EXPECT_EQ(window_kernel_for(text), kernel) << text;
   }
 }
 
 class CudaWindows : public ::testing::Test {
  protected:
-  // With each reduction that the fast kernels have, and one that they lack.
+  // With each reduction that the fast kernels have.
   void expect_right(std::string_view kernel, const std::string& geometry) {
     for (const char* variant :
          {"max_pool", "min_pool dtype=float16", "max_pool dtype=bfloat16", "min_pool dtype=int8",
@@ -143,8 +125,6 @@ TEST_F(CudaWindows, DirectWithManyThreadsToAWindow) {
   }
 }
 
-// Equal terms round the same way every time, which is the worst case for a running sum. The windows
-// lie on both sides of the longest that each kernel adds up in float32.
 TEST(CudaBools, AMinimumIsOneForAnyTrueByte) {
   const Problem problem =
       problem_of("min_pool shape=8,8,16 dtype=bool layout=HWC window=3 strides=1");
@@ -155,6 +135,8 @@ TEST(CudaBools, AMinimumIsOneForAnyTrueByte) {
   });
 }
 
+// Equal terms round the same way every time, which is the worst case for a running sum. The windows
+// lie on both sides of the longest that each kernel adds up in float32.
 TEST(CudaLongSums, StayWithinTheirBound) {
   const double term = round_to(DType::float32, 0.1);
   for (const char* text :

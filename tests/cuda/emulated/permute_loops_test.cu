@@ -1,4 +1,4 @@
-// The permute engine on nests that no op makes yet: any transpose, of elements of any size.
+// The permute engine on any transpose, of elements of any size.
 
 #include <numeric>
 
