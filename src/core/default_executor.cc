@@ -1,14 +1,12 @@
 #include <sched.h>
 
-#include <array>
 #include <charconv>
-#include <cstddef>
 #include <cstdlib>
 #include <cstring>
-#include <new>
 #include <thread>
 
 #include "core/errors.h"
+#include "core/fork.h"
 #include "core/shape.h"
 #include "poolkit/executor.h"
 
@@ -30,9 +28,7 @@ int initial_thread_count() {
 
 // Never destroyed: other threads, and other libraries' destructors, may run ops during exit.
 ThreadPool& default_pool() {
-  alignas(ThreadPool) static std::array<std::byte, sizeof(ThreadPool)> storage;
-  static auto* const pool = new (storage.data()) ThreadPool(initial_thread_count());
-  return *pool;
+  return made_once([] { return ThreadPool(initial_thread_count()); });
 }
 
 }  // namespace

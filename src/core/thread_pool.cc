@@ -1,5 +1,3 @@
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -8,16 +6,11 @@
 #include <thread>
 #include <vector>
 
+#include "core/fork.h"
 #include "poolkit/executor.h"
 
 namespace poolkit {
 namespace {
-
-// How many forks lie between the first process and this one.
-std::atomic<unsigned> fork_depth{0};
-
-// Registered at load time: a lazy registration could itself be cut in two by a fork.
-[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
 
 // Waking a sleeping thread takes as long as a small op, so a thread looks for a while first.
 template <class Condition>
@@ -54,7 +47,7 @@ class ThreadPool::Workers {
     for (std::thread& thread : threads_) thread.join();
   }
 
-  bool inherited() const { return fork_depth_ != fork_depth; }
+  bool inherited() const { return fork_depth_ != fork_depth(); }
 
   void run(Job& job) {
     const int wanted = job.vacancies;
@@ -112,7 +105,7 @@ class ThreadPool::Workers {
     }
   }
 
-  const unsigned fork_depth_ = fork_depth;
+  const unsigned fork_depth_ = fork_depth();
   std::mutex mutex_;
   std::condition_variable posted_;
   std::condition_variable finished_;

@@ -12,6 +12,8 @@
 #include "cpu/nest_tiles.h"
 #include "cpu/tiling.h"
 
+#include "core/fork.h"
+
 namespace poolkit::cpu {
 namespace {
 
@@ -21,14 +23,13 @@ constexpr int64_t kShortestRun = 8 * kLine;
 thread_local Lookahead* current_lookahead = nullptr;
 
 int64_t second_cache_bytes() {
-  static const int64_t bytes = [] {
+  return made_once([] {
     int64_t reported = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
     reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
     return reported > 0 ? std::clamp<int64_t>(reported, 256 << 10, 2 << 20) : 1 << 20;
-  }();
-  return bytes;
+  });
 }
 
 }  // namespace

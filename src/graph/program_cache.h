@@ -3,9 +3,9 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "core/fork.h"
 #include "graph/program.h"
 #include "poolkit/session.h"
 
@@ -21,7 +21,7 @@ class ProgramCache {
 
   /// Null if there is none.
   ProgramPtr find(const Key& key) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(fork_safe_mutex(this));
     const auto found = places_.find(key);
     ++(found == places_.end() ? misses_ : hits_);
     if (found == places_.end()) return nullptr;
@@ -33,7 +33,7 @@ class ProgramCache {
   void add(const Key& key, ProgramPtr program) {
     // What is dropped ends up here, and is freed outside the lock.
     std::list<Entry> outside{{key, std::move(program)}};
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(fork_safe_mutex(this));
     if (!places_.emplace(key, outside.begin()).second) return;
     entries_.splice(entries_.begin(), outside);
     if (std::ssize(entries_) <= capacity_) return;
@@ -42,7 +42,7 @@ class ProgramCache {
   }
 
   SessionStatistics statistics() const {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(fork_safe_mutex(this));
     return {std::ssize(entries_), hits_, misses_};
   }
 
@@ -53,7 +53,6 @@ class ProgramCache {
   };
 
   int capacity_;
-  mutable std::mutex mutex_;
   // The most recent first.
   std::list<Entry> entries_;
   std::map<Key, std::list<Entry>::iterator> places_;

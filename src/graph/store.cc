@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/fork.h"
 #include "graph/sources.h"
 
 namespace poolkit::graph {
@@ -34,7 +35,7 @@ Result<const Node*> Store::add(Node node, const NodeOptions& options, Status sta
   if (status.ok()) status = settle(node);
   const std::string prefix = options.scope.empty() ? "" : options.scope + "/";
 
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   node.name = options.name.empty() ? fresh_name(prefix + std::string(node.operation->kind()))
                                    : prefix + options.name;
   for (size_t output = 0; status.ok() && output < node.outputs.size(); ++output) {
@@ -53,25 +54,26 @@ Result<const Node*> Store::add(Node node, const NodeOptions& options, Status sta
 
 Status Store::add_output(Edge edge, std::string_view name) {
   if (name.empty()) return invalid({"name"}, "is required");
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   const std::optional<Edge> owner = look_up(name);
   if (owner && *owner != edge) {
     return invalid({"name"}, quoted_text(name) + " belongs to another value of the graph");
   }
   const auto is_listed = [&](const auto& output) { return output.first == name; };
   if (owner && std::ranges::any_of(outputs_, is_listed)) return {};
-  names_.emplace(name, edge);
+  decltype(names_) entry{{std::string(name), edge}};
   outputs_.emplace_back(name, edge);
+  names_.merge(entry);
   return {};
 }
 
 std::optional<Edge> Store::find(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   return look_up(name);
 }
 
 std::vector<Edge> Store::placeholders() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   std::vector<Edge> edges;
   for (const Node& node : nodes_) {
     if (is_placeholder(*node.operation)) edges.push_back({&node});
@@ -80,7 +82,7 @@ std::vector<Edge> Store::placeholders() const {
 }
 
 std::vector<std::pair<std::string, Edge>> Store::outputs() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   return outputs_;
 }
 

@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <map>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -30,7 +29,6 @@ class Store {
   std::optional<Edge> look_up(std::string_view name) const;
   std::string fresh_name(const std::string& stem);
 
-  mutable std::mutex mutex_;
   std::deque<Node> nodes_;
   std::map<std::string, Edge, std::less<>> names_;
   std::map<std::string, int64_t, std::less<>> last_numbers_;

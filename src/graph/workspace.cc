@@ -4,6 +4,8 @@
 #include <bit>
 #include <iterator>
 
+#include "core/fork.h"
+
 namespace poolkit::graph {
 namespace {
 
@@ -35,14 +37,14 @@ Blocks::node_type outgrown(Blocks& blocks, int64_t bytes) {
 }  // namespace
 
 Blocks::node_type BlockPool::take(BlockChoice choice, int64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   return choice(blocks_, bytes);
 }
 
 // Freeing CUDA memory waits for the device, so here and below it happens outside the lock.
 void BlockPool::end_run(Blocks& blocks) {
   Blocks idle;
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   ++runs_;
   for (auto next = blocks_.begin(); next != blocks_.end();) {
     const auto entry = next++;
@@ -59,12 +61,12 @@ void BlockPool::end_run(Blocks& blocks) {
 
 void BlockPool::clear() {
   Blocks idle;
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   idle.swap(blocks_);
 }
 
 int64_t BlockPool::bytes() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(fork_safe_mutex(this));
   int64_t total = 0;
   for (const auto& [size, block] : blocks_) total += size;
   return total;

@@ -30,7 +30,6 @@ class BlockPool {
   int64_t bytes() const;
 
  private:
-  mutable std::mutex mutex_;
   Blocks blocks_;
   int64_t runs_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include "core/environment.h"
 #include "core/errors.h"
+#include "core/fork.h"
 #include "ops/device.h"
 #include "ops/implementation.h"
 #include "ops/stats.h"
@@ -13,8 +14,7 @@ namespace poolkit {
 namespace {
 
 bool verbose() {
-  static const bool enabled = is_switched_on("POOLKIT_VERBOSE");
-  return enabled;
+  return made_once([] { return is_switched_on("POOLKIT_VERBOSE"); });
 }
 
 std::vector<TensorDescription> describe(const Parameters& parameters) {

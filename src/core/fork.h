@@ -1,0 +1,33 @@
+// State that stays usable in the child of a `fork`, whatever other threads were doing.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+#include <new>
+
+namespace poolkit {
+
+/// How many forks lie between the first process and this one.
+unsigned fork_depth();
+
+/// The mutex for what is at `owner`. A fork waits until no thread holds one. Owners share a few
+/// mutexes, so a thread must hold one at most, only briefly, and call no user's code meanwhile.
+std::mutex& fork_safe_mutex(const void* owner);
+
+/// What the lambda `make` returned when it was first needed. It is never destroyed. A function's
+/// own static would do the same, but behind a lock that a fork can leave held for ever.
+template <class Make>
+auto& made_once(const Make& make) {
+  using Value = decltype(make());
+  alignas(Value) static constinit std::array<std::byte, sizeof(Value)> storage{};
+  static constinit std::atomic<Value*> made{nullptr};
+  if (made == nullptr) {
+    const std::lock_guard lock(fork_safe_mutex(&made));
+    if (made == nullptr) made = new (storage.data()) Value(make());
+  }
+  return *made;
+}
+
+}  // namespace poolkit
