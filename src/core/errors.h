@@ -3,6 +3,7 @@
 
 #include <new>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -44,6 +45,9 @@ auto guarded(std::string_view op, Body body) -> decltype(body()) {
   try {
     return in_op(op, body());
   } catch (const std::bad_alloc&) {
+    return out_of_memory().in_op(op);
+  } catch (const std::length_error&) {
+    // A container was asked for more than any memory holds.
     return out_of_memory().in_op(op);
   }
 }

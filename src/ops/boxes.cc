@@ -33,8 +33,8 @@ void read_coordinates(const Operand& boxes, int64_t box, SampleBox& copy) {
   std::array<Real, kBoxCoordinates> values{};
   auto* bytes = reinterpret_cast<std::byte*>(values.data());
   cpu::pack_pixels({tensor_of(boxes).place, box * boxes.steps[0], 0, 0, boxes.steps[1]},
-                   {{bytes, cpu::sample_type(boxes.dtype), bytes + sizeof values}},
-                   {{0, 1}, {0, 1}}, kBoxCoordinates);
+                   {{bytes, cpu::work_type(boxes.dtype), bytes + sizeof values}}, {{0, 1}, {0, 1}},
+                   kBoxCoordinates);
   std::ranges::copy(values, copy.coordinates.begin());
 }
 
@@ -60,9 +60,7 @@ Status box_error(const Operand& indices, const SampleGeometry& geometry, int64_t
 // Checks the copies, since another thread might change the originals.
 Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& indices,
                                           const SampleGeometry& geometry, bool check) {
-  std::vector<SampleBox> copies;
-  if (static_cast<size_t>(geometry.boxes()) > copies.max_size()) return out_of_memory();
-  copies.resize(geometry.boxes());
+  std::vector<SampleBox> copies(geometry.boxes());
   const auto read =
       boxes.dtype == DType::float64 ? read_coordinates<double> : read_coordinates<float>;
   for (int64_t number = 0; number < geometry.boxes(); ++number) {
@@ -102,7 +100,7 @@ class BoxPlan final : public Plan::Implementation {
 
   Signature signature(size_t /*inputs*/) const override {
     const DType dtype = geometry_.output_dtype();
-    const DType real = cpu::sample_type(dtype);
+    const DType real = cpu::work_type(dtype);
     const bool of_boxes = task_ == SampleTask::boxes_grad;
     Signature result{.model = of_boxes ? -1 : 0};
     if (takes_x()) {

@@ -97,6 +97,20 @@ Status check_dtype(WindowTask task, DType dtype) {
                      "must be " + std::string(expected) + " but is " + std::string(name_of(dtype)));
 }
 
+// Kernels divide in the precision that they add in. Only padding can count this high.
+Status check_divisor(const WindowJob& job, const WindowGeometry& geometry) {
+  const DType dtype = geometry.dtype();
+  if (!job.count_padding || job.divisor != 0 || !is_floating(dtype) || dtype == DType::float64 ||
+      element_count(geometry.input_shape()) == 0 || element_count(geometry.output_shape()) == 0) {
+    return {};
+  }
+  double cells = 1;
+  for (const WindowAxis& axis : geometry.axes()) cells *= static_cast<double>(axis.window);
+  if (cells <= 0x1p126) return {};
+  return unsupported({"count_include_pad"}, "makes a divisor of " + number_text(cells) +
+                                                ", which of the floating types only float64 holds");
+}
+
 }  // namespace
 
 Result<WindowJob> window_job_of(const Problem& problem, const WindowGeometry& geometry) {
@@ -108,6 +122,7 @@ Result<WindowJob> window_job_of(const Problem& problem, const WindowGeometry& ge
     POOLKIT_RETURN_IF_ERROR(check_indices_possible("return_indices", geometry));
   }
   POOLKIT_RETURN_IF_ERROR(check_dtype(job.task, problem.dtype));
+  POOLKIT_RETURN_IF_ERROR(check_divisor(job, geometry));
   return job;
 }
 
