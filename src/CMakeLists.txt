@@ -14,23 +14,16 @@ add_library(poolkit_objects OBJECT ${micro_sources} ${sources})
 file(GLOB graph_sources CONFIGURE_DEPENDS graph/*.cc)
 set_source_files_properties(${graph_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
-# The kernels keep vectors in arrays, which rules out the targets whose vectors have no fixed size.
-# Arm processors that have those use NEON. The x86 targets left out add build time but no speed.
-# Each Highway version has its own set, so the names come from its header.
-get_target_property(highway_includes hwy::hwy INTERFACE_INCLUDE_DIRECTORIES)
-string(REGEX REPLACE "\\$<BUILD_INTERFACE:([^>]*)>" "\\1" highway_includes "${highway_includes}")
-find_file(highway_targets hwy/detect_targets.h HINTS ${highway_includes} NO_CACHE
-          NO_CMAKE_FIND_ROOT_PATH REQUIRED)
-file(STRINGS "${highway_targets}" disabled
-     REGEX "^#define HWY_(SSSE3|AVX3_|AVX10|SVE|RVV)[A-Z0-9_]* +\\(1LL << ")
-list(TRANSFORM disabled REPLACE "^#define ([A-Z0-9_]+).*" "\\1")
-list(FILTER disabled INCLUDE REGEX "^HWY_[A-Z0-9_]+$")
-list(APPEND disabled ${POOLKIT_DISABLED_TARGETS})
-list(JOIN disabled "|" disabled)
+# The fuzzers follow all branches but those of the micro-kernels, where that would cost the most.
+if(POOLKIT_BUILD_FUZZERS)
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS
+                                                 -fsanitize-coverage=inline-8bit-counters,pc-table)
+endif()
 
+include("${PROJECT_SOURCE_DIR}/cmake/highway_targets.cmake")
 target_compile_definitions(
   poolkit_objects
-  PUBLIC "HWY_DISABLED_TARGETS=(${disabled})"
+  PUBLIC "HWY_DISABLED_TARGETS=(${highway_disabled_targets})"
   PRIVATE POOLKIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   poolkit_objects
@@ -51,9 +44,16 @@ target_link_libraries(poolkit_cuda PRIVATE poolkit_headers poolkit_warnings)
 
 add_library(poolkit SHARED)
 add_library(poolkit::poolkit ALIAS poolkit)
-target_link_libraries(poolkit PRIVATE poolkit_objects poolkit_cuda)
+target_link_libraries(poolkit PRIVATE $<BUILD_INTERFACE:poolkit_objects>
+                                      $<BUILD_INTERFACE:poolkit_cuda>)
 target_include_directories(poolkit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(poolkit PUBLIC cxx_std_20)
+# Once installed, it still finds a Highway that is outside the system's folders.
+set_target_properties(poolkit PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# A wheel cannot hold the links that come with a version.
+if(NOT SKBUILD)
+  set_target_properties(poolkit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The default pool's threads outlive any dlclose.
   target_link_options(poolkit PRIVATE LINKER:-z,nodelete)

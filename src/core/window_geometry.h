@@ -38,6 +38,11 @@ struct WindowAxis {
     return window == 1 && stride == 1 && before == 0 && output == input && base_dilation == 1;
   }
 
+  /// Whether its one window is the whole input.
+  bool is_global() const {
+    return output == 1 && before == 0 && window == input && dilation == 1 && base_dilation == 1;
+  }
+
   /// Outputs this far apart meet the gaps of a base dilation in the same way.
   int64_t period() const;
   /// The outputs `first`, `first + period()` and so on, as an axis without base dilation. Its

@@ -7,11 +7,6 @@
 namespace poolkit {
 namespace {
 
-bool is_global(const WindowAxis& axis) {
-  return axis.output == 1 && axis.before == 0 && axis.window == axis.input && axis.dilation == 1 &&
-         axis.base_dilation == 1;
-}
-
 // Merges `inner` into `outer` if the two behave as one axis in every tensor.
 bool merge(LoweredAxis& outer, const LoweredAxis& inner, bool tap_order_matters) {
   const auto adjacent = [](int64_t outer_step, int64_t inner_step, int64_t extent) {
@@ -30,7 +25,7 @@ bool merge(LoweredAxis& outer, const LoweredAxis& inner, bool tap_order_matters)
     outer = {{.input = cells, .output = cells}, inner.step, inner.plane_step, inner.dimension};
     return true;
   }
-  if (is_global(a) && is_global(b) &&
+  if (a.is_global() && b.is_global() &&
       (!tap_order_matters || outer.dimension + 1 == inner.dimension)) {
     outer = {{.input = cells, .window = cells}, inner.step, inner.plane_step, inner.dimension};
     return true;

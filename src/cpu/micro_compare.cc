@@ -24,11 +24,6 @@ using Bytes = Full<uint8_t>;
 constexpr int64_t kBlock = kLanes<Bytes>;
 static_assert(kBlock <= kLongCompareRow);
 
-template <class D>
-HWY_INLINE hn::Vec<D> load_lanes(D d, const std::byte* from) {
-  return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
-}
-
 // Predicates. `Lane` is the type that `holds` takes vectors of.
 
 template <class T>
@@ -85,12 +80,12 @@ HWY_INLINE hn::Vec<Bytes> verdicts(const std::byte* a, const std::byte* b) {
   using Lane = typename Predicate::Lane;
   const Full<Lane> d;
 #if HWY_TARGET == HWY_SCALAR
-  const bool holds = hn::AllTrue(d, Predicate::holds(load_lanes(d, a), load_lanes(d, b)));
+  const bool holds = hn::AllTrue(d, Predicate::holds(load_raw(d, a), load_raw(d, b)));
   return hn::Set(Bytes(), holds ? 0xFF : 0);
 #else
   if constexpr (kBytes == sizeof(Lane)) {
     return hn::BitCast(Bytes(),
-                       hn::VecFromMask(d, Predicate::holds(load_lanes(d, a), load_lanes(d, b))));
+                       hn::VecFromMask(d, Predicate::holds(load_raw(d, a), load_raw(d, b))));
   } else {
     constexpr int64_t kHalf = kBlock * sizeof(Lane) / kBytes / 2;
     const Full<hwy::UnsignedFromSize<kBytes>> narrow;

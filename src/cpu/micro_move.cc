@@ -33,16 +33,6 @@ HWY_INLINE void for_each_move(const MoveCall& call, const Move& move) {
 }
 
 // Highway's unaligned loads and stores take any address, whatever the pointer's type.
-template <class D>
-HWY_INLINE hn::Vec<D> load_raw(D d, const std::byte* from) {
-  return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
-}
-
-template <class D>
-HWY_INLINE void store_raw(D d, hn::Vec<D> v, std::byte* to) {
-  hn::StoreU(v, d, reinterpret_cast<hn::TFromD<D>*>(to));
-}
-
 template <int64_t kBytes>
 HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
   using D = hn::CappedTag<uint8_t, kBytes>;
@@ -103,7 +93,7 @@ HWY_NOINLINE void move_runs_by(const MoveCall& call) {
     });
   }
   move_elements(call, call.element_bytes, pacer,
-                [last, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+                [&, last](const std::byte* from, std::byte* to) HWY_ATTR {
                   move_piece<kPiece>(from, to);
                   if constexpr (kPiece == 64) {
                     for (int64_t i = kPiece; i < last; i += kPiece) {

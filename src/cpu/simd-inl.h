@@ -11,6 +11,7 @@
 
 #include <hwy/highway.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -55,6 +56,18 @@ HWY_INLINE void for_type(DType dtype, const Arguments&... arguments) {
     case DType::float64: return Kernel<double>::run(arguments...);
     default: return Kernel<float>::run(arguments...);
   }
+}
+
+// Elements that are only bits.
+
+template <class D>
+HWY_INLINE hn::Vec<D> load_raw(D d, const std::byte* from) {
+  return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
+}
+
+template <class D>
+HWY_INLINE void store_raw(D d, hn::Vec<D> v, std::byte* to) {
+  hn::StoreU(v, d, reinterpret_cast<hn::TFromD<D>*>(to));
 }
 
 // Half precision. `load` widens to the lanes of `d`; `store` rounds to nearest even.

@@ -153,9 +153,7 @@ Fit fit(const Context& context, const WindowCall& call) {
   }
   const auto frame = Frame::of(context, call);
   if (!frame || !frame->lacks(kRows)) return Fit::cannot;
-  const WindowAxis& axis = frame->axes[kColumns].axis;
-  const bool is_global =
-      axis.output == 1 && axis.before == 0 && axis.window == axis.input && axis.dilation == 1;
+  const bool is_global = frame->axes[kColumns].axis.is_global();
   const auto counts_cells = [](const LoweredAxis& lowered) {
     return lowered.axis.untouched() && lowered.plane_step != 0;
   };
