@@ -6,10 +6,11 @@ import numpy as np
 import torch
 import torchvision
 
+import poolkit
 from box_cases import BoxCase
 from cases import Route
 
-torch.set_num_threads(1)
+torch.set_num_threads(poolkit.get_num_threads())
 
 
 def version() -> str:
