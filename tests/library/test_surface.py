@@ -1,0 +1,37 @@
+"""What the C and C++ headers have offered, they go on offering."""
+
+import shutil
+
+import pytest
+
+import surface
+
+
+@pytest.fixture(scope="module")
+def declared():
+    return surface.declarations()
+
+
+def test_nothing_that_was_released_is_gone_or_changed(declared):
+    assert sorted(surface.pinned() - declared) == []
+
+
+def test_all_that_is_offered_is_pinned(declared):
+    assert sorted(declared - surface.pinned()) == [], "run tests/library/surface.py"
+
+
+def test_each_kind_of_break_is_seen(tmp_path):
+    breaks = [
+        ("options.h", "bool check = true;", "bool check = false;", "RunOptions::check"),
+        ("options.h", "{ bilinear, nearest }", "{ nearest, bilinear }", "CropMethod::nearest"),
+        ("options.h", "  int64_t axis = 0;", "  int first;\n  int64_t axis = 0;", "GatherOptions::axis"),
+        ("plan.h", "kernel() const;", "kernel();", "Plan::kernel"),
+        ("device.h", "cuda(int index = 0)", "cuda(int index)", "Device::cuda"),
+        ("poolkit.h", "int32_t poolkit_get_num_threads", "int64_t poolkit_get_num_threads", "poolkit_get_num_threads"),
+    ]
+    include = shutil.copytree(surface.INCLUDE, tmp_path / "include")
+    for header, old, new, _ in breaks:
+        path = include / "poolkit" / header
+        path.write_text(path.read_text().replace(old, new))
+    lost = "\n".join(surface.pinned() - surface.declarations(include))
+    assert [name for *_, name in breaks if name not in lost] == []
