@@ -3,11 +3,15 @@
 
 set(headers "${CMAKE_CURRENT_LIST_DIR}/precompiled")
 if(POOLKIT_BUILD_TESTS)
-  target_precompile_headers(poolkit_emulated PRIVATE "${headers}/standard.h")
-  foreach(target poolkit_test_objects poolkit_cuda_test_objects poolkit_c_test_objects
-                 poolkit_tests)
-    target_precompile_headers(${target}
-                              PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${headers}/googletest.h>")
+  if(TARGET poolkit_emulated)
+    target_precompile_headers(poolkit_emulated PRIVATE "${headers}/standard.h")
+  endif()
+  foreach(target poolkit_test_support poolkit_test_objects poolkit_cuda_test_objects
+                 poolkit_emulated_test_objects poolkit_c_test_objects)
+    if(TARGET ${target})
+      target_precompile_headers(${target}
+                                PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${headers}/googletest.h>")
+    endif()
   endforeach()
 endif()
 

@@ -12,6 +12,9 @@ add_executable(poolkit_c_tests)
 target_link_libraries(poolkit_c_tests PRIVATE poolkit_c_test_objects poolkit)
 add_test(NAME c_abi COMMAND poolkit_c_tests)
 
+if(NOT POOLKIT_TEST_EMULATOR)
+  return()
+endif()
 add_executable(poolkit_c_tests_on_emulator emulated_test.cc)
 target_link_libraries(poolkit_c_tests_on_emulator PRIVATE poolkit_c_test_objects
                                                           poolkit_on_emulator poolkit_emulated_runtime)

@@ -36,10 +36,7 @@ class AdaptiveOracle : public ::testing::TestWithParam<Op> {
                         : letter == 'C' ? pick<int64_t>(random_, {1, 3, 8, 20, 130})
                                         : draw(random_, 1, longest_extent));
       }
-      while (count_of(shape) > most_elements) {
-        int64_t& extent = shape[draw(random_, 0, std::ssize(shape) - 1)];
-        extent = (extent + 1) / 2;
-      }
+      while (count_of(shape) > most_elements) halve_an_extent(random_, shape);
       PerAxis sizes;
       for (const size_t axis : spatial_axes(layout)) {
         const int64_t n = shape[axis];
@@ -87,7 +84,7 @@ INSTANTIATE_TEST_SUITE_P(Ops, AdaptiveOracle,
                                            Op::adaptive_avg_pool, Op::adaptive_avg_pool_grad,
                                            Op::global_max_pool, Op::global_max_pool_grad,
                                            Op::global_avg_pool, Op::global_avg_pool_grad),
-                         [](const auto& test) { return std::string(name_of(test.param)); });
+                         name_of_tested_op);
 
 }  // namespace
 }  // namespace poolkit::testing

@@ -22,10 +22,6 @@ Values values_in(const Result<Tensor>& result) {
   return result.ok() ? values_of(*result) : Values();
 }
 
-double dot(const Values& a, const Values& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
 // Boxes, all of image 0.
 struct Boxes {
   explicit Boxes(const Values& values)

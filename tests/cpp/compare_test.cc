@@ -1,13 +1,11 @@
 // equal, greater and logical_and against plain loops.
 
-#include <complex>
-
 #include "core/types.h"
-#include "cpu/words.h"
 #include "ops/implementation.h"
 #include "poolkit/ops.h"
 #include "support/bits.h"
 #include "support/same_on_cuda.h"
+#include "support/select_check.h"
 
 namespace poolkit::testing {
 namespace {
@@ -22,81 +20,13 @@ std::vector<DType> types_of(Op op) {
   return types;
 }
 
-using cpu::load_word;
-
-bool holds(Op op, DType dtype, const std::byte* a, const std::byte* b) {
-  const auto compare = [&](auto x, auto y) { return op == Op::equal ? x == y : x > y; };
-  const auto as = [&]<class T>(T) { return compare(load_word<T>(a), load_word<T>(b)); };
-  switch (dtype) {
-    case DType::boolean:
-      if (op == Op::logical_and) return *a != std::byte{0} && *b != std::byte{0};
-      return compare(int{*a != std::byte{0}}, int{*b != std::byte{0}});
-    case DType::float16:
-    case DType::bfloat16:
-      return compare(decode_half(dtype, load_word<uint16_t>(a)),
-                     decode_half(dtype, load_word<uint16_t>(b)));
-    case DType::float32: return as(float{});
-    case DType::float64: return as(double{});
-    case DType::complex64:
-      return load_word<std::complex<float>>(a) == load_word<std::complex<float>>(b);
-    case DType::complex128:
-      return load_word<std::complex<double>>(a) == load_word<std::complex<double>>(b);
-    default: return for_integer_type(dtype, as);
-  }
-}
-
-// Few values, so that many pairs are equal: each type's edges, and their neighbours.
-void write_edge(Random& random, DType dtype, std::byte* to) {
-  const int size = size_of(dtype);
-  if (dtype == DType::complex64 || dtype == DType::complex128) {
-    const DType part = dtype == DType::complex64 ? DType::float32 : DType::float64;
-    for (const int offset : {0, size / 2}) write_edge(random, part, to + offset);
-    return;
-  }
-  const uint64_t sign = uint64_t{1} << (8 * size - 1);
-  const uint64_t infinity = dtype == DType::float16    ? 0x7C00
-                            : dtype == DType::bfloat16 ? 0x7F80
-                            : dtype == DType::float32  ? 0x7F800000
-                                                       : 0x7FF0000000000000;
-  uint64_t bits = pick<uint64_t>(random, {0, 0, 0, 0, 1, 2, sign - 1, sign - 2, infinity - 1,
-                                          infinity, infinity + 1, random()});
-  if (one_in(random, 2)) bits ^= sign;
-  std::memcpy(to, &bits, size);
-}
-
-// The row-major number in a tensor of `shape` that broadcasting reads at `at`.
-int64_t broadcast_number(const Shape& shape, const Shape& at) {
-  int64_t number = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    number = number * shape[axis] + at[at.size() - shape.size() + axis] % shape[axis];
-  }
-  return number;
-}
-
 class Compare : public ::testing::TestWithParam<Op> {
  protected:
   std::set<std::string_view> check(DType dtype, const Shape& a, const Shape& b, const Shape& result,
                                    const Trial& trial = {}) {
     const Problem problem{GetParam(), a, dtype, NoOptions(), b};
-    SCOPED_TRACE(to_string(problem));
-    Arranger shared(random_, result.size(), trial.placement);
-    std::vector<TestTensor> inputs;
-    for (const Shape& shape : {a, b}) {
-      Arranger own(random_, shape.size(), trial.placement);
-      inputs.emplace_back(dtype, shape, (shape.size() == result.size() ? shared : own).next(1));
-      for (int64_t i = 0; i < count_of(shape); ++i) {
-        write_edge(random_, dtype, inputs.back().element(i));
-      }
-    }
-    Values expected(count_of(result));
-    Shape at(result.size());
-    for (double& value : expected) {
-      value = holds(GetParam(), dtype, inputs[0].element(broadcast_number(a, at)),
-                    inputs[1].element(broadcast_number(b, at)));
-      advance(at, result);
-    }
-    return run_everywhere(problem, trial, inputs, {{DType::boolean, result, shared.next(1)}},
-                          [&](auto& outputs) { EXPECT_EQ(outputs[0].values(), expected); });
+    EXPECT_EQ(Plan::create(problem)->output_shape(), result);
+    return check_comparison(problem, random_, trial);
   }
 
   std::set<std::string_view> check_random(int rounds, int64_t most_elements) {
@@ -168,7 +98,7 @@ TEST_P(Compare, OnCudaEitherOperandMayBeAScalarOfTheHosts) {
         write_edge(random_, dtype, row.element(i));
         const std::array pair{scalar.element(0), row.element(i)};
         expected.push_back(
-            holds(GetParam(), dtype, pair[is_first ? 0 : 1], pair[is_first ? 1 : 0]));
+            comparison_holds(GetParam(), dtype, pair[is_first ? 0 : 1], pair[is_first ? 1 : 0]));
       }
       TestTensor out(DType::boolean, shape);
       const DeviceCopy row_there(row);
@@ -235,7 +165,7 @@ TEST_P(Compare, ExtremeArgumentsGiveAPlanOrAnError) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, Compare, ::testing::Values(Op::equal, Op::greater, Op::logical_and),
-                         [](const auto& test) { return std::string(name_of(test.param)); });
+                         name_of_tested_op);
 
 TEST(Comparisons, UnsupportedTypes) {
   const auto expect = [](Op op, DType dtype, const std::string& message) {

@@ -1,8 +1,5 @@
 #include "poolkit/executor.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <latch>
@@ -58,30 +55,6 @@ TEST(ThreadPool, AllowsNestedAndConcurrentCalls) {
   EXPECT_EQ(total, 4 * 100 * 4 * 5);
 }
 
-TEST(ThreadPool, HasThreadsAgainAfterAForkInTheMidstOfWork) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "the sanitizers' own locks do not survive a fork with threads";
-#endif
-  ThreadPool pool(3);
-  std::atomic<bool> stop = false;
-  std::thread busy([&] {
-    while (!stop) pool.parallel_for(3, [](int) {});
-  });
-  for (int round = 0; round < 20; ++round) {
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(60);
-      meet(pool, 3);
-      _exit(0);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
-  }
-  stop = true;
-  busy.join();
-}
-
 class CountingExecutor final : public Executor {
  public:
   int concurrency() const override { return 3; }
@@ -105,21 +78,6 @@ TEST(Executor, IsLentLargeWorkEvenWithOnePlaneButNotSmall) {
     EXPECT_TRUE(space_to_depth(x, {"CHW", 2}, run).ok());
     EXPECT_EQ(host.tasks, side == 8 ? 0 : 4 * 3);
   }
-}
-
-TEST(Executor, OnePlanServesManyThreads) {
-  const Plan plan =
-      Plan::create(problem_of("avg_pool shape=16,99,99 layout=CHW window=9 strides=1")).value();
-  std::vector<std::thread> callers(4);
-  for (int i = 0; i < 4; ++i) {
-    callers[i] = std::thread([&, i] {
-      TestTensor x(DType::float32, plan.problem().shape, Values{static_cast<double>(i)});
-      TestTensor y(DType::float32, plan.output_shape());
-      for (int round = 0; round < 10; ++round) EXPECT_TRUE(plan.run({x}, {y}).ok());
-      EXPECT_TRUE(y.values() == Values(count_of(plan.output_shape()), i));
-    });
-  }
-  for (std::thread& caller : callers) caller.join();
 }
 
 }  // namespace

@@ -22,10 +22,6 @@ class GraphGradients : public OnEachDevice {
     return literal;
   }
 
-  static double dot(const Values& a, const Values& b) {
-    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-  }
-
   Input add_feed(const Literal& literal) {
     const Input value = graph.placeholder(literal.dtype, Shape(literal.shape.size(), kAny));
     feeds.emplace_back(value, literal);

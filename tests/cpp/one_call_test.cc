@@ -131,9 +131,6 @@ TEST(OneCall, AWindowWithNoRealCell) {
 }
 
 TEST(OneCall, AResultTooLargeForMemoryIsAnError) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "sanitizers end the process instead of failing an allocation";
-#endif
   TestTensor x(kFloat, {1, 1}, Values{1});
   const Status status = max_pool(x, {"HW", {1}, {1}, Padding::uniform(1 << 28)}).status();
   EXPECT_EQ(status.code(), StatusCode::out_of_memory);

@@ -44,10 +44,7 @@ Problem random_pool(Random& random) {
   for (int64_t& extent : shape) {
     extent = one_in(random, 80) ? 0 : draw(random, 1, pick<int64_t>(random, {3, 9, 40, 200}));
   }
-  while (count_of(shape) > (one_in(random, 8) ? 9000 : 1500)) {
-    int64_t& extent = shape[draw(random, 0, std::ssize(shape) - 1)];
-    extent = (extent + 1) / 2;
-  }
+  while (count_of(shape) > (one_in(random, 8) ? 9000 : 1500)) halve_an_extent(random, shape);
   std::string window;
   std::string dilation;
   std::string padding;

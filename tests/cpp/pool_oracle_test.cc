@@ -72,10 +72,7 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
         options.padding.margins.push_back({draw(random_, 0, most), draw(random_, 0, most)});
       }
     }
-    while (count_of(shape) > ranges.most_elements) {
-      int64_t& extent = shape[draw(random_, 0, std::ssize(shape) - 1)];
-      extent = (extent + 1) / 2;
-    }
+    while (count_of(shape) > ranges.most_elements) halve_an_extent(random_, shape);
     for (size_t axis = 0; global && axis < shape.size(); ++axis) {
       if (options.window[axis] > 1) options.window[axis] = std::max<int64_t>(shape[axis], 1);
     }

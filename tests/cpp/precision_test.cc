@@ -72,5 +72,20 @@ TEST(FloatEnvironment, WorkersRoundAsTheCallerDoes) {
   EXPECT_TRUE(values_of(*avg_pool(x, options, {&five})) == nearest);
 }
 
+TEST(VastDivisors, AreExactOrRefused) {
+  Random random(1);
+  const std::string vast =
+      " shape=1,1,1,1,1 layout=NCDHW strides=1 padding=same count_include_pad=true "
+      "window=2147483647,2147483647,2147483647,2147483647,";
+  for (const std::string op : {"avg_pool", "avg_pool_grad"}) {
+    check_against_oracle(problem_of(op + vast + "2147483647 dtype=float64"), random);
+    check_against_oracle(problem_of(op + vast + "4"), random, {.data = Data::ties});
+    expect_refusal(problem_of(op + vast + "5"),
+                   "count_include_pad makes a divisor of 1.0633823946472286e+38, which of the "
+                   "floating types only float64 holds",
+                   StatusCode::unsupported);
+  }
+}
+
 }  // namespace
 }  // namespace poolkit::testing

@@ -39,10 +39,8 @@ class RearrangeOracle : public ::testing::TestWithParam<Op> {
         shape.push_back(one_in(random_, 80) ? 0 : draw(random_, 1, most));
       }
       const DType dtype = pick(random_, kWidths);
-      while (count_of(make_problem(GetParam(), shape, dtype, options).shape) > most_elements) {
-        int64_t& extent = shape[draw(random_, 0, std::ssize(shape) - 1)];
-        extent = (extent + 1) / 2;
-      }
+      while (count_of(make_problem(GetParam(), shape, dtype, options).shape) > most_elements)
+        halve_an_extent(random_, shape);
       ran.merge(check_against_oracle(make_problem(GetParam(), shape, dtype, options), random_,
                                      random_trial(random_)));
     }
@@ -168,7 +166,7 @@ TEST_P(RearrangeOracle, ExtremeVectorsOfChannelsGiveAPlanOrAnError) {
 
 INSTANTIATE_TEST_SUITE_P(Ops, RearrangeOracle,
                          ::testing::Values(Op::depth_to_space, Op::space_to_depth),
-                         [](const auto& test) { return std::string(name_of(test.param)); });
+                         name_of_tested_op);
 
 TEST(VectorsOfChannels, InvalidShapes) {
   const BlockOptions options{"NCHW_VECT_C", 2};

@@ -224,12 +224,9 @@ TEST_P(Sessions, AResultTooLargeForMemoryNamesItsNode) {
   const Input huge = graph.zeros(DType::int8, {int64_t{1} << 62}, {.name = "huge"});
   const Session session = open();
   EXPECT_EQ(run_one(session, shape_of(huge)), list_of({0x1p62}));
-  // Sanitizers end the process instead of failing an allocation.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   const Status status = try_run(session, {huge}).status();
   EXPECT_EQ(status.code(), StatusCode::out_of_memory);
   EXPECT_EQ(status.node(), "huge");
-#endif
 }
 
 TEST_P(Sessions, ThreadsMayRunAtOnceAndKeepTheirOwnErrors) {

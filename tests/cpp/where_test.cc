@@ -8,57 +8,28 @@
 #include "poolkit/ops.h"
 #include "support/bits.h"
 #include "support/same_on_cuda.h"
+#include "support/select_check.h"
 
 namespace poolkit::testing {
 namespace {
 
 Problem where_of(const Shape& shape) { return {Op::where, shape, DType::boolean, NoOptions()}; }
 
-// One element in `rarity` is true.
-std::set<std::string_view> check(Random& random, const Shape& shape, int64_t rarity,
-                                 const Trial& trial = {}) {
-  SCOPED_TRACE(to_string(where_of(shape)));
-  std::vector<TestTensor> inputs{
-      {DType::boolean, shape, Arranger(random, shape.size(), trial.placement).next(1)}};
-  Values expected;
-  Shape result{0, std::ssize(shape)};
-  Shape at(shape.size());
-  for (int64_t i = 0; i < count_of(shape); ++i, advance(at, shape)) {
-    const bool is_true = one_in(random, rarity);
-    *inputs[0].element(i) = static_cast<std::byte>(is_true ? draw(random, 1, 255) : 0);
-    if (!is_true) continue;
-    expected.insert(expected.end(), at.begin(), at.end());
-    ++result[0];
-  }
-  const ConstTensorView condition = inputs[0];
-  const auto plan = Plan::Implementation::create(where_of(shape), {{}, trial.tile_extent});
-  for_each_target(
-      [&] { EXPECT_EQ(plan->describe_outputs({&condition, 1})->front().shape, result); });
-  if (tests_cuda()) {
-    const DeviceCopy copy(inputs[0], true);
-    const ConstTensorView there = copy;
-    EXPECT_EQ(plan->describe_outputs({&there, 1})->front().shape, result);
-  }
-  return run_everywhere(where_of(shape), trial, inputs,
-                        {{DType::int64, result, Arranger(random, 2, trial.placement).next(8)}},
-                        [&](auto& outputs) { EXPECT_EQ(outputs[0].values(), expected); });
-}
-
 TEST(Where, SmallRandomGeometry) {
   Random random(1);
   for (int round = 0; round < scaled(600) && !HasFailure(); ++round) {
-    check(random, random_shape(random, 8, 1500), pick<int64_t>(random, {1, 2, 10, 30, 500}),
-          random_trial(random));
+    check_where(random_shape(random, 8, 1500), pick<int64_t>(random, {1, 2, 10, 30, 500}), random,
+                random_trial(random));
   }
 }
 
 TEST(Where, LargeEnoughForChunksAndThreads) {
   Random random(2);
-  check(random, {1'400'003}, 40'000);
-  check(random, {70'001}, 1);
-  check(random, {3, 50'000}, 2);
-  check(random, {37, 41, 97}, 20, {.placement = Placement::anyhow});
-  check(random, {301, 299}, 5, {.placement = Placement::permuted});
+  check_where({1'400'003}, 40'000, random);
+  check_where({70'001}, 1, random);
+  check_where({3, 50'000}, 2, random);
+  check_where({37, 41, 97}, 20, random, {.placement = Placement::anyhow});
+  check_where({301, 299}, 5, random, {.placement = Placement::permuted});
 }
 
 TEST(Where, EveryCudaKernelDoesChunksOfAnyLength) {
@@ -67,7 +38,7 @@ TEST(Where, EveryCudaKernelDoesChunksOfAnyLength) {
   const auto names = cuda_kernel_names(Op::where);
   // More chunks than the scan has threads, and chunks of several tiles, some with nothing true.
   for (const auto& [extent, rarity] : {std::pair{1, 50}, {100, 3}, {100, 5000}}) {
-    EXPECT_EQ(check(random, {7, 11, 449}, rarity, {.tile_extent = extent, .only_cuda = true}),
+    EXPECT_EQ(check_where({7, 11, 449}, rarity, random, {.tile_extent = extent, .only_cuda = true}),
               std::set(names.begin(), names.end()));
   }
 }
@@ -75,13 +46,14 @@ TEST(Where, EveryCudaKernelDoesChunksOfAnyLength) {
 TEST(Where, EveryTailLength) {
   Random random(3);
   for (int64_t length = 1; length <= 2 * 64 + 1; ++length) {
-    for (const int64_t rarity : {1, 3, 40}) check(random, {length}, rarity);
+    for (const int64_t rarity : {1, 3, 40}) check_where({length}, rarity, random);
   }
 }
 
 TEST(Where, AnyAxisMayBeEmpty) {
   Random random(4);
-  for (const Shape& shape : {Shape{0}, {0, 3, 4}, {2, 0, 4}, {2, 3, 0}}) check(random, shape, 1);
+  for (const Shape& shape : {Shape{0}, {0, 3, 4}, {2, 0, 4}, {2, 3, 0}})
+    check_where(shape, 1, random);
 }
 
 TEST(Where, AScalarHasOneRowOrNone) {

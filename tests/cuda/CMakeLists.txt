@@ -9,6 +9,9 @@ set_source_files_properties(${POOLKIT_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
 add_library(poolkit_emulated OBJECT ${POOLKIT_CUDA_SOURCES} ${emulator_sources})
 target_link_libraries(poolkit_emulated PUBLIC poolkit_headers Boost::context
                       PRIVATE poolkit_emulated_runtime poolkit_warnings)
+if(POOLKIT_SANITIZERS MATCHES address)
+  target_compile_definitions(poolkit_emulated PRIVATE POOLKIT_TEST_ADDRESS_SANITIZER)
+endif()
 # Assertions check alignment, which a GPU enforces. Kernels read memory as words of any type.
 target_compile_options(poolkit_emulated PRIVATE -O1 -UNDEBUG -fno-strict-aliasing -ffp-contract=off)
 
@@ -20,28 +23,27 @@ file(GLOB portable_tests CONFIGURE_DEPENDS *.cc)
 add_library(poolkit_cuda_test_objects OBJECT ${portable_tests})
 target_link_libraries(poolkit_cuda_test_objects PRIVATE poolkit_test_settings)
 
-add_executable(poolkit_tests ${runtime_tests} ${emulated_tests})
-target_include_directories(poolkit_tests PRIVATE .)
-target_link_libraries(
-  poolkit_tests PRIVATE poolkit_test_objects poolkit_cuda_test_objects poolkit_test_settings
-                        poolkit_objects poolkit_emulated poolkit_emulated_runtime GTest::gtest_main)
-set_target_properties(poolkit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
-gtest_discover_tests(poolkit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 1800)
+add_library(poolkit_emulated_test_objects OBJECT ${runtime_tests} ${emulated_tests})
+target_include_directories(poolkit_emulated_test_objects PRIVATE .)
+target_link_libraries(poolkit_emulated_test_objects PRIVATE poolkit_test_settings
+                                                            poolkit_emulated_runtime)
+target_link_libraries(poolkit_tests PRIVATE poolkit_emulated_test_objects poolkit_cuda_test_objects)
 
 # The shared library on the emulator, for tests of the C ABI and of Python. It also exports the
 # emulated runtime.
 add_library(poolkit_on_emulator SHARED)
 target_link_libraries(poolkit_on_emulator PRIVATE poolkit_objects poolkit_emulated)
 target_include_directories(poolkit_on_emulator PUBLIC ${PROJECT_SOURCE_DIR}/include)
-set_target_properties(poolkit_on_emulator PROPERTIES OUTPUT_NAME poolkit)
+set_target_properties(poolkit_on_emulator PROPERTIES OUTPUT_NAME poolkit SOVERSION 0)
 
 if(POOLKIT_HAS_CUDA)
   # The same tests on the real runtime. They need a GPU, so CTest does not know them.
   add_executable(poolkit_gpu_tests ${runtime_tests})
   target_include_directories(poolkit_gpu_tests PRIVATE .)
   target_link_libraries(
-    poolkit_gpu_tests PRIVATE poolkit_test_objects poolkit_cuda_test_objects poolkit_test_settings
-                              poolkit_objects poolkit_cuda poolkit_cuda_runtime GTest::gtest_main)
+    poolkit_gpu_tests
+    PRIVATE poolkit_test_objects poolkit_cuda_test_objects poolkit_test_support
+            poolkit_test_settings poolkit_objects poolkit_cuda poolkit_cuda_runtime GTest::gtest_main)
   set_target_properties(poolkit_gpu_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
   add_subdirectory(isolation)
 endif()

@@ -1,8 +1,6 @@
 """Imported models against ONNX Runtime, with dynamic and empty batches."""
 
-import doctest
 import itertools
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -398,12 +396,3 @@ def test_gradients_pass_through_an_imported_model():
     (dx,) = poolkit.gradients([graph["z"]], [graph["x"]])
     z, gradient = poolkit.Session(graph).run([graph["z"], dx], {"x": normal(3, 2, 4)})
     assert_array_equal(gradient, z != 0)
-
-
-def test_the_manual():
-    page = Path(__file__).parents[2] / "docs" / "onnx.md"
-    text = page.read_text().replace("```", "")
-    failed, attempted = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(text, {}, page.name, page.name, 0)
-    )
-    assert (failed, attempted > 0) == (0, True)

@@ -43,10 +43,7 @@ inline Shape random_shape(Random& random, int64_t most_axes, int64_t most_elemen
   for (int64_t& extent : shape) {
     extent = one_in(random, 60) ? 0 : draw(random, 1, pick<int64_t>(random, {2, 5, 20, 200}));
   }
-  while (count_of(shape) > most_elements) {
-    int64_t& extent = shape[draw(random, 0, std::ssize(shape) - 1)];
-    extent = (extent + 1) / 2;
-  }
+  while (count_of(shape) > most_elements) halve_an_extent(random, shape);
   return shape;
 }
 

@@ -16,6 +16,7 @@
 #include "ops/implementation.h"
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
+#include "support/fence.h"
 #include "support/on_cuda.h"
 
 namespace poolkit::testing {
@@ -24,14 +25,18 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Runs one plan on 1, 2 and 5 threads. Returns false if its kernel cannot do the problem.
-bool run_on_each_pool(const Plan& plan, const std::vector<ConstTensorView>& inputs,
+bool run_on_each_pool(const Plan& plan, std::vector<TestTensor>& inputs,
                       const std::vector<TestTensor>& blank_outputs, const Verify& verify) {
   static std::array pools{ThreadPool(1), ThreadPool(2), ThreadPool(5)};
   std::vector<TestTensor> first;
   for (ThreadPool& pool : pools) {
     std::vector<TestTensor> outputs = blank_outputs;
-    const std::vector<TensorView> views(outputs.begin(), outputs.end());
-    const Status status = plan.run(inputs, views, {&pool});
+    const Fence::Side side = &pool == &pools.back() ? Fence::Side::below : Fence::Side::above;
+    const Status status =
+        &pool == pools.data()
+            ? plan.run(std::vector<ConstTensorView>(inputs.begin(), inputs.end()),
+                       std::vector<TensorView>(outputs.begin(), outputs.end()), {&pool})
+            : run_fenced(plan, inputs, outputs, side, {&pool});
     if (status.argument() == "kernel") return false;
     EXPECT_TRUE(status.ok()) << status.message();
     if (first.empty()) {
@@ -164,6 +169,8 @@ void Arranger::shuffle() {
     std::swap(order_[i], order_[draw(random_, 0, i)]);
 }
 
+bool tests_cuda() { return !is_switched_on("POOLKIT_TEST_NO_CUDA"); }
+
 std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& trial,
                                           std::vector<TestTensor>& inputs,
                                           const std::vector<TestTensor>& outputs,
@@ -173,11 +180,9 @@ std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& t
   SCOPED_TRACE(arrangement + "out " + outputs[0].describe() + ", tiles of " +
                std::to_string(trial.tile_extent));
   if (trial.only_cuda) return run_cuda_kernels(problem, trial, inputs, outputs, verify);
-  if (!is_switched_on("POOLKIT_TEST_NO_CUDA"))
-    run_cuda_kernels(problem, trial, inputs, outputs, verify);
-  const std::vector<ConstTensorView> views(inputs.begin(), inputs.end());
+  if (tests_cuda() && !trial.only_cpu) run_cuda_kernels(problem, trial, inputs, outputs, verify);
   // With indices there is no kernel to choose.
-  const auto kernels = inputs.size() > Plan::create(problem)->inputs().size()
+  const auto kernels = trial.only_chosen || inputs.size() > Plan::create(problem)->inputs().size()
                            ? std::vector<std::string_view>(1)
                            : kernel_names(problem.op);
   std::set<std::string_view> ran;
@@ -187,7 +192,7 @@ std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& t
     if (!plan.ok()) break;
     for_each_target([&] {
       SCOPED_TRACE(kernel);
-      const bool can = run_on_each_pool(*plan, views, outputs, verify);
+      const bool can = run_on_each_pool(*plan, inputs, outputs, verify);
       EXPECT_TRUE(can || kernel != kernels.back()) << "the last kernel must do every problem";
       if (can && count_of(plan->forward_shape()) > 0 && count_of(problem.shape) > 0)
         ran.insert(kernel);

@@ -34,6 +34,9 @@ struct Trial {
   int64_t tile_extent = 0;
   /// Whether to leave the CPU out. The kernels that are returned are then CUDA's.
   bool only_cuda = false;
+  bool only_cpu = false;
+  /// Whether to run just the kernel that dispatch picks.
+  bool only_chosen = false;
 };
 
 Trial random_trial(Random& random);
@@ -41,6 +44,15 @@ Trial random_trial(Random& random);
 std::string random_layout(Random& random);
 DType random_floating_type(Random& random);
 DType random_integer_type(Random& random, bool or_bool);
+
+inline void halve_an_extent(Random& random, Shape& shape) {
+  int64_t& extent = shape[draw(random, 0, std::ssize(shape) - 1)];
+  extent = (extent + 1) / 2;
+}
+
+inline std::string name_of_tested_op(const ::testing::TestParamInfo<Op>& test) {
+  return std::string(name_of(test.param));
+}
 
 /// The problem of a string that must parse.
 Problem problem_of(std::string_view text);
@@ -78,9 +90,12 @@ class Arranger {
 
 using Verify = std::function<void(std::vector<TestTensor>& outputs)>;
 
+/// Whether CUDA is tested, as it is unless POOLKIT_TEST_NO_CUDA is set.
+bool tests_cuda();
+
 /// Runs a problem into copies of `outputs`: on each kernel that can do it, each target, and 1, 2
-/// and 5 threads, which must give the same bits. Then the same on CUDA (on_cuda.h), unless
-/// POOLKIT_TEST_NO_CUDA is set. Returns the CPU kernels that ran.
+/// and 5 threads, which must give the same bits. The tensors of the last two lie against guard
+/// pages. Then the same on CUDA (on_cuda.h). Returns the CPU kernels that ran.
 std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& trial,
                                           std::vector<TestTensor>& inputs,
                                           const std::vector<TestTensor>& outputs,

@@ -3,8 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/environment.h"
-#include "support/test_tensor.h"
+#include "support/check.h"
 
 namespace poolkit::testing {
 
@@ -15,7 +14,7 @@ class OnEachDevice : public ::testing::TestWithParam<const char*> {
 
  protected:
   void SetUp() override {
-    if (!device().is_cpu() && is_switched_on("POOLKIT_TEST_NO_CUDA")) GTEST_SKIP();
+    if (!device().is_cpu() && !tests_cuda()) GTEST_SKIP();
   }
 
   static Device device() { return parse_device(GetParam()).value(); }

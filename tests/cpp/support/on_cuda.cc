@@ -64,6 +64,7 @@ std::set<std::string_view> run_cuda_kernels(const Problem& problem, const Trial&
                                             const Verify& verify, const RunOptions& options) {
   std::vector<std::string_view> kernels = cuda_kernel_names(problem.op);
   if (kernels.empty()) return {};
+  if (trial.only_chosen) kernels.clear();
   kernels.emplace_back();
   std::set<std::string_view> ran;
   // Results with the same bits as one that passed need no second look.

@@ -1,6 +1,7 @@
 #include "support/oracle.h"
 
 #include <cctype>
+#include <numeric>
 
 namespace poolkit::testing {
 namespace {
@@ -20,6 +21,10 @@ std::vector<size_t> spatial_axes(const std::string& layout) {
     if (letter != 'N' && letter != 'C') axes.push_back(axis);
   }
   return axes;
+}
+
+double dot(const Values& a, const Values& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 int64_t count_of(const Shape& shape) {

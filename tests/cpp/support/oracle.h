@@ -41,6 +41,8 @@ Rearrangement oracle_rearrange(const Problem& problem);
 
 std::vector<size_t> spatial_axes(const std::string& layout);
 
+double dot(const Values& a, const Values& b);
+
 int64_t count_of(const Shape& shape);
 
 /// Steps to the next row-major coordinate. Returns false after the last.

@@ -1,12 +1,9 @@
 // Holding a refusal on CUDA against the CPU's.
 #pragma once
 
-#include "core/environment.h"
 #include "support/on_cuda.h"
 
 namespace poolkit::testing {
-
-inline bool tests_cuda() { return !is_switched_on("POOLKIT_TEST_NO_CUDA"); }
 
 /// The message of a run on the CPU. A run on CUDA must give the same.
 inline std::string message_everywhere(const Plan& plan, std::vector<TestTensor> inputs,

@@ -26,8 +26,10 @@ struct Reach {
   int64_t cells_with_padding = 0;
 };
 
-std::vector<Reach> reaches(int64_t n, int64_t window, int64_t stride, int64_t dilation,
-                           Margins margins, const PoolOptions& options) {
+// The axis has `cells` that lie `apart`.
+std::vector<Reach> reaches(int64_t cells, int64_t apart, int64_t window, int64_t stride,
+                           int64_t dilation, Margins margins, const PoolOptions& options) {
+  const int64_t n = cells == 0 ? 0 : (cells - 1) * apart + 1;
   const int64_t span = (window - 1) * dilation + 1;
   std::vector<int64_t> starts;
   const Padding::Mode mode = options.padding.mode;
@@ -47,13 +49,14 @@ std::vector<Reach> reaches(int64_t n, int64_t window, int64_t stride, int64_t di
   std::vector<Reach> result;
   for (const int64_t start : starts) {
     Reach& reach = result.emplace_back();
-    if (window <= n) {
-      for (int64_t cell = start; cell < start + span; cell += dilation) {
-        if (cell >= 0 && cell < n) reach.cells.push_back(cell);
+    if (window <= cells) {
+      for (int64_t at = start; at < start + span; at += dilation) {
+        if (at >= 0 && at < n && at % apart == 0) reach.cells.push_back(at / apart);
       }
     } else {
-      for (int64_t cell = std::max<int64_t>(start, 0); cell < std::min(n, start + span); ++cell) {
-        if ((cell - start) % dilation == 0) reach.cells.push_back(cell);
+      for (int64_t cell = 0; cell < cells; ++cell) {
+        const int64_t beyond = cell * apart - start;
+        if (beyond >= 0 && beyond < span && beyond % dilation == 0) reach.cells.push_back(cell);
       }
     }
     reach.cells_with_padding = std::min(window, (n + margins.after - 1 - start) / dilation + 1);
@@ -137,12 +140,8 @@ class Windows {
                              ? std::vector<Margins>(layout.size())
                              : per_tensor_axis(options.padding.margins, layout, {});
     for (size_t i = 0; i < layout.size(); ++i) {
-      const int64_t spread = input_[i] == 0 ? 0 : (input_[i] - 1) * apart[i] + 1;
-      axes_.push_back(reaches(spread, window[i], strides[i], dilation[i], margins[i], options));
-      for (Reach& reach : axes_.back()) {
-        std::erase_if(reach.cells, [&](int64_t cell) { return cell % apart[i] != 0; });
-        for (int64_t& cell : reach.cells) cell /= apart[i];
-      }
+      axes_.push_back(
+          reaches(input_[i], apart[i], window[i], strides[i], dilation[i], margins[i], options));
     }
   }
 

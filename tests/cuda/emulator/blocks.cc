@@ -75,7 +75,7 @@ class Fiber {
   };
 
   // AddressSanitizer has to be told of each change of stack.
-#ifdef __SANITIZE_ADDRESS__
+#ifdef POOLKIT_TEST_ADDRESS_SANITIZER
   static constexpr auto leave = __sanitizer_start_switch_fiber;
   static constexpr auto arrive = __sanitizer_finish_switch_fiber;
 #else

@@ -1,0 +1,90 @@
+#include "starvation.h"
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <iostream>
+#include <new>
+
+namespace {
+
+std::atomic<bool> is_hungry = false;
+// Allocations from the first up to the last of these numbers fail.
+std::atomic<int64_t> first_failure = 0;
+std::atomic<int64_t> last_failure = -1;
+std::atomic<int64_t> attempts = 0;
+std::atomic<int64_t> live_blocks = 0;
+
+bool grants() {
+  if (is_hungry) {
+    const int64_t number = attempts++;
+    if (number >= first_failure && number <= last_failure) return false;
+  }
+  ++live_blocks;
+  return true;
+}
+
+}  // namespace
+
+// The linker's names for the originals and their replacements.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" int __real_posix_memalign(void** memory, size_t alignment, size_t bytes);
+extern "C" void __real_free(void* memory);
+
+extern "C" int __wrap_posix_memalign(void** memory, size_t alignment, size_t bytes) {
+  return grants() ? __real_posix_memalign(memory, alignment, bytes) : ENOMEM;
+}
+
+extern "C" void __wrap_free(void* memory) {
+  if (memory != nullptr) --live_blocks;
+  __real_free(memory);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+void* operator new(size_t bytes, const std::nothrow_t&) noexcept {
+  return grants() ? std::malloc(bytes != 0 ? bytes : 1) : nullptr;
+}
+
+void* operator new(size_t bytes) {
+  void* memory = operator new(bytes, std::nothrow);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+
+void operator delete(void* memory) noexcept { __wrap_free(memory); }
+void operator delete(void* memory, size_t) noexcept { __wrap_free(memory); }
+void operator delete(void* memory, const std::nothrow_t&) noexcept { __wrap_free(memory); }
+
+namespace poolkit::testing {
+
+Hunger::Hunger() { is_hungry = true; }
+Hunger::~Hunger() { is_hungry = false; }
+
+void fail_each_allocation(const std::function<bool()>& job) {
+  // This run also makes whatever is made only once.
+  last_failure = -1;
+  ASSERT_FALSE(job());
+  int64_t failures = 0;
+  int64_t reports = 0;
+  for (const bool stays_out : {false, true}) {
+    for (first_failure = 0;; ++first_failure, ++failures) {
+      last_failure = stays_out ? INT64_MAX : first_failure.load();
+      attempts = 0;
+      const int64_t before = live_blocks;
+      const bool was_told = job();
+      const int64_t leaked = live_blocks - before;
+      ASSERT_FALSE(::testing::Test::HasFailure()) << "at allocation " << first_failure;
+      ASSERT_EQ(leaked, 0) << "at allocation " << first_failure;
+      if (was_told) ++reports;
+      if (attempts > first_failure) continue;
+      ASSERT_FALSE(was_told);
+      break;
+    }
+  }
+  EXPECT_GT(reports, 0);
+  std::cout << "failed allocations: " << failures << "\n";
+}
+
+}  // namespace poolkit::testing

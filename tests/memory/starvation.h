@@ -1,0 +1,28 @@
+// Making each allocation fail in turn: `new` and the library's aligned memory, on any thread.
+#pragma once
+
+#include <functional>
+
+namespace poolkit::testing {
+
+/// While one lives, allocations count and may fail. A test's own belong outside.
+class Hunger {
+ public:
+  Hunger();
+  Hunger(const Hunger&) = delete;
+  Hunger& operator=(const Hunger&) = delete;
+  ~Hunger();
+};
+
+template <class Call>
+auto starved(const Call& call) {
+  const Hunger hunger;
+  return call();
+}
+
+/// Repeats `job` with its first allocation failing, then its second, and so on to its last. It does
+/// that once with memory that comes back and once with memory that stays out. The job says whether
+/// it was told of a failure, checks its own results, and must free all that it allocated.
+void fail_each_allocation(const std::function<bool()>& job);
+
+}  // namespace poolkit::testing
