@@ -5,10 +5,13 @@ project(
   DESCRIPTION "Pooling, space/depth rearrangement and box pooling, forward and backward"
   LANGUAGES CXX)
 
-option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest and Boost.Context)" OFF)
+option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
+option(POOLKIT_TEST_EMULATOR "Also test the CUDA back end, on an emulator (needs Boost.Context)" ON)
+option(POOLKIT_BUILD_FUZZERS "Build the fuzz targets with the tests (needs Clang)" OFF)
 option(POOLKIT_BUILD_EXAMPLES "Build the C and C++ examples" OFF)
 option(POOLKIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
 option(POOLKIT_BUILD_PYTHON "Build the Python module (needs nanobind)" OFF)
+option(POOLKIT_INSTALL "Install the library and its headers" ${PROJECT_IS_TOP_LEVEL})
 option(POOLKIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(POOLKIT_PRECOMPILE_HEADERS "Build the tests sooner, with precompiled headers" OFF)
 set(POOLKIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if there is nvcc")
@@ -51,6 +54,9 @@ target_compile_options(
             $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills $<${fatal}:--Werror=all-warnings>>)
 
 add_subdirectory(src)
+if(POOLKIT_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(POOLKIT_BUILD_PYTHON)
   add_subdirectory(python)
   add_subdirectory(adapters)

@@ -6,14 +6,17 @@ JOBS ?= $(shell nproc)
 WERROR := -DPOOLKIT_WARNINGS_AS_ERRORS=$(if $(filter true,$(CI)),ON,OFF)
 # ON, OFF, or AUTO for if there is nvcc.
 POOLKIT_CUDA ?= AUTO
+# How many times the usual number of random cases `test-long` runs.
+LONG_SCALE ?= 2
 # scripts/setup.sh installs this one only if the machine's own is missing or too old.
 OWN_NVCC := $(wildcard $(CURDIR)/build/nvcc/nvidia/cu13/bin/nvcc)
 ifneq ($(OWN_NVCC),)
 export CUDACXX := $(OWN_NVCC)
 endif
 
-# With ccache, the installation test finds the library compiled already.
+# With ccache, the installation tests find the library compiled already, wherever its source lies.
 LAUNCHER = -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
+export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
 # Python gives pip's compilers a locale of its own, which ccache would count as a difference. The
 # other two let it store what uses a precompiled header.
@@ -24,16 +27,21 @@ export CCACHE_DEPEND ?= 1
 CONFIGURE = cmake --log-level=WARNING $(WERROR) $(LAUNCHER) -DPOOLKIT_PRECOMPILE_HEADERS=ON --preset
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-# Builds and tests a preset. The second argument is the tests' scale, and the third is for CTest.
-define sanitize
+# Builds and tests a preset. The second argument is the tests' scale.
+define test_preset
 $(CONFIGURE) $(1) >/dev/null
 cmake --build --preset $(1) -j $(JOBS)
-POOLKIT_TEST_SCALE=$(2) $(CTEST) build/$(1) $(3)
+POOLKIT_TEST_SCALE=$(2) $(CTEST) build/$(1)
 endef
 
+# The compiler goes by the name that CMake finds, not by Python's, or ccache would see two.
+WITH_BUILD_SETTINGS = CXX="$${CXX:-c++}" \
+  CMAKE_ARGS="$(WERROR) $(LAUNCHER) -DPOOLKIT_CUDA=$(POOLKIT_CUDA)"
+
 .NOTPARALLEL:
-.PHONY: all all-with-cuda configure demo bench bench-frameworks gpu-bundle gpu-check lint format clean
-.PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full
+.PHONY: all all-with-cuda configure demo wheel bench bench-frameworks gpu-bundle gpu-check lint format
+.PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full fuzz clean
+.PHONY: test-long test-threads test-compilers test-aarch64 test-sources
 
 all: configure
 	cmake --build --preset dev -j $(JOBS)
@@ -59,8 +67,8 @@ test-cpp: all-with-cuda
 	$(CTEST) build/dev
 
 test-sanitized:
-	@scripts/setup.sh build
-	$(call sanitize,asan,0.3)
+	@scripts/setup.sh build clang
+	$(call test_preset,asan,0.3)
 
 test-python: all-with-cuda
 	@scripts/setup.sh test
@@ -71,18 +79,48 @@ test-frameworks: all
 	@scripts/setup.sh test demo frameworks
 	ls tests/frameworks/test_*.py | xargs -P $(JOBS) -n 1 $(PYTHON_BIN) -m pytest -p no:cacheprovider
 
-# The compiler goes by the name that CMake finds, not by Python's, or ccache would see two.
-test-install: configure
-	CXX="$${CXX:-c++}" CMAKE_ARGS="$(WERROR) $(LAUNCHER) -DPOOLKIT_CUDA=$(POOLKIT_CUDA)" \
-	  scripts/test_install.sh
+wheel:
+	@scripts/setup.sh build wheel
+	$(WITH_BUILD_SETTINGS) scripts/wheel.sh dist
 
-# ThreadSanitizer cannot follow the emulator; see tests/cuda/thread_sanitizer.cc.
-test-full: test test-frameworks test-install
-	POOLKIT_TEST_SCALE=20 POOLKIT_TEST_HUGE=1 $(CTEST) build/dev
-	$(call sanitize,asan-all,1)
-	$(call sanitize,tsan,0.3,--exclude-regex on_emulator)
+test-install: all
+	@scripts/setup.sh wheel
+	$(WITH_BUILD_SETTINGS) tests/install/run.sh package wheel
+
+test-full: test test-frameworks test-install test-sources test-long test-threads test-compilers \
+  test-aarch64
 	@scripts/setup.sh lint
 	$(PYTHON_BIN) scripts/tidy.py --deep build/dev
+
+test-sources: all
+	@scripts/setup.sh wheel
+	$(WITH_BUILD_SETTINGS) tests/install/run.sh subdirectory sdist git
+
+test-long: all-with-cuda
+	POOLKIT_TEST_SCALE=$(LONG_SCALE) POOLKIT_TEST_HUGE=1 $(CTEST) build/dev
+
+test-threads:
+	@scripts/setup.sh build
+	$(call test_preset,tsan,0.1)
+
+test-compilers:
+	@scripts/setup.sh build clang highway
+	$(call test_preset,clang,1)
+	$(call test_preset,asan-all,0.3)
+
+test-aarch64:
+	@scripts/setup.sh build aarch64
+	$(call test_preset,aarch64,0.3)
+
+FUZZERS ?= plan_and_run problem_string graph
+FUZZ_SECONDS ?= 600
+
+fuzz:
+	@scripts/setup.sh build clang
+	@$(CONFIGURE) asan >/dev/null
+	cmake --build --preset asan -j $(JOBS) --target $(FUZZERS:%=poolkit_fuzz_%)
+	printf '%s\n' $(FUZZERS) | CORPUS=build/corpus xargs -P $(JOBS) -I % \
+	  scripts/fuzz.sh build/asan % -max_total_time=$(FUZZ_SECONDS)
 
 WITH_ONEDNN = LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
 

@@ -5,24 +5,8 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(
-  _core
-  NB_DOMAIN poolkit
-  NB_SUPPRESS_WARNINGS
-  binding/arguments.cc
-  binding/arrays.cc
-  binding/devices.cc
-  binding/errors.cc
-  binding/graph.cc
-  binding/module.cc
-  binding/numpy_call.cc
-  binding/numpy_views.cc
-  binding/options.cc
-  binding/planning.cc
-  binding/session.cc
-  binding/shortcuts.cc
-  binding/tensors.cc
-  binding/user_node.cc)
+file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cc)
+nanobind_add_module(_core NB_DOMAIN poolkit NB_SUPPRESS_WARNINGS ${binding_sources})
 # For ops/option_fields.h, which needs no linking. The binding calls only the public API.
 target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(_core PRIVATE poolkit poolkit_warnings)
@@ -44,7 +28,6 @@ endfunction()
 
 poolkit_put_in_package(_core)
 if(SKBUILD)
-  set_target_properties(poolkit PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS poolkit LIBRARY DESTINATION poolkit)
 else()
   # Makes this build folder importable, with links so that edits to the Python need no rebuild.

@@ -2,11 +2,16 @@
 # Installs what is missing for the named purposes, and says so. System packages come from apt,
 # Python ones go into build/venv.
 #
-#   scripts/setup.sh build [nvcc] [demo] [test] [lint] [frameworks] [onednn] [xnnpack] [chart]
+#   scripts/setup.sh build [nvcc] [clang] [aarch64] [highway] [demo] [test] [wheel] [lint]
+#                    [frameworks] [onednn] [xnnpack] [chart]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 venv=build/venv
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
 
 install_system() {
   local missing=() package
@@ -18,11 +23,9 @@ install_system() {
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
-  local sudo=()
-  [ "$(id -u)" = 0 ] || sudo=(sudo)
-  echo "setup: installing with apt-get${sudo:+ and sudo}: ${missing[*]}"
-  "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+  echo "setup: installing with apt-get: ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -54,12 +57,60 @@ install_nvcc() {
   ln -s lib "$toolkit/lib64"
 }
 
+# The newest Clang that apt has, under names without a version. Before 16 it cannot read the ranges
+# of GCC's standard library.
+install_clang() {
+  local version
+  [ -x build/clang-bin/clang++ ] && return
+  mkdir -p build/clang-bin
+  if command -v apt-cache >/dev/null; then
+    apt-cache show clang >/dev/null 2>&1 || as_root apt-get update -qq
+    version=$(apt-cache pkgnames libclang-rt- | sed -n 's/^libclang-rt-\([0-9]*\)-dev$/\1/p' |
+      sort -n | tail -n 1)
+    install_system "clang-$version" "libclang-rt-$version-dev" "llvm-$version"
+  fi
+  for name in clang clang++; do
+    ln -sf "$(command -v "$name${version:+-$version}")" "build/clang-bin/$name"
+  done
+}
+
+# The libraries are only unpacked, so that the system needs no second architecture.
+install_aarch64() {
+  local root=$PWD/build/aarch64-root package
+  install_system g++-aarch64-linux-gnu qemu-user
+  [ -e "$root/unpacked" ] && return
+  echo "setup: unpacking Highway and GoogleTest for AArch64 into build/aarch64-root"
+  rm -rf "$root"
+  mkdir -p "$root/apt/lists/partial"
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o APT::Sandbox::User="$(id -un)" -o Dir::State::lists="$root/apt/lists" -o Dir::Cache="$root/apt"
+    -o Dir::State::status=/dev/null)
+  "${apt[@]}" update
+  (cd "$root/apt" && "${apt[@]}" download '?name(^libhwy)' libgtest-dev libgmock-dev)
+  for package in "$root"/apt/*.deb; do dpkg-deb -x "$package" "$root"; done
+  rm -r "$root/apt"
+  touch "$root/unpacked"
+}
+
+install_from_conda_forge() {
+  echo "setup: installing $2 from conda-forge into $1"
+  micromamba create -q -y -p "$PWD/$1" -c conda-forge "$2"
+}
+
+install_highway() {
+  [ -e build/highway/lib/cmake/hwy ] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "setup: install micromamba, or else the newest Highway with the prefix build/highway" >&2
+    exit 1
+  fi
+  install_from_conda_forge build/highway libhwy
+}
+
 # Debian's oneDNN is years old, so conda-forge's is the fairer peer where it can be had.
 install_onednn() {
   [ -e build/onednn/lib/libdnnl.so ] && return
   if command -v micromamba >/dev/null; then
-    echo "setup: installing oneDNN from conda-forge into build/onednn"
-    micromamba create -q -y -p "$PWD/build/onednn" -c conda-forge 'onednn>=3=omp*'
+    install_from_conda_forge build/onednn 'onednn>=3=omp*'
   else
     install_system libdnnl-dev
   fi
@@ -78,8 +129,11 @@ for purpose in "$@"; do
       install_python lint
       ;;
     demo | test | frameworks | chart) install_python "$purpose" ;;
-    nvcc) install_nvcc ;;
-    onednn) install_onednn ;;
+    wheel)
+      install_system git pkg-config
+      install_python wheel
+      ;;
+    nvcc | clang | aarch64 | highway | onednn) "install_$purpose" ;;
     xnnpack) install_python xnnpack || echo "setup: the benchmark will leave XNNPACK out" ;;
     *)
       echo "setup: unknown purpose '$purpose'" >&2
