@@ -41,9 +41,4 @@ class ArgumentReader {
   std::string_view op_;
 };
 
-nanobind::tuple tuple_of(const std::vector<int64_t>& values);
-nanobind::tuple tuple_of(const std::vector<Margins>& margins);
-/// With None for each unknown extent.
-nanobind::tuple partial_tuple_of(const Shape& shape);
-
 }  // namespace poolkit::python

@@ -1,4 +1,4 @@
-// Operands to tensor views, and DLPack tensors to and from NumPy arrays.
+// Operands to tensor views.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -63,12 +63,5 @@ class Buffers {
   size_t count_ = 0;
   std::forward_list<Py_buffer> further_;
 };
-
-/// A NumPy view of a DLPack capsule, and its DLPack type code. A type that NumPy lacks comes as
-/// unsigned integers of its size.
-nanobind::tuple import_dlpack(nanobind::handle capsule);
-
-/// An object that offers an array through DLPack, under this type code.
-nanobind::object export_dlpack(nanobind::handle array, uint8_t code);
 
 }  // namespace poolkit::python

@@ -15,6 +15,7 @@
 #include "poolkit/stream.h"
 #include "poolkit/tensor.h"
 #include "tensors.h"
+#include "tuples.h"
 
 namespace nb = nanobind;
 

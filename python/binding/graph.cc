@@ -9,6 +9,8 @@
 #include "arrays.h"
 #include "errors.h"
 #include "options.h"
+#include "planning.h"
+#include "tuples.h"
 #include "user_node.h"
 
 namespace nb = nanobind;
@@ -42,7 +44,7 @@ Value add_constant(Graph& graph, const nb::list& operand, const nb::tuple& node)
 
 Value add_zeros(Graph& graph, nb::handle op, nb::handle dtype, nb::handle shape,
                 const nb::tuple& node) {
-  const std::string_view name = name_of(unwrap(parse_op(nb::cast<std::string_view>(op))));
+  const std::string_view name = name_of(read_op(op));
   const ArgumentReader read(name);
   return unwrap(
       graph.zeros(read.dtype(dtype), read.shape("input_shape", shape), node_from(read, node)),

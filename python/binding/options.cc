@@ -7,6 +7,7 @@
 
 #include "arguments.h"
 #include "ops/option_fields.h"
+#include "tuples.h"
 
 namespace nb = nanobind;
 

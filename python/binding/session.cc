@@ -15,6 +15,7 @@
 #include "numpy_call.h"
 #include "poolkit/session.h"
 #include "tensors.h"
+#include "tuples.h"
 
 namespace nb = nanobind;
 

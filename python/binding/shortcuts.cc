@@ -14,6 +14,7 @@
 #include "options.h"
 #include "planning.h"
 #include "poolkit/plan.h"
+#include "tuples.h"
 
 namespace nb = nanobind;
 

@@ -6,8 +6,8 @@
 #include <array>
 #include <memory>
 
-#include "arguments.h"
 #include "gil.h"
+#include "tuples.h"
 
 namespace nb = nanobind;
 

@@ -13,6 +13,7 @@
 #include "gil.h"
 #include "poolkit/session.h"
 #include "tensors.h"
+#include "tuples.h"
 
 namespace nb = nanobind;
 

@@ -1,0 +1,60 @@
+#include "dlpack.h"
+
+#include <nanobind/ndarray.h>
+
+#include <vector>
+
+namespace nb = nanobind;
+
+namespace poolkit::python {
+namespace {
+
+// The same memory under another type code and framework. It keeps `source` alive.
+template <class Target, class Source>
+nb::object relabel(const Source& source, uint8_t code, int device_type = 0, int device_id = 0) {
+  nb::dlpack::dtype dtype = source.dtype();
+  dtype.code = code;
+  const std::vector<size_t> shape(source.shape_ptr(), source.shape_ptr() + source.ndim());
+  const nb::capsule owner(new Source(source),
+                          [](void* held) noexcept { delete static_cast<Source*>(held); });
+  // An empty tensor may have an offset and no memory to add it to.
+  auto* const data = source.data_handle() == nullptr ? nullptr : source.data();
+  return nb::cast(Target(data, shape.size(), shape.data(), owner, source.stride_ptr(), dtype,
+                         device_type, device_id),
+                  nb::rv_policy::reference);
+}
+
+template <class Target, class Source>
+nb::tuple to_numpy(const Source& source) {
+  using Code = nb::dlpack::dtype_code;
+  const nb::dlpack::dtype dtype = source.dtype();
+  if (dtype.lanes != 1 || dtype.bits % 8 != 0) throw nb::buffer_error("its elements are packed");
+  // NumPy would take a null pointer as a request for fresh memory.
+  if (source.data_handle() == nullptr && source.size() > 0)
+    throw nb::buffer_error("it has no memory");
+  const auto code = static_cast<Code>(dtype.code);
+  const bool native = code == Code::Int || code == Code::UInt || code == Code::Float ||
+                      code == Code::Bool || (code == Code::Complex && dtype.bits >= 64);
+  return nb::make_tuple(
+      relabel<Target>(source, native ? dtype.code : static_cast<uint8_t>(Code::UInt)), dtype.code);
+}
+
+}  // namespace
+
+nb::tuple import_dlpack(nb::handle capsule) {
+  if (nb::ndarray<> writable; nb::try_cast(capsule, writable, false)) {
+    return to_numpy<nb::ndarray<nb::numpy>>(writable);
+  }
+  if (nb::ndarray<nb::ro> constant; nb::try_cast(capsule, constant, false)) {
+    return to_numpy<nb::ndarray<nb::numpy, nb::ro>>(constant);
+  }
+  throw nb::buffer_error("its __dlpack__ gave no tensor");
+}
+
+nb::object export_dlpack(nb::handle array, uint8_t code) {
+  const auto source = nb::cast<nb::ndarray<>>(array, false);
+  return relabel<nb::ndarray<nb::array_api>>(source, code, source.device_type(),
+                                             source.device_id());
+}
+
+}  // namespace poolkit::python

@@ -1,0 +1,17 @@
+// Shapes and other lists of integers as Python tuples.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <vector>
+
+#include "poolkit/problem.h"
+
+namespace poolkit::python {
+
+nanobind::tuple tuple_of(const std::vector<int64_t>& values);
+nanobind::tuple tuple_of(const std::vector<Margins>& margins);
+/// With None for each unknown extent.
+nanobind::tuple partial_tuple_of(const Shape& shape);
+
+}  // namespace poolkit::python
