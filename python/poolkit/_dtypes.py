@@ -33,6 +33,11 @@ def name_of(op: str, dtype: np.dtype[Any]) -> str:
     return NAMES.get(dtype.newbyteorder("="), f"bytes{dtype.itemsize}")
 
 
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """For any name but bfloat16. A type that is known only by its size is raw bytes."""
+    return np.dtype(name.replace("bytes", "V"))
+
+
 def name_from(op: str, dtype: Any) -> str:
     """The name for whatever a user passes as a dtype: a name, or an array library's own."""
     if isinstance(dtype, str):

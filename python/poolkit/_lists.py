@@ -9,7 +9,10 @@ from ._arrays import Operand, read
 from ._errors import copying, refusal, shown
 from ._value import Value
 
-_PLAIN = (int, float, list, tuple, range)
+POSITIONS = ("boxes", "box_indices", "indices")
+"""The inputs that are not data, so that a problem's dtype does not apply to them."""
+PLAIN = (int, float, list, tuple, range)
+"""What they may be besides arrays."""
 
 
 def _array_of(op: str, name: str, value: Any, dtype: str, kinds: str) -> NDArray[Any] | None:
@@ -28,7 +31,7 @@ def _array_of(op: str, name: str, value: Any, dtype: str, kinds: str) -> NDArray
 
 def read_indices(op: str, name: str, value: Any) -> Operand:
     """An array as it is, or an int or nested lists of them as int64."""
-    if not isinstance(value, _PLAIN):
+    if not isinstance(value, PLAIN):
         return read(op, name, value)
     array = _array_of(op, name, value, "int64", "iu")
     if array is None:
@@ -39,7 +42,7 @@ def read_indices(op: str, name: str, value: Any) -> Operand:
 
 def read_boxes(op: str, value: Any) -> Operand:
     """An array as it is, or a list of boxes as float64."""
-    if not isinstance(value, _PLAIN):
+    if not isinstance(value, PLAIN):
         return read(op, "boxes", value)
     array = _array_of(op, "boxes", value, "float64", "iuf")
     if array is None:

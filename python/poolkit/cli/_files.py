@@ -8,10 +8,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
-from . import _pictures
+from . import _npy, _pictures
 from ._failure import CommandError
 
 
@@ -22,6 +21,8 @@ class Input(NamedTuple):
 
 
 def _reason(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
@@ -32,18 +33,11 @@ def read(path: Path) -> Input:
             start = file.read(8)
             if start.startswith((_pictures.PNG_SIGNATURE, _pictures.JPEG_SIGNATURE)):
                 return Input(_pictures.read(start + file.read()), is_picture=True)
-        if not start.startswith(np.lib.format.MAGIC_PREFIX):
+        if not start.startswith(_npy.SIGNATURE):
             raise ValueError("it is not a .npy, PNG or JPEG file" if start else "it is empty")
-        if not path.is_file():
-            raise ValueError("a .npy input must be a regular file, not a pipe")
-        # Mapping it refuses a header that claims more than the file holds, before any allocation.
-        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
-        return Input(np.array(mapped, mapped.dtype.newbyteorder("="), order="C"), is_picture=False)
+        return Input(_npy.read(path), is_picture=False)
     except Exception as error:  # NumPy's and Pillow's parsers raise all kinds.
-        reason = _reason(error)
-        if "mmap length is greater than file size" in reason:
-            reason = "it is truncated"
-        raise CommandError(f"cannot read {path}: {reason}") from error
+        raise CommandError(f"cannot read {path}: {_reason(error)}") from error
 
 
 def write_all(writers: Mapping[Path, Callable[[BinaryIO], None]]) -> None:

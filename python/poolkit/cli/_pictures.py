@@ -24,6 +24,10 @@ _LOW_BYTES = {
 # Pillow widens these greys to 8 bits, but not the one that is marked as clear.
 _GREY_SCALES = {"L;2": 85, "L;4": 17}
 _ORIENTATION_TAG = 0x0112
+_START_OF_SCAN = 0xDA
+_HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
+# Each block of 8 by 8 samples takes at least a bit, and subsampling saves at most half the blocks.
+_MOST_PIXELS_PER_BYTE = 8 * 64 * 2
 
 
 def _open(data: bytes) -> Any:
@@ -35,15 +39,25 @@ def _open(data: bytes) -> Any:
         return Image.open(io.BytesIO(data), formats=["PNG", "JPEG"])
     except UnidentifiedImageError:
         raise ValueError("its header is damaged") from None
+    except Image.DecompressionBombError:
+        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise ValueError(f"its header claims more than {most} pixels, the limit") from None
 
 
 def _is_whole_jpeg(data: bytes) -> bool:
-    """Whether an end marker follows the scan. Pillow decodes a tail of zeros without complaint."""
-    start_of_scan, at = 0xDA, 2
-    while (at := data.find(b"\xff", at) + 1) and at < len(data) and data[at] != start_of_scan:
+    """Whether the scans end in a marker, and are long enough for the stated size.
+
+    Pillow decodes a tail of zeros without complaint, and fills in what lies beyond the marker.
+    """
+    at, pixels = 2, 0
+    while (at := data.find(b"\xff", at) + 1) and at < len(data) and data[at] != _START_OF_SCAN:
+        if data[at] in _HUFFMAN_FRAMES:
+            height, width = struct.unpack_from(">HH", data, at + 4)
+            pixels = height * width
         if data[at] not in (0x00, 0xFF):
             at += 1 + int.from_bytes(data[at + 1 : at + 3], "big")
-    return at > 0 and data.find(b"\xff\xd9", at) > 0
+    has_end = at > 0 and data.find(b"\xff\xd9", at) > 0
+    return has_end and pixels <= (len(data) - at) * _MOST_PIXELS_PER_BYTE
 
 
 def _is_whole_png(data: bytes) -> bool:

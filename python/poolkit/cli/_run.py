@@ -14,12 +14,10 @@ import poolkit
 
 from .. import _core, _dtypes
 from .._arrays import MOVES_BITS
+from .._lists import POSITIONS
 from .._types import Options, Shape
 from . import _arrays, _files, _png_output, _signatures, _transfer
 from ._failure import CommandError
-
-_POSITIONS = ("boxes", "box_indices", "indices")
-"""The inputs that are not data, so that a problem's dtype does not apply to them."""
 
 
 def _check_files(op: str, files: list[Path], output: Path, indices: Path | None) -> None:
@@ -67,7 +65,7 @@ def _in_layout(file: _files.Input, layout: str) -> _files.Input:
 
 def _fitted(name: str, file: _files.Input, dtype: str | None) -> NDArray[Any]:
     """A file's array as the input of that name. Data is converted to `dtype`, if there is one."""
-    if name in _POSITIONS:
+    if name in POSITIONS:
         return _arrays.as_positions(name, file.array)
     if file.is_picture and dtype == "bool":
         return file.array.astype(bool)
