@@ -12,7 +12,8 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _core
+# Value imports _indexing late. A fork during that would leave the child waiting for its lock.
+from . import _core, _indexing  # noqa: F401
 from ._adaptive import (
     adaptive_avg_pool,
     adaptive_avg_pool_grad,

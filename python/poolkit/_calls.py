@@ -4,9 +4,10 @@ from typing import Any
 
 from numpy import ndarray
 
-from ._arrays import SHORTCUTS, read, read_or_shape, shape_of
+from ._arrays import read, read_or_shape, shape_of
 from ._execute import call
 from ._lists import read_indices
+from ._outputs import SHORTCUTS
 from ._types import Array, Extents, InputShape, Options, Padding
 
 _apply_small = SHORTCUTS.apply

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _core, _cuda_holds, _dlpack, _foreign
+from . import _arrays, _core, _cuda_holds, _dlpack, _foreign, _outputs
 from ._arrays import Operand
 from ._cuda_libraries import library_of
 from ._cuda_tensor import CudaView, upload
 from ._errors import PoolkitError, UnsupportedError, copying, refusal
-
-_PLAIN = (int, float, list, tuple, range, np.integer)
+from ._lists import PLAIN, POSITIONS
 
 
 class _Call:
@@ -39,19 +38,14 @@ class _Call:
             message = f"{self.op}: out of memory on cuda:{self.device} for a result of shape"
             raise MemoryError(f"{message} {list(shape)}") from error
 
-    def name_of(self, position: int) -> str:
-        """The argument at a position among the inputs."""
-        inputs = self.plan.inputs
-        return inputs[position][0] if position < len(inputs) else "indices"
-
     def with_lists_uploaded(self, inputs: list[Operand]) -> list[Operand]:
         """A comparison's scalar stays on the host, where the library reads it."""
         inputs = list(inputs)
         for position, (array, dtype, source, _) in enumerate(inputs):
-            if array is None or not isinstance(source, _PLAIN):
+            if array is None or not isinstance(source, (*PLAIN, np.integer)):
                 continue
-            name = self.name_of(position)
-            if name not in ("indices", "boxes", "box_indices"):
+            name = _arrays.input_name(self.plan, position)
+            if name not in POSITIONS:
                 continue
             if _core.is_capturing(self.device, self.stream):
                 complaint = "must be a CUDA tensor while a graph is captured, since a copy waits"
@@ -73,7 +67,8 @@ class _Call:
             if not view.is_ordered:
                 unordered.append(view.owner)
             if view.stream != self.stream and view.stream not in others:
-                self._follow(self.name_of(position) if position < len(inputs) else "out", view)
+                is_input = position < len(inputs)
+                self._follow(_arrays.input_name(self.plan, position) if is_input else "out", view)
                 others.add(view.stream)
         # DLPack has no way to tell a producer of a write, so only a finished one is safe.
         must_wait = any(type(o.array) is CudaView and not o.array.is_ordered for o in outputs)
@@ -109,7 +104,7 @@ class _Call:
         return [self.library.adopt(self.op, self.model.source, o.source) for o in outputs]
 
     def run_into(self, inputs: list[Operand], given: tuple[Any, ...], check: object) -> None:
-        outputs = [_arrays.destination_on_cuda(self.op, value, self.model) for value in given]
+        outputs = [_outputs.destination_on_cuda(self.op, value, self.model) for value in given]
         with self.in_order(inputs, outputs):
             self.plan.run(inputs, outputs, check, self.stream)
         for value in given:

@@ -6,6 +6,7 @@ only while there is something to let go of, and shortly after.
 
 import collections
 import contextlib
+import os
 import threading
 import time
 
@@ -20,6 +21,21 @@ _IDLE_POLLS = 100
 _lock = threading.RLock()
 _held: collections.deque[tuple[_core.Event, object]] = collections.deque()
 _watching = threading.Event()
+_inherited: list[object] = []
+
+
+def _abandon() -> None:
+    """A forked child lacks the thread that may hold the lock, and cannot use its parent's CUDA.
+
+    So it neither asks about the events nor frees the tensors.
+    """
+    global _lock, _watching
+    _lock, _watching = threading.RLock(), threading.Event()
+    _inherited.extend(_held)
+    _held.clear()
+
+
+os.register_at_fork(after_in_child=_abandon)
 
 
 def hold(event: _core.Event, owners: object) -> None:

@@ -73,12 +73,8 @@ class CudaTensor:
     ) -> "CudaTensor":
         """For memory that the binding has filled."""
         tensor = cls.__new__(cls)
-        tensor._memory, tensor._device, tensor._shape, tensor._element = (
-            memory,
-            device,
-            shape,
-            element,
-        )
+        tensor._memory = memory
+        tensor._device, tensor._shape, tensor._element = device, shape, element
         return tensor
 
     @property

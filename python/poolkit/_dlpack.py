@@ -3,7 +3,6 @@
 import sys
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from . import _dtypes
@@ -27,7 +26,7 @@ def name_of(element: Element) -> str:
 
 
 def element_of(name: str) -> Element:
-    return _ELEMENTS.get(name) or (_OPAQUE_CODE, np.dtype(name.replace("bytes", "V")).itemsize)
+    return _ELEMENTS.get(name) or (_OPAQUE_CODE, _dtypes.numpy_dtype(name).itemsize)
 
 
 def is_from(value: object, module: str, class_name: str) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _core, _cuda_execute, _foreign, _op_nodes
+from . import _arrays, _core, _cuda_execute, _foreign, _op_nodes, _outputs, _overlap
 from ._arrays import Operand
 from ._cuda_tensor import CudaView
 from ._errors import PoolkitError, refusal
@@ -62,12 +62,12 @@ def execute(plan: _core.Plan, inputs: list[Operand], out: Any, check: object = T
 
     outputs = []
     for dtype, shape, steps in plan.describe_outputs(inputs, 0):
-        like = model if dtype == model.dtype else _arrays.retyped(model, dtype)
-        outputs.append(_arrays.allocate(op, shape, steps, like))
+        like = model if dtype == model.dtype else _outputs.retyped(model, dtype)
+        outputs.append(_outputs.allocate(op, shape, steps, like))
     plan.run(inputs, outputs, check, 0)
     if len(outputs) == 1:
-        return _arrays.result_of(op, outputs[0])
-    return tuple(_arrays.result_of(op, output) for output in outputs)
+        return _outputs.result_of(op, outputs[0])
+    return tuple(_outputs.result_of(op, output) for output in outputs)
 
 
 def _model_of(plan: _core.Plan, inputs: list[Operand]) -> Operand:
@@ -87,9 +87,15 @@ def reads_only_shape(plan: _core.Plan, has_indices: bool) -> bool:
     return has_indices or (plan.op == "roi_align_grad" and plan.options["mode"] == "avg")
 
 
-def _pair_in(op: str, out: Any) -> tuple[Any, ...]:
+def _has_stand_in(plan: _core.Plan, inputs: list[Operand]) -> bool:
+    return reads_only_shape(plan, has_indices=len(inputs) > len(plan.inputs))
+
+
+def _destinations_in(plan: _core.Plan, out: Any) -> tuple[Any, ...]:
+    if plan.output_count == 1:
+        return (out,)
     if not (isinstance(out, tuple | list) and len(out) == 2):
-        raise refusal(op, "out", "must be a pair of values and indices with return_indices")
+        raise refusal(plan.op, "out", "must be a pair of values and indices with return_indices")
     return tuple(out)
 
 
@@ -98,32 +104,39 @@ def _execute_on_cuda(
 ) -> Any:
     devices = {o.array.device if type(o.array) is CudaView else None for o in inputs[:2]}
     x = inputs[0].array
-    if (
-        len(devices) > 1
-        and x is not None
-        and reads_only_shape(plan, len(inputs) > len(plan.inputs))
-    ):
+    if len(devices) > 1 and x is not None and _has_stand_in(plan, inputs):
         # It may be anywhere, so it has no say in the device or in the result's kind.
         return execute(plan, [Operand(None, "", x.shape), *inputs[1:]], out, check)
-    given = None
-    if out is not None:
-        given = _pair_in(plan.op, out) if plan.output_count == 2 else (out,)
+    given = None if out is None else _destinations_in(plan, out)
     results = _cuda_execute.execute(plan, inputs, model, given, check)
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _check_overlap(plan: _core.Plan, inputs: list[Operand], outputs: list[Operand]) -> None:
+    others = [
+        (_arrays.input_name(plan, position), operand.array)
+        for position, operand in enumerate(inputs)
+        if position > 0 or not _has_stand_in(plan, inputs)
+    ]
+    for output in outputs:
+        _overlap.check_apart(plan.op, output.array, others)
+        others.append(("the other output", output.array))
 
 
 def _execute_into(
     plan: _core.Plan, inputs: list[Operand], model: Operand, out: Any, check: object
 ) -> Any:
     op = plan.op
-    paired = plan.output_count == 2
-    given = _pair_in(op, out) if paired else (out,)
-    outputs = [_arrays.destination(op, value, model) for value in given]
-    staged = [_arrays.addressable(op, "out", output) for output in outputs]
+    given = _destinations_in(plan, out)
+    outputs = [_outputs.destination(op, value, model) for value in given]
+    staged = outputs
+    if not all(_arrays.is_addressable(output.array) for output in outputs):
+        _check_overlap(plan, inputs, outputs)
+        staged = [_arrays.addressable(op, "out", output) for output in outputs]
     plan.run(inputs, staged, check, 0)
     for output, written in zip(outputs, staged, strict=True):
         if written is not output:
             output.array[...] = written.array
         if output.code is not None:
             _foreign.note_written(output.source)
-    return given if paired else out
+    return out if len(given) == 1 else given

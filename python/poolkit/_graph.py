@@ -7,9 +7,10 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from . import _core, _dtypes, _nodes, _scopes
-from ._arrays import Operand, read_array, result_of
+from ._arrays import Operand, read_array
 from ._errors import refusal, shown
 from ._numbers import is_plain, read_numbers
+from ._outputs import result_of
 from ._user_node import Callbacks
 from ._value import Value
 

@@ -65,7 +65,12 @@ def value_of(graph: Graph, op: str, operand: Operand, name: object = None) -> Va
     if not isinstance(array, tuple) and not array.dtype.isnative:
         with copying(op, "a constant"):
             operand = operand._replace(array=array.astype(array.dtype.newbyteorder("=")))
-    return Value(graph, add(graph, graph._native.constant, [operand], name=name))
+    try:
+        return Value(graph, add(graph, graph._native.constant, [operand], name=name))
+    except PoolkitError as error:
+        if error.op != op:  # The caller asked for an op, and not for the constant that it needs.
+            error.args, error.op = (f"{op}: {error}",), op
+        raise
 
 
 def read_value(graph: Graph, op: str, argument: str, given: Any, dtype: str | None = None) -> Value:

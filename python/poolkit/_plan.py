@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from . import _core, _dtypes, _lists, _scalars
-from ._arrays import SHORTCUTS, Operand, read, read_or_shape
+from ._arrays import Operand, read, read_or_shape
 from ._boxes import shape_refusal
 from ._errors import InvalidArgumentError, refusal
 from ._execute import execute, reads_only_shape
+from ._outputs import SHORTCUTS
 from ._types import Shape
 from ._value import Value
 
-_PLAIN = (int, float, complex, list, tuple, range, np.integer)
+_PLAIN = (*_lists.PLAIN, complex, np.integer)
 
 
 def _with_unknowns(shape: tuple[int, ...]) -> tuple[Any, ...]:

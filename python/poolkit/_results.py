@@ -10,7 +10,7 @@ from ._cuda_libraries import library_of
 from ._cuda_tensor import CudaTensor
 
 _OP = "run"
-NUMPY_NAMES = frozenset(_dtypes.NAMES.values())
+_NUMPY_NAMES = frozenset(_dtypes.NAMES.values())
 """The dtypes whose arrays the binding makes as they should be."""
 
 
@@ -20,7 +20,7 @@ def array_of(tensor: Any, dtype: str, like: Operand | None = None) -> Any:
         memory, shape, device = tensor
         element = _element_of(dtype, like)
         return CudaTensor._around(_core.export_dlpack(memory, element[0]), device, shape, element)
-    if dtype in NUMPY_NAMES:
+    if dtype in _NUMPY_NAMES:
         return tensor
     if dtype == "bfloat16":
         return _foreign.wrap_like(_OP, None, tensor, _dlpack.BFLOAT_CODE)

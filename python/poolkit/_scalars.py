@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Operand
+from ._dtypes import numpy_dtype
 from ._errors import refusal, shown
 from ._types import Scalar
 
@@ -64,7 +65,7 @@ def read_scalar(op: str, name: str, value: Scalar, dtype: str) -> Operand:
     """`value` in the named dtype. A floating type may round it, but not to zero or infinity."""
     array: NDArray[Any] | None
     if dtype.startswith("bytes"):
-        array = np.zeros((), dtype.replace("bytes", "V"))  # Planning refuses this dtype.
+        array = np.zeros((), numpy_dtype(dtype))  # Planning refuses this dtype.
     elif dtype == "bool" or "int" in dtype:
         array = _as_integer(value, dtype)
     else:

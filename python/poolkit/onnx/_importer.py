@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 from .. import Graph
@@ -30,6 +29,10 @@ class _Importer:
         self.refusals: list[tuple[Place, str]] = []
         self.output_names = {entry.name for entry in model.graph.output}
         self.used = self.output_names.union(*(node.input for node in model.graph.node)) - {""}
+        parts = (name.rpartition("/") for name in self.output_names)
+        self.output_scopes = {scope for scope, _, last in parts if last.islower()}
+        # No cached_property: before Python 3.12 all instances share a lock, which a fork can catch.
+        self.inferred_types: dict[str, Any] | None = None
 
     def build(self) -> Graph:
         source = self.model.graph
@@ -88,11 +91,6 @@ class _Importer:
             name += "_"
         return name
 
-    @cached_property
-    def output_scopes(self) -> set[str]:
-        parts = (name.rpartition("/") for name in self.output_names)
-        return {scope for scope, _, last in parts if last.islower()}
-
     def add_node(self, proto: Any, place: Place) -> None:
         inputs = [self.tensors[name] if name else None for name in proto.input]
         try:
@@ -136,12 +134,10 @@ class _Importer:
             for content in (result if isinstance(result, list) else [result])
         ]
 
-    @cached_property
-    def inferred_types(self) -> dict[str, Any]:
-        return _types.inferred_types(self.model)
-
     def stand_in(self, name: str) -> Tensor:
         """A placeholder for an output of a refused node, so that later nodes can be tried."""
+        if self.inferred_types is None:
+            self.inferred_types = _types.inferred_types(self.model)
         if declared := self.inferred_types.get(name):
             try:
                 dtype = _types.declared_dtype(declared)
