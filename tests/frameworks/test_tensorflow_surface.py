@@ -1,0 +1,16 @@
+"""What is released of poolkit.tensorflow stays."""
+
+import sys
+from pathlib import Path
+
+import poolkit.tensorflow
+
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+
+import surface
+
+
+def test_nothing_that_is_pinned_has_changed():
+    surface.check(
+        surface.of_module(poolkit.tensorflow), Path(__file__).with_name("tensorflow_surface.txt")
+    )

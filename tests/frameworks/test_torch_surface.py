@@ -1,0 +1,14 @@
+"""What is released of poolkit.torch stays."""
+
+import sys
+from pathlib import Path
+
+import poolkit.torch
+
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+
+import surface
+
+
+def test_nothing_that_is_pinned_has_changed():
+    surface.check(surface.of_module(poolkit.torch), Path(__file__).with_name("torch_surface.txt"))
