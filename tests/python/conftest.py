@@ -15,3 +15,8 @@ def _restore_thread_count():
     threads = poolkit.get_num_threads()
     yield
     poolkit.set_num_threads(threads)
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

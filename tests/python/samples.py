@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import poolkit
+from poolkit._lists import POSITIONS
 
 
 def nchw(rows, dtype=np.float32):
@@ -91,7 +92,8 @@ SAMPLES = {
     "gather": Sample({"x": X, "indices": np.array([3, 0])}, {"axis": -1}, nchw([[2, 1], [-2, 3]])),
 }
 
-POSITIONS = ("boxes", "box_indices", "indices")
+LISTS = ("window", "strides", "output_size", "crop_size")
+"""The samples' options that a value of a graph may give."""
 
 
 def arguments_of(op):
@@ -104,13 +106,16 @@ def call(op, **changes):
     return getattr(poolkit, op)(**{**arguments_of(op), **changes})
 
 
+def other_shape_of(op, arrays):
+    other = arrays["indices"] if op == "gather" else arrays.get("boxes", arrays.get("b"))
+    return None if other is None else other.shape
+
+
 def plan_of(op):
     arrays, options, _, input_shape = SAMPLES[op]
     first = next(iter(arrays.values()))
-    other = arrays["indices"] if op == "gather" else arrays.get("boxes", arrays.get("b"))
-    other_shape = None if other is None else other.shape
     shape = input_shape or first.shape
-    return poolkit.plan(op, shape, first.dtype, other_shape=other_shape, **options)
+    return poolkit.plan(op, shape, first.dtype, other_shape=other_shape_of(op, arrays), **options)
 
 
 def ops_with(*names):

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import poolkit
+from array_forms import Foreign, field_of_records, misaligned, read_only
 
 X = np.random.default_rng(0).integers(-50, 50, (2, 4, 6, 8)).astype(np.float32)
 
@@ -21,37 +22,6 @@ def pool(x, **options):
 def reference(x):
     n, c, h, w = x.shape
     return np.array(x).reshape(n, c, h // 2, 2, w // 2, 2).max(axis=(3, 5))
-
-
-def misaligned(source):
-    result = np.empty(source.nbytes + 1, np.uint8)[1:].view(source.dtype).reshape(source.shape)
-    result[...] = source
-    return result
-
-
-def field_of_records(source):
-    records = np.zeros(source.shape, [("value", source.dtype), ("flag", "u1")])
-    records["value"] = source
-    return records["value"]
-
-
-def read_only(source):
-    result = source.copy()
-    result.flags.writeable = False
-    return result
-
-
-class Foreign:
-    """A tensor of some other library, which offers DLPack alone."""
-
-    def __init__(self, data, device=1):
-        self.data, self.device = data, device
-
-    def __dlpack__(self, **options):
-        return self.data.__dlpack__(**options)
-
-    def __dlpack_device__(self):
-        return self.device, 0
 
 
 class Unallocated(Foreign):
@@ -228,8 +198,17 @@ def test_with_indices_x_supplies_only_its_shape():
         assert_array_equal(dx, expected, strict=True)
 
 
-def test_a_misaligned_out_too_large_to_stage():
-    cell = np.zeros(9, np.uint8)[1:].view(np.float64)
-    out = np.lib.stride_tricks.as_strided(cell, (2**56,), (0,))
-    with pytest.raises(MemoryError, match=r"^adaptive_avg_pool: out of memory for a copy of out$"):
-        poolkit.adaptive_avg_pool(np.ones(1), 2**56, layout="W", out=out)
+def test_a_misaligned_out_is_held_to_the_rule_against_overlap():
+    memory = np.zeros(64, np.uint8)
+    x, out = memory[:32].view(np.float64), memory[25:41].view(np.float64)
+    with pytest.raises(poolkit.InvalidArgumentError, match="out must not overlap x"):
+        poolkit.max_pool(x, 2, layout="W", out=out)
+    pair = out, out.view(np.int64)
+    with pytest.raises(poolkit.InvalidArgumentError, match="out must not overlap the other output"):
+        poolkit.max_pool(np.ones(4), 2, layout="W", return_indices=True, out=pair)
+    vast = np.lib.stride_tricks.as_strided(out, (2**56,), (0,))
+    with pytest.raises(poolkit.InvalidArgumentError, match="out must not overlap itself"):
+        poolkit.adaptive_avg_pool(np.ones(1), 2**56, layout="W", out=vast)
+    assert not memory.any()
+    poolkit.max_pool_grad(out, np.ones(1), 2, layout="W", indices=[1], out=out)
+    assert out.tolist() == [0, 1]

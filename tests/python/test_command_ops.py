@@ -1,4 +1,4 @@
-"""Every op through the `poolkit` command. test_command.py has the file formats."""
+"""Every op through the `poolkit` command. test_command_files.py has the file formats."""
 
 from pathlib import Path
 
@@ -8,17 +8,15 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import poolkit
+from command import RGB, printed, refusal, run
 from poolkit.cli import main
 from poolkit.cli._samples import inputs_for
 from samples import SAMPLES, X, ops_with, plan_of
-from test_command import RGB, printed, refusal, run
 
 every_op = pytest.mark.parametrize("op", SAMPLES)
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def saved(**arrays):

@@ -8,30 +8,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import poolkit
+from array_forms import Tensor
 from poolkit import _core
 from poolkit._arrays import MOVES_BITS
 from samples import SAMPLES, call, data_of, ops_with, plan_of
 
 every_op = pytest.mark.parametrize("op", SAMPLES)
-
-
-class Tensor:
-    """A tensor of a library that follows the array API standard."""
-
-    def __init__(self, data):
-        self.data, self.dtype = data, data.dtype
-
-    def __dlpack__(self, **options):
-        return self.data.__dlpack__(**options)
-
-    def __dlpack_device__(self):
-        return self.data.__dlpack_device__()
-
-    def __array_namespace__(self):
-        return self
-
-    def from_dlpack(self, source):
-        return Tensor(np.from_dlpack(source))
 
 
 def test_every_op_of_the_library_has_a_function_and_a_sample():

@@ -5,10 +5,21 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import poolkit
-from samples import AT_MAXIMA, DY, POOL, SAMPLES, WINNERS, X, arguments_of, call, ops_with, plan_of
+from samples import (
+    AT_MAXIMA,
+    DY,
+    LISTS,
+    POOL,
+    SAMPLES,
+    WINNERS,
+    X,
+    arguments_of,
+    call,
+    ops_with,
+    plan_of,
+)
 
 every_op = pytest.mark.parametrize("op", SAMPLES)
-LISTS = ("window", "strides", "output_size", "crop_size")
 
 
 def fed(g, arrays, unknown=0):

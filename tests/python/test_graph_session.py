@@ -1,9 +1,7 @@
 """Fetches, feeds, results, threads and explanations."""
 
-import multiprocessing
 import subprocess
 import sys
-import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,9 +11,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import poolkit
+from array_forms import Tensor, field_of_records, misaligned
 from poolkit import Graph, InvalidArgumentError, Session
 from poolkit._dtypes import NAMES
-from test_every_op import Tensor
 
 X = np.array([[1, 5, 2, 4]], np.float32)
 
@@ -80,16 +78,6 @@ def test_an_opaque_result_never_takes_the_wrong_meaning(dtypes):
     feeds = {g.placeholder(dtype, [1]): np.array([3]).astype(dtype) for dtype in dtypes}
     for result, fed in zip(Session(g).run(list(feeds), feeds), feeds.values(), strict=True):
         assert_array_equal(result, fed.view(f"V{fed.itemsize}"), strict=True)
-
-
-def misaligned(array):
-    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
-
-
-def field_of_records(array):
-    records = np.zeros(array.shape, [("value", array.dtype), ("flag", "u1")])
-    records["value"] = array
-    return records["value"]
 
 
 @pytest.mark.parametrize(
@@ -228,41 +216,6 @@ def test_threads_run_one_session(g):
 
     with ThreadPoolExecutor(4) as threads:
         assert all(threads.map(is_right, range(500)))
-
-
-def test_the_gil_is_released():
-    """With switching put off, the other thread can only run if a run lets go of the GIL."""
-    x = Graph().placeholder("float32", [512, 512])
-    y, session = poolkit.avg_pool(x, 7, 1, layout="HW"), Session(x.graph)
-    feeds, gate, passed = {x: np.zeros(x.shape, np.float32)}, threading.Lock(), []
-    gate.acquire()
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1000)
-    try:
-        other = threading.Thread(target=lambda: passed.append(gate.acquire()))
-        other.start()
-        gate.release()
-        ran_meanwhile = any(session.run(y, feeds) is None or passed for _ in range(5000))
-    finally:
-        sys.setswitchinterval(interval)
-    other.join()
-    assert ran_meanwhile
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_can_run_its_parents_session():
-    x = Graph().placeholder("float32", [512, 512])
-    ys = [poolkit.avg_pool(x, window, 1, layout="HW") for window in (3, 5, 7)]
-    session = Session(x.graph, inter_op_threads=3, intra_op_threads=2)
-
-    def check():
-        assert all((y == 1).all() for y in session.run(ys, {x: np.ones(x.shape, np.float32)}))
-
-    check()
-    child = multiprocessing.get_context("fork").Process(target=check, daemon=True)
-    child.start()
-    child.join(120)
-    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize(

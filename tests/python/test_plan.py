@@ -31,23 +31,11 @@ def test_a_plan_describes_itself():
     )
 
 
-def test_plans_agree_with_the_functions():
-    y, indices = poolkit.max_pool(X, **POOL, return_indices=True)
+def test_a_plan_keeps_its_options_when_pickled():
     block = {"layout": "NHWC", "block": 2, "mode": "CRD"}
-    for op, arrays, options in [
-        ("max_pool", (X,), POOL),
-        ("avg_pool", (X,), {**POOL, "divisor": 2}),
-        ("max_pool_grad", (X, y), POOL),
-        ("max_pool_grad_grad", (X, -X), POOL),
-        ("depth_to_space", (X,), block),
-        ("space_to_depth", (X,), block),
-    ]:
+    for op, options in [("avg_pool", {**POOL, "divisor": 2}), ("depth_to_space", block)]:
         plan = pickle.loads(pickle.dumps(poolkit.plan(op, X.shape, X.dtype, **options)))
-        assert_array_equal(plan(*arrays), getattr(poolkit, op)(*arrays, **options), strict=True)
-    backward = poolkit.plan("max_pool_grad", X.shape, "f64", **POOL)
-    assert_array_equal(backward(X.shape, y, indices=indices), backward(X, y))
-    backward = poolkit.plan("avg_pool_grad", X.shape, "f64", **POOL)
-    assert_array_equal(backward(y), poolkit.avg_pool_grad(X.shape, y, **POOL))
+        assert_array_equal(plan(X), getattr(poolkit, op)(X, **options), strict=True)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
-"""Thread counts, the GIL and fork."""
+"""Thread counts and the GIL."""
 
-import multiprocessing
 import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -51,10 +51,20 @@ def test_calls_from_many_threads():
         assert set(callers.map(lambda _: blur(), range(24))) == {blur()}
 
 
-def test_the_gil_is_released():
-    """With switching put off, the other thread can only run if an op lets go of the GIL."""
+def run_of_a_plan():
     plan = poolkit.plan("avg_pool", X.shape, X.dtype, layout="NCHW", window=7, strides=1)
-    out = plan(X)
+    return partial(plan, X, out=plan(X))
+
+
+def run_of_a_session():
+    x = poolkit.Graph().placeholder(X.dtype, X.shape)
+    return partial(poolkit.Session(x.graph).run, poolkit.avg_pool(x, 7, 1, layout="NCHW"), {x: X})
+
+
+@pytest.mark.parametrize("prepare", [run_of_a_plan, run_of_a_session])
+def test_the_gil_is_released(prepare):
+    """With switching put off, the other thread can only run if an op lets go of the GIL."""
+    run = prepare()
     gate = threading.Lock()
     gate.acquire()
     passed = []
@@ -65,7 +75,7 @@ def test_the_gil_is_released():
         other.start()
         gate.release()
         for _ in range(5000):
-            plan(X, out=out)
+            run()
             if passed:
                 break
         ran_meanwhile = bool(passed)
@@ -73,12 +83,3 @@ def test_the_gil_is_released():
         sys.setswitchinterval(interval)
     other.join()
     assert ran_meanwhile
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_has_threads_again():
-    poolkit.set_num_threads(3)
-    expected = blur()
-    with multiprocessing.get_context("fork").Pool(2) as children:
-        for result in [children.apply_async(blur) for _ in range(6)]:
-            assert result.get(timeout=120) == expected

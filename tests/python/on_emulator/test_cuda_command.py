@@ -8,10 +8,7 @@ import poolkit
 from poolkit.cli import _bench, main
 from samples import AT_MAXIMA, DY, SAMPLES, WINNERS, X, plan_of
 
-
-@pytest.fixture(autouse=True)
-def _in_a_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def run(problem, arrays, *options):
