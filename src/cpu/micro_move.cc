@@ -150,11 +150,13 @@ HWY_NOINLINE void zip_rows(const MoveCall& call) {
 
 template <class T, bool kZips>
 struct Zip {
+  using D = std::conditional_t<kIsPortable, Single<T>, Full<T>>;
+
   static void run(const MoveCall& call) {
     const size_t ways = (kZips ? call.source_offsets : call.target_offsets).size();
-    if (ways == 2) return zip_rows<Full<T>, 2, kZips>(call);
-    if (ways == 3) return zip_rows<Full<T>, 3, kZips>(call);
-    zip_rows<Full<T>, 4, kZips>(call);
+    if (ways == 2) return zip_rows<D, 2, kZips>(call);
+    if (ways == 3) return zip_rows<D, 3, kZips>(call);
+    zip_rows<D, 4, kZips>(call);
   }
 };
 

@@ -26,6 +26,9 @@ class PairedSum {
   using Words = Full<uint32_t>;
   using Floats = Full<float>;
   struct State {
+    HWY_INLINE State() {}  // NOLINT(modernize-use-equals-default): see reductions-inl.h.
+    HWY_INLINE State(hn::Vec<Floats> even, hn::Vec<Floats> odd) : totals{even, odd} {}
+
     hn::Vec<Floats> totals[2];
   };
 
@@ -34,8 +37,8 @@ class PairedSum {
   template <class V>
   HWY_INLINE State start(V v) const {
     const auto pairs = hn::BitCast(Words(), v);
-    return {{hn::BitCast(Floats(), hn::ShiftLeft<16>(pairs)),
-             hn::BitCast(Floats(), hn::And(pairs, hn::Set(Words(), 0xFFFF0000)))}};
+    return {hn::BitCast(Floats(), hn::ShiftLeft<16>(pairs)),
+            hn::BitCast(Floats(), hn::And(pairs, hn::Set(Words(), 0xFFFF0000)))};
   }
 
   template <class V>

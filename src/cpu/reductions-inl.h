@@ -11,6 +11,9 @@
 //   kHasRuns          whether dense runs are worth a kernel of their own
 //   kHasUnrolled      whether the usual numbers of taps are
 //   kSums             whether it has `divide(results)`, and long spans are added in blocks
+//
+// A struct of vectors needs constructors with bodies. GCC compiles those that it writes itself
+// without the target's attributes, and then cannot inline those of NEON's vectors.
 
 #if defined(POOLKIT_CPU_REDUCTIONS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef POOLKIT_CPU_REDUCTIONS_INL_H
@@ -123,6 +126,9 @@ class HalfExtreme {
 
   template <class V>
   struct State {
+    HWY_INLINE State() {}  // NOLINT(modernize-use-equals-default): see the top of this file.
+    HWY_INLINE explicit State(V v) : most_positive(v), most_negative(v), nearest_zero(v) {}
+
     V most_positive;  // If there is a positive cell.
     V most_negative;  // If there is a negative cell.
     V nearest_zero;   // If all have one sign.
@@ -138,7 +144,7 @@ class HalfExtreme {
   }
   template <class V>
   HWY_INLINE State<V> start(V v) const {
-    return {v, v, v};
+    return State<V>(v);
   }
 
   template <class V>

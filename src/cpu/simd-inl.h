@@ -58,7 +58,29 @@ HWY_INLINE void for_type(DType dtype, const Arguments&... arguments) {
   }
 }
 
-// Elements that are only bits.
+// Elements that are only bits, at any address. The portable targets would need them aligned.
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+inline constexpr bool kIsPortable = true;
+
+template <class D>
+HWY_INLINE hn::Vec<D> load_raw(D d, const std::byte* from) {
+  hn::TFromD<D> lanes[kLanes<D>];
+  std::memcpy(lanes, from, sizeof lanes);
+  return hn::LoadU(d, lanes);
+}
+
+template <class D>
+HWY_INLINE void store_raw(D d, hn::Vec<D> v, std::byte* to) {
+  hn::TFromD<D> lanes[kLanes<D>];
+  hn::StoreU(v, d, lanes);
+  std::memcpy(to, lanes, sizeof lanes);
+}
+
+#else
+
+inline constexpr bool kIsPortable = false;
 
 template <class D>
 HWY_INLINE hn::Vec<D> load_raw(D d, const std::byte* from) {
@@ -69,6 +91,8 @@ template <class D>
 HWY_INLINE void store_raw(D d, hn::Vec<D> v, std::byte* to) {
   hn::StoreU(v, d, reinterpret_cast<hn::TFromD<D>*>(to));
 }
+
+#endif
 
 // Half precision. `load` widens to the lanes of `d`; `store` rounds to nearest even.
 

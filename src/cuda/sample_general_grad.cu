@@ -29,7 +29,7 @@ __device__ double winner_weight(SampleRule rule, int64_t distance, double weight
 struct AnySpread {
   static constexpr std::string_view kName = "sample_general_spread";
   static constexpr int kThreads = Tiles::kThreads;
-  static constexpr int kResidentBlocks = 1;
+  [[maybe_unused]] static constexpr int kResidentBlocks = 1;
 
   // The sums are in shared memory, since working out taps takes most of the registers.
   static constexpr size_t kSharedBytes =

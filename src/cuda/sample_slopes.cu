@@ -45,7 +45,7 @@ __device__ void add_to_ends(double slope, int64_t bin, int64_t bins, double& sta
 struct SumParts {
   static constexpr std::string_view kName = "sample_slopes";
   static constexpr int kThreads = 128;
-  static constexpr int kResidentBlocks = 4;
+  [[maybe_unused]] static constexpr int kResidentBlocks = 4;
 
   __device__ void operator()(int64_t block) const {
     const auto [number, part] = parts.split(block);

@@ -51,7 +51,8 @@ void rebase(Draft& draft, const Level& large, const Level& small) {
 }
 
 void cascade(Draft& draft, std::vector<Level>& levels) {
-  std::ranges::stable_sort(levels, {}, &Level::area);
+  std::ranges::sort(levels, {},
+                    [](const Level& level) { return std::pair(level.area(), level.node->id); });
   for (int64_t large = 1; large < std::ssize(levels); ++large) {
     for (int64_t small = large - 1; small >= std::max<int64_t>(large - kMostCandidates, 0);
          --small) {
