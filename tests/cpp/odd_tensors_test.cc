@@ -140,6 +140,8 @@ TEST_P(OddTensors, WrongDescriptionsAreRefused) {
       expect_refused_with(i, [&](TensorView& view) { view.device = device; });
     }
     for (size_t axis = 0; axis < usual[i].shape.size(); ++axis) {
+      // The stride of a unit axis means nothing.
+      if (usual[i].shape[axis] == 1) continue;
       for (const int64_t stride : {INT64_MAX, INT64_MIN, -INT64_MAX})
         expect_refused_with(i, [&](TensorView& view) { view.strides[axis] = stride; });
       if (is_output(i)) expect_refused_with(i, [&](TensorView& view) { view.strides[axis] = 0; });

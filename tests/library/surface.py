@@ -25,7 +25,9 @@ FUNCTIONS = {
 
 def default_of(cursor):
     """What follows a declaration's name."""
-    tokens = [token for token in cursor.get_tokens() if token.location.offset > cursor.location.offset]
+    tokens = [
+        token for token in cursor.get_tokens() if token.location.offset > cursor.location.offset
+    ]
     text = "".join(token.spelling for token in tokens)
     return f" = {text.removeprefix('=')}" if text.startswith(("=", "{")) else ""
 
@@ -63,7 +65,9 @@ def members_of(parent, scope, include):
         elif cursor.kind == CursorKind.CXX_BASE_SPECIFIER:
             yield f"{scope[:-2]} derives from {cursor.type.spelling}"
         elif cursor.kind == CursorKind.ENUM_DECL:
-            yield from members_of(cursor, f"{name}::" if cursor.is_scoped_enum() else scope, include)
+            yield from members_of(
+                cursor, f"{name}::" if cursor.is_scoped_enum() else scope, include
+            )
         elif cursor.kind == CursorKind.ENUM_CONSTANT_DECL:
             yield f"{name} = {cursor.enum_value}"
         elif cursor.kind == CursorKind.FIELD_DECL:
@@ -97,7 +101,9 @@ def declarations(include=INCLUDE):
     )
     errors = [str(problem) for problem in unit.diagnostics if problem.severity >= Diagnostic.Error]
     assert not errors, errors
-    return {f"{header} is a header" for header in headers} | set(members_of(unit.cursor, "", include))
+    return {f"{header} is a header" for header in headers} | set(
+        members_of(unit.cursor, "", include)
+    )
 
 
 def pinned():

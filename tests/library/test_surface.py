@@ -24,10 +24,20 @@ def test_each_kind_of_break_is_seen(tmp_path):
     breaks = [
         ("options.h", "bool check = true;", "bool check = false;", "RunOptions::check"),
         ("options.h", "{ bilinear, nearest }", "{ nearest, bilinear }", "CropMethod::nearest"),
-        ("options.h", "  int64_t axis = 0;", "  int first;\n  int64_t axis = 0;", "GatherOptions::axis"),
+        (
+            "options.h",
+            "  int64_t axis = 0;",
+            "  int first;\n  int64_t axis = 0;",
+            "GatherOptions::axis",
+        ),
         ("plan.h", "kernel() const;", "kernel();", "Plan::kernel"),
         ("device.h", "cuda(int index = 0)", "cuda(int index)", "Device::cuda"),
-        ("poolkit.h", "int32_t poolkit_get_num_threads", "int64_t poolkit_get_num_threads", "poolkit_get_num_threads"),
+        (
+            "poolkit.h",
+            "int32_t poolkit_get_num_threads",
+            "int64_t poolkit_get_num_threads",
+            "poolkit_get_num_threads",
+        ),
     ]
     include = shutil.copytree(surface.INCLUDE, tmp_path / "include")
     for header, old, new, _ in breaks:

@@ -75,6 +75,7 @@ TEST(OutOfMemory, IsAnErrorInOneCallFunctionsAndParsers) {
   const ConstTensorView x = tensor;
   const PoolOptions options{"W", {2}};
   const Shape square{2, 2};
+  const Problem defaults;
   fail_each_allocation([&] {
     const auto pooled = starved([&] { return max_pool_with_indices(x, options); });
     if (ran_out(pooled.status())) return true;
@@ -83,7 +84,7 @@ TEST(OutOfMemory, IsAnErrorInOneCallFunctionsAndParsers) {
     if (ran_out(copy.status())) return true;
     return ran_out(starved([&] { return std::move(*copy).reshaped(square).status(); })) ||
            ran_out(starved([&] { return equal(x, x).status(); })) ||
-           ran_out(starved([] { return parse_problem("gather shape=4 axis=-1").status(); })) ||
+           ran_out(starved([&] { return parse_problem("gather shape=4", defaults).status(); })) ||
            ran_out(starved([] { return parse_padding_mode("same").status(); }));
   });
 }

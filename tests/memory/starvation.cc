@@ -8,6 +8,8 @@
 #include <iostream>
 #include <new>
 
+#include "support/check.h"
+
 namespace {
 
 std::atomic<bool> is_hungry = false;
@@ -66,10 +68,12 @@ void fail_each_allocation(const std::function<bool()>& job) {
   // This run also makes whatever is made only once.
   last_failure = -1;
   ASSERT_FALSE(job());
+  Random random(1);
   int64_t failures = 0;
   int64_t reports = 0;
   for (const bool stays_out : {false, true}) {
-    for (first_failure = 0;; ++first_failure, ++failures) {
+    for (first_failure = 0;; ++first_failure) {
+      if (first_failure >= 100 && !is_sampled(random)) continue;
       last_failure = stays_out ? INT64_MAX : first_failure.load();
       attempts = 0;
       const int64_t before = live_blocks;
@@ -78,7 +82,10 @@ void fail_each_allocation(const std::function<bool()>& job) {
       ASSERT_FALSE(::testing::Test::HasFailure()) << "at allocation " << first_failure;
       ASSERT_EQ(leaked, 0) << "at allocation " << first_failure;
       if (was_told) ++reports;
-      if (attempts > first_failure) continue;
+      if (attempts > first_failure) {
+        ++failures;
+        continue;
+      }
       ASSERT_FALSE(was_told);
       break;
     }

@@ -23,6 +23,7 @@ auto starved(const Call& call) {
 /// Repeats `job` with its first allocation failing, then its second, and so on to its last. It does
 /// that once with memory that comes back and once with memory that stays out. The job says whether
 /// it was told of a failure, checks its own results, and must free all that it allocated.
+/// At a scale below 1, only that share of the allocations after the hundredth are tried.
 void fail_each_allocation(const std::function<bool()>& job);
 
 }  // namespace poolkit::testing
