@@ -172,7 +172,7 @@ def sanitizer(runner: Runner, arguments: Namespace) -> Verdict:
 def benchmark(runner: Runner, arguments: Namespace) -> Verdict:
     report = arguments.output / "benchmark.md"
     command = [sys.executable, str(BUNDLE / "bench" / "gpu_compare.py")]
-    command += [f"--library={BUNDLE / 'lib' / 'libpoolkit.so'}", f"--output={arguments.output}"]
+    command += [f"--library={BUNDLE / 'lib' / 'libpoolkit.so.0'}", f"--output={arguments.output}"]
     # It needs a moment to stop its workers and to write its tables.
     command += [f"--only={arguments.cases}", f"--seconds={runner.seconds_left() - 6:.0f}"]
     ending = runner.run([*command, *shlex.split(arguments.benchmark_options)])

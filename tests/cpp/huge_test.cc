@@ -9,8 +9,14 @@
 namespace poolkit::testing {
 namespace {
 
-TEST(Huge, OffsetsAndIndicesAreSixtyFourBit) {
-  if (std::getenv("POOLKIT_TEST_HUGE") == nullptr) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+class Huge : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (std::getenv("POOLKIT_TEST_HUGE") == nullptr) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+  }
+};
+
+TEST_F(Huge, OffsetsAndIndicesAreSixtyFourBit) {
   constexpr int64_t kWidth = (int64_t{1} << 30) + 64;
   constexpr int64_t kPeak = 3 * kWidth - 5;
   const uint16_t nine = encode_half(DType::float16, 9);
@@ -38,8 +44,7 @@ TEST(Huge, OffsetsAndIndicesAreSixtyFourBit) {
   EXPECT_EQ(dx.data<uint16_t>()[3 * (kWidth - 5) + 2], nine);
 }
 
-TEST(Huge, BytesAreCountedAndFoundBeyondThirtyTwoBits) {
-  if (std::getenv("POOLKIT_TEST_HUGE") == nullptr) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+TEST_F(Huge, BytesAreCountedAndFoundBeyondThirtyTwoBits) {
   constexpr int64_t kLength = (int64_t{1} << 32) + 7;
   Tensor x = Tensor::allocate(DType::uint8, {kLength}).value();
   std::memset(x.data(), 200, kLength);
@@ -52,6 +57,42 @@ TEST(Huge, BytesAreCountedAndFoundBeyondThirtyTwoBits) {
   const auto found = where(*greater(x, level));
   EXPECT_EQ(values_of(*found), Values{kLength - 2});
   EXPECT_EQ(values_of(*gather(x, *found)), Values{255});
+}
+
+TEST_F(Huge, TheLastPixelOfAnImageIsReachedBothWays) {
+  constexpr int64_t kSide = 3 << 14;
+  const DType half = DType::float16;
+  Tensor x = Tensor::allocate(half, {1, 1, kSide, kSide}).value();
+  const size_t bytes = x.size() * sizeof(uint16_t);
+  std::memset(x.data(), 0, bytes);
+  x.data<uint16_t>()[x.size() - 1] = encode_half(half, 9);
+  const auto is_image = [&](const Result<Tensor>& dx) {
+    return dx.ok() && dx->shape() == x.shape() && std::memcmp(dx->data(), x.data(), bytes) == 0;
+  };
+  TestTensor nine(half, {1, 1, 1, 1}, Values{9});
+  TestTensor image(DType::int32, {1}, Values{0});
+
+  TestTensor corner(DType::float32, {1, 4}, Values{1, 1, 1, 1});
+  const CropOptions crop{"NCHW", {1}};
+  EXPECT_EQ(values_of(*crop_and_resize(x, corner, image, crop)), Values{9});
+  EXPECT_TRUE(is_image(crop_and_resize_grad_image(x.shape(), nine, corner, image, crop)));
+
+  TestTensor pixel(DType::float32, {1, 4}, Values{kSide - 1, kSide - 1, kSide, kSide});
+  const RoiAlignOptions align{"NCHW", {1}, true};
+  EXPECT_EQ(values_of(*roi_align(x, pixel, image, align)), Values{9});
+  EXPECT_TRUE(is_image(roi_align_grad(x, nine, pixel, image, align)));
+
+  TestTensor last(DType::int64, {1, 1, 1, 1}, Values{kSide * kSide - 1});
+  EXPECT_TRUE(is_image(max_unpool(nine, last, {"NCHW", {kSide}})));
+  EXPECT_TRUE(is_image(global_max_pool_grad(x, nine, {"NCHW"})));
+
+  const PoolOptions corners{"NCHW", {1}, {kSide - 1}};
+  EXPECT_EQ(values_of(*lp_pool(x, {.layout = "NCHW", .window = {kSide / 2}, .p = 2})),
+            (Values{0, 0, 0, 9}));
+  EXPECT_TRUE(is_image(avg_pool_grad(x.shape(), *avg_pool(x, corners), corners)));
+
+  const Tensor deep = space_to_depth(x, {"NCHW", 2}).value();
+  EXPECT_EQ(values_of(*global_max_pool(deep, {"NCHW"})), (Values{0, 0, 0, 9}));
 }
 
 }  // namespace

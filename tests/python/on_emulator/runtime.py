@@ -11,7 +11,7 @@ import numpy as np
 
 DEFAULT = 1
 _NOT_READY = 600
-_library = ctypes.CDLL("libpoolkit.so")
+_library = ctypes.CDLL("libpoolkit.so.0")
 
 
 def _call(name, *arguments):
