@@ -8,11 +8,10 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/fork.h"
 #include "cpu/nest.h"
 #include "cpu/nest_tiles.h"
 #include "cpu/tiling.h"
-
-#include "core/fork.h"
 
 namespace poolkit::cpu {
 namespace {

@@ -32,7 +32,6 @@ HWY_INLINE void for_each_move(const MoveCall& call, const Move& move) {
   } while (outer.next());
 }
 
-// Highway's unaligned loads and stores take any address, whatever the pointer's type.
 template <int64_t kBytes>
 HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
   using D = hn::CappedTag<uint8_t, kBytes>;

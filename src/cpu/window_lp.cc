@@ -1,6 +1,5 @@
-// Lp norms, in f64. Each cell is raised to its power once, and the sum kernels
-// do the rest. A window whose sum overflowed or underflowed is then redone on its own, scaled by
-// its largest cell.
+// Lp norms, in f64. Each cell is raised to its power once, and the sum kernels do the rest. A
+// window whose sum overflowed or underflowed is then redone on its own, scaled by its largest cell.
 
 #include "cpu/accumulators.h"
 #include "cpu/micro_map.h"
