@@ -6,8 +6,6 @@ JOBS ?= $(shell nproc)
 WERROR := -DPOOLKIT_WARNINGS_AS_ERRORS=$(if $(filter true,$(CI)),ON,OFF)
 # ON, OFF, or AUTO for if there is nvcc.
 POOLKIT_CUDA ?= AUTO
-# How many times the usual number of random cases `test-long` runs.
-LONG_SCALE ?= 2
 # scripts/setup.sh installs this one only if the machine's own is missing or too old.
 OWN_NVCC := $(wildcard $(CURDIR)/build/nvcc/nvidia/cu13/bin/nvcc)
 ifneq ($(OWN_NVCC),)
@@ -27,11 +25,14 @@ export CCACHE_DEPEND ?= 1
 CONFIGURE = cmake --log-level=WARNING $(WERROR) $(LAUNCHER) -DPOOLKIT_PRECOMPILE_HEADERS=ON --preset
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
+# How many times the usual number of random cases a run has. SCALE on the command line overrides it.
+at_scale = POOLKIT_TEST_SCALE=$(or $(SCALE),$(1))
+
 # Builds and tests a preset. The second argument is the tests' scale.
 define test_preset
 $(CONFIGURE) $(1) >/dev/null
 cmake --build --preset $(1) -j $(JOBS)
-POOLKIT_TEST_SCALE=$(2) $(CTEST) build/$(1)
+$(call at_scale,$(2)) $(CTEST) build/$(1)
 endef
 
 # The compiler goes by the name that CMake finds, not by Python's, or ccache would see two.
@@ -41,7 +42,7 @@ WITH_BUILD_SETTINGS = CXX="$${CXX:-c++}" \
 .NOTPARALLEL:
 .PHONY: all all-with-cuda configure demo wheel bench bench-frameworks gpu-bundle gpu-check lint format
 .PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full fuzz clean
-.PHONY: test-long test-threads test-compilers test-aarch64 test-sources
+.PHONY: test-long test-huge test-threads test-compilers test-aarch64 test-sources
 
 all: configure
 	cmake --build --preset dev -j $(JOBS)
@@ -66,9 +67,13 @@ all-with-cuda:
 test-cpp: all-with-cuda
 	$(CTEST) build/dev
 
+# Without Clang there are no fuzzers, but GCC has the sanitizers too.
+ASAN = $$([ -x build/clang-bin/clang++ ] && echo asan || echo asan-gcc)
+
 test-sanitized:
-	@scripts/setup.sh build clang
-	$(call test_preset,asan,0.3)
+	@scripts/setup.sh build
+	@scripts/setup.sh clang || echo "make: so GCC's sanitizers stand in, and no fuzzer runs"
+	$(call test_preset,$(ASAN),0.3)
 
 test-python: all-with-cuda
 	@scripts/setup.sh test
@@ -87,8 +92,8 @@ test-install: all
 	@scripts/setup.sh wheel
 	$(WITH_BUILD_SETTINGS) tests/install/run.sh package wheel
 
-test-full: test test-frameworks test-install test-sources test-long test-threads test-compilers \
-  test-aarch64
+test-full: test test-frameworks test-install test-sources test-long test-huge test-threads \
+  test-compilers test-aarch64
 	@scripts/setup.sh lint
 	$(PYTHON_BIN) scripts/tidy.py --deep build/dev
 
@@ -97,16 +102,22 @@ test-sources: all
 	$(WITH_BUILD_SETTINGS) tests/install/run.sh subdirectory sdist git
 
 test-long: all-with-cuda
-	POOLKIT_TEST_SCALE=$(LONG_SCALE) POOLKIT_TEST_HUGE=1 $(CTEST) build/dev
+	@scripts/setup.sh clang
+	$(call at_scale,20) $(CTEST) build/dev
+	$(call test_preset,asan,1)
+
+# These would not fit in memory side by side.
+test-huge: all-with-cuda
+	POOLKIT_TEST_HUGE=1 $(CTEST) build/dev -j 1 -R '^Huge\.|MoreThanTwoToThe31|AnAxisOf16777217'
 
 test-threads:
 	@scripts/setup.sh build
-	$(call test_preset,tsan,0.1)
+	$(call test_preset,tsan,0.3)
 
 test-compilers:
 	@scripts/setup.sh build clang highway
 	$(call test_preset,clang,1)
-	$(call test_preset,asan-all,0.3)
+	$(call test_preset,asan-all,1)
 
 test-aarch64:
 	@scripts/setup.sh build aarch64

@@ -60,17 +60,28 @@ install_nvcc() {
 # The newest Clang that apt has, under names without a version. Before 16 it cannot read the ranges
 # of GCC's standard library.
 install_clang() {
-  local version
+  local version=0 suffix name
   [ -x build/clang-bin/clang++ ] && return
-  mkdir -p build/clang-bin
   if command -v apt-cache >/dev/null; then
     apt-cache show clang >/dev/null 2>&1 || as_root apt-get update -qq
     version=$(apt-cache pkgnames libclang-rt- | sed -n 's/^libclang-rt-\([0-9]*\)-dev$/\1/p' |
       sort -n | tail -n 1)
-    install_system "clang-$version" "libclang-rt-$version-dev" "llvm-$version"
   fi
+  if [ "${version:-0}" -ge 16 ]; then
+    install_system "clang-$version" "libclang-rt-$version-dev" "llvm-$version"
+    suffix=-$version
+  else
+    version=$(clang++ -dumpversion 2>/dev/null) || version=0
+    if [ "${version%%.*}" -lt 16 ]; then
+      echo "setup: there is no Clang 16 or later, neither in apt nor on the PATH" >&2
+      return 1
+    fi
+  fi
+  # CMake forgets a build's settings when its compiler changes.
+  rm -rf build/asan
+  mkdir -p build/clang-bin
   for name in clang clang++; do
-    ln -sf "$(command -v "$name${version:+-$version}")" "build/clang-bin/$name"
+    ln -sf "$(command -v "$name${suffix:-}")" "build/clang-bin/$name"
   done
 }
 

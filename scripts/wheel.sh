@@ -8,11 +8,16 @@ tools=$source_folder/build/venv/bin
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+quietly() {
+  "$@" >"$work/log" 2>&1 || {
+    cat "$work/log" >&2
+    return 1
+  }
+}
+
 # The build folder lies as deep as the presets', so that ccache can share their objects.
-if ! TMPDIR=$work CCACHE_BASEDIR=$work "$tools/python" -m build -C build-dir=build/wheel \
-  --outdir "$work/dist" "$source_folder" >"$work/log" 2>&1; then
-  cat "$work/log" >&2
-  exit 1
-fi
-PATH=$tools:$PATH auditwheel repair --wheel-dir "$1" "$work"/dist/*.whl 2>&1 | tail -n 1
+TMPDIR=$work CCACHE_BASEDIR=$work quietly "$tools/python" -m build -C build-dir=build/wheel \
+  --outdir "$work/dist" "$source_folder"
+PATH=$tools:$PATH quietly auditwheel repair --wheel-dir "$1" "$work"/dist/*.whl
+tail -n 1 "$work/log"
 cp "$work"/dist/*.tar.gz "$1"

@@ -17,6 +17,9 @@ file(GLOB sources CONFIGURE_DEPENDS cpp/support/*.cc)
 add_library(poolkit_test_support OBJECT ${sources})
 target_link_libraries(poolkit_test_support PRIVATE poolkit_test_settings)
 set_target_properties(poolkit_test_support PROPERTIES POOLKIT_OPTIMIZED ON)
+if(NOT POOLKIT_TEST_EMULATOR)
+  set_property(SOURCE cpp/support/check.cc PROPERTY COMPILE_DEFINITIONS POOLKIT_TEST_NO_CUDA)
+endif()
 
 # Makes a program of the library's own objects, with CUDA on the emulator if that is built.
 function(poolkit_add_test_program name)
@@ -30,11 +33,8 @@ endfunction()
 # Makes each of a program's GoogleTest tests one of CTest's.
 function(poolkit_discover_tests name)
   target_link_libraries(${name} PRIVATE GTest::gtest_main)
-  if(NOT POOLKIT_TEST_EMULATOR)
-    set(environment ENVIRONMENT POOLKIT_TEST_NO_CUDA=1)
-  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 1800 ${environment})
+                       PROPERTIES TIMEOUT 1800)
 endfunction()
 
 # They run on the CPU and on CUDA, so cuda/ links them once more, for a real GPU.

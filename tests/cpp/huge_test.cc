@@ -1,8 +1,8 @@
 // Tensors beyond 2^31 elements. They need 17 GB, so they run only with POOLKIT_TEST_HUGE=1.
 
-#include <cstdlib>
 #include <cstring>
 
+#include "core/environment.h"
 #include "poolkit/ops.h"
 #include "support/check.h"
 
@@ -12,7 +12,7 @@ namespace {
 class Huge : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (std::getenv("POOLKIT_TEST_HUGE") == nullptr) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+    if (!is_switched_on("POOLKIT_TEST_HUGE")) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
   }
 };
 

@@ -198,6 +198,14 @@ def test_with_indices_x_supplies_only_its_shape():
         assert_array_equal(dx, expected, strict=True)
 
 
+def test_a_misaligned_out_too_large_to_stage():
+    memory = np.zeros(17, np.uint8)
+    x = memory[:8].view(np.float64)
+    out = np.lib.stride_tricks.as_strided(memory[9:].view(np.float64), (2**56,), (8,))
+    with pytest.raises(MemoryError, match=r"^adaptive_avg_pool: out of memory for a copy of out$"):
+        poolkit.adaptive_avg_pool(x, 2**56, layout="W", out=out)
+
+
 def test_a_misaligned_out_is_held_to_the_rule_against_overlap():
     memory = np.zeros(64, np.uint8)
     x, out = memory[:32].view(np.float64), memory[25:41].view(np.float64)

@@ -169,7 +169,13 @@ void Arranger::shuffle() {
     std::swap(order_[i], order_[draw(random_, 0, i)]);
 }
 
-bool tests_cuda() { return !is_switched_on("POOLKIT_TEST_NO_CUDA"); }
+bool tests_cuda() {
+#ifdef POOLKIT_TEST_NO_CUDA
+  return false;
+#else
+  return !is_switched_on("POOLKIT_TEST_NO_CUDA");
+#endif
+}
 
 std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& trial,
                                           std::vector<TestTensor>& inputs,
