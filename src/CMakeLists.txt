@@ -47,7 +47,8 @@ add_library(poolkit::poolkit ALIAS poolkit)
 target_link_libraries(poolkit PRIVATE $<BUILD_INTERFACE:poolkit_objects>
                                       $<BUILD_INTERFACE:poolkit_cuda>)
 target_include_directories(poolkit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(poolkit PUBLIC cxx_std_20)
+# A project in C alone knows no C++ compiler, and so none of its features.
+target_compile_features(poolkit INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 # Once installed, it still finds a Highway that is outside the system's folders.
 set_target_properties(poolkit PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 # A wheel cannot hold the links that come with a version.

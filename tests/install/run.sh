@@ -28,8 +28,8 @@ copy_checkout() {
 # The examples check their own results.
 copy_consumer() {
   cp -r "$here/consumer" "$1"
-  cp "$source_folder/examples/edge_cases.cc" "$1/app.cc"
-  cp "$source_folder/examples/pool_and_find.c" "$1/app.c"
+  cp "$source_folder/examples/edge_cases.cc" "$1/CXX.cc"
+  cp "$source_folder/examples/pool_and_find.c" "$1/C.c"
 }
 
 # Takes the source folder, the build folder and CMake's arguments.
@@ -44,16 +44,18 @@ check_package() {
   mv first prefix
   if grep -rF "$source_folder" prefix --include='*.cmake' --include='*.pc'; then return 1; fi
   copy_consumer package
-  build_and_run package/installed package/cpp -DCMAKE_PREFIX_PATH="$work/prefix"
-  build_and_run package/c_only package/c -DCMAKE_PREFIX_PATH="$work/prefix"
+  for language in CXX C; do
+    build_and_run package/installed package/$language -DLANGUAGE=$language \
+      -DCMAKE_PREFIX_PATH="$work/prefix"
+  done
 
   local flags libdir
   PKG_CONFIG_PATH=$(dirname "$(find "$work/prefix" -name poolkit.pc)")
   export PKG_CONFIG_PATH
   read -r -a flags <<<"$(pkg-config --cflags --libs poolkit)"
   libdir=$(pkg-config --variable=libdir poolkit)
-  cc -std=c99 package/app.c "${flags[@]}" -o package/c_app
-  c++ -std=c++20 package/app.cc "${flags[@]}" -o package/cpp_app
+  cc -std=c99 package/C.c "${flags[@]}" -o package/c_app
+  c++ -std=c++20 package/CXX.cc "${flags[@]}" -o package/cpp_app
   for app in package/c_app package/cpp_app; do LD_LIBRARY_PATH=$libdir quietly "$app"; done
   # Each header stands on its own.
   printf '%s\n' prefix/include/poolkit/*.h | xargs -P "$(nproc)" -I % \
@@ -61,9 +63,12 @@ check_package() {
 }
 
 check_subdirectory() {
+  local source=nested/vendored language
   copy_consumer nested
-  copy_checkout nested/vendored/poolkit
-  build_and_run nested/vendored nested/vendored/poolkit/build/app "${cmake_arguments[@]}"
+  copy_checkout $source/poolkit
+  for language in CXX C; do
+    build_and_run $source $source/poolkit/build/$language -DLANGUAGE=$language "${cmake_arguments[@]}"
+  done
 }
 
 # Takes a name for the environment, and what pip is to install.

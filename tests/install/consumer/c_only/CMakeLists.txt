@@ -1,6 +1,0 @@
-cmake_minimum_required(VERSION 3.22)
-project(app C)
-add_executable(app ../app.c)
-
-find_package(poolkit 0.1 REQUIRED)
-target_link_libraries(app PRIVATE poolkit::poolkit)
