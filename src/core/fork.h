@@ -20,12 +20,12 @@ std::mutex& fork_safe_mutex(const void* owner);
 /// own static would do the same, but behind a lock that a fork can leave held for ever.
 template <class Make>
 auto& made_once(const Make& make) {
-  using Value = decltype(make());
-  alignas(Value) static constinit std::array<std::byte, sizeof(Value)> storage{};
-  static constinit std::atomic<Value*> made{nullptr};
+  using Made = decltype(make());
+  alignas(Made) static constinit std::array<std::byte, sizeof(Made)> storage{};
+  static constinit std::atomic<Made*> made{nullptr};
   if (made == nullptr) {
     const std::lock_guard lock(fork_safe_mutex(&made));
-    if (made == nullptr) made = new (storage.data()) Value(make());
+    if (made == nullptr) made = new (storage.data()) Made(make());
   }
   return *made;
 }
