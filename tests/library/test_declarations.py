@@ -4,20 +4,20 @@ import shutil
 
 import pytest
 
-import surface
+import headers
 
 
 @pytest.fixture(scope="module")
 def declared():
-    return surface.declarations()
+    return headers.declarations()
 
 
 def test_nothing_that_was_released_is_gone_or_changed(declared):
-    assert sorted(surface.pinned() - declared) == []
+    assert sorted(headers.pinned() - declared) == []
 
 
 def test_all_that_is_offered_is_pinned(declared):
-    assert sorted(declared - surface.pinned()) == [], "run tests/library/surface.py"
+    assert sorted(declared - headers.pinned()) == [], "run tests/library/headers.py"
 
 
 def test_each_kind_of_break_is_seen(tmp_path):
@@ -39,9 +39,9 @@ def test_each_kind_of_break_is_seen(tmp_path):
             "poolkit_get_num_threads",
         ),
     ]
-    include = shutil.copytree(surface.INCLUDE, tmp_path / "include")
+    include = shutil.copytree(headers.INCLUDE, tmp_path / "include")
     for header, old, new, _ in breaks:
         path = include / "poolkit" / header
         path.write_text(path.read_text().replace(old, new))
-    lost = "\n".join(surface.pinned() - surface.declarations(include))
+    lost = "\n".join(headers.pinned() - headers.declarations(include))
     assert [name for *_, name in breaks if name not in lost] == []

@@ -90,7 +90,7 @@ class Arranger {
 
 using Verify = std::function<void(std::vector<TestTensor>& outputs)>;
 
-/// Whether CUDA is tested, as it is in a build with the emulator unless POOLKIT_TEST_NO_CUDA is set.
+/// Whether CUDA is tested: in a build with the emulator, unless POOLKIT_TEST_NO_CUDA is set.
 bool tests_cuda();
 
 /// Runs a problem into copies of `outputs`: on each kernel that can do it, each target, and 1, 2
