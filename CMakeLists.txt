@@ -45,6 +45,12 @@ if(POOLKIT_SANITIZERS)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${POOLKIT_SANITIZERS})
 endif()
+# Clang's search for uses after return doubles the time of the innermost loops and of the emulator, so
+# only the code that src/ names has it.
+if(POOLKIT_SANITIZERS MATCHES address AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  set(use_after_return -fsanitize-address-use-after-return)
+  add_compile_options(${use_after_return}=never)
+endif()
 
 add_library(poolkit_warnings INTERFACE)
 set(fatal $<BOOL:${POOLKIT_WARNINGS_AS_ERRORS}>)

@@ -19,6 +19,9 @@ if(POOLKIT_BUILD_FUZZERS)
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS
                                                  -fsanitize-coverage=inline-8bit-counters,pc-table)
 endif()
+if(use_after_return)
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${use_after_return}=runtime)
+endif()
 
 include("${PROJECT_SOURCE_DIR}/cmake/highway_targets.cmake")
 target_compile_definitions(

@@ -25,11 +25,13 @@ void unlock_all() {
   for (Stripe& stripe : stripes) stripe.mutex.unlock();
 }
 
-// Registered at load time: a lazy registration could itself be cut in two by a fork.
-[[maybe_unused]] const int kHandlers = pthread_atfork(lock_all, unlock_all, [] {
-  ++depth;
-  unlock_all();
-});
+// At load time: a lazy registration could itself be cut in two by a fork.
+[[gnu::constructor]] void register_handlers() {
+  pthread_atfork(lock_all, unlock_all, [] {
+    ++depth;
+    unlock_all();
+  });
+}
 
 }  // namespace
 

@@ -35,7 +35,7 @@ class OddTensors : public ::testing::TestWithParam<std::string> {
 
   // Of some inputs only the shape is read.
   bool is_read(size_t i) const {
-    return i > 0 || !(GetParam().ends_with("indices") || op() == Op::roi_align_grad);
+    return i > 0 || (!GetParam().ends_with("indices") && op() != Op::roi_align_grad);
   }
 
   Op op() const { return call.plan.problem().op; }

@@ -80,7 +80,8 @@ def members_of(parent, scope, include):
             aliased = cursor.underlying_typedef_type
             if aliased.spelling.startswith("std::variant<"):
                 for i in range(aliased.get_num_template_arguments()):
-                    yield f"{name} has alternative {i}: {aliased.get_template_argument_type(i).spelling}"
+                    alternative = aliased.get_template_argument_type(i).spelling
+                    yield f"{name} has alternative {i}: {alternative}"
             else:
                 yield f"{name} is {aliased.spelling}"
         elif cursor.kind in FUNCTIONS:

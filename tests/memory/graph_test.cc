@@ -49,7 +49,7 @@ std::vector<Input> build(Builder& add, Graph& graph, const Input& x) {
           found.ok() ? copy_after([] {}, found) : found};
 }
 
-const Literal kInput{{2, 1, 4, 4}, {3, 1, 4, 1, 5, 9, 2}};
+Literal input() { return {{2, 1, 4, 4}, {3, 1, 4, 1, 5, 9, 2}}; }
 
 TEST(OutOfMemoryInGraphs, IsAnErrorWhileBuilding) {
   const Shape shape{kAny, 1, 4, 4};
@@ -63,7 +63,7 @@ TEST(OutOfMemoryInGraphs, IsAnErrorWhileBuilding) {
     // What was added before and after the failure works.
     for (const Input& fetch : {fetches[0], fetches[3]}) {
       if (!fetch.ok()) continue;
-      EXPECT_EQ(run_error(session_of(graph), fetch, {{x, kInput}}), "ok");
+      EXPECT_EQ(run_error(session_of(graph), fetch, {{x, input()}}), "ok");
     }
     return add.has_run_out || !listed.ok();
   });
@@ -74,8 +74,9 @@ TEST(OutOfMemoryInGraphs, IsAnErrorThatASessionGetsOver) {
   Graph graph;
   const Input x = graph.placeholder(DType::float32, {kAny, 1, 4, 4});
   const std::vector<Input> fetches = build(unstarved, graph, x);
-  const std::vector<Literal> expected = run_all(session_of(graph), fetches, {{x, kInput}});
-  TestTensor tensor(kInput.dtype, kInput.shape, kInput.values, {.order = {3, 2, 1, 0}});
+  const Literal fed = input();
+  const std::vector<Literal> expected = run_all(session_of(graph), fetches, {{x, fed}});
+  TestTensor tensor(fed.dtype, fed.shape, fed.values, {.order = {3, 2, 1, 0}});
   const std::vector<Feed> feeds{{x, tensor}};
   fail_each_allocation([&] {
     Builder call;
