@@ -88,8 +88,8 @@ TEST(Concurrency, ThreadsMayBuildAGraphWhileTheyRunIt) {
 
 // Forks again and again while other threads repeat `busy`. Each child must get through `job`.
 void check_forks(const std::function<void(int thread)>& busy, const std::function<bool()>& job) {
-#ifdef POOLKIT_TEST_SANITIZED
-  GTEST_SKIP() << "the sanitizers' own locks do not survive a fork with threads";
+#if defined(POOLKIT_TEST_SANITIZED) || defined(POOLKIT_TEST_UNDER_QEMU)
+  GTEST_SKIP() << "the sanitizers and qemu do not themselves survive a fork with threads";
 #endif
   std::atomic<bool> is_over = false;
   on_threads(3, [&](int thread) {
