@@ -74,7 +74,7 @@ check_subdirectory() {
 # Takes a name for the environment, and what pip is to install.
 install_and_use() {
   "${PYTHON:-python3}" -m venv "$1"
-  quietly "$1/bin/python" -m pip install -C build-dir=build/pip "$2"
+  quietly "$1/bin/python" -m pip install --config-settings build-dir=build/pip "$2"
   "$1/bin/python" -I "$here/use_package.py" "${@:3}"
 }
 
