@@ -102,6 +102,7 @@ void Lookahead::aim_at(const Footprint& next) {
     pieces_[i] = in_order[std::min(i % kStreams * rounds + i / kStreams, count - 1)];
   }
   end_ = streams_ + rounds * kStreams;
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there is a run, and no run is empty.
   period_ = std::max<int64_t>(work / (rounds * (piece_bytes_ / kStepBytes)), 1);
 }
 
