@@ -7,13 +7,7 @@ source_folder=$(cd "$(dirname "$0")/.." && pwd)
 tools=$source_folder/build/venv/bin
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-
-quietly() {
-  "$@" >"$work/log" 2>&1 || {
-    cat "$work/log" >&2
-    return 1
-  }
-}
+source "$source_folder/scripts/quietly.sh"
 
 # The build folder lies as deep as the presets', so that ccache can share their objects.
 TMPDIR=$work CCACHE_BASEDIR=$work quietly "$tools/python" -m build -C build-dir=build/wheel \

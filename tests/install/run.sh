@@ -12,12 +12,7 @@ cd "$work"
 export TMPDIR=$work CCACHE_BASEDIR=$work
 read -r -a cmake_arguments <<<"${CMAKE_ARGS:-}"
 
-quietly() {
-  "$@" >"$work/log" 2>&1 || {
-    cat "$work/log" >&2
-    return 1
-  }
-}
+source "$source_folder/scripts/quietly.sh"
 
 copy_checkout() {
   mkdir -p "$1"
