@@ -21,12 +21,15 @@ COLUMNS = 3
 
 def load(path: Path) -> NDArray[np.float32]:
     """The picture as HWC colours from 0 to 255, with even extents for the blocks of 2."""
-    pixels, is_picture = _files.read(path)
-    if not is_picture:
-        raise CommandError(f"{path} is not a PNG or JPEG file")
-    colours = pixels[..., [0, 1, 2] if pixels.shape[2] >= 3 else [0, 0, 0]]
+    pixels, channels = _files.read(path)
+    if channels is None or pixels.ndim != 3 or pixels.dtype not in ("uint8", "uint16"):
+        raise CommandError(f"{path} is not a single picture of 8 or 16 bits")
+    levels = pixels / np.float32(np.iinfo(pixels.dtype).max)
+    colours = levels[..., [0, 1, 2] if channels.is_rgb else [0, 0, 0]]
+    if channels.alpha is not None:  # On white, as the sheet is.
+        colours = 1 - (1 - colours) * levels[..., channels.alpha, None]
     colours = np.pad(colours, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
-    return np.ascontiguousarray(colours * (255 / np.iinfo(pixels.dtype).max), np.float32)
+    return np.ascontiguousarray(colours * 255, np.float32)
 
 
 def apply(op: str, shape: tuple[int, ...], *inputs: NDArray[Any], **options: Any) -> NDArray[Any]:

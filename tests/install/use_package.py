@@ -28,6 +28,15 @@ def check_functions_and_command():
     assert np.load("y.npy").tolist() == [[2.5, 4.5], [10.5, 12.5]]
 
 
+def check_pictures_name_their_extra():
+    """The extra `images` is not installed here, and the command has worked without it."""
+    assert util.find_spec("pyvips") is None
+    words = "run max_pool layout=HW window=2 x.npy -o y.png"
+    command = [Path(sys.prefix) / "bin/poolkit", *words.split()]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "poolkit[images]" in done.stderr) == (1, True), done.stderr
+
+
 def check_adapters():
     """No framework is installed here, so each adapter was built without its own."""
     for adapter, framework in FRAMEWORKS.items():
@@ -60,6 +69,7 @@ def check_self_contained():
 
 
 check_functions_and_command()
+check_pictures_name_their_extra()
 check_adapters()
 check_no_framework_is_imported()
 if "--self-contained" in sys.argv:

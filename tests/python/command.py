@@ -6,14 +6,26 @@ import numpy as np
 
 from poolkit.cli import main
 
+COPY = "space_to_depth block=1"
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((2, 3, 8, 12), np.float32)
 RGB = RANDOM.integers(0, 256, (8, 12, 3), np.uint8)
 
 
 def run(problem, *arguments):
-    assert main(["run", problem, *arguments, "-o", "out.npy"]) == 0
-    return np.load("out.npy")
+    return np.load(written("out.npy", problem, *arguments))
+
+
+def written(output, problem, *arguments):
+    """The name of the file that a run has written."""
+    assert main(["run", problem, *arguments, "-o", output]) == 0
+    return output
+
+
+def saved(**arrays):
+    for name, array in arrays.items():
+        np.save(name, array)
+    return [f"{name}.npy" for name in arrays]
 
 
 def refusal(capsys, *arguments, output="out.npy"):

@@ -23,6 +23,11 @@ def test_an_empty_batch():
     )
 
 
+def test_finding_nothing_is_no_error():
+    np.save("x.npy", np.zeros(3, bool))
+    assert run("where", "x.npy").shape == (0, 1)
+
+
 def test_gradients_and_indices():
     np.save("x.npy", X)
     window = "layout=NCHW window=2"
@@ -47,6 +52,25 @@ def test_a_stated_dtype_converts(dtype, stored):
     )
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["max-pool", "Layout=NCHW", "WINDOW=(3,2)"],
+        ["max_pool", "layout=NCHW", "window=[3,", "2]"],
+        ["max_pool layout=NCHW window=(3,", "2)", "ceil-mode=false"],
+        ["max_pool", "window=[", "3", ",", "2", "] layout=NCHW"],
+    ],
+)
+def test_a_problem_as_people_type_it(words):
+    np.save("1.npy", X)
+    assert_array_equal(run(*words, "1.npy"), poolkit.max_pool(X, (3, 2), layout="NCHW"))
+
+
+def test_a_negative_number_in_a_split_list_is_no_flag(capsys):
+    words = ["reduce_window", "shape=[4,", "6]", "reducer=max", "window=1", "padding=[0,", "-1]"]
+    assert printed(capsys, "explain", *words)["output shape"] == "[4, 4]"
+
+
 def test_words_after_a_pasted_verbose_line_count():
     np.save("x.npy", X)
     assert run("max_pool layout=NCHW window=2  # poolkit", "dtype=f16", "x.npy").dtype == np.float16
@@ -69,10 +93,13 @@ def test_words_after_a_pasted_verbose_line_count():
             "y.npy",
             "cannot write no/i.npy",
         ),
-        ("max_pool layout=NCHW window=2 x.npy", "y.jpg", "must be a .npy or .png file"),
+        ("max_pool layout=NCHW window=2 x.npy", "y.gif", "must end in .npy, .png, .jpg"),
         ("max_pool layout=NCHW window=2 x.npy", "y.png", "one picture of 1 to 4 channels"),
         ("max_pool layout=HW window=1 signed.npy", "y.png", "values from 0 to 255"),
         ("max_pool layout=HW window=1 unit.npy", "y.png", "between 0 and 1"),
+        ("max_pool layout=NCHW window=9 x.npy", "y.npy", "along H it is wider than the input's 8"),
+        ("avg_pool layout=NCHW window=2,7 dilation=2 x.npy", "y.npy", "does not fit: along W"),
+        ("reduce_window reducer=max window=3 x.npy", "y.npy", "does not fit: along axis 0"),
         ("lp_pool layout=HWC window=2 p=2 bytes.npy", "y.npy", "say dtype=float32"),
         ("max_pool layout=HW window=1 dtype=f16 large.npy", "y.npy", "cannot hold the input's"),
         ("space_to_depth layout=NCHW block=1 dtype=u8 x.npy", "y.npy", "cannot hold values of"),

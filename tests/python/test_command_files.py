@@ -1,21 +1,22 @@
-"""The command's files: clean ones, files as people have them, and broken ones."""
+"""The command's input files: clean ones, files as people have them, and broken ones."""
 
+import os
 import struct
+import sys
+import zlib
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+import pyvips
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import poolkit
-from command import RANDOM, RGB, X, refusal, run
-from file_bytes import deep_png, npy_bytes, picture_bytes, png_of
+from command import COPY, RANDOM, RGB, X, refusal, run, written
+from file_bytes import deep_png, npy_bytes, picture_bytes, png_of, tiff_bytes
 from poolkit.cli import main
-
-COPY = "space_to_depth block=1"
-
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -38,7 +39,7 @@ def test_every_version_of_npy(version):
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_grey_and_alpha_pictures_keep_their_channels(channels):
-    pixels = RANDOM.integers(0, 256, (8, 12, channels), np.uint8)
+    pixels = RANDOM.integers(1, 256, (8, 12, channels), np.uint8)
     Image.fromarray(pixels.squeeze()).save("IN.PNG")
     assert main(["run", "max_pool window=2", "IN.PNG", "-o", "OUT.PNG"]) == 0
     expected = pixels.reshape(4, 2, 6, 2, channels).max(axis=(1, 3))
@@ -62,7 +63,7 @@ def test_a_one_bit_picture_is_black_and_white():
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_sixteen_bits_are_all_kept(channels):
-    pixels = RANDOM.integers(0, 65536, (8, 12, channels), np.uint16)
+    pixels = RANDOM.integers(1, 65536, (8, 12, channels), np.uint16)
     Path("in.png").write_bytes(deep_png(pixels))
     assert_array_equal(run(COPY, "in.png"), pixels, strict=True)
     assert main(["run", "max_pool window=2", "in.png", "-o", "out.png"]) == 0
@@ -87,6 +88,52 @@ def test_a_jpeg_is_turned_upright(orientation, progressive):
     exif[0x0112] = orientation
     Image.fromarray(RGB).save("IN.JPG", exif=exif, progressive=progressive)
     assert_array_equal(run(COPY, "IN.JPG"), ImageOps.exif_transpose(Image.open("IN.JPG")))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["in.png", "in.webp", "in.tif"])
+def test_other_formats_are_turned_upright_and_only_once(orientation, name):
+    image = Image.fromarray(RGB)
+    image.getexif()[0x0112] = orientation
+    image.save(name, exif=image.getexif(), lossless=True)
+    with Image.open(written(f"out{Path(name).suffix}", COPY, name)) as result:
+        assert result.getexif().get(0x0112, 1) == 1
+        assert_array_equal(result, ImageOps.exif_transpose(image))
+
+
+@pytest.mark.parametrize("lossless", [False, True])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_webp(lossless, channels):
+    pixels = RANDOM.integers(1, 256, (8, 12, channels), np.uint8)
+    Image.fromarray(pixels).save("in.webp", lossless=lossless)
+    assert_array_equal(run(COPY, "in.webp"), Image.open("in.webp"), strict=True)
+
+
+@pytest.mark.parametrize("name", ["in.jpg", "in.tif"])
+def test_cmyk_without_a_profile(name):
+    Image.fromarray(RANDOM.integers(0, 256, (8, 12, 4), np.uint8), "CMYK").save(name)
+    assert_array_equal(run(COPY, name), Image.open(name).convert("RGB"), strict=True)
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [b"zTXtRaw profile\0\0" + zlib.compress(b"a" * 1_200_000)],
+        [b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + b"a" * 12_000_000],
+        [b"tEXtkey\0value"] * 2000,
+    ],
+    ids=["compressed", "plain", "many"],
+)
+def test_a_png_with_much_metadata(capfd, chunks):
+    Path("in.png").write_bytes(png_of((1, 1, 8, 0), [b"\7"], *chunks))
+    assert run(COPY, "in.png").tolist() == [[[7]]]
+    assert capfd.readouterr().err == ""
+
+
+def test_a_photograph_of_200_megapixels():
+    halves = pyvips.Image.new_from_array(np.uint8([[40, 200]])).zoom(8160, 12240)
+    Path("in.jpg").write_bytes(halves.jpegsave_buffer())
+    assert run("adaptive_max_pool output_size=1,2 dtype=u8", "in.jpg").tolist() == [[[40], [200]]]
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB"])
@@ -125,6 +172,59 @@ def test_a_file_is_read_by_its_content():
 
 PNG = picture_bytes(Image.fromarray(RGB), "PNG")
 JPEG = picture_bytes(Image.fromarray(RGB), "JPEG")
+PROGRESSIVE = picture_bytes(Image.fromarray(RGB), "JPEG", progressive=True)
+WEBP = picture_bytes(Image.fromarray(RGB), "WEBP", lossless=True)
+INTERLACED = pyvips.Image.new_from_array(RGB).pngsave_buffer(interlace=True)
+PALETTE = picture_bytes(Image.fromarray(RGB).quantize(8), "PNG")
+SCAN = JPEG.index(b"\xff\xda")
+TRAILER = b"\0\0\x01\x0a\x0e\0\0\0Image_UTC_Data1600000000000SEFHk\0\0\0\x18\0\0\0SEFT"
+ODD_JPEGS = {
+    "a trailer in place of the end marker": JPEG[:-2] + TRAILER,
+    "a trailer after it": JPEG + TRAILER,
+    "zeros after it": JPEG + bytes(100),
+    "a second picture": JPEG + PROGRESSIVE,
+    "stray bytes": JPEG[:SCAN] + bytes(3) + JPEG[SCAN:],
+    "an unknown version": JPEG[:11] + b"\3" + JPEG[12:],
+    "zeros for the scan's parameters": JPEG[: SCAN + 11] + bytes(3) + JPEG[SCAN + 14 :],
+}
+
+
+@pytest.mark.parametrize("kind", ODD_JPEGS)
+def test_a_jpeg_as_phones_write_it(capfd, kind):
+    Path("odd.jpg").write_bytes(ODD_JPEGS[kind])
+    Path("clean.jpg").write_bytes(JPEG)
+    assert_array_equal(run(COPY, "odd.jpg"), Image.open("clean.jpg"))
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("data", [INTERLACED, WEBP, tiff_bytes(RGB)], ids=["png", "webp", "tiff"])
+def test_a_picture_from_a_pipe(data):
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as pipe:
+            pipe.write(data)
+        assert_array_equal(run(COPY, f"/dev/fd/{reading}"), RGB)
+
+
+@pytest.mark.parametrize("name", ["a[1].png", "a.png[shrink=2].tif", "*.tif", "%s \udcff é.webp"])
+def test_a_name_is_only_a_name(name):
+    Path("a.png").write_bytes(PNG)
+    assert_array_equal(run(COPY, written(name, COPY, "a.png")), RGB)
+    assert sorted(os.listdir()) == sorted(["a.png", name, "out.npy"])
+
+
+def test_the_extra_is_named_if_it_is_missing(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyvips", None)
+    monkeypatch.delitem(sys.modules, "poolkit.cli._vips", raising=False)
+    monkeypatch.delattr("poolkit.cli._vips", raising=False)
+    Path("in.png").write_bytes(PNG)
+    assert "needs pyvips: pip install 'poolkit[images]'" in refusal(capsys, COPY, "in.png")
+
+
+def flipped(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
 BROKEN = {
     "empty": b"",
     "text": b"1, 2, 3\n",
@@ -134,11 +234,23 @@ BROKEN = {
     "npy with pickles": npy_bytes(np.array([{}], object)),
     "png cut in the header": PNG[:20],
     "png cut in the data": PNG[:-40],
-    "png with a flipped bit": PNG[:100] + bytes([PNG[100] ^ 1]) + PNG[101:],
+    "png with a flipped bit": flipped(PNG, 100),
+    "png with a flipped bit in its palette": flipped(PALETTE, PALETTE.index(b"PLTE") + 5),
     "png animation": picture_bytes(
         Image.fromarray(RGB), "PNG", save_all=True, append_images=[Image.fromarray(~RGB)]
     ),
     "png with too few rows": png_of((1, 3, 8, 0), [b"\1", b"\2"]),
+    "interlaced png cut in the data": INTERLACED[:-40],
+    # As many bytes as a plain PNG of this size has, which are too few for the seven passes.
+    "interlaced png with too few rows": png_of((8, 8, 8, 0), [bytes(8)] * 8, interlaced=True),
+    "svg": b'<svg xmlns="http://www.w3.org/2000/svg" width="2" height="2"></svg>',
+    "webp cut in the data": WEBP[:-30],
+    "webp animation": picture_bytes(
+        Image.fromarray(RGB), "WEBP", save_all=True, append_images=[Image.fromarray(~RGB)]
+    ),
+    "jpeg whose end marker comes early": JPEG[:-30] + JPEG[-2:],
+    "jpeg with stray bytes, cut in the data": ODD_JPEGS["stray bytes"][:-30],
+    "progressive jpeg without its last scan": PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xda")],
     "jpeg ending in zeros": JPEG[:-30] + bytes(3000),
     "jpeg cut in the header": JPEG[:50],
     "jpeg cut in the data": JPEG[:-30],
@@ -151,10 +263,7 @@ def test_a_broken_file(capsys, kind):
     assert "cannot read input: " in refusal(capsys, "max_pool layout=HWC window=2", "input")
 
 
-def test_the_output_may_replace_the_input_and_keeps_its_mode_and_links():
-    np.save("x.npy", X)
-    Path("x.npy").chmod(0o600)
-    Path("link.npy").symlink_to("x.npy")
-    assert main(["run", "max_pool layout=NCHW window=2", "x.npy", "-o", "link.npy"]) == 0
-    assert_array_equal(np.load("x.npy"), poolkit.max_pool(X, 2, layout="NCHW"))
-    assert Path("x.npy").stat().st_mode & 0o777 == 0o600
+def test_one_files_harmless_warning_does_not_excuse_the_next(capsys):
+    Path("odd.jpg").write_bytes(ODD_JPEGS["stray bytes"])
+    Path("cut.jpg").write_bytes(BROKEN["jpeg whose end marker comes early"])
+    assert "cut.jpg: it is truncated" in refusal(capsys, "equal", "odd.jpg", "cut.jpg")

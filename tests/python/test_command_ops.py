@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import poolkit
-from command import RGB, printed, refusal, run
+from command import RGB, printed, refusal, run, saved
 from poolkit.cli import main
 from poolkit.cli._samples import inputs_for
 from samples import SAMPLES, X, ops_with, plan_of
@@ -17,12 +17,6 @@ every_op = pytest.mark.parametrize("op", SAMPLES)
 
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
-
-
-def saved(**arrays):
-    for name, array in arrays.items():
-        np.save(name, array)
-    return [f"{name}.npy" for name in arrays]
 
 
 def problem_of(op):
@@ -126,7 +120,7 @@ def test_dy_of_integer_crops_stays_floating():
 def test_pictures_are_pooled_as_floats_and_arrays_as_they_are():
     Image.fromarray(RGB).save("in.png")
     means = RGB.reshape(4, 2, 6, 2, 3).mean(axis=(1, 3), dtype=np.float32)
-    rounded = np.floor(means + 0.5).astype(np.uint8)
+    rounded = np.rint(means).astype(np.uint8)
     assert_array_equal(run("avg_pool window=2", "in.png"), means, strict=True)
     assert_array_equal(run("avg_pool window=2 dtype=u8", "in.png"), rounded, strict=True)
     assert_array_equal(run("avg_pool window=2 layout=HWC", *saved(x=RGB)), rounded, strict=True)
@@ -154,7 +148,7 @@ def test_from_picture_to_picture(problem, arrays, expected):
     [
         ("where", "", "y.png", "the result of where is not a picture"),
         ("crop_and_resize_grad_boxes", "", "y.png", "is not a picture"),
-        ("gather", "", "y.png", "a PNG holds one picture"),
+        ("gather", "", "y.png", "a PNG holds values from 0 to 255"),
         ("gather", "other_shape=3", "y.npy", "indices must have shape [3]"),
         ("gather", "layout=NCHW", "y.npy", "but is 'layout'"),
         ("gather", "--indices i.npy", "y.npy", "--indices applies only to max_pool, "),
@@ -211,6 +205,11 @@ def test_a_picture_on_either_side_of_a_comparison(level):
     (file,) = saved(level=level)
     assert_array_equal(run("greater", "in.png", file), np.greater(RGB, level), strict=True)
     assert_array_equal(run("greater", file, "in.png"), np.greater(level, RGB), strict=True)
+
+
+def test_a_level_is_not_rounded_to_a_pictures_value():
+    Image.fromarray(np.uint8([[99, 100, 101]])).save("in.png")
+    assert run("greater", "in.png", *saved(level=100 - 1e-9)).ravel().tolist() == [0, 1, 1]
 
 
 def test_a_picture_as_dy():

@@ -14,6 +14,7 @@ import sys
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import manual
@@ -86,6 +87,7 @@ def _among_sample_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     random = np.random.default_rng(0)
     Image.fromarray(random.integers(256, size=(48, 64, 3), dtype=np.uint8)).save("photo.jpg")
+    tifffile.imwrite("stack.tif", random.integers(4096, size=(6, 8, 8), dtype=np.uint16))
     np.save("x.npy", random.random((1, 3, 8, 8), np.float32))
     np.save("dy.npy", random.random((1, 3, 4, 4), np.float32))
     np.save("boxes.npy", np.float32([[4, 4, 40, 30]]))

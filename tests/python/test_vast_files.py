@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import capped
-from file_bytes import picture_bytes, png_of
+from file_bytes import picture_bytes, png_of, tiff_bytes
 from poolkit.cli import main
 
 
@@ -39,6 +40,16 @@ def jpeg(side, *, progressive):
     return data[:size_at] + struct.pack(">HH", side, side) + data[size_at + 4 :]
 
 
+def tiff(description=None, **tags):
+    file = io.BytesIO(
+        tiff_bytes(np.zeros((8, 8), np.uint8), description=description, metadata=None)
+    )
+    with tifffile.TiffFile(file) as opened:
+        for name, value in tags.items():
+            opened.pages[0].tags[name].overwrite(value)
+    return file.getvalue()
+
+
 def vast_files():
     """Each with what its error must say."""
     for shape, dtype in [((2**31,), "<f4"), ((2**31, 2**31), "|u1"), ((1,), "|V2000000000")]:
@@ -48,11 +59,18 @@ def vast_files():
     for dtype in ("|V0", "<U0", []):
         yield npy((2**60,), dtype), "its elements have no bytes"
     yield b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}", "array header, expected 4294967295 bytes"
-    yield npz((2**40,)), "it is not a .npy, PNG or JPEG file"
+    yield npz((2**40,)), "it is not a .npy, PNG, JPEG, WebP or TIFF file"
     yield png(13000, 13000), "it is truncated"
-    yield png(10**8, 1, 16, 6), "it is truncated"
-    for size in [(2**31 - 1, 1), (2**32 - 1, 2**32 - 1)]:
-        yield png(*size), "its header claims more than"
+    yield png(2**20, 1, 16, 6), "it is truncated"
+    for size in [(10**8, 1), (2**20 + 1, 1), (26755, 26755)]:
+        yield png(*size), "its header claims more than the limit of 2147483648 values"
+    yield png(2**31 - 1, 1), "width exceeds user limit"
+    yield png(2**32 - 1, 2**32 - 1), "integer out of range"
+    yield tiff(ImageWidth=2**32 - 1), "its header claims more than"
+    yield tiff(ImageWidth=2**20, ImageLength=2**20, RowsPerStrip=2**20), "its header claims more"
+    yield tiff(ImageWidth=40000, ImageLength=40000), "it is truncated"
+    yield tiff(StripByteCounts=2**32 - 1), "it is truncated"
+    yield tiff(description="ImageJ=1.54\nimages=100000000\nslices=100000000\n"), "it is truncated"
     small = png(1, 1)
     for kind in (b"IDAT", b"tEXt"):
         yield small[:33] + b"\x7f\xff\xff\xff" + kind + small[41:], "truncated"

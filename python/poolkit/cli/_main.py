@@ -1,6 +1,7 @@
 """Carrying out a subcommand, and reporting its error."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -20,10 +21,15 @@ def _joined(words: Sequence[str]) -> str:
     return " ".join(word.partition("#")[0] for word in words)
 
 
+def _is_file(word: str) -> bool:
+    """Or a pipe. A long problem is no valid name, which is no error here."""
+    return os.path.exists(word) and not os.path.isdir(word)
+
+
 def _split_problem(words: Sequence[str]) -> tuple[str, list[Path]]:
     problem, files = [words[0]], []
     for word in words[1:]:
-        if re.match(r"\w+=", word) and not Path(word).is_file():
+        if re.match(r"\s*[\w-]+=", word) and not _is_file(word):
             problem.append(word)
         else:
             files.append(Path(word))

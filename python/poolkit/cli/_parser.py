@@ -1,6 +1,8 @@
 """The subcommands, their flags and their help."""
 
 import argparse
+import os
+import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,7 +53,7 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
     choices = parser.add_subparsers(dest="command", required=True)
     commands = {}
     for name, summary in {
-        "run": "apply an op to .npy, PNG or JPEG files",
+        "run": "apply an op to .npy, PNG, JPEG, WebP or TIFF files",
         "explain": "print a problem's inputs, output shape, padding and kernel",
         "bench": "time a problem on random data",
         "info": "list the CPU target, threads and devices",
@@ -71,7 +73,12 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
             "--device", default="cpu", help="cpu (the default), cuda, or such as cuda:1"
         )
     commands["run"].add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FILE", help="a .npy or .png file"
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="a .npy, .png, .jpg, .webp or .tif file",
     )
     commands["run"].add_argument(
         "--indices",
@@ -82,10 +89,24 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
     return parser, commands
 
 
+def _with_whole_lists(words: Sequence[str]) -> list[str]:
+    """The shell splits `padding=[0, -1]` at its space, and the rest is no file or flag."""
+    joined: list[str] = []
+    for word in words:
+        last = joined[-1] if joined else ""
+        is_open = sum(map(last.count, "([")) > sum(map(last.count, ")]")) or last.endswith(",")
+        continues = re.match(r"-?\d|[][(),]", word) and not os.path.isfile(word)
+        if "=" in last and is_open and continues:
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
+
+
 def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
     """The subcommand and its arguments. Flags may stand between its words."""
     parser, commands = parsers()
     if not argv or argv[0] not in commands:
         parser.parse_args(argv)  # Prints the help, the version or an error.
         parser.error("the command must come first")
-    return argv[0], commands[argv[0]].parse_intermixed_args(list(argv[1:]))
+    return argv[0], commands[argv[0]].parse_intermixed_args(_with_whole_lists(argv[1:]))

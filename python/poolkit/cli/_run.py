@@ -2,10 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from .. import _core, _dtypes
 from .._arrays import MOVES_BITS
 from .._lists import POSITIONS
 from .._types import Options, Shape
-from . import _arrays, _files, _png_output, _signatures, _transfer
+from . import _alpha, _arrays, _drafts, _files, _layouts, _outputs, _results, _signatures, _transfer
 from ._failure import CommandError
 
 
@@ -27,8 +26,10 @@ def _check_files(op: str, files: list[Path], output: Path, indices: Path | None)
             f"{op} takes one input file for each of ({', '.join(names)}), "
             f"but {len(files)} were given"
         )
-    if output.suffix.lower() not in (".npy", ".png"):
-        raise CommandError(f"the output must be a .npy or .png file but is {output}")
+    if output.suffix.lower() not in _outputs.FORMATS:
+        raise CommandError(f"the output must end in {', '.join(_outputs.FORMATS)} but is {output}")
+    if op in ("where", "crop_and_resize_grad_boxes") and output.suffix.lower() != ".npy":
+        raise CommandError(f"the result of {op} is not a picture; write a .npy file")
     if indices is None or _signatures.may_read_indices(op):
         return
     if not _signatures.writes_indices(op):
@@ -60,7 +61,7 @@ def _plan(op: str, shape: Shape, dtype: str, options: Options) -> poolkit.Plan:
 def _in_layout(file: _files.Input, layout: str) -> _files.Input:
     if not file.is_picture:
         return file
-    return file._replace(array=_arrays.from_picture(file.array, layout))
+    return file._replace(array=_layouts.from_picture(file.array, layout))
 
 
 def _fitted(name: str, file: _files.Input, dtype: str | None) -> NDArray[Any]:
@@ -72,23 +73,34 @@ def _fitted(name: str, file: _files.Input, dtype: str | None) -> NDArray[Any]:
     return file.array if dtype is None else _arrays.converted(file.array, dtype)
 
 
-def _png_writer(
-    op: str, result: NDArray[Any], layout: str | None, source: _files.Input
-) -> Callable[[BinaryIO], None]:
-    if op in ("where", "crop_and_resize_grad_boxes"):
-        raise CommandError(f"the result of {op} is not a picture; write a .npy file")
-    pixels = _arrays.to_picture(result, layout or ("HW" if result.ndim == 2 else "HWC"))
-    if pixels.dtype == bool and (source.is_picture or _core.other_input_of(op) == "b"):
-        return partial(_png_output.write_png, pixels=pixels * np.uint8(255))
-    if not source.is_picture and pixels.dtype.kind == "f":
-        in_unit_range = pixels.min() >= 0 and pixels.max() <= 1
-        if in_unit_range and (pixels % 1).any():
-            raise CommandError(
-                "the result lies between 0 and 1, which a PNG would round to black; "
-                "scale the input to 255 or write a .npy file"
-            )
-    return partial(
-        _png_output.write_png, pixels=_png_output.quantize(pixels, source.array.dtype == np.uint16)
+def _dtype_for_pictures(op: str, inputs: list[_files.Input]) -> str | None:
+    """The op's default, unless it would round a picture or the other side of a comparison."""
+    if op in MOVES_BITS:
+        return None
+    if _dtypes.default_for(op) == "bool":
+        return "bool"
+    data = [
+        file
+        for name, file in zip(_signatures.array_names(op), inputs, strict=True)
+        if name not in POSITIONS
+    ]
+    dtypes = [file.array.dtype for file in data if file.is_picture]
+    if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in dtypes):
+        return _dtypes.name_of(op, np.result_type(*dtypes))
+    if _core.other_input_of(op) == "b":
+        dtypes += [file.array.dtype for file in data if _arrays.needs_float64(file.array)]
+    return _dtypes.name_of(op, np.result_type(np.float32, *dtypes))
+
+
+def _check_window_fits(plan: poolkit.Plan, layout: str | None) -> None:
+    """The library allows an empty result, but from an input that is not, it is a mistake."""
+    if any(0 in shape for _, _, shape in plan.inputs) or 0 not in plan.output_shape:
+        return
+    axis = plan.output_shape.index(0)
+    raise CommandError(
+        f"the window does not fit: along {layout[axis] if layout else f'axis {axis}'} it is wider "
+        f"than the input's {plan.input_shape[axis]} and its padding, so the result would be empty; "
+        "choose a smaller window or padding=same"
     )
 
 
@@ -110,10 +122,12 @@ def run(
 
     inputs = [_files.read(path) for path in files]
     other = _core.other_input_of(op)
-    if any(file.is_picture for file in inputs):
-        dtype = dtype or (None if op in MOVES_BITS else _dtypes.default_for(op))
+    has_stated_dtype = dtype is not None
+    if ranks := [file.array.ndim for file in inputs if file.is_picture]:
+        dtype = dtype or _dtype_for_pictures(op, inputs)
         if "layout" in options:
-            options["layout"] = options["layout"] or ("NHWC" if other == "boxes" else "HWC")
+            usual = "NHWC" if other == "boxes" else _layouts.of_rank(max(ranks))
+            options["layout"] = options["layout"] or usual
             inputs = [_in_layout(file, options["layout"]) for file in inputs]
     if other and other_shape is None:
         other_shape = inputs[_signatures.array_names(op).index(other)].array.shape
@@ -124,22 +138,39 @@ def run(
         dtype or _dtypes.name_of(op, inputs[0].array.dtype),
         {"other_shape": other_shape, **options},
     )
-    arrays = [
+    if "window" in options:
+        _check_window_fits(plan, options.get("layout"))
+    x, *others = [
         _fitted(name, file, expected if dtype else None)
         for file, (name, expected, _) in zip(inputs, plan.inputs, strict=True)
     ]
     reads = _signatures.may_read_indices(op)
     saved = _fitted("indices", _files.read(indices), None) if indices and reads else None
-    result = _transfer.run_on(cuda, plan, arrays, saved)
 
-    writers: dict[Path, Callable[[BinaryIO], None]] = {}
+    def execute(plan: poolkit.Plan, first: NDArray[Any]) -> Any:
+        return _transfer.run_on(cuda, plan, [first, *others], saved)
+
+    source, channels = inputs[0], _results.kept_channels(plan, options, inputs)
+    if channels is None or channels.alpha is None:
+        result = execute(plan, x)
+    else:
+        axis = options["layout"].upper().index("C") if "layout" in options else x.ndim - 1
+        result = _alpha.run_with_alpha(execute, plan, x, axis, channels.alpha)
+
+    writers: dict[Path, _drafts.Writer] = {}
     if indices is not None and not reads:
         result, winners = result
         writers[indices] = partial(np.save, arr=winners)
-    if result.dtype.name == "bfloat16":
-        result = result.astype(np.float32)  # The file formats have no such type.
-    if output.suffix.lower() == ".png":
-        writers[output] = _png_writer(op, result, options.get("layout"), inputs[0])
-    else:
-        writers[output] = partial(np.save, arr=result)
-    _files.write_all(writers)
+    is_integer_picture = source.is_picture and source.array.dtype.kind in "iu"
+    writers[output] = _outputs.writer(
+        output,
+        _outputs.Result(
+            result,
+            _results.layout_of(result, op, options, source),
+            source,
+            channels,
+            has_source_scale=is_integer_picture and _results.keeps_values(op),
+            has_stated_dtype=has_stated_dtype,
+        ),
+    )
+    _drafts.write_all(writers)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 import poolkit
 from poolkit.cli import _bench, main
@@ -44,6 +45,14 @@ def test_types_that_numpy_or_dlpack_lacks():
     assert run("max_pool layout=NCHW window=2 dtype=bf16", {"x": X}).ravel().tolist() == [5, 2]
     days = np.arange(4).astype("datetime64[D]")
     assert_array_equal(run("gather", {"x": days, "indices": [3, 1]}), days[[3, 1]], strict=True)
+
+
+def test_clear_pixels_lend_no_colour():
+    Image.fromarray(np.uint8([[[255, 0, 0, 255], [0, 255, 0, 0]], [[0, 255, 0, 0]] * 2])).save(
+        "a.png"
+    )
+    assert run("avg_pool window=2", {}, "a.png").tolist() == [[[255, 0, 0, 63.75]]]
+    assert run("max_pool window=2", {}, "a.png").tolist() == [[[255, 0, 0, 255]]]
 
 
 def test_an_empty_batch():

@@ -1,0 +1,187 @@
+"""TIFF files, single pictures and stacks, through tifffile."""
+
+import logging
+import math
+import re
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+import poolkit
+
+from . import _pictures, _vips
+from ._pictures import Channels, Picture
+
+# How many samples make a pixel's colour.
+_COLOUR_SAMPLES = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+# tifffile reads what it can of a damaged file, and only logs the loss: as an error, or so worded.
+_LOSS = re.compile("zeroed|missing|incomplete|corrupted file|first page|to reshape|segments")
+_ODD_TAG = "invalid data type"
+_IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
+_IMAGEJ_MAX_BYTES = 4 * 10**9
+
+
+def _check_nothing_is_lost(log: list[logging.LogRecord]) -> None:
+    for record in log:
+        message = record.getMessage()
+        if (record.levelno >= logging.ERROR or _LOSS.search(message)) and _ODD_TAG not in message:
+            raise tifffile.TiffFileError(message)
+
+
+def _check_readable(page: Any) -> None:
+    colours = _COLOUR_SAMPLES.get(page.photometric, math.inf)
+    # Only the JPEG decoder turns YCbCr into RGB.
+    is_raw_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and "JPEG" not in page.compression.name
+    is_odd_ink = page.photometric == PHOTOMETRIC.SEPARATED and (
+        page.dtype not in ("uint8", "uint16") or page.samplesperpixel - len(page.extrasamples) != 4
+    )
+    if page.samplesperpixel < colours or is_raw_ycbcr or is_odd_ink:
+        name = getattr(page.photometric, "name", page.photometric)
+        raise ValueError(f"its colours are {name}, which must be converted to grey or RGB first")
+
+
+def _appearance(page: Any) -> tuple[object, ...]:
+    palette = page.colormap.tobytes() if page.photometric == PHOTOMETRIC.PALETTE else None
+    return page.photometric, page.extrasamples, palette, page.tags.valueof("Orientation", 1)
+
+
+def _stack(tiff: tifffile.TiffFile) -> list[Any]:
+    """The file's series but for thumbnails. A stack that was saved page by page has many."""
+    parts: list[Any] = [series for series in tiff.series if not series.keyframe.is_reduced]
+    if not parts:
+        raise tifffile.TiffFileError("no page has the full resolution")
+    pages = [page for part in parts for page in part.pages if page is not None]
+    shapes = list(dict.fromkeys(f"{list(part.shape)} of {part.dtype}" for part in parts))
+    if len(shapes) > 1:
+        raise ValueError(f"its pages differ, so they are no stack: {', '.join(shapes[:3])}")
+    if len({_appearance(page.keyframe) for page in pages}) > 1:
+        raise ValueError("its pages differ in their colours or orientation, so they are no stack")
+    for page in pages:
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+        if max(ends, default=0) > page.parent.filehandle.size:
+            raise tifffile.TiffFileError("a page's data ends beyond the file")
+    return parts
+
+
+def _channels_last(array: NDArray[Any], axes: str) -> NDArray[Any]:
+    """HWC, DHWC or NDHWC, from axes that have tifffile's letters."""
+    for letter in "YXCS":
+        if letter not in axes:
+            array, axes = array[..., None], axes + letter
+    array = np.moveaxis(array, [axes.index(letter) for letter in "YXCS"], range(-4, 0))
+    pages = [extent for extent in array.shape[:-4] if extent > 1]
+    if len(pages) > 2:
+        raise ValueError(f"its pages run along {len(pages)} axes, but at most 2 can be read")
+    return array.reshape(*pages, *array.shape[-4:-2], -1)
+
+
+def _as_shown(pixels: NDArray[Any], page: Any) -> Picture:
+    """Grey or RGB with straight alpha, from the samples as they are stored."""
+    colours = _COLOUR_SAMPLES[page.photometric]
+    extras = list(page.extrasamples)
+    if page.photometric == PHOTOMETRIC.RGB and page.samplesperpixel == 4 and not extras:
+        extras = [EXTRASAMPLE.UNASSALPHA]  # Older writers leave the tag out.
+    alpha = next((colours + at for at, kind in enumerate(extras) if kind in _ALPHAS), None)
+    # A pixel of 5, 6 and 5 bits comes widened to bytes.
+    bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
+    pixels = pixels.astype(np.uint8) if pixels.dtype == bool else pixels
+    if page.photometric != PHOTOMETRIC.PALETTE and bits < 8:
+        pixels, bits = (pixels.astype(np.uint16) * 255 // (2**bits - 1)).astype(np.uint8), 8
+    is_unsigned = pixels.dtype.kind == "u"
+    white = 2**bits - 1 if is_unsigned else 1
+
+    if alpha is not None and extras[alpha - colours] == EXTRASAMPLE.ASSOCALPHA:
+        opacity = pixels[..., alpha : alpha + 1] / white
+        straight = pixels[..., :colours] / np.where(opacity == 0, 1, opacity)
+        pixels[..., :colours] = np.rint(straight).clip(max=white) if is_unsigned else straight
+
+    stored, profile = pixels.shape[-1], page.iccprofile
+    if page.photometric == PHOTOMETRIC.MINISWHITE and is_unsigned:
+        pixels[..., 0] = white - pixels[..., 0]
+    elif page.photometric == PHOTOMETRIC.PALETTE:
+        # Entries have 16 bits, but some writers store 8 in them.
+        palette = (page.colormap.T >> 8 * int(page.colormap.max() > 255)).astype(np.uint8)
+        pixels = np.concatenate([palette[pixels[..., 0]], pixels[..., 1:]], axis=-1)
+    elif page.photometric == PHOTOMETRIC.SEPARATED:
+        pixels, profile = _vips.rgb_of_cmyk(pixels, profile), None
+    is_rgb = page.photometric not in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK)
+    return Picture(
+        _pictures.upright(pixels, page.tags.valueof("Orientation")),
+        Channels(
+            is_rgb,
+            None if alpha is None else alpha + pixels.shape[-1] - stored,
+            _pictures.profile_for(b"RGB" if is_rgb else b"GRAY", profile),
+        ),
+    )
+
+
+def _picture(tiff: tifffile.TiffFile, log: list[logging.LogRecord]) -> Picture:
+    first = tiff.series[0].keyframe if tiff.series else None
+    if first is not None:
+        _pictures.check_size(first.imagelength, first.imagewidth, first.samplesperpixel)
+    _check_nothing_is_lost(log)
+    parts = _stack(tiff)
+    page = parts[0].keyframe
+    area = max(page.imagelength * page.imagewidth, 1)
+    _pictures.check_size(page.imagelength, page.imagewidth, len(parts), parts[0].size // area)
+    _check_readable(page)
+    arrays = [part.asarray(maxworkers=poolkit.get_num_threads()) for part in parts]
+    _check_nothing_is_lost(log)
+    array = arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
+    if array.size == 0:
+        raise ValueError("it has no pixels")
+    return _as_shown(_channels_last(array, "I" + parts[0].axes), page)
+
+
+def read(file: BinaryIO) -> Picture:
+    """The picture or stack as a viewer shows it, in the file's own type of value."""
+    with _pictures.warnings_of("tifffile") as log:
+        try:
+            with tifffile.TiffFile(file) as tiff:
+                return _picture(tiff, log)
+        except (tifffile.TiffFileError, RuntimeError) as error:  # The codecs raise the second.
+            raise ValueError(f"it is truncated or damaged ({error})") from error
+
+
+def write(file: BinaryIO, picture: Picture) -> None:
+    """Writes NDHWC pixels, uncompressed."""
+    pixels, channels = picture
+    colours, count = 3 if channels.is_rgb else 1, pixels.shape[4]
+    options: dict[str, Any] = {"planarconfig": "contig", "extrasamples": []}
+    if channels.is_rgb or channels.alpha is not None:
+        axes = "TZYXS"
+        options["extrasamples"] = [
+            EXTRASAMPLE.UNASSALPHA if channel == channels.alpha else EXTRASAMPLE.UNSPECIFIED
+            for channel in range(colours, count)
+        ]
+    else:
+        # Channels that are no colours get a page each, which is how ImageJ opens them.
+        axes, pixels = "TZCYX", np.moveaxis(pixels, 4, 2)
+        fits = pixels.dtype.name in _IMAGEJ_DTYPES and pixels.nbytes < _IMAGEJ_MAX_BYTES
+        # In ImageJ's form, tifffile would take a width of 1 for a count of samples.
+        if fits and math.prod(pixels.shape[:3]) > 1 and pixels.shape[4] > 1:
+            options = {"imagej": True}
+    kept = {
+        letter: extent
+        for letter, extent in zip(axes, pixels.shape, strict=True)
+        if extent > 1 or letter in "YX"
+    }
+    tifffile.imwrite(
+        file,
+        pixels.reshape(*kept.values()),
+        photometric="rgb" if channels.is_rgb else "minisblack",
+        iccprofile=channels.profile,
+        metadata={"axes": "".join(kept)},
+        **options,
+    )
