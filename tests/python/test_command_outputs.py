@@ -111,6 +111,7 @@ def with_one(value, among):
     [
         (with_one(1.01, 0.8), "runs from 0.8 to 1.01 and is on a scale between 0 and 1"),
         (with_one(-0.01, 0.8), "would round to black"),
+        (with_one(0.3, -0.3), "would round to black"),
         (with_one(60, 0.8), "would round to black"),
         (with_one(1, 0), "would round to black"),
         (with_one(256, 9), "from 0 to 255, but the result runs from 9 to 256"),

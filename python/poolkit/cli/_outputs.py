@@ -42,7 +42,7 @@ class Result(NamedTuple):
 def _check_is_not_black(pixels: NDArray[Any], name: str) -> None:
     """Floats on a scale of 0 to 1 may overshoot it, so the bulk of their sum decides."""
     is_dark = pixels < _DARK
-    dark = pixels.sum(where=is_dark, dtype=np.float64)
+    dark = np.abs(pixels).sum(where=is_dark, dtype=np.float64)
     if dark <= pixels.sum(where=~is_dark, dtype=np.float64):
         return
     if pixels.max() <= 1 or (pixels % 1).any():  # Small whole numbers are labels, and are kept.

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import struct
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -28,6 +29,8 @@ _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 # tifffile reads what it can of a damaged file, and only logs the loss: as an error, or so worded.
 _LOSS = re.compile("zeroed|missing|incomplete|corrupted file|first page|to reshape|segments")
 _ODD_TAG = "invalid data type"
+# What tifffile raises for a broken structure and for a cut header, and its codecs for bad data.
+_DAMAGE = (tifffile.TiffFileError, struct.error, RuntimeError)
 _IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
 _IMAGEJ_MAX_BYTES = 4 * 10**9
 
@@ -150,7 +153,7 @@ def read(file: BinaryIO) -> Picture:
         try:
             with tifffile.TiffFile(file) as tiff:
                 return _picture(tiff, log)
-        except (tifffile.TiffFileError, RuntimeError) as error:  # The codecs raise the second.
+        except _DAMAGE as error:
             raise ValueError(f"it is truncated or damaged ({error})") from error
 
 
