@@ -9,8 +9,10 @@ from functools import partial
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import poolkit
+from poolkit._adapters import load_adapter
 
 X = np.random.default_rng(0).standard_normal((4, 16, 96, 96), np.float32)
 
@@ -36,13 +38,52 @@ def test_bad_thread_counts(threads):
     assert poolkit.get_num_threads() == before
 
 
-@pytest.mark.parametrize(("value", "expected"), [("3", 3), ("many", len(os.sched_getaffinity(0)))])
-def test_the_environment_sets_the_first_count(value, expected):
-    command = [sys.executable, "-c", "import poolkit; print(poolkit.get_num_threads())"]
-    assert (
-        int(subprocess.check_output(command, env={**os.environ, "POOLKIT_NUM_THREADS": value}))
-        == expected
-    )
+def output_of(script, **variables):
+    others = {key: text for key, text in os.environ.items() if not key.endswith("_NUM_THREADS")}
+    return subprocess.check_output([sys.executable, "-c", script], env=others | variables).split()
+
+
+FIRST_COUNT = "import poolkit; print(poolkit.get_num_threads())"
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"POOLKIT_NUM_THREADS": "3", "OMP_NUM_THREADS": "5"}, b"3"),
+        ({"OMP_NUM_THREADS": "5,2"}, b"5"),
+        ({"POOLKIT_NUM_THREADS": "many", "OMP_NUM_THREADS": "7"}, b"7"),
+    ],
+)
+def test_the_environment_sets_the_first_count(variables, expected):
+    assert output_of(FIRST_COUNT, **variables) == [expected]
+
+
+def test_variables_that_hold_no_count_are_ignored():
+    (count,) = output_of(FIRST_COUNT, POOLKIT_NUM_THREADS="many", OMP_NUM_THREADS="0")
+    assert [count] == output_of(FIRST_COUNT)
+    assert 1 <= int(count) <= len(os.sched_getaffinity(0))
+
+
+def test_threadpoolctl_sees_and_limits_the_pool():
+    poolkit.set_num_threads(3)
+    load_adapter("xla")  # Its name starts like the library's, whose functions it also gives.
+    (info,) = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "poolkit"]
+    assert (info["num_threads"], info["version"]) == (3, poolkit.__version__)
+    for limit, api, expected in ((1, None, 1), (2, "poolkit", 2), (1, "blas", 3), (0, None, 3)):
+        with threadpoolctl.threadpool_limits(limit, api):
+            assert poolkit.get_num_threads() == expected
+        assert poolkit.get_num_threads() == 3
+
+
+@pytest.mark.parametrize("modules", ["poolkit, threadpoolctl", "threadpoolctl, poolkit"])
+def test_threadpoolctl_may_be_imported_before_or_after(modules):
+    script = f"import {modules}; threadpoolctl.threadpool_limits(1); {FIRST_COUNT}"
+    assert output_of(script, POOLKIT_NUM_THREADS="3") == [b"1"]
+
+
+def test_threadpoolctl_is_not_required():
+    script = f"import sys; sys.modules['threadpoolctl'] = None; {FIRST_COUNT}"
+    assert output_of(script, POOLKIT_NUM_THREADS="3") == [b"3"]
 
 
 def test_calls_from_many_threads():
