@@ -28,16 +28,11 @@ std::string why_unavailable(int index) {
   return status.ok() ? std::string() : status.message();
 }
 
-// The owner, address, shape, strides, type code and item size of a DLPack capsule, and whether it
-// is writable.
+// The owner, address, shape, strides, type code and item size of a DLPack capsule.
 nb::tuple import_from_cuda(nb::handle capsule) {
   using Source = nb::ndarray<nb::ro>;
   auto source = std::make_unique<Source>();
-  nb::ndarray<> changeable;
-  const bool writable = nb::try_cast(capsule, changeable, false);
-  if (writable) {
-    *source = Source(changeable);
-  } else if (!nb::try_cast(capsule, *source, false)) {
+  if (!nb::try_cast(capsule, *source, false)) {
     throw nb::buffer_error("its __dlpack__ gave no tensor");
   }
   const nb::capsule owner(source.get(),
@@ -57,7 +52,7 @@ nb::tuple import_from_cuda(nb::handle capsule) {
   };
   return nb::make_tuple(owner, reinterpret_cast<uintptr_t>(tensor.data()),
                         per_axis(tensor.shape_ptr()), per_axis(tensor.stride_ptr()), dtype.code,
-                        dtype.bits / 8, writable);
+                        dtype.bits / 8);
 }
 
 // New memory that is offered through DLPack, whatever the stream. No strides mean row-major.

@@ -2,12 +2,26 @@
 
 #include <nanobind/ndarray.h>
 
+#include <string>
 #include <vector>
 
 namespace nb = nanobind;
 
 namespace poolkit::python {
 namespace {
+
+// The start of DLPack's DLManagedTensorVersioned, which nanobind keeps private and does not check.
+struct VersionedHeader {
+  uint32_t major;
+  uint32_t minor;
+  void* manager;
+  void (*deleter)(VersionedHeader*);
+  uint64_t flags;
+};
+
+constexpr uint32_t kMajorVersion = 1;
+constexpr uint64_t kReadOnlyFlag = 1;
+constexpr uint64_t kCopiedFlag = 2;
 
 // The same memory under another type code and framework. It keeps `source` alive.
 template <class Target, class Source>
@@ -40,6 +54,24 @@ nb::tuple to_numpy(const Source& source) {
 }
 
 }  // namespace
+
+const char* dlpack_access(nb::handle capsule) {
+  constexpr const char* kVersioned = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) return "unversioned";
+  if (PyCapsule_IsValid(capsule.ptr(), kVersioned) == 0) {
+    throw nb::buffer_error("its __dlpack__ gave no tensor");
+  }
+  const auto* header =
+      static_cast<const VersionedHeader*>(PyCapsule_GetPointer(capsule.ptr(), kVersioned));
+  if (header->major != kMajorVersion) {
+    // The capsule stays unused, so its destructor calls the deleter, as DLPack requires.
+    const std::string reason = "its major version is " + std::to_string(header->major) +
+                               ", but poolkit knows only " + std::to_string(kMajorVersion);
+    throw nb::buffer_error(reason.c_str());
+  }
+  if ((header->flags & kReadOnlyFlag) != 0) return "read-only";
+  return (header->flags & kCopiedFlag) != 0 ? "copied" : "writable";
+}
 
 nb::tuple import_dlpack(nb::handle capsule) {
   if (nb::ndarray<> writable; nb::try_cast(capsule, writable, false)) {

@@ -7,6 +7,10 @@
 
 namespace poolkit::python {
 
+/// What a capsule says of its memory: "writable", "read-only", "copied", or "unversioned" if it has
+/// no flags. It refuses an unknown major version, so it must come before any import.
+const char* dlpack_access(nanobind::handle capsule);
+
 /// A NumPy view of a DLPack capsule, and its DLPack type code. A type that NumPy lacks comes as
 /// unsigned integers of its size.
 nanobind::tuple import_dlpack(nanobind::handle capsule);

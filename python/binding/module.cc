@@ -24,6 +24,7 @@ namespace poolkit::python {
 namespace {
 
 void define(nb::module_& module) {
+  module.def("dlpack_access", dlpack_access, "capsule"_a.none());
   module.def("import_dlpack", import_dlpack, "capsule"_a.none());
   module.def("export_dlpack", export_dlpack, "array"_a, "code"_a);
 

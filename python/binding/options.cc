@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "arguments.h"
 #include "ops/option_fields.h"
@@ -122,6 +123,14 @@ void read_all(Op op, const nb::dict& keywords, std::span<const std::string> from
   });
 }
 
+template <class T>
+bool is_same_value(const T& a, const T& b) {
+  return a == b;
+}
+
+// A crop that is filled with -0.0 differs from one that is filled with the default.
+bool is_same_value(double a, double b) { return a == b && std::signbit(a) == std::signbit(b); }
+
 template <class Struct>
 nb::dict write_all(const Struct& options) {
   const Struct defaults;
@@ -131,7 +140,7 @@ nb::dict write_all(const Struct& options) {
     using Value = std::decay_t<decltype(value)>;
     // An empty list is a missing one wherever it cannot be a value.
     const bool kept = field.required && !(std::is_same_v<Value, PerAxis> && kHasLayout<Struct>);
-    if (kept || NamedEnum<Value> || value != defaults.*field.member) {
+    if (kept || NamedEnum<Value> || !is_same_value(value, defaults.*field.member)) {
       keywords[nb::cast(field.name)] = object_of(value);
     }
   });

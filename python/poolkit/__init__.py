@@ -1,9 +1,9 @@
 """Pooling, space/depth rearrangement, box pooling and selection, forward and backward.
 
-Every function takes NumPy arrays, or anything else with DLPack or the buffer protocol, and gives a
-result of the same kind and memory order. An op on CUDA tensors is queued on their library's current
-stream. An empty array is an ordinary array, and a wrong argument is an `InvalidArgumentError` that
-names it. The GIL is released while an op works.
+Every function takes NumPy arrays, or anything else with DLPack, and gives a result of the same kind
+and memory order. Anything with the buffer protocol or `__array__` gives a NumPy array. An op on
+CUDA tensors is queued on their library's current stream. An empty array is an ordinary array, and a
+wrong argument is an `InvalidArgumentError` that names it. The GIL is released while an op works.
 
 Given a `Value` of a `Graph`, the same functions add a node to it, for a `Session` to run.
 """

@@ -1,5 +1,6 @@
 """Whatever arrays the caller has, as operands that the C++ library can use in place."""
 
+import contextlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _dlpack, _dtypes, _foreign
+from . import _array_likes, _core, _dlpack, _dtypes, _foreign, _tracking
+from ._cuda_libraries import is_known
 from ._cuda_tensor import CudaView
-from ._errors import copying, refusal
+from ._errors import InvalidArgumentError, copying, refusal
 from ._value import Value
 
 
@@ -35,30 +37,56 @@ MOVES_BITS = frozenset(
 
 
 def view(op: str, name: str, value: Any, writable: bool) -> Operand:
+    """Any array. If it is to be `writable`, the operand is never a copy."""
     code = None
+    if not writable and _dlpack.is_from(value, "tensorflow", "Variable"):
+        value = value.read_value()  # It has no DLPack of its own, and a tape watches its reads.
+    _tracking.check_untracked(op, name, value)
+    _array_likes.check_unmasked(op, name, value)
     if isinstance(value, np.ndarray | np.generic):
-        if hasattr(value, "mask"):
-            raise refusal(op, name, "is a masked array, whose mask would be lost. Fill it first")
+        if writable and isinstance(value, np.generic):
+            raise refusal(op, name, "must be writable but is a NumPy scalar")
         array = np.asarray(value)
     elif hasattr(value, "__dlpack__"):
-        memory, code = _foreign.view(op, name, value, writable)
+        memory, code = _dlpack_or_conversion(op, name, value, writable)
         if isinstance(memory, CudaView):
             return Operand(memory, _dlpack.name_of(memory.element), value, code)
         array = memory
     elif type(value) is Value:
         raise refusal(op, name, "must be an array but is a value of a graph")
     else:
-        try:
-            array = np.asarray(memoryview(value))
-        except (TypeError, ValueError, BufferError):
-            complaint = f"must offer DLPack or the buffer protocol but is a {type(value).__name__}"
-            raise refusal(op, name, complaint) from None
+        array = _buffer_or_conversion(op, name, value, writable)
     dtype = _dtypes.name_of(op, array.dtype)
     if code == _dlpack.BFLOAT_CODE and array.itemsize == 2:
         dtype = "bfloat16"
     elif code not in (None, 1) and array.dtype.kind == "u":
         dtype = f"bytes{array.itemsize}"
     return Operand(array, dtype, value, code)
+
+
+def _dlpack_or_conversion(
+    op: str, name: str, value: Any, writable: bool
+) -> tuple[NDArray[Any] | CudaView, int | None]:
+    try:
+        return _foreign.view(op, name, value, writable)
+    except InvalidArgumentError:
+        # Arrow's packed bits are no tensor, but convert. A framework's result would change kind.
+        if writable or is_known(value) or not _array_likes.is_array_like(value):
+            raise
+    return _array_likes.convert(op, name, value), None
+
+
+def _buffer_or_conversion(op: str, name: str, value: Any, writable: bool) -> NDArray[Any]:
+    with contextlib.suppress(TypeError, ValueError, BufferError):
+        return np.asarray(memoryview(value))
+    kind = type(value).__name__
+    if not _array_likes.is_array_like(value):
+        protocols = "DLPack or the buffer protocol" + ("" if writable else ", or have __array__,")
+        raise refusal(op, name, f"must offer {protocols} but is a {kind}")
+    if writable:
+        complaint = f"must be writable but is a {kind}, whose conversion to NumPy may be a copy"
+        raise refusal(op, name, complaint)
+    return _array_likes.convert(op, name, value)
 
 
 def is_addressable(array: NDArray[Any]) -> bool:

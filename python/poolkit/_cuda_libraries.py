@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _core, _dlpack
 from ._cuda_tensor import DEFAULT_STREAM, NO_STREAM, CudaTensor, CudaView, download
-from ._dlpack import Element, capsule_of, check_fits_int32, is_from
+from ._dlpack import Element, capsule_of, check_fits_32_bits, is_from
 
 _Extents = tuple[int, ...]
 
@@ -25,13 +25,13 @@ class Library:
         return capsule_of(tensor, stream=DEFAULT_STREAM)
 
     def view(self, tensor: Any, device: int) -> CudaView:
-        owner, address, shape, steps, code, size, writable = _core.import_from_cuda(
-            self.export(tensor, device)
-        )
+        capsule = self.export(tensor, device)
+        access = _core.dlpack_access(capsule)
+        owner, address, shape, steps, code, size = _core.import_from_cuda(capsule)
         current = self.current_stream(device)
         stream, is_ordered = current or DEFAULT_STREAM, current is not None
         element = code, size
-        return CudaView(address, shape, steps, device, element, writable, owner, stream, is_ordered)
+        return CudaView(address, shape, steps, device, element, access, owner, stream, is_ordered)
 
     def empty(
         self, like: Any, device: int, shape: _Extents, steps: _Extents | None, element: Element
@@ -66,16 +66,15 @@ class _RowMajorLibrary(Library):
 
 class _Jax(_RowMajorLibrary):
     def adopt(self, op: str, model: Any, result: Any) -> Any:
-        # An index lies within the input, so only a huge one is worth waiting for the values.
-        if math.prod(model.shape) > _dlpack.INT32_END:
+        # An index lies within the input, so only a huge or 64-bit input is worth waiting for.
+        if math.prod(model.shape) > _dlpack.INT32_END or model.dtype in (np.int64, np.uint64):
             return self.take_over(op, model, result)
         return super().adopt(op, model, result)
 
     def take_over(self, op: str, model: Any, result: CudaTensor) -> Any:
         array = super().adopt(op, model, result)
-        # Unless told otherwise, JAX cuts int64 to int32.
-        if result.dtype == "int64" and array.dtype == np.int32:
-            check_fits_int32(op, download(view_of(result), np.dtype(np.int64)))
+        if result.dtype in ("int64", "uint64") and array.dtype != result.dtype:
+            check_fits_32_bits(op, download(view_of(result), np.dtype(result.dtype)))
         return array
 
 
@@ -167,6 +166,10 @@ _KNOWN = (
     ("tensorflow", "Tensor", _TensorFlow()),
     ("poolkit", "CudaTensor", _Poolkit()),
 )
+
+
+def is_known(tensor: object) -> bool:
+    return type(library_of(tensor)) is not Library
 
 
 def library_of(tensor: object) -> Library:

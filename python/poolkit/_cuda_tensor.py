@@ -25,7 +25,8 @@ class CudaView(NamedTuple):
     steps: tuple[int, ...]
     device: int
     element: Element
-    writable: bool
+    access: str
+    """What its capsule says, as `_core.dlpack_access` words it."""
     owner: object
     """Keeps the memory from being freed."""
     stream: int

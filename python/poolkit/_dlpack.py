@@ -38,9 +38,12 @@ def is_from(value: object, module: str, class_name: str) -> bool:
 INT32_END = 2**31
 
 
-def check_fits_int32(op: str, integers: NDArray[Any]) -> None:
-    """For an int64 result that a library has cut to int32."""
-    if integers.min(initial=0) < -INT32_END or integers.max(initial=0) >= INT32_END:
+def check_fits_32_bits(op: str, integers: NDArray[Any]) -> None:
+    """For a result of 64-bit integers, which JAX cuts to 32 bits unless told otherwise."""
+    if integers.dtype.kind == "u":
+        if integers.max(initial=0) >= 2 * INT32_END:
+            raise refusal(op, "values", "need uint64, which is switched off", UnsupportedError)
+    elif integers.min(initial=0) < -INT32_END or integers.max(initial=0) >= INT32_END:
         raise refusal(op, "indices", "need int64, which is switched off", UnsupportedError)
 
 

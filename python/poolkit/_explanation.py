@@ -14,7 +14,10 @@ class ExplainedNode:
     op: str
     settings: str
     kernel: str
-    """It is "deferred" for a node that is planned as it runs, and "view" if nothing moves."""
+    """It is "deferred" for a node that is planned as it runs, and "view" if nothing moves.
+
+    The name is a diagnostic, which may change in any release.
+    """
     inputs: tuple[int, ...]
     """The positions of the nodes that it reads."""
     outputs: tuple[tuple[str, tuple[Any, ...]], ...]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._array_likes import check_items
 from ._arrays import Operand, read
 from ._errors import copying, refusal, shown
 from ._value import Value
@@ -22,6 +23,7 @@ def _array_of(op: str, name: str, value: Any, dtype: str, kinds: str) -> NDArray
             array = np.asarray(value)
         except (TypeError, ValueError, OverflowError, RuntimeError):
             return None
+        check_items(op, name, value)
         if array.size and array.dtype.kind not in kinds:
             return None
         if dtype == "int64" and array.dtype.kind == "u" and int(array.max(initial=0)) >= 2**63:

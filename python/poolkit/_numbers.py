@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dtypes
+from ._array_likes import check_items
 from ._arrays import Operand
 from ._errors import copying, refusal, shown
 from ._scalars import is_python_scalar, read_scalar
@@ -54,6 +55,7 @@ def read_numbers(op: str, name: str, value: Any, dtype: str | None) -> Operand:
         except (TypeError, ValueError, OverflowError, RuntimeError):
             complaint = f"must be an array, or numbers in regular lists, but is {shown(value)}"
             raise refusal(op, name, complaint) from None
+        check_items(op, name, value)
         if dtype is None:
             dtype = _dtypes.NAMES.get(array.dtype, "int64")
         if dtype.startswith("bytes"):

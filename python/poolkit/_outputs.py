@@ -41,7 +41,7 @@ def destination_on_cuda(op: str, value: Any, like: Operand) -> Operand:
     """`destination` for an op on CUDA. The library refuses one on another device."""
     operand = view(op, "out", value, writable=True)
     array = operand.array
-    if not (array.writable if type(array) is CudaView else array.flags.writeable):
+    if type(array) is not CudaView and not array.flags.writeable:
         raise refusal(op, "out", "must be writable")
     if operand.dtype == like.dtype and operand.code not in (None, like.code):
         complaint = f"must have DLPack type code {like.code} but has code {operand.code}"

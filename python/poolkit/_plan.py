@@ -73,7 +73,10 @@ class Plan:
 
     @property
     def kernel(self) -> str:
-        """The CPU kernel that C-contiguous arrays get, or "none" if the result is empty."""
+        """The CPU kernel that C-contiguous arrays get, or "none" if the result is empty.
+
+        The name is a diagnostic, which may change in any release.
+        """
         return self._native.kernel
 
     def __call__(

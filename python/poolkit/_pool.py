@@ -3,6 +3,7 @@
 from typing import Any, Literal, SupportsFloat, SupportsIndex, overload
 
 from ._calls import apply, window_options
+from ._tracking import check_untracked
 from ._types import Array, Extents, Padding
 
 
@@ -67,7 +68,7 @@ def max_pool(
     integer type's lowest value.
 
     Args:
-        x: An array of floats, integers or bool, with DLPack or the buffer protocol.
+        x: An array of floats, integers or bool.
         window: An int, one per spatial axis, or one per tensor axis.
         strides: In the same forms. None means the window.
         padding: "valid", "same", "same_lower", an int, or for each axis an int or a
@@ -183,7 +184,7 @@ def avg_pool(
     out: Array | None = None,
     name: str | None = None,
 ) -> Array:
-    """The mean of each window's real cells, or 0 if it has none. Integers round half away from 0.
+    """The mean of each window's real cells, or 0 if it has none. Integers round half to even.
 
     Takes the window arguments of `max_pool`, and:
 
@@ -229,5 +230,7 @@ def lp_pool(
         array([5., 2.])
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
+    if type(p) not in (int, float):  # It may be a parameter that is learned.
+        check_untracked("lp_pool", "p", p)
     options["p"] = p
     return apply("lp_pool", x, options, out, name)

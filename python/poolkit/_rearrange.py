@@ -18,7 +18,7 @@ def depth_to_space(
     """Moves channels into blocks of `block` cells along each spatial axis. Bits move untouched.
 
     Args:
-        x: An array of any elements of 1, 2, 4, 8 or 16 bytes, with DLPack or the buffer protocol.
+        x: An array of any elements of 1, 2, 4, 8 or 16 bytes.
         block: At least 1. The channels must divide by it once for each spatial axis.
         layout: One letter per axis, with a C, such as "NCHW", "NHWC" or "NCDHW". Or
             "NCHW_VECT_C", for [N, C / v, H, W, v].

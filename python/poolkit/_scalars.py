@@ -36,7 +36,7 @@ def _round_to_bfloat16(value: float) -> float:
     if not math.isfinite(value):
         return value
     shift = _BFLOAT16_DIGITS - max(math.frexp(value)[1], _BFLOAT16_LOWEST_EXPONENT)
-    return math.ldexp(round(math.ldexp(value, shift)), -shift)
+    return math.copysign(math.ldexp(round(math.ldexp(value, shift)), -shift), value)
 
 
 def _as_floating(value: Scalar, dtype: str) -> NDArray[Any] | None:

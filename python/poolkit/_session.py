@@ -116,6 +116,7 @@ class Session:
         """The nodes, kernels, rewrites and peak memory of that run.
 
         Only the feeds' dtypes and shapes are read. A placeholder that is not fed keeps its shape.
+        Kernel names are diagnostics, which may change in any release.
         """
         native = self._native or self._refuse_closed("explain")
         natives = [value._native for value in self._fetched("explain", fetches)]

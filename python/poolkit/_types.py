@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex, TypeAlias, TypeVar
 from ._value import Value
 
 Array = TypeVar("Array")
-"""Anything with DLPack or the buffer protocol. A plain buffer gives a NumPy result.
+"""Anything with DLPack, the buffer protocol or `__array__`. The last two give a NumPy result.
 
 Or a value of a graph, and then the function adds a node.
 """

@@ -4,10 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
 import geometry
 import poolkit
+
+jax.config.update("jax_num_cpu_devices", 3)
 
 
 def problem(seed, dilated):
@@ -70,6 +73,54 @@ def test_jax_arrays_are_immutable():
         poolkit.max_pool(jnp.ones(4), 2, layout="W", out=jnp.ones(2))
 
 
-def test_a_tracer_is_refused():
-    with pytest.raises(poolkit.InvalidArgumentError, match="DLPack"):
-        jax.jit(lambda x: poolkit.max_pool(x, 2, layout="W"))(jnp.ones(4))
+def pool(x, **options):
+    return poolkit.max_pool(x, 2, layout="W", **options)
+
+
+def test_a_flax_variable_is_an_input_but_no_out():
+    c = jnp.zeros(2)
+    with pytest.raises(poolkit.InvalidArgumentError, match="out must be writable"):
+        pool(jnp.ones(4), out=nnx.Param(c))
+    assert c.tolist() == [0, 0]
+    assert pool(nnx.Param(jnp.arange(4.0))).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "transform", [jax.jit, jax.jacfwd, jax.jacrev, lambda f: lambda x: jax.vmap(f)(x[None])]
+)
+def test_a_tracer_is_refused(transform):
+    with pytest.raises(poolkit.InvalidArgumentError, match="x is traced by JAX"):
+        transform(pool)(jnp.ones(4))
+
+
+@pytest.mark.parametrize("index", range(3))
+def test_results_stay_on_the_inputs_device(index):
+    device = jax.devices("cpu")[index]
+    x = jax.device_put(np.arange(4, dtype=np.float32), device)
+    fed = poolkit.Graph().placeholder("float32", [4])
+    with jax.default_device(jax.devices("cpu")[1]):
+        results = [
+            *pool(x, return_indices=True),
+            pool(nnx.Param(x)),
+            poolkit.where(poolkit.greater(poolkit.gather(x, [0, 1, 0, 2]), 0))[:, 0],
+            poolkit.Session(fed.graph).run(pool(fed), {fed: x}),
+        ]
+    for result in results:
+        assert result.devices() == {device}
+        assert (result + x[:2]).tolist() == [1, 4]
+
+
+def test_an_array_on_several_devices_is_refused():
+    mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")[:2]), "w")
+    x = jax.device_put(jnp.ones(4), jax.NamedSharding(mesh, jax.sharding.PartitionSpec("w")))
+    with pytest.raises(poolkit.InvalidArgumentError, match="unsharded"):
+        pool(x)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_64_bit_integers_are_cut_only_if_they_fit(dtype):
+    x = poolkit.Graph().placeholder("float32", [1])
+    session, y = poolkit.Session(x.graph), poolkit.cast(x, dtype)
+    assert session.run(y, {x: jnp.array([2.0**30])}).tolist() == [2**30]
+    with pytest.raises(poolkit.UnsupportedError, match=f"need {dtype}, which is switched off"):
+        session.run(y, {x: jnp.array([2.0**32])})

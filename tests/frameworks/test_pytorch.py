@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.jit._trace import trace  # What the older ONNX exporter is built on.
 from torch.nn import functional
 from torch.testing import assert_close
 
@@ -116,6 +119,113 @@ def test_out_is_written_and_autograd_notices():
     assert out.tolist() == [1, 3]
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.sum().backward()
+
+
+def pool(x, **options):
+    return poolkit.max_pool(x, 2, layout="W", **options)
+
+
+def pool_of_one_argument(x):
+    return pool(x)
+
+
+@pytest.mark.parametrize("made_in_inference", [False, True])
+@pytest.mark.parametrize("written_in_inference", [False, True])
+def test_out_follows_pytorchs_own_out(made_in_inference, written_in_inference):
+    def outcome(write):
+        with torch.inference_mode(made_in_inference):
+            whole = torch.zeros(4)
+        try:
+            with torch.inference_mode(written_in_inference):
+                write(whole[::2])
+        except (RuntimeError, poolkit.InvalidArgumentError) as error:
+            assert "inference tensor" in str(error)  # noqa: PT017 - only one case raises.
+            return None
+        return whole.tolist(), made_in_inference or whole._version
+
+    x = torch.arange(4.0)
+    theirs = outcome(lambda out: torch.maximum(x[::2], x[1::2], out=out))
+    assert outcome(lambda out: pool(x, out=out)) == theirs
+    assert (theirs is None) == (made_in_inference and not written_in_inference)
+
+
+def test_an_inference_tensor_is_an_input_anywhere():
+    with torch.inference_mode():
+        x = torch.arange(4.0)
+        assert pool(x).is_inference()
+    assert pool(x).tolist() == [1, 3]
+
+
+def test_a_lazily_negated_or_conjugated_view_is_no_out():
+    z = torch.zeros(2, dtype=torch.complex64)
+    for x, out in ((torch.ones(2), z.conj().imag), (z + 1j, z.conj())):
+        with pytest.raises(poolkit.InvalidArgumentError, match="conjugated or negated view"):
+            poolkit.gather(x, [0, 1], out=out)
+    assert not z.any()
+
+
+def test_writing_to_a_lazy_clone_leaves_the_original_alone():
+    original = torch.zeros(2)
+    assert pool(torch.arange(4.0), out=original._lazy_clone()).tolist() == [1, 3]
+    assert not original.any()
+
+
+def test_a_dual_tensor_is_refused():
+    x = torch.arange(4.0)
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, torch.ones(4))
+        for name, attempt in (
+            ("x", lambda: pool(dual)),
+            ("x", lambda: pool(dual[::2])),
+            ("out", lambda: pool(torch.ones(8), out=dual)),
+            ("boxes", lambda: poolkit.crop_and_resize(x.view(1, 2, 2), [dual], 0, 1, layout="NHW")),
+        ):
+            with pytest.raises(poolkit.InvalidArgumentError, match=f"{name} has a forward-mode"):
+                attempt()
+        with pytest.raises(poolkit.InvalidArgumentError, match="p has a forward-mode"):
+            poolkit.lp_pool(x, dual[2], 2, layout="W")
+        assert pool(dual.detach()).tolist() == pool(x).tolist() == [1, 3]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*")
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (lambda x: torch.func.jvp(pool, (x,), (x,)), "forward-mode tangent"),
+        (torch.func.jacfwd(pool), "forward-mode tangent"),
+        (torch.func.jacrev(pool), "requires grad"),
+        (lambda x: torch.vmap(pool)(x[None]), "DLPack"),
+        (lambda x: trace(pool_of_one_argument, x), "is being traced"),
+        (make_fx(pool_of_one_argument), "is being traced"),
+    ],
+)
+def test_transforms_that_would_take_the_result_for_a_constant(transform, message):
+    with pytest.raises(poolkit.InvalidArgumentError, match=message):
+        transform(torch.ones(4))
+
+
+class Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.x = x.detach()
+        return pool(context.x)
+
+    @staticmethod
+    def jvp(context, tangent):
+        return poolkit.max_pool_grad_grad(context.x, tangent, 2, layout="W")
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*")
+def test_a_users_own_autograd_function_may_call_poolkit():
+    x = torch.arange(4.0)
+    with forward_ad.dual_level():
+        y = Pool.apply(forward_ad.make_dual(x, 10 * x))
+        assert forward_ad.unpack_dual(y).tangent.tolist() == [10, 30]
+
+    def layer(x):
+        return Pool.apply(x)
+
+    assert trace(layer, x)(-x).tolist() == [0, -2]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The same values in awkward memory, or as another library's tensor."""
 
+import ctypes
+
 import numpy as np
 
 
@@ -42,3 +44,53 @@ class Tensor(Foreign):
 
     def from_dlpack(self, source):
         return Tensor(np.from_dlpack(source))
+
+
+class Proxy:
+    """Hands every attribute on, as Flax's variables do."""
+
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+READ_ONLY, COPIED = 1, 2
+
+
+class _VersionedHeader(ctypes.Structure):
+    _fields_ = (
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("manager", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+    )
+
+
+class Relabelled:
+    """A tensor whose versioned capsules have some other fields."""
+
+    def __init__(self, tensor, **fields):
+        self.tensor, self.fields = tensor, fields
+        self.__dlpack_device__ = tensor.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        capsule = self.tensor.__dlpack__(**options)
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        pointer_of = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+        header = _VersionedHeader.from_address(pointer_of(capsule, b"dltensor_versioned"))
+        for field, value in self.fields.items():
+            setattr(header, field, value)
+        return capsule
+
+
+class Convertible:
+    """Has `__array__` alone."""
+
+    def __init__(self, data):
+        self.data = data
+
+    def __array__(self, dtype=None, copy=None):
+        return self.data

@@ -132,7 +132,7 @@ def test_buffers_and_dlpack_give_numpy():
 @pytest.mark.parametrize(
     ("x", "error", "message"),
     [
-        ([[1.0, 2.0]], poolkit.InvalidArgumentError, "buffer protocol but is a list"),
+        ([[1.0, 2.0]], poolkit.InvalidArgumentError, "have __array__, but is a list"),
         (np.ma.masked_less(X, 0), poolkit.InvalidArgumentError, "masked array"),
         (np.float32(1), poolkit.InvalidArgumentError, "rank 0"),
         (np.zeros((1,) * 9), poolkit.InvalidArgumentError, "rank 9"),

@@ -160,6 +160,8 @@ class TensorFlowTensor(Tensor):
 
 class TorchTensor(Tensor):
     requires_grad = False
+    tangent = None
+    inference = False
     version = 0
 
     @property
@@ -170,6 +172,9 @@ class TorchTensor(Tensor):
         return False
 
     is_neg = is_conj
+
+    def is_inference(self):
+        return self.inference
 
     def __dlpack__(self, *, stream=-1, max_version=None):
         if self.index != runtime.current_device():
@@ -212,7 +217,12 @@ MODULES = {
         from_dlpack=TorchTensor.from_dlpack,
         empty=lambda shape, **options: _torch_empty_strided(shape, None, **options),
         empty_strided=_torch_empty_strided,
-        autograd=_Names(graph=_Names(increment_version=_count_write)),
+        autograd=_Names(
+            graph=_Names(increment_version=_count_write),
+            forward_ad=_Names(unpack_dual=lambda tensor: tensor),
+        ),
+        jit=_Names(is_tracing=lambda: False),
+        is_inference_mode_enabled=lambda: False,
         cuda=_Names(
             device=runtime.on_device,
             current_stream=lambda index: _Names(cuda_stream=TorchTensor.stream),

@@ -20,6 +20,7 @@ from stand_ins import (
 )
 
 import poolkit
+from array_forms import COPIED, Proxy, Relabelled
 from poolkit import _dlpack
 from samples import DY, POOL, POSITIONS, SAMPLES, WINNERS, X, call, ops_with, plan_of
 
@@ -213,6 +214,37 @@ def test_wrong_tensors_are_refused():
         with pytest.raises(poolkit.InvalidArgumentError, match=f"^max_pool: {message}"):
             pool(source, out=out)
     assert_array_equal(values_of(pool(read_only, padding=1)), pool(DY, padding=1))
+
+
+def test_out_is_never_memory_that_may_be_immutable_or_a_copy():
+    x, inference = TorchTensor.of(X), TorchTensor.of(DY)
+    inference.inference = True
+    for tensor, given, reason in (
+        (old := OldTensor.of(DY), old, "capsule has no version"),
+        (array := JaxArray.of(DY), Proxy(array), "capsule has no version"),
+        (copied := Tensor.of(DY), Relabelled(copied, flags=COPIED), "only a copy"),
+        (inference, inference, "is an inference tensor"),
+    ):
+        with pytest.raises(poolkit.InvalidArgumentError, match=f"out must be writable .*{reason}"):
+            pool(x, out=given)
+        assert_array_equal(tensor.numpy(), DY)
+        assert_array_equal(values_of(pool(given, padding=1)), pool(DY, padding=1))
+
+
+@pytest.mark.parametrize("kind", [TorchTensor, CuPyArray])
+def test_releases_from_before_dlpack_had_versions_are_still_written_to(kind, monkeypatch):
+    versioned = kind.__dlpack__
+    monkeypatch.setattr(kind, "__dlpack__", lambda self, stream: versioned(self, stream=stream))
+    assert_array_equal(pool(kind.of(X), out=kind.of(DY)).numpy(), pool(X))
+
+
+def test_an_unknown_major_version_and_a_dual_tensor_are_refused():
+    dual = TorchTensor.of(X)
+    dual.tangent = TorchTensor.of(X)
+    with pytest.raises(poolkit.InvalidArgumentError, match="x has a forward-mode tangent"):
+        pool(dual)
+    with pytest.raises(poolkit.InvalidArgumentError, match=r"x cannot .* major version is 2"):
+        pool(Relabelled(Tensor.of(X), major=2))
 
 
 def test_out_must_hold_the_same_kind_of_float8():
