@@ -122,31 +122,57 @@ class Rules {
     return at_winners(find_pair(kWinnerPairs, &Pair::forward, pool->op)->backward, *indices.node);
   }
 
-  // With f = sign(x) |x|^(p-1) and S for sums over windows, the op is f S'(dy y^(1-p)), where S' is
-  // the transpose of S. It is worked out in float64, as the op itself is.
-  Status of_lp_pool_grad() {
+  Input product(double scale, std::initializer_list<Power> powers,
+                const std::vector<Input>& factors) const {
+    return backward_.add(make_power_product(scale, powers), factors);
+  }
+
+  // With these an average pool sums the windows of this Lp pool.
+  PoolOptions window_sums() const {
     auto sums = options<PoolOptions>();
-    const double p = *std::exchange(sums.p, std::nullopt);
+    sums.p = std::nullopt;
     sums.divisor = 1;
-    const auto product = [&](double scale, std::initializer_list<Power> powers,
-                             const std::vector<Input>& factors) {
-      return backward_.add(make_power_product(scale, powers), factors);
+    return sums;
+  }
+
+  // The derivative of the norms y along ddx: each window's sum of ddx sign(x) (|x| / y)^(p-1).
+  Input lp_tangent(double p, const Input& x, const Input& y, const Input& ddx) const {
+    if (p <= 2) {
+      const Input terms = product(1, {{}, {p - 1, true}}, {ddx, x});
+      return product(1, {{}, {1 - p, false}}, {add(Op::avg_pool, {terms}, window_sums()), y});
+    }
+    // |x|^(p-1) may overflow or underflow, so the terms of each sign are summed as the Lp norm of
+    // their p-th roots, which cannot.
+    const double degree = (p - 1) / p;
+    const Input roots = product(1, {{1 / p, true}, {degree, true}}, {ddx, x});
+    const auto sum_of_sign = [&](double sign) {
+      const Input part = backward_.add(
+          make_add(), {product(0.5, {{1, false}}, {roots}), product(sign / 2, {Power{}}, {roots})});
+      const Input ratio = product(1, {{}, {-degree, false}}, {add(Op::lp_pool, {part}), y});
+      return product(sign, {{p, false}}, {ratio});
     };
+    return backward_.add(make_add(), {sum_of_sign(1), sum_of_sign(-1)});
+  }
+
+  // The op is the sum of dy sign(x) (|x| / y)^(p-1) over the windows that hold each element. Its
+  // gradient is worked out in float64, as the op itself is.
+  Status of_lp_pool_grad() {
+    const double p = *options<PoolOptions>().p;
     const Input x = cast(x_, DType::float64);
     const Input ddx = cast(seed_, DType::float64);
     const Input y = add(Op::lp_pool, {x});
-    const Input slope = add(Op::avg_pool, {product(1, {{}, {p - 1, true}}, {ddx, x})}, sums);
-    if (backward_.wants(1)) {
-      POOLKIT_RETURN_IF_ERROR(
-          give(1, cast(product(1, {{}, {1 - p, false}}, {slope, y}), x_.dtype())));
-    }
+    const Input tangent = lp_tangent(p, x, y, ddx);
+    if (backward_.wants(1)) POOLKIT_RETURN_IF_ERROR(give(1, cast(tangent, x_.dtype())));
     if (!backward_.wants(0)) return {};
     const Input dy = cast(input(1), DType::float64);
-    const Input shares =
-        add(Op::avg_pool_grad, {x, product(1, {{}, {1 - p, false}}, {dy, y})}, sums);
-    const Input direct = product(p - 1, {{}, {p - 2, false}, {}}, {ddx, x, shares});
+    // The derivative of sign(x) |x|^(p-1) is p - 1 times itself over x, but for p = 2 also 1 at 0.
+    const Input direct =
+        p == 2 ? product(1, {{}, {}},
+                         {ddx, add(Op::avg_pool_grad, {x, product(1, {{}, {-1, false}}, {dy, y})},
+                                   window_sums())})
+               : product(p - 1, {{}, {}, {-1, true}}, {ddx, add(Op::lp_pool_grad, {x, dy}), x});
     const Input through_y =
-        add(Op::lp_pool_grad, {x, product(1 - p, {{}, {-p, false}, {}}, {dy, y, slope})});
+        add(Op::lp_pool_grad, {x, product(1 - p, {{}, {}, {-1, false}}, {dy, tangent, y})});
     return give(0, cast(backward_.add(make_add(), {direct, through_y}), x_.dtype()));
   }
 

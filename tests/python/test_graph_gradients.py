@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import poolkit
 from poolkit import Graph, InvalidArgumentError, Session
@@ -61,3 +61,31 @@ def test_through_indexing_and_an_empty_batch(x):
 def test_mistakes(x, function, message):
     with pytest.raises(InvalidArgumentError, match=message):
         function(x)
+
+
+@pytest.mark.parametrize(
+    ("p", "scale"), [(200, 1e4), (200, 1e-4), (3, 1e200), (2, 1e200), (1.5, 1e-250), (0.5, 1e-250)]
+)
+def test_the_second_order_of_a_norm_whose_powers_do_not_fit(p, scale):
+    """Its first order is the same at any scale. The last window is at another than the rest."""
+    graph = Graph()
+    x, dy = graph.placeholder("float64", [6]), graph.constant([2.0, -3.0])
+    ddx = np.array([1, -2, 0.5, 3, 0, -1])
+    dx = poolkit.gradients(poolkit.lp_pool(x, p, 3, layout="W"), x, dy)
+    unit, scales = np.array([1, -0.99, 0.98, -1.01, 1, 0.995]), np.repeat([scale, 1], 3)
+    of_x, of_dy = Session(graph).run(poolkit.gradients(dx, [x, dy], ddx), {x: unit * scales})
+
+    windows, directions = unit.reshape(2, 3), ddx.reshape(2, 3)
+    norms = np.sum(np.abs(windows) ** p, axis=1, keepdims=True) ** (1 / p)
+    slopes = np.sign(windows) * (np.abs(windows) / norms) ** (p - 1)
+    tangents = np.sum(slopes * directions, axis=1, keepdims=True)
+    expected = (p - 1) * slopes * (directions / windows - tangents / norms) * [[2], [-3]]
+    assert_allclose(of_dy, tangents.ravel(), 1e-8)
+    assert_allclose(of_x * scales, expected.ravel(), 1e-8)
+
+
+@pytest.mark.parametrize(("p", "expected"), [(2, [0.25, 0, 0, 0]), (3, [0, 0, 0, 0])])
+def test_the_second_order_of_a_norm_at_zeros(p, expected):
+    x = Graph().placeholder("float64", [4])
+    dx = poolkit.gradients(poolkit.lp_pool(x, p, 2, layout="W"), x)
+    assert_allclose(run(poolkit.gradients(dx, x), x, [0, 4, 0, 0]), expected, atol=1e-12)

@@ -267,3 +267,24 @@ def test_explain(rewrite, tmp_path):
     assert found.to_graphviz().startswith("digraph")
     assert found.to_graphviz(tmp_path / "a.dot") == (tmp_path / "a.dot").read_text()
     assert session.explain(peaks).nodes[0].outputs == (("float32", (None, 32, 32)),)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_merging_tells_the_zeros_apart(dtype):
+    graph = Graph()
+    x = graph.placeholder(dtype, [1, 2, 2])
+    fetches = []
+    for zero in (0.0, -0.0, 0.0):
+        crop = poolkit.crop_and_resize(
+            x, [[2, 2, 3, 3]], [0], 1, layout="NHW", extrapolation_value=zero
+        )
+        fetches += [
+            crop,
+            graph.constant(zero, dtype),
+            poolkit.cast(graph.constant([zero]), dtype),
+            poolkit.concat([x[0, 0, :0], [zero]]),
+        ]
+    session, feeds = Session(graph), {x: np.ones((1, 2, 2), dtype)}
+    assert any(rewrite.startswith("merge") for rewrite in session.explain(fetches, feeds).rewrites)
+    signs = [np.signbit(result).item() for result in session.run(fetches, feeds)]
+    assert signs == [False] * 4 + [True] * 4 + [False] * 4
