@@ -330,6 +330,14 @@ def test_inputs_and_outputs_keep_their_names_and_order():
     assert_same(run(model, {"in:0": x}), [np.float32([[3, 3, 2]]), x, x, np.float32([7])])
 
 
+def test_an_output_that_is_listed_twice():
+    model = parse("(float[N, 1, 4] x) => (y, x, y, x) { y = MaxPool<kernel_shape = [2]>(x) }")
+    graph, feeds = poolkit.onnx.load(model), {"x": normal(2, 1, 4)}
+    assert list(graph.outputs) == ["y", "x"]
+    listed = [entry.name for entry in model.graph.output]
+    assert_same(poolkit.Session(graph).run(listed, feeds), run_onnx_runtime(model, feeds))
+
+
 def test_each_source_of_a_model(tmp_path):
     model, feeds = parse(HIGH_PEAKS), {"x": normal(1, 3, 8, 8)}
     expected, before = run_onnx_runtime(model, feeds), model.SerializeToString()

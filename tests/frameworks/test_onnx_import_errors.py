@@ -41,14 +41,14 @@ def test_one_error_lists_every_unsupported_node():
     model = parse("""(float[N, 3, 8, 8] x, float[4, 3, 1, 1] w) => (y, z) {
         [stem] a = Conv(x, w)
         [fine] b = MaxPool<kernel_shape = [2, 2]>(a)
-        c = Relu(b)
+        c = Tanh(b)
         [narrow] z = Cast<to = 17>(c)
         [own] d = example.MaxPool(c)
         [also_fine] e = Flatten(d)
         [deep] y = AveragePool<kernel_shape = [1, 1, 1, 1]>(e) }""")
     assert refusals(model) == [
         "node 'stem' (Conv): poolkit has no such op",
-        "node 'Relu_2' (Relu): poolkit has no such op",
+        "node 'Tanh_2' (Tanh): poolkit has no such op",
         "node 'narrow' (Cast): graphs have no element type float8e4m3fn",
         "node 'own' (example.MaxPool): poolkit has no op of the domain 'example'",
         "node 'deep' (AveragePool): pools have at most 3 spatial axes, and this has 4",
@@ -58,15 +58,15 @@ def test_one_error_lists_every_unsupported_node():
 
 
 def test_a_node_after_an_unsupported_one_is_judged_by_its_inferred_input():
-    model = parse("(float[N, 1] x) => (y) { a = Relu(x)  y = Squeeze(a) }")
+    model = parse("(float[N, 1] x) => (y) { a = Tanh(x)  y = Squeeze(a) }")
     first, second = refusals(model)
-    assert "Relu" in first
+    assert "Tanh" in first
     assert second.startswith("node 'Squeeze_1' (Squeeze): the result's rank is unknown")
 
 
 def test_a_real_network_has_all_its_other_ops_listed():
     model = onnx.load(f"{onnx.__path__[0]}/backend/test/data/light/light_resnet50.onnx")
-    ours = ("MaxPool", "AveragePool", "Reshape")
+    ours = ("MaxPool", "AveragePool", "Reshape", "ConstantOfShape", "Relu")
     expected = [node.op_type for node in model.graph.node if node.op_type not in ours]
     assert [line.partition("(")[2].partition(")")[0] for line in refusals(model)] == expected
 
@@ -86,6 +86,9 @@ def test_a_real_network_has_all_its_other_ops_listed():
         ("(float[6] x, int64[K] s) => (y) { y = Slice(x, s, s) }", "number of axes"),
         ("(float[6] x) => (y) { y = Flatten<order = 1>(x) }", "no attribute 'order'"),
         ("(int32[1, 1, 2] x) => (y) { y = GlobalLpPool(x) }", "int32"),
+        ("(int32[2] x) => (y) { y = ReduceMean(x) }", "how a mean of integers is rounded"),
+        ("(float[2] x, int64[K] s) => (y) { y = Expand(x, s) }", "rank is unknown"),
+        ("(float[2] x, int64[1, K] i) => (y) { y = GatherND(x, i) }", "rank is unknown"),
     ],
 )
 def test_unsupported(text, reason):
@@ -120,6 +123,18 @@ def test_an_opset_from_the_future():
         ("Squeeze(x, i)", "must be 1 but is 6"),
         ("Transpose<perm = [0, 1, 1, 2]>(x)", "axes"),
         ("Flatten<axis = 5>(x)", "axis must be in [-4, 4]"),
+        ("Add(x, i)", "must have one type but are float32 and int64"),
+        ("Where(x, x, x)", "must be bool but is float32"),
+        ("Not(x)", "must be bool but is float32"),
+        ("Clip(x, x)", "min must be a scalar"),
+        ("Expand(x, i)", "no negative extent"),
+        ("Pad(x, i)", "pads must have 8 values"),
+        ('Pad<mode = "mirror">(x, i)', "mode must be"),
+        ("Split<axis = 1>(x, i)", "an extent of 4 cannot be split"),
+        ("ArgMax<axis = 4>(x)", "axis must be in [-4, 4)"),
+        ("GatherND<batch_dims = 1>(x, i)", "batch_dims must be in [0, 1)"),
+        ("ScatterND(x, i, x)", "updates must have the shape"),
+        ("MaxRoiPool<pooled_shape = [2, 2]>(x, x)", "rois must have the shape"),
     ],
 )
 def test_a_wrong_node_is_named(node, complaint):
@@ -193,19 +208,19 @@ def test_an_argument_of_another_type(source):
 
 
 def test_wrong_custom_functions():
-    model = parse("(float[2] x) => (y) { y = Relu(x) }")
-    assert failure(InvalidArgumentError, model, custom={"Relu": 1}).argument == "custom"
+    model = parse("(float[2] x) => (y) { y = Tanh(x) }")
+    assert failure(InvalidArgumentError, model, custom={"Tanh": 1}).argument == "custom"
     for function, complaint in [
         (lambda _: np.zeros(2), "must return values of the graph"),
         (lambda _: poolkit.Graph().constant(np.zeros(2)), "values of the graph"),
         (lambda node: node.inputs * 2, "the number of outputs is 1"),
     ]:
-        assert complaint in str(failure(InvalidArgumentError, model, custom={"Relu": function}))
+        assert complaint in str(failure(InvalidArgumentError, model, custom={"Tanh": function}))
 
 
 def test_a_custom_function_is_for_one_domain():
-    model = parse("(float[2] x) => (y) { y = example.Relu(x) }")
-    assert len(refusals(model, custom={"Relu": lambda node: node.inputs})) == 1
+    model = parse("(float[2] x) => (y) { y = example.Tanh(x) }")
+    assert len(refusals(model, custom={"Tanh": lambda node: node.inputs})) == 1
 
 
 def test_without_the_onnx_package():

@@ -20,6 +20,7 @@ ELEMENTS = {
     )
 }
 ROUNDING_OPS = {"AveragePool", "GlobalAveragePool", "GlobalLpPool", "LpPool", "RoiAlign"}
+ROUNDING_OPS |= {"Log", "Pow", "ReduceMean", "ReduceSum"}
 # In onnx 1.24 this case's divisor counts the overhang of ceil_mode. In 1.19 it did not, nor does it
 # in ONNX Runtime or PyTorch, whose models must keep their results. So ONNX Runtime judges it.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
@@ -56,6 +57,8 @@ def as_given(graph, feeds):
 
 
 def with_unknown_extents(graph, feeds):
+    if graph.node[0].op_type == "ConstantOfShape":  # The length of its input is a rank.
+        return feeds
     for entry in graph.input[:1]:
         for position, axis in enumerate(entry.type.tensor_type.shape.dim):
             axis.dim_param = f"extent_{position}"
@@ -99,4 +102,5 @@ def test_other_types_are_refused(case):
 
 
 def test_every_op_has_a_case():
-    assert set().union(*map(ops_of, SUPPORTED)) == OPS.keys()
+    """ONNX has none for MaxRoiPool, which is held against ONNX Runtime and torchvision."""
+    assert set().union(*map(ops_of, SUPPORTED)) == OPS.keys() - {"MaxRoiPool"}

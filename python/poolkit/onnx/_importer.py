@@ -122,15 +122,15 @@ class _Importer:
 
     def apply(self, op: Op, node: Node) -> list[Tensor]:
         result = op.translate(node)
-        if isinstance(result, Tensor):
-            return [result]
-        given = [tensor for tensor in node.inputs if tensor]
+        given = node.all_inputs()
         fixed = all(tensor.fixed for tensor in given)
         never_negative = op.signs_from is not None and all(
             tensor.never_negative for tensor in given[op.signs_from]
         )
         return [
-            Tensor(self.graph, content, fixed=fixed, never_negative=never_negative)
+            content
+            if isinstance(content, Tensor)
+            else Tensor(self.graph, content, fixed=fixed, never_negative=never_negative)
             for content in (result if isinstance(result, list) else [result])
         ]
 

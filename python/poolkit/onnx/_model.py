@@ -91,5 +91,6 @@ def _check_wiring(graph: Any) -> None:
                 if name in defined:
                     raise InvalidArgumentError(f"its output {name!r} is defined twice")
                 defined.add(name)
-    if missing := _distinct("output", [entry.name for entry in graph.output]) - defined:
+    outputs = dict.fromkeys(entry.name for entry in graph.output)  # One may be listed twice.
+    if missing := _distinct("output", list(outputs)) - defined:
         raise malformed(f"nothing defines the output {min(missing)!r}")

@@ -41,6 +41,9 @@ class Node:
     def value(self, position: int) -> Value:
         return self.required(position).value()
 
+    def all_inputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.inputs if tensor]
+
     def flag(self, name: str) -> bool:
         """An attribute that is 0 or 1, and 0 in the versions that lack it."""
         return self.choice(name, {0: False, 1: True}, 0)

@@ -1,17 +1,12 @@
 """Pools, RoiAlign and the rearrangements. ONNX has them all channels-first."""
 
-import math
-from functools import partial
 from typing import Any
-
-import numpy as np
 
 import poolkit
 
 from .. import Value
 from .._errors import InvalidArgumentError, UnsupportedError
 from ._node import Node
-from ._tensor import Array
 
 _LAYOUTS = {1: "NCW", 2: "NCHW", 3: "NCDHW"}
 _AUTO_PADS = {
@@ -41,7 +36,7 @@ def per_axis(node: Node, name: str, count: int, default: int) -> list[int]:
     return values
 
 
-def _window_options(node: Node) -> dict[str, Any]:
+def _stated_options(node: Node) -> dict[str, Any]:
     window = node.attributes.get("kernel_shape", [])
     rank = len(window)
     options = {"layout": _layout(rank), "window": window}
@@ -62,41 +57,21 @@ def _window_options(node: Node) -> dict[str, Any]:
     return options | {"padding": list(zip(pads[:rank], after, strict=True)), "ceil_mode": ceil_mode}
 
 
-def _whole_tensor_indices(indices: Array, shape: Array, *, column_major: bool) -> Array:
-    """From poolkit's indices within a plane. A window without a real cell keeps its -1."""
-    batch, channels, *plane = shape.tolist()
-    cells = math.prod(plane)
-    within = indices
-    if column_major and cells:
-        # Flat, since NumPy 2.4 gets large arrays wrong here if their last extent is 1.
-        coordinates = np.unravel_index(np.maximum(indices, 0).ravel(), plane)
-        within = np.ravel_multi_index(coordinates, plane, order="F").reshape(indices.shape)
-    planes = np.arange(batch * channels).reshape(batch, channels, *[1] * len(plane))
-    return np.where(indices < 0, indices, within + cells * planes)
-
-
-def max_pool(node: Node) -> list[Value]:
-    options, column_major = _window_options(node), node.flag("storage_order")
-    x = node.value(0)
-    if not any(node.used[1:]):  # Indices would cost time, and keep the compiler from rewriting.
-        return [poolkit.max_pool(x, **options)]
-    y, indices = poolkit.max_pool(x, **options, return_indices=True)
-    if column_major or x.shape[:2] != (1, 1):
-        indices = node.graph.user_node(
-            partial(_whole_tensor_indices, column_major=column_major),
-            [indices, poolkit.shape_of(x)],
-            shape=lambda shape, _: shape,
-        )
-    return [y, indices]
+def window_options(node: Node) -> dict[str, Any]:
+    options = _stated_options(node)
+    if node.value(0).ndim == len(options["window"]) + 1:
+        # ONNX has no such pool, but PyTorch's TorchScript exporter writes it for a single sample.
+        options["layout"] = options["layout"].removeprefix("N")
+    return options
 
 
 def average_pool(node: Node) -> Value:
-    options, padded = _window_options(node), node.flag("count_include_pad")
+    padded, options = node.flag("count_include_pad"), window_options(node)
     return poolkit.avg_pool(node.value(0), **options, count_include_pad=padded)
 
 
 def lp_pool(node: Node) -> Value:
-    options = _window_options(node)
+    options = window_options(node)
     return poolkit.lp_pool(node.value(0), node.attributes["p"], **options)
 
 

@@ -8,7 +8,7 @@ from .._errors import InvalidArgumentError, UnsupportedError
 from ._types import array_of
 
 # The translators know every version of their ops up to this one. A later one may mean anything.
-NEWEST_VERSION = 28
+NEWEST_VERSION = 29
 
 _Kind = onnx.AttributeProto.AttributeType
 

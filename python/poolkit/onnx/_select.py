@@ -1,4 +1,4 @@
-"""Comparisons, NonZero and Gather."""
+"""Comparisons, logic, NonZero and Gather."""
 
 from collections.abc import Callable
 
@@ -10,10 +10,10 @@ from .. import Value
 from .._errors import InvalidArgumentError
 from ._node import Node, axis_in
 from ._tensor import Array
-from ._types import check_rank
+from ._types import INDICES, check_rank, common_dtype
 
 
-def _operands(node: Node) -> tuple[Value, Value]:
+def operands(node: Node) -> tuple[Value, Value]:
     """Before version 7, an attribute could say under which axis of A the axes of B begin."""
     broadcasts = node.flag("broadcast")
     a, b = node.value(0), node.value(1)
@@ -26,7 +26,27 @@ def _operands(node: Node) -> tuple[Value, Value]:
 
 
 def binary(function: Callable[[Value, Value], Value]) -> Callable[[Node], Value]:
-    return lambda node: function(*_operands(node))
+    return lambda node: function(*operands(node))
+
+
+def _negated(x: Value) -> Value:
+    result: Value = poolkit.equal(x, False)
+    return result
+
+
+def logical_not(node: Node) -> Value:
+    common_dtype([node.value(0)], ["bool"])
+    return _negated(node.value(0))
+
+
+def logical_or(a: Value, b: Value) -> Value:
+    common_dtype([a, b], ["bool"])
+    return _negated(poolkit.logical_and(_negated(a), _negated(b)))
+
+
+def at_least(a: Value, b: Value) -> Value:
+    """Not the negation of `b > a`, which holds for a NaN."""
+    return logical_or(poolkit.greater(a, b), poolkit.equal(a, b))
 
 
 def non_zero(node: Node) -> Value:
@@ -43,7 +63,7 @@ def _from_start(indices: Array, extent: int) -> Array:
 def _indices_from_start(node: Node, x: Value, axis: int) -> Value:
     tensor, extent = node.required(1), x.shape[axis]
     indices = tensor.value()
-    if tensor.never_negative or indices.dtype not in ("int32", "int64"):
+    if tensor.never_negative or indices.dtype not in INDICES:
         return indices
     if (fixed := tensor.array()) is not None:
         if not (fixed < 0).any():

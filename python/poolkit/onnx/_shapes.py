@@ -29,14 +29,15 @@ def reshaped(x: Value, known: Sequence[int | None], whole: Callable[[], Value]) 
     return reshape_to_value(x, whole(), known)
 
 
-def _rearranged(x: Value, sources: Sequence[int | None]) -> Value:
-    """`x` with the extents of the axes that `sources` names, and 1 for each None."""
+def rearranged(x: Value, sources: Sequence[int | None], like: Value | None = None) -> Value:
+    """`x` with the extents that `sources` names in `like`, or else in `x`, and 1 for each None."""
+    model = x if like is None else like
 
     def whole() -> Value:
-        extents = poolkit.concat([poolkit.shape_of(x), np.ones(1, np.int64)])
-        return poolkit.gather(extents, [x.ndim if axis is None else axis for axis in sources])
+        extents = poolkit.concat([poolkit.shape_of(model), np.ones(1, np.int64)])
+        return poolkit.gather(extents, [model.ndim if axis is None else axis for axis in sources])
 
-    return reshaped(x, [1 if axis is None else x.shape[axis] for axis in sources], whole)
+    return reshaped(x, [1 if axis is None else model.shape[axis] for axis in sources], whole)
 
 
 def _kept_axes(shape: Sequence[int | None], axes: list[int]) -> list[int]:
@@ -68,7 +69,7 @@ def squeeze(node: Node) -> Value:
         # Or a -1 could take up an extent that turns out not to be 1.
         dropped = distinct_axes(axes, x.ndim)
         x = poolkit.reshape(x, [1 if axis in dropped else "same" for axis in range(x.ndim)])
-    return _rearranged(x, kept)
+    return rearranged(x, kept)
 
 
 def _spread(items: Sequence[Any], axes: list[int], filler: Any) -> list[Any]:
@@ -84,7 +85,7 @@ def unsqueeze(node: Node) -> Value:
     assert axes is not None, "The schema requires them."
     check_rank(rank := x.ndim + length_of("axes", axes))
     if not isinstance(axes, Value):
-        return _rearranged(x, _spread(range(x.ndim), axes, None))
+        return rearranged(x, _spread(range(x.ndim), axes, None))
     shape = node.computed(
         lambda extents, found: _spread(extents, found, 1),
         [poolkit.shape_of(x), axes],

@@ -22,6 +22,7 @@ class Tensor:
         fixed: It depends on no feed.
         never_negative: Whatever the feeds, as with coordinates and extents.
         refusal: Why no node can take it, if that is so.
+        origin: What its translator has noted for those of later nodes.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Tensor:
         fixed: bool = False,
         never_negative: bool = False,
         refusal: str | None = None,
+        origin: object = None,
     ) -> None:
         self._graph = graph
         self._value = content if isinstance(content, Value) else None
@@ -39,6 +41,7 @@ class Tensor:
         self.fixed = fixed or self._array is not None
         self.never_negative = never_negative
         self.refusal = refusal
+        self.origin = origin
 
     def value(self) -> Value:
         if self._value is None:

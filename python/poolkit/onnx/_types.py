@@ -1,14 +1,21 @@
 """ONNX's types and stored tensors, as poolkit's dtypes, shapes and arrays."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import onnx
 from numpy.typing import NDArray
 
+from .. import Value
 from .._dtypes import NAMES
 from .._errors import InvalidArgumentError, UnsupportedError
 
 Extents = tuple[int | None, ...]
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+NUMBERS = FLOATS + INTEGERS
+INDICES = ("int32", "int64")
 
 _MOST_AXES = 8
 _ELEMENTS = onnx.TensorProto.DataType
@@ -82,3 +89,13 @@ def inferred_types(model: Any) -> dict[str, Any]:
     except Exception:  # A model of over 2 GB, for one.
         graph = model.graph
     return {entry.name: entry.type for entry in (*graph.output, *graph.value_info)}
+
+
+def common_dtype(values: Sequence[Value], allowed: Collection[str] | None = None) -> str:
+    """The one dtype of some inputs of a node."""
+    dtype, *others = dict.fromkeys(value.dtype for value in values)
+    if others:
+        raise InvalidArgumentError(f"its inputs must have one type but are {dtype} and {others[0]}")
+    if allowed is not None and dtype not in allowed:
+        raise InvalidArgumentError(f"an input must be {' or '.join(allowed)} but is {dtype}")
+    return dtype

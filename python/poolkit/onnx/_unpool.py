@@ -9,6 +9,7 @@ import poolkit
 from .. import Value
 from .._errors import InvalidArgumentError
 from ._node import Integers, Node
+from ._numpy_node import check_shape
 from ._pools import per_axis
 from ._shapes import reshaped
 from ._types import Extents
@@ -40,9 +41,7 @@ def max_unpool(node: Node) -> Value:
     rank = y.ndim
     if rank < 3:
         raise InvalidArgumentError("a pool needs a spatial axis after N and C")
-    pairs = zip(y.shape, indices.shape, strict=False)
-    if indices.ndim != rank or any(a != b and None not in (a, b) for a, b in pairs):
-        raise InvalidArgumentError(f"I must have the shape {y.shape} but has {indices.shape}")
+    check_shape("I", indices.shape, y.shape)
 
     known = _default_shape(node, y.shape)
     given = node.integers("output_shape", 2)
