@@ -41,13 +41,16 @@ class PoolWithArgmax final : public ArgmaxKernel {
   using ArgmaxKernel::ArgmaxKernel;
 
   void compute(const Call& call) const override {
-    const ConstTensorView x = call.input(0);
+    ConstTensorView x = call.input(0);
     require(x.shape.size() == 4, "tensor_in must be 4-dimensional (2)");
     require(element_count(x.shape) > 0, "tensor_in must not be empty (2)");
     Pooling pooling = pooling_of(call, x.shape);
     PoolOptions& options = pooling.options;
-    // Stock takes a window across channels here, and then pools nothing.
-    if (pooling.across_channels) options.window = options.strides = {1};
+    // The channels join the width, so that an index within a plane tells them apart.
+    if (pooling.across_channels) {
+      x.shape = {x.shape[0], x.shape[1], x.shape[2] * x.shape[3], 1};
+      options.window = options.strides = {1, 1, options.window[3], 1};
+    }
     options.return_indices = true;
     const Plan plan = plan_for({Op::max_pool, x.shape, x.dtype, std::move(options)});
 
@@ -55,8 +58,9 @@ class PoolWithArgmax final : public ArgmaxKernel {
     const int64_t last_index = as_rows(x.shape)[1] - 1;
     require(!narrow || last_index <= std::numeric_limits<int32_t>::max(),
             "Targmax must be int64 for indices up to ", last_index);
-    const TensorView y = call.allocate(0, plan.output_shape());
-    const TensorView argmax = call.allocate(1, y.shape);
+    TensorView y = call.allocate(0, pooling.output_shape);
+    TensorView argmax = call.allocate(1, pooling.output_shape);
+    y.shape = argmax.shape = plan.output_shape();
     if (narrow) {
       Tensor cells = checked(Tensor::allocate(DType::int64, y.shape));
       run(plan, {x}, {y, cells});

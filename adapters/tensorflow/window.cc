@@ -60,6 +60,11 @@ Window::Window(const Attributes& attributes, const Rules& rules) : rules_(rules)
     check_list(options_.window, true);
     options_.strides = attributes.int32_list("strides");
     check_list(options_.strides, false);
+    // oneDNN's 2-D pools also take the strides of a 3-D one, and ignore that of the depth.
+    if (options_.strides.size() > rules.rank) {
+      options_.strides.erase(options_.strides.begin() +
+                             static_cast<ptrdiff_t>(first_spatial_axis()));
+    }
     check_axes(options_);
   }
   const std::string padding = attributes.string("padding");

@@ -39,11 +39,9 @@ def in_a_session():
         return session.run([y, tf.gradients(y, x)[0]], {x: PICTURES})
 
 
-# One object, so that it has run on stock's kernels before it runs on poolkit's.
-TRACED = tf.function(with_gradient, autograph=False)
 MODES = {
     "eager": lambda: with_gradient(tf.constant(PICTURES)),
-    "function": lambda: TRACED(tf.constant(PICTURES)),
+    "function": lambda: tf.function(with_gradient, autograph=False)(tf.constant(PICTURES)),
     "session": in_a_session,
 }
 
@@ -51,7 +49,7 @@ MODES = {
 @pytest.mark.parametrize(
     ("mode", "stock"), [pytest.param(run, on_stock(run), id=name) for name, run in MODES.items()]
 )
-def test_a_program_that_has_already_run(mode, stock):
+def test_a_program_in_each_mode(mode, stock):
     before = poolkit.stats()
     results = mode()
     counts = poolkit.stats() - before
@@ -200,9 +198,39 @@ def test_difference_the_last_sample_of_a_crop_stays_on_the_image():
         assert_allclose(y, 1, 1e-6)
 
 
-def test_windows_across_channels_where_stock_does_not_refuse_them():
+@pytest.mark.skipif(not ONEDNN, reason="only oneDNN's kernel takes it")
+def test_difference_an_average_across_channels():
     x, window = tf.reshape([1.0, 3, 8, 4], [1, 1, 1, 4]), [1, 1, 1, 2]
-    y, indices = tf.nn.max_pool_with_argmax(x, window, window, "VALID")
-    assert (np.ravel(y).tolist(), np.ravel(indices).tolist()) == ([1, 3, 8, 4], [0, 1, 2, 3])
-    if ONEDNN:
-        assert np.ravel(tf.nn.avg_pool2d(x, window, window, "VALID")).tolist() == [2, 6]
+    assert np.ravel(tf.nn.avg_pool2d(x, window, window, "VALID")).tolist() == [2, 6]
+
+
+@pytest.mark.parametrize(("batched", "index_type"), [(False, "int32"), (True, "int64")])
+def test_difference_a_window_across_channels_has_an_argmax(batched, index_type):
+    x, window = tf.constant(PICTURES), [1, 1, 1, 2]
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y, indices = tf.nn.max_pool_with_argmax(
+            x, window, window, "VALID", output_dtype=index_type, include_batch_in_index=batched
+        )
+    maxima = PICTURES.reshape(3, 12, 12, 2, 2).max(-1)
+    assert_array_equal(y, maxima, strict=True)
+    rows = 1 if batched else 3
+    named = np.take_along_axis(PICTURES.reshape(rows, -1), np.reshape(indices, (rows, -1)), 1)
+    assert_array_equal(named.reshape(indices.shape), maxima, strict=True)
+    assert_array_equal(tape.gradient(y, x), maxima.repeat(2, -1) == PICTURES)
+
+
+def with_five_strides():
+    window = {"ksize": [1, 2, 2, 1], "strides": [1, 2, 2, 3, 1], "padding": "VALID"}
+    mean = tf.raw_ops.AvgPool(value=PICTURES, **window)
+    dx = tf.raw_ops.AvgPoolGrad(orig_input_shape=PICTURES.shape, grad=mean, **window)
+    first = {"ksize": [1, 1, 2, 2], "strides": [1, 1, 4, 2, 3], "data_format": "NCHW"}
+    return mean, dx, tf.raw_ops.MaxPool(input=PICTURES, **window | first)
+
+
+@pytest.mark.skipif(not ONEDNN, reason="only oneDNN's kernels take it")
+@pytest.mark.parametrize("stock", [ONEDNN and on_stock(with_five_strides)], ids=[""])
+def test_onednn_ignores_the_depth_among_five_strides(stock):
+    with runs("max_pool", "avg_pool", "avg_pool_grad"):
+        for result, expected in zip(with_five_strides(), stock(), strict=True):
+            assert_allclose(result, expected, 0, 1e-6)

@@ -16,6 +16,7 @@ ONEDNN = os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
 
 _results = {}
 _waiting = []
+_spanning = {}
 
 
 def on_stock(function, *arguments):
@@ -23,6 +24,15 @@ def on_stock(function, *arguments):
     key = len(_waiting)
     _waiting.append((function, arguments))
     return lambda: _results[key]
+
+
+def across_enabling(program):
+    """For a generator function with one `yield`, at which poolkit is first enabled.
+
+    Returns a getter of what the generator returns.
+    """
+    _spanning[program] = None
+    return lambda: _spanning[program]
 
 
 def enable_beside_a_gpu():
@@ -52,8 +62,17 @@ def enabled():
     tf.config.threading.set_intra_op_parallelism_threads(1)
     with runs():
         _results.update(enumerate(function(*arguments) for function, arguments in _waiting))
+    tf.random.set_seed(0)  # This also empties the kernel cache.
+    programs = {program: program() for program in _spanning}
+    for running in programs.values():
+        next(running)
     beside_a_gpu = enable_beside_a_gpu()
     poolkit.tensorflow.enable()
+    for program, running in programs.items():
+        with pytest.raises(StopIteration) as end:
+            next(running)
+        _spanning[program] = end.value.value
+    tf.random.set_seed(None)  # So that no test meets a stock kernel that the above has cached.
     return beside_a_gpu
 
 

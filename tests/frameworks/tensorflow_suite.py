@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401, F403
 
+from tensorflow_enabling import *
 from tensorflow_errors import *
 from tensorflow_programs import *
 from tensorflow_stock import enabled

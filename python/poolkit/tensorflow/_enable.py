@@ -27,8 +27,8 @@ _adapter: "_Adapter | None" = None
 def enable() -> None:
     """Replaces TensorFlow's CPU kernels with poolkit's for the rest of the process.
 
-    Call it after setting `tf.config`'s threads and visible devices, and before drawing seeded
-    random numbers or making a `tf.compat.v1.Session`. A later call reads those settings again.
+    Call it after setting `tf.config`'s threads and visible devices. A later call reads those
+    settings again. Ops, functions and sessions that have already run keep stock's kernels.
 
     With a GPU or another accelerator visible, it warns and replaces only oneDNN's pools, since the
     other kernels would draw their ops away from that device.
@@ -79,8 +79,6 @@ class _Adapter:
         if not _OLDEST <= release_of(tf.__version__) < _TOO_NEW:
             raise _unsupported(tf, f"it needs {_OLDEST[0]}.{_OLDEST[1]} or a later {_OLDEST[0]}.x")
         self._tf = tf
-        self._eager_context = _internal(tf, "eager.context", "context")
-        self._clear_kernel_cache = _internal(tf, "eager.context", "Context").clear_kernel_cache
         find_op = _internal(tf, "framework.op_def_registry", "get")
         onednn_is_on = _internal(tf, "util._pywrap_util_port", "IsMklEnabled")()
         generated_ops = _internal(tf, "ops.nn_ops", "gen_nn_ops")
@@ -104,12 +102,11 @@ class _Adapter:
         self._library.poolkit_tensorflow_limit_threads(threads)
 
     def _register(self, *, onednn: bool) -> None:
+        """Leaves TensorFlow's kernel cache alone: a random op keeps its state in its kernel."""
         register = self._library.poolkit_tensorflow_register
         register.argtypes, register.restype = [ctypes.c_void_p, ctypes.c_bool], ctypes.c_char_p
         if reason := register(self._framework._handle, onednn):
             raise _unsupported(self._tf, reason.decode())
-        # Or ops and functions that have already run would keep their kernels.
-        self._clear_kernel_cache(self._eager_context())
 
 
 def _intra_op_threads(tf: ModuleType) -> int:

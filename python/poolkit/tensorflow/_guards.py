@@ -60,4 +60,7 @@ def _has_floats_in_vectors(tf: ModuleType, arguments: dict[str, Any]) -> bool:
     layout = arguments.get("data_format")
     if layout not in ("NCHW_VECT_C", b"NCHW_VECT_C") or "input" not in arguments:
         return False
-    return bool(tf.convert_to_tensor(arguments["input"]).dtype.is_floating)
+    # Converting adds a node to a graph, whose random ops take their seeds from the count of nodes.
+    x = arguments["input"]
+    dtype = x.dtype if hasattr(x, "dtype") else tf.convert_to_tensor(x).dtype
+    return bool(tf.as_dtype(dtype).is_floating)
