@@ -1,7 +1,7 @@
 // The functions that python/poolkit/torch/_native.py calls. A call is a plan together with all
 // but the addresses of its tensors, so that a repeated one passes only those.
 //
-// Each function returns a `StatusCode`. After a failure, `poolkit_torch_failure` describes it.
+// A function that can fail returns a `StatusCode`. `poolkit_torch_failure` then describes it.
 
 #include <array>
 #include <cstdint>
@@ -15,6 +15,8 @@
 #include "poolkit/export.h"
 #include "poolkit/plan.h"
 #include "torch/host.h"
+#include "torch/nan.h"
+#include "torch/threads.h"
 
 namespace poolkit::pytorch {
 
@@ -143,6 +145,23 @@ POOLKIT_API int32_t poolkit_torch_prepare(const char* problem, int32_t device, b
 /// `addresses` has a pointer for each tensor, at any alignment. Threads may share a call.
 POOLKIT_API int32_t poolkit_torch_run(const Call* call, const std::byte* addresses) {
   return guarded([&] { return run(*call, addresses); });
+}
+
+/// Of the call's first output, which is dense and at `address` on the CPU. A failure counts as yes.
+POOLKIT_API bool poolkit_torch_has_nan(const Call* call, const void* address) {
+  bool found = true;
+  guarded([&] {
+    const TensorView& output = call->outputs.front();
+    int64_t count = 1;
+    for (const int64_t extent : output.shape) count *= extent;
+    found = has_nan(address, count, output.dtype, intra_op_threads());
+    return Status();
+  });
+  return found;
+}
+
+POOLKIT_API int32_t poolkit_torch_exchange_team_size(int32_t threads) {
+  return exchange_team_size(threads);
 }
 
 POOLKIT_API void poolkit_torch_release(const Call* call) { delete call; }

@@ -1,14 +1,11 @@
 """PyTorch with poolkit enabled, against itself without. The classes also run on CUDA."""
 
 import math
-import warnings
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.autograd import forward_ad
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import geometry
 from torch_cases import (
@@ -30,6 +27,7 @@ from torch_layers import (
     random_pool,
     random_shuffle,
 )
+from torch_modes import USES, TestModes, assert_same  # noqa: F401
 
 aten = torch.ops.aten
 
@@ -69,12 +67,9 @@ def check_random_case(op, seed, device):
     if isinstance(stock, list) or isinstance(found, list):
         assert found == stock, case
         return False
-    assert runs == {op: 2, GRADIENTS[op]: 1}, case
-    formats = [list(map(format_of, results)) for results in (found, stock)]
-    if op == "adaptive_avg_pool" and set(function.keywords["output_size"]) == {1}:
-        # Stock's is the gradient of `mean`, which has no regard for the input's format.
-        formats = [results[:-1] for results in formats]
-    assert formats[0] == formats[1], case
+    is_mean = op == "adaptive_avg_pool" and set(function.keywords["output_size"]) == {1}
+    assert runs == ({} if is_mean else {op: 2, GRADIENTS[op]: 1}), case
+    assert list(map(format_of, found)) == list(map(format_of, stock)), case
     # In half precision, stock rounds a gradient after each term.
     assert_close(found, forward_and_backward(function, x.cpu().double().contiguous(), seed))
     return True
@@ -168,57 +163,60 @@ class TestAgainstStock:
         assert found == stock
         assert not runs
 
-    def test_the_first_nan_wins(self, device):
-        x = torch.tensor([[[1, math.nan, 5, math.nan]]], device=device)
+    def test_integer_averages_are_truncated(self, device):
+        x = torch.tensor([[[1, 2, 3, 4, -1, -2, -3, -4]]], device=device)
+        stock = outcome(F.avg_pool1d, x, 2)
+        with enabled(device) as runs:
+            found = outcome(F.avg_pool1d, x, 2)
+        assert not runs
+        assert found.tolist() == [[[1, 3, -1, -3]]] if device == "cpu" else found == stock
+
+    @pytest.mark.parametrize("dtype", FLOATS)
+    def test_the_last_nan_wins_on_the_cpu(self, dtype, device):
+        x = torch.tensor([[[1, math.nan, 5, -math.nan, math.inf, 2, 3, 4]]]).to(device, dtype)
+        for pool, size in ((F.max_pool1d, 4), (F.adaptive_max_pool1d, 2)):
+            with enabled(device):
+                y, indices = pool(x.requires_grad_(), size, return_indices=True)
+                (dx,) = torch.autograd.grad(y.sum(), x)
+            assert y.isnan().tolist() == [[[True, False]]]
+            expected = [3 if device == "cpu" else 1, 4]
+            assert indices.flatten().tolist() == dx.nonzero()[:, 2].tolist() == expected
+
+    def test_where_stock_is_wrong(self, device):
+        volume = channels_last(torch.full((1, 2, 3, 2, 2), -math.inf, device=device))
         with enabled(device):
-            y, index = F.max_pool1d(x, 4, return_indices=True)
-        assert y.isnan().item()
-        assert index.item() == 1
-        assert F.max_pool1d(x, 4, return_indices=True)[1].item() == 3
+            _, indices = F.max_pool3d(volume, 2, 1, return_indices=True)
+            unshuffled = F.pixel_unshuffle(torch.zeros(0, 2, 2, 4, device=device), 2)
+        assert indices.flatten().tolist() == [0, 4, 0, 4]
+        assert unshuffled.shape == (0, 8, 1, 2)
 
     def test_a_window_that_misses_every_cell(self, device):
+        def pooled(x):
+            return F.max_pool2d(x, 2, 1, (0, 1), (1, 3), return_indices=True)
+
+        # Stock's indices lie outside the windows, but inside the plane.
+        x = normal(1, 1, 3, 2, device=device)
+        stock = forward_and_backward(pooled, x, 0)
+        with enabled(device):
+            assert_close(forward_and_backward(pooled, x, 0), stock)
+        assert stock[0].isneginf().all()
+        # This one lies outside the input, where stock's backward would write.
         x = torch.ones(1, 1, 2, device=device, requires_grad=True)
         with enabled(device):
-            y, index = F.max_pool1d(x, 2, 1, 1, dilation=3, return_indices=True)
-            y.sum().backward()
-        assert (y.item(), index.item(), x.grad.tolist()) == (-math.inf, -1, [[[0, 0]]])
+            F.max_pool1d(x, 2, 1, 1, dilation=3).sum().backward()
+        assert x.grad.tolist() == [[[0, 0]]]
 
 
 class TestTransforms:
+    @pytest.mark.filterwarnings("ignore:.*(performance drop|torch.jit.script)")
     @each_layer
     def test_derivatives_and_vmap(self, op, layer, shape, device):
-        def loss(x):
-            return layer(x).pow(3).sum()
-
-        def dual_tangent(x, t):
-            with forward_ad.dual_level(), torch.no_grad():
-                return forward_ad.unpack_dual(layer(forward_ad.make_dual(x, t))).tangent
-
-        def double_backward(x, t):
-            x = x.clone().requires_grad_()
-            (dx,) = torch.autograd.grad(loss(x), x, create_graph=True)
-            return torch.autograd.grad(dx, x, t)[0]
-
-        transforms = [
-            dual_tangent,
-            double_backward,
-            lambda x, t: torch.func.jvp(layer, (x,), (t,))[1],
-            lambda x, t: torch.func.jvp(torch.func.grad(loss), (x,), (t,))[1],
-            lambda x, t: torch.vmap(layer, in_dims=1)(torch.stack([x, t], 1)),
-            lambda x, t: torch.vmap(torch.func.grad(loss))(torch.stack([x, t])),
-        ]
         x, t = normal(*shape, device=device), normal(*shape, seed=1, device=device)
-        is_global = layer(x).shape[-1] == 1
-        for index, transform in enumerate(transforms):
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*(performance drop|torch.jit.script)")
-                stock = transform(x, t)
-                with enabled(device) as runs:
-                    found = transform(x, t)
-            assert_close(found, stock)
-            assert stock.any()
-            # Under torch.func a single bin stays `mean`.
-            assert runs[op] or (is_global and index >= 2)
+        for name, use in USES.items():
+            stock = use(layer, x, t)
+            with enabled(device) as runs:
+                assert_same(use(layer, x, t), stock)
+            assert runs[op], name
 
     @each_layer
     def test_autocast(self, op, layer, shape, device):
@@ -245,31 +243,14 @@ class TestTransforms:
             torch.use_deterministic_algorithms(False)
         assert torch.equal(*found)
 
-    def test_modes_see_the_same_ops(self, device):
-        class Log(TorchDispatchMode):
-            def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-                seen.append(func)
-                return func(*args, **kwargs or {})
-
-        for _, layer, shape in LAYERS.values():
-            x, seen = normal(*shape, device=device), []
-            with Log():
-                stock = layer(x)
-            expected, seen = seen, []
-            with enabled(device), Log():
-                found = layer(x)
-            assert seen == expected
-            assert_close(found, stock)
-
-    def test_a_global_average_keeps_no_input(self, device):
-        source = normal(2, 3, 4, 5, device=device).requires_grad_()
+    def test_a_global_average_may_be_differentiated_twice(self, device):
+        x = torch.ones(1, 1, 2, 2, device=device, requires_grad=True)
         with enabled(device) as runs:
-            x = source + 1
             y = F.adaptive_avg_pool2d(x, 1)
-            x.zero_()
-            (dx,) = torch.autograd.grad(y.sum(), source)
-        assert runs == {"adaptive_avg_pool": 1, "adaptive_avg_pool_grad": 1}
-        assert_close(dx, torch.full_like(dx, 1 / 20))
+            y.sum().backward()
+            (2 * y).sum().backward()
+        assert x.grad.flatten().tolist() == [0.75] * 4
+        assert not runs
 
     @pytest.mark.filterwarnings("ignore::FutureWarning")
     def test_composite_ops_are_still_decomposed(self, device):
@@ -286,7 +267,7 @@ class TestTransforms:
             assert decomposed() == stock
         with enabled(device) as runs, torch.inference_mode():
             model(x)
-        assert runs == {"max_pool": 2, "adaptive_avg_pool": 1}
+        assert runs == {"max_pool": 2}
 
     def test_compiled_and_exported_programs(self, device):
         model = torch.nn.Sequential(

@@ -41,7 +41,7 @@ def step_on(device):
             F.avg_pool3d(x[None], 2),
             F.adaptive_max_pool2d(x, 5),
             F.adaptive_avg_pool2d(x, 7),
-            F.adaptive_avg_pool2d(x, 1),
+            pt.global_avg_pool(x, layout="NCHW"),
             F.pixel_shuffle(x, 2),
             pt.min_pool(x, 4, 3, "same", layout="NCHW"),
             pt.roi_align(x, *boxes, **functions.ROI, check=False),

@@ -88,7 +88,7 @@ def test_other_kinds_of_tensor():
     kinds += [torch._neg_view(x), torch._lazy_clone(x), x.to("meta"), x[:1, :1].expand(x.shape)]
     if hasattr(torch, "quantized_max_pool2d"):
         kinds.append(torch.quantize_per_tensor(x, 0.1, 100, torch.quint8))
-    for name in ("max2", "avg2", "global2", "shuffle"):
+    for name in ("max2", "avg2", "adaptive-avg2", "shuffle"):
         for source in kinds:
             stock = outcome(LAYERS[name][1], source)
             with enabled():
@@ -103,10 +103,12 @@ def test_other_kinds_of_tensor():
 
 @pytest.mark.filterwarnings("ignore:Named tensors")
 @pytest.mark.skipif(not hasattr(torch.Tensor, "names"), reason="this release has no named tensors")
-def test_named_tensors_are_refused():
+def test_named_tensors_are_refused_by_max_pools():
     x = normal(2, 4, 6, 6).refine_names(*"NCHW")
-    with enabled(), pytest.raises(RuntimeError, match="drop names"):
-        F.max_pool2d(x, 2)
+    with enabled():
+        assert F.adaptive_avg_pool2d(x, 1).names == x.names
+        with pytest.raises(RuntimeError, match="drop names"):
+            F.max_pool2d(x, 2)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -119,6 +121,20 @@ def test_torchscript():
         with counting() as runs:
             assert all(torch.equal(module(x), expected) for module in modules)
     assert runs == {"max_pool": 2}
+
+
+def test_a_nan_is_found_in_any_thread_s_share():
+    x, before = normal(1, 4, 512, 512, dtype=torch.float32), torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        for channel, row in ((0, 0), (1, 300), (3, 511)):
+            marked = x.clone()
+            marked[0, channel, row, -2:] = torch.nan
+            with enabled():
+                _, indices = F.max_pool2d(marked, (1, 2), return_indices=True)
+            assert indices[0, channel, row, -1] == row * 512 + 511
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_threads_may_share_the_kernels():
@@ -166,10 +182,9 @@ def test_resnet_18_on_a_photograph():
         stock = logits_and_gradient(x)
         with enabled() as runs:
             found = logits_and_gradient(x)
-        forward = {"max_pool": 2, "adaptive_avg_pool": 2}
-        assert runs == forward | {"max_pool_grad": 1, "adaptive_avg_pool_grad": 1}
-        # The sums of the global average are in another order.
-        torch.testing.assert_close(found[0], stock[0], rtol=0, atol=1e-5)
+        assert runs == {"max_pool": 2, "max_pool_grad": 1}
+        torch.testing.assert_close(found[0], stock[0], rtol=0, atol=0)
+        # Where windows overlap, their gradients may be added in another order.
         torch.testing.assert_close(
             found[1], stock[1], rtol=0, atol=1e-5 * stock[1].abs().max().item()
         )

@@ -18,14 +18,20 @@ LAYERS = {
     "avg1": ("avg_pool", lambda x: F.avg_pool1d(x, 3, 2, 1), (2, 2, 7)),
     "avg2": ("avg_pool", lambda x: F.avg_pool2d(x, 3, 2, 1, True, False), (2, 2, 5, 4)),
     "avg3": ("avg_pool", lambda x: F.avg_pool3d(x, 2, 1), (1, 2, 3, 3, 3)),
+    "adaptive-max1": ("adaptive_max_pool", lambda x: F.adaptive_max_pool1d(x, 3), (2, 2, 7)),
     "adaptive-max2": ("adaptive_max_pool", lambda x: F.adaptive_max_pool2d(x, 3), (1, 2, 5, 4)),
     "adaptive-max3": ("adaptive_max_pool", lambda x: F.adaptive_max_pool3d(x, 2), (1, 2, 3, 3, 3)),
+    "adaptive-avg1": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool1d(x, 3), (2, 2, 7)),
     "adaptive-avg2": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool2d(x, 3), (1, 2, 5, 4)),
     "adaptive-avg3": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool3d(x, 2), (1, 2, 3, 3, 3)),
-    "global2": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool2d(x, 1), (2, 2, 5, 4)),
-    "global3": ("adaptive_avg_pool", lambda x: F.adaptive_avg_pool3d(x, 1), (1, 2, 3, 3, 3)),
     "shuffle": ("depth_to_space", lambda x: F.pixel_shuffle(x, 2), (1, 4, 2, 3)),
     "unshuffle": ("space_to_depth", lambda x: F.pixel_unshuffle(x, 2), (1, 2, 2, 4)),
+}
+# Stock turns these into `mean`, and they stay with it.
+MEANS = {
+    "global1": (None, lambda x: F.adaptive_avg_pool1d(x, 1), (2, 2, 7)),
+    "global2": (None, lambda x: F.adaptive_avg_pool2d(x, 1), (2, 2, 5, 4)),
+    "global3": (None, lambda x: F.adaptive_avg_pool3d(x, 1), (1, 2, 3, 3, 3)),
 }
 each_layer = pytest.mark.parametrize(("op", "layer", "shape"), LAYERS.values(), ids=LAYERS)
 

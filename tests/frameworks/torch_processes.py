@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import torch
@@ -37,6 +38,12 @@ print(sorted(poolkit.stats().items()))
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout == "[('max_pool', 2), ('max_pool_grad', 2)]\n"
+
+
+def test_no_forked_child_hangs():
+    command = [sys.executable, Path(__file__).with_name("torch_forks.py")]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (0, "answered\n"), done.stderr
 
 
 @pytest.fixture

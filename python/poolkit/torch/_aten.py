@@ -69,11 +69,6 @@ def _bins(extents: Extents, output_size: Extents) -> Options:
     return {"output_size": output_size}
 
 
-def _one_bin(extents: Extents, output_size: Extents) -> Options:
-    require(all(extent == 1 for extent in output_size))
-    return _bins(extents, output_size)
-
-
 def _blocks(extents: Extents, block: int) -> Options:
     return {"block": block, "mode": "CRD"}
 
@@ -90,14 +85,12 @@ class AtenOp(NamedTuple):
     """Of a gradient, whose tensors are dy, x and any indices."""
     is_composite: bool = False
     """Whether stock PyTorch builds it from other ops, above autograd."""
-    recorded_as: str | None = None
-    """The op that does a composite's work under autograd, if stock would pick none of these."""
 
     def trial_arguments(self) -> tuple[Any, ...]:
         """Arguments that suit any input of 8 channels and spatial extents of 4."""
         if self.read is _blocks:
             return (2,)
-        return ([1 if self.read is _one_bin else 2] * self.rank,)
+        return ([2] * self.rank,)
 
 
 def _with_gradient(forward: AtenOp) -> tuple[AtenOp, AtenOp]:
@@ -106,20 +99,16 @@ def _with_gradient(forward: AtenOp) -> tuple[AtenOp, AtenOp]:
 
 
 def _all_ops() -> Iterator[AtenOp]:
-    # PyTorch builds the other pools of one dimension from those of two.
+    # PyTorch builds the other pools of one dimension from those of two, and turns an adaptive
+    # average of size 1 into `mean` before it gets here.
     for rank in (2, 3):
-        adaptive_average = f"_adaptive_avg_pool{rank}d"
         for forward in (
             AtenOp(f"max_pool{rank}d_with_indices", "max_pool", rank, _maximum, True),
             AtenOp(f"avg_pool{rank}d", "avg_pool", rank, _average),
             AtenOp(f"adaptive_max_pool{rank}d", "adaptive_max_pool", rank, _bins, True),
-            AtenOp(adaptive_average, "adaptive_avg_pool", rank, _bins),
+            AtenOp(f"_adaptive_avg_pool{rank}d", "adaptive_avg_pool", rank, _bins),
         ):
             yield from _with_gradient(forward)
-        # Stock turns a single bin into `mean`.
-        name = adaptive_average.removeprefix("_")
-        one_bin = AtenOp(name, "adaptive_avg_pool", rank, _one_bin, is_composite=True)
-        yield one_bin._replace(recorded_as=adaptive_average)
     # Stock finds indices even where nothing needs them.
     for rank in (1, 2, 3):
         yield AtenOp(f"max_pool{rank}d", "max_pool", rank, _maximum, is_composite=True)

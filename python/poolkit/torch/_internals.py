@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -19,11 +19,12 @@ _NEEDED = (
     "library.Library._destroy",
     "_C._after_autograd_keyset",
     "_C._AutoDispatchBelowAutograd",
-    "_C._autograd._saved_tensors_hooks_is_enabled",
+    "_C.DisableTorchFunction",
     "_C._is_fwd_grad_enabled",
     "_C._dynamo.eval_frame.set_code_exec_strategy",
     "_C._dynamo.eval_frame._FrameAction",
     "_C._dynamo.eval_frame._FrameExecStrategy",
+    "_C._dynamo.guards._empty_strided_cpu",
     "_functorch.utils.enable_single_level_autograd_function",
     "_unpack_dual",
     "autograd.forward_ad._set_fwd_grad_enabled",
@@ -93,9 +94,14 @@ def is_differentiated(tensor: Any) -> bool:
     return torch._unpack_dual(tensor, 0)[1] is not None
 
 
-def takes_saving_hooks() -> bool:
-    """Whether `saved_tensors_hooks` may be used here."""
-    return bool(torch._C._autograd._saved_tensors_hooks_is_enabled())
+def without_torch_function() -> Any:
+    """A context that hides what a kernel does from `__torch_function__` subclasses and modes."""
+    return torch._C.DisableTorchFunction()
+
+
+def empty_on_cpu(shape: Sequence[int], strides: tuple[int, ...], dtype: Any) -> Any:
+    """As stock kernels allocate: past the dispatcher, and not filled in deterministic mode."""
+    return torch._C._dynamo.guards._empty_strided_cpu(tuple(shape), strides, dtype)
 
 
 def below_autograd(op: Any, keyset: Any, arguments: tuple[Any, ...]) -> Any:

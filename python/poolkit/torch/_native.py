@@ -1,11 +1,12 @@
 """Runs plans on PyTorch's tensors, threads and streams, through adapters/torch/call.cc."""
 
+import contextlib
 import ctypes
 import functools
 import math
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +15,7 @@ from .._adapters import load_adapter
 from .._dtypes import name_from
 from .._errors import DeviceError, InvalidArgumentError, UnsupportedError
 from .._plan import Plan
-from ._internals import check_version, extension_path
+from ._internals import check_version, empty_on_cpu, extension_path
 
 _MAX_RANK = 8
 _OUT_OF_MEMORY = 3
@@ -93,6 +94,8 @@ def connect() -> ctypes.CDLL:
         *(pointer, size, size, pointer),
     )
     adapter.poolkit_torch_run.argtypes = (pointer, ctypes.c_char_p)
+    adapter.poolkit_torch_has_nan.argtypes = (pointer, pointer)
+    adapter.poolkit_torch_has_nan.restype = ctypes.c_bool
     adapter.poolkit_torch_release.argtypes = (pointer,)
     adapter.poolkit_torch_release.restype = adapter.poolkit_torch_failure.restype = None
     if code := adapter.poolkit_torch_connect(os.fsencode(extension_path())):
@@ -110,6 +113,17 @@ def check_some_gpu() -> None:
         raise _error(adapter, code)
 
 
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """For PyTorch's ops that the program did not ask for. After a fork, more threads may hang."""
+    exchange = connect().poolkit_torch_exchange_team_size
+    before = exchange(1)
+    try:
+        yield
+    finally:
+        exchange(before)
+
+
 def _describe(op: str, operand: Operand) -> _Description:
     if (rank := len(operand.shape)) > _MAX_RANK:
         raise InvalidArgumentError(f"{op}: rank must be at most {_MAX_RANK} but is {rank}", op)
@@ -124,7 +138,8 @@ def _is_misaligned(tensor: Any) -> bool:
 
 def _realigned(tensor: Any) -> Any:
     """A copy with the same strides."""
-    storage = tensor.untyped_storage().clone()
+    with one_thread():
+        storage = tensor.untyped_storage().clone()
     return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
@@ -141,6 +156,7 @@ class Call:
         tensors = [_describe(plan.op, operand) for operand in (*inputs, *outputs)]
         self._pack = struct.Struct(f"{len(tensors)}P").pack
         device = outputs[0].device
+        self._is_on_cpu = device.type == "cpu"
         if code := self._adapter.poolkit_torch_prepare(
             str(plan).encode(),
             device.index if device.type == "cuda" else -1,
@@ -161,12 +177,18 @@ class Call:
         addresses = [0 if tensor is None else _input_address(tensor) for tensor in inputs]
         outputs = []
         for shape, strides, dtype, device in self.outputs:
-            outputs.append(
-                output := torch.empty_strided(shape, strides, dtype=dtype, device=device)
-            )
+            if self._is_on_cpu:
+                output = empty_on_cpu(shape, strides, dtype)
+            else:
+                output = torch.empty_strided(shape, strides, dtype=dtype, device=device)
+            outputs.append(output)
             addresses.append(output.data_ptr())
         if code := self._adapter.poolkit_torch_run(self._handle, self._pack(*addresses)):
             if any(map(_is_misaligned, inputs)):
                 return self([_realigned(x) if _is_misaligned(x) else x for x in inputs])
             raise _error(self._adapter, code, self._op)
         return outputs
+
+    def has_nan(self, output: Any) -> bool:
+        """Of the first output of a run on the CPU."""
+        return bool(self._adapter.poolkit_torch_has_nan(self._handle, output.data_ptr()))

@@ -13,11 +13,12 @@ import torch
 
 from .._errors import InvalidArgumentError, UnsupportedError
 from . import _internals, _native, _stock
-from ._aten import ATEN_OPS, AtenOp
-from ._translate import Runner, translator
+from ._aten import ATEN_OPS, AtenOp, DeclinedError
+from ._translate import translator
 
 Kernel = Callable[..., Any]
-Finder = Callable[[tuple[Any, ...]], tuple[Runner | None, list[Any]]]
+Server = Callable[[tuple[Any, ...]], Any]
+"""From an op's arguments to its results, or to None if the call is for the stock kernel."""
 
 _ABOVE_DEVICES = torch.DispatchKey.BackendSelect
 
@@ -26,64 +27,52 @@ _lock = threading.Lock()
 _libraries: dict[tuple[str, ...], Any] = {}
 
 
-def _finder(aten: AtenOp) -> Finder:
+def _server(aten: AtenOp) -> Server:
     translate = translator(aten)
 
-    def find(arguments: tuple[Any, ...]) -> tuple[Runner | None, list[Any]]:
-        """The call's runner, unless it is for the stock kernel, and its tensors."""
+    def serve(arguments: tuple[Any, ...]) -> Any:
         tensors, operands, others = _native.split(arguments)
-        if _stock.this_thread.is_on_trial:
-            return None, tensors
-        return translate(operands, others), tensors
+        run = None if _stock.this_thread.is_on_trial else translate(operands, others)
+        if run is None:
+            return None
+        try:
+            results = run(tensors)
+        except InvalidArgumentError as error:
+            # On the CPU it is an index or an address that stock would use without looking. On a
+            # GPU it may be memory that only PyTorch's allocator knows to be the device's.
+            if tensors[0].is_cpu:
+                raise RuntimeError(str(error)) from None
+            return None
+        except (DeclinedError, MemoryError, UnsupportedError):
+            # Stock needs no scratch, and PyTorch's cache may hold all of a GPU's memory.
+            return None
+        return results[0] if len(results) == 1 else tuple(results)
 
-    return find
+    return serve
 
 
-def _device_kernel(find: Finder, stock: Any) -> Kernel:
+def _device_kernel(serve: Server, stock: Any) -> Kernel:
     def kernel(keyset: Any, *arguments: Any) -> Any:
-        run, tensors = find(arguments)
-        if run is not None:
-            try:
-                results = run(tensors)
-                return results[0] if len(results) == 1 else tuple(results)
-            except InvalidArgumentError as error:
-                # On the CPU it is an index or an address that stock would use without looking. On a
-                # GPU it may be memory that only PyTorch's allocator knows to be the device's.
-                if tensors[0].is_cpu:
-                    raise RuntimeError(str(error)) from None
-            except (MemoryError, UnsupportedError):
-                # Stock needs no scratch, and PyTorch's cache may hold all of a GPU's memory.
-                pass
-        return stock.call_boxed(keyset, *arguments)
+        with _internals.without_torch_function():
+            results = serve(arguments)
+        return stock.call_boxed(keyset, *arguments) if results is None else results
 
     return _internals.untraced(kernel)
 
 
-def _autograd_kernel(aten: AtenOp, key: str, find: Finder, direct: Kernel, stock: Any) -> Kernel:
+def _autograd_kernel(key: str, serve: Server, stock: Any) -> Kernel:
     """A composite op has no derivative, so it is taken whole only where nothing needs one."""
-    recorded = getattr(torch.ops.aten, aten.recorded_as).default if aten.recorded_as else None
 
     def kernel(keyset: Any, *arguments: Any) -> Any:
+        results = None
         # Tracers, transforms, subclasses and other kinds of tensor see the ops that they expect.
         if _internals.key_below_autograd(keyset) == key:
-            if not _internals.is_differentiated(arguments[0]):
-                return direct(keyset, *arguments)
-            if recorded and _internals.takes_saving_hooks() and find(arguments)[0] is not None:
-                # Stock's `mean` keeps no input, so programs free it or change it in place.
-                with torch.autograd.graph.saved_tensors_hooks(_outline_of, _zeros_of):
-                    return recorded.redispatch(keyset.remove(_ABOVE_DEVICES), *arguments)
-        return stock.call_boxed(keyset, *arguments)
+            with _internals.without_torch_function():
+                if not _internals.is_differentiated(arguments[0]):
+                    results = serve(arguments)
+        return stock.call_boxed(keyset, *arguments) if results is None else results
 
     return _internals.untraced(kernel)
-
-
-def _outline_of(x: Any) -> tuple[Any, ...]:
-    return x.shape, x.dtype, x.device
-
-
-def _zeros_of(outline: tuple[Any, ...]) -> Any:
-    shape, dtype, device = outline
-    return torch.zeros((), dtype=dtype, device=device).expand(shape)
 
 
 def _inference_kernel(aten: AtenOp, direct: dict[str, Kernel]) -> Kernel:
@@ -104,14 +93,14 @@ def _inference_kernel(aten: AtenOp, direct: dict[str, Kernel]) -> Kernel:
 
 def _kernels_of(aten: AtenOp, keys: tuple[str, ...]) -> dict[str, Kernel]:
     """By dispatch key."""
-    find = _finder(aten)
-    direct = {key: _device_kernel(find, _stock.save_kernel(aten.name, key)) for key in keys}
+    serve = _server(aten)
+    direct = {key: _device_kernel(serve, _stock.save_kernel(aten.name, key)) for key in keys}
     if not aten.is_composite:
         return direct
     kernels = {_ABOVE_DEVICES.name: _inference_kernel(aten, direct)}
     for key in keys:
         stock = _stock.save_kernel(aten.name, f"Autograd{key}")
-        kernels[f"Autograd{key}"] = _autograd_kernel(aten, key, find, direct[key], stock)
+        kernels[f"Autograd{key}"] = _autograd_kernel(key, serve, stock)
     return kernels
 
 

@@ -8,6 +8,7 @@ import torch
 
 from ._aten import AtenOp
 from ._formats import dense_strides
+from ._native import one_thread
 
 _kernels: dict[tuple[str, str], Any] = {}
 
@@ -38,8 +39,9 @@ def trial(aten: AtenOp, dtype: Any, device: Any, channels_last: bool) -> bool | 
     keyset = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
     this_thread.is_on_trial = True
     try:
-        x = torch.empty_strided(shape, strides, dtype=dtype, device=device).zero_()
-        result = _kernels[aten.name, key].call_boxed(keyset, x, *aten.trial_arguments())
+        with one_thread():
+            x = torch.empty_strided(shape, strides, dtype=dtype, device=device).zero_()
+            result = _kernels[aten.name, key].call_boxed(keyset, x, *aten.trial_arguments())
     except torch.OutOfMemoryError:
         raise
     except RuntimeError:

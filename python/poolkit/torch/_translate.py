@@ -9,6 +9,7 @@ import torch
 
 from .._errors import PoolkitError
 from .._plan import plan
+from .._types import Options
 from ._aten import AtenOp, DeclinedError, require
 from ._formats import dense_strides, looks_channels_last
 from ._internals import count_tensors
@@ -16,7 +17,7 @@ from ._native import Call, Operand
 from ._stock import trial
 
 Runner = Callable[[Sequence[Any]], list[Any]]
-"""Takes the ATen op's tensors, in its order, and gives its results."""
+"""Takes the ATen op's tensors, in its order, and gives its results or raises `DeclinedError`."""
 
 
 def _is_row_major(x: Operand) -> bool:
@@ -45,9 +46,18 @@ def _innermost_axis(aten: AtenOp, x: Operand) -> int | None:
     return 1 if keeps_format and channels_last else None
 
 
+def _may_step_over(aten: AtenOp, x: Operand, options: Options) -> bool:
+    """Whether a dilated window may miss the input. Stock then gives an index outside the window."""
+    if "dilation" not in options:
+        return False
+    axes = zip(x.shape[-aten.rank :], options["dilation"], options["padding"], strict=True)
+    return any(extent < dilation and padding > 0 for extent, dilation, padding in axes)
+
+
 def _forward(aten: AtenOp, x: Operand, arguments: Sequence[Any]) -> Call:
     layout = _layout(aten, x)
     options = aten.read(x.shape[-aten.rank :], *arguments)
+    require(not _may_step_over(aten, x, options))
     if aten.returns_indices:
         options["return_indices"] = True
     planned = plan(aten.op, x.shape, x.dtype, layout=layout, **options)
@@ -68,12 +78,24 @@ def _gradient(aten: AtenOp, tensors: Sequence[Operand], arguments: Sequence[Any]
     planned = plan(aten.op, x.shape, x.dtype, layout=layout, **options)
     require(planned.forward_shape == dy.shape and 0 not in dy.shape[-aten.rank :])
     dx = x._replace(strides=dense_strides(x.shape, _innermost_axis(aten, x)))
-    # On a GPU the check of the indices would wait for the stream.
-    check = x.device.type == "cpu"
+    # On a GPU the check of the indices would wait for the stream. An index outside its window may
+    # be outside the input too. It is skipped, where stock would write out of bounds.
+    check = x.device.type == "cpu" and not _may_step_over(aten, x, options)
     call = Call(planned, [x, dy, *indices] if indices else [dy], [dx], check)
     if indices:
         return lambda given: call([None, given[0], given[2]])
     return lambda given: call(given[:1])
+
+
+def _without_nans(call: Call) -> Runner:
+    """Among several NaNs stock's index is that of the last, and poolkit's that of the first."""
+
+    def run(tensors: Sequence[Any]) -> list[Any]:
+        results = call(tensors)
+        require(not call.has_nan(results[0]))
+        return results
+
+    return run
 
 
 def _folded_shuffle(aten: AtenOp, x: Operand, arguments: Sequence[Any]) -> Runner:
@@ -91,13 +113,17 @@ def _folded_shuffle(aten: AtenOp, x: Operand, arguments: Sequence[Any]) -> Runne
 def _translate(aten: AtenOp, tensors: Sequence[Operand], arguments: Sequence[Any]) -> Runner:
     x = tensors[0]
     require(all(tensor.device == x.device for tensor in tensors))
-    # PyTorch truncates the averages of integers.
+    # PyTorch truncates the averages of integers, and poolkit rounds them.
     require(x.dtype.is_floating_point or "avg" not in aten.op)
     if aten.forward:
         return _gradient(aten, tensors, arguments)
     if aten.name.startswith("pixel") and len(x.shape) > 4:
         return _folded_shuffle(aten, x, arguments)
-    return _forward(aten, x, arguments)
+    call = _forward(aten, x, arguments)
+    # On a GPU the search for a NaN would wait for the stream.
+    if aten.returns_indices and x.dtype.is_floating_point and x.device.type == "cpu":
+        return _without_nans(call)
+    return call
 
 
 def translator(aten: AtenOp) -> Callable[..., Runner | None]:
