@@ -40,7 +40,7 @@ class EdgeChecks:
         poolkit.jax.enable()
         assert run(stem, IMAGES)[1] == {"reduce_window": 1}
         assert lowered_for("cpu", gradient, IMAGES) != original
-        poolkit.jax.enable(cuda=False)
+        poolkit.jax.enable(cuda=True)
         poolkit.jax.disable()
         poolkit.jax.disable()
         assert lowered_for("cpu", gradient, IMAGES) == original
@@ -83,7 +83,7 @@ class EdgeChecks:
     @pytest.mark.parametrize("reason", ["", "cuda:0 is not available"])
     def test_lowering_for_other_platforms(self, monkeypatch, reason):
         monkeypatch.setattr(_runtime, "why_not_cuda", lambda: reason)
-        jax.clear_caches()
+        poolkit.jax.enable(cuda=True)
         assert ("@poolkit" in lowered_for("cuda", stem, IMAGES)) == (not reason)
         assert "@poolkit" not in lowered_for("tpu", stem, IMAGES)
         with pytest.raises(poolkit.UnsupportedError, match="must be cpu or cuda but is tpu"):
@@ -91,8 +91,13 @@ class EdgeChecks:
         if reason:
             with pytest.raises(poolkit.DeviceError, match=f"crop_and_resize: {reason}"):
                 lowered_for("cuda", crop, IMAGES)
-        poolkit.jax.enable(cuda=False)
+
+    def test_cuda_is_left_to_xla_by_default(self, monkeypatch):
+        monkeypatch.setattr(_runtime, "why_not_cuda", lambda: "")
+        poolkit.jax.enable(cuda=True)
+        poolkit.jax.enable()
         assert "@poolkit" not in lowered_for("cuda", stem, IMAGES)
+        assert "@poolkit" in lowered_for("cpu", stem, IMAGES)
 
     @pytest.mark.parametrize(("window", "strides"), [((0,), (1,)), ((2,), (0,)), ((2,), (-1,))])
     def test_a_zero_window_or_stride_is_an_error_while_tracing(self, window, strides):

@@ -79,6 +79,22 @@ class ShardingChecks:
         assert_close(results, expected, 1e-6)
         assert bool(ran) == (kind == AxisType.Auto)
 
+    @pytest.mark.parametrize(
+        ("kind", "spec"),
+        [*((kind, P("data")) for kind in KINDS), (AxisType.Explicit, P(None, "data"))],
+    )
+    def test_the_gradient_of_a_dilated_window(self, kind, spec):
+        def pool(x):
+            return reduce_window(x, "max", (1, 3, 2), (1, 1, 2), window_dilation=(1, 2, 3))
+
+        program, x = with_derivatives(pool), normal((4, 12, 7))
+        results, ran, collectives = run_sharded(mesh_of(kind), program, (x, spec))
+        assert_close(results, run(program, x)[0], 1e-6)
+        if spec == P("data"):
+            assert (ran["select_and_scatter"], collectives) == (4, set())
+            mapped = jax.shard_map(program, in_specs=spec, out_specs=spec)
+            assert_close(run_sharded(mesh_of(kind), mapped, (x, spec))[0], results)
+
     @pytest.mark.parametrize("kind", KINDS)
     def test_functions_gather_no_batch(self, kind):
         def network(x):

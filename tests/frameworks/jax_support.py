@@ -45,7 +45,7 @@ def stock():
         with jax.default_device(jax.devices("cpu")[0]):
             yield
     finally:
-        poolkit.jax.enable()
+        poolkit.jax.enable(cuda=jax.default_backend() != "cpu")
     assert poolkit.stats() == before
 
 
@@ -67,6 +67,39 @@ def compare_with_stock(function, *arguments, tolerance=0.0):
     results, ran = run(function, *arguments)
     assert_close(results, expected, tolerance)
     return ran
+
+
+def window_elements(shape, window, strides, padding, base_dilation, window_dilation):
+    """The flat indices in each window, along a last axis. Padding and holes are -1."""
+    spread = [(extent - 1) * base + 1 for extent, base in zip(shape, base_dilation, strict=True)]
+    indices = np.full(spread, -1)
+    indices[tuple(np.s_[::base] for base in base_dilation)].flat = np.arange(np.prod(shape))
+    indices = np.pad(indices, np.maximum(padding, 0), constant_values=-1)
+    indices = indices[tuple(np.s_[max(-low, 0) : min(high, 0) or None] for low, high in padding)]
+    spans = (np.array(window) - 1) * window_dilation + 1
+    windows = np.lib.stride_tricks.sliding_window_view(indices, spans)
+    windows = windows[tuple(np.s_[::step] for step in (*strides, *window_dilation))]
+    return windows.reshape(*windows.shape[: len(shape)], -1)
+
+
+def derivatives_in_numpy(x, direction, reducer, **geometry):
+    """What `derivatives` should give for a `reduce_window`, with zeros for its empty windows."""
+    indices = window_elements(x.shape, **geometry)
+    if reducer != "sum":
+        keys = np.where(indices < 0, -np.inf, (x if reducer == "max" else -x).flat[indices])
+        indices = np.take_along_axis(indices, keys.argmax(-1, keepdims=True), -1)
+
+    def forward(array):
+        return np.where(indices < 0, 0, array.flat[indices]).sum(-1).astype(x.dtype)
+
+    def gradient(array):
+        y = forward(array)
+        dy = np.broadcast_to((2 * y * np.arange(y.size).reshape(y.shape))[..., None], indices.shape)
+        dx = np.bincount(indices[indices >= 0], dy[indices >= 0], x.size)
+        return dx.reshape(x.shape).astype(x.dtype)
+
+    second = gradient(direction)
+    return (forward(x), forward(direction)), (gradient(x), second), second
 
 
 def derivatives(function, x, direction):

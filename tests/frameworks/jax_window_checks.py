@@ -64,7 +64,7 @@ class WindowChecks:
     def test_derivatives(self, seed, reducer):
         random = np.random.default_rng([seed, *reducer.encode()])
         shape, options, draw = draw_windows(random, 5)
-        if reducer == "sum":  # JAX has no gradient of a dilated maximum.
+        if reducer == "sum":  # Stock has no gradient of a dilated maximum to compare with.
             options |= {"window_dilation": draw(1, 3, 1), "padding": "SAME"}
         function = functools.partial(reduce_window, reducer=reducer, **options)
         program = functools.partial(derivatives, function)

@@ -4,6 +4,7 @@ import jax
 import pytest
 
 import poolkit.jax
+from jax_dilation_checks import DilationChecks
 from jax_edge_checks import EdgeChecks
 from jax_function_checks import FunctionChecks
 from jax_sharding_checks import ShardingChecks
@@ -19,6 +20,10 @@ def enabled():
 
 
 class TestWindows(WindowChecks):
+    pass
+
+
+class TestDilations(DilationChecks):
     pass
 
 

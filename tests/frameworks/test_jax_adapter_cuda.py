@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jax_dilation_checks import DilationChecks
 from jax_function_checks import FunctionChecks
 from jax_support import assert_close, compare_with_stock, normal, reduce_window, run, stem, stock
 from jax_window_checks import WindowChecks
@@ -26,7 +27,7 @@ def device():
         last = jax.devices("cuda")[-1]
     except RuntimeError:
         pytest.skip("JAX has no CUDA device")
-    poolkit.jax.enable()
+    poolkit.jax.enable(cuda=True)
     with jax.default_device(last):
         yield last
 
@@ -35,16 +36,20 @@ class TestWindows(WindowChecks):
     pass
 
 
+class TestDilations(DilationChecks):
+    pass
+
+
 class TestFunctions(FunctionChecks):
     pass
 
 
-def test_the_result_is_on_the_device_and_cuda_can_be_left_to_xla(device):
+def test_the_result_is_on_the_device_and_cuda_is_left_to_xla_by_default(device):
     x = normal((2, 8, 8, 4))
     assert jax.jit(stem)(x).devices() == {device}
     expected, ran = run(stem, x)
     assert ran == {"reduce_window": 1}
-    poolkit.jax.enable(cuda=False)
+    poolkit.jax.enable()
     y, ran = run(stem, x)
     assert not ran
     assert_close(y, expected)

@@ -9,6 +9,12 @@ from .._errors import InvalidArgumentError, UnsupportedError
 from .._plan import plan
 from ._custom_call import CustomCall
 
+PARAMETERS = {
+    *("window_dimensions", "window_strides", "padding"),
+    *("base_dilation", "window_dilation", "select_prim"),
+}
+"""The parameters of JAX's window primitives that the rules understand."""
+
 _MOST_AXES = 8
 # A pool takes a window on any axis, so the letters only have to be as many as the axes.
 _LETTERS = "NCDHW"

@@ -17,7 +17,8 @@ from jax.extend.core import primitives
 from jax.interpreters import ad, mlir
 
 from .._errors import summary_of
-from . import _runtime, _windows
+from . import _dilated, _runtime, _windows
+from ._geometry import PARAMETERS
 
 # A table, a key, and what to put there. None means nothing.
 _Entry = tuple[dict[Any, Any], Any, Any]
@@ -27,13 +28,14 @@ _stock: list[_Entry] = []
 _platforms: list[str] = []
 
 
-def enable(*, cuda: bool = True) -> None:
+def enable(*, cuda: bool = False) -> None:
     """Runs `lax.reduce_window` for max, min and sum, and its derivatives, on poolkit's kernels.
 
-    What poolkit lacks stays with XLA. Functions that are jitted already compile again.
+    What poolkit lacks stays with XLA. Functions that are jitted already compile again. It may
+    be called again, and the last call counts.
 
     Args:
-        cuda: Whether to do so on CUDA devices too, if poolkit can use them.
+        cuda: Whether to do so on CUDA devices as well as the CPU, if poolkit can use them.
 
     Raises:
         UnsupportedError: poolkit cannot serve this release of JAX, which is then left as it was.
@@ -74,16 +76,22 @@ def _put(entries: list[_Entry]) -> None:
 
 
 def _entries_for(platforms: list[str]) -> Iterator[_Entry]:
-    for name, rule in _windows.RULES.items():
-        primitive = getattr(primitives, name)
+    _dilated.define()
+    rules = {getattr(primitives, name): rule for name, rule in _windows.RULES.items()}
+    rules[_dilated.primitive] = _windows.select_and_scatter_add
+    for primitive, rule in rules.items():
         for platform in platforms:
             table = mlir._platform_specific_lowerings[platform]
             stock = table.get(primitive) or mlir._lowerings[primitive]
             ours = functools.partial(_lower, platform, rule, stock.rule)
             yield table, primitive, dataclasses.replace(stock, rule=ours)
 
-    transposes, total = ad.primitive_transposes, lax.reduce_window_sum_p
-    yield transposes, total, functools.partial(_windows.transpose_sum, transposes[total])
+    transposes = ad.primitive_transposes
+    for primitive, rule in (
+        (lax.reduce_window_sum_p, _windows.transpose_sum),
+        (lax.select_and_gather_add_p, _dilated.transpose_gather),
+    ):
+        yield transposes, primitive, functools.partial(rule, transposes[primitive])
 
     scatter = lax.select_and_scatter_add_p
     checked = functools.partial(_check_then, scatter.abstract_eval)
@@ -102,7 +110,7 @@ def _lower(
     declines = (
         # An exported program must run where there is no poolkit.
         context.module_context.lowering_parameters.for_export
-        or not parameters.keys() <= _windows.PARAMETERS
+        or not parameters.keys() <= PARAMETERS
         or (platform == "cuda" and _runtime.why_not_cuda())
     )
     results = None if declines else rule(context, *operands, **parameters)

@@ -10,13 +10,7 @@ from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import ad
 
 from ._custom_call import CustomCall, as_result, sharded_axes, tensor_type
-from ._geometry import Windows
-
-PARAMETERS = {
-    *("window_dimensions", "window_strides", "padding"),
-    *("base_dilation", "window_dilation", "select_prim"),
-}
-"""Those that the rules understand."""
+from ._geometry import PARAMETERS, Windows
 
 
 def _lower(context: Any, call: CustomCall | None, operands: Sequence[Any]) -> list[Any] | None:
@@ -71,7 +65,7 @@ def _reduce_window(reducer: str) -> Callable[..., list[Any] | None]:
     return rule
 
 
-def _select_and_scatter_add(
+def select_and_scatter_add(
     context: Any, source: Any, x: Any, /, *, select_prim: Any, **parameters: Any
 ) -> list[Any] | None:
     source_type, x_type = context.avals_in
@@ -125,7 +119,7 @@ RULES: dict[str, Callable[..., list[Any] | None]] = {
     "reduce_window_max_p": _reduce_window("max"),
     "reduce_window_min_p": _reduce_window("min"),
     "reduce_window_sum_p": _reduce_window("sum"),
-    "select_and_scatter_add_p": _select_and_scatter_add,
+    "select_and_scatter_add_p": select_and_scatter_add,
     "select_and_gather_add_p": _select_and_gather_add,
 }
 """By the primitive's name in `jax.extend.core.primitives`. A rule returns None to decline."""
