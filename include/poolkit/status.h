@@ -1,4 +1,4 @@
-// Errors as values: no poolkit function throws, aborts or leaves a failure for a later call.
+// Errors as values: no op throws, aborts or leaves a failure for a later call.
 #pragma once
 
 #include <cstdint>
@@ -64,7 +64,11 @@ class [[nodiscard]] POOLKIT_API Status {
   Status in_node(std::string_view node, std::exception_ptr exception = nullptr) &&;
 
  private:
+  template <class T>
+  friend class Result;
   struct Origin;
+
+  [[noreturn]] void throw_bad_access() const;
 
   StatusCode code_ = StatusCode::ok;
   std::string_view op_;
@@ -84,10 +88,17 @@ class [[nodiscard]] Result {
   const Status& status() const& { return status_; }
   Status status() && { return std::move(status_); }
 
-  /// The value. Check `ok()` first: without one these throw `std::bad_optional_access`.
-  T& value() & { return value_.value(); }
-  const T& value() const& { return value_.value(); }
-  T value() && { return std::move(value_).value(); }
+  /// The value. Check `ok()` first: without one these throw a `std::bad_optional_access` whose
+  /// `what()` is the status's message.
+  T& value() & {
+    if (!value_) status_.throw_bad_access();
+    return *value_;
+  }
+  const T& value() const& {
+    if (!value_) status_.throw_bad_access();
+    return *value_;
+  }
+  T value() && { return std::move(value()); }
   T& operator*() { return value(); }
   const T& operator*() const { return value(); }
   T* operator->() { return &value(); }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "poolkit/data_pointer.h"
 #include "poolkit/device.h"
 #include "poolkit/dtype.h"
 #include "poolkit/export.h"
@@ -20,31 +21,40 @@ using Strides = std::vector<int64_t>;
 
 /// An input. Any strides work without a copy, negative and zero ones too.
 struct ConstTensorView {
-  const void* data = nullptr;  ///< Element [0, ..., 0]. May be null if the tensor is empty.
-  DType dtype = DType::float32;
+  /// Element [0, ..., 0]. May be null if the tensor is empty.
+  DataPointer<const void> data{};
+  /// By default that of a typed pointer. One that contradicts the pointer is an error.
+  DType dtype = data.pointee().value_or(DType::float32);
   Shape shape{};
   Strides strides{};
   Device device{};
+  /// Optional. A view of a `Tensor` keeps its memory alive with this, even that of a temporary.
+  std::shared_ptr<const void> owner{};
 };
 
-/// An output. Any strides work that give each element its own place.
+/// An output, with the same fields. Any strides work that give each element its own place.
 struct TensorView {
-  void* data = nullptr;
-  DType dtype = DType::float32;
+  DataPointer<void> data{};
+  DType dtype = data.pointee().value_or(DType::float32);
   Shape shape{};
   Strides strides{};
   Device device{};
+  std::shared_ptr<const void> owner{};
 
-  operator ConstTensorView() const { return {data, dtype, shape, strides, device}; }
+  operator ConstTensorView() const { return {data, dtype, shape, strides, device, owner}; }
 };
 
 /// The strides of a dense tensor of `shape` whose axes lie in memory in the order of `model`'s.
 POOLKIT_API Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& model);
 
-/// A dense tensor that owns its memory, aligned to 64 bytes. CUDA memory comes from `cudaMalloc`,
-/// so any stream may use it, and freeing it waits for the device.
+/// A dense tensor, aligned to 64 bytes, whose memory is freed once it and its views are gone. CUDA
+/// memory comes from `cudaMalloc`, so any stream may use it, and freeing it waits for the device.
 class POOLKIT_API Tensor {
  public:
+  Tensor(Tensor&&) = default;
+  Tensor& operator=(Tensor&&) = default;
+  ~Tensor() = default;
+
   /// An uninitialized row-major tensor.
   static Result<Tensor> allocate(DType dtype, const Shape& shape);
   static Result<Tensor> allocate(DType dtype, const Shape& shape, Device device);
@@ -67,29 +77,20 @@ class POOLKIT_API Tensor {
 
   template <class T = void>
   T* data() {
-    return static_cast<T*>(view_.data);
+    return static_cast<T*>(view_.data.get());
   }
   template <class T = void>
   const T* data() const {
-    return static_cast<const T*>(view_.data);
+    return static_cast<const T*>(view_.data.get());
   }
 
   operator TensorView() & { return view_; }
   operator ConstTensorView() const { return view_; }
 
  private:
-  struct Release {
-    void operator()(void* memory) const { release(memory, device); }
-
-    void (*release)(void* memory, Device device);
-    Device device;
-  };
-  using Memory = std::unique_ptr<void, Release>;
-
-  Tensor(TensorView view, Memory memory) : view_(std::move(view)), memory_(std::move(memory)) {}
+  explicit Tensor(TensorView view) : view_(std::move(view)) {}
 
   TensorView view_;
-  Memory memory_;
 };
 
 }  // namespace poolkit

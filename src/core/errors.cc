@@ -15,6 +15,17 @@ Status describe(StatusCode code, Culprit culprit, std::string_view complaint) {
   return {code, std::move(text), std::move(culprit)};
 }
 
+class BadResultAccess final : public std::bad_optional_access {
+ public:
+  explicit BadResultAccess(const std::string& message) : message_(message) {}
+
+  const char* what() const noexcept override { return message_.what(); }
+
+ private:
+  // Unlike a string, it can be copied without throwing.
+  std::runtime_error message_;
+};
+
 }  // namespace
 
 struct Status::Origin {
@@ -33,6 +44,8 @@ std::string Status::message() const {
   if (!op_.empty()) text.append(op_).append(": ");
   return text + detail_;
 }
+
+void Status::throw_bad_access() const { throw BadResultAccess(message()); }
 
 Status Status::in_node(std::string_view node, std::exception_ptr exception) && {
   if (ok()) return {};

@@ -4,11 +4,37 @@
 #include <string>
 
 #include "core/errors.h"
+#include "core/types.h"
 
 namespace poolkit {
+namespace {
+
+Status unknown_dtype() {
+  return invalid({"dtype"}, "must be given, since the type that data points to names none");
+}
+
+// Whether C++ programs keep elements of `dtype` in an array of `pointee`.
+bool stores(DType pointee, DType dtype) {
+  if (pointee == dtype || pointee == kUnknownDType || pointee == DType::uint8) return true;
+  if (dtype >= DType::bytes1) return size_of(pointee) == size_of(dtype);
+  if (is_half(dtype)) return pointee == DType::uint16 || pointee == DType::int16;
+  return (dtype == DType::complex64 && pointee == DType::float32) ||
+         (dtype == DType::complex128 && pointee == DType::float64);
+}
+
+}  // namespace
+
+Status check_pointee(std::string_view argument, std::optional<DType> pointee, DType dtype) {
+  if (dtype == kUnknownDType) return unknown_dtype();
+  if (!pointee || stores(*pointee, dtype)) return {};
+  return invalid({std::string(argument)}, "has dtype " + std::string(name_of(dtype)) +
+                                              " but its data points to " +
+                                              std::string(name_of(*pointee)));
+}
 
 Status check_shape(std::string_view argument, const Shape& shape, DType dtype) {
   int64_t bytes = size_of(dtype);
+  if (dtype == kUnknownDType) return unknown_dtype();
   if (bytes == 0) return invalid({"dtype", {}, static_cast<int>(dtype)}, "must be a DType");
   if (shape.size() > kMaxRank) {
     return invalid({std::string(argument)}, "must have at most " + std::to_string(kMaxRank) +

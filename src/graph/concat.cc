@@ -33,7 +33,7 @@ Result<TensorType> joined(std::span<const TensorType> parts, int64_t written_axi
 class Seam {
  public:
   Seam(const ConstTensorView& whole, int64_t axis, const NodeCall& call)
-      : whole_(static_cast<std::byte*>(const_cast<void*>(whole.data))),
+      : whole_(static_cast<std::byte*>(const_cast<void*>(whole.data.get()))),
         size_(size_of(whole.dtype)),
         axis_(axis < 0 ? axis + std::ssize(whole.shape) : axis),
         row_(row_of(whole.shape)),

@@ -30,7 +30,7 @@ Status check_tensor(std::string_view argument, const ConstTensorView& tensor, vo
 
 bool is_plain(const ConstTensorView& tensor) {
   return is_row_major(tensor) &&
-         reinterpret_cast<uintptr_t>(tensor.data) % size_of(tensor.dtype) == 0;
+         reinterpret_cast<uintptr_t>(tensor.data.get()) % size_of(tensor.dtype) == 0;
 }
 
 Status copy_plain(const ConstTensorView& source, void* target, Device device,

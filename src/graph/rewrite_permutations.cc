@@ -25,8 +25,9 @@ Status run_passes(const std::vector<CopyLoops>& passes, NodeCall& call) {
   if (!out.ok()) return out.status();
   std::optional<Tensor> held;
   const auto copy = [&](const CopyLoops& loops, void* target) {
-    return copy_elements(loops, size_of(out->dtype), held ? held->data() : call.inputs()[0].data,
-                         target, call.device(), call.options());
+    return copy_elements(loops, size_of(out->dtype),
+                         held ? held->data() : call.inputs()[0].data.get(), target, call.device(),
+                         call.options());
   };
   for (const CopyLoops& loops : std::span(passes).first(passes.size() - 1)) {
     auto next = Tensor::allocate(out->dtype, out->shape, call.device());

@@ -61,6 +61,7 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
   Operand operand{parameter, nullptr, view.dtype, row_major_steps(view.shape)};
   if (has_unknown_extent(*parameter.shape)) operand.parameter.shape = &view.shape;
   if (parameter.kind != Parameter::Kind::shape_only) {
+    POOLKIT_RETURN_IF_ERROR(check_pointee(parameter.name, view.data.pointee(), view.dtype));
     POOLKIT_RETURN_IF_ERROR(check_dtype(parameter, view.dtype));
     POOLKIT_RETURN_IF_ERROR(check_device_name(parameter.name, view.device));
     operand.device = view.device;
@@ -71,7 +72,7 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
 
   if (parameter.kind != Parameter::Kind::shape_only && element_count(view.shape) > 0) {
     const int size = size_of(view.dtype);
-    const auto address = reinterpret_cast<uintptr_t>(view.data);
+    const auto address = reinterpret_cast<uintptr_t>(view.data.get());
     if (view.data == nullptr) return refuse("is not empty but its data is null");
     if (parameter.kind != Parameter::Kind::bits && address % size != 0) {
       return refuse("must have its data aligned to " + std::to_string(size) + " bytes");
@@ -82,7 +83,7 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
         UINTPTR_MAX - address < static_cast<uintptr_t>((range->highest + 1) * size)) {
       return refuse("has strides " + list_text(view.strides) + " that leave the address space");
     }
-    operand.data = static_cast<std::byte*>(const_cast<void*>(static_cast<const void*>(view.data)));
+    operand.data = static_cast<std::byte*>(const_cast<void*>(view.data.get()));
     operand.begin = operand.data + range->lowest * size;
     operand.end = operand.data + (range->highest + 1) * size;
   }

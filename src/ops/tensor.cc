@@ -30,23 +30,27 @@ Result<Tensor> Tensor::allocate_like(DType dtype, const Shape& shape,
     if (!strides.ok()) return strides.status();
     TensorView view{nullptr, dtype, shape, std::move(strides).value(), model.device};
     const size_t bytes = element_count(shape) * size_of(dtype);
-    Release release{[](void* memory, Device) { std::free(memory); }, view.device};
+    // If `shared_ptr` cannot allocate its count, it frees the memory before it throws.
     if (view.device.is_cpu()) {
-      view.data = allocate_memory(bytes).release();
-      if (view.data == nullptr) return out_of_memory();
+      void* memory = allocate_memory(bytes).release();
+      if (memory == nullptr) return out_of_memory();
+      view.data = memory;
+      view.owner = std::shared_ptr<void>(memory, [](void* data) { std::free(data); });
     } else {
-      const Result<void*> memory = cuda::allocate(view.device.index, bytes);
+      const int index = view.device.index;
+      const Result<void*> memory = cuda::allocate(index, bytes);
       if (!memory.ok()) return memory.status();
       view.data = *memory;
-      release.release = [](void* data, Device device) { cuda::release(device.index, data); };
+      view.owner =
+          std::shared_ptr<void>(*memory, [index](void* data) { cuda::release(index, data); });
     }
-    Memory memory(view.data, release);
-    return Tensor(std::move(view), std::move(memory));
+    return Tensor(std::move(view));
   });
 }
 
 Result<Tensor> Tensor::copy_of(const ConstTensorView& source, Device device, void* stream) {
   return guarded("copy_of", [&]() -> Result<Tensor> {
+    POOLKIT_RETURN_IF_ERROR(check_pointee("source", source.data.pointee(), source.dtype));
     ConstTensorView model = source;
     model.device = device;
     auto copy = allocate_like(source.dtype, source.shape, model);
@@ -72,8 +76,9 @@ Result<Tensor> Tensor::reshaped(const Shape& shape) && {
     }
     auto strides = dense_strides_like(shape, {.shape = shape});
     if (!strides.ok()) return strides.status();
-    TensorView view{view_.data, dtype(), shape, std::move(strides).value(), device()};
-    return Tensor(std::move(view), std::move(memory_));
+    // The owner moves last, so that this tensor is intact if copying the shape fails.
+    return Tensor(
+        {view_.data, dtype(), shape, std::move(strides).value(), device(), std::move(view_.owner)});
   });
 }
 

@@ -158,7 +158,7 @@ TEST_P(OddTensors, AnOutputThatSharesAByteIsRefused) {
       if (!is_read(other)) continue;
       // At its start, at its end, and ending at its start.
       for (const int64_t offset : {int64_t{0}, last_of(usual[other]), -last_of(usual[output])}) {
-        const uintptr_t address = reinterpret_cast<uintptr_t>(usual[other].data) + offset;
+        const uintptr_t address = reinterpret_cast<uintptr_t>(usual[other].data.get()) + offset;
         expect_refused_with(output, [&](TensorView& view) {
           view.data = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
         });

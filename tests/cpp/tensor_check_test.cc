@@ -27,7 +27,7 @@ class TensorCheck : public ::testing::Test {
 TEST_F(TensorCheck, Inputs) {
   EXPECT_EQ(refusal({x_.data, DType::float32, {2, 5}}, y_),
             "max_pool: x must have shape [2, 4] but has shape [2, 5]");
-  EXPECT_EQ(refusal({x_.data, DType::int32, {2, 4}}, y_),
+  EXPECT_EQ(refusal({x_.data.get(), DType::int32, {2, 4}}, y_),
             "max_pool: x must have dtype float32 but has dtype int32");
   EXPECT_EQ(refusal({nullptr, DType::float32, {2, 4}}, y_),
             "max_pool: x is not empty but its data is null");
@@ -55,7 +55,7 @@ TEST_F(TensorCheck, Outputs) {
 
   const auto paired =
       Plan::create(problem_of("max_pool shape=2,4 layout=CW window=2 return_indices=1"));
-  EXPECT_EQ(paired->run({x_}, {y_, {y_.data, DType::int64, {2, 2}}}).message(),
+  EXPECT_EQ(paired->run({x_}, {y_, {y_.data.get(), DType::int64, {2, 2}}}).message(),
             "max_pool: out indices must not overlap out");
 }
 

@@ -88,7 +88,7 @@ class Builder {
 
 poolkit_tensor tensor_of(const ConstTensorView& view) {
   poolkit_tensor tensor = POOLKIT_TENSOR_INIT;
-  tensor.data = const_cast<void*>(view.data);
+  tensor.data = const_cast<void*>(view.data.get());
   tensor.device = {static_cast<int32_t>(view.device.kind), view.device.index};
   tensor.dtype = static_cast<poolkit_dtype>(view.dtype);
   tensor.rank = size32(view.shape);
