@@ -47,8 +47,9 @@ class POOLKIT_API ThreadPool final : public Executor {
   std::atomic<Workers*> workers_{nullptr};
 };
 
-/// The pool that ops use unless given another. It starts with `POOLKIT_NUM_THREADS` threads, or
-/// else one for each processor that the process may run on.
+/// The pool that ops use unless given another. It starts with `POOLKIT_NUM_THREADS` threads, else
+/// with `OMP_NUM_THREADS`, else with one for each processor that the process may run on, within its
+/// container's CPU quota.
 POOLKIT_API Executor& default_executor();
 
 /// Sets the thread count of the default executor, which must be positive.
