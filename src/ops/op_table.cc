@@ -1,10 +1,12 @@
 // Every op: its name, its option struct and the family that plans it.
 
+#include <algorithm>
 #include <array>
 #include <string>
 
 #include "core/errors.h"
 #include "core/text.h"
+#include "ops/hints.h"
 #include "ops/implementation.h"
 #include "ops/option_fields.h"
 
@@ -90,11 +92,11 @@ std::string_view name_of(Op op) { return find(op) != nullptr ? find(op)->name : 
 Result<Op> parse_op(std::string_view name) {
   return guarded({}, [&]() -> Result<Op> {
     for (const Op op : kOps) {
-      if (equal_ignoring_case(name, name_of(op))) return op;
+      if (spells(name, name_of(op))) return op;
     }
-    std::string names;
-    for (const Entry& known : kTable) names += std::string(known.name) + ", ";
-    return invalid({"op"}, "must be one of " + names + "but is " + quoted_text(name));
+    std::array<std::string_view, kTable.size()> names;
+    std::ranges::transform(kTable, names.begin(), &Entry::name);
+    return invalid({"op"}, not_one_of(name, names));
   });
 }
 

@@ -172,7 +172,7 @@ template <NamedEnum Enum>
 std::optional<Enum> value_named(std::string_view name) {
   constexpr auto kNames = names_in(Enum());
   for (size_t i = 0; i < kNames.size(); ++i) {
-    if (equal_ignoring_case(name, kNames[i])) return static_cast<Enum>(i);
+    if (spells(name, kNames[i])) return static_cast<Enum>(i);
   }
   return std::nullopt;
 }

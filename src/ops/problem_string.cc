@@ -1,6 +1,7 @@
 // The one-line form of a problem: the op, then key=value words. docs/command-line.md has the keys.
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <memory>
@@ -9,7 +10,9 @@
 
 #include "core/errors.h"
 #include "core/text.h"
+#include "ops/hints.h"
 #include "ops/option_fields.h"
+#include "ops/problem_words.h"
 #include "poolkit/problem.h"
 
 namespace poolkit {
@@ -76,24 +79,13 @@ std::string words_of(const Struct& options) {
   return text;
 }
 
-// Keeps empty pieces, so that "3,,3" is an error. Empty text has none.
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  if (text.empty()) return pieces;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find_first_of(separators, start), text.size());
-    pieces.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return pieces;
-}
-
 struct Word {
   std::string key;
   std::string_view value;
 
-  Status refuse(std::string_view expected) const {
-    return invalid({key}, "must be " + std::string(expected) + " but is " + quoted_text(value));
+  Status refuse(std::string_view expected, std::span<const std::string_view> known = {}) const {
+    return invalid({key}, "must be " + std::string(expected) + " but is " + quoted_text(value) +
+                              hint_for(value, known));
   }
 };
 
@@ -119,13 +111,13 @@ Status read(const Word& word, std::string& text) {
 template <NamedEnum Enum>
 Status read(const Word& word, Enum& value) {
   const auto named = value_named<Enum>(word.value);
-  if (!named) return word.refuse(value_choices<Enum>());
+  if (!named) return word.refuse(value_choices<Enum>(), names_in(Enum()));
   value = *named;
   return {};
 }
 
 Status read(const Word& word, Margins& margins) {
-  const auto ends = split(word.value, ":");
+  const auto ends = split_list(word.value, is_bracketed(word.value) ? "," : ":");
   if (ends.empty() || ends.size() > 2) return word.refuse("a number or before:after");
   POOLKIT_RETURN_IF_ERROR(read({word.key, ends.front()}, margins.before));
   return read({word.key, ends.back()}, margins.after);
@@ -134,7 +126,7 @@ Status read(const Word& word, Margins& margins) {
 template <class T>
 Status read(const Word& word, std::vector<T>& values) {
   values.clear();
-  for (const std::string_view piece : split(word.value, ",x")) {
+  for (const std::string_view piece : split_list(word.value, ",xX")) {
     POOLKIT_RETURN_IF_ERROR(read({word.key, piece}, values.emplace_back()));
   }
   return {};
@@ -143,12 +135,11 @@ Status read(const Word& word, std::vector<T>& values) {
 Status read(const Word& word, bool& flag) {
   flag = equal_ignoring_case(word.value, "true") || word.value == "1";
   if (flag || equal_ignoring_case(word.value, "false") || word.value == "0") return {};
-  return word.refuse("true or false");
+  return word.refuse("true or false", std::to_array<std::string_view>({"true", "false"}));
 }
 
 Status read(const Word& word, Padding& padding) {
-  const char first = word.value.empty() ? '0' : word.value.front();
-  if (first != '-' && (first < '0' || first > '9')) {
+  if (!word.value.empty() && word.value.find_first_of("-0123456789([") != 0) {
     auto named = parse_padding_mode(word.value);
     if (named.ok()) padding = *named;
     return std::move(named).status();
@@ -162,16 +153,14 @@ Status read(const Word& word, std::optional<T>& value) {
   return read(word, value.emplace());
 }
 
-template <class Struct>
-Status read_option(const Word& word, Op op, Struct& options) {
-  std::optional<Status> result;
-  std::string keys = other_input_of(op).empty() ? "shape, dtype, " : "shape, other_shape, dtype, ";
-  for_each_field<Struct>([&](const auto& field) {
-    if (word.key == field.name) result = read(word, options.*field.member);
-    if (is_option_of(op, field.name)) keys.append(field.name).append(", ");
-  });
-  if (result) return *result;
-  return invalid({"key"}, "must be one of " + keys + "but is " + quoted_text(word.key));
+Status read(const Word& word, DType& dtype) {
+  if (const auto named = parse_dtype(word.value)) {
+    dtype = *named;
+    return {};
+  }
+  std::array<std::string_view, static_cast<size_t>(DType::bytes16) + 1> names;
+  for (size_t i = 0; i < names.size(); ++i) names[i] = name_of(static_cast<DType>(i));
+  return word.refuse("a type such as float32", names);
 }
 
 // Null if the options have no layout.
@@ -186,23 +175,32 @@ auto* layout_in(Variant& options) {
       options);
 }
 
-Status read_word(const Word& word, Problem& problem) {
-  if (word.key == "shape") return read(word, problem.shape);
-  if (word.key == "other_shape" && !other_input_of(problem.op).empty()) {
-    return read(word, problem.other_shape);
-  }
-  if (word.key == "dtype") {
-    const auto dtype = parse_dtype(word.value);
-    if (!dtype) return word.refuse("a type such as float32");
-    problem.dtype = *dtype;
-    return {};
-  }
-  return std::visit([&](auto& options) { return read_option(word, problem.op, options); },
-                    problem.options);
+// `seen` has the keys that were read before, and gets this one.
+Status read_argument(const Argument& argument, Problem& problem,
+                     std::vector<std::string_view>& seen) {
+  std::optional<Status> result;
+  std::vector<std::string_view> offered;
+  const auto try_key = [&](std::string_view key, auto& value) {
+    if (is_option_of(problem.op, key)) offered.push_back(key);
+    if (!spells(argument.key, key)) return;
+    const Word word{std::string(key), argument.value};
+    result = std::ranges::find(seen, key) != seen.end() ? invalid({word.key}, "is given twice")
+                                                        : read(word, value);
+    seen.push_back(key);
+  };
+  try_key("shape", problem.shape);
+  if (!other_input_of(problem.op).empty()) try_key("other_shape", problem.other_shape);
+  try_key("dtype", problem.dtype);
+  std::visit(
+      [&]<class Struct>(Struct& options) {
+        for_each_field<Struct>(
+            [&](const auto& field) { try_key(field.name, options.*field.member); });
+      },
+      problem.options);
+  return result ? *result : invalid({"key"}, not_one_of(argument.key, offered));
 }
 
-Result<Problem> read_words(Op op, std::span<const std::string_view> words,
-                           const Problem& defaults) {
+Result<Problem> read_arguments(Op op, std::string_view text, const Problem& defaults) {
   Problem problem{op, defaults.shape, defaults.dtype, default_options(op)};
   if (!other_input_of(op).empty()) problem.other_shape = defaults.other_shape;
   std::string* layout = layout_in(problem.options);
@@ -210,19 +208,11 @@ Result<Problem> read_words(Op op, std::span<const std::string_view> words,
       layout != nullptr && given != nullptr) {
     *layout = *given;
   }
-  std::vector<std::string> seen;
-  for (const std::string_view text : words) {
-    const size_t equals = text.find('=');
-    if (equals == std::string_view::npos) {
-      return invalid({"problem"},
-                     "must have key=value words after the op but has " + quoted_text(text));
-    }
-    const Word word{std::string(text.substr(0, equals)), text.substr(equals + 1)};
-    if (std::find(seen.begin(), seen.end(), word.key) != seen.end()) {
-      return invalid({word.key}, "is given twice");
-    }
-    POOLKIT_RETURN_IF_ERROR(read_word(word, problem));
-    seen.push_back(word.key);
+  const auto arguments = split_arguments(text);
+  if (!arguments.ok()) return arguments.status();
+  std::vector<std::string_view> seen;
+  for (const Argument& argument : *arguments) {
+    POOLKIT_RETURN_IF_ERROR(read_argument(argument, problem, seen));
   }
   return problem;
 }
@@ -232,9 +222,11 @@ Result<Problem> read_words(Op op, std::span<const std::string_view> words,
 Result<Padding> parse_padding_mode(std::string_view name) {
   return guarded({}, [&]() -> Result<Padding> {
     for (const Padding& padding : {Padding::valid(), Padding::same(), Padding::same_lower()}) {
-      if (equal_ignoring_case(name, text_of(padding))) return padding;
+      if (spells(name, text_of(padding))) return padding;
     }
-    return Word{"padding", name}.refuse("valid, same, same_lower or numbers");
+    return Word{"padding", name}.refuse(
+        "valid, same, same_lower or numbers",
+        std::to_array<std::string_view>({"valid", "same", "same_lower"}));
   });
 }
 
@@ -255,11 +247,10 @@ std::string to_string(const Problem& problem) {
 
 Result<Problem> parse_problem(std::string_view text, const Problem& defaults) {
   return guarded({}, [&]() -> Result<Problem> {
-    auto words = split(text.substr(0, text.find('#')), " \t\r\n");
-    std::erase(words, std::string_view());
-    const auto op = parse_op(words.empty() ? std::string_view() : words.front());
+    const ProblemText words(text);
+    const auto op = parse_op(words.op);
     if (!op.ok()) return op.status();
-    return in_op(name_of(*op), read_words(*op, std::span(words).subspan(1), defaults));
+    return in_op(name_of(*op), read_arguments(*op, words.arguments, defaults));
   });
 }
 

@@ -39,6 +39,62 @@ TEST(ProblemString, OtherSpellings) {
             problem_of("max_pool shape=8,8 dtype=float16 layout=HW window=3,3 padding=same"));
 }
 
+TEST(ProblemString, TakesWhatPeopleType) {
+  const Problem clean = problem_of("max_pool window=3,3 strides=2 padding=same_lower ceil_mode=1");
+  for (const char* text : {
+           "max-pool WINDOW=3,3 Strides=2 padding=same-lower ceil-mode=True",
+           "Max_Pool window=(3,3) strides=(2,) padding='same_lower' ceil_mode=true",
+           "max_pool window=[3, 3] strides=[ 2 ] padding=\"SAME_LOWER\" ceil_mode=true",
+           "max_pool, window = (3, 3), strides = 2, padding = same_lower, ceil_mode = True,",
+           "max_pool window=3, 3 strides=2,padding=same_lower,ceil_mode=1",
+           "max_pool window=[3 3] strides= 2 padding =same_lower ceil_mode=1",
+           "max_pool window=3X3 strides=2 padding=same_lower ceil_mode=1",
+       }) {
+    EXPECT_EQ(problem_of(text), clean) << text;
+  }
+}
+
+TEST(ProblemString, ReadsBracketsAroundPaddingAsPythonDoes) {
+  for (const auto& [typed, clean] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"(1, 2)", "1,2"},
+           {"[(1, 2)]", "1:2"},
+           {"((0, 1), (2, 3))", "0:1,2:3"},
+           {"(0, 1), 2", "0:1,2"},
+           {"[0 : 1, [-2, 3]]", "0:1,-2:3"},
+           {"()", ""},
+       }) {
+    EXPECT_EQ(problem_of("max_pool padding=" + typed), problem_of("max_pool padding=" + clean))
+        << typed;
+  }
+}
+
+TEST(ProblemString, HintsAtTheNearestKnownWord) {
+  for (const auto& [text, hint] : std::initializer_list<std::pair<const char*, std::string>>{
+           {"maxpool", "max_pool"},
+           {"MaxPool2d", "max_pool"},
+           {"avg_pol", "avg_pool"},
+           {"mean_pool", "avg_pool"},
+           {"pixel_shuffle", "depth_to_space"},
+           {"max_pool stride=2", "strides"},
+           {"max_pool windwo=2", "window"},
+           {"max_pool --window=2", "window"},
+           {"max_pool kernel_size=2", "window"},
+           {"max_pool pad=1", "padding"},
+           {"max_pool padding=smae", "same"},
+           {"max_pool ceil_mode=ture", "true"},
+           {"max_pool dtype=unit8", "uint8"},
+           {"max_pool dtype=double", "float64"},
+           {"crop_and_resize method=linear", "bilinear"},
+           {"roi_align mode=mean", "avg"},
+       }) {
+    const std::string message = parse_problem(text).status().message();
+    EXPECT_TRUE(message.ends_with("; did you mean '" + hint + "'?")) << message;
+  }
+  for (const char* text : {"convolve", "max_pool block=2", "reduce_window reducer=mean"}) {
+    EXPECT_TRUE(parse_problem(text).status().message().ends_with("'")) << text;
+  }
+}
+
 TEST(ProblemString, DefaultsFillWhatIsLeftOut) {
   const Problem defaults = problem_of("max_pool shape=4,4,3 dtype=u8 layout=HWC window=9");
   EXPECT_EQ(*parse_problem("space_to_depth block=2", defaults),
@@ -47,7 +103,8 @@ TEST(ProblemString, DefaultsFillWhatIsLeftOut) {
 
 TEST(ProblemString, ModesOnTheirOwn) {
   EXPECT_EQ(*parse_block_mode("crd"), BlockMode::crd);
-  EXPECT_EQ(parse_block_mode("RCD").status().message(), "mode must be DCR or CRD but is 'RCD'");
+  EXPECT_EQ(parse_block_mode("RCD").status().message(),
+            "mode must be DCR or CRD but is 'RCD'; did you mean 'CRD'?");
   EXPECT_EQ(*parse_padding_mode("Same_Lower"), Padding::same_lower());
 }
 
@@ -56,6 +113,12 @@ TEST(ProblemString, Mistakes) {
            {"", "op must be one of max_pool"},
            {"max_pool 3", "max_pool: problem must have key=value words after the op but has '3'"},
            {"max_pool window=2 window=3", "max_pool: window is given twice"},
+           {"max_pool window=2 WINDOW=3", "max_pool: window is given twice"},
+           {"max_pool window=2 2", "max_pool: problem must have key=value words after the op"},
+           {"max_pool window=(2,2", "max_pool: window must be a 64-bit integer but is '(2,2'"},
+           {"max_pool window=(2,2]", "max_pool: window must be a 64-bit integer but is '(2,2]'"},
+           {"max_pool window=((2,2))", "max_pool: window must be a 64-bit integer but is '(2,2)'"},
+           {"max_pool padding=[(1,2,3)]", "max_pool: padding must be a number or before:after"},
            {"max_pool window=2,,2", "max_pool: window must be a 64-bit integer but is ''"},
            {"max_pool window=2.5", "max_pool: window must be a 64-bit integer but is '2.5'"},
            {"max_pool shape=9223372036854775808", "max_pool: shape must be a 64-bit integer"},
