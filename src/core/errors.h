@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/float_environment.h"
 #include "poolkit/status.h"
 
 #define POOLKIT_RETURN_IF_ERROR(expression)                      \
@@ -39,9 +40,11 @@ Result<T> in_op(std::string_view op, Result<T> result) {
   return std::move(result).status().in_op(op);
 }
 
-/// Runs the body of a public function: names the op in its error, and reports a failed allocation.
+/// Runs the body of a public function: names the op in its error, reports a failed allocation, and
+/// keeps floating-point exceptions from the caller.
 template <class Body>
 auto guarded(std::string_view op, Body body) -> decltype(body()) {
+  const MaskedFloatExceptions masked;
   try {
     return in_op(op, body());
   } catch (const std::bad_alloc&) {

@@ -1,8 +1,28 @@
+// The floating-point environment: rounding modes, traps and exception flags.
 #pragma once
 
 #include <cfenv>
+#include <optional>
 
 namespace poolkit {
+
+/// While it lives, no floating-point exception traps on this thread. The invalid, overflow and
+/// divide-by-zero flags start clear, and end as the caller had them. Kernels compare NaNs and
+/// compute lanes that they discard, so those flags say nothing about a result.
+class MaskedFloatExceptions {
+ public:
+  MaskedFloatExceptions();
+  MaskedFloatExceptions(const MaskedFloatExceptions&) = delete;
+  MaskedFloatExceptions& operator=(const MaskedFloatExceptions&) = delete;
+  ~MaskedFloatExceptions();
+
+ private:
+  /// Saving and restoring take as long as a tiny op, so they are skipped in the default state.
+  std::optional<std::fenv_t> saved_;
+};
+
+/// False only if no arithmetic has overflowed on this thread since its flag was last clear.
+bool may_have_overflowed();
 
 /// Gives a worker the caller's rounding and flush-to-zero modes, which change results.
 class BorrowedFloatEnvironment {

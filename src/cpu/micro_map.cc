@@ -42,11 +42,20 @@ void scale_from(const Place& source, int64_t count, int sign, const Place& targe
   }
 }
 
+// Highway's `Round` goes to the nearest even integer whatever the rounding mode.
 template <class In, class Out>
 HWY_NOINLINE void round_run(const In* HWY_RESTRICT from, int64_t count, Out* HWY_RESTRICT to) {
-  for (int64_t i = 0; i < count; ++i) {
-    to[i] = static_cast<Out>(
-        static_cast<hwy::MakeSigned<In>>(from[i] + std::copysign(In{0.5}, from[i])));
+  constexpr int64_t kBlock = 256;
+  const Full<In> d;
+  for (; count > 0; from += kBlock, to += kBlock, count -= kBlock) {
+    const int64_t size = std::min(count, kBlock);
+    In whole[kBlock];
+    for (int64_t i = 0; i < size; i += kLanes<Full<In>>) {
+      store(d, hn::Round(load_some(d, from + i, size - i, from + size)), whole + i);
+    }
+    for (int64_t i = 0; i < size; ++i) {
+      to[i] = static_cast<Out>(static_cast<hwy::MakeSigned<In>>(whole[i]));
+    }
   }
 }
 

@@ -10,7 +10,7 @@ namespace poolkit::cpu {
 /// They may be the same place if they have one type.
 void map_to_floats(const Place& source, int64_t count, int sign, const Place& target);
 
-/// Rounds f32 below 2^21, or f64 below 2^50, half away from zero. The target's integers, of up to
+/// Rounds f32 below 2^21, or f64 below 2^50, half to even. The target's integers, of up to
 /// 32 bits, wrap.
 void round_to_integers(const Place& source, int64_t count, const Place& target);
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/float_environment.h"
+#include "core/types.h"
 #include "cpu/sample_job.h"
 
 namespace poolkit::cpu {
@@ -80,11 +82,13 @@ const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& 
 Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
                    std::vector<SampleBox> boxes, const Override& override, Executor& executor) {
   SampleJob job(problem, kernel, std::move(boxes), override, executor);
-  switch (problem.task) {
-    case SampleTask::forward: return sample_forward(job);
-    case SampleTask::image_grad: return sample_image_grad(job);
-    default: return sample_boxes_grad(job);
-  }
+  if (problem.task == SampleTask::image_grad) return sample_image_grad(job);
+  if (problem.task == SampleTask::boxes_grad) return sample_boxes_grad(job);
+  POOLKIT_RETURN_IF_ERROR(sample_forward(job));
+  // Half floats end far enough below the largest float32.
+  const bool can_overflow =
+      problem.geometry.sampling().rule == SampleRule::average && !is_half(problem.geometry.dtype());
+  return can_overflow && may_have_overflowed() ? redo_overflowed_bins(job) : Status();
 }
 
 }  // namespace poolkit::cpu

@@ -153,6 +153,8 @@ class SampleJob {
 };
 
 Status sample_forward(SampleJob& job);
+/// After `sample_forward` of averages of float32 or float64, if that may have overflowed.
+Status redo_overflowed_bins(const SampleJob& job);
 Status sample_image_grad(SampleJob& job);
 Status sample_boxes_grad(SampleJob& job);
 

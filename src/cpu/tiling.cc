@@ -97,10 +97,13 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
   } else {
     std::fenv_t environment;
     std::fegetenv(&environment);
+    std::atomic<bool> overflowed = false;
     executor.parallel_for(threads, [&](int) {
       const BorrowedFloatEnvironment borrowed(environment);
       claim_tiles();
+      if (std::fetestexcept(FE_OVERFLOW) != 0) overflowed = true;
     });
+    if (overflowed) std::feraiseexcept(FE_OVERFLOW);
   }
   return next >= tiling.size() ? Status() : out_of_memory();
 }

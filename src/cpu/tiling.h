@@ -75,7 +75,8 @@ struct TileWork {
 Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
                  const TileWork& work);
 
-/// Calls `visit(box, scratch)` for each tile. Fails only if there is no memory for scratch.
+/// Calls `visit(box, scratch)` for each tile. Fails only if there is no memory for scratch. An
+/// overflow on any thread raises the calling thread's flag.
 template <class Visit>
 Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
                      const Visit& visit) {

@@ -3,8 +3,10 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "core/float_environment.h"
 #include "cpu/nest_tiles.h"
 #include "cpu/window_footprint.h"
+#include "cpu/window_overflow.h"
 #include "cpu/window_scatter.h"
 #include "cpu/window_winners.h"
 #include "cpu/words.h"
@@ -26,14 +28,8 @@ MethodFactory* staged_method_for(const WindowProblem& problem) {
   return nullptr;
 }
 
-std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Override& override) {
-  if (problem.job.task == WindowTask::lp_grad) return lp_grad_method(problem, override);
-  if (problem.job.task == WindowTask::average_grad && problem.is_adaptive()) {
-    return adaptive_spread_method(problem, override);
-  }
-  MethodFactory* factory = staged_method_for(problem);
-  if (factory == nullptr) return native_method(problem, override);
-
+std::unique_ptr<WindowMethod> staged_or_single(MethodFactory* factory, const WindowProblem& problem,
+                                               const Override& override) {
   // Scratch this large is worth some time to avoid. So is staging windows this large in a tensor
   // with its channels last, which goes a few channels at a time and so reads it many times over.
   constexpr size_t kLargeScratch = 8 << 20;
@@ -49,6 +45,16 @@ std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Ove
     return single_window_method(problem, override);
   }
   return staged;
+}
+
+std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Override& override) {
+  if (problem.job.task == WindowTask::lp_grad) return lp_grad_method(problem, override);
+  if (problem.job.task == WindowTask::average_grad && problem.is_adaptive()) {
+    return adaptive_spread_method(problem, override);
+  }
+  MethodFactory* factory = staged_method_for(problem);
+  return factory != nullptr ? staged_or_single(factory, problem, override)
+                            : native_method(problem, override);
 }
 
 // Runs a method whose tiles write straight into the caller's tensors.
@@ -126,8 +132,11 @@ Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
       return scatter_to_winners({problem_, *method_, tensors}, executor);
     case WindowTask::winners_grad_grad:
       return gather_at_winners({problem_, *method_, tensors}, executor);
-    default: return run_in_place(problem_, *method_, tensors, executor);
+    default: POOLKIT_RETURN_IF_ERROR(run_in_place(problem_, *method_, tensors, executor));
   }
+  if (!sums_can_overflow(problem_) || !may_have_overflowed()) return {};
+  return redo_overflowed(problem_, *staged_or_single(wide_average_method, problem_, {}), tensors,
+                         executor);
 }
 
 }  // namespace poolkit::cpu

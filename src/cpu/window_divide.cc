@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/mean_arithmetic.h"
 #include "cpu/window_blocks.h"
 #include "cpu/window_cost.h"
 
@@ -103,9 +104,7 @@ int64_t integer_average(Wide sum, const WindowProblem& problem, const Index& out
       divisor *= counted;
     }
   }
-  const auto magnitude = [](Wide value) { return value < 0 ? -value : value; };
-  const Wide rounded = (magnitude(sum) + magnitude(divisor) / 2) / magnitude(divisor);
-  return static_cast<int64_t>((sum < 0) == (divisor < 0) ? rounded : -rounded);
+  return static_cast<int64_t>(divide_to_nearest_even(sum, divisor));
 }
 
 }  // namespace poolkit::cpu

@@ -15,7 +15,7 @@ std::optional<double> uniform_divisor(const WindowProblem& problem, const Box& b
 void divide_by_counts(const WindowProblem& problem, const Box& box, const Grid& source,
                       const Grid& target, const Place& table);
 
-/// `sum` over the divisor of the window at `output`, rounded half away from zero. It wraps.
+/// `sum` over the divisor of the window at `output`, rounded half to even. It wraps.
 int64_t integer_average(Wide sum, const WindowProblem& problem, const Index& output);
 
 }  // namespace poolkit::cpu

@@ -39,11 +39,13 @@ MethodFactory native_method;
 MethodFactory keyed_winners_method;
 /// Sums and averages of integers.
 MethodFactory integer_average_method;
+/// Averages of floats whose sums may be out of their range.
+MethodFactory wide_average_method;
 /// The gradient of an average with adaptive windows.
 MethodFactory adaptive_spread_method;
 MethodFactory lp_method;
 MethodFactory lp_grad_method;
-/// Stands in for the keyed, integer and Lp methods where their copies would be too large.
+/// Stands in for the keyed, integer, wide and Lp methods where their copies would be too large.
 MethodFactory single_window_method;
 
 /// It uses no kernel of the list, and goes by this name among them.

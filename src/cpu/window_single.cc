@@ -12,6 +12,7 @@
 #include "cpu/window_cost.h"
 #include "cpu/window_divide.h"
 #include "cpu/window_norms.h"
+#include "cpu/window_overflow.h"
 #include "cpu/window_staging.h"
 
 namespace poolkit::cpu {
@@ -142,6 +143,18 @@ std::array<Wide, kMostLanes> add_up(const Window& window) {
   return totals;
 }
 
+void find_means(const Window& window, const SplitSum& sum, double divisor, double* means) {
+  std::array<SplitSum::Parts, kMostLanes> totals{};
+  for_each_lane<double>(window, [&](int64_t lane, const LaneCells<double>& cells) {
+    SplitSum::Parts piece{};
+    cells.for_each([&](double cell) { piece = piece + sum.split(cell); });
+    totals[lane] = totals[lane] + piece;
+  });
+  for (int64_t lane = 0; lane < window.lanes(); ++lane) {
+    means[lane] = sum.join(totals[lane] / divisor);
+  }
+}
+
 void find_norms(const Window& window, double p, double* norms) {
   const int64_t lanes = window.lanes();
   std::array<long double, kMostLanes> sums{};
@@ -193,10 +206,15 @@ class SingleWindows final : public WindowMethod {
     const int rank = problem_.rank();
     const Window window(problem_, box, tensors.x, scratch);
     const bool is_unsigned = problem_.dtype == DType::uint64;
-    if (problem_.job.task == WindowTask::lp) {
-      std::array<double, kMostLanes> norms{};
-      find_norms(window, problem_.job.p, norms.data());
-      return store_sums(rank, box.count, place_of(norms, DType::float64), target);
+    if (is_floating(problem_.dtype) && !problem_.finds_winners()) {
+      std::array<double, kMostLanes> values{};
+      if (problem_.job.task == WindowTask::lp) {
+        find_norms(window, problem_.job.p, values.data());
+      } else {
+        const double divisor = uniform_divisor(problem_, box).value_or(1);
+        find_means(window, split_sum_of(problem_), divisor, values.data());
+      }
+      return store_sums(rank, box.count, place_of(values, DType::float64), target);
     }
     std::array<int64_t, kMostLanes> results{};
     const Grid found = dense_grid(rank, place_of(results, DType::int64), box);

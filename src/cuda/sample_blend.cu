@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "core/mean_arithmetic.h"
 #include "cuda/divider.cuh"
 #include "cuda/launch.cuh"
 #include "cuda/sample_channels.cuh"
@@ -69,6 +70,12 @@ struct Blend {
     share.template write<CropType<T>>(y, box * y.item_step + pixel, sums.block);
   }
 
+  // Rounded weights can add up to a little more than 1, which would take a region of the largest
+  // float out of range. Those of a crop add up to 1 exactly.
+  __device__ bool halves() const {
+    return std::is_floating_point_v<T> && rule == SampleRule::average;
+  }
+
   __device__ void take_bin(const Share& share, const BinEntry& down, const BinEntry& across,
                            Sums& sums) const {
     const T* image = share.origin(reinterpret_cast<const T*>(x.data) + down.image * x.item_step, x);
@@ -96,6 +103,9 @@ struct Blend {
       }
     }
     sums.finish();
+    if (!halves()) return;
+    POOLKIT_UNROLL
+    for (int i = 0; i < Share::kCount; ++i) sums.block[i] = doubled_mean(sums.block[i]);
   }
 
   __device__ void take_square(const Pair& row, const Pair& column,
@@ -110,8 +120,10 @@ struct Blend {
     };
     using Corners = std::array<Real, 4>;
     if (std::is_integral_v<T> || rule <= SampleRule::average) {
+      const Real factor = halves() ? 0.5F : 1;
+      const std::array across{factor * column.weights[0], factor * column.weights[1]};
       update([&](Real sum, const Corners& pixels) {
-        return add_square(sum, row.weights, column.weights, pixels);
+        return add_square(sum, row.weights, across, pixels);
       });
       // Integers are only ever cropped.
       if (!std::is_integral_v<T>) sums.count(2);

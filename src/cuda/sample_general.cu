@@ -1,6 +1,7 @@
 // Crops, pooled regions and their winners, for any type, strides and extents. A thread has one
 // element, and works out the taps along the columns again for each row.
 
+#include "core/mean_arithmetic.h"
 #include "cuda/launch.cuh"
 #include "cuda/nest.cuh"
 #include "cuda/sample_call.cuh"
@@ -37,18 +38,21 @@ __device__ double weighted_sum(const Footprint& bin) {
       });
     }
   };
+  // An average's rounded weights can add up to a little more than 1, so they are halved.
+  constexpr bool kHalves = kRule == SampleRule::average;
   // -0 is the one start that leaves every sum as it is.
   double sum = -0.0;
   bool has_taps = false;
   bin.down.for_each_tap_of<kRule>(bin.row, [&](int64_t row, double row_weight) {
     double line = -0.0;
     bin.across.for_each_tap_of<kRule>(bin.column, [&](int64_t column, double weight) {
-      line = std::fma(weight, read(row, column), line);
+      line = std::fma(kHalves ? weight / 2 : weight, read(row, column), line);
       has_taps = true;
     });
     sum = std::fma(row_weight, line, sum);
   });
-  return has_taps ? sum : bin.call.sampling.outside;
+  if (!has_taps) return bin.call.sampling.outside;
+  return kHalves ? doubled_mean(sum) : sum;
 }
 
 // A candidate along one axis. For `onnx_max` it is one tap, given twice.

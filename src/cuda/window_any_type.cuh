@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
+#include "core/mean_arithmetic.h"
 #include "cuda/window_grad_powers.cuh"
 #include "cuda/window_reductions.cuh"
 
@@ -78,6 +79,7 @@ struct AnyWinner : AnyLane {
   KeyCode<uint64_t> code;
 };
 
+/// Of floats narrower than float64, which holds any sum of them.
 struct RealMean : AnyLane {
   using State = double;
   static constexpr bool kAdds = true;
@@ -96,7 +98,32 @@ struct RealMean : AnyLane {
   }
 };
 
-/// Exact, and rounded half away from zero. What the type cannot hold wraps.
+struct Float64Mean : AnyLane {
+  using State = SplitSum::Parts;
+  static constexpr bool kAdds = true;
+
+  explicit Float64Mean(const WindowCall& call)
+      : AnyLane(call), sum(most_cells(call.axes), call.job.divisor == 0) {}
+
+  __device__ State identity() const { return {}; }
+
+  __device__ State lift(Cells bits, int64_t /*position*/) const {
+    return sum.split(cast_bits<double>(bits));
+  }
+
+  __device__ State combine(const State& a, const State& b) const { return a + b; }
+
+  template <bool kAligned, class Index>
+  __device__ void write(const State& state, const Outlet<Index, Divisor>& to) const {
+    const double mean =
+        state.units == 0 ? state.remainder / to.divisor : sum.join(state / to.divisor);
+    write_real(y, y_dtype, to.y, mean);
+  }
+
+  SplitSum sum;
+};
+
+/// Exact, and rounded half to even. What the type cannot hold wraps.
 struct IntegerMean : AnyLane {
   using State = Wide;
   using Divisor = Wide;
@@ -113,15 +140,7 @@ struct IntegerMean : AnyLane {
 
   template <bool kAligned, class Index>
   __device__ void write(State sum, const Outlet<Index, Divisor>& to) const {
-    const Wide size = sum < 0 ? -sum : sum;
-    const Wide divisor = to.divisor < 0 ? -to.divisor : to.divisor;
-    // Dividing in 128 bits takes ten times as long.
-    const Wide whole = ((size | divisor) >> 64) == 0
-                           ? Wide{static_cast<uint64_t>(size) / static_cast<uint64_t>(divisor)}
-                           : size / divisor;
-    const Wide rest = size - whole * divisor;
-    const auto rounded = static_cast<uint64_t>(whole + (rest >= divisor - rest ? 1 : 0));
-    write_bits(y, bytes, to.y, (sum < 0) != (to.divisor < 0) ? 0 - rounded : rounded);
+    write_bits(y, bytes, to.y, static_cast<uint64_t>(divide_to_nearest_even(sum, to.divisor)));
   }
 
   uint64_t sign;
@@ -196,6 +215,7 @@ Status for_any_reduction(const WindowCall& call, const Visit& visit) {
   if (call.dtype == kScaledPowers) return visit(PowerSum(call));
   if (call.job.task == WindowTask::lp) return visit(Norm(call));
   if (call.job.task != WindowTask::average) return visit(AnyWinner(call));
+  if (call.dtype == DType::float64) return visit(Float64Mean(call));
   return is_floating(call.dtype) ? visit(RealMean(call)) : visit(IntegerMean(call));
 }
 

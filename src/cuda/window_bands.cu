@@ -40,7 +40,17 @@ struct Bands {
   static constexpr std::string_view kName = "bands";
   static constexpr int kThreads = kBlockThreads;
   static constexpr int kResidentBlocks = sizeof(typename Reduction::State) > 4 ? 4 : 6;
-  using Cells = typename Reduction::Cells;
+  using T = typename Reduction::Element;
+  using State = typename Reduction::State;
+
+  // A block's planes, its outputs along the cut axis, and the offset in x of what it has staged.
+  struct Part {
+    int first_plane;
+    int planes;
+    int first_output;
+    int end_output;
+    int first_cell;
+  };
 
   __device__ void operator()(int64_t block) const {
     const auto [group, band] = bands.split(static_cast<int>(block));
@@ -54,9 +64,30 @@ struct Bands {
     const auto* staged = stage<kThreads>(shared_memory<void>(), reduction.x + begin, count);
     finish_staging();
 
-    const auto load_cells = [&](int offset) { return Cells{staged[offset]}; };
+    const Part part{first_plane, planes, first, end, begin};
+    OverflowCheck<Reduction> check;
+    for_each_item(part, [&](const Places& origin, const FramePoint& output) {
+      if constexpr (std::is_same_v<Loop, AnyWindow>) {
+        check.note(reduce_one(staged, origin, output));
+      } else if constexpr (std::is_same_v<Loop, Line>) {
+        check.note(reduce_line(staged, origin, output[kColumns]));
+      } else {
+        Loop::template run<false>(reduction, frame, staged, origin, output[kRows], end,
+                                  output[kColumns], check);
+      }
+    });
+    if (!check.failed()) return;
+    for_each_item(part, [&](const Places& origin, const FramePoint& output) {
+      const int rows = Loop::kLength == 1 ? 1 : std::min(int{Loop::kLength}, end - output[kRows]);
+      redo_means(reduction, frame, staged, origin, output, output[kRows] + rows);
+    });
+  }
+
+  // Calls `visit(origin, first output)` for the thread's items.
+  template <class Visit>
+  __device__ void for_each_item(const Part& part, const Visit& visit) const {
     POOLKIT_NO_UNROLL
-    for (int item = thread_index(); item < planes * items_in_plane; item += kThreads) {
+    for (int item = thread_index(); item < part.planes * items_in_plane; item += kThreads) {
       int rest = item;
       const int lane = lanes.take_digit(rest);
       FramePoint output{};
@@ -65,28 +96,25 @@ struct Bands {
                                                                  : kRows;
       POOLKIT_UNROLL
       for (int i = kColumns; i >= kFirstAxis; --i) output[i] = extents[i].take_digit(rest);
-      Places origin = frame.origin(first_plane + rest, lane);
-      origin.x -= begin;
+      Places origin = frame.origin(part.first_plane + rest, lane);
+      origin.x -= part.first_cell;
+      bool exists = true;
       if constexpr (std::is_same_v<Loop, AnyWindow>) {
-        bool exists = true;
         POOLKIT_UNROLL
         for (int i = 0; i < kFrameAxes; ++i) {
-          output[i] += i == cut_axis ? first : 0;
+          output[i] += i == cut_axis ? part.first_output : 0;
           exists = exists && output[i] < frame.axes[i].outputs().divisor();
         }
-        if (exists) reduce_one(origin, output, load_cells);
-      } else if constexpr (std::is_same_v<Loop, Line>) {
-        if (first + output[kColumns] < end)
-          reduce_line(origin, first + output[kColumns], load_cells);
-      } else if (const int row = first + output[kRows] * Loop::kLength; row < end) {
-        Loop::template run<false>(reduction, frame, staged, origin, row, end, output[kColumns]);
+      } else {
+        output[kFirstAxis] = part.first_output + output[kFirstAxis] * Loop::kLength;
+        exists = output[kFirstAxis] < part.end_output;
       }
+      if (exists) visit(origin, output);
     }
   }
 
-  template <class Load>
-  __device__ void reduce_one(const Places& origin, const FramePoint& output,
-                             const Load& load_cells) const {
+  __device__ State reduce_one(const T* staged, const Places& origin,
+                              const FramePoint& output) const {
     const FrameTaps taps = frame.taps(output);
     auto state = reduction.identity();
     POOLKIT_NO_UNROLL
@@ -100,27 +128,28 @@ struct Bands {
         for (int k = 0; k < taps[kColumns].count; ++k) {
           const Places cell = row.plus(frame.cell(taps, kColumns, k), 1);
           part =
-              reduction.combine(part, reduction.lift(load_cells(origin.x + cell.x), cell.position));
+              reduction.combine(part, reduction.lift({staged[origin.x + cell.x]}, cell.position));
         }
         state = reduction.combine(state, part);
       }
     }
     reduction.template write<true>(
         state, frame.outlet(origin, output, frame.counted<float>(output, taps)));
+    return state;
   }
 
-  template <class Load>
-  __device__ void reduce_line(const Places& origin, int column, const Load& load_cells) const {
+  __device__ State reduce_line(const T* staged, const Places& origin, int column) const {
     const Taps<int> taps = cut.taps_plainly(column);
     const Places& step = frame.steps[kColumns];
     auto state = reduction.identity();
     POOLKIT_UNROLL_FOUR
     for (int at = taps.first; at < taps.first + taps.count; ++at) {
       state = reduction.combine(
-          state, reduction.lift(load_cells(origin.x + at * step.x), at * step.position));
+          state, reduction.lift({staged[origin.x + at * step.x]}, at * step.position));
     }
     const auto counted = static_cast<float>(frame.axes[kColumns].counted_plainly(column));
     reduction.template write<true>(state, frame.outlet(origin, {0, 0, column}, counted));
+    return state;
   }
 
   Reduction reduction;

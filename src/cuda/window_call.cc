@@ -54,6 +54,12 @@ int64_t most_cells(const WindowAxis& axis) {
                   axis.base_dilation > 1 ? axis.input : ceil_divide(axis.input, axis.dilation));
 }
 
+int64_t most_cells(const LoweredAxes& axes) {
+  int64_t cells = 1;
+  for (const LoweredAxis& lowered : axes) cells *= most_cells(lowered.axis);
+  return cells;
+}
+
 Status for_each_slice(const WindowCall& call, const std::function<bool(const WindowCall&)>& fits,
                       const std::function<Status(const WindowCall&)>& body) {
   const LoweredAxis* cut =

@@ -47,6 +47,8 @@ using WindowKernel = KernelEntry<WindowCall>;
 
 /// The most real cells that a window has along an axis.
 int64_t most_cells(const WindowAxis& axis);
+/// And in all.
+int64_t most_cells(const LoweredAxes& axes);
 
 /// Halves a call along the untouched axes that positions do not count, from the outermost, until
 /// each part `fits` or cannot be cut.

@@ -7,9 +7,10 @@
 namespace poolkit::cuda {
 namespace {
 
-template <class Reduction>
+template <class Forward>
 struct Reduce {
   static constexpr std::string_view kName = "columns";
+  using Reduction = Forward;
   using Element = typename Reduction::Element;
   using State = typename Reduction::State;
   static constexpr bool kAdds = Reduction::kAdds;
@@ -40,9 +41,11 @@ struct Reduce {
                         int begin) const {
     Reduction to_copy = reduction;
     to_copy.y = results;
-    const auto height = static_cast<float>(rows.counted_plainly(row));
-    to_copy.template write<true>(
-        state, {offset, begin + offset, 0, std::fma(width, height, fixed_divisor)});
+    to_copy.template write<true>(state, {offset, begin + offset, 0, divisor(width, row)});
+  }
+
+  __device__ float divisor(float width, int row) const {
+    return std::fma(width, static_cast<float>(rows.counted_plainly(row)), fixed_divisor);
   }
 
   Reduction reduction;

@@ -10,10 +10,14 @@
 //     lift(cell, tap's note, row)      // A state.
 //     end_row(state, row)              // The state of a window's row, given that of its cells.
 //     write(state, output's note, row, copy of the band's results, offset in that, band's offset)
+//
+// It names the forward `Reduction` that it is made of, or else void. A rule of means also has the
+// `divisor(output's note, row)`.
 #pragma once
 
 #include "cuda/launch.cuh"
 #include "cuda/window_planes.cuh"
+#include "cuda/window_reductions.cuh"
 #include "cuda/window_taps.cuh"
 
 namespace poolkit::cuda {
@@ -91,6 +95,8 @@ template <class Rule, int kWindow, int kStride>
 struct Columns {
   static constexpr std::string_view kName = Rule::kName;
   static constexpr int kThreads = ColumnWalks::kThreads;
+  // As many as have room for their bands on sm_90. Left to choose, nvcc spills in some means.
+  static constexpr int kResidentBlocks = kCanOverflow<typename Rule::Reduction> ? 9 : 0;
   using T = typename Rule::Element;
   using State = typename Rule::State;
   static constexpr int kAbreast = Rule::kAbreast;
@@ -104,6 +110,17 @@ struct Columns {
     decltype(std::declval<Rule>().note_tap(0)) note;
   };
   using Taps = std::array<Tap, kTaps>;
+  using Check = OverflowCheck<typename Rule::Reduction>;
+
+  // Rows of outputs in `kAbreast` columns. In shared memory, `first_cell` starts the first real row
+  // under them.
+  struct Walk {
+    int row;
+    int end_row;
+    int column;
+    int first_cell;
+    int first_result;
+  };
 
   __device__ void operator()(int64_t block) const {
     const Band band = walks.cut.band_of(block);
@@ -120,6 +137,20 @@ struct Columns {
     T* results = place_of_copy(memory + walks.results_offset, target + begin);
     finish_staging();
 
+    Check check;
+    for_each_walk(band, top, [&](const Walk& at) {
+      walk(taps_of(staged + at.first_cell, at.column), at, results, begin, check);
+    });
+    if constexpr (kCanOverflow<typename Rule::Reduction>) {
+      if (check.failed())
+        for_each_walk(band, top, [&](const Walk& at) { redo_means(at, staged, results); });
+    }
+    unstage<kThreads>(target + begin, results, walks.target.count_in(band));
+  }
+
+  // The thread's walks. `top` is the first row of cells in shared memory.
+  template <class Visit>
+  __device__ void for_each_walk(const Band& band, int top, const Visit& visit) const {
     POOLKIT_NO_UNROLL
     for (int item = thread_index(); item < band.planes * walks.walks_in_plane; item += kThreads) {
       int plane = item;
@@ -132,10 +163,9 @@ struct Columns {
                              (std::max(walks.rows.start(row), 0) - top) * walks.source.line + lane;
       const int first_result = plane * walks.target.plane + skipped * walks.target.line +
                                column * walks.lanes.divisor() + lane;
-      walk(taps_of(staged + first_cell, column), row,
-           row + std::min(walks.length, band.rows - skipped), column, results, first_result, begin);
+      visit(Walk{row, row + std::min(walks.length, band.rows - skipped), column, first_cell,
+                 first_result});
     }
-    unstage<kThreads>(target + begin, results, walks.target.count_in(band));
   }
 
   // A tap outside stays on the zero, or else takes the nearest cell, which is in its window too.
@@ -178,8 +208,8 @@ struct Columns {
     return states;
   }
 
-  __device__ void walk(Taps taps, int row, int end, int column, T* results, int offset,
-                       int begin) const {
+  __device__ void walk(Taps taps, const Walk& at, T* results, int begin, Check& check) const {
+    auto [row, end, column, first_cell, offset] = at;
     constexpr int kShared = kWindow - kStride;
     decltype(rule.note_output(0)) notes[kAbreast];
     POOLKIT_UNROLL
@@ -197,11 +227,39 @@ struct Columns {
         State state = under[0][i];
         POOLKIT_UNROLL
         for (int j = 1; j < kWindow; ++j) state = rule.combine(state, under[j][i]);
+        check.note(state);
         if (i == 0 || column + i < walks.columns.outputs().divisor())
           rule.write(state, notes[i], row, results, offset + i * walks.lanes.divisor(), begin);
       }
       POOLKIT_UNROLL
       for (int j = 0; j < kShared; ++j) under[j] = under[j + kStride];
+    }
+  }
+
+  __device__ void redo_means(const Walk& at, const T* staged, T* results) const {
+    const int top = std::max(walks.rows.start(at.row), 0);
+    const int lanes = walks.lanes.divisor();
+    const int end_column = std::min(at.column + kAbreast, walks.columns.outputs().divisor());
+    POOLKIT_NO_UNROLL
+    for (int row = at.row; row < at.end_row; ++row) {
+      POOLKIT_NO_UNROLL
+      for (int column = at.column; column < end_column; ++column) {
+        const auto down = walks.rows.taps_plainly(row);
+        const auto across = walks.columns.taps_plainly(column);
+        const int corner =
+            at.first_cell + (down.first - top) * walks.source.line + across.first * lanes;
+        const auto add_window = [&](const auto& add) {
+          POOLKIT_NO_UNROLL
+          for (int i = 0; i < down.count; ++i) {
+            POOLKIT_NO_UNROLL
+            for (int j = 0; j < across.count; ++j)
+              add(staged[corner + i * walks.source.line + j * lanes]);
+          }
+        };
+        const int result =
+            at.first_result + (row - at.row) * walks.target.line + (column - at.column) * lanes;
+        redo_mean(results[result], rule.divisor(rule.note_output(column), row), add_window);
+      }
     }
   }
 

@@ -81,6 +81,22 @@ struct DeviceFrame {
     return {.x = at * steps[axis].x, .position = at * steps[axis].position};
   }
 
+  /// Calls `visit(offset into x)` for a window's real cells, until it returns false.
+  template <class Visit>
+  __device__ void for_each_cell(const FrameTaps& taps, const Visit& visit) const {
+    POOLKIT_NO_UNROLL
+    for (int i = 0; i < taps[kDepth].count; ++i) {
+      POOLKIT_NO_UNROLL
+      for (int j = 0; j < taps[kRows].count; ++j) {
+        const int row = cell(taps, kDepth, i).x + cell(taps, kRows, j).x;
+        POOLKIT_NO_UNROLL
+        for (int k = 0; k < taps[kColumns].count; ++k) {
+          if (!visit(row + cell(taps, kColumns, k).x)) return;
+        }
+      }
+    }
+  }
+
   template <class Divisor>
   __device__ Divisor counted(const FramePoint& output, const FrameTaps& taps) const {
     Divisor product = 1;
@@ -99,6 +115,27 @@ struct DeviceFrame {
   int64_t fixed_divisor;
   float narrow_divisor;
 };
+
+/// `redo_mean` for each lane of the outputs from `output` on, down to the row `end_row`. `cells` is
+/// where `origin.x` counts from. The thread must have written those outputs itself.
+template <class Reduction, class T>
+__device__ void redo_means(const Reduction& reduction, const DeviceFrame& frame, const T* cells,
+                           const Places& origin, FramePoint output, int end_row) {
+  if constexpr (kCanOverflow<Reduction>) {
+    POOLKIT_NO_UNROLL
+    for (; output[kRows] < end_row; ++output[kRows]) {
+      const FrameTaps taps = frame.taps(output);
+      const auto to = frame.outlet(origin, output, frame.counted<float>(output, taps));
+      POOLKIT_NO_UNROLL
+      for (int lane = 0; lane < Reduction::kLanes; ++lane) {
+        redo_mean(reduction.y[to.y + lane], to.divisor, [&](const auto& add) {
+          frame.for_each_cell(taps,
+                              [&](int offset) { return add(cells[origin.x + lane + offset]); });
+        });
+      }
+    }
+  }
+}
 
 /// The most additions that a term goes through if rows are summed first, when this many threads
 /// share the rows and the columns of a window.

@@ -75,6 +75,10 @@ struct Direct {
     if (sharer > 0 || item >= items) return;
     const auto counted = frame.counted<typename Reduction::Divisor>(output, taps);
     reduction.template write<kAligned>(state, frame.outlet(origin, output, counted));
+    OverflowCheck<Reduction> check;
+    check.note(state);
+    if (check.failed())
+      redo_means(reduction, frame, reduction.x, origin, output, output[kRows] + 1);
   }
 
   // Every `team.rows`-th row of a window from `first_row` on, and likewise columns. A batch of

@@ -10,6 +10,7 @@ namespace {
 template <class T>
 struct WeighShares {
   static constexpr std::string_view kName = "share_columns";
+  using Reduction = void;
   using Element = T;
   using State = float;
   static constexpr bool kAdds = true;

@@ -182,6 +182,51 @@ struct Mean : Lanes<T, kLength> {
   }
 };
 
+/// Whether a reduction's sums can overflow. Those of float16 have room to spare in float32.
+template <class Reduction>
+inline constexpr bool kCanOverflow = false;
+template <class T, int kLength>
+inline constexpr bool kCanOverflow<Mean<T, kLength>> = !std::is_same_v<T, Half>;
+
+/// Notes the states that a thread writes, at one instruction for each lane. If one is not finite,
+/// the thread goes over its results again with `redo_mean`, once its registers are free.
+template <class Reduction>
+class OverflowCheck {
+ public:
+  template <class State>
+  __device__ void note([[maybe_unused]] const State& state) {
+    if constexpr (kCanOverflow<Reduction>) {
+      POOLKIT_UNROLL
+      for (int i = 0; i < Reduction::kLanes; ++i) zero_ = std::fma(state[i], 0.0F, zero_);
+    }
+  }
+
+  __device__ bool failed() const { return kCanOverflow<Reduction> && zero_ != 0; }
+
+ private:
+  // Or NaN.
+  float zero_ = 0;
+};
+
+/// Works a mean out again in float64, unless it is finite. `add_window(add)` calls `add(cell)` for
+/// each of its terms, and may stop once that returns false.
+template <class T, class AddWindow>
+__device__ void redo_mean(T& mean, float divisor, const AddWindow& add_window) {
+  if (std::isfinite(convert<float>(mean))) return;
+  double sum = 0;
+  add_window([&](T cell) {
+    sum += convert<double>(cell);
+    return !std::isnan(sum);
+  });
+  if (std::isnan(sum)) return;
+  // Dividing in float64 would take more registers than the rest of the kernel. One correction
+  // leaves an error of 2^-44.
+  const double inverse = rough_inverse(divisor);
+  const double rough = sum * inverse;
+  mean = convert<T>(
+      std::isinf(sum) ? rough : std::fma(std::fma(-rough, double{divisor}, sum), inverse, rough));
+}
+
 /// For floats, whose bits `T` holds. A lane is a key above the complement of a position, so the
 /// greatest is the winner in whatever order they meet.
 template <class T, int kLength>

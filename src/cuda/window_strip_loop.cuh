@@ -18,7 +18,8 @@ struct Strip {
   template <bool kGlobal, class Reduction>
   __device__ static void run(const Reduction& reduction, const DeviceFrame& frame,
                              const typename Reduction::Element* cells, const Places& origin,
-                             int first_row, int end_row, int column) {
+                             int first_row, int end_row, int column,
+                             OverflowCheck<Reduction>& check) {
     using Cells = typename Reduction::Cells;
     const AxisTaps<int>& rows = frame.axes[kRows];
     const AxisTaps<int>& columns = frame.axes[kColumns];
@@ -57,6 +58,7 @@ struct Strip {
       if (row < end_row) {
         const float counted = width * static_cast<float>(rows.counted_plainly(row));
         reduction.template write<true>(state, frame.outlet(origin, {0, row, column}, counted));
+        check.note(state);
       }
     }
   }

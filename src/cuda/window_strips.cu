@@ -31,8 +31,13 @@ struct Strips {
     const int chunk = chunks.take_digit(rest);
     const int strip = strips.take_digit(rest);
     const Places origin = frame.origin(rest, (chunk * packs.divisor() + pack) * Reduction::kLanes);
-    Loop::template run<true>(reduction, frame, reduction.x, origin, strip * Loop::kLength,
-                             frame.axes[kRows].outputs().divisor(), column);
+    const int row = strip * Loop::kLength;
+    const int rows = frame.axes[kRows].outputs().divisor();
+    OverflowCheck<Reduction> check;
+    Loop::template run<true>(reduction, frame, reduction.x, origin, row, rows, column, check);
+    if (!check.failed()) return;
+    redo_means(reduction, frame, reduction.x, origin, {0, row, column},
+               std::min(row + Loop::kLength, rows));
   }
 
   Reduction reduction;

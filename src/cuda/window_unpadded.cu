@@ -27,11 +27,30 @@ struct Unpadded {
     if (taps - tap == 1) take<1>(at, tap, states);
     if (taps - tap == 2) take<2>(at, tap, states);
     if (taps - tap == 3) take<3>(at, tap, states);
+    OverflowCheck<Reduction> check;
     POOLKIT_UNROLL
     for (int i = 0; i < kPerThread; ++i) {
+      check.note(states[i]);
       if (has_point(*this, block, i)) {
         reduction.template write<true>(states[i],
                                        {at[i][kInY], at[i][kInIndices], at[i][kPosition], divisor});
+      }
+    }
+    if constexpr (kCanOverflow<Reduction>) {
+      if (check.failed()) redo_means(block);
+    }
+  }
+
+  __device__ void redo_means(int64_t block) const {
+    POOLKIT_NO_UNROLL
+    for (int i = 0; i < kPerThread && has_point(*this, block, i); ++i) {
+      const auto at = nest.at(point_in_round(*this, block, i));
+      POOLKIT_NO_UNROLL
+      for (int lane = 0; lane < Reduction::kLanes; ++lane) {
+        redo_mean(reduction.y[at[kInY] + lane], divisor, [&](const auto& add) {
+          POOLKIT_NO_UNROLL
+          for (int tap = 0; tap < taps; ++tap) add(reduction.x[at[kInX] + lane + offsets[tap]]);
+        });
       }
     }
   }

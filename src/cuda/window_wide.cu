@@ -164,11 +164,19 @@ struct WideWindows {
       }
       const Places origin = origin_of(corner, rest, lane);
       const auto width = static_cast<float>(columns.counted_plainly(column));
+      const int end = std::min(first + kRun, row_count);
+      OverflowCheck<Reduction> check;
       POOLKIT_NO_UNROLL
-      for (int i = first; i < std::min(first + kRun, row_count); ++i) {
+      for (int i = first; i < end; ++i) {
         const float counted = width * static_cast<float>(rows.counted_plainly(corner.row + i));
-        reduction.template write<true>(outputs[(rest * tile.rows + i) * tile.output_pitch + place],
+        const State state = outputs[(rest * tile.rows + i) * tile.output_pitch + place];
+        reduction.template write<true>(state,
                                        frame.outlet(origin, {0, corner.row + i, column}, counted));
+        check.note(state);
+      }
+      if (check.failed()) {
+        redo_means(reduction, frame, reduction.x, origin, {0, corner.row + first, column},
+                   corner.row + end);
       }
     }
   }

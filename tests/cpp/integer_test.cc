@@ -1,8 +1,10 @@
 // Integers that a double does not hold, and windows whose sums outgrow their type.
 
 #include <algorithm>
+#include <cfenv>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <string>
 
 #include "core/arithmetic.h"
@@ -51,7 +53,8 @@ void check_long_integers(const std::string& text, Random& random) {
           Wide sum = 0;
           for (const int64_t cell : cells) sum += x[cell];
           const Wide count = problem.op == Op::reduce_window ? 1 : std::ssize(cells);
-          const Wide rounded = (2 * sum + (sum < 0 ? -count : count)) / (2 * count);
+          Wide rounded = floor_divide(2 * sum + count, 2 * count);
+          if ((2 * sum + count) % (2 * count) == 0) rounded &= ~Wide{1};
           ASSERT_EQ(cpu::load_word<T>(results[0].element(i)), static_cast<T>(rounded)) << i;
         }
       });
@@ -93,13 +96,26 @@ TEST(Integers, PicturesOfEveryChannelCount) {
 using IntegerRules = OnEachDevice;
 INSTANTIATE_TEST_SUITE_P(On, IntegerRules, IntegerRules::devices(), IntegerRules::name);
 
-TEST_P(IntegerRules, AveragesRoundHalfAwayFromZero) {
+TEST_P(IntegerRules, AveragesRoundHalfToEven) {
   for (const DType dtype : {DType::int8, DType::int16, DType::int32, DType::int64}) {
-    const Tensor x = tensor(dtype, {10}, {1, 2, -1, -2, 0, 1, -1, 0, -128, -127});
-    EXPECT_EQ(values_of(*avg_pool(x, {"W", {2}})), (Values{2, -2, 1, -1, -128}));
-    EXPECT_EQ(values_of(*avg_pool(x, {.layout = "W", .window = {2}, .divisor = -6})),
-              (Values{-1, 1, 0, 0, 43}));
+    const Tensor x = tensor(dtype, {14}, {1, 2, -1, -2, 0, 1, -1, 0, -128, -127, 4, 5, -7, -6});
+    for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO, FE_TONEAREST}) {
+      std::fesetround(mode);
+      EXPECT_EQ(values_of(*avg_pool(x, {"W", {2}})), (Values{2, -2, 0, 0, -128, 4, -6}));
+      EXPECT_EQ(values_of(*avg_pool(x, {.layout = "W", .window = {2}, .divisor = -6})),
+                (Values{0, 0, 0, 0, 42, -2, 2}));
+    }
   }
+}
+
+TEST_P(IntegerRules, APyramidKeepsItsBrightness) {
+  Random random(3);
+  Values pixels(512 * 512);
+  for (double& pixel : pixels) pixel = static_cast<double>(draw(random, 0, 6));
+  Tensor level = tensor(DType::uint16, {512, 512}, pixels);
+  for (int i = 0; i < 5; ++i) level = avg_pool(level, {"HW", {2}}).value();
+  const Values top = values_of(level);
+  EXPECT_NEAR(std::accumulate(top.begin(), top.end(), 0.0) / 256, 3, 0.05);
 }
 
 TEST_P(IntegerRules, SumsWrap) {
@@ -115,10 +131,11 @@ TEST_P(IntegerRules, AveragesAreExactInWindowsOfAnySize) {
   for (const int64_t cells : {4094, 8190, 8194, 70'000, 131'070, 300'000}) {
     for (const auto& [dtype, top] :
          {std::pair{DType::uint8, 255.0}, {DType::uint16, 65535.0}, {DType::int32, 2147483647.0}}) {
-      Values values(cells + 1, top);
+      Values values(cells + 2, top);
       std::fill_n(values.begin(), cells / 2 + 1, top - 1);
-      const Tensor x = tensor(dtype, {cells + 1}, values);
-      EXPECT_EQ(values_of(*avg_pool(x, {"W", {cells}, {1}})), (Values{top - 1, top})) << cells;
+      const Tensor x = tensor(dtype, {cells + 2}, values);
+      EXPECT_EQ(values_of(*avg_pool(x, {"W", {cells}, {1}})), (Values{top - 1, top - 1, top}))
+          << cells;
     }
   }
 }

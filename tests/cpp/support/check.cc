@@ -130,6 +130,13 @@ Values random_integers(Random& random, DType dtype, int64_t count, Data data) {
   return values;
 }
 
+double vast_value(Random& random, DType dtype, int64_t rarity) {
+  const double largest = largest_finite(dtype);
+  if (one_in(random, 20 * rarity)) return pick(random, {std::nan(""), kInfinity, -kInfinity});
+  if (one_in(random, 4)) return 64 / largest;
+  return largest / 100 * static_cast<double>(draw(random, -70, 99));
+}
+
 std::set<std::string_view> check_rearrangement(const Problem& problem, Random& random,
                                                const Trial& trial) {
   const Rearrangement expected = oracle_rearrange(problem);
@@ -248,6 +255,12 @@ void expect_refusal(const Problem& problem, const std::string& message, StatusCo
   EXPECT_EQ(status.code(), code) << message;
 }
 
+double largest_finite(DType dtype) {
+  if (is_half(dtype)) return decode_half(dtype, infinity_bits(dtype) - 1);
+  return dtype == DType::float32 ? std::numeric_limits<float>::max()
+                                 : std::numeric_limits<double>::max();
+}
+
 Values random_values(Random& random, DType dtype, int64_t count, Data data) {
   if (!is_floating(dtype)) return random_integers(random, dtype, count, data);
   const double huge = dtype == DType::float16 ? 6e4 : 1e30;
@@ -260,6 +273,7 @@ Values random_values(Random& random, DType dtype, int64_t count, Data data) {
       value = pick(random, {std::nan(""), -std::nan(""), kInfinity, -kInfinity, -0.0, huge, -huge});
     }
     if (data == Data::lowest && !one_in(random, rarity)) value = -kInfinity;
+    if (data == Data::vast) value = vast_value(random, dtype, rarity);
     value = round_to(dtype, value);
   }
   return values;

@@ -19,6 +19,7 @@ enum class Data {
   ties,     ///< A few small integers.
   hostile,  ///< Ties, with NaN, infinities, signed zeros and huge values.
   lowest,   ///< Mostly -inf, or an integer type's lowest.
+  vast,     ///< Floats of which a few add up to more than the type holds, and some that are tiny.
 };
 
 enum class Placement {
@@ -65,6 +66,8 @@ inline void expect_invalid(const std::string& op, const std::string& options,
                            const std::string& message) {
   expect_refusal(problem_of(op + " " + options), message);
 }
+
+double largest_finite(DType dtype);
 
 Values random_values(Random& random, DType dtype, int64_t count, Data data);
 

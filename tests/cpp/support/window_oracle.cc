@@ -247,7 +247,7 @@ Expected oracle_pool(const Problem& problem, const Values& x, const Values& seco
     } else if (op.adds && is_integer(problem.dtype)) {
       for (const int64_t cell : cells) add(output, x[cell]);
       if (!cells.empty())
-        result.values[output] = std::round(result.values[output] / windows.divisor(at));
+        result.values[output] = std::nearbyint(result.values[output] / windows.divisor(at));
     } else if (op.adds) {
       const double divisor = windows.divisor(at);
       for (const int64_t cell : cells) {
