@@ -102,7 +102,9 @@ Status prepare(const char* text, Device device, bool check, std::span<const Desc
 template <class View>
 std::vector<View> at_addresses(std::vector<View> views, const std::byte*& addresses) {
   for (View& view : views) {
-    std::memcpy(static_cast<void*>(&view.data), addresses, sizeof(void*));
+    void* address = nullptr;
+    std::memcpy(static_cast<void*>(&address), addresses, sizeof address);
+    view.data = address;
     addresses += sizeof(void*);
   }
   return views;

@@ -65,7 +65,7 @@ class POOLKIT_API Plan {
   /// The padding of each tensor axis, with the "same" modes worked out.
   const std::vector<Margins>& padding() const;
   /// The CPU kernel that row-major tensors get, or "none" if the output is empty. A box op may pass
-  /// over "packed" once it sees its boxes.
+  /// over "packed" once it sees its boxes. It is a diagnostic, which any release may change.
   std::string_view kernel() const;
 
   /// The tensors that `run` requires.

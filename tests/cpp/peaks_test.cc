@@ -89,7 +89,8 @@ class Peaks : public OnEachDevice {
 
   template <class T>
   static Tensor raw(DType dtype, const std::vector<T>& elements) {
-    return Tensor::copy_of({elements.data(), dtype, {std::ssize(elements)}}, device()).value();
+    const void* bits = elements.data();
+    return Tensor::copy_of({bits, dtype, {std::ssize(elements)}}, device()).value();
   }
 
   static void check(const Problem& problem, const Values& values, std::optional<double> threshold,

@@ -1,4 +1,4 @@
-"""What is released of poolkit.jax stays."""
+"""No name or signature of poolkit.jax changes unnoticed."""
 
 import sys
 from pathlib import Path

@@ -212,3 +212,23 @@ def test_difference_tensorflow_takes_numbers_for_a_condition():
     assert flat(tf.where([0, 2])) == [1]
     with pytest.raises(poolkit.UnsupportedError):
         poolkit.where(np.array([0, 2]))
+
+
+def test_a_tensor_that_is_differentiated_is_refused():
+    def pool(x):
+        return poolkit.max_pool(x, 2, layout="W")
+
+    x = tf.range(4.0)
+    variable = tf.Variable(x)
+    assert isinstance(pool(variable), tf.Tensor)
+    with tf.GradientTape():
+        assert pool(x).numpy().tolist() == [1, 3]
+        assert pool(tf.stop_gradient(2 * variable)).numpy().tolist() == [2, 6]
+        for watched in (variable, 2 * variable):
+            with pytest.raises(poolkit.InvalidArgumentError, match="x is watched"):
+                pool(watched)
+    with (
+        tf.autodiff.ForwardAccumulator(x, x),
+        pytest.raises(poolkit.InvalidArgumentError, match="x is watched"),
+    ):
+        pool(x)

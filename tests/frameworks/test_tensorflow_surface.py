@@ -1,4 +1,4 @@
-"""What is released of poolkit.tensorflow stays."""
+"""No name or signature of poolkit.tensorflow changes unnoticed."""
 
 import sys
 from pathlib import Path

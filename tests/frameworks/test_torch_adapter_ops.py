@@ -346,3 +346,12 @@ def test_signatures_are_those_of_poolkit():
         module = getattr(pt, name.title().replace("_", ""))
         assert defaults(module) == defaults(function, "x", "boxes", "box_indices")
     assert repr(pt.DepthToSpace(2, **NCHW)) == "DepthToSpace(block=2, layout='NCHW', mode='DCR')"
+
+
+def test_the_sign_of_a_zero_option_picks_its_own_plan():
+    x, outside, image = torch.ones(1, 1, 2, 2), torch.full((1, 4), 3.0), torch.tensor([0])
+    for zero in (0.0, -0.0, 0.0):
+        crop = poolkit.torch.crop_and_resize(
+            x, outside, image, 1, layout="NCHW", extrapolation_value=zero
+        )
+        assert str(crop.item()) == str(zero)

@@ -1,4 +1,4 @@
-"""What is released of poolkit.torch stays."""
+"""No name or signature of poolkit.torch changes unnoticed."""
 
 import sys
 from pathlib import Path

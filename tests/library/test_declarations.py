@@ -1,4 +1,4 @@
-"""What the C and C++ headers have offered, they go on offering."""
+"""No declaration of the C and C++ headers changes unnoticed."""
 
 import shutil
 
@@ -12,7 +12,7 @@ def declared():
     return headers.declarations()
 
 
-def test_nothing_that_was_released_is_gone_or_changed(declared):
+def test_nothing_that_is_pinned_is_gone_or_changed(declared):
     assert sorted(headers.pinned() - declared) == []
 
 

@@ -1,7 +1,8 @@
 """A public surface as lines of text, and the check that none of those pinned in a file is lost.
 
 A line stands for one promise, so that an addition changes no other. With POOLKIT_PIN_SURFACE=1 the
-check first adds what is new to the file. Nothing removes a line.
+check first adds what is new to the file. A line is removed only by hand, with an upgrade step in
+CHANGELOG.md.
 """
 
 import argparse

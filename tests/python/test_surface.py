@@ -1,4 +1,4 @@
-"""What is released stays: the package's names and signatures, and the command's flags."""
+"""No name or signature of the package, and no flag of the command, changes unnoticed."""
 
 from pathlib import Path
 from types import SimpleNamespace

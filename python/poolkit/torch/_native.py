@@ -33,6 +33,15 @@ class Operand(NamedTuple):
     device: Any
 
 
+class _Identical(float):
+    """A float that matches a key only if it is the same object, where -0.0 would match 0.0."""
+
+    __hash__ = object.__hash__
+
+
+_NEGATIVE_ZERO = _Identical(-0.0)
+
+
 def split(arguments: Sequence[Any]) -> tuple[list[Any], tuple[Any, ...], tuple[Any, ...]]:
     """An op's tensors, the fields of their operands, and its other arguments.
 
@@ -47,6 +56,8 @@ def split(arguments: Sequence[Any]) -> tuple[list[Any], tuple[Any, ...], tuple[A
         elif type(argument) is float and math.isnan(argument):
             # A NaN matches a key only if it is the same object.
             others.append(math.nan)
+        elif type(argument) is float and argument == 0 and math.copysign(1, argument) < 0:
+            others.append(_NEGATIVE_ZERO)
         else:
             others.append(tuple(argument) if type(argument) is list else argument)
     return tensors, tuple(operands), tuple(others)
