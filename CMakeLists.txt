@@ -14,9 +14,12 @@ option(POOLKIT_BUILD_PYTHON "Build the Python module (needs nanobind)" OFF)
 option(POOLKIT_INSTALL "Install the library and its headers" ${PROJECT_IS_TOP_LEVEL})
 option(POOLKIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(POOLKIT_PRECOMPILE_HEADERS "Build the tests sooner, with precompiled headers" OFF)
+option(POOLKIT_JOIN_SOURCES "Build sooner, with the files of a folder in one translation unit" ON)
 set(POOLKIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if there is nvcc")
+set(POOLKIT_CUDA_MACHINE_CODE "80;90" CACHE STRING "The GPUs that get machine code; all get PTX")
 set(POOLKIT_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 set(POOLKIT_DISABLED_TARGETS "" CACHE STRING "More Highway targets to leave out, such as HWY_AVX3")
+set(POOLKIT_HOST_TARGETS "" CACHE STRING "Build only this many of the best x86 targets that run here")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -31,6 +34,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 find_package(Threads REQUIRED)
+include(cmake/sources.cmake)
 include(cmake/highway.cmake)
 include(cmake/cuda.cmake)
 if(POOLKIT_BUILD_TESTS OR POOLKIT_BUILD_EXAMPLES)
@@ -57,6 +61,8 @@ set(fatal $<BOOL:${POOLKIT_WARNINGS_AS_ERRORS}>)
 target_compile_options(
   poolkit_warnings
   INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wpedantic -Wshadow $<${fatal}:-Werror>>
+            # GCC takes a joined source for a header, where its anonymous types would be a mistake.
+            $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>
             $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills $<${fatal}:--Werror=all-warnings>>)
 
 add_subdirectory(src)

@@ -36,8 +36,10 @@ $(call at_scale,$(2)) $(CTEST) build/$(1)
 endef
 
 # The compiler goes by the name that CMake finds, not by Python's, or ccache would see two.
-WITH_BUILD_SETTINGS = CXX="$${CXX:-c++}" \
-  CMAKE_ARGS="$(WERROR) $(LAUNCHER) -DPOOLKIT_CUDA=$(POOLKIT_CUDA)"
+with_build_settings = CXX="$${CXX:-c++}" \
+  CMAKE_ARGS="$(WERROR) $(LAUNCHER) -DPOOLKIT_CUDA=$(POOLKIT_CUDA) $(1)"
+# As in the dev preset, whose objects then serve.
+DEV_TARGETS := -DPOOLKIT_HOST_TARGETS=2 -DPOOLKIT_CUDA_MACHINE_CODE=90
 
 .NOTPARALLEL:
 .PHONY: all all-with-cuda configure demo wheel bench bench-frameworks gpu-bundle gpu-check lint format
@@ -51,11 +53,13 @@ configure:
 	@scripts/setup.sh build
 	@$(CONFIGURE) dev -DPOOLKIT_CUDA=$(POOLKIT_CUDA) >/dev/null
 
-demo: configure
-	@scripts/setup.sh demo
-	cmake --build --preset dev -j $(JOBS) --target _core poolkit_example
-	@$(PYTHON_BIN) examples/demo.py --output build/demo.png $${IMAGE:+"$$IMAGE"}
-	@build/dev/examples/poolkit_example
+demo:
+	@scripts/setup.sh build demo
+	@$(CONFIGURE) demo >/dev/null
+	cmake --build --preset demo -j $(JOBS) --target _core poolkit_example
+	@PYTHONPATH=build/demo/python $(PYTHON_BIN) examples/demo.py --output build/demo.png \
+	  $${IMAGE:+"$$IMAGE"}
+	@build/demo/examples/poolkit_example
 
 test: test-cpp test-sanitized test-python
 
@@ -86,11 +90,11 @@ test-frameworks: all
 
 wheel:
 	@scripts/setup.sh build wheel
-	$(WITH_BUILD_SETTINGS) scripts/wheel.sh dist
+	$(call with_build_settings) scripts/wheel.sh dist
 
 test-install: all
 	@scripts/setup.sh wheel
-	$(WITH_BUILD_SETTINGS) tests/install/run.sh package wheel
+	$(call with_build_settings,$(DEV_TARGETS)) tests/install/run.sh package wheel
 
 test-full: test test-frameworks test-install test-sources test-long test-huge test-threads \
   test-compilers test-aarch64
@@ -99,7 +103,7 @@ test-full: test test-frameworks test-install test-sources test-long test-huge te
 
 test-sources: all
 	@scripts/setup.sh wheel
-	$(WITH_BUILD_SETTINGS) tests/install/run.sh subdirectory sdist git
+	$(call with_build_settings) tests/install/run.sh subdirectory sdist git
 
 test-long: all-with-cuda
 	@scripts/setup.sh clang

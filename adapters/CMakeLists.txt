@@ -2,7 +2,7 @@
 # poolkit's public API, and links to no framework.
 
 function(poolkit_add_adapter name)
-  file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.cc")
+  poolkit_find_sources(sources *.cc)
   add_library(poolkit_${name} MODULE ${sources})
   target_include_directories(poolkit_${name} PRIVATE "${PROJECT_SOURCE_DIR}/adapters")
   target_link_libraries(poolkit_${name} PRIVATE poolkit poolkit_warnings ${CMAKE_DL_LIBS})

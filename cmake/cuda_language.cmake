@@ -21,11 +21,13 @@ endif()
 list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^[1-7][0-9](-|$)")
 set(cuda_targets "")
 if(NOT CMAKE_CUDA_ARCHITECTURES)
-  # They use nothing newer either, so one PTX serves both, in half the time that CMake's own list of
+  # They use nothing newer either, so one PTX serves all, in half the time that CMake's own list of
   # architectures would take.
   set(CMAKE_CUDA_ARCHITECTURES OFF)
-  set(cuda_targets -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=sm_90
-                   -gencode=arch=compute_80,code=compute_80)
+  foreach(architecture ${POOLKIT_CUDA_MACHINE_CODE})
+    list(APPEND cuda_targets -gencode=arch=compute_80,code=sm_${architecture})
+  endforeach()
+  list(APPEND cuda_targets -gencode=arch=compute_80,code=compute_80)
 endif()
 
 # Compressed, the kernels take a third of the space.

@@ -5,7 +5,7 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cc)
+poolkit_find_sources(binding_sources binding/*.cc)
 nanobind_add_module(_core NB_DOMAIN poolkit NB_SUPPRESS_WARNINGS ${binding_sources})
 # For ops/option_fields.h, which needs no linking. The binding calls only the public API.
 target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")

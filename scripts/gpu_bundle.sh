@@ -20,7 +20,7 @@ cp "$source_folder"/bench/{gpu_compare.py,workloads.py,workloads.txt} "$bundle/b
 cp "$source_folder"/bench/gpu/*.py "$bundle/bench/gpu"
 git -C "$source_folder" describe --always --dirty >"$bundle/commit" 2>/dev/null || true
 
-programs=("$build"/tests/{poolkit_gpu_tests,poolkit_isolation,c/poolkit_c_tests}
+programs=("$build"/tests/{poolkit_gpu_tests,poolkit_isolation,c_api/poolkit_c_tests}
   "$build/examples/poolkit_c_example")
 cp "${programs[@]}" "$bundle/bin"
 # The C library belongs to the other machine. Its C++ runtime is usually newer than ours, and

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy once on each C, C++ and CUDA file of a configured build, or on those named.
+"""Runs clang-tidy once on each translation unit of a configured build, or on the files named.
 
-    scripts/tidy.py [--deep] build/dev [src/cuda/launch.cu ...]
+    scripts/tidy.py [--deep] build/dev [src/cuda/runtime/launch.cu ...]
 
 Headers are checked through the files that include them.
 """
@@ -51,7 +51,7 @@ def flags_of(command: str) -> Flags:
 
 
 def sources_of(build: Path) -> dict[Path, Flags]:
-    """The project's files that the build compiles, each with one set of flags.
+    """The project's translation units, each with one set of flags.
 
     Clang cannot read nvcc's flags, so whatever uses CUDA is checked as the emulator's build has it.
     """
@@ -61,10 +61,18 @@ def sources_of(build: Path) -> dict[Path, Flags]:
     for entry in entries:
         file = Path(entry["file"]).resolve()
         is_generated = file.is_relative_to(build) or file.is_relative_to(ROOT / "build")
+        is_own = file.is_relative_to(ROOT) and not is_generated
         by_nvcc = " -x cu " in entry["command"]
-        if file.is_relative_to(ROOT) and not is_generated and not by_nvcc:
+        if (is_own or file.parent == build / "joined") and not by_nvcc:
             sources[file] = flags_of(entry["command"])
     return sources
+
+
+def files_in(unit: Path) -> list[Path]:
+    """The sources that cmake/sources.cmake has joined into a unit, or else the unit itself."""
+    if unit.parent.name != "joined":
+        return [unit]
+    return [(unit.parent / path).resolve() for path in re.findall(r'"(.*)"', unit.read_text())]
 
 
 def precompile(header: str, flags: Flags, output: Path) -> Flags:
@@ -89,7 +97,8 @@ def check(sources: dict[Path, Flags], depth: Flags, scratch: Path) -> bool:
     groups = defaultdict(list)
     for file, flags in sources.items():
         if file.suffix != ".c":
-            header = "googletest.h" if file.is_relative_to(ROOT / "tests") else "standard.h"
+            is_test = files_in(file)[0].is_relative_to(ROOT / "tests")
+            header = "googletest.h" if is_test else "standard.h"
             groups[header, flags].append(file)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         headers = {
@@ -112,16 +121,17 @@ def main() -> None:
     parser.add_argument("--deep", action="store_true", help="let the analyzer follow long calls")
     arguments = parser.parse_args()
 
-    sources = sources_of(arguments.build.resolve())
-    files = [file.resolve() for file in arguments.files] or list(sources)
+    units = sources_of(arguments.build.resolve())
+    sources = {file: flags for unit, flags in units.items() for file in files_in(unit)}
+    files = [file.resolve() for file in arguments.files]
     for file in files:
         if file not in sources:
             sys.exit(f"tidy: the host compiler does not compile {file} in {arguments.build}")
     depth = () if arguments.deep else SHALLOW
     with tempfile.TemporaryDirectory() as scratch:
-        if not check({file: sources[file] for file in files}, depth, Path(scratch)):
+        if not check({file: sources[file] for file in files} or units, depth, Path(scratch)):
             sys.exit("tidy: there are findings")
-    print(f"tidy: {len(files)} checked, no findings")
+    print(f"tidy: {len(files or sources)} files checked, no findings")
 
 
 if __name__ == "__main__":

@@ -2,16 +2,22 @@ add_library(poolkit_headers INTERFACE)
 target_include_directories(poolkit_headers INTERFACE ${PROJECT_SOURCE_DIR}/include
                                                      ${CMAKE_CURRENT_SOURCE_DIR})
 
+# The micro-kernels are compiled once for each SIMD target, so they cannot be joined.
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS cpu/*.cc)
+set(cpu_sources ${simd_sources})
+list(FILTER simd_sources INCLUDE REGEX "/simd/[^/]*$")
+list(REMOVE_ITEM cpu_sources ${simd_sources})
+poolkit_join(cpu_sources ${cpu_sources})
+poolkit_find_sources(graph_sources graph/*.cc)
+poolkit_find_sources(sources c_api/*.cc core/*.cc ops/*.cc)
+list(APPEND sources ${cpu_sources} ${graph_sources})
+
 # The objects are a target of their own so that tests and benchmarks can reach the kernel lists,
-# which the shared library hides.
-# The micro-kernels take longest to compile, so they start first.
-file(GLOB micro_sources CONFIGURE_DEPENDS cpu/micro_*.cc)
-file(GLOB sources CONFIGURE_DEPENDS c_api/*.cc core/*.cc cpu/*.cc graph/*.cc ops/*.cc)
-list(REMOVE_ITEM sources ${micro_sources})
-add_library(poolkit_objects OBJECT ${micro_sources} ${sources})
+# which the shared library hides. The window's micro-kernels take longest, so they start first.
+list(REVERSE simd_sources)
+add_library(poolkit_objects OBJECT ${simd_sources} ${sources})
 
 # Graphs touch no element themselves, and are large when fully optimized.
-file(GLOB graph_sources CONFIGURE_DEPENDS graph/*.cc)
 set_source_files_properties(${graph_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # The fuzzers follow all branches but those of the micro-kernels, where that would cost the most.
@@ -24,18 +30,22 @@ if(use_after_return)
 endif()
 
 include("${PROJECT_SOURCE_DIR}/cmake/highway_targets.cmake")
-target_compile_definitions(
-  poolkit_objects
-  PUBLIC "HWY_DISABLED_TARGETS=(${highway_disabled_targets})"
-  PRIVATE POOLKIT_VERSION="${PROJECT_VERSION}")
+set(targets "HWY_DISABLED_TARGETS=(${highway_disabled_targets})")
+# The other objects are then the same in every build, and ccache shares them.
+set_property(SOURCE ${simd_sources} PROPERTY COMPILE_DEFINITIONS "${targets}")
+target_compile_definitions(poolkit_objects INTERFACE "${targets}"
+                           PRIVATE POOLKIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   poolkit_objects
   PUBLIC poolkit_headers hwy::hwy Threads::Threads
   PRIVATE poolkit_warnings)
 
 # Whatever links poolkit_objects links this too, or else the tests' emulated build of the same files.
-file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cc)
-list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.cc$")
+# One test replaces launch.cu, so that is not joined.
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cc)
+list(FILTER cuda_sources EXCLUDE REGEX "/(absent\\.cc|launch\\.cu)$")
+poolkit_join(cuda_sources ${cuda_sources})
+list(APPEND cuda_sources "${CMAKE_CURRENT_SOURCE_DIR}/cuda/runtime/launch.cu")
 set(POOLKIT_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
 if(POOLKIT_HAS_CUDA)
   add_library(poolkit_cuda OBJECT ${cuda_sources})

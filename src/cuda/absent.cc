@@ -5,9 +5,9 @@
 
 #include "cuda/elements.h"
 #include "cuda/engines.h"
-#include "cuda/event.h"
-#include "cuda/memory.h"
 #include "cuda/peaks.h"
+#include "cuda/runtime/event.h"
+#include "cuda/runtime/memory.h"
 
 namespace poolkit::cuda {
 

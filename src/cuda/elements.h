@@ -5,7 +5,7 @@
 
 #include "core/copy_loops.h"
 #include "core/element_map.h"
-#include "cuda/context.h"
+#include "cuda/runtime/context.h"
 
 namespace poolkit::cuda {
 

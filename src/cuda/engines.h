@@ -8,14 +8,14 @@
 #include <string_view>
 #include <vector>
 
-#include "core/permute_geometry.h"
-#include "core/sample_geometry.h"
-#include "core/select_geometry.h"
+#include "core/geometry/permute_geometry.h"
+#include "core/geometry/sample_geometry.h"
+#include "core/geometry/select_geometry.h"
+#include "core/geometry/unpool_geometry.h"
+#include "core/geometry/window_desc.h"
+#include "core/geometry/window_geometry.h"
 #include "core/strided_data.h"
-#include "core/unpool_geometry.h"
-#include "core/window_geometry.h"
-#include "core/window_task.h"
-#include "cuda/context.h"
+#include "cuda/runtime/context.h"
 
 namespace poolkit::cuda {
 

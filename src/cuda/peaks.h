@@ -1,8 +1,8 @@
 // `PeakFinder` on CUDA.
 #pragma once
 
-#include "core/peak_geometry.h"
-#include "cuda/context.h"
+#include "core/geometry/peak_geometry.h"
+#include "cuda/runtime/context.h"
 
 namespace poolkit::cuda {
 

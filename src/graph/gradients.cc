@@ -1,9 +1,9 @@
 // Reverse accumulation. The rule for each operation is in its own class.
 
 #include "core/types.h"
-#include "graph/backward.h"
-#include "graph/operations.h"
-#include "graph/sources.h"
+#include "graph/base/backward.h"
+#include "graph/base/sources.h"
+#include "graph/operations/operations.h"
 
 namespace poolkit {
 namespace graph {

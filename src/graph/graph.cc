@@ -1,10 +1,10 @@
 // The public classes, and the public function of each operation.
 
-#include "graph/copies.h"
-#include "graph/operations.h"
-#include "graph/planned.h"
-#include "graph/sources.h"
-#include "graph/store.h"
+#include "graph/base/copies.h"
+#include "graph/base/sources.h"
+#include "graph/base/store.h"
+#include "graph/operations/operations.h"
+#include "graph/operations/planned.h"
 
 namespace poolkit {
 

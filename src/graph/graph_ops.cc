@@ -1,6 +1,6 @@
 #include "poolkit/graph_ops.h"
 
-#include "graph/store.h"
+#include "graph/base/store.h"
 
 namespace poolkit {
 namespace {

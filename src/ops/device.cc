@@ -7,7 +7,7 @@
 
 #include "core/errors.h"
 #include "core/text.h"
-#include "cuda/memory.h"
+#include "cuda/runtime/memory.h"
 #include "poolkit/info.h"
 
 namespace poolkit {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "cuda/context.h"
+#include "cuda/runtime/context.h"
 #include "ops/operands.h"
 #include "poolkit/device.h"
 #include "poolkit/executor.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/elements.h"
+#include "cpu/elementwise/elements.h"
 #include "cuda/elements.h"
 #include "ops/device.h"
 

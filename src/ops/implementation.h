@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/override.h"
-#include "cuda/context.h"
+#include "cuda/runtime/context.h"
 #include "ops/operands.h"
 #include "poolkit/plan.h"
 

@@ -1,7 +1,7 @@
 #include "ops/peaks.h"
 
-#include "core/peak_geometry.h"
-#include "cpu/peaks.h"
+#include "core/geometry/peak_geometry.h"
+#include "cpu/select/peaks.h"
 #include "cuda/peaks.h"
 #include "ops/device.h"
 

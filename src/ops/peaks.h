@@ -5,8 +5,8 @@
 #include <functional>
 #include <memory>
 
+#include "core/geometry/window_geometry.h"
 #include "core/override.h"
-#include "core/window_geometry.h"
 #include "poolkit/device.h"
 #include "poolkit/options.h"
 #include "poolkit/status.h"

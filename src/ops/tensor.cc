@@ -7,7 +7,7 @@
 #include "core/errors.h"
 #include "core/memory.h"
 #include "core/shape.h"
-#include "cuda/memory.h"
+#include "cuda/runtime/memory.h"
 #include "ops/device.h"
 
 namespace poolkit {

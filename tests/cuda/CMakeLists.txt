@@ -4,7 +4,7 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 add_library(poolkit_emulated_runtime INTERFACE)
 target_include_directories(poolkit_emulated_runtime INTERFACE emulator/include)
 
-file(GLOB emulator_sources CONFIGURE_DEPENDS emulator/*.cc)
+poolkit_find_sources(emulator_sources emulator/*.cc)
 set_source_files_properties(${POOLKIT_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
 add_library(poolkit_emulated OBJECT ${POOLKIT_CUDA_SOURCES} ${emulator_sources})
 target_link_libraries(poolkit_emulated PUBLIC poolkit_headers Boost::context
@@ -16,10 +16,11 @@ endif()
 target_compile_options(poolkit_emulated PRIVATE -O1 -UNDEBUG -fno-strict-aliasing -ffp-contract=off)
 
 # Tests that call the runtime themselves are compiled once for each runtime.
-file(GLOB runtime_tests CONFIGURE_DEPENDS runtime/*.cc runtime/*.cu)
-file(GLOB emulated_tests CONFIGURE_DEPENDS emulated/*.cc emulated/*.cu)
+poolkit_find_sources(runtime_tests runtime/*.cc)
+poolkit_find_sources(emulated_tests emulated/*.cc emulated/*.cu)
 set_source_files_properties(${emulated_tests} PROPERTIES LANGUAGE CXX)
-file(GLOB portable_tests CONFIGURE_DEPENDS *.cc)
+file(GLOB portable_tests CONFIGURE_DEPENDS *.cc permute/*.cc sample/*.cc window/*.cc)
+poolkit_join(portable_tests ${portable_tests})
 add_library(poolkit_cuda_test_objects OBJECT ${portable_tests})
 target_link_libraries(poolkit_cuda_test_objects PRIVATE poolkit_test_settings)
 
@@ -49,11 +50,12 @@ if(POOLKIT_HAS_CUDA)
 endif()
 
 # The emulator does catch an empty launch: without the helper's guard, that test fails.
-set(helper "${PROJECT_SOURCE_DIR}/src/cuda/launch.cu")
+set(helper "${PROJECT_SOURCE_DIR}/src/cuda/runtime/launch.cu")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${helper}")
 file(READ "${helper}" guarded)
 string(REPLACE "if (launch.blocks == 0) return {};" "" unguarded "${guarded}")
 file(CONFIGURE OUTPUT unguarded_launch.cc CONTENT "${unguarded}" @ONLY)
+set_source_files_properties(emulated/launch_test.cu PROPERTIES LANGUAGE CXX)
 add_executable(
   poolkit_unguarded emulated/launch_test.cu ${CMAKE_CURRENT_BINARY_DIR}/unguarded_launch.cc
                     $<FILTER:$<TARGET_OBJECTS:poolkit_emulated>,EXCLUDE,/launch\\.cu\\.>)

@@ -1,4 +1,4 @@
-#include "each_op.h"
+#include "cuda/each_op.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 // Every op as a node: with its shapes known when it is added, when it is fed, or only as it runs.
 
-#include "each_op.h"
+#include "cuda/each_op.h"
 #include "support/each_device.h"
 #include "support/graphs.h"
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "core/environment.h"
-#include "cuda/memory.h"
+#include "cuda/runtime/memory.h"
 #include "ops/implementation.h"
 #include "poolkit/ops.h"
 #include "support/on_cuda.h"

@@ -59,9 +59,11 @@ def having(pattern, functions):
     return {name for name, text in functions if re.search(pattern, text)}
 
 
-def test_there_is_code_for_sm_80_and_sm_90_and_ptx():
+def test_there_is_the_machine_code_that_was_asked_for_and_ptx():
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    asked = re.search(r"(?m)^POOLKIT_CUDA_MACHINE_CODE:\w+=(.*)$", cache)[1].split(";")
     files = Counter(re.findall(r"(?m)\.(sm_\w+\.\w+)$", dump(LIBRARY, "-lelf", "-lptx")))
-    assert set(files) == {"sm_80.cubin", "sm_90.cubin", "sm_80.ptx"}
+    assert set(files) == {"sm_80.ptx", *(f"sm_{number}.cubin" for number in asked)}
     assert len(set(files.values())) == 1, files
 
 

@@ -17,9 +17,9 @@ SOURCES = [
 @pytest.mark.parametrize(
     ("pattern", "places"),
     [
-        (r"__global__", ["src/cuda/launch.cuh"]),
-        (r"<<<|\bcu(da)?(Graph)?Launch(?!Config|Attribute)", ["src/cuda/launch.cuh"]),
-        (r"cudaGetLastError|cudaPeekAtLastError", ["src/cuda/errors.cc"]),
+        (r"__global__", ["src/cuda/runtime/launch.cuh"]),
+        (r"<<<|\bcu(da)?(Graph)?Launch(?!Config|Attribute)", ["src/cuda/runtime/launch.cuh"]),
+        (r"cudaGetLastError|cudaPeekAtLastError", ["src/cuda/runtime/errors.cc"]),
         # These start kernels of their own, and take the last error for theirs.
         (r"#include <(cub|thrust)/", []),
     ],

@@ -1,6 +1,6 @@
 // The C ABI when memory runs out.
 
-#include "c/support.h"
+#include "c_api/support.h"
 #include "starvation.h"
 
 namespace poolkit::testing {

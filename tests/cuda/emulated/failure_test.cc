@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "each_op.h"
+#include "cuda/each_op.h"
 #include "emulator/emulator.h"
 #include "poolkit/info.h"
 #include "poolkit/ops.h"

@@ -1,13 +1,13 @@
 // The launch helper, on kernels of this file's own.
 
-#include "cuda/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 #include <gtest/gtest.h>
 
 #include <numeric>
 #include <vector>
 
-#include "cuda/intrinsics.cuh"
+#include "cuda/device/intrinsics.cuh"
 #include "emulator/emulator.h"
 
 namespace poolkit::cuda {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "cuda/engines.h"
-#include "cuda/permute_tiling.cuh"
+#include "cuda/permute/tiling.cuh"
 #include "support/bits.h"
 
 namespace poolkit::cuda {

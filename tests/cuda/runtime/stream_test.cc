@@ -5,7 +5,7 @@
 #include <functional>
 #include <thread>
 
-#include "each_op.h"
+#include "cuda/each_op.h"
 #include "poolkit/ops.h"
 
 namespace poolkit::testing {

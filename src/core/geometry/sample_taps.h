@@ -1,0 +1,284 @@
+// Where a box's samples fall along one axis, and which pixels they weigh. Every rule treats its two
+// axes apart. Nothing here allocates, and time follows the pixels that a box covers rather than
+// its size or its number of samples. CUDA's kernels run the same code.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "core/host_device.h"
+
+namespace poolkit {
+
+/// The methods of `crop_and_resize`, and then the modes of `roi_align`.
+enum class SampleRule { bilinear, nearest, average, max, onnx_max };
+
+struct Sampling {
+  SampleRule rule = SampleRule::bilinear;
+  /// The value of a bin with no sample in the image.
+  double outside = 0;
+  bool aligned = false;
+  double scale = 1;
+  /// Samples in a bin. 0 means its extent, rounded up.
+  int64_t ratio = 1;
+
+  /// Whether values are worked out in float32.
+  bool narrow = false;
+
+  constexpr bool crops() const { return rule <= SampleRule::nearest; }
+  /// Whether a bin is a weighted sum of pixels.
+  constexpr bool linear() const { return rule <= SampleRule::average; }
+};
+
+/// [begin, end), of pixels, bins or channels.
+struct Span {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  constexpr int64_t size() const { return end - begin; }
+  constexpr bool empty() const { return end <= begin; }
+  constexpr bool has(int64_t index) const { return begin <= index && index < end; }
+  constexpr bool meets(const Span& other) const {
+    return std::max(begin, other.begin) < std::min(end, other.end);
+  }
+  /// The shortest span that holds both.
+  constexpr Span hull(const Span& other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
+};
+
+class AxisSamples {
+ public:
+  /// `from` and `to` are the box's own coordinates, and finite.
+  POOLKIT_HOST_DEVICE AxisSamples(const Sampling& sampling, int64_t pixels, int64_t bins,
+                                  double from, double to);
+
+  /// Holds every tap's pixel.
+  POOLKIT_HOST_DEVICE Span reach() const;
+  /// Holds every bin that has a tap among `pixels`.
+  POOLKIT_HOST_DEVICE Span bins_near(const Span& pixels) const;
+  /// Whether later bins have earlier pixels.
+  POOLKIT_HOST_DEVICE bool flipped() const { return extent_ < 0; }
+
+  /// Calls `emit(pixel, weight)` for each tap of a bin. A pixel of weight 0 is no tap, so a NaN
+  /// there has no effect.
+  ///
+  /// - Linear rules: each pixel once, ascending.
+  /// - `max`: two taps for each sample that could win, ascending. One that stands on a pixel has
+  ///   half of that pixel twice.
+  /// - `onnx_max`: for each pixel, ascending, its greatest weight and then any lesser least one.
+  ///
+  /// For the last two it returns whether 0 competes as well, for a sample outside the image or a
+  /// corner without weight.
+  template <class Emit>
+  POOLKIT_HOST_DEVICE bool for_each_tap(int64_t bin, const Emit& emit) const {
+    if (rule_ == SampleRule::average) return for_each_tap_of<SampleRule::average>(bin, emit);
+    if (rule_ == SampleRule::max) return for_each_tap_of<SampleRule::max>(bin, emit);
+    if (rule_ == SampleRule::onnx_max) return for_each_tap_of<SampleRule::onnx_max>(bin, emit);
+    return for_each_tap_of<SampleRule::bilinear>(bin, emit);
+  }
+
+  /// The same with less code, for a caller that knows the rule. `bilinear` serves `nearest` too.
+  template <SampleRule kRule, class Emit>
+  POOLKIT_HOST_DEVICE bool for_each_tap_of(int64_t bin, const Emit& emit) const {
+    if (pixels_ == 0) return true;
+    if constexpr (kRule == SampleRule::average) {
+      return average_taps(series_of(bin), emit);
+    } else if constexpr (kRule == SampleRule::max) {
+      return max_taps(series_of(bin), emit);
+    } else if constexpr (kRule == SampleRule::onnx_max) {
+      return corner_taps(series_of(bin), emit);
+    } else {
+      return crop_taps(bin, emit);
+    }
+  }
+
+  /// The weight of a bin's tap on a pixel, found without listing the others. It is negative if
+  /// there is none. The rules that are not linear give the weight of `average`.
+  POOLKIT_HOST_DEVICE double weight_on(int64_t bin, int64_t pixel) const;
+
+ private:
+  // The samples of a bin of `roi_align`, but for any that are known to be far from the image.
+  struct Series {
+    int64_t bin;
+    double origin;
+    int64_t count;
+    // The samples to visit.
+    Span part;
+  };
+
+  // Samples that lie between the same two pixels, and how far beyond the lower their ends are.
+  struct Run {
+    int64_t pixel;
+    int64_t count;
+    double first;
+    double last;
+  };
+
+  static constexpr int64_t kBefore = -2;
+
+  // A fused product here could move a sample across a pixel, or off the image.
+  POOLKIT_HOST_DEVICE double in_pixels(double coordinate) const {
+    return unfused_product(coordinate, scale_) - shift_;
+  }
+  // The point that is `share` of the way through the box. It may be infinite but is never NaN.
+  POOLKIT_HOST_DEVICE double along(double share) const {
+    return in_pixels(unfused_product(from_, 1 - share) + unfused_product(to_, share));
+  }
+  POOLKIT_HOST_DEVICE double crop_position(int64_t bin) const;
+  POOLKIT_HOST_DEVICE Series series_of(int64_t bin) const;
+  // Ascends with `sample`, in a flipped box too.
+  POOLKIT_HOST_DEVICE double position(const Series& series, int64_t sample) const;
+
+  POOLKIT_HOST_DEVICE int64_t pixel_below(double position) const {
+    return position >= last_ ? pixels_ - 1 : position <= 0 ? 0 : static_cast<int64_t>(position);
+  }
+  POOLKIT_HOST_DEVICE double fraction_beyond(int64_t pixel, double position) const {
+    return position >= last_ || position <= 0 ? 0 : position - static_cast<double>(pixel);
+  }
+  // Numbers the stretches over which interpolation is linear. Within a pixel of the image, a sample
+  // takes the value at the edge.
+  POOLKIT_HOST_DEVICE int64_t stretch_of(double position) const {
+    if (position < 0) return position < -1 ? kBefore : -1;
+    return position > last_ + 1 ? pixels_ : pixel_below(position);
+  }
+
+  // Returns whether any sample is outside the image.
+  template <class Visit>
+  POOLKIT_HOST_DEVICE bool for_each_run(const Series& series, const Visit& visit) const {
+    bool outside = false;
+    double next = series.part.empty() ? 0 : position(series, series.part.begin);
+    for (int64_t sample = series.part.begin; sample < series.part.end;) {
+      const double first = next;
+      const int64_t stretch = stretch_of(first);
+      double last = first;
+      int64_t count = 1;
+      // Doubles the step until it leaves the stretch, and then halves it. The last probe that
+      // fails is the next run's first sample.
+      bool growing = true;
+      for (int64_t step = 1; step > 0; step = growing ? 2 * step : step / 2) {
+        const bool exists = step <= series.part.end - sample - count;
+        const double probe = exists ? position(series, sample + count - 1 + step) : next;
+        if (exists && stretch_of(probe) == stretch) {
+          count += step;
+          last = probe;
+        } else {
+          growing = false;
+          next = probe;
+        }
+      }
+      sample += count;
+      if (stretch == kBefore || stretch == pixels_) {
+        outside = true;
+      } else {
+        const int64_t pixel = std::max<int64_t>(stretch, 0);
+        visit(Run{pixel, count, fraction_beyond(pixel, first), fraction_beyond(pixel, last)});
+      }
+    }
+    return outside;
+  }
+
+  template <class Emit>
+  POOLKIT_HOST_DEVICE bool crop_taps(int64_t bin, const Emit& emit) const {
+    const double position = crop_position(bin);
+    if (position < 0 || position > last_) return true;
+    const int64_t pixel = pixel_below(position);
+    const double fraction = fraction_beyond(pixel, position);
+    if (rule_ == SampleRule::nearest) {
+      emit(fraction < 0.5 ? pixel : pixel + 1, 1.0);
+    } else {
+      // Weights that add up to exactly 1 in float32 keep a flat region flat.
+      const double weight = narrow_ ? std::floor(fraction * 0x1p24 + 0.5) * 0x1p-24 : fraction;
+      if (weight < 1) emit(pixel, 1 - weight);
+      if (weight > 0) emit(pixel + 1, weight);
+    }
+    return false;
+  }
+
+  // The fractions of a run are an arithmetic series, so its ends give their sum.
+  template <class Emit>
+  POOLKIT_HOST_DEVICE bool average_taps(const Series& series, const Emit& emit) const {
+    int64_t open = -1;
+    double total = 0;
+    const auto add = [&](int64_t pixel, double weight) {
+      if (pixel != open && open >= 0) emit(open, total * weight_);
+      total = pixel == open ? total + weight : weight;
+      open = pixel;
+    };
+    const bool outside = for_each_run(series, [&](const Run& run) {
+      const double mean = (run.first + run.last) / 2;
+      add(run.pixel, static_cast<double>(run.count) * (1 - mean));
+      if (mean > 0) add(run.pixel + 1, static_cast<double>(run.count) * mean);
+    });
+    if (open >= 0) emit(open, total * weight_);
+    return outside;
+  }
+
+  // Values are linear along a run, so one of its ends is the greatest.
+  template <class Emit>
+  POOLKIT_HOST_DEVICE bool max_taps(const Series& series, const Emit& emit) const {
+    const auto add = [&](int64_t pixel, double fraction) {
+      emit(pixel, fraction > 0 ? 1 - fraction : 0.5);
+      emit(fraction > 0 ? pixel + 1 : pixel, fraction > 0 ? fraction : 0.5);
+    };
+    return for_each_run(series, [&](const Run& run) {
+      add(run.pixel, run.first);
+      if (run.last != run.first) add(run.pixel, run.last);
+    });
+  }
+
+  // A positive pixel does best with its greatest weight, and a negative one with its least.
+  template <class Emit>
+  POOLKIT_HOST_DEVICE bool corner_taps(const Series& series, const Emit& emit) const {
+    int64_t open = -1;
+    double least = 0;
+    double greatest = 0;
+    const auto close = [&] {
+      if (open >= 0) emit(open, greatest);
+      if (least != greatest) emit(open, least);
+    };
+    const auto add = [&](int64_t pixel, double low, double high) {
+      if (pixel != open) close();
+      least = pixel == open ? std::min(least, low) : low;
+      greatest = pixel == open ? std::max(greatest, high) : high;
+      open = pixel;
+    };
+    bool weightless = false;
+    const bool outside = for_each_run(series, [&](const Run& run) {
+      add(run.pixel, 1 - run.last, 1 - run.first);
+      if (run.last > 0) add(run.pixel + 1, run.first > 0 ? run.first : run.last, run.last);
+      weightless = weightless || run.first == 0;
+    });
+    close();
+    return outside || weightless;
+  }
+
+  SampleRule rule_;
+  bool narrow_;
+  int64_t pixels_;
+  int64_t bins_;
+  double last_;
+  // The box as given, and what takes it to pixels.
+  double from_;
+  double to_;
+  double scale_;
+  double shift_;
+  // The box in pixels, where it may be infinite.
+  double start_;
+  double end_;
+  // Of the box for a crop, and of a bin otherwise. Negative if the box is flipped.
+  double extent_;
+  // Whether sums of `extent_` would overflow, or lose the image to rounding.
+  bool vast_ = false;
+  // In a vast bin whose samples are a pixel apart, only those near the image are numbered.
+  bool clipped_ = false;
+  int64_t samples_ = 1;
+  // Of one sample in an average.
+  double weight_ = 1;
+};
+
+}  // namespace poolkit
+
+#include "core/geometry/sample_positions.h"

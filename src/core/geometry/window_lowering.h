@@ -1,0 +1,27 @@
+// A window geometry in the terms of its tensors' memory.
+#pragma once
+
+#include "core/geometry/window_desc.h"
+#include "core/geometry/window_geometry.h"
+#include "core/shape.h"
+
+namespace poolkit {
+
+struct LoweredAxis {
+  WindowAxis axis;
+  /// In elements.
+  PerTensor<int64_t> step;
+  /// What one cell along this axis adds to an index. 0 unless the task has indices.
+  int64_t plane_step = 0;
+  /// An axis of the tensor that this one holds. Winners settle ties in the order of these.
+  int dimension = 0;
+};
+
+using LoweredAxes = SmallVector<LoweredAxis, kMaxRank>;
+
+/// Drops unit axes, merges neighbours that behave as one, and sorts the rest from the outermost in
+/// memory to the innermost. There is always at least one.
+LoweredAxes lower_axes(const WindowGeometry& geometry, const WindowJob& job,
+                       const PerTensor<Steps>& steps);
+
+}  // namespace poolkit

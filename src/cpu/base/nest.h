@@ -1,0 +1,148 @@
+// Loop nests as data. The drivers describe work with them, and the micro-kernels run them.
+//
+// Micro-kernels, in the folders named simd, are the only code that is compiled for each SIMD
+// target. Each runs a loop nest, at vector speed when its innermost steps allow and one element at
+// a time otherwise, with the same result either way. None writes outside its nest or reads beyond
+// its source's `end`. A source never overlaps a target, so a row's last vector may overlap the one
+// before.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include "cpu/base/view.h"
+
+namespace poolkit::cpu {
+
+/// The largest source step along the lanes that still runs on vectors.
+inline constexpr int kMaxLaneStep = 4;
+
+/// A position in each stream that a loop moves through. Unused streams stay 0.
+struct Offsets {
+  int64_t source = 0;
+  int64_t target = 0;
+  int64_t index = 0;  ///< In an array of winners' positions, or in a table of divisors.
+  int64_t value = 0;  ///< Not an address: a number that grows with the loop.
+
+  Offsets operator+(const Offsets& other) const {
+    return {source + other.source, target + other.target, index + other.index, value + other.value};
+  }
+  Offsets operator*(int64_t times) const {
+    return {source * times, target * times, index * times, value * times};
+  }
+  bool operator==(const Offsets&) const = default;
+};
+
+struct Loop {
+  int64_t count;
+  Offsets step;
+};
+
+/// Loops from the outermost to the innermost. Adding one drops it if it runs once, and fuses it
+/// with its neighbour if every stream allows. That is how a layout becomes just a length of run.
+class Nest {
+ public:
+  static constexpr int kMaxDepth = kMaxAxes + 1;
+
+  /// `count` is at least 1.
+  void add(int64_t count, const Offsets& step) {
+    if (count == 1) return;
+    if (depth_ > 0 && storage_.loops[depth_ - 1].step == step * count) {
+      storage_.loops[depth_ - 1] = {storage_.loops[depth_ - 1].count * count, step};
+    } else {
+      storage_.loops[depth_++] = {count, step};
+    }
+  }
+
+  /// Short rows are computed a few at a time, so with few of them much of that is wasted. This
+  /// swaps in a longer loop from further out, for work whose order does not matter.
+  void lengthen_rows() {
+    constexpr int64_t kLongRow = 32;
+    constexpr int64_t kManyRows = 10;
+    if (depth_ < 3 || lanes().count >= kLongRow || rows().count > kManyRows ||
+        rows().count % 4 == 0)
+      return;
+    for (int level = depth_ - 3; level >= 0; --level) {
+      if (storage_.loops[level].count > kManyRows)
+        return std::swap(storage_.loops[level], storage_.loops[depth_ - 2]);
+    }
+  }
+
+  /// The same outer loops around other rows and lanes.
+  Nest with_inner(const Loop& rows, const Loop& lanes) const {
+    Nest nest = *this;
+    nest.depth_ = std::max(depth_, 2);
+    nest.storage_.loops[nest.depth_ - 2] = rows;
+    nest.storage_.loops[nest.depth_ - 1] = lanes;
+    return nest;
+  }
+
+  int depth() const { return depth_; }
+  const Loop& operator[](int level) const { return storage_.loops[level]; }
+
+  /// The innermost loop, which vectors run along.
+  Loop lanes() const { return depth_ >= 1 ? storage_.loops[depth_ - 1] : Loop{1, {1, 1, 1, 0}}; }
+  /// The loop around it.
+  Loop rows() const { return depth_ >= 2 ? storage_.loops[depth_ - 2] : Loop{1, {}}; }
+
+ private:
+  // Nests are built for every block of every tile, so the unused loops stay uninitialized.
+  union Storage {
+    Storage() {}  // NOLINT(modernize-use-equals-default): that would delete it.
+    std::array<Loop, kMaxDepth> loops;
+  } storage_;
+  int depth_ = 0;
+};
+
+/// The nest that walks a box of `count` elements in two grids.
+inline Nest copy_nest(int rank, const Index& count, const Index& source, const Index& target) {
+  Nest nest;
+  for (int axis = 0; axis < rank; ++axis) nest.add(count[axis], {source[axis], target[axis]});
+  return nest;
+}
+
+/// Walks all but the innermost `skipped` loops: `do { use(cursor.at()); } while (cursor.next());`
+class Cursor {
+ public:
+  explicit Cursor(const Nest& nest, int skipped = 0)
+      : nest_(nest), levels_(nest.depth() - skipped) {}
+
+  const Offsets& at() const { return at_; }
+
+  bool next() {
+    for (int level = levels_ - 1; level >= 0; --level) {
+      const Loop& loop = nest_[level];
+      if (++counters_[level] < loop.count) {
+        at_ = at_ + loop.step;
+        return true;
+      }
+      counters_[level] = 0;
+      at_ = at_ + loop.step * (1 - loop.count);
+    }
+    return false;
+  }
+
+ private:
+  const Nest& nest_;
+  int levels_;
+  Offsets at_;
+  std::array<int64_t, Nest::kMaxDepth> counters_{};
+};
+
+/// Calls `visit(offsets)` for every point of the nest, in order. For scalar work.
+template <class Visit>
+void for_each_point(const Nest& nest, Visit visit) {
+  const Loop rows = nest.rows();
+  const Loop lanes = nest.lanes();
+  Cursor cursor(nest, 2);
+  do {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      Offsets at = cursor.at() + rows.step * row;
+      for (int64_t lane = 0; lane < lanes.count; ++lane, at = at + lanes.step) visit(at);
+    }
+  } while (cursor.next());
+}
+
+}  // namespace poolkit::cpu

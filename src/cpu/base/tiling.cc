@@ -1,0 +1,111 @@
+#include "cpu/base/tiling.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <cstring>
+
+#include "core/errors.h"
+#include "core/float_environment.h"
+#include "core/memory.h"
+
+namespace poolkit::cpu {
+namespace {
+
+// A second thread pays for its waking only beyond this much work.
+constexpr double kCyclesPerThread = 40'000;
+// Threads claim tiles in runs, which keeps their memory streams long and still evens out the load.
+constexpr int64_t kRunsPerThread = 8;
+
+}  // namespace
+
+Tiling::Tiling(int rank, const Box& whole, const Index& tile)
+    : rank_(rank), whole_(whole), tile_(tile) {
+  for (int axis = 0; axis < rank; ++axis) {
+    tiles_[axis] = ceil_divide(whole.count[axis], tile[axis]);
+    size_ *= tiles_[axis];
+  }
+}
+
+Box Tiling::operator[](int64_t number) const {
+  Box box = whole_;
+  for (int axis = rank_ - 1; axis >= 0; --axis) {
+    if (tiles_[axis] == 1) continue;
+    const int64_t skipped = number % tiles_[axis] * tile_[axis];
+    number /= tiles_[axis];
+    box.begin[axis] += skipped;
+    box.count[axis] = std::min(tile_[axis], whole_.count[axis] - skipped);
+  }
+  return box;
+}
+
+Index fill_tile(int rank, const Index& extent, double budget) {
+  Index tile{};
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const auto most = static_cast<int64_t>(std::clamp(budget, 1.0, 0x1p62));
+    tile[axis] = even_part(extent[axis], most);
+    budget = tile[axis] < extent[axis] ? 1 : budget / static_cast<double>(tile[axis]);
+  }
+  return tile;
+}
+
+Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
+                 const TileWork& work) {
+  const double worthwhile =
+      std::min(workload.cycles / kCyclesPerThread, static_cast<double>(tiling.size()));
+  const int threads =
+      worthwhile < 2
+          ? 1
+          : std::max(1, static_cast<int>(std::min<double>(worthwhile, executor.concurrency())));
+  const int64_t run = ceil_divide(tiling.size(), threads * kRunsPerThread);
+
+  // A thread that gets no scratch claims nothing, and leaves the tiles to those that did.
+  std::atomic<int64_t> next{0};
+  const auto claim_tiles = [&] {
+    if (next >= tiling.size()) return;
+    Memory scratch{nullptr, nullptr};
+    if (workload.scratch_bytes > 0) {
+      scratch = allocate_memory(workload.scratch_bytes);
+      if (!scratch) return;
+      // Kernels load past what they wrote, and a stray NaN or subnormal there would cost time.
+      std::memset(scratch.get(), 0, workload.scratch_bytes);
+    }
+    const auto after = [&](int64_t number) {
+      return (number + 1) % run != 0 ? number + 1 : next.fetch_add(run);
+    };
+    if (work.foresee == nullptr) {
+      for (int64_t number = next.fetch_add(run); number < tiling.size(); number = after(number)) {
+        work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
+      }
+      return;
+    }
+    Lookahead lookahead;
+    for (int64_t number = next.fetch_add(run); number < tiling.size();) {
+      // Runs are claimed a tile early, unless that could leave another thread idle.
+      const bool knows_next = run > 1 || threads == 1;
+      const int64_t following = knows_next ? after(number) : tiling.size();
+      Footprint footprint;
+      if (following < tiling.size()) work.foresee(work.context, tiling[following], footprint);
+      lookahead.aim_at(footprint);
+      work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
+      number = knows_next ? following : after(number);
+    }
+  };
+
+  if (threads == 1) {
+    claim_tiles();
+  } else {
+    std::fenv_t environment;
+    std::fegetenv(&environment);
+    std::atomic<bool> overflowed = false;
+    executor.parallel_for(threads, [&](int) {
+      const BorrowedFloatEnvironment borrowed(environment);
+      claim_tiles();
+      if (std::fetestexcept(FE_OVERFLOW) != 0) overflowed = true;
+    });
+    if (overflowed) std::feraiseexcept(FE_OVERFLOW);
+  }
+  return next >= tiling.size() ? Status() : out_of_memory();
+}
+
+}  // namespace poolkit::cpu

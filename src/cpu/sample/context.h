@@ -1,0 +1,161 @@
+// What the sample engine's three tasks share: boxes in the order of their pixels, gathered into
+// groups, and views of tensors as the micro-kernels want them.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+#include <vector>
+
+#include "core/errors.h"
+#include "cpu/base/scratch.h"
+#include "cpu/base/tiling.h"
+#include "cpu/sample/bins.h"
+#include "cpu/sample/groups.h"
+#include "cpu/sample/sample.h"
+
+namespace poolkit::cpu {
+
+/// The room that `channels` take in scratch.
+inline int64_t pitch_of(int64_t channels) {
+  return ceil_divide(channels, kChannelGroup) * kChannelGroup;
+}
+
+/// Dense scratch that holds `part`, with `pitch` elements to a pixel.
+inline Pixels scratch_pixels(const Place& place, const Rectangle& part, int64_t pitch) {
+  const int64_t row_step = part.columns.size() * pitch;
+  return {place, -(part.rows.begin * row_step + part.columns.begin * pitch), row_step, pitch};
+}
+
+inline Span span_of(const Box& tile, int axis) {
+  return {tile.begin[axis], tile.begin[axis] + tile.count[axis]};
+}
+
+/// Cuts `whole` into parts of at most these extents.
+template <class Visit>
+void for_each_part(const Rectangle& whole, int64_t rows, int64_t columns, const Visit& visit) {
+  Rectangle part;
+  for (int64_t top = whole.rows.begin; top < whole.rows.end; top = part.rows.end) {
+    part.rows = {top, top + std::min(rows, whole.rows.end - top)};
+    for (int64_t left = whole.columns.begin; left < whole.columns.end; left = part.columns.end) {
+      part.columns = {left, left + std::min(columns, whole.columns.end - left)};
+      visit(part);
+    }
+  }
+}
+
+class SampleJob {
+ public:
+  /// A thread's memory, for one tile.
+  struct Workspace {
+    Place packed;
+    /// Holds a patch of y or dy.
+    Place patch;
+    /// The scratch that the task asked for.
+    Scratch own;
+    BinTable spare{};
+  };
+
+  SampleJob(const SampleProblem& sample_problem, const SampleKernel& kernel,
+            std::vector<SampleBox> box_list, const Override& override, Executor& executor);
+
+  const SampleProblem& problem;
+  const SampleGeometry& geometry;
+  const SampleSource source;
+  const DType work;
+  /// The most channels in a tile.
+  const int64_t block;
+  /// By image, then from the top down. The order depends on the boxes alone.
+  const std::vector<SampleBox> boxes;
+  const std::vector<BoxGroup> groups;
+  BinSource bins;
+
+  bool packs() const { return source == SampleSource::packed && problem.reads_image(); }
+  /// An estimate for all boxes.
+  double cycles() const;
+  /// `extent`, or less if the override says so.
+  int64_t limited(int64_t extent) const;
+  /// Keeps bins if they will be asked for this many times each.
+  void expect_visits(double visits);
+
+  /// The group's pixels, with adjacent channels.
+  Pixels image_of(const BoxGroup& group, const Span& channels, const Workspace& workspace) const;
+
+  /// Whether the micro-kernels can work on this part of y or dy where it is.
+  bool is_direct(const Pixels& crop) const {
+    return crop.channel_step == 1 && crop.place.dtype == work;
+  }
+
+  /// Cuts bins into parts that fit `Workspace::patch`.
+  template <class Visit>
+  void for_each_patch(const Rectangle& whole, int64_t pitch, const Visit& visit) const {
+    if (whole.empty()) return;
+    const int64_t columns = limited(std::min(whole.columns.size(), kPatch / pitch));
+    for_each_part(whole, limited(kPatch / (columns * pitch)), columns, visit);
+  }
+
+  /// Calls `visit(call)` for calls that cover `box_bins`, with dy as their crop.
+  template <class Visit>
+  void for_each_gradient(const SampleBox& box, const BoxBins& box_bins, const Pixels& image,
+                         const Span& channels, const Workspace& workspace,
+                         const Visit& visit) const {
+    const Pixels dy = problem.pixels(problem.y, box.number, channels);
+    const int64_t count = channels.size();
+    if (is_direct(dy)) return visit(call(image, dy, box_bins, count));
+    for_each_patch(box_bins.spans(), pitch_of(count), [&](const Rectangle& part) {
+      const Pixels patch = scratch_pixels(workspace.patch, part, pitch_of(count));
+      pack_pixels(dy, patch, part, count);
+      visit(call(image, patch, box_bins.part(part), count));
+    });
+  }
+
+  SampleCall call(const Pixels& image, const Pixels& crop, const BoxBins& box_bins,
+                  int64_t channels) const {
+    return {image, crop, box_bins.rows, box_bins.columns, channels, geometry.sampling().rule};
+  }
+
+  /// Calls `visit(tile, workspace)` on the executor's threads.
+  template <class Visit>
+  Status run(const Tiling& tiling, Workload workload, const Visit& visit) const {
+    const int64_t packed = packed_elements();
+    const int64_t patch = patch_elements();
+    workload.scratch_bytes += scratch_bytes(packed, work) + scratch_bytes(patch, work);
+    // Scratch this large is read all over, and is worth rounding up to where it gets huge pages.
+    if (workload.scratch_bytes > kHugeScratch / 2) {
+      workload.scratch_bytes = std::max(workload.scratch_bytes, kHugeScratch);
+    }
+    if (tile_extent_ > 0) workload.cycles = 0x1p60;
+    std::atomic<bool> exhausted = false;
+    POOLKIT_RETURN_IF_ERROR(
+        for_each_tile(tiling, workload, executor_, [&](const Box& tile, std::byte* memory) {
+          Scratch scratch(memory);
+          Workspace workspace{scratch.take(packed, work), scratch.take(patch, work), scratch};
+          // The spare table grows as it needs to, and tasks must not throw.
+          try {
+            visit(tile, workspace);
+          } catch (const std::bad_alloc&) {
+            exhausted = true;
+          }
+        }));
+    return exhausted ? out_of_memory() : Status();
+  }
+
+ private:
+  // Half of a first-level cache.
+  static constexpr int64_t kPatch = 4096;
+  static constexpr size_t kHugeScratch = 4 << 20;
+
+  int64_t packed_elements() const;
+  int64_t patch_elements() const;
+
+  int64_t tile_extent_;
+  Executor& executor_;
+};
+
+Status sample_forward(SampleJob& job);
+/// After `sample_forward` of averages of float32 or float64, if that may have overflowed.
+Status redo_overflowed_bins(const SampleJob& job);
+Status sample_image_grad(SampleJob& job);
+Status sample_boxes_grad(SampleJob& job);
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,83 @@
+// The sample engine on the CPU, and its kernel list. Dispatch and the tests both read the list.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/geometry/sample_geometry.h"
+#include "core/override.h"
+#include "core/shape.h"
+#include "cpu/sample/simd/sample.h"
+#include "poolkit/executor.h"
+#include "poolkit/status.h"
+
+namespace poolkit::cpu {
+
+struct SampleTensor {
+  Place place{};
+  Steps steps{};
+};
+
+/// Dispatch looks at the steps alone, so the places may be left out for it.
+struct SampleProblem {
+  const SampleGeometry& geometry;
+  SampleTask task;
+  SampleTensor x{};
+  /// Or dy.
+  SampleTensor y{};
+  /// Of x or of the boxes.
+  SampleTensor gradient{};
+
+  bool reads_image() const {
+    return task != SampleTask::image_grad || !geometry.sampling().linear();
+  }
+  /// Some channels of x, y or dx at `index` along the batch. The tensor must not be empty.
+  Pixels pixels(const SampleTensor& tensor, int64_t index, const Span& channels) const;
+  bool has_adjacent_channels(const SampleTensor& tensor) const;
+};
+
+/// The engine's own copy of a box, which no other thread can change.
+struct SampleBox {
+  /// Its place in the caller's list.
+  int64_t number = 0;
+  /// In range and with finite coordinates, or else `kSkipped`.
+  int64_t image = 0;
+  std::array<double, kBoxCoordinates> coordinates{};
+  /// `placed_boxes` fills this in: it holds all the pixels that the box reads.
+  Rectangle reach{};
+
+  static constexpr int64_t kSkipped = -1;
+};
+
+/// How the micro-kernels come by the image's pixels.
+enum class SampleSource {
+  in_place,
+  planes,  ///< In place, with vectors along rows.
+  packed,  ///< From a copy of the boxes' surroundings, with its channels last.
+};
+
+struct SampleKernel {
+  std::string_view name;
+  SampleSource source;
+  /// How many channels to take at a time, or 0 if the kernel cannot do the problem.
+  int64_t (*channel_block)(const SampleProblem& problem);
+};
+
+/// Fastest first, and ending in the general kernel.
+std::span<const SampleKernel> sample_kernels();
+
+/// With their reach, by image and then from the top down.
+std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<SampleBox> boxes);
+
+/// The first that applies. Null only if `override` names one that does not. Given the placed
+/// `boxes`, it passes over packing where they would read little of the copy.
+const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override,
+                                  std::span<const SampleBox> boxes = {});
+
+/// The boxes must be placed, and the output must not be empty.
+Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
+                   std::vector<SampleBox> boxes, const Override& override, Executor& executor);
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,261 @@
+// Moving pixels between tensors and scratch that has its channels last.
+
+#include <algorithm>
+
+#include "cpu/base/prefetch.h"
+#include "cpu/sample/simd/sample.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/sample/simd/pack.cc"
+#include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
+
+#include "cpu/sample/simd/sample-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE::sample {
+namespace {
+
+// Zipping stays within 16 bytes on every target.
+template <class Lane>
+using Square = hn::CappedTag<Lane, 16 / sizeof(Lane)>;
+
+// A part as lines of pixels. Rows that follow one another on both sides are one line.
+struct Lines {
+  Lines(const Pixels& source, const Pixels& target, const Rectangle& part)
+      : count(part.rows.size()),
+        length(part.columns.size()),
+        from(source.at(part.rows.begin, part.columns.begin)),
+        to(target.at(part.rows.begin, part.columns.begin)) {
+    if (source.row_step == length * source.column_step &&
+        target.row_step == length * target.column_step) {
+      length *= count;
+      count = 1;
+    }
+  }
+
+  int64_t count;
+  int64_t length;
+  int64_t from;
+  int64_t to;
+};
+
+// Channels of one pixel after another, on vectors if they are adjacent on both sides.
+template <class D, class R, class Out>
+HWY_NOINLINE void copy_by_pixel(const Pixels& source, const Pixels& target, Lines lines,
+                                int64_t channels) {
+  const D d;
+  const R reader(source.place);
+  Out* const data = target.place.as<Out>();
+  const int64_t from_step = source.column_step;
+  const int64_t to_step = target.column_step;
+  const int64_t from_lane = kLanes<D> == 1 ? source.channel_step : 1;
+  const int64_t to_lane = kLanes<D> == 1 ? target.channel_step : 1;
+  if (kLanes<D> > 1 && from_step == channels && to_step == channels) {
+    channels *= lines.length;
+    lines.length = 1;
+  }
+  // In a dense target, what a short pixel's store spills is overwritten by the next pixels.
+  const bool spills = channels < kLanes<D> && to_step == channels;
+  const int64_t roomy = spills ? lines.length - (kLanes<D> - 1) / channels : 0;
+  for (int64_t line = 0; line < lines.count; ++line) {
+    const int64_t from_line = lines.from + line * source.row_step;
+    const int64_t to_line = lines.to + line * target.row_step;
+    int64_t pixel = 0;
+    for (; pixel < roomy; ++pixel) {
+      store(d, reader.some(d, from_line + pixel * from_step), data + (to_line + pixel * to_step));
+    }
+    for (; pixel < lines.length; ++pixel) {
+      const int64_t from = from_line + pixel * from_step;
+      Out* to = data + (to_line + pixel * to_step);
+      int64_t channel = 0;
+      for (; channel + kLanes<D> <= channels; channel += kLanes<D>) {
+        store(d, reader.whole(d, from + channel * from_lane), to + channel * to_lane);
+      }
+      if (channel < channels) {
+        store_some(d, reader.some(d, from + channel), to + channel, channels - channel, 1);
+      }
+    }
+  }
+}
+
+template <class T>
+struct Pack {
+  using R = Reader<T>;
+  using Lane = typename R::Lane;
+  using D = Square<Lane>;
+  static constexpr int64_t kSide = kLanes<D>;
+  // Planes are too many streams, in pieces too short, for the processor to foresee.
+  static constexpr int64_t kAhead = 512;
+
+  static HWY_NOINLINE void from_planes(const Pixels& source, const Pixels& target,
+                                       const Lines& lines, int64_t channels) {
+    const D d;
+    const R reader(source.place);
+    const int64_t step = target.column_step;
+    const int64_t last = lines.length - kSide;
+    const int64_t size = size_of(source.place.dtype);
+    const std::byte* const bytes = source.place.data;
+    const int64_t ahead = lines.count > 1 ? source.row_step * size : kAhead;
+    // Short enough that the target stays in the cache from one channel group to the next.
+    constexpr int64_t kStretch = 256;
+    for (int64_t line = 0; line < lines.count; ++line) {
+      for (int64_t begin = 0; begin < lines.length; begin += kStretch) {
+        const int64_t end = std::min(begin + kStretch, lines.length);
+        for (int64_t channel = 0; channel < channels; channel += kSide) {
+          int64_t planes[kSide];
+          for (int64_t i = 0; i < kSide; ++i) {
+            planes[i] = lines.from + line * source.row_step +
+                        std::min(channel + i, channels - 1) * source.channel_step;
+          }
+          Lane* to = target.place.as<Lane>() + (lines.to + line * target.row_step + channel);
+          for (int64_t next = begin; next < end; next += kSide) {
+            const int64_t pixel = std::min(next, last);
+            if (next % 16 == 0) {
+              for (const int64_t plane : planes) {
+                Prefetcher(bytes + (plane + pixel) * size, ahead).fetch_and_advance(0);
+              }
+            }
+            hn::Vec<D> v[kSide];
+            for (int64_t i = 0; i < kSide; ++i) v[i] = reader.whole(d, planes[i] + pixel);
+            transpose_square(d, v);
+            for (int64_t i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to + (pixel + i) * step);
+          }
+        }
+      }
+    }
+  }
+
+  static void run(const Pixels& source, const Pixels& target, const Lines& lines,
+                  int64_t channels) {
+    if (source.channel_step == 1) {
+      copy_by_pixel<Group<Lane>, R, Lane>(source, target, lines, channels);
+    } else if (source.column_step == 1 && lines.length >= kSide) {
+      from_planes(source, target, lines, channels);
+    } else {
+      copy_by_pixel<Single<Lane>, R, Lane>(source, target, lines, channels);
+    }
+  }
+};
+
+// Narrows float64 scratch to float32 as it loads. Scratch has slack for a whole vector.
+class NarrowingReader {
+ public:
+  explicit NarrowingReader(const Place& place) : data_(place.as<const double>()) {}
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> whole(D d, int64_t offset) const {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (kLanes<D> > kLanes<Full<double>>) {
+      const hn::Half<D> half;
+      return hn::Combine(d, whole(half, offset + kLanes<D> / 2), whole(half, offset));
+    } else  // NOLINT(readability-misleading-indentation)
+#endif
+      return load_real(d, data_ + offset);
+  }
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> some(D d, int64_t offset) const {
+    return whole(d, offset);
+  }
+
+ private:
+  const double* data_;
+};
+
+template <class Out>
+struct Unpack {
+  using Lane = Real<Out>;
+  using D = Square<Lane>;
+  static constexpr int64_t kSide = kLanes<D>;
+
+  template <class R>
+  static HWY_NOINLINE void to_planes(const Pixels& source, const Pixels& target, const Lines& lines,
+                                     int64_t channels) {
+    const D d;
+    const R reader(source.place);
+    const int64_t step = source.column_step;
+    const int64_t plane = target.channel_step;
+    const int64_t last = lines.length - kSide;
+    constexpr int64_t kStretch = 256;
+    for (int64_t line = 0; line < lines.count; ++line) {
+      for (int64_t begin = 0; begin < lines.length; begin += kStretch) {
+        const int64_t end = std::min(begin + kStretch, lines.length);
+        for (int64_t channel = 0; channel < channels; channel += kSide) {
+          const int64_t from = lines.from + line * source.row_step + channel;
+          const int64_t planes = channels - channel;
+          Out* to = target.place.as<Out>() + (lines.to + line * target.row_step + channel * plane);
+          for (int64_t next = begin; next < end; next += kSide) {
+            const int64_t pixel = std::min(next, last);
+            hn::Vec<D> v[kSide];
+            for (int64_t i = 0; i < kSide; ++i) v[i] = reader.whole(d, from + (pixel + i) * step);
+            transpose_square(d, v);
+            for (int64_t i = 0; i < kSide; ++i) {
+              if (i < planes) store(d, v[i], to + (i * plane + pixel));
+            }
+          }
+        }
+      }
+    }
+  }
+
+  template <class R>
+  static void with(const Pixels& source, const Pixels& target, const Lines& lines,
+                   int64_t channels) {
+    if (target.column_step == 1 && lines.length >= kSide) {
+      to_planes<R>(source, target, lines, channels);
+    } else if (target.channel_step == 1) {
+      copy_by_pixel<Group<Lane>, R, Out>(source, target, lines, channels);
+    } else {
+      copy_by_pixel<Single<Lane>, R, Out>(source, target, lines, channels);
+    }
+  }
+
+  static void run(const Pixels& source, const Pixels& target, const Lines& lines,
+                  int64_t channels) {
+    if constexpr (std::is_same_v<Lane, float>) {
+      if (source.place.dtype == DType::float64) {
+        return with<NarrowingReader>(source, target, lines, channels);
+      }
+    }
+    with<Reader<Lane>>(source, target, lines, channels);
+  }
+};
+
+}  // namespace
+}  // namespace poolkit::cpu::HWY_NAMESPACE::sample
+
+namespace poolkit::cpu::HWY_NAMESPACE {
+
+void run_pack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,
+                     int64_t channels) {
+  const sample::Lines lines(source, target, part);
+  sample::for_pixel_type<sample::Pack>(source.place.dtype, source, target, lines, channels);
+}
+
+void run_unpack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,
+                       int64_t channels) {
+  for_type<sample::Unpack>(target.place.dtype, source, target, sample::Lines(source, target, part),
+                           channels);
+}
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolkit::cpu {
+
+HWY_EXPORT(run_pack_pixels);
+HWY_EXPORT(run_unpack_pixels);
+
+void pack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,
+                 int64_t channels) {
+  HWY_DYNAMIC_DISPATCH(run_pack_pixels)(source, target, part, channels);
+}
+
+void unpack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,
+                   int64_t channels) {
+  HWY_DYNAMIC_DISPATCH(run_unpack_pixels)(source, target, part, channels);
+}
+
+}  // namespace poolkit::cpu
+#endif

@@ -1,0 +1,21 @@
+// `gather` on the CPU.
+#pragma once
+
+#include <string_view>
+
+#include "core/geometry/select_geometry.h"
+#include "core/override.h"
+#include "cpu/base/bounds_check.h"
+#include "poolkit/executor.h"
+#include "poolkit/status.h"
+
+namespace poolkit::cpu {
+
+inline constexpr std::string_view kGatherKernel = "take";
+
+/// The output must not be empty. A stray index gives zeros.
+Result<IndexVerdict> gather_slices(const GatherGeometry& geometry, const StridedData& input,
+                                   const StridedData& indices, const StridedData& output,
+                                   const Override& override, Executor& executor);
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,272 @@
+// Comparing cells with their neighbours, a word of bits at a time.
+
+#include "cpu/select/simd/peaks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "core/memory.h"
+#include "core/types.h"
+#include "cpu/base/prefetch.h"
+#include "cpu/base/words.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/select/simd/peaks.cc"
+#include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
+
+#include "cpu/simd/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+namespace {
+
+// Orders. Each turns a candidate's cell and a rival's into lanes that compare as the values do.
+// Types of one width share an order where they can, which halves the code.
+
+template <class T>
+struct Reals {
+  using Lane = T;
+  using V = hn::Vec<Full<Lane>>;
+
+  HWY_INLINE V candidate(V cell) const { return cell; }
+  HWY_INLINE V rival(V cell) const { return cell; }
+};
+
+// Both zeros get one key. A NaN is the lowest candidate and the highest rival.
+struct Halves {
+  using Lane = int16_t;
+  using V = hn::Vec<Full<Lane>>;
+
+  HWY_INLINE V key(V bits, Lane of_nan) const {
+    const Full<Lane> d;
+    const V magnitude = hn::And(bits, hn::Set(d, 0x7FFF));
+    const V sign = hn::ShiftRight<15>(bits);
+    return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, infinity)), hn::Set(d, of_nan),
+                          hn::Sub(hn::Xor(magnitude, sign), sign));
+  }
+  HWY_INLINE V candidate(V cell) const { return key(cell, INT16_MIN); }
+  HWY_INLINE V rival(V cell) const { return key(cell, INT16_MAX); }
+
+  Lane infinity;
+};
+
+// Flipping the top bit of an unsigned type makes it signed. Bools are then cut off at true.
+template <class Signed>
+struct Integers {
+  using Lane = Signed;
+  using V = hn::Vec<Full<Lane>>;
+  using Limits = std::numeric_limits<Lane>;
+
+  explicit Integers(DType dtype)
+      : flip(is_signed_integer(dtype) ? 0 : Limits::min()),
+        highest(dtype == DType::boolean ? Limits::min() + 1 : Limits::max()) {}
+
+  HWY_INLINE V candidate(V cell) const {
+    const V key = hn::Xor(cell, hn::Set(Full<Lane>(), flip));
+    return sizeof(Lane) == 1 ? hn::Min(key, hn::Set(Full<Lane>(), highest)) : key;
+  }
+  HWY_INLINE V rival(V cell) const { return candidate(cell); }
+
+  Lane flip;
+  Lane highest;
+};
+
+template <class Visit>
+HWY_INLINE void for_order(DType dtype, const Visit& visit) {
+  if (is_half(dtype)) return visit(Halves{static_cast<int16_t>(infinity_bits(dtype))});
+  if (dtype == DType::float32) return visit(Reals<float>());
+  if (dtype == DType::float64) return visit(Reals<double>());
+  for_integer_type(dtype,
+                   [&]<class T>(T) HWY_ATTR { visit(Integers<std::make_signed_t<T>>(dtype)); });
+}
+
+// Stands in for a word that crosses an end of x.
+template <class Lane>
+HWY_NOINLINE const Lane* copy_inside(const Strip& strip, int64_t first, Lane* spare) {
+  const int64_t begin = std::max<int64_t>(first, 0);
+  const int64_t end = std::min(first + kWordCells, strip.cells);
+  std::fill_n(spare, kWordCells, Lane{});
+  if (begin < end) {
+    std::memcpy(spare + (begin - first), strip.x + begin * sizeof(Lane),
+                (end - begin) * sizeof(Lane));
+  }
+  return spare;
+}
+
+// Holds a word's cells against rivals. Gathering the verdicts into bits costs more than a
+// comparison, so they stay in vectors until asked for.
+template <class Order, bool kStrictly>
+class Candidates {
+ public:
+  using Lane = typename Order::Lane;
+  using D = Full<Lane>;
+
+  HWY_INLINE Candidates(Order order, const Lane* cells) : order_(order) {
+    for (int64_t i = 0; i < kVectors; ++i) {
+      keys_[i] = order_.candidate(hn::LoadU(D(), cells + i * kLanes<D>));
+    }
+  }
+
+  /// `rival_at(lane)` gives a vector of rivals. The first set forgets any verdicts before it.
+  template <bool kIsFirst, class RivalAt>
+  HWY_INLINE void face(const RivalAt& rival_at) {
+    for (int64_t i = 0; i < kVectors; ++i) {
+      const auto verdict = judge(keys_[i], order_.rival(rival_at(i * kLanes<D>)));
+      if constexpr (kIsFirst) {
+        verdicts_[i] = verdict;
+      } else {
+        verdicts_[i] =
+            kCountsLosses ? hn::Or(verdicts_[i], verdict) : hn::And(verdicts_[i], verdict);
+      }
+    }
+  }
+
+  /// A bit for each cell that beat all its rivals.
+  HWY_INLINE uint64_t winners() const {
+    static_assert(std::endian::native == std::endian::little);
+    uint64_t word = 0;
+    for (int64_t i = 0; i < kVectors; ++i) {
+      std::array<uint8_t, sizeof word> bytes;
+      hn::StoreMaskBits(D(), verdicts_[i], bytes.data());
+      // A load wider than that store would stall.
+      hwy::UnsignedFromSize<(kLanes<D> + 7) / 8> bits;
+      std::memcpy(&bits, bytes.data(), sizeof bits);
+      word |= uint64_t{bits} << i * kLanes<D>;
+    }
+    return kCountsLosses ? ~word : word;
+  }
+
+ private:
+  static_assert(kLanes<D> <= kWordCells);
+  static constexpr int64_t kVectors = kWordCells / kLanes<D>;
+  // Integers have no comparison but the strict one.
+  static constexpr bool kCountsLosses = !kStrictly && std::is_integral_v<Lane>;
+
+  static HWY_INLINE hn::Mask<D> judge(hn::Vec<D> key, hn::Vec<D> rival) {
+    if constexpr (kCountsLosses) {
+      return hn::Lt(key, rival);
+    } else if constexpr (kStrictly) {
+      return hn::Gt(key, rival);
+    } else {
+      return hn::Ge(key, rival);
+    }
+  }
+
+  hn::Vec<D> keys_[kVectors];
+  hn::Mask<D> verdicts_[kVectors];
+  Order order_;
+};
+
+// Reads words of x from any cell, inside it or not.
+template <class Lane>
+class WordReader {
+ public:
+  explicit WordReader(const Strip& strip)
+      : strip_(strip),
+        x_(reinterpret_cast<const Lane*>(strip.x)),
+        starts_(std::max<int64_t>(strip.cells - kWordCells + 1, 0)) {}
+
+  HWY_INLINE const Lane* at(int64_t first, std::array<Lane, kWordCells>& spare) const {
+    return HWY_LIKELY(is_below(first, starts_)) ? x_ + first
+                                                : copy_inside(strip_, first, spare.data());
+  }
+
+ private:
+  const Strip& strip_;
+  const Lane* x_;
+  int64_t starts_;
+};
+
+// Narrows each live word to `kept(its number, its first cell, its cells)`.
+template <class Lane, class Kept>
+HWY_INLINE void narrow_words(Strip& strip, const WordReader<Lane>& reader, const Kept& kept) {
+  std::array<Lane, kWordCells> spare;
+  uint64_t live = 0;
+  for (uint64_t left = strip.live; left != 0; left &= left - 1) {
+    const int word = std::countr_zero(left);
+    const int64_t first = strip.first + word * kWordCells;
+    const Lane* cells = reader.at(first, spare);
+    Prefetcher ahead(cells, kPrefetchDistance);
+    for (size_t line = 0; line < sizeof spare / kCacheLine; ++line)
+      ahead.fetch_and_advance(kCacheLine);
+    const uint64_t bits = strip.bits[word] & kept(word, first, cells);
+    strip.bits[word] = bits;
+    live |= uint64_t{bits != 0} << word;
+  }
+  strip.live = live;
+}
+
+template <class Order>
+HWY_NOINLINE void keep_above_as(Order order, Strip& strip, const void* floor) {
+  using Lane = typename Order::Lane;
+  const auto floors = hn::Set(Full<Lane>(), load_word<Lane>(static_cast<const std::byte*>(floor)));
+  narrow_words(strip, WordReader<Lane>(strip), [&](int, int64_t, const Lane* cells) HWY_ATTR {
+    Candidates<Order, true> candidates(order, cells);
+    candidates.template face<true>([&](int64_t) HWY_ATTR { return floors; });
+    return candidates.winners();
+  });
+}
+
+template <class Order, bool kStrictly>
+HWY_NOINLINE void keep_highest_as(Order order, Strip& strip,
+                                  std::span<const Neighbour> neighbours) {
+  using Lane = typename Order::Lane;
+  const WordReader<Lane> reader(strip);
+  std::array<Lane, kWordCells> spare;
+  narrow_words(strip, reader, [&](int word, int64_t first, const Lane* cells) HWY_ATTR {
+    const auto rivals_of = [&](const Neighbour& neighbour) HWY_ATTR {
+      return [rivals = reader.at(first + neighbour.shift, spare)](int64_t lane)
+                 HWY_ATTR { return hn::LoadU(Full<Lane>(), rivals + lane); };
+    };
+    Candidates<Order, kStrictly> candidates(order, cells);
+    uint64_t beaten = 0;
+    for (auto next = neighbours.begin(); next != neighbours.end();) {
+      const uint64_t is_real = next->is_real[word];
+      candidates.template face<true>(rivals_of(*next));
+      // Only a rare window is run strictly, so that is kept short rather than fast.
+      for (++next; next != neighbours.end() && !kStrictly && next->is_real[word] == is_real;
+           ++next) {
+        candidates.template face<false>(rivals_of(*next));
+      }
+      beaten |= is_real & ~candidates.winners();
+    }
+    return ~beaten;
+  });
+}
+
+}  // namespace
+
+void run_keep_above(Strip& strip, const void* floor) {
+  for_order(strip.dtype,
+            [&]<class Order>(Order order) HWY_ATTR { keep_above_as(order, strip, floor); });
+}
+
+void run_keep_highest(Strip& strip, std::span<const Neighbour> neighbours, bool strictly) {
+  for_order(strip.dtype, [&]<class Order>(Order order) HWY_ATTR {
+    (strictly ? keep_highest_as<Order, true> : keep_highest_as<Order, false>)(order, strip,
+                                                                              neighbours);
+  });
+}
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolkit::cpu {
+
+HWY_EXPORT(run_keep_above);
+HWY_EXPORT(run_keep_highest);
+
+void keep_above(Strip& strip, const void* floor) {
+  HWY_DYNAMIC_DISPATCH(run_keep_above)(strip, floor);
+}
+
+void keep_highest(Strip& strip, std::span<const Neighbour> neighbours, bool strictly) {
+  HWY_DYNAMIC_DISPATCH(run_keep_highest)(strip, neighbours, strictly);
+}
+
+}  // namespace poolkit::cpu
+#endif

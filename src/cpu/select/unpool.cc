@@ -1,0 +1,122 @@
+#include "cpu/select/unpool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "core/errors.h"
+#include "cpu/base/words.h"
+
+namespace poolkit::cpu {
+namespace {
+
+// Zeroes a tile's planes a stretch at a time, just ahead of the highest index so far. A pool's
+// indices mostly rise, so each line is still in the cache when its values come, in any layout.
+class Eraser {
+ public:
+  Eraser(const UnpoolProblem& problem, const Box& box, std::byte* corner)
+      : problem_(problem), box_(box), corner_(corner) {}
+
+  /// Zeroes the cells up to `index` at least, and returns how many are now done.
+  [[gnu::noinline]] int64_t erase_through(int64_t index) {
+    constexpr int64_t kStretchBytes = 8 << 10;
+    const int64_t planes = volume(problem_.planes.depth(), box_.count);
+    const int64_t ahead = kStretchBytes / (planes * problem_.element_bytes);
+    const Nest& cells = problem_.cells;
+    LoopSet loops;
+    for (int level = 0; level < problem_.planes.depth(); ++level) {
+      loops.push_back({box_.count[level], {.target = problem_.planes[level].step.target}});
+    }
+    int64_t end = problem_.cell_count;
+    if (cells.depth() == 1) {
+      end = index + 1 + std::min(ahead, end - index - 1);
+      loops.push_back({end - done_, cells[0].step});
+    } else {
+      for (int level = 0; level < cells.depth(); ++level) loops.push_back(cells[level]);
+    }
+    erase(nest_in_order_of(&Offsets::target, loops), corner_ + problem_.cell_offset(done_));
+    return done_ = end;
+  }
+
+  void finish() {
+    if (done_ < problem_.cell_count) erase_through(problem_.cell_count - 1);
+  }
+
+ private:
+  void erase(const Nest& nest, std::byte* start) const {
+    const int64_t size = problem_.element_bytes;
+    if (nest.lanes().step.target != size) {
+      return for_word_type(size, [&]<class Word>(Word zero) {
+        for_each_point(nest, [=](const Offsets& at) { store_word(zero, start + at.target); });
+      });
+    }
+    Cursor row(nest, 1);
+    do {
+      std::memset(start + row.at().target, 0, nest.lanes().count * size);
+    } while (row.next());
+  }
+
+  const UnpoolProblem& problem_;
+  const Box& box_;
+  std::byte* corner_;
+  int64_t done_ = 0;
+};
+
+// Returns whether all indices were in range. The pointers are at the tile's corner.
+template <class Word, class IndexType, class LaneStep, class Locate>
+[[gnu::noinline]] bool scatter(const Nest& nest, const std::byte* pooled, const std::byte* indices,
+                               std::byte* unpooled, int64_t cells, Eraser& eraser,
+                               LaneStep lane_step, Locate locate) {
+  const int64_t count = nest.lanes().count;
+  int64_t erased = 0;
+  bool in_range = true;
+  for_each_lane_start(nest, [&](const Offsets& row) {
+    const std::byte* row_indices = indices + row.index;
+    const std::byte* values = pooled + row.source;
+    std::byte* planes = unpooled + row.target;
+    for (int64_t lane = 0; lane < count; ++lane) {
+      const Offsets at = lane_step() * lane;
+      const int64_t index = load_word<IndexType>(row_indices + at.index);
+      if (!is_below(index, erased)) [[unlikely]] {
+        if (!is_below(index, cells)) {
+          in_range = in_range && index == -1;
+          continue;
+        }
+        erased = eraser.erase_through(index);
+      }
+      store_word(load_word<Word>(values + at.source), planes + at.target + locate(index));
+    }
+  });
+  return in_range;
+}
+
+}  // namespace
+
+Result<IndexVerdict> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
+                            const Override& override, Executor& executor) {
+  const UnpoolProblem problem(geometry, tensors);
+  std::atomic<bool> stray{false};
+  const auto run_tile = [&](const Box& box, std::byte*) {
+    const Offsets corner = box_corner(problem.planes, box);
+    std::byte* unpooled = tensors.unpooled.data + corner.target;
+    Eraser eraser(problem, box, unpooled);
+    if (problem.point_count > 0) {
+      const Nest nest = problem.points_of(box);
+      problem.specialize(nest, tensors.indices.dtype,
+                         [&]<class Word, class T>(Word, T, auto... walk) {
+                           if (!scatter<Word, T>(nest, tensors.pooled.data + corner.source,
+                                                 tensors.indices.data + corner.index, unpooled,
+                                                 problem.cell_count, eraser, walk...)) {
+                             stray = true;
+                           }
+                         });
+    }
+    eraser.finish();
+  };
+  POOLKIT_RETURN_IF_ERROR(
+      for_each_tile(problem.tiling(problem.choose_tile(INT64_MAX, override, executor)),
+                    {overridden_cycles(problem.cycles(), override)}, executor, run_tile));
+  return stray ? IndexVerdict::stray : IndexVerdict::in_range;
+}
+
+}  // namespace poolkit::cpu

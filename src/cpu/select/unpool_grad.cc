@@ -1,0 +1,154 @@
+// A point gets its cell's gradient only if it is the last of its plane to name that cell.
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <tuple>
+
+#include "core/errors.h"
+#include "cpu/base/words.h"
+#include "cpu/select/unpool.h"
+
+namespace poolkit::cpu {
+namespace {
+
+// Beyond this, clearing the marks would cost more than sorting.
+constexpr int64_t kMostCellsPerPoint = 256;
+
+// The pooled tensor and the indices start at the tile's corner. The unpooled one may be null.
+struct GradientTile {
+  std::byte* pooled;
+  const std::byte* indices;
+  const std::byte* unpooled;
+  int64_t unpooled_corner;
+  int64_t cells;
+};
+
+// Walks the points backwards, so that the first to mark a cell is its winner. The marks of a cell's
+// `planes` lie side by side. Returns whether all indices were in range.
+template <class Word, class IndexType, class LaneStep, class Locate>
+[[gnu::noinline]] bool follow_marks(GradientTile tile, const Nest& nest, int64_t planes,
+                                    uint8_t* marks, LaneStep lane_step, Locate locate) {
+  std::memset(marks, 0, planes * tile.cells);
+  Offsets last{.target = tile.unpooled_corner};
+  for (int level = 0; level < nest.depth(); ++level) {
+    last = last + nest[level].step * (nest[level].count - 1);
+  }
+  const int64_t count = nest.lanes().count;
+  bool in_range = true;
+  for_each_lane_start(nest, [&](const Offsets& behind) {
+    const Offsets row = last + behind * -1 + lane_step() * (1 - count);
+    const std::byte* indices = tile.indices + row.index;
+    const std::byte* gradients = tile.unpooled + row.target;
+    std::byte* results = tile.pooled + row.source;
+    uint8_t* row_marks = marks + row.value;
+    for (int64_t lane = count - 1; lane >= 0; --lane) {
+      const Offsets at = lane_step() * lane;
+      const int64_t index = load_word<IndexType>(indices + at.index);
+      Word gradient = 0;
+      if (is_below(index, tile.cells)) [[likely]] {
+        uint8_t& mark = row_marks[index * planes + at.value];
+        // Overlapping windows repeat indices at random, which a branch would mispredict.
+        gradient = load_word<Word>(gradients + at.target + locate(index)) &
+                   static_cast<Word>(Word{mark} - 1);
+        mark = 1;
+      } else {
+        in_range = in_range && index == -1;
+      }
+      store_word(gradient, results + at.source);
+    }
+  });
+  return in_range;
+}
+
+struct Claim {
+  int64_t index;
+  int64_t order;
+  int64_t pooled_offset;
+};
+
+// One plane. `claims` has room for its points. Returns whether all indices were in range.
+bool follow_sorted(const UnpoolProblem& problem, const GradientTile& tile, const Offsets& plane,
+                   DType index_type, Claim* claims) {
+  const int64_t size = problem.element_bytes;
+  bool in_range = true;
+  int64_t count = 0;
+  for_each_point(problem.points, [&](const Offsets& point) {
+    const Offsets at = plane + point;
+    const int64_t index = for_indices_type(
+        index_type, [&]<class T>(T) -> int64_t { return load_word<T>(tile.indices + at.index); });
+    std::memset(tile.pooled + at.source, 0, size);
+    if (is_below(index, tile.cells)) {
+      claims[count] = {index, count, at.source};
+      ++count;
+    } else {
+      in_range = in_range && index == -1;
+    }
+  });
+  std::sort(claims, claims + count, [](const Claim& a, const Claim& b) {
+    return std::tie(a.index, a.order) < std::tie(b.index, b.order);
+  });
+  for (int64_t i = 0; i < count; ++i) {
+    if (i + 1 < count && claims[i + 1].index == claims[i].index) continue;
+    const int64_t cell = tile.unpooled_corner + plane.target + problem.cell_offset(claims[i].index);
+    std::memcpy(tile.pooled + claims[i].pooled_offset, tile.unpooled + cell, size);
+  }
+  return in_range;
+}
+
+}  // namespace
+
+std::string_view unpool_grad_kernel(const UnpoolGeometry& geometry, const Override& override) {
+  const auto [marks, sorted] = kUnpoolGradKernels;
+  const bool can_mark =
+      geometry.cells() > 0 && geometry.cells() / kMostCellsPerPoint <= geometry.points();
+  const std::string_view kernel = can_mark && override.kernel != sorted ? marks : sorted;
+  return override.kernel.empty() || override.kernel == kernel ? kernel : std::string_view();
+}
+
+Result<IndexVerdict> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
+                                 const Override& override, Executor& executor) {
+  constexpr int64_t kMostMarks = 4 << 20;
+  constexpr int64_t kFewestPlanes = 16;
+  const std::string_view kernel = unpool_grad_kernel(geometry, override);
+  if (kernel.empty()) return unsupported({"kernel"}, "cannot do this problem");
+  const bool marks = kernel == kUnpoolGradKernels.front();
+  const UnpoolProblem problem(geometry, tensors);
+  const int rank = problem.planes.depth();
+  const Index planes = problem.choose_tile(
+      marks ? std::max(kMostMarks / problem.cell_count, kFewestPlanes) : INT64_MAX, override,
+      executor);
+  const Wide scratch = marks ? Wide{volume(rank, planes)} * problem.cell_count
+                             : Wide{problem.point_count} * sizeof(Claim);
+  if (scratch > INT64_MAX) return out_of_memory();
+
+  std::atomic<bool> stray{false};
+  const auto run_tile = [&](const Box& box, std::byte* memory) {
+    const Offsets corner = box_corner(problem.planes, box);
+    const GradientTile tile{tensors.pooled.data + corner.source,
+                            tensors.indices.data + corner.index, tensors.unpooled.data,
+                            corner.target, problem.cell_count};
+    if (marks) {
+      const Nest nest = problem.points_of(box);
+      return problem.specialize(
+          nest, tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto... walk) {
+            if (!follow_marks<Word, T>(tile, nest, volume(rank, box.count),
+                                       reinterpret_cast<uint8_t*>(memory), walk...)) {
+              stray = true;
+            }
+          });
+    }
+    for_each_point(box_nest(problem.planes, box, rank), [&](const Offsets& plane) {
+      if (!follow_sorted(problem, tile, plane, tensors.indices.dtype,
+                         reinterpret_cast<Claim*>(memory))) {
+        stray = true;
+      }
+    });
+  };
+  const Workload workload{overridden_cycles(problem.cycles(), override),
+                          static_cast<size_t>(scratch)};
+  POOLKIT_RETURN_IF_ERROR(for_each_tile(problem.tiling(planes), workload, executor, run_tile));
+  return stray ? IndexVerdict::stray : IndexVerdict::in_range;
+}
+
+}  // namespace poolkit::cpu

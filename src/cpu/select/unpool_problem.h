@@ -1,0 +1,86 @@
+// `max_unpool` and its gradient, lowered onto memory.
+#pragma once
+
+#include "core/geometry/unpool_geometry.h"
+#include "cpu/base/bounds_check.h"
+#include "cpu/base/nest_tiles.h"
+#include "cpu/base/words.h"
+
+namespace poolkit::cpu {
+
+/// The three tensors. The forward op writes `unpooled`, and the gradient `pooled`.
+struct UnpoolTensors {
+  StridedData pooled;
+  StridedData indices;
+  StridedData unpooled;
+};
+
+/// Steps are in bytes. The source stream is the pooled tensor and the target stream the unpooled
+/// one, whichever way the data goes. A tile is a box of whole planes, because any point of a plane
+/// may name any of its cells.
+struct UnpoolProblem {
+  /// There must be at least one plane.
+  UnpoolProblem(const UnpoolGeometry& geometry, const UnpoolTensors& tensors);
+
+  /// Where a cell lies in its plane. The index is in range.
+  int64_t cell_offset(int64_t index) const {
+    int64_t offset = 0;
+    for (int level = cells.depth() - 1; level > 0; --level) {
+      offset += index % cells[level].count * cells[level].step.target;
+      index /= cells[level].count;
+    }
+    return cells.depth() == 0 ? 0 : offset + index * cells[0].step.target;
+  }
+
+  /// Calls `visit(Word(), IndexType(), lane_step, locate)` for a nest from `points_of`.
+  /// `lane_step()` is its innermost step, and `locate` does what `cell_offset` does. Dense tensors
+  /// get constant steps and no division, without which the loops run out of registers.
+  template <class Visit>
+  void specialize(const Nest& nest, DType index_type, const Visit& visit) const {
+    const Offsets step = nest.lanes().step;
+    const auto locate_evenly = [apart = cells.lanes().step.target](int64_t index) {
+      return index * apart;
+    };
+    for_word_type(element_bytes, [&]<class Word>(Word word) {
+      for_indices_type(index_type, [&]<class T>(T type) {
+        const auto along_points = [] { return Offsets{sizeof(Word), 0, sizeof(T), 0}; };
+        const auto along_planes = [] { return Offsets{sizeof(Word), sizeof(Word), sizeof(T), 1}; };
+        if (cells.depth() <= 1) {
+          if (step == along_points()) return visit(word, type, along_points, locate_evenly);
+          if (step == along_planes()) return visit(word, type, along_planes, locate_evenly);
+        }
+        visit(
+            word, type, [step] { return step; },
+            [this](int64_t index) { return cell_offset(index); });
+      });
+    });
+  }
+
+  /// Walks a tile's points: in row-major order within each plane, and otherwise in the order of
+  /// memory. The value stream numbers the planes. A plane must have points.
+  Nest points_of(const Box& box) const;
+
+  /// The tiles, of at most `most_planes`. Planes that share cache lines stay together unless
+  /// threads would go idle, so tiles depend on the thread count; results do not depend on tiles.
+  Index choose_tile(int64_t most_planes, const Override& override, const Executor& executor) const;
+
+  Tiling tiling(const Index& tile) const {
+    return {planes.depth(), {{}, loop_counts(planes)}, tile};
+  }
+
+  /// An estimate for the whole problem.
+  double cycles() const;
+
+  int64_t element_bytes;
+  int64_t point_count;
+  int64_t cell_count;
+  /// Over N and C, in the unpooled tensor's memory order.
+  Nest planes;
+  /// How many of those loops lie outside a plane's cells. The others are interleaved with them.
+  int outer_levels = 0;
+  /// Over one plane in row-major order: of the pooled tensor and indices, and of the unpooled one.
+  Nest points;
+  Nest cells;
+};
+
+}  // namespace poolkit::cpu

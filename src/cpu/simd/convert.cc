@@ -1,0 +1,196 @@
+// Strided copies that widen, narrow, divide or broadcast.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "core/types.h"
+#include "cpu/base/tile_prefetcher.h"
+#include "cpu/simd/convert.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/convert.cc"
+#include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
+
+#include "cpu/simd/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+namespace {
+
+enum class Division { none, by_row, by_lane };
+
+// With full vectors, the source's lanes are dense, or all one element if `kBroadcasts`.
+template <class D, class In, class Out, Division kDivision, bool kBroadcasts = false>
+HWY_NOINLINE void convert_rows(const ConvertCall& call) {
+  using Lane = hn::TFromD<D>;
+  constexpr int64_t kWidth = kLanes<D>;
+  const D d;
+  const In* source = call.source.as<const In>();
+  const In* end = reinterpret_cast<const In*>(call.source.end);
+  Out* target = call.target.as<Out>();
+  [[maybe_unused]] const auto* divisors = static_cast<const Lane*>(call.divisors);
+  const auto divisor = hn::Set(d, static_cast<Lane>(call.divisor));
+  const Loop rows = call.nest.rows();
+  const Loop lanes = call.nest.lanes();
+  const int64_t source_step = kWidth == 1 ? lanes.step.source : 1;
+  const int64_t target_step = kWidth == 1 ? lanes.step.target : 1;
+  const int64_t width = std::min(kWidth, lanes.count);
+  const int64_t last = lanes.count - width;
+
+  Pacer pacer;
+  Cursor planes(call.nest, 2);
+  do {
+    Offsets at = planes.at();
+    for (int64_t row = 0; row < rows.count; ++row, at = at + rows.step) {
+      const In* from = source + at.source;
+      Out* to = target + at.target;
+      [[maybe_unused]] auto row_divisor = divisor;
+      if constexpr (kDivision == Division::by_row) {
+        if (divisors != nullptr) row_divisor = hn::Mul(divisor, hn::Set(d, divisors[at.index]));
+      }
+      const auto divided = [&](hn::Vec<D> v, [[maybe_unused]] int64_t lane) HWY_ATTR {
+        if constexpr (kDivision == Division::by_lane) {
+          return hn::Div(v, hn::Mul(divisor, hn::LoadU(d, divisors + at.index + lane)));
+        } else if constexpr (kDivision == Division::by_row) {
+          return hn::Div(v, row_divisor);
+        } else {
+          return v;
+        }
+      };
+
+      pacer.advance(3);
+      if constexpr (kBroadcasts) {
+        const auto v = hn::Set(d, hn::GetLane(load(Single<Lane>(), from)));
+        int64_t lane = 0;
+        for (; lane + 3 * kWidth < last; lane += 4 * kWidth) {
+          pacer.advance(8);
+          for (int i = 0; i < 4; ++i) store(d, v, to + lane + i * kWidth);
+        }
+#pragma GCC unroll 1
+        for (; lane < last; lane += kWidth) store(d, v, to + lane);
+        store_some(d, v, to + last, width, 1);
+      } else {
+        for (int64_t lane = 0; lane < last; lane += kWidth) {
+          pacer.advance(3);
+          store(d, divided(load(d, from + lane * source_step), lane), to + lane * target_step);
+        }
+        store_some(d, divided(load_some(d, from + last * source_step, width, end), last),
+                   to + last * target_step, width, 1);
+      }
+    }
+  } while (planes.next());
+}
+
+template <class In, class Out>
+void copy_between(const ConvertCall& call) {
+  using Vectors = Full<Work<In>>;
+  const Offsets step = call.nest.lanes().step;
+  if (kLanes<Vectors> > 1 && step.source == 0 && step.target == 1) {
+    return convert_rows<Vectors, In, Out, Division::none, true>(call);
+  }
+  return step.source == 1 && step.target == 1
+             ? convert_rows<Vectors, In, Out, Division::none>(call)
+             : convert_rows<Single<Work<In>>, In, Out, Division::none>(call);
+}
+
+template <class In, class Out>
+void convert_between(const ConvertCall& call) {
+  using Vectors = Full<Work<In>>;
+  using Lanes = Single<Work<In>>;
+  const Offsets step = call.nest.lanes().step;
+  const bool dense = step.source == 1 && step.target == 1;
+  if (call.divisors != nullptr && step.index == 1) {
+    return dense ? convert_rows<Vectors, In, Out, Division::by_lane>(call)
+                 : convert_rows<Lanes, In, Out, Division::by_lane>(call);
+  }
+  if (call.divisors != nullptr || call.divisor != 1) {
+    return dense ? convert_rows<Vectors, In, Out, Division::by_row>(call)
+                 : convert_rows<Lanes, In, Out, Division::by_row>(call);
+  }
+  copy_between<In, Out>(call);
+}
+
+template <class T>
+struct Widening {
+  static void run(const ConvertCall& call) { convert_between<T, Work<T>>(call); }
+};
+
+template <class T>
+struct Narrowing {
+  static void run(const ConvertCall& call) { convert_between<Work<T>, T>(call); }
+};
+
+}  // namespace
+
+void convert_nest(const ConvertCall& call) {
+  if (call.source.dtype == call.target.dtype && call.divisors == nullptr && call.divisor == 1) {
+    switch (size_of(call.source.dtype)) {
+      case 1: return copy_between<uint8_t, uint8_t>(call);
+      case 2: return copy_between<uint16_t, uint16_t>(call);
+      case 4: return copy_between<float, float>(call);
+      default: return copy_between<double, double>(call);
+    }
+  }
+  if (call.target.dtype == work_type(call.target.dtype)) {
+    for_type<Widening>(call.source.dtype, call);
+  } else {
+    for_type<Narrowing>(call.target.dtype, call);
+  }
+}
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolkit::cpu {
+namespace {
+
+template <class In, class Out>
+void resize_integers(const ConvertCall& call) {
+  const In* from = call.source.as<const In>();
+  Out* to = call.target.as<Out>();
+  for_each_point(call.nest, [=](const Offsets& at) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number, and keeps its sign.
+    to[at.target] = static_cast<Out>(from[at.source]);
+  });
+}
+
+void write_identity(Reducer reducer, DType dtype, std::byte* cell) {
+  const auto write = [&](auto value) { std::memcpy(cell, &value, sizeof value); };
+  const bool lowest = reducer == Reducer::max;
+  const double infinity = (lowest ? -1 : 1) * std::numeric_limits<double>::infinity();
+  if (reducer == Reducer::sum) return write(int64_t{0});
+  if (dtype == DType::float64) return write(infinity);
+  if (dtype == DType::float32) return write(static_cast<float>(infinity));
+  if (is_half(dtype))
+    return write(static_cast<uint16_t>(infinity_bits(dtype) | (lowest ? 0x8000 : 0)));
+  if (dtype == DType::boolean) return write(!lowest);
+  for_integer_type(dtype, [&]<class T>(T) {
+    write(lowest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
+  });
+}
+
+}  // namespace
+
+HWY_EXPORT(convert_nest);
+
+void convert(const ConvertCall& call) {
+  const DType source = call.source.dtype;
+  const DType target = call.target.dtype;
+  if (source == target || !is_integer(source)) return HWY_DYNAMIC_DISPATCH(convert_nest)(call);
+  for_integer_type(target == DType::int64 ? source : target, [&]<class T>(T) {
+    return target == DType::int64 ? resize_integers<T, int64_t>(call)
+                                  : resize_integers<int64_t, T>(call);
+  });
+}
+
+void fill_identity(Reducer reducer, const Place& target, const Nest& nest) {
+  alignas(int64_t) std::array<std::byte, sizeof(int64_t)> cell{};
+  write_identity(reducer, target.dtype, cell.data());
+  convert({{cell.data(), target.dtype, cell.data() + cell.size()}, target, nest});
+}
+
+}  // namespace poolkit::cpu
+#endif

@@ -1,0 +1,142 @@
+#include "cpu/window/window.h"
+
+#include <cstring>
+
+#include "core/errors.h"
+#include "core/float_environment.h"
+#include "cpu/base/nest_tiles.h"
+#include "cpu/base/words.h"
+#include "cpu/window/argmax.h"
+#include "cpu/window/footprint.h"
+#include "cpu/window/methods/overflow.h"
+#include "cpu/window/scatter.h"
+
+namespace poolkit::cpu {
+namespace {
+
+// Only a gradient gets here like this: its dy is empty, and its dx is not.
+bool has_no_windows(const WindowProblem& problem) {
+  return volume(problem.rank(), problem.output) == 0;
+}
+
+// Null for the tasks that never go a window at a time.
+MethodFactory* staged_method_for(const WindowProblem& problem) {
+  const bool floats = is_floating(problem.dtype);
+  if (problem.job.task == WindowTask::lp) return lp_method;
+  if (problem.job.task == WindowTask::average && !floats) return integer_average_method;
+  if (problem.finds_winners() && (problem.job.minimum || !floats)) return keyed_winners_method;
+  return nullptr;
+}
+
+std::unique_ptr<WindowMethod> staged_or_single(MethodFactory* factory, const WindowProblem& problem,
+                                               const Override& override) {
+  // Scratch this large is worth some time to avoid. So is staging windows this large in a tensor
+  // with its channels last, which goes a few channels at a time and so reads it many times over.
+  constexpr size_t kLargeScratch = 8 << 20;
+  constexpr int64_t kLargeWindow = 4096;
+  constexpr double kWorthwhileSlowdown = 8;
+  if (override.kernel == kSingleKernel) return single_window_method(problem, override);
+  auto staged = factory(problem, override);
+  const bool is_large = staged->workload.scratch_bytes > kLargeScratch ||
+                        (problem.axes.back().untouched() && problem.window_cells() >= kLargeWindow);
+  const double slowdown = is_large ? kWorthwhileSlowdown : 0.5;
+  if (override.kernel.empty() &&
+      single_window_cycles(problem) < slowdown * staged->workload.cycles) {
+    return single_window_method(problem, override);
+  }
+  return staged;
+}
+
+std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Override& override) {
+  if (problem.job.task == WindowTask::lp_grad) return lp_grad_method(problem, override);
+  if (problem.job.task == WindowTask::average_grad && problem.is_adaptive()) {
+    return adaptive_spread_method(problem, override);
+  }
+  MethodFactory* factory = staged_method_for(problem);
+  return factory != nullptr ? staged_or_single(factory, problem, override)
+                            : native_method(problem, override);
+}
+
+// Runs a method whose tiles write straight into the caller's tensors.
+Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
+                    const PerTensor<Place>& tensors, Executor& executor) {
+  const int rank = problem.rank();
+  const Grid target =
+      problem.gathers_dx() ? Grid{tensors.dx, problem.step.dx} : Grid{tensors.y, problem.step.y};
+  const Grid indices{tensors.indices, problem.step.indices};
+  const Tiling tiling(rank, {{}, problem.tiled()}, method.tile);
+  return for_each_window_tile(
+      problem, tensors, tiling, method.workload, executor,
+      [&](const Box& box) { return problem.gathers_dx() ? problem.outputs_over(box) : box; },
+      [&](const Box& box, std::byte* scratch) {
+        method.compute(box, tensors, target.from(rank, box.begin), indices.from(rank, box.begin),
+                       scratch);
+      });
+}
+
+template <class Bits>
+void gather(const Nest& nest, const int64_t* positions, const Place& lowest, const Place& target) {
+  const std::byte* from = lowest.data;
+  std::byte* to = target.data;
+  for_each_point(nest, [=](const Offsets& at) {
+    Bits bits = 0;
+    const int64_t position = positions[at.source];
+    if (position >= 0) std::memcpy(&bits, from + position * sizeof bits, sizeof bits);
+    std::memcpy(to + at.target * static_cast<int64_t>(sizeof bits), &bits, sizeof bits);
+  });
+}
+
+Status gather_at_winners(const WinnerFinder& winners, Executor& executor) {
+  const PerTensor<Place>& tensors = winners.tensors;
+  const WindowProblem& problem = winners.problem;
+  const int rank = problem.rank();
+  const Place lowest = tensors.dx.plus(-problem.position_origin);
+  const Grid y{tensors.y, problem.step.y};
+  const auto copy =
+      for_word_type(size_of(problem.dtype), []<class Bits>(Bits) { return &gather<Bits>; });
+  const Tiling tiling(rank, {{}, problem.output}, winners.method.tile);
+  return for_each_tile(
+      tiling, winners.workload(), executor, [&](const Box& box, std::byte* scratch) {
+        const Grid positions = winners.find(box, scratch);
+        copy(copy_nest(rank, box.count, positions.step, y.step), positions.origin.as<int64_t>(),
+             lowest, y.from(rank, box.begin).origin);
+      });
+}
+
+}  // namespace
+
+WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowJob& job,
+                             const PerTensor<Steps>& steps, const Override& override)
+    : problem_(geometry, job, steps) {
+  if (has_no_windows(problem_) || job.task == WindowTask::indices_grad) return;
+  method_ = method_for(problem_, override);
+  method_->tile = overridden_tile(problem_.rank(), method_->tile, override);
+  method_->workload.cycles = overridden_cycles(method_->workload.cycles, override);
+}
+
+std::string_view WindowProgram::kernel_name() const {
+  if (!method_) return has_no_windows(problem_) ? "zero" : "scatter";
+  return method_->kernel.empty() ? "none" : method_->kernel;
+}
+
+Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
+                          bool& stray_index) const {
+  if (has_no_windows(problem_)) {
+    fill_identity(Reducer::sum, problem_.rank(), problem_.input, {tensors.dx, problem_.step.dx});
+    return {};
+  }
+  if (!method_) return scatter_to_indices(problem_, tensors, executor, stray_index);
+  if (method_->kernel.empty()) return unsupported({"kernel"}, "cannot do this problem");
+  switch (problem_.job.task) {
+    case WindowTask::winners_grad:
+      return scatter_to_winners({problem_, *method_, tensors}, executor);
+    case WindowTask::winners_grad_grad:
+      return gather_at_winners({problem_, *method_, tensors}, executor);
+    default: POOLKIT_RETURN_IF_ERROR(run_in_place(problem_, *method_, tensors, executor));
+  }
+  if (!sums_can_overflow(problem_) || !may_have_overflowed()) return {};
+  return redo_overflowed(problem_, *staged_or_single(wide_average_method, problem_, {}), tensors,
+                         executor);
+}
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,44 @@
+// The window engine on the CPU.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "core/override.h"
+#include "cpu/window/methods/method.h"
+#include "cpu/window/problem.h"
+#include "poolkit/executor.h"
+#include "poolkit/status.h"
+
+namespace poolkit::cpu {
+
+/// A problem with its kernel and schedule. It holds no data pointer.
+class WindowProgram {
+ public:
+  /// With the kernel that is expected to be fastest.
+  WindowProgram(const WindowGeometry& geometry, const WindowJob& job, const PerTensor<Steps>& steps,
+                const Override& override);
+  // Its method refers to its problem.
+  WindowProgram(const WindowProgram&) = delete;
+  WindowProgram& operator=(const WindowProgram&) = delete;
+  ~WindowProgram() = default;
+
+  std::string_view kernel_name() const;
+
+  /// `tensors` are the origins of tensors with the problem's steps. `stray_index` is set if an
+  /// index was outside [-1, plane size); such an index is skipped. Unsupported if the override
+  /// named a kernel that cannot do the problem.
+  Status run(const PerTensor<Place>& tensors, Executor& executor, bool& stray_index) const;
+
+ private:
+  WindowProblem problem_;
+  /// Null if no window is looked at: there are indices, or no windows at all.
+  std::unique_ptr<WindowMethod> method_;
+};
+
+/// Runs a forward task on a geometry with base dilation, as one program for each phase.
+Status run_by_phases(const WindowGeometry& geometry, const WindowJob& job,
+                     const PerTensor<Steps>& steps, const PerTensor<Place>& tensors,
+                     const Override& override, Executor& executor);
+
+}  // namespace poolkit::cpu

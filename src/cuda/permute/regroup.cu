@@ -1,0 +1,95 @@
+// Moving groups of elements that the two sides count in different digits.
+
+#include "cuda/device/points.cuh"
+#include "cuda/permute/permute.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+// The loops go through the target. They lead to a group of the source and give a word's number in
+// it, which `group` then locates.
+struct RegroupCall {
+  static constexpr int kNumber = 2;
+
+  Loops<3> loops;
+  Loops<1> group;
+  int word_bytes;
+  const std::byte* source;
+  std::byte* target;
+};
+
+template <class Index>
+struct Regroup {
+  static constexpr std::string_view kName = "regroup";
+  static constexpr int kThreads = 256;
+  static constexpr int kPerThread = 4;
+
+  explicit Regroup(const RegroupCall& call)
+      : nest(call.loops),
+        group(call.group),
+        points(static_cast<Index>(point_count(call.loops))),
+        word_bytes(call.word_bytes),
+        source(call.source),
+        target(call.target) {}
+
+  __device__ void operator()(int64_t block) const {
+    uint64_t words[kPerThread];
+    const auto at = offsets_of_points(*this, block);
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      const Index within = group.at(at[i][RegroupCall::kNumber])[0];
+      words[i] = read_bits(source, word_bytes, int64_t{at[i][kSource]} + within);
+    }
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      if (has_point(*this, block, i)) write_bits(target, word_bytes, at[i][kTarget], words[i]);
+    }
+  }
+
+  Nest<Index, 3> nest;
+  Nest<Index, 1> group;
+  Index points;
+  int word_bytes;
+  const std::byte* source;
+  std::byte* target;
+};
+
+Status regroup(const Context& context, const RegroupCall& call) {
+  return context.is_narrow(std::max(largest_index(call.loops), largest_index(call.group)))
+             ? launch_points(context, Regroup<int32_t>(call))
+             : launch_points(context, Regroup<int64_t>(call));
+}
+
+constexpr KernelEntry<RegroupCall> kRegroupKernel{kRegroupName, always_suits, regroup};
+constexpr std::array kKernels{&kRegroupKernel};
+
+RegroupCall regroup_call(const PermuteGeometry& geometry, const StridedData& x,
+                         const StridedData& y) {
+  const int word_bytes = bits_word(x, y);
+  const int64_t parts = size_of(x.dtype) / word_bytes;
+  Loops<3> loops;
+  for (const Loop<2>& loop : factor_loops(geometry, x.steps, y.steps, parts)) {
+    loops.push_back({loop.count, {loop.step[kSource], loop.step[kTarget], 0}});
+  }
+  loops.push_back({parts, {1, 1, 0}});
+  int64_t weight = 1;
+  for (const PermuteDigit& digit : geometry.output_digits()) {
+    loops.push_back({digit.extent, {0, y.steps[digit.axis] * parts, weight}});
+    weight *= digit.extent;
+  }
+  Loops<1> group;
+  for (int i = geometry.input_digits().size() - 1; i >= 0; --i) {
+    const PermuteDigit& digit = geometry.input_digits()[i];
+    group.push_back({digit.extent, {x.steps[digit.axis] * parts}});
+  }
+  return {in_order_of(kTarget, loops), merged(group), word_bytes, x.data, y.data};
+}
+
+}  // namespace
+
+Status permute_groups(Context& context, const PermuteGeometry& geometry, const StridedData& x,
+                      const StridedData& y) {
+  return run_chosen_kernel<RegroupCall>(context, kKernels, regroup_call(geometry, x, y));
+}
+
+}  // namespace poolkit::cuda

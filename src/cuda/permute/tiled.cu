@@ -1,0 +1,250 @@
+// Any permutation, a tile at a time. A block copies the source's rows into shared memory, moves the
+// words from that image into one of the target's rows, and copies those out. So global memory sees
+// only whole packs and the ends of rows, whatever the extents and addresses are.
+
+#include <cuda_pipeline_primitives.h>
+
+#include "cuda/device/stage.cuh"
+#include "cuda/permute/tiling.cuh"
+#include "cuda/runtime/launch.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+constexpr int kTileThreads = 128;
+// With shorter rows on either side, a tile saves no traffic.
+constexpr int kLongRowBytes = 32;
+
+// Where the tiles start.
+class Corners {
+ public:
+  Corners(const PermuteCall& call, const PerLoop& extents) {
+    for (int i = call.loops.size() - 1; i >= 0; --i) {
+      const auto [count, step] = call.loops[i];
+      if (extents[i] == count) continue;
+      cuts_[depth_++] = {Divider<int32_t>(ceil_divide(count, extents[i])),
+                         static_cast<int32_t>(extents[i]),
+                         count - extents[i],
+                         {step[kSource] * call.word_bytes, step[kTarget] * call.word_bytes}};
+    }
+  }
+
+  // In bytes.
+  __device__ std::array<int64_t, 2> at(int32_t tile) const {
+    std::array<int64_t, 2> offsets{};
+    POOLKIT_NO_UNROLL
+    for (int i = 0; i < depth_; ++i) {
+      const Cut& cut = cuts_[i];
+      const int64_t start = std::min(int64_t{cut.tiles.take_digit(tile)} * cut.extent, cut.last);
+      offsets[kSource] += start * cut.step[kSource];
+      offsets[kTarget] += start * cut.step[kTarget];
+    }
+    return offsets;
+  }
+
+ private:
+  struct Cut {
+    Divider<int32_t> tiles;
+    int32_t extent;
+    int64_t last;
+    std::array<int64_t, 2> step;
+  };
+
+  int depth_ = 0;
+  std::array<Cut, kMaxLoops> cuts_{};
+};
+
+// Shares out the copying between a tensor and its image.
+class Rows {
+ public:
+  explicit Rows(const TileImage& image)
+      : nest_(image.rows),
+        count_(static_cast<int>(point_count(image.rows))),
+        bytes_(static_cast<int>(image.row_bytes)),
+        packs_(std::max(bytes_ / kPackBytes, 1)) {
+    uint64_t bits = image.row_bytes;
+    for (const Loop<2>& loop : image.rows) bits |= loop.step[0];
+    is_ragged_ = widest_word(bits) < kPackBytes;
+  }
+
+  // Calls `copy(Tag<type>, offset in the tensor, offset in the image)` for the thread's share.
+  // Both start `skew` bytes into a pack.
+  template <class Bits, class Copy>
+  __device__ void share(int skew, const Copy& copy) const {
+    const auto head_of = [skew](int image) { return -(skew + image) & (kPackBytes - 1); };
+    POOLKIT_NO_UNROLL
+    for (int item = thread_index(); item < count_ * packs_.divisor(); item += kTileThreads) {
+      const auto [row, pack] = packs_.split(item);
+      const auto at = nest_.at(row);
+      const int byte = head_of(at[1]) + pack * kPackBytes;
+      if (byte + kPackBytes <= bytes_) copy(Tag<uint4>(), at[0] + byte, at[1] + byte);
+    }
+    if (!is_ragged_ && skew == 0) return;
+
+    // A row has less than a pack before its first whole one, and less than a pack after its last.
+    constexpr unsigned kEndWords = 2 * kPackLength<Bits>;
+    POOLKIT_NO_UNROLL
+    for (unsigned item = threadIdx.x; item < count_ * kEndWords; item += kTileThreads) {
+      const auto at = nest_.at(static_cast<int>(item / kEndWords));
+      const int head = std::min(head_of(at[1]), bytes_);
+      const int tail = bytes_ - (bytes_ - head) % kPackBytes;
+      const auto slot = static_cast<int>(item % kEndWords * sizeof(Bits));
+      const int byte = slot < kPackBytes ? slot : tail + slot - kPackBytes;
+      if (byte < (slot < kPackBytes ? head : bytes_)) copy(Tag<Bits>(), at[0] + byte, at[1] + byte);
+    }
+  }
+
+ private:
+  Nest<int32_t, 2> nest_;
+  int count_;
+  int bytes_;
+  Divider<int32_t> packs_;
+  bool is_ragged_;
+};
+
+// Moves the words between the images. Finding a word's places costs far more than moving it, so a
+// thread does that once and then walks along the tile's longest loop. Several threads share each
+// such line, in phases, if there are too few lines to go round.
+class Shuffle {
+ public:
+  Shuffle(const PermuteCall& call, const PermuteTiling& tiling) {
+    const PerLoop& extents = tiling.extents;
+    const auto longest = std::max_element(extents.begin(), extents.end()) - extents.begin();
+    const auto steps_of = [&](int64_t i) {
+      return std::array<int64_t, 3>{tiling.images[kSource].steps[i],
+                                    tiling.images[kTarget].steps[i], i == longest ? 1 : 0};
+    };
+    Loops<3> loops;
+    for (int i = 0; i < call.loops.size(); ++i) {
+      if (i != longest) loops.push_back({extents[i], steps_of(i)});
+    }
+    // Four phases make a warp's words a block of both images, rather than a column of one.
+    const int64_t length = extents[longest];
+    const int64_t phases =
+        std::clamp<int64_t>(kTileThreads / point_count(loops), length >= 64 ? 4 : 1, length);
+    loops.push_back({phases, steps_of(longest)});
+    loops.sort([](const Loop<3>& a, const Loop<3>& b) {
+      return std::pair(std::min(a.step[kSource], a.step[kTarget]), a.count) >
+             std::pair(std::min(b.step[kSource], b.step[kTarget]), b.count);
+    });
+    nest_ = Nest<int32_t, 3>(merged(loops));
+    walks_ = static_cast<int>(point_count(loops));
+    words_ = static_cast<int>(length / phases);
+    longer_phases_ = static_cast<int>(length % phases);
+    for (const int side : {kSource, kTarget}) {
+      steps_[side] = static_cast<int>(steps_of(longest)[side] * phases);
+    }
+  }
+
+  template <class Bits>
+  __device__ void run(const std::byte* source, std::byte* target) const {
+    constexpr int kBatch = 4;
+    POOLKIT_NO_UNROLL
+    for (int walk = thread_index(); walk < walks_; walk += kTileThreads) {
+      const auto [first_source, first_target, phase] = nest_.at(walk);
+      const std::byte* from = source + first_source;
+      std::byte* to = target + first_target;
+      int left = words_ + (phase < longer_phases_ ? 1 : 0);
+      POOLKIT_NO_UNROLL
+      for (; left >= kBatch; left -= kBatch) move<Bits, kBatch>(from, to);
+      POOLKIT_NO_UNROLL
+      for (; left > 0; --left) move<Bits, 1>(from, to);
+    }
+  }
+
+ private:
+  // The compiler cannot know that the images are apart, so it would not batch the loads itself.
+  template <class Bits, int kWords>
+  __device__ void move(const std::byte*& from, std::byte*& to) const {
+    Bits words[kWords];
+    POOLKIT_UNROLL
+    for (int i = 0; i < kWords; ++i) words[i] = load<Bits>(from + i * steps_[kSource]);
+    POOLKIT_UNROLL
+    for (int i = 0; i < kWords; ++i) store(to + i * steps_[kTarget], words[i]);
+    from += kWords * steps_[kSource];
+    to += kWords * steps_[kTarget];
+  }
+
+  Nest<int32_t, 3> nest_;
+  int walks_;
+  int words_;
+  int longer_phases_;
+  std::array<int, 2> steps_{};
+};
+
+template <class Bits>
+struct PermuteTile {
+  static constexpr std::string_view kName = "permute_tile";
+  static constexpr int kThreads = kTileThreads;
+
+  __device__ static int skew_of(const void* address) {
+    return static_cast<int>(reinterpret_cast<uintptr_t>(address) % kPackBytes);
+  }
+
+  __device__ void operator()(int64_t block) const {
+    const auto corner = corners.at(static_cast<int32_t>(block));
+    const std::byte* from = source + corner[kSource];
+    std::byte* to = target + corner[kTarget];
+    std::byte* from_image = shared_memory<std::byte>() + skew_of(from);
+    std::byte* to_image = shared_memory<std::byte>() + source_image_bytes + skew_of(to);
+
+    source_rows.share<Bits>(skew_of(from), [=]<class T>(Tag<T>, int in_tensor, int in_image) {
+      if constexpr (sizeof(T) >= 4) {
+        __pipeline_memcpy_async(from_image + in_image, from + in_tensor, sizeof(T));
+      } else {
+        store(from_image + in_image, load_input<T>(from + in_tensor));
+      }
+    });
+    finish_staging();
+    shuffle.run<Bits>(from_image, to_image);
+    __syncthreads();
+    target_rows.share<Bits>(skew_of(to), [=]<class T>(Tag<T>, int in_tensor, int in_image) {
+      store(to + in_tensor, load<T>(to_image + in_image));
+    });
+  }
+
+  Corners corners;
+  Rows source_rows;
+  Rows target_rows;
+  Shuffle shuffle;
+  int source_image_bytes;
+  const std::byte* source;
+  std::byte* target;
+};
+
+int64_t tile_count(const PermuteCall& call, const PermuteTiling& tiling) {
+  int64_t tiles = 1;
+  for (int i = 0; i < call.loops.size(); ++i) {
+    tiles *= ceil_divide(call.loops[i].count, tiling.extents[i]);
+  }
+  return tiles;
+}
+
+Fit fit(const Context& context, const PermuteCall& call) {
+  const PermuteTiling tiling = choose_permute_tiling(call, context.override);
+  if (!context.is_narrow(tile_count(call, tiling))) return Fit::cannot;
+  Fit result = Fit::suits;
+  for (const TileImage& image : tiling.images) {
+    if (!context.is_narrow(largest_index(image.rows) + image.row_bytes)) return Fit::cannot;
+    if (image.row_bytes < kLongRowBytes) result = Fit::can;
+  }
+  return result;
+}
+
+Status run(const Context& context, const PermuteCall& call) {
+  const PermuteTiling tiling = choose_permute_tiling(call, context.override);
+  const TileImage& source = tiling.images[kSource];
+  const TileImage& target = tiling.images[kTarget];
+  return for_word_type(call.word_bytes, [&]<class Bits>(Tag<Bits>) {
+    const PermuteTile<Bits> kernel{
+        Corners(call, tiling.extents),  Rows(source), Rows(target), Shuffle(call, tiling),
+        static_cast<int>(source.bytes), call.source,  call.target};
+    return launch(context, kernel, tile_count(call, tiling), source.bytes + target.bytes);
+  });
+}
+
+}  // namespace
+
+const KernelEntry<PermuteCall> kTiledPermuteKernel{"tiled", fit, run};
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,166 @@
+// How the tiled kernel cuts a permutation into boxes, and lays one out in shared memory.
+#pragma once
+
+#include "cuda/device/stage.cuh"
+#include "cuda/permute/permute.cuh"
+
+namespace poolkit::cuda {
+
+/// One number for each loop of a call.
+using PerLoop = std::array<int64_t, kMaxLoops>;
+
+/// A tile as one tensor has it, and an image of that in shared memory. Each step of the image
+/// equals the tensor's modulo `kPackBytes`. So if the two start alike, then whatever is an aligned
+/// pack in the tensor is one in the image, however odd the rows are.
+struct TileImage {
+  /// Of a contiguous row.
+  int64_t row_bytes;
+  /// With steps in bytes: the tensor's, and the image's.
+  Loops<2> rows;
+  /// The image's, in bytes.
+  PerLoop steps;
+  /// Whole packs, with room to start anywhere in the first.
+  int64_t bytes;
+};
+
+/// All tiles have the same extents. Where those do not divide a loop, its last tile is moved back
+/// to overlap the one before, and some words are written twice.
+struct PermuteTiling {
+  PerLoop extents;
+  /// By `PermuteSide`. Together they fit `kPlainSharedBytes`.
+  std::array<TileImage, 2> images;
+};
+
+namespace tiling_detail {
+
+// Six blocks with two images of this size fit one multiprocessor of an H100.
+inline constexpr int64_t kLargestTileBytes = 16 << 10;
+// A small tensor gets smaller tiles, so that all multiprocessors have some.
+inline constexpr int64_t kSmallestTileBytes = 2 << 10;
+inline constexpr int64_t kEnoughTiles = 512;
+// What starting a tile costs, in bytes moved. Ragged ends cost as much again.
+inline constexpr int64_t kTileOverheadBytes = 512;
+
+using LoopOrder = SmallVector<int, kMaxLoops>;
+
+// From the innermost.
+inline LoopOrder memory_order_of(const Loops<2>& loops, int side) {
+  LoopOrder order;
+  for (int i = 0; i < loops.size(); ++i) order.push_back(i);
+  order.sort(
+      [&](int a, int b) { return std::abs(loops[a].step[side]) < std::abs(loops[b].step[side]); });
+  return order;
+}
+
+inline int64_t volume_of(const PerLoop& extents) {
+  int64_t volume = 1;
+  for (const int64_t extent : extents) volume *= extent;
+  return volume;
+}
+
+// The smallest box that holds the first `words` of each side.
+inline PerLoop box_for(const Loops<2>& loops, const std::array<LoopOrder, 2>& orders,
+                       int64_t words) {
+  PerLoop extents;
+  extents.fill(1);
+  for (const LoopOrder& order : orders) {
+    int64_t wanted = words;
+    for (const int i : order) {
+      extents[i] = std::max(extents[i], std::min(wanted, loops[i].count));
+      wanted = ceil_divide(wanted, loops[i].count);
+    }
+  }
+  return extents;
+}
+
+// An extent up to `most` that leaves little overlap, and if possible starts tiles at whole packs.
+// One step of the loop adds `slice_bytes` to a tile.
+inline int64_t even_extent(const Loop<2>& loop, int word_bytes, int64_t most, int64_t slice_bytes) {
+  if (most >= loop.count) return loop.count;
+  const int64_t aligning =
+      kPackBytes / widest_word((loop.step[kSource] | loop.step[kTarget]) * word_bytes);
+  const auto cost = [&](int64_t extent) {
+    return Wide{ceil_divide(loop.count, extent)} *
+           (extent * slice_bytes + kTileOverheadBytes * (extent % aligning == 0 ? 1 : 2));
+  };
+  int64_t best = most;
+  for (int more = 0; more < 3; ++more) {
+    const int64_t even = ceil_divide(loop.count, ceil_divide(loop.count, most) + more);
+    const int64_t below = even / aligning * aligning;
+    for (const int64_t extent : {even, below, below + aligning}) {
+      if (extent > 0 && extent <= most && cost(extent) < cost(best)) best = extent;
+    }
+  }
+  return best;
+}
+
+inline PerLoop extents_within(const PermuteCall& call, const std::array<LoopOrder, 2>& orders,
+                              int64_t most_words) {
+  PerLoop extents = box_for(call.loops, orders, 1);
+  for (int64_t words = 2; words < 2 * most_words; words *= 2) {
+    const PerLoop larger = box_for(call.loops, orders, words);
+    if (volume_of(larger) > most_words) break;
+    extents = larger;
+  }
+  // Only the first loop that is cut on a side can lengthen that side's rows.
+  for (const int side : {kTarget, kSource}) {
+    const int* cut = std::find_if(orders[side].begin(), orders[side].end(),
+                                  [&](int i) { return extents[i] < call.loops[i].count; });
+    if (cut == orders[side].end()) break;
+    const int64_t slice = volume_of(extents) / extents[*cut];
+    extents[*cut] =
+        even_extent(call.loops[*cut], call.word_bytes, most_words / slice, slice * call.word_bytes);
+  }
+  return extents;
+}
+
+inline TileImage image_of(const PermuteCall& call, int side, const LoopOrder& order,
+                          const PerLoop& extents) {
+  TileImage image{call.word_bytes, {}, {}, 0};
+  int64_t span = call.word_bytes;
+  for (const int i : order) {
+    if (extents[i] == 1) continue;
+    const int64_t step = call.loops[i].step[side] * call.word_bytes;
+    if (image.rows.empty() && step == span) {
+      image.row_bytes *= extents[i];
+    } else {
+      span += floor_modulo(step % kPackBytes - span, kPackBytes);
+      // An odd number of packs spreads a column over the banks.
+      if (span % (2 * kPackBytes) == 0) span += kPackBytes;
+      image.rows.push_back({extents[i], {step, span}});
+    }
+    image.steps[i] = span;
+    span *= extents[i];
+  }
+  image.rows = in_order_of(1, image.rows);
+  image.bytes = staged_bytes(span);
+  return image;
+}
+
+}  // namespace tiling_detail
+
+/// With rows as long as they can be on both sides.
+inline PermuteTiling choose_permute_tiling(const PermuteCall& call, const Override& override) {
+  using namespace tiling_detail;
+  const std::array orders{memory_order_of(call.loops, kSource),
+                          memory_order_of(call.loops, kTarget)};
+  const int64_t bytes = point_count(call.loops) * call.word_bytes;
+  int64_t most_bytes = std::max(bytes / kEnoughTiles, kSmallestTileBytes);
+  // The tests' extents of 2 to 17 give about 16 to 2 tiles.
+  if (override.tile_extent > 0) {
+    most_bytes = scale(bytes, std::min<int64_t>(override.tile_extent, 32), 32, true);
+  }
+  // Short rows need so much padding that the tile has to be smaller.
+  for (most_bytes = std::min(most_bytes, kLargestTileBytes);; most_bytes /= 2) {
+    PermuteTiling tiling{
+        extents_within(call, orders, std::max<int64_t>(most_bytes / call.word_bytes, 1)), {}};
+    for (const int side : {kSource, kTarget}) {
+      tiling.images[side] = image_of(call, side, orders[side], tiling.extents);
+    }
+    if (tiling.images[kSource].bytes + tiling.images[kTarget].bytes <= kPlainSharedBytes) {
+      return tiling;
+    }
+  }
+}
+
+}  // namespace poolkit::cuda

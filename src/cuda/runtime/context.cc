@@ -1,0 +1,179 @@
+#include "cuda/runtime/context.h"
+
+#include <string>
+
+#include "core/errors.h"
+#include "cuda/runtime/errors.cuh"
+#include "cuda/runtime/relaxed_capture.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+// The kernels use instructions that came with compute capability 8.0.
+constexpr int kOldestMajorVersion = 8;
+
+Status unavailable(int device, const std::string& reason) {
+  return {StatusCode::device_error,
+          "cuda:" + std::to_string(device) + " is not available: " + reason,
+          {"device", {}, device}};
+}
+
+std::string version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+std::string why_no_devices(cudaError_t error) {
+  int driver = 0;
+  if (error == cudaErrorStubLibrary || !succeeded(cudaDriverGetVersion(&driver)) || driver == 0) {
+    return "no NVIDIA driver is installed";
+  }
+  if (error == cudaErrorInsufficientDriver) {
+    return "the driver is for CUDA " + version_text(driver) + ", but poolkit was built with " +
+           version_text(CUDART_VERSION);
+  }
+  if (error == cudaErrorNoDevice) return "the driver shows no device (see CUDA_VISIBLE_DEVICES)";
+  return error_text(error);
+}
+
+// The runtime cannot say that a thread has no context, or give it none. Restoring with
+// cudaSetDevice would instead create one on device 0, at a cost of hundreds of megabytes there.
+struct Driver {
+  template <class Function>
+  static void find(const char* name, Function*& function) {
+    constexpr unsigned kSignatureVersion = 12000;
+    void* address = nullptr;
+    if (succeeded(cudaGetDriverEntryPointByVersion(name, &address, kSignatureVersion,
+                                                   cudaEnableDefault, nullptr))) {
+      function = reinterpret_cast<Function*>(address);
+    }
+  }
+
+  Driver() {
+    find("cuCtxGetCurrent", get_context);
+    find("cuCtxSetCurrent", set_context);
+  }
+
+  int (*get_context)(void** context) = nullptr;
+  int (*set_context)(void* context) = nullptr;
+};
+
+// A thread that is on the right device keeps its context, even if that is not the primary one.
+class DeviceScope {
+ public:
+  DeviceScope() = default;
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope() {
+    if (switched_) driver().set_context(previous_);
+  }
+
+  Status enter(int device) {
+    if (driver().get_context == nullptr || driver().set_context == nullptr ||
+        driver().get_context(&previous_) != 0) {
+      return unavailable(device,
+                         "the driver does not answer, as in a process that was forked "
+                         "after CUDA had started");
+    }
+    int current = -1;
+    if (previous_ != nullptr && succeeded(cudaGetDevice(&current)) && current == device) return {};
+    switched_ = true;
+    return checked(cudaSetDevice(device), "select the device");
+  }
+
+ private:
+  static const Driver& driver() {
+    static const Driver functions;
+    return functions;
+  }
+
+  void* previous_ = nullptr;
+  bool switched_ = false;
+};
+
+// The driver answers from a table, so this is not worth a cache.
+Status read_attribute(int device, cudaDeviceAttr attribute, int& value) {
+  return checked(cudaDeviceGetAttribute(&value, attribute, device), "query the device");
+}
+
+Status read_limits(int device, Limits& limits) {
+  int grid_blocks = 0;
+  POOLKIT_RETURN_IF_ERROR(read_attribute(device, cudaDevAttrMaxGridDimX, grid_blocks));
+  limits.grid_blocks = grid_blocks;
+  POOLKIT_RETURN_IF_ERROR(
+      read_attribute(device, cudaDevAttrMaxThreadsPerBlock, limits.block_threads));
+  return read_attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin, limits.shared_bytes);
+}
+
+}  // namespace
+
+int device_count() {
+  int count = 0;
+  return succeeded(cudaGetDeviceCount(&count)) ? count : 0;
+}
+
+Status check_device(int device) {
+  int count = 0;
+  if (const cudaError_t result = cudaGetDeviceCount(&count); !succeeded(result)) {
+    return unavailable(device, why_no_devices(result));
+  }
+  if (device >= count) {
+    return unavailable(device, "the driver shows " + std::to_string(count) +
+                                   (count == 1 ? " device" : " devices"));
+  }
+  int major = 0;
+  POOLKIT_RETURN_IF_ERROR(read_attribute(device, cudaDevAttrComputeCapabilityMajor, major));
+  if (major >= kOldestMajorVersion) return {};
+  return unavailable(device, "its compute capability is " + std::to_string(major) +
+                                 ".x, and poolkit needs 8.0 or later");
+}
+
+Status use_device(int device, const Body& body) {
+  POOLKIT_RETURN_IF_ERROR(check_device(device));
+  DeviceScope scope;
+  POOLKIT_RETURN_IF_ERROR(scope.enter(device));
+  Context context{device};
+  return body(context);
+}
+
+Status use_stream(int device, void* stream, const Body& body) {
+  return use_device(device, [&](Context& context) -> Status {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    const cudaError_t result = cudaStreamIsCapturing(static_cast<cudaStream_t>(stream), &capture);
+    if (!succeeded(result) && result == cudaErrorStreamCaptureImplicit) {
+      return unsupported({"stream"},
+                         "is the legacy default stream, which cannot be used while a blocking "
+                         "stream is capturing a graph");
+    }
+    POOLKIT_RETURN_IF_ERROR(checked(result, "use the stream"));
+    POOLKIT_RETURN_IF_ERROR(read_limits(device, context.limits));
+    context.stream = stream;
+    context.capturing = capture != cudaStreamCaptureStatusNone;
+    return body(context);
+  });
+}
+
+Status check_can_wait(const Context& context) {
+  if (!context.capturing) return {};
+  return unsupported({"stream"}, "must be waited for, so it cannot be capturing a graph");
+}
+
+Status synchronize(const Context& context) {
+  POOLKIT_RETURN_IF_ERROR(check_can_wait(context));
+  const RelaxedCapture relaxed;
+  return checked(cudaStreamSynchronize(static_cast<cudaStream_t>(context.stream)),
+                 "wait for the stream");
+}
+
+Status lead(const Context& context, void* follower) {
+  if (follower == context.stream) return {};
+  cudaEvent_t event = nullptr;
+  POOLKIT_RETURN_IF_ERROR(
+      checked(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event"));
+  cudaError_t result = cudaEventRecord(event, static_cast<cudaStream_t>(context.stream));
+  if (result == cudaSuccess)
+    result = cudaStreamWaitEvent(static_cast<cudaStream_t>(follower), event, 0);
+  succeeded(cudaEventDestroy(event));
+  return checked(result, "order the streams");
+}
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,119 @@
+#include "cuda/runtime/memory.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "core/errors.h"
+#include "cuda/runtime/errors.cuh"
+#include "cuda/runtime/relaxed_capture.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+// Scratch up to this much stays with the pool between ops. More goes back when a stream is waited
+// for, so that the host program can have it.
+constexpr uint64_t kKeptScratchBytes = uint64_t{256} << 20;
+
+Status checked_allocation(cudaError_t result, size_t bytes, int device) {
+  if (result == cudaSuccess) return {};
+  return checked(result, "allocate",
+                 std::to_string(bytes) + " bytes on cuda:" + std::to_string(device));
+}
+
+// A pool of poolkit's own, because the settings of the default one are the host program's.
+Result<cudaMemPool_t> scratch_pool(int device) {
+  static std::mutex mutex;
+  // Never destroyed, since another thread may still run an op while the process exits.
+  static auto& pools = *new std::map<int, cudaMemPool_t>;
+  const std::lock_guard lock(mutex);
+  cudaMemPool_t& pool = pools[device];
+  if (pool != nullptr) return pool;
+
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  properties.location.id = device;
+  cudaMemPool_t created = nullptr;
+  POOLKIT_RETURN_IF_ERROR(
+      checked(cudaMemPoolCreate(&created, &properties), "create a pool for scratch memory"));
+  uint64_t kept = kKeptScratchBytes;
+  // Without this the pool is only slower.
+  succeeded(cudaMemPoolSetAttribute(created, cudaMemPoolAttrReleaseThreshold, &kept));
+  return pool = created;
+}
+
+}  // namespace
+
+Result<void*> allocate(int device, size_t bytes) {
+  void* memory = nullptr;
+  POOLKIT_RETURN_IF_ERROR(use_device(device, [&](Context&) {
+    const RelaxedCapture relaxed;
+    return checked_allocation(cudaMalloc(&memory, std::max<size_t>(bytes, 1)), bytes, device);
+  }));
+  return memory;
+}
+
+void release(int device, void* memory) {
+  // It fails only if the context is gone, and the memory with it.
+  static_cast<void>(guarded({}, [&] {
+    return use_device(device, [&](Context&) {
+      const RelaxedCapture relaxed;
+      succeeded(cudaFree(memory));
+      return Status();
+    });
+  }));
+}
+
+Result<Scratch> Scratch::allocate(const Context& context, int64_t count, size_t element_bytes) {
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(std::max<int64_t>(count, 1), element_bytes, &bytes)) {
+    return out_of_memory();
+  }
+  const RelaxedCapture relaxed;
+  const auto pool = scratch_pool(context.device);
+  if (!pool.ok()) return pool.status();
+  void* memory = nullptr;
+  POOLKIT_RETURN_IF_ERROR(checked_allocation(
+      cudaMallocFromPoolAsync(&memory, bytes, *pool, static_cast<cudaStream_t>(context.stream)),
+      bytes, context.device));
+  return Scratch(memory, context.stream);
+}
+
+void Scratch::Release::operator()(void* memory) const {
+  const RelaxedCapture relaxed;
+  succeeded(cudaFreeAsync(memory, static_cast<cudaStream_t>(stream)));
+}
+
+Status fill_bytes(const Context& context, void* target, int value, size_t bytes) {
+  if (bytes == 0) return {};
+  return checked(cudaMemsetAsync(target, value, bytes, static_cast<cudaStream_t>(context.stream)),
+                 "fill device memory");
+}
+
+Status copy_and_wait(const Context& context, void* target, const void* source, size_t bytes) {
+  POOLKIT_RETURN_IF_ERROR(check_can_wait(context));
+  // A copy to or from pageable memory may itself wait.
+  const RelaxedCapture relaxed;
+  POOLKIT_RETURN_IF_ERROR(checked(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault,
+                                                  static_cast<cudaStream_t>(context.stream)),
+                                  "copy memory"));
+  return synchronize(context);
+}
+
+Status check_address(const Context& context, std::string_view argument, const void* address) {
+  // Memory that a graph allocates does not exist until the graph runs.
+  if (context.capturing) return {};
+  cudaPointerAttributes memory{};
+  POOLKIT_RETURN_IF_ERROR(
+      checked(cudaPointerGetAttributes(&memory, address), "look up the memory of", argument));
+  const bool elsewhere = memory.type == cudaMemoryTypeDevice && memory.device != context.device;
+  if (memory.type != cudaMemoryTypeUnregistered && !elsewhere) return {};
+  return invalid({std::string(argument)},
+                 "is said to be on cuda:" + std::to_string(context.device) + " but its data is " +
+                     (elsewhere ? "on cuda:" + std::to_string(memory.device)
+                                : std::string("not CUDA's memory")));
+}
+
+}  // namespace poolkit::cuda

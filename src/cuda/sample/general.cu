@@ -1,0 +1,192 @@
+// Crops, pooled regions and their winners, for any type, strides and extents. A thread has one
+// element, and works out the taps along the columns again for each row.
+
+#include "core/mean_arithmetic.h"
+#include "cuda/device/nest.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/sample/call.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+// One channel of one bin of a usable box.
+struct Footprint {
+  __device__ int64_t at(int64_t pixel_row, int64_t pixel_column) const {
+    return plane + pixel_row * call.x.row_step + pixel_column * call.x.column_step;
+  }
+  __device__ double real(int64_t pixel_row, int64_t pixel_column) const {
+    return read_real<double>(call.x.data, call.x.dtype, at(pixel_row, pixel_column));
+  }
+
+  const SampleCall& call;
+  AxisSamples down;
+  AxisSamples across;
+  int64_t row;
+  int64_t column;
+  int64_t plane;
+};
+
+template <SampleRule kRule>
+__device__ double weighted_sum(const Footprint& bin) {
+  const auto read = [&](int64_t row, int64_t column) {
+    if constexpr (kRule == SampleRule::average) {
+      return bin.real(row, column);
+    } else {
+      return for_number_type(bin.call.x.dtype, [&]<class T>(Tag<T>) {
+        const T* data = reinterpret_cast<const T*>(bin.call.x.data);
+        return double{convert<WorkType<T>>(load_input<T>(data + bin.at(row, column)))};
+      });
+    }
+  };
+  // An average's rounded weights can add up to a little more than 1, so they are halved.
+  constexpr bool kHalves = kRule == SampleRule::average;
+  // -0 is the one start that leaves every sum as it is.
+  double sum = -0.0;
+  bool has_taps = false;
+  bin.down.for_each_tap_of<kRule>(bin.row, [&](int64_t row, double row_weight) {
+    double line = -0.0;
+    bin.across.for_each_tap_of<kRule>(bin.column, [&](int64_t column, double weight) {
+      line = std::fma(kHalves ? weight / 2 : weight, read(row, column), line);
+      has_taps = true;
+    });
+    sum = std::fma(row_weight, line, sum);
+  });
+  if (!has_taps) return bin.call.sampling.outside;
+  return kHalves ? doubled_mean(sum) : sum;
+}
+
+// A candidate along one axis. For `onnx_max` it is one tap, given twice.
+struct Candidate {
+  std::array<int64_t, 2> pixels;
+  std::array<double, 2> weights;
+};
+
+template <SampleRule kRule, class Visit>
+__device__ bool for_each_candidate(const AxisSamples& samples, int64_t bin, const Visit& visit) {
+  Candidate candidate{};
+  bool open = false;
+  return samples.for_each_tap_of<kRule>(bin, [&](int64_t pixel, double weight) {
+    if (!open) candidate = {{pixel, pixel}, {weight, weight}};
+    candidate.pixels[1] = pixel;
+    candidate.weights[1] = weight;
+    open = kRule == SampleRule::max && !open;
+    if (!open) visit(candidate);
+  });
+}
+
+// In the precision and the steps of the CPU, since rounding decides between equal samples.
+template <SampleRule kRule>
+__device__ double value_of(const Footprint& bin, const Candidate& row, const Candidate& column) {
+  return for_floating_type(bin.call.x.dtype, [&]<class T>(Tag<T>) -> double {
+    using Real = WorkType<T>;
+    const auto pixel = [&](int i, int j) {
+      const T* data = reinterpret_cast<const T*>(bin.call.x.data);
+      return convert<Real>(load_input<T>(data + bin.at(row.pixels[i], column.pixels[j])));
+    };
+    const auto weights = [](const Candidate& candidate) {
+      return std::array<Real, 2>{static_cast<Real>(candidate.weights[0]),
+                                 static_cast<Real>(candidate.weights[1])};
+    };
+    if constexpr (kRule == SampleRule::max) {
+      return add_square(Real{-0.0F}, weights(row), weights(column),
+                        {pixel(0, 0), pixel(0, 1), pixel(1, 0), pixel(1, 1)});
+    } else {
+      return weights(row)[0] * weights(column)[0] * pixel(0, 0);
+    }
+  });
+}
+
+struct Peak {
+  double value = 0;
+  SampleWinner winner{SampleWinner::kNone, 0, 0, 0};
+};
+
+template <SampleRule kRule>
+__device__ Peak peak_of(const Footprint& bin) {
+  const auto weight = [](const Candidate& candidate) {
+    const bool on_pixel = kRule == SampleRule::max && candidate.pixels[0] == candidate.pixels[1];
+    return on_pixel ? 0 : candidate.weights[1];
+  };
+  Peak peak;
+  bool zero_across = false;
+  const bool zero_down = for_each_candidate<kRule>(bin.down, bin.row, [&](const Candidate& row) {
+    zero_across = for_each_candidate<kRule>(bin.across, bin.column, [&](const Candidate& column) {
+      const double value = value_of<kRule>(bin, row, column);
+      if (peak.winner.row == SampleWinner::kNone || beats(value, peak.value)) {
+        peak = {value, {row.pixels[0], column.pixels[0], weight(row), weight(column)}};
+      }
+    });
+  });
+  return (zero_down || zero_across) && peak.value < 0 ? Peak() : peak;
+}
+
+template <SampleRule kRule>
+struct AnyBins {
+  static constexpr std::string_view kName = "sample_general";
+  static constexpr int kThreads = 128;
+  static constexpr int kResidentBlocks = 1;
+
+  __device__ void operator()(int64_t block) const {
+    const int64_t point = block * kThreads + thread_index();
+    if (point >= points) return;
+    const auto [offset, number, channel, row, column] = nest.at(point);
+    const Box box = call.boxes.read(number);
+    Peak result;
+    if (box.usable) {
+      const Footprint bin{
+          call,   call.samples(call.rows, box),       call.samples(call.columns, box), row,
+          column, call.x.at(box.image, channel, 0, 0)};
+      if constexpr (kRule <= SampleRule::average) {
+        result.value = weighted_sum<kRule>(bin);
+      } else {
+        result = peak_of<kRule>(bin);
+      }
+    }
+    if (kRule <= SampleRule::average || winners == nullptr) {
+      write_real(call.y.data, call.y.dtype, offset, result.value);
+    } else {
+      const int64_t crop = channel * call.boxes.count + number;
+      winners[(crop * call.rows.bins + row) * call.columns.bins + column] = result.winner;
+    }
+  }
+
+  SampleCall call;
+  // Gives the offset in y, and then each coordinate.
+  Nest<int64_t, 5> nest;
+  int64_t points;
+  // If set, they are written instead of y.
+  SampleWinner* winners;
+};
+
+template <SampleRule kRule>
+Status run(const Context& context, const SampleCall& call, SampleWinner* winners) {
+  Loops<5> loops;
+  loops.push_back({call.boxes.count, {call.y.item_step, 1, 0, 0, 0}});
+  loops.push_back({call.channels, {call.y.channel_step, 0, 1, 0, 0}});
+  loops.push_back({call.rows.bins, {call.y.row_step, 0, 0, 1, 0}});
+  loops.push_back({call.columns.bins, {call.y.column_step, 0, 0, 0, 1}});
+  const int64_t points = point_count(loops);
+  const AnyBins<kRule> kernel{call, Nest<int64_t, 5>(in_order_of(0, loops)), points, winners};
+  return launch(context, kernel, ceil_divide<int64_t>(points, AnyBins<kRule>::kThreads));
+}
+
+Status run_rule(const Context& context, const SampleCall& call, SampleWinner* winners) {
+  switch (call.sampling.rule) {
+    case SampleRule::average: return run<SampleRule::average>(context, call, winners);
+    case SampleRule::max: return run<SampleRule::max>(context, call, winners);
+    case SampleRule::onnx_max: return run<SampleRule::onnx_max>(context, call, winners);
+    default: return run<SampleRule::bilinear>(context, call, winners);
+  }
+}
+
+}  // namespace
+
+Status sample_any_bins(const Context& context, const SampleCall& call) {
+  return run_rule(context, call, nullptr);
+}
+
+Status find_winners(const Context& context, const SampleCall& call, SampleWinner* winners) {
+  return run_rule(context, call, winners);
+}
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,107 @@
+// The sample engine's kernel list.
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/types.h"
+#include "cuda/engines.h"
+#include "cuda/runtime/kernel_list.h"
+#include "cuda/sample/tables.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+Pixels pixels_of(const SampleGeometry& geometry, const Shape& shape, const StridedData& tensor) {
+  const auto step = [&](int dimension) {
+    return tensor.data != nullptr && shape[dimension] > 1 ? tensor.steps[dimension] : 0;
+  };
+  const auto channel = geometry.channel_dimension();
+  return {tensor.data,
+          tensor.dtype,
+          step(geometry.batch_dimension()),
+          channel ? step(*channel) : 0,
+          step(geometry.rows().dimension),
+          step(geometry.columns().dimension)};
+}
+
+// Offsets within one image or crop have 32 bits. Those from one to the next have 64.
+bool has_narrow_items(const Context& context, const SampleCall& call) {
+  const auto reach = [&](const Pixels& tensor, int64_t rows, int64_t columns) {
+    return (call.channels - 1) * std::abs(tensor.channel_step) +
+           (rows - 1) * std::abs(tensor.row_step) + (columns - 1) * std::abs(tensor.column_step);
+  };
+  // Rounding the channels up to whole groups must not overflow either.
+  return call.channels <= INT32_MAX / 2 && context.is_narrow(call.boxes.images) &&
+         context.is_narrow(reach(call.image(), call.rows.pixels, call.columns.pixels)) &&
+         context.is_narrow(reach(call.y, call.rows.bins, call.columns.bins));
+}
+
+Fit fit_strided(const Context& context, const SampleCall& call) {
+  const Pixels& image = call.image();
+  if (image.data == nullptr || call.y.data == nullptr) return Fit::cannot;
+  if (call.task == SampleTask::forward) {
+    // A bound on the threads, each of which has at least 4 channels or all of them.
+    const int64_t threads = call.boxes.count * call.rows.bins * call.columns.bins *
+                            ceil_divide<int64_t>(call.channels, 3);
+    if (!context.is_narrow(threads)) return Fit::cannot;
+    if (!is_floating(image.dtype) && image.dtype != DType::uint8) return Fit::cannot;
+  } else if (call.task == SampleTask::boxes_grad || !call.sampling.linear()) {
+    return Fit::cannot;
+  }
+  return has_narrow_items(context, call) && can_tabulate(context, call) ? Fit::suits : Fit::cannot;
+}
+
+// It adds in the same order as the strided kernel, so alignment may decide between the two.
+Fit fit_channels(const Context& context, const SampleCall& call) {
+  const DType dtype = call.image().dtype;
+  if (!is_floating(dtype) || dtype == DType::float64) return Fit::cannot;
+  const int64_t length = kPackBytes / size_of(dtype);
+  const auto has_packs = [&](const Pixels& tensor) {
+    return tensor.channel_step == 1 && is_aligned(tensor.data, kPackBytes) &&
+           (call.channels | tensor.item_step | tensor.row_step | tensor.column_step) % length == 0;
+  };
+  return has_packs(call.image()) && has_packs(call.y) ? fit_strided(context, call) : Fit::cannot;
+}
+
+template <bool kPacks>
+Status run_from_table(const Context& context, const SampleCall& call) {
+  return (call.task == SampleTask::forward ? blend_bins : spread_bins)(context, call, kPacks);
+}
+
+Status run_general(const Context& context, const SampleCall& call) {
+  switch (call.task) {
+    case SampleTask::forward: return sample_any_bins(context, call);
+    case SampleTask::image_grad: return spread_any_bins(context, call);
+    default: return sum_slopes(context, call);
+  }
+}
+
+constexpr KernelEntry<SampleCall> kChannels{"channels", fit_channels, run_from_table<true>};
+constexpr KernelEntry<SampleCall> kStrided{"strided", fit_strided, run_from_table<false>};
+constexpr KernelEntry<SampleCall> kGeneral{"general", always_suits<SampleCall>, run_general};
+constexpr std::array kKernels{&kChannels, &kStrided, &kGeneral};
+
+}  // namespace
+
+Status sample(Context& context, const SampleGeometry& geometry, SampleTask task,
+              const SampleTensors& tensors) {
+  const StridedData& gradient = tensors.gradient;
+  const bool of_boxes = task == SampleTask::boxes_grad;
+  SampleCall call{task,
+                  geometry.sampling(),
+                  geometry.rows(),
+                  geometry.columns(),
+                  geometry.channels(),
+                  boxes_of(geometry, tensors),
+                  pixels_of(geometry, geometry.input_shape(), tensors.x),
+                  pixels_of(geometry, geometry.output_shape(), tensors.y),
+                  pixels_of(geometry, geometry.input_shape(), of_boxes ? StridedData() : gradient)};
+  // Not a conditional above, on which nvcc 13.0 crashes.
+  if (of_boxes)
+    call.gradient = {gradient.data, gradient.dtype, gradient.steps[0], 0, 0, gradient.steps[1]};
+  return run_chosen_kernel<SampleCall>(context, kKernels, call);
+}
+
+KernelNames sample_kernel_names() { return names_in<SampleCall>(kKernels); }
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,84 @@
+// The check of indices, which all ops share.
+
+#include "core/errors.h"
+#include "cuda/device/nest.cuh"
+#include "cuda/device/numbers.cuh"
+#include "cuda/device/points.cuh"
+#include "cuda/engines.h"
+#include "cuda/runtime/memory.h"
+
+namespace poolkit::cuda {
+namespace {
+
+// CUDA's atomics take this type, and not uint64_t.
+using Number = unsigned long long;
+constexpr Number kNone = ~Number{0};
+
+// Goes through the indices in the order of their memory. The second tensor is the row-major number.
+struct FindStray {
+  static constexpr std::string_view kName = "find_stray_index";
+  static constexpr int kThreads = 256;
+  static constexpr int kPerThread = 8;
+
+  __device__ void operator()(int64_t block) const {
+    Number lowest_number = kNone;
+    POOLKIT_UNROLL_FOUR
+    for (int i = 0; i < kPerThread; ++i) {
+      const int64_t point = point_in_round(*this, block, i);
+      if (point >= points) continue;
+      const auto [offset, number] = nest.at(point);
+      const int64_t index = read_index(indices, dtype, offset);
+      if (index < lowest || index >= end) lowest_number = std::min<Number>(lowest_number, number);
+    }
+    if (lowest_number != kNone) atomicMin(first, lowest_number);
+  }
+
+  Nest<int64_t, 2> nest;
+  int64_t points;
+  const void* indices;
+  DType dtype;
+  int64_t lowest;
+  int64_t end;
+  Number* first;
+};
+
+}  // namespace
+
+Result<std::optional<StrayIndex>> find_stray_index(const Context& context, const Shape& shape,
+                                                   const StridedData& indices, int64_t lowest,
+                                                   int64_t end) {
+  const Steps numbers = row_major_steps(shape);
+  Loops<2> loops;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    loops.push_back({shape[axis], {indices.steps[axis], numbers[axis]}});
+  }
+  const int64_t points = point_count(loops);
+  const auto first = Scratch::of<Number>(context, 1);
+  if (!first.ok()) return first.status();
+  POOLKIT_RETURN_IF_ERROR(fill_bytes(context, first->as<Number>(), 0xFF, sizeof(Number)));
+  const FindStray kernel{Nest<int64_t, 2>(in_order_of(0, loops)),
+                         points,
+                         indices.data,
+                         indices.dtype,
+                         lowest,
+                         end,
+                         first->as<Number>()};
+  POOLKIT_RETURN_IF_ERROR(launch_points(context, kernel));
+  Number number = kNone;
+  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &number, first->as<Number>(), sizeof number));
+  if (number == kNone) return std::optional<StrayIndex>();
+
+  StrayIndex stray{static_cast<int64_t>(number), 0};
+  const std::byte* place = indices.data;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    place += stray.number / numbers[axis] % shape[axis] * indices.byte_step(axis);
+  }
+  int32_t narrow = 0;
+  const bool is_narrow = indices.dtype == DType::int32;
+  void* value = is_narrow ? static_cast<void*>(&narrow) : &stray.value;
+  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, value, place, size_of(indices.dtype)));
+  if (is_narrow) stray.value = narrow;
+  return std::optional(stray);
+}
+
+}  // namespace poolkit::cuda

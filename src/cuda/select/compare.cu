@@ -1,0 +1,219 @@
+// equal, greater and logical_and.
+
+#include <optional>
+
+#include "core/geometry/broadcast.h"
+#include "cuda/device/points.cuh"
+#include "cuda/device/words.cuh"
+#include "cuda/engines.h"
+#include "cuda/runtime/kernel_list.h"
+#include "cuda/select/compare_words.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+// The loops' tensors 0 and 1 are the operands.
+constexpr int kResult = 2;
+
+// An operand as a kernel has it.
+struct Values {
+  // Null if every element is the one in `constant`.
+  const std::byte* data;
+  // A scalar from the host, repeated to fill a pack.
+  uint4 constant;
+};
+
+struct CompareCall {
+  Comparison comparison;
+  DType dtype;
+  // With steps in elements, in the result's memory order.
+  Loops<3> loops;
+  std::array<Values, 2> operands;
+  std::byte* result;
+};
+
+// An element at any address.
+template <class Bits>
+__device__ Bits element_of(const Values& values, int64_t offset) {
+  if (values.data == nullptr) return cast_bits<Pack<Bits, kPackLength<Bits>>>(values.constant)[0];
+  const std::byte* from = values.data + offset * int64_t{sizeof(Bits)};
+  if (is_aligned(values.data, sizeof(Bits))) return load_input<Bits>(from);
+  Pack<uint8_t, sizeof(Bits)> bytes;
+  POOLKIT_UNROLL
+  for (int i = 0; i < int{sizeof(Bits)}; ++i) bytes[i] = load_input<uint8_t>(from + i);
+  return cast_bits<Bits>(bytes);
+}
+
+template <class Bits, class Index>
+struct CompareElements {
+  static constexpr std::string_view kName = "compare_elements";
+  static constexpr int kThreads = 256;
+  static constexpr int kPerThread = 4;
+
+  __device__ void operator()(int64_t block) const {
+    POOLKIT_NO_UNROLL
+    for (int i = 0; i < kPerThread && has_point(*this, block, i); ++i) {
+      const auto at = nest.at(point_in_round(*this, block, i));
+      const Bits a = element_of<Bits>(operands[0], at[0]);
+      const Bits b = element_of<Bits>(operands[1], at[1]);
+      store(result + at[kResult], compare_words<sizeof(Bits)>(comparison, dtype, a, b));
+    }
+  }
+
+  Nest<Index, 3> nest;
+  Index points;
+  Comparison comparison;
+  DType dtype;
+  std::array<Values, 2> operands;
+  std::byte* result;
+};
+
+template <class Index>
+Status compare_elements_with(const Context& context, const CompareCall& call) {
+  return for_word_type(size_of(call.dtype), [&]<class Bits>(Tag<Bits>) {
+    return launch_points(
+        context, CompareElements<Bits, Index>{
+                     Nest<Index, 3>(call.loops), static_cast<Index>(point_count(call.loops)),
+                     call.comparison, call.dtype, call.operands, call.result});
+  });
+}
+
+Status compare_elements(const Context& context, const CompareCall& call) {
+  return context.is_narrow(largest_index(call.loops))
+             ? compare_elements_with<int32_t>(context, call)
+             : compare_elements_with<int64_t>(context, call);
+}
+
+// A point is a pack of elements. Along a row an operand is dense, with offsets in packs, or else
+// constant, with offsets in elements.
+template <class Bits>
+struct ComparePacks {
+  static constexpr std::string_view kName = "compare_packs";
+  static constexpr int kThreads = 256;
+  static constexpr int kPerThread = 2;
+  static constexpr int kLength = kPackLength<Bits>;
+
+  __device__ uint4 pack_of(int operand, int32_t offset) const {
+    const Values& values = operands[operand];
+    if (is_dense[operand]) return load_input<uint4>(values.data + int64_t{offset} * kPackBytes);
+    if (values.data == nullptr) return values.constant;
+    const Bits element = load_input<Bits>(values.data + offset * int64_t{sizeof(Bits)});
+    Pack<Bits, kLength> pack;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i) pack[i] = element;
+    return cast_bits<uint4>(pack);
+  }
+
+  __device__ void operator()(int64_t block) const {
+    uint4 a[kPerThread];
+    uint4 b[kPerThread];
+    const auto at = offsets_of_points(*this, block);
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      a[i] = pack_of(0, at[i][0]);
+      b[i] = pack_of(1, at[i][1]);
+    }
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      if (!has_point(*this, block, i)) break;
+      store(result + int64_t{at[i][kResult]} * kLength,
+            compare_words<sizeof(Bits)>(comparison, dtype, a[i], b[i]));
+    }
+    if (block != 0 || thread_index() >= rest) return;
+    const int64_t last = int64_t{points} * kLength + thread_index();
+    store(result + last,
+          compare_words<sizeof(Bits)>(comparison, dtype,
+                                      element_of<Bits>(operands[0], is_dense[0] ? last : 0),
+                                      element_of<Bits>(operands[1], is_dense[1] ? last : 0)));
+  }
+
+  Nest<int32_t, 3> nest;
+  int32_t points;
+  // Elements after the last pack. Only a single row may have any.
+  int rest;
+  Comparison comparison;
+  DType dtype;
+  std::array<Values, 2> operands;
+  std::array<bool, 2> is_dense;
+  std::byte* result;
+};
+
+// The loops of `ComparePacks`, if it can do the call.
+std::optional<Loops<3>> pack_loops(const CompareCall& call) {
+  if (call.loops.empty()) return {};
+  const int size = size_of(call.dtype);
+  const int length = kPackBytes / size;
+  Loops<3> loops = call.loops;
+  Loop<3>& row = loops.back();
+  if (row.count < length || (loops.size() > 1 && row.count % length != 0)) return {};
+  row.count /= length;
+  for (int tensor = 0; tensor <= kResult; ++tensor) {
+    const std::byte* data = tensor == kResult ? call.result : call.operands[tensor].data;
+    if (row.step[tensor] == 0 && is_aligned(data, size)) continue;
+    if (row.step[tensor] != 1 || !is_aligned(data, tensor == kResult ? length : kPackBytes))
+      return {};
+    for (int i = 0; i < loops.size() - 1; ++i) {
+      if (loops[i].step[tensor] % length != 0) return {};
+      loops[i].step[tensor] /= length;
+    }
+  }
+  return loops;
+}
+
+Fit fit_packs(const Context& context, const CompareCall& call) {
+  const std::optional<Loops<3>> loops = pack_loops(call);
+  return loops && context.is_narrow(largest_index(*loops)) ? Fit::suits : Fit::cannot;
+}
+
+Status compare_packs(const Context& context, const CompareCall& call) {
+  const Loops<3> loops = *pack_loops(call);
+  const Loop<3>& row = call.loops.back();
+  return for_word_type(size_of(call.dtype), [&]<class Bits>(Tag<Bits>) {
+    return launch_points(context,
+                         ComparePacks<Bits>{Nest<int32_t, 3>(loops),
+                                            static_cast<int32_t>(point_count(loops)),
+                                            static_cast<int>(row.count % kPackLength<Bits>),
+                                            call.comparison,
+                                            call.dtype,
+                                            call.operands,
+                                            {row.step[0] == 1, row.step[1] == 1},
+                                            call.result});
+  });
+}
+
+constexpr KernelEntry<CompareCall> kPacksKernel{"packs", fit_packs, compare_packs};
+constexpr KernelEntry<CompareCall> kGeneralKernel{"general", always_suits, compare_elements};
+constexpr std::array kKernels{&kPacksKernel, &kGeneralKernel};
+
+Values values_of(const CompareOperand& operand) {
+  if (!operand.on_host) return {operand.tensor.data, {}};
+  const int size = size_of(operand.tensor.dtype);
+  std::array<std::byte, kPackBytes> bytes{};
+  for (int i = 0; i < kPackBytes; ++i) bytes[i] = operand.tensor.data[i % size];
+  return {nullptr, cast_bits<uint4>(bytes)};
+}
+
+}  // namespace
+
+Status compare(Context& context, const CompareGeometry& geometry, const CompareOperand& a,
+               const CompareOperand& b, const StridedData& out) {
+  const Shape& shape = geometry.output_shape();
+  Loops<3> loops;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const size_t from_end = shape.size() - 1 - axis;
+    loops.push_back(
+        {shape[axis],
+         {broadcast_step(geometry.a_shape(), a.tensor.steps, from_end),
+          broadcast_step(geometry.b_shape(), b.tensor.steps, from_end), out.steps[axis]}});
+  }
+  return run_chosen_kernel<CompareCall>(context, kKernels,
+                                        {geometry.comparison(),
+                                         geometry.dtype(),
+                                         in_order_of(kResult, loops),
+                                         {values_of(a), values_of(b)},
+                                         out.data});
+}
+
+KernelNames compare_kernel_names() { return names_in<CompareCall>(kKernels); }
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,269 @@
+// max_unpool and its gradient. Points first claim their cells in a table. Each element of the
+// output then looks up whether it has a partner, so it is written once, and by one thread. The
+// planes go a slab at a time, so that the table is bounded and stays in the cache.
+
+#include "cuda/device/points.cuh"
+#include "cuda/device/words.cuh"
+#include "cuda/engines.h"
+#include "cuda/runtime/kernel_list.h"
+#include "cuda/runtime/memory.h"
+#include "cuda/select/unpool_owners.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+// A table is larger only if that of a single plane is.
+constexpr int64_t kTableBytes = 32 << 20;
+// With more cells to a point than this, a slot for each costs more than hashing does.
+constexpr int64_t kSparseRatio = 16;
+
+// The loops' tensors. The last is the row-major number of a point or a cell in its plane.
+enum { kPooled, kUnpooled, kIndices, kTable, kNumber, kTensors };
+
+using UnpoolLoop = Loop<kTensors>;
+using UnpoolLoops = Loops<kTensors>;
+
+struct UnpoolTensors {
+  std::byte* pooled;
+  std::byte* unpooled;
+  const std::byte* indices;
+  DType index_type;
+  int word_bytes;
+};
+
+// The steps of the pooled and the unpooled tensor are in words.
+struct UnpoolCall {
+  bool gradient;
+  UnpoolTensors tensors;
+  // Over N and C, in the unpooled tensor's memory order. Either may be a unit loop.
+  std::array<UnpoolLoop, 2> planes;
+  // Over one plane, in row-major order.
+  UnpoolLoops points;
+  UnpoolLoops cells;
+  // Over the words of an element.
+  UnpoolLoop parts;
+};
+
+enum class Pass {
+  claim,    // Over the points.
+  place,    // Over the cells, which take their owners' values.
+  collect,  // Over the points, which take their cells' values if they own them.
+};
+
+template <class Owners, Pass kPass>
+struct Unpool {
+  using Index = typename Owners::Index;
+
+  static constexpr std::string_view kName = kPass == Pass::claim   ? "unpool_claim"
+                                            : kPass == Pass::place ? "unpool_place"
+                                                                   : "unpool_collect";
+  static constexpr int kThreads = 256;
+  // Searches in a hash table cannot overlap, so more points would only take registers.
+  static constexpr int kPerThread = std::is_same_v<Owners, DenseOwners> ? 4 : 1;
+
+  // The cell that a point names, or -1.
+  __device__ Index cell_at(Index offset) const {
+    const int64_t index = read_index(tensors.indices, tensors.index_type, offset);
+    return is_within(index, cells) ? static_cast<Index>(index) : -1;
+  }
+
+  // The number of the element whose value this one takes, or -1.
+  __device__ Index partner_of(const std::array<Index, kTensors>& at) const {
+    if constexpr (kPass == Pass::place) {
+      return owners.owner(at[kTable], at[kNumber]);
+    } else {
+      const Index cell = cell_at(at[kIndices]);
+      if constexpr (kPass == Pass::claim) return cell;
+      return cell >= 0 && owners.owner(at[kTable], cell) == at[kNumber] ? cell : -1;
+    }
+  }
+
+  __device__ void operator()(int64_t block) const {
+    const auto at = offsets_of_points(*this, block);
+    Index partners[kPerThread];
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) partners[i] = partner_of(at[i]);
+    if constexpr (kPass == Pass::claim) {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kPerThread; ++i) {
+        if (partners[i] >= 0 && has_point(*this, block, i)) {
+          owners.claim(at[i][kTable], partners[i], at[i][kNumber]);
+        }
+      }
+    } else {
+      constexpr int kFrom = kPass == Pass::place ? kPooled : kUnpooled;
+      constexpr int kTo = kPass == Pass::place ? kUnpooled : kPooled;
+      const std::byte* from = kFrom == kPooled ? tensors.pooled : tensors.unpooled;
+      std::byte* to = kTo == kPooled ? tensors.pooled : tensors.unpooled;
+      uint64_t words[kPerThread] = {};
+      POOLKIT_UNROLL
+      for (int i = 0; i < kPerThread; ++i) {
+        if (partners[i] < 0) continue;
+        words[i] = read_bits(from, tensors.word_bytes, at[i][kFrom] + plane.at(partners[i])[0]);
+      }
+      POOLKIT_UNROLL
+      for (int i = 0; i < kPerThread; ++i) {
+        if (has_point(*this, block, i)) write_bits(to, tensors.word_bytes, at[i][kTo], words[i]);
+      }
+    }
+  }
+
+  Nest<Index, kTensors> nest;
+  Index points;
+  // Where a partner lies in its plane.
+  Nest<Index, 1> plane;
+  int64_t cells;
+  Owners owners;
+  UnpoolTensors tensors;
+};
+
+Loops<1> loops_of(int tensor, const UnpoolLoops& loops) {
+  Loops<1> result;
+  for (const UnpoolLoop& loop : loops) result.push_back({loop.count, {loop.step[tensor]}});
+  return merged(result);
+}
+
+template <Pass kPass, class Owners>
+Status run_pass(const Context& context, const UnpoolCall& slab, const Owners& owners) {
+  using Index = typename Owners::Index;
+  UnpoolLoops loops = kPass == Pass::place ? slab.cells : slab.points;
+  for (const UnpoolLoop& loop : slab.planes) loops.push_back(loop);
+  if (kPass != Pass::claim) loops.push_back(slab.parts);
+  const int leader = kPass == Pass::claim ? kIndices : kPass == Pass::place ? kUnpooled : kPooled;
+  const Loops<1> plane =
+      kPass == Pass::place ? loops_of(kPooled, slab.points) : loops_of(kUnpooled, slab.cells);
+  return launch_points(
+      context, Unpool<Owners, kPass>{Nest<Index, kTensors>(in_order_of(leader, loops)),
+                                     static_cast<Index>(point_count(loops)), Nest<Index, 1>(plane),
+                                     point_count(slab.cells), owners, slab.tensors});
+}
+
+// `slab` is the call, cut down to some planes.
+template <class Owners>
+Status run_slab(const Context& context, UnpoolCall slab, typename Owners::Slot* table,
+                int64_t plane_slots) {
+  using Index = typename Owners::Index;
+  const int64_t cell_step = slab.cells.empty() ? 0 : std::abs(slab.cells.back().step[kUnpooled]);
+  int64_t interleaved = 1;
+  int64_t planes = 1;
+  bool is_inside = Owners::kInterleaves;
+  for (int level = 1; level >= 0; --level) {
+    UnpoolLoop& loop = slab.planes[level];
+    is_inside = is_inside && std::abs(loop.step[kUnpooled]) < cell_step;
+    loop.step[kTable] = is_inside ? planes : planes * plane_slots;
+    planes *= loop.count;
+    if (is_inside) interleaved = planes;
+  }
+  const Owners owners{table, static_cast<Index>(plane_slots), static_cast<Index>(interleaved)};
+  POOLKIT_RETURN_IF_ERROR(fill_bytes(context, table, 0, planes * plane_slots * sizeof *table));
+  POOLKIT_RETURN_IF_ERROR(run_pass<Pass::claim>(context, slab, owners));
+  return slab.gradient ? run_pass<Pass::collect>(context, slab, owners)
+                       : run_pass<Pass::place>(context, slab, owners);
+}
+
+template <class Owners>
+int64_t plane_slots_of(const UnpoolCall& call) {
+  return Owners::plane_slots(point_count(call.points), point_count(call.cells));
+}
+
+// A slab's extents along the two loops over planes.
+template <class Owners>
+std::array<int64_t, 2> slab_extents(const Context& context, const UnpoolCall& call) {
+  constexpr int64_t kSlots = kTableBytes / sizeof(typename Owners::Slot);
+  const int64_t most = std::clamp<int64_t>(
+      kSlots / std::max<int64_t>(plane_slots_of<Owners>(call), 1), 1, context.tile_limit());
+  const int64_t inner = std::min(call.planes[1].count, most);
+  return {std::min(call.planes[0].count, most / inner), inner};
+}
+
+UnpoolCall slab_at(UnpoolCall call, std::array<int64_t, 2> first, std::array<int64_t, 2> extents) {
+  UnpoolTensors& tensors = call.tensors;
+  const auto advance = [](auto*& data, int64_t bytes) {
+    if (data != nullptr) data += bytes;
+  };
+  for (int level = 0; level < 2; ++level) {
+    auto& [count, step] = call.planes[level];
+    count = std::min(extents[level], count - first[level]);
+    advance(tensors.pooled, first[level] * step[kPooled] * tensors.word_bytes);
+    advance(tensors.unpooled, first[level] * step[kUnpooled] * tensors.word_bytes);
+    advance(tensors.indices, first[level] * step[kIndices] * size_of(tensors.index_type));
+  }
+  return call;
+}
+
+template <class Owners>
+Status run_slabs(const Context& context, const UnpoolCall& call) {
+  using Slot = typename Owners::Slot;
+  const int64_t plane_slots = plane_slots_of<Owners>(call);
+  const std::array<int64_t, 2> extents = slab_extents<Owners>(context, call);
+  const Result<Scratch> table = Scratch::of<Slot>(context, extents[0] * extents[1] * plane_slots);
+  if (!table.ok()) return table.status();
+  for (int64_t outer = 0; outer < call.planes[0].count; outer += extents[0]) {
+    for (int64_t inner = 0; inner < call.planes[1].count; inner += extents[1]) {
+      POOLKIT_RETURN_IF_ERROR(run_slab<Owners>(context, slab_at(call, {outer, inner}, extents),
+                                               table->as<Slot>(), plane_slots));
+    }
+  }
+  return {};
+}
+
+Fit fit_dense(const Context& context, const UnpoolCall& call) {
+  const UnpoolCall slab = slab_at(call, {}, slab_extents<DenseOwners>(context, call));
+  for (UnpoolLoops loops : {slab.points, slab.cells}) {
+    for (const UnpoolLoop& loop : {slab.planes[0], slab.planes[1], slab.parts})
+      loops.push_back(loop);
+    if (!context.is_narrow(largest_index(loops))) return Fit::cannot;
+  }
+  // The forward op visits every cell anyway, so there only the table's size counts.
+  const int64_t cells = point_count(call.cells);
+  const bool is_small = !call.gradient && cells * int64_t{sizeof(DenseOwners::Slot)} <= kTableBytes;
+  return is_small || cells / kSparseRatio <= point_count(call.points) ? Fit::suits : Fit::can;
+}
+
+constexpr KernelEntry<UnpoolCall> kDenseKernel{"dense_owners", fit_dense, run_slabs<DenseOwners>};
+constexpr KernelEntry<UnpoolCall> kGeneralKernel{"general", always_suits, run_slabs<HashedOwners>};
+constexpr std::array kKernels{&kDenseKernel, &kGeneralKernel};
+
+}  // namespace
+
+Status unpool(Context& context, const UnpoolGeometry& geometry, bool gradient,
+              const StridedData& pooled, const StridedData& indices, const StridedData& unpooled) {
+  const Layout& layout = geometry.layout();
+  const int word_bytes = bits_word(pooled, unpooled);
+  const int64_t parts = size_of(geometry.dtype()) / word_bytes;
+  UnpoolLoops planes;
+  for (const std::optional<int>& axis : {layout.batch, layout.channel}) {
+    if (!axis) continue;
+    planes.push_back(
+        {geometry.pooled_shape()[*axis],
+         {pooled.steps[*axis] * parts, unpooled.steps[*axis] * parts, indices.steps[*axis]}});
+  }
+  planes = in_order_of(kUnpooled, planes);
+
+  UnpoolLoops points;
+  UnpoolLoops cells;
+  for (const int axis : layout.spatial) {
+    points.push_back(
+        {geometry.pooled_shape()[axis], {pooled.steps[axis] * parts, 0, indices.steps[axis]}});
+    cells.push_back({geometry.unpooled_shape()[axis], {0, unpooled.steps[axis] * parts}});
+  }
+  for (UnpoolLoops* loops : {&points, &cells}) {
+    int64_t weight = 1;
+    for (int i = loops->size() - 1; i >= 0; weight *= (*loops)[i--].count) {
+      (*loops)[i].step[kNumber] = weight;
+    }
+  }
+  const UnpoolLoop unit{1, {}};
+  return run_chosen_kernel<UnpoolCall>(
+      context, kKernels,
+      {gradient,
+       {pooled.data, unpooled.data, indices.data, indices.dtype, word_bytes},
+       {planes.size() == 2 ? planes[0] : unit, planes.empty() ? unit : planes.back()},
+       merged(points),
+       merged(cells),
+       {parts, {1, 1}}});
+}
+
+KernelNames unpool_kernel_names() { return names_in<UnpoolCall>(kKernels); }
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,352 @@
+// The general kernel, for any rank, strides, type and size. It reduces one axis at a time through
+// scratch, and then writes the states out.
+//
+// A long window is put together from blocks of cells, blocks of those blocks, and so on. Its cost
+// is then logarithmic in its length, and even a single window is the work of many threads.
+
+#include <vector>
+
+#include "cuda/device/nest.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/memory.h"
+#include "cuda/window/any_type.cuh"
+#include "cuda/window/taps.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+constexpr int kBlockThreads = 256;
+// Enough for 2^63 cells in blocks of 16.
+constexpr int kMostLevels = 16;
+// A call that needs more goes in slices of planes, and then in parts of a plane's outputs.
+constexpr int64_t kScratchBytes = 256 << 20;
+constexpr int kLargestState = 16;
+
+// States in scratch, row-major over the axes. Along the one being reduced, block b of the cells
+// that are r modulo the spacing of taps is at `b * spacing + r`.
+template <class State>
+struct Level {
+  const State* states;
+  int64_t extent;
+};
+
+// Reduces along one axis. Level 0 is x itself if it has no states.
+template <class Reduction>
+struct Pass {
+  static constexpr std::string_view kName = "axiswise";
+  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kResidentBlocks = 2;
+  using State = typename Reduction::State;
+
+  __device__ void operator()(int64_t block) const {
+    const int64_t item = block * kThreads + thread_index();
+    if (item >= items) return;
+    int64_t outer = item;
+    const int64_t inner = inner_count.take_digit(outer);
+    const int64_t output = outputs.take_digit(outer);
+    Taps<int64_t> taps{};
+    if (makes_blocks) {
+      const auto [number, residue] = axis.spacings().split(output);
+      taps =
+          axis.clipped((number << block_bits) * axis.spacing() + residue, int64_t{1} << block_bits);
+    } else {
+      taps = axis.taps(output);
+    }
+
+    // At each level, the ends of the range that make no whole block of the next.
+    State state = reduction.identity();
+    auto [low, residue] = axis.spacings().split(taps.first);
+    int64_t high = low + taps.count;
+    POOLKIT_NO_UNROLL
+    for (int level = 0; low < high; ++level) {
+      const int64_t next_low = (low + (int64_t{1} << block_bits) - 1) >> block_bits;
+      const int64_t next_high = level + 1 < level_count ? high >> block_bits : 0;
+      const int64_t skipped = next_low < next_high ? (next_high - next_low) << block_bits : 0;
+      state = add(state, levels[level],
+                  {outer, inner, residue, low, high, next_low << block_bits, skipped});
+      low = next_low;
+      high = next_high;
+    }
+    target[item] = state;
+  }
+
+  // [low, high) without the `skipped` from `gap` on.
+  struct Range {
+    int64_t outer;
+    int64_t inner;
+    int64_t residue;
+    int64_t low;
+    int64_t high;
+    int64_t gap;
+    int64_t skipped;
+  };
+
+  __device__ State add(State state, const Level<State>& level, const Range& range) const {
+    const int64_t end = range.high - range.skipped;
+    const auto cell = [&](int64_t i) {
+      return (i < range.gap ? i : i + range.skipped) * axis.spacing() + range.residue;
+    };
+    if (level.states != nullptr) {
+      const State* line =
+          level.states + range.outer * level.extent * inner_count.divisor() + range.inner;
+      POOLKIT_UNROLL_FOUR
+      for (int64_t i = range.low; i < end; ++i) {
+        state = reduction.combine(state, line[cell(i) * inner_count.divisor()]);
+      }
+      return state;
+    }
+    const auto origin = others.at(range.outer * inner_count.divisor() + range.inner);
+    POOLKIT_NO_UNROLL
+    for (int64_t first = range.low; first < end; first += Reduction::kBatch) {
+      typename Reduction::Cells cells[Reduction::kBatch];
+      POOLKIT_UNROLL
+      for (int i = 0; i < Reduction::kBatch; ++i) {
+        cells[i] = reduction.template cells_at<true>(origin[0] +
+                                                     cell(std::min(first + i, end - 1)) * step[0]);
+      }
+      POOLKIT_UNROLL
+      for (int i = 0; i < Reduction::kBatch; ++i) {
+        if (first + i >= end) break;
+        state = reduction.combine(state,
+                                  reduction.lift(cells[i], origin[1] + cell(first + i) * step[1]));
+      }
+    }
+    return state;
+  }
+
+  Reduction reduction;
+  /// Offsets into x and positions: over the other axes, and along this one.
+  Nest<int64_t, 2> others{};
+  std::array<int64_t, 2> step{};
+  AxisTaps<int64_t> axis{};
+  std::array<Level<State>, kMostLevels> levels{};
+  int level_count = 1;
+  int block_bits = 0;
+  /// Whether the outputs are the blocks of level 0 rather than windows.
+  bool makes_blocks = false;
+  Divider<int64_t> inner_count{};
+  Divider<int64_t> outputs{};
+  int64_t items = 0;
+  State* target = nullptr;
+};
+
+__device__ double times(double divisor, int64_t count) {
+  return divisor * static_cast<double>(count);
+}
+
+// Stops growing where every quotient rounds to 0.
+__device__ Wide times(Wide divisor, int64_t count) {
+  constexpr Wide kMost = Wide{1} << 126;
+  return (divisor >> 62) != 0 && divisor > kMost / count ? kMost : divisor * count;
+}
+
+template <class Reduction>
+struct WriteStates {
+  static constexpr std::string_view kName = "axiswise_write";
+  static constexpr int kThreads = kBlockThreads;
+  using Divisor = typename Reduction::Divisor;
+
+  __device__ void operator()(int64_t block) const {
+    const int64_t item = block * kThreads + thread_index();
+    if (item >= items) return;
+    const bool counts = Reduction::kAdds && fixed_divisor == 0;
+    Outlet<int64_t, Divisor> to{0, 0, 0,
+                                static_cast<Divisor>(fixed_divisor != 0 ? fixed_divisor : 1)};
+    int64_t rest = item;
+    POOLKIT_NO_UNROLL
+    for (int i = rank - 1; i >= 0; --i) {
+      const int64_t output = axes[i].outputs().take_digit(rest);
+      to.y += output * y_steps[i];
+      to.index += output * index_steps[i];
+      if (!counts) continue;
+      to.divisor = times(to.divisor,
+                         std::max<int64_t>(axes[i].counted(output, axes[i].taps(output).count), 1));
+    }
+    reduction.template write<true>(states[item], to);
+  }
+
+  Reduction reduction;
+  const typename Reduction::State* states;
+  int64_t items;
+  int64_t fixed_divisor;
+  int rank;
+  std::array<AxisTaps<int64_t>, kMaxRank> axes{};
+  Steps y_steps{};
+  Steps index_steps{};
+};
+
+// The axes to reduce, those that shrink most first, which keeps the scratch smallest.
+SmallVector<int, kMaxRank> order_of(const WindowCall& call) {
+  SmallVector<int, kMaxRank> order;
+  for (int i = 0; i < call.rank(); ++i) {
+    if (!call.axes[i].axis.untouched()) order.push_back(i);
+  }
+  if (order.empty()) order.push_back(0);
+  order.sort([&](int a, int b) {
+    const WindowAxis& first = call.axes[a].axis;
+    const WindowAxis& second = call.axes[b].axis;
+    return Wide{first.output} * second.input < Wide{second.output} * first.input;
+  });
+  return order;
+}
+
+// The extents of an axis's levels, from its cells up.
+struct Pyramid {
+  Pyramid(const Context& context, const WindowAxis& axis) {
+    const int64_t spacing = AxisTaps<int64_t>(axis, false).spacing();
+    int64_t longest = std::min(most_cells(axis), ceil_divide(axis.input, spacing));
+    // Windows that hardly overlap read few blocks twice, so these may be longer and fewer.
+    const Wide read = Wide{axis.output} * longest;
+    block_bits = context.override.tile_extent > 0 ? 2 : read <= 2 * Wide{axis.input} ? 6 : 4;
+    extents.push_back(axis.input);
+    // Blocks cost a pass over the whole axis, but spare one thread a very long walk.
+    if (std::clamp<int64_t>(longest, 64, 4096) * read < axis.input) return;
+    for (; longest > int64_t{2} << block_bits && extents.size() < kMostLevels;
+         longest >>= block_bits) {
+      extents.push_back(
+          ceil_divide(ceil_divide(extents.back(), spacing), int64_t{1} << block_bits) * spacing);
+    }
+  }
+
+  int block_bits;
+  SmallVector<int64_t, kMostLevels> extents;
+};
+
+// The most states that are in scratch at once.
+Wide most_states(const Context& context, const WindowCall& call) {
+  Wide most = 0;
+  Wide held = 0;
+  Wide count = call.input_count();
+  for (const int i : order_of(call)) {
+    const WindowAxis& axis = call.axes[i].axis;
+    const Wide lines = axis.input > 0 ? count / axis.input : 0;
+    const Pyramid pyramid(context, axis);
+    count = lines * axis.output;
+    for (int level = 1; level < pyramid.extents.size(); ++level)
+      held += lines * pyramid.extents[level];
+    most = std::max(most, held + count);
+    held = count;
+  }
+  return std::max<Wide>(most, call.output_count());
+}
+
+template <class Reduction>
+class Solver {
+ public:
+  using State = typename Reduction::State;
+
+  Solver(const Context& context, const WindowCall& call, const Reduction& reduction)
+      : context_(context), call_(call), reduction_(reduction) {
+    for (int i = 0; i < call.rank(); ++i) extents_[i] = call.axes[i].axis.input;
+  }
+
+  Status run() {
+    for (const int axis : order_of(call_)) POOLKIT_RETURN_IF_ERROR(reduce(axis));
+    WriteStates<Reduction> kernel{reduction_, states_->as<State>(), call_.output_count(),
+                                  call_.job.divisor, call_.rank()};
+    for (int i = 0; i < call_.rank(); ++i) {
+      kernel.axes[i] = {call_.axes[i].axis, call_.job.count_padding};
+      kernel.y_steps[i] = call_.axes[i].step.y;
+      kernel.index_steps[i] = call_.axes[i].step.indices;
+    }
+    return launch(context_, kernel, ceil_divide<int64_t>(kernel.items, kBlockThreads));
+  }
+
+ private:
+  Status reduce(int index) {
+    const LoweredAxis& lowered = call_.axes[index];
+    const Pyramid pyramid(context_, lowered.axis);
+    Loops<2> others;
+    int64_t inner = 1;
+    for (int i = 0; i < call_.rank(); ++i) {
+      if (i != index)
+        others.push_back({extents_[i], {call_.axes[i].step.x, call_.axes[i].plane_step}});
+      if (i > index) inner *= extents_[i];
+    }
+    const int64_t lines = point_count(others);
+    Pass<Reduction> windows{.reduction = reduction_,
+                            .others = Nest<int64_t, 2>(merged(others)),
+                            .step = {lowered.step.x, lowered.plane_step},
+                            .axis = {lowered.axis, false},
+                            .level_count = pyramid.extents.size(),
+                            .block_bits = pyramid.block_bits,
+                            .inner_count = Divider<int64_t>(std::max<int64_t>(inner, 1))};
+    windows.levels[0] = {states_ ? states_->as<State>() : nullptr, lowered.axis.input};
+
+    std::vector<Scratch> blocks;
+    for (int level = 1; level < pyramid.extents.size(); ++level) {
+      Pass<Reduction> pass = windows;
+      pass.levels[0] = windows.levels[level - 1];
+      pass.level_count = 1;
+      pass.makes_blocks = true;
+      pass.axis = {{.input = pyramid.extents[level - 1], .dilation = windows.axis.spacing()},
+                   false};
+      auto made = start(pass, lines, pyramid.extents[level]);
+      if (!made.ok()) return made.status();
+      windows.levels[level] = {made->template as<State>(), pyramid.extents[level]};
+      blocks.push_back(std::move(made).value());
+    }
+    auto made = start(windows, lines, lowered.axis.output);
+    if (!made.ok()) return made.status();
+    states_ = std::move(made).value();
+    extents_[index] = lowered.axis.output;
+    return {};
+  }
+
+  // With an empty axis of x still to be reduced, there are no lines.
+  Result<Scratch> start(Pass<Reduction> pass, int64_t lines, int64_t outputs) const {
+    if (__builtin_mul_overflow(lines, outputs, &pass.items)) return out_of_memory();
+    auto target = Scratch::of<State>(context_, pass.items);
+    if (!target.ok()) return target;
+    pass.outputs = Divider<int64_t>(outputs);
+    pass.target = target->template as<State>();
+    POOLKIT_RETURN_IF_ERROR(
+        launch(context_, pass, ceil_divide<int64_t>(pass.items, kBlockThreads)));
+    return target;
+  }
+
+  const Context& context_;
+  const WindowCall& call_;
+  Reduction reduction_;
+  // Of the states so far.
+  Steps extents_{};
+  std::optional<Scratch> states_;
+};
+
+// Halves the outputs until their states fit. x stays whole, so positions and divisors hold.
+Status solve_in_parts(const Context& context, const WindowCall& call) {
+  const int64_t extent = context.override.tile_extent;
+  const int64_t most_outputs = extent > 0 ? 256 * extent : kScratchBytes / kLargestState / 2;
+  const LoweredAxis* cut = std::ranges::find_if(call.axes, [](const LoweredAxis& lowered) {
+    return !lowered.axis.adaptive && lowered.axis.output > 1;
+  });
+  if (cut == call.axes.end() || call.output_count() <= most_outputs) {
+    return for_any_reduction(
+        call, [&](const auto& reduction) { return Solver(context, call, reduction).run(); });
+  }
+  const int64_t half = cut->axis.output / 2;
+  WindowCall part = call;
+  WindowAxis& axis = part.axes[static_cast<int>(cut - call.axes.begin())].axis;
+  axis.output = half;
+  POOLKIT_RETURN_IF_ERROR(solve_in_parts(context, part));
+  axis.output = cut->axis.output - half;
+  axis.before -= half * axis.stride;
+  auto& [x, dx, y, indices] = part.data;
+  if (y != nullptr) y += half * cut->step.y * size_of(call.y_dtype);
+  if (indices != nullptr) indices += half * cut->step.indices * size_of(call.index_dtype);
+  return solve_in_parts(context, part);
+}
+
+Status run(const Context& context, const WindowCall& call) {
+  const auto fits = [&](const WindowCall& part) {
+    return most_states(context, part) * kLargestState <= kScratchBytes;
+  };
+  return for_each_slice(call, fits,
+                        [&](const WindowCall& part) { return solve_in_parts(context, part); });
+}
+
+}  // namespace
+
+extern const WindowKernel kAxiswiseKernel{"axiswise", always_suits<WindowCall>, run};
+
+}  // namespace poolkit::cuda

@@ -1,0 +1,165 @@
+// The gradient of small windows that cover each cell exactly once. A thread takes a window, or 16
+// bytes of lanes of one, and writes all its cells.
+
+#include "cuda/device/points.cuh"
+#include "cuda/window/backward/frame.cuh"
+#include "cuda/window/tap_table.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+template <class T, int kLanes>
+struct Disjoint {
+  static constexpr std::string_view kName = "disjoint";
+  static constexpr int kThreads = 256;
+  static constexpr int kPerThread = kLanes == 1 ? 2 : 1;
+  static constexpr int kResidentBlocks = kLanes > 4 ? 3 : 5;
+  using Cells = Pack<T, kLanes>;
+  using Bits = Pack<Word<sizeof(T)>, kLanes>;
+  /// For each lane, the position of its winner in the window.
+  using Winners = Pack<int, kLanes>;
+  using Offsets = std::array<int, kWindowPlaces>;
+  using Points = std::array<Offsets, kPerThread>;
+
+  __device__ void operator()(int64_t block) const {
+    const Points at = offsets_of_points(*this, block);
+    Cells terms[kPerThread];
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) terms[i] = load_input<Cells>(tensors.dy + at[i][kInY]);
+    Winners winners[kPerThread] = {};
+    if (tensors.x != nullptr) {
+      find_winners(at, winners);
+    } else if (indices.data != nullptr) {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kPerThread; ++i) winners[i] = read_winners(at[i]);
+    } else {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kPerThread; ++i) {
+        POOLKIT_UNROLL
+        for (int lane = 0; lane < kLanes; ++lane)
+          terms[i][lane] = convert<T>(share_of(convert<float>(terms[i][lane]), divisor));
+      }
+    }
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      if (has_point(*this, block, i)) write(at[i], cast_bits<Bits>(terms[i]), winners[i]);
+    }
+  }
+
+  __device__ void find_winners(const Points& at, Winners (&winners)[kPerThread]) const {
+    Pack<float, kLanes> best[kPerThread];
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      POOLKIT_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) best[i][lane] = -INFINITY;
+    }
+    POOLKIT_UNROLL_FOUR
+    for (int tap = 0; tap < taps; ++tap) {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kPerThread; ++i) {
+        const auto cells = load_input<Cells>(tensors.x + (at[i][kInX] + x_offsets[tap]));
+        POOLKIT_UNROLL
+        for (int lane = 0; lane < kLanes; ++lane) {
+          const float value = tensors.value_of(cells[lane]);
+          const bool wins = beats(value, best[i][lane]);
+          best[i][lane] = wins ? value : best[i][lane];
+          winners[i][lane] = wins ? positions[tap] : winners[i][lane];
+        }
+      }
+    }
+  }
+
+  // One that is to be skipped becomes `kSettled`.
+  __device__ Winners read_winners(const Offsets& at) const {
+    Winners winners = indices.any_positions_at<kLanes>(at[kInIndices]);
+    POOLKIT_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane)
+      winners[lane] = winners[lane] < 0 ? kSettled : winners[lane] - at[kPosition];
+    return winners;
+  }
+
+  __device__ void write(const Offsets& at, const Bits& terms, Winners winners) const {
+    Winners unmet = winners;
+    POOLKIT_UNROLL_TWO
+    for (int tap = 0; tap < taps; ++tap) {
+      Bits cells;
+      POOLKIT_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const bool wins = winners[lane] == positions[tap];
+        cells[lane] = wins ? terms[lane] : 0;
+        unmet[lane] = wins ? kSettled : unmet[lane];
+      }
+      store(tensors.dx + (at[kInDx] + dx_offsets[tap]), cells);
+    }
+    bool any_unmet = false;
+    POOLKIT_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) any_unmet |= unmet[lane] != kSettled;
+    if (any_unmet) tensors.note_misplaced();
+  }
+
+  static constexpr int kSettled = INT32_MIN;
+
+  Nest<int, kWindowPlaces> nest;
+  int points;
+  int taps;
+  GradTensors<T> tensors;
+  IndexReader indices;
+  float divisor;
+  TapTable x_offsets;
+  TapTable dx_offsets;
+  /// Those that indices count, the taps' numbers if there is x, and all 0 for an average.
+  TapTable positions;
+};
+
+Fit fit(const Context& context, const WindowCall& call) {
+  if (!has_fast_gradient(call)) return Fit::cannot;
+  const auto frame = Frame::of(context, call);
+  const auto covers_once = [](const LoweredAxis& lowered) {
+    const WindowAxis& axis = lowered.axis;
+    return axis.dilation == 1 && axis.output * axis.window == axis.input &&
+           (axis.stride == axis.window || axis.output == 1);
+  };
+  if (!frame || !can_list_taps(*frame) || !std::ranges::all_of(frame->axes, covers_once)) {
+    return Fit::cannot;
+  }
+  return frame->has_packed_lanes(call) || (!frame->lacks(kDepth) && has_close_windows(call, *frame))
+             ? Fit::suits
+             : Fit::can;
+}
+
+TapTable positions_of(const WindowCall& call, const Frame& frame) {
+  TapTable positions{};
+  if (call.job.task == WindowTask::indices_grad) {
+    positions = list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_step; });
+  } else if (call.job.task == WindowTask::winners_grad) {
+    std::iota(positions.begin(), positions.end(), 0);
+  }
+  return positions;
+}
+
+Status run(const Context& context, const WindowCall& call) {
+  const Frame frame = *Frame::of(context, call);
+  const int64_t taps = frame.window_cells();
+  return gather_or_scatter(context, call, [&](unsigned* misplaced) {
+    return for_lanes_of(call, frame, [&]<class T, class Count>(Tag<T>, Count) {
+      const auto loops = window_loops(call, Count::value);
+      const Disjoint<T, Count::value> kernel{
+          .nest = Nest<int, kWindowPlaces>(loops),
+          .points = static_cast<int>(point_count(loops)),
+          .taps = static_cast<int>(taps),
+          .tensors = GradTensors<T>(call, misplaced),
+          .indices = IndexReader(call),
+          .divisor = static_cast<float>(call.job.divisor != 0 ? call.job.divisor : taps),
+          .x_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.step.x; }),
+          .dx_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.step.dx; }),
+          .positions = positions_of(call, frame)};
+      return launch_points(context, kernel);
+    });
+  });
+}
+
+}  // namespace
+
+extern const WindowKernel kDisjointKernel{"disjoint", fit, run};
+
+}  // namespace poolkit::cuda

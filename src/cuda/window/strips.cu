@@ -1,0 +1,91 @@
+// 3 x 3 windows over packed lanes, as with the channels last. A thread takes 16 bytes of lanes down
+// a strip of rows, and its neighbours in the block find the same columns in the L1 cache.
+
+#include "cuda/runtime/launch.cuh"
+#include "cuda/window/strip_loop.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+constexpr int kWindow = 3;
+
+template <class Reduction, int kStride>
+struct Strips {
+  static constexpr std::string_view kName = "strips";
+  static constexpr int kThreads = 256;
+  // A few threads with many loads in flight each keep the memory as busy as many with few.
+  static constexpr int kResidentBlocks = 2;
+  // As long as registers allow.
+  static constexpr size_t kStateBytes = sizeof(typename Reduction::State);
+  using Loop = Strip<kWindow, kStride,
+                     (kStateBytes <= 16   ? 8
+                      : kStateBytes <= 32 ? 4
+                                          : 2) /
+                         kStride>;
+
+  __device__ void operator()(int64_t block) const {
+    int rest = static_cast<int>(block) * kThreads + thread_index();
+    if (rest >= items) return;
+    const int pack = packs.take_digit(rest);
+    const int column = frame.axes[kColumns].outputs().take_digit(rest);
+    const int chunk = chunks.take_digit(rest);
+    const int strip = strips.take_digit(rest);
+    const Places origin = frame.origin(rest, (chunk * packs.divisor() + pack) * Reduction::kLanes);
+    const int row = strip * Loop::kLength;
+    const int rows = frame.axes[kRows].outputs().divisor();
+    OverflowCheck<Reduction> check;
+    Loop::template run<true>(reduction, frame, reduction.x, origin, row, rows, column, check);
+    if (!check.failed()) return;
+    redo_means(reduction, frame, reduction.x, origin, {0, row, column},
+               std::min(row + Loop::kLength, rows));
+  }
+
+  Reduction reduction;
+  DeviceFrame frame;
+  /// Packs to a chunk of the lanes, and such chunks.
+  Divider<int> packs;
+  Divider<int> chunks;
+  Divider<int> strips;
+  int items;
+};
+
+template <int kStride, class Reduction>
+Status run_strips(const Context& context, const WindowCall& call, const Frame& frame,
+                  const Reduction& reduction) {
+  using Kernel = Strips<Reduction, kStride>;
+  const int64_t packs = frame.lane_count() / Reduction::kLanes;
+  const int64_t chunk = packs_in_chunk(packs);
+  const int64_t strips = ceil_divide<int64_t>(frame.axes[kRows].axis.output, Kernel::Loop::kLength);
+  const int64_t items = frame.plane_count() * strips * frame.axes[kColumns].axis.output * packs;
+  const Kernel kernel{reduction,
+                      {frame, call.job},
+                      Divider<int>(chunk),
+                      Divider<int>(packs / chunk),
+                      Divider<int>(strips),
+                      static_cast<int>(items)};
+  return launch(context, kernel, ceil_divide<int64_t>(items, Kernel::kThreads));
+}
+
+// `direct` takes misaligned tensors, and gives the same bits.
+Fit fit(const Context& context, const WindowCall& call) {
+  if (!has_fast_reduction(call)) return Fit::cannot;
+  const auto frame = Frame::of(context, call);
+  return frame && frame->moves_packs(call) &&
+                 (frame->is_square(kWindow, 1) || frame->is_square(kWindow, 2))
+             ? Fit::suits
+             : Fit::cannot;
+}
+
+Status run(const Context& context, const WindowCall& call) {
+  const Frame frame = *Frame::of(context, call);
+  return for_fast_reduction<true>(call, [&](const auto& reduction) {
+    return frame.is_square(kWindow, 1) ? run_strips<1>(context, call, frame, reduction)
+                                       : run_strips<2>(context, call, frame, reduction);
+  });
+}
+
+}  // namespace
+
+extern const WindowKernel kStripsKernel{"strips", fit, run};
+
+}  // namespace poolkit::cuda

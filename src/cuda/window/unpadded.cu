@@ -1,0 +1,113 @@
+// Small windows that never meet padding, straight from global memory. A thread takes a few outputs,
+// or 16 bytes of lanes of each, and goes through the table of taps for all of them at once.
+
+#include "cuda/device/points.cuh"
+#include "cuda/window/reductions.cuh"
+#include "cuda/window/tap_table.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+template <class Reduction>
+struct Unpadded {
+  static constexpr std::string_view kName = "unpadded";
+  static constexpr int kThreads = 256;
+  static constexpr int kPerThread = Reduction::kLanes == 1 ? 4 : 1;
+  static constexpr int kBatch = 4;
+  using State = typename Reduction::State;
+
+  __device__ void operator()(int64_t block) const {
+    const auto at = offsets_of_points(*this, block);
+    State states[kPerThread];
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) states[i] = reduction.identity();
+    int tap = 0;
+    POOLKIT_NO_UNROLL
+    for (; tap + kBatch <= taps; tap += kBatch) take<kBatch>(at, tap, states);
+    if (taps - tap == 1) take<1>(at, tap, states);
+    if (taps - tap == 2) take<2>(at, tap, states);
+    if (taps - tap == 3) take<3>(at, tap, states);
+    OverflowCheck<Reduction> check;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      check.note(states[i]);
+      if (has_point(*this, block, i)) {
+        reduction.template write<true>(states[i],
+                                       {at[i][kInY], at[i][kInIndices], at[i][kPosition], divisor});
+      }
+    }
+    if constexpr (kCanOverflow<Reduction>) {
+      if (check.failed()) redo_means(block);
+    }
+  }
+
+  __device__ void redo_means(int64_t block) const {
+    POOLKIT_NO_UNROLL
+    for (int i = 0; i < kPerThread && has_point(*this, block, i); ++i) {
+      const auto at = nest.at(point_in_round(*this, block, i));
+      POOLKIT_NO_UNROLL
+      for (int lane = 0; lane < Reduction::kLanes; ++lane) {
+        redo_mean(reduction.y[at[kInY] + lane], divisor, [&](const auto& add) {
+          POOLKIT_NO_UNROLL
+          for (int tap = 0; tap < taps; ++tap) add(reduction.x[at[kInX] + lane + offsets[tap]]);
+        });
+      }
+    }
+  }
+
+  template <int kTaps, class Offsets>
+  __device__ void take(const Offsets& at, int first, State (&states)[kPerThread]) const {
+    POOLKIT_UNROLL
+    for (int j = 0; j < kTaps; ++j) {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kPerThread; ++i) {
+        const auto cells = reduction.template cells_at<true>(at[i][kInX] + offsets[first + j]);
+        states[i] = reduction.combine(states[i], reduction.lift(cells, positions[first + j]));
+      }
+    }
+  }
+
+  Reduction reduction;
+  Nest<int, kWindowPlaces> nest;
+  int points;
+  int taps;
+  float divisor;
+  TapTable offsets;
+  TapTable positions;
+};
+
+Fit fit(const Context& context, const WindowCall& call) {
+  const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
+  if (!frame || !can_list_taps(*frame)) return Fit::cannot;
+  // `direct` shares a large window among threads, if there are too few to fill the GPU.
+  constexpr int64_t kEnoughOutputs = 64 << 10;
+  const bool busy = frame->window_cells() <= 16 || call.output_count() >= kEnoughOutputs;
+  // Those are for `strips`, and if misaligned for `direct`, which adds in the same order.
+  const bool for_strips =
+      frame->has_packed_lanes(call) && (frame->is_square(3, 1) || frame->is_square(3, 2));
+  return busy && !for_strips && has_close_windows(call, *frame) ? Fit::suits : Fit::can;
+}
+
+Status run(const Context& context, const WindowCall& call) {
+  const Frame frame = *Frame::of(context, call);
+  const auto start = [&]<class Reduction>(const Reduction& reduction) {
+    const auto loops = window_loops(call, Reduction::kLanes);
+    const int64_t taps = frame.window_cells();
+    return launch_points(
+        context, Unpadded<Reduction>{
+                     reduction, Nest<int, kWindowPlaces>(loops),
+                     static_cast<int>(point_count(loops)), static_cast<int>(taps),
+                     static_cast<float>(call.job.divisor != 0 ? call.job.divisor : taps),
+                     list_taps(frame, [](const LoweredAxis& axis) { return axis.step.x; }),
+                     list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_step; })});
+  };
+  // Both add in the same order.
+  return frame.moves_packs(call) ? for_fast_reduction<true>(call, start)
+                                 : for_fast_reduction<false>(call, start);
+}
+
+}  // namespace
+
+extern const WindowKernel kUnpaddedKernel{"unpadded", fit, run};
+
+}  // namespace poolkit::cuda

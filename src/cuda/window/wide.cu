@@ -1,0 +1,326 @@
+// Wide windows of stride 1, one axis at a time through a tile in shared memory: down the rows from
+// global memory, along the columns, and out. A thread makes several neighbouring outputs, which
+// share the middle of their windows, so an output costs a fraction of its window's width.
+
+#include "cuda/runtime/launch.cuh"
+#include "cuda/window/device_frame.cuh"
+
+namespace poolkit::cuda {
+namespace {
+
+// The outputs of `kRun` neighbouring windows, where `read(i)` is the i-th cell under them. Nothing
+// is ever subtracted, so a NaN or a huge value stays in its own windows.
+template <int kRun, class Reduction, class Read>
+__device__ void slide(const Reduction& reduction, int window, const Read& read,
+                      typename Reduction::State (&results)[kRun]) {
+  if (window < kRun) {
+    POOLKIT_UNROLL
+    for (int i = 0; i < kRun; ++i) results[i] = read(i);
+    POOLKIT_NO_UNROLL
+    for (int tap = 1; tap < window; ++tap) {
+      POOLKIT_UNROLL
+      for (int i = 0; i < kRun; ++i) results[i] = reduction.combine(results[i], read(i + tap));
+    }
+    return;
+  }
+  auto state = reduction.identity();
+  POOLKIT_UNROLL_FOUR
+  for (int i = kRun - 1; i < window; ++i) state = reduction.combine(state, read(i));
+  results[kRun - 1] = state;
+  POOLKIT_UNROLL
+  for (int i = kRun - 2; i >= 0; --i) results[i] = reduction.combine(results[i + 1], read(i));
+  POOLKIT_UNROLL
+  for (int i = 1; i < kRun; ++i) {
+    state = i == 1 ? read(window) : reduction.combine(state, read(window + i - 1));
+    results[i] = reduction.combine(results[i], state);
+  }
+}
+
+// A block's outputs, and the distances between rows in its two buffers.
+struct Tile {
+  int planes = 1;
+  int rows = 1;
+  int columns = 1;
+  int lanes = 1;
+  int padded_columns = 1;
+  int input_pitch = 1;
+  int output_pitch = 1;
+
+  __host__ __device__ int lines() const { return planes * rows; }
+  __host__ __device__ int states() const { return lines() * (input_pitch + output_pitch); }
+};
+
+template <class Reduction, int kRun>
+struct WideWindows {
+  static constexpr std::string_view kName = "wide";
+  static constexpr int kThreads = 256;
+  using State = typename Reduction::State;
+  static constexpr int kResidentBlocks = sizeof(State) <= 4            ? 6
+                                         : sizeof(State) * kRun <= 64  ? 3
+                                         : sizeof(State) * kRun <= 128 ? 2
+                                                                       : 1;
+
+  // The first output of a block.
+  struct Corner {
+    int plane;
+    int row;
+    int column;
+    int lane;
+  };
+
+  __device__ void operator()(int64_t block) const {
+    int rest = static_cast<int>(block);
+    Corner corner{};
+    corner.lane = lane_tiles.take_digit(rest) * tile.lanes;
+    corner.column = column_tiles.take_digit(rest) * tile.columns;
+    corner.row = row_tiles.take_digit(rest) * tile.rows;
+    corner.plane = rest * tile.planes;
+    State* inputs = shared_memory<State>();
+    State* outputs = inputs + tile.lines() * tile.input_pitch;
+    reduce_rows(corner, inputs);
+    __syncthreads();
+    reduce_columns(inputs, outputs);
+    __syncthreads();
+    write(corner, outputs);
+  }
+
+  __device__ Places origin_of(const Corner& corner, int plane, int lane) const {
+    return frame.origin(corner.plane + plane, (corner.lane + lane) * Reduction::kLanes);
+  }
+
+  // Fills the whole buffer, with the identity where there is no cell.
+  __device__ void reduce_rows(const Corner& corner, State* inputs) const {
+    const AxisTaps<int>& rows = frame.axes[kRows];
+    const AxisTaps<int>& columns = frame.axes[kColumns];
+    const int items = tile.planes * row_runs.divisor() * line_states.divisor();
+    POOLKIT_NO_UNROLL
+    for (int item = thread_index(); item < items; item += kThreads) {
+      int rest = item;
+      const int place = line_states.take_digit(rest);
+      const int first = row_runs.take_digit(rest) * kRun;
+      const auto [padded_column, lane] = lanes.split(place);
+      const int column = columns.start(corner.column) + padded_column;
+      const bool real = corner.plane + rest < plane_count && corner.lane + lane < lane_count &&
+                        column >= 0 && column < columns.input();
+      const int origin =
+          real ? origin_of(corner, rest, lane).x + column * frame.steps[kColumns].x : 0;
+      const auto height = static_cast<unsigned>(real ? rows.input() : 0);
+      const int top = rows.start(corner.row + first);
+      State results[kRun];
+      slide(
+          reduction, rows.window(),
+          [&](int i) {
+            return static_cast<unsigned>(top + i) < height
+                       ? reduction.lift(reduction.template cells_at<true>(
+                                            origin + (top + i) * frame.steps[kRows].x),
+                                        0)
+                       : reduction.identity();
+          },
+          results);
+      State* target = inputs + (rest * tile.rows + first) * tile.input_pitch + place;
+      POOLKIT_UNROLL
+      for (int i = 0; i < kRun; ++i) {
+        if (first + i < tile.rows) target[i * tile.input_pitch] = results[i];
+      }
+    }
+  }
+
+  // Neighbouring threads take different lines, which the odd pitches put in different banks.
+  __device__ void reduce_columns(const State* inputs, State* outputs) const {
+    const int items = tile.columns / kRun * tile.lines() * tile.lanes;
+    POOLKIT_NO_UNROLL
+    for (int item = thread_index(); item < items; item += kThreads) {
+      int rest = item;
+      const int lane = lanes.take_digit(rest);
+      const int line = lines.take_digit(rest);
+      const int place = rest * kRun * tile.lanes + lane;
+      const State* source = inputs + line * tile.input_pitch + place;
+      State results[kRun];
+      slide(
+          reduction, frame.axes[kColumns].window(), [&](int i) { return source[i * tile.lanes]; },
+          results);
+      POOLKIT_UNROLL
+      for (int i = 0; i < kRun; ++i)
+        outputs[line * tile.output_pitch + place + i * tile.lanes] = results[i];
+    }
+  }
+
+  // A thread goes down a run of rows, so that it finds its column once for all of them.
+  __device__ void write(const Corner& corner, const State* outputs) const {
+    const AxisTaps<int>& rows = frame.axes[kRows];
+    const AxisTaps<int>& columns = frame.axes[kColumns];
+    const int items = tile.planes * row_runs.divisor() * line_outputs.divisor();
+    const int row_count = std::min(tile.rows, rows.outputs().divisor() - corner.row);
+    POOLKIT_NO_UNROLL
+    for (int item = thread_index(); item < items; item += kThreads) {
+      int rest = item;
+      const int place = line_outputs.take_digit(rest);
+      const int first = row_runs.take_digit(rest) * kRun;
+      const auto [tile_column, lane] = lanes.split(place);
+      const int column = corner.column + tile_column;
+      if (corner.plane + rest >= plane_count || corner.lane + lane >= lane_count ||
+          column >= columns.outputs().divisor()) {
+        continue;
+      }
+      const Places origin = origin_of(corner, rest, lane);
+      const auto width = static_cast<float>(columns.counted_plainly(column));
+      const int end = std::min(first + kRun, row_count);
+      OverflowCheck<Reduction> check;
+      POOLKIT_NO_UNROLL
+      for (int i = first; i < end; ++i) {
+        const float counted = width * static_cast<float>(rows.counted_plainly(corner.row + i));
+        const State state = outputs[(rest * tile.rows + i) * tile.output_pitch + place];
+        reduction.template write<true>(state,
+                                       frame.outlet(origin, {0, corner.row + i, column}, counted));
+        check.note(state);
+      }
+      if (check.failed()) {
+        redo_means(reduction, frame, reduction.x, origin, {0, corner.row + first, column},
+                   corner.row + end);
+      }
+    }
+  }
+
+  Reduction reduction;
+  DeviceFrame frame;
+  Tile tile;
+  int plane_count;
+  int lane_count;
+  Divider<int> lane_tiles;
+  Divider<int> column_tiles;
+  Divider<int> row_tiles;
+  /// Of a tile.
+  Divider<int> lanes;
+  Divider<int> lines;
+  Divider<int> row_runs;
+  Divider<int> line_states;
+  Divider<int> line_outputs;
+};
+
+int64_t widest_window(const Frame& frame) {
+  return std::max(frame.axes[kRows].axis.window, frame.axes[kColumns].axis.window);
+}
+
+int run_length(const Frame& frame) { return widest_window(frame) >= 8 ? 8 : 4; }
+
+// Where windows slide along one axis only, neighbouring planes serve as rows.
+Frame with_rows(Frame frame) {
+  if (frame.lacks(kRows) && !frame.planes.empty()) frame.axes[kRows] = frame.take_inner_planes();
+  return frame;
+}
+
+// Parts of about the same length, which is a multiple of `grain`, and at most `most` if it can be.
+int even_part(int64_t extent, int64_t most, int64_t grain) {
+  const int64_t grains = ceil_divide(extent, grain);
+  return static_cast<int>(
+      ceil_divide(grains, ceil_divide(grains, std::max<int64_t>(most / grain, 1))) * grain);
+}
+
+// Its lanes are packs of `length`. Nothing if even the smallest tile is too large.
+std::optional<Tile> tile_of(const Context& context, const Frame& frame, int length,
+                            int state_bytes) {
+  // Four blocks of packs fit a multiprocessor, or six of single elements.
+  const int most_states = ((length > 1 ? 46 : 36) * 1024) / std::max(state_bytes, 4);
+  const int64_t packs = frame.lane_count() / length;
+  const int64_t limit = context.tile_limit();
+  const int run = run_length(frame);
+  const WindowAxis& rows = frame.axes[kRows].axis;
+  const WindowAxis& columns = frame.axes[kColumns].axis;
+
+  Tile tile;
+  tile.rows = static_cast<int>(std::min<int64_t>(run, rows.output));
+  const auto shape_lines = [&](int64_t most_lanes, int64_t most_columns) {
+    tile.lanes = even_part(packs, std::min(most_lanes, limit), 1);
+    tile.columns = even_part(columns.output, std::min(most_columns, limit), run);
+    tile.padded_columns = tile.columns + static_cast<int>(columns.window) - 1;
+    tile.input_pitch = (tile.padded_columns | 1) * tile.lanes;
+    tile.output_pitch = (tile.columns | 1) * tile.lanes;
+    return tile.states() <= most_states;
+  };
+  // Narrow tiles read their margins many times over, and few lanes waste part of each access.
+  int64_t most_lanes = length > 1 ? 4 : 16;
+  int64_t most_columns =
+      std::max(4 * columns.window, (rows.output < run ? 2048 : 128) / std::min(packs, most_lanes));
+  while (!shape_lines(most_lanes, most_columns)) {
+    if (most_lanes == 1 && most_columns == 1) return std::nullopt;
+    (most_columns > columns.window || most_lanes == 1 ? most_columns : most_lanes) /= 2;
+  }
+  const int64_t most_lines = most_states / (tile.input_pitch + tile.output_pitch);
+  tile.rows = static_cast<int>(
+      rows.output <= std::min(most_lines, limit)
+          ? rows.output
+          : std::min<int64_t>(even_part(rows.output, std::min(most_lines, limit), run),
+                              rows.output));
+  if (tile.rows == rows.output) {
+    // A small tensor is still spread over many blocks.
+    constexpr int64_t kBlocks = 256;
+    tile.planes = static_cast<int>(std::clamp<int64_t>(frame.plane_count() / kBlocks, 1,
+                                                       std::min(most_lines / tile.rows, limit)));
+  }
+  return tile;
+}
+
+Fit fit(const Context& context, const WindowCall& call) {
+  if (!has_fast_reduction(call) || call.job.task == WindowTask::winners) return Fit::cannot;
+  const auto frame = Frame::of(context, call);
+  if (!frame || !frame->is_plain()) return Fit::cannot;
+  const WindowAxis& rows = frame->axes[kRows].axis;
+  const WindowAxis& columns = frame->axes[kColumns].axis;
+  if (rows.stride != 1 || columns.stride != 1 ||
+      rows.window + columns.window + 2 > kMostNarrowAdditions) {
+    return Fit::cannot;
+  }
+  // There is something to share only if many windows overlap.
+  const auto overlap = [](const WindowAxis& axis) {
+    return std::min(most_cells(axis), axis.output);
+  };
+  return overlap(rows) * overlap(columns) >= 16 ? Fit::suits : Fit::can;
+}
+
+template <int kRun, class Reduction>
+Status run_wide(const Context& context, const WindowCall& call, const Frame& frame,
+                const Reduction& reduction) {
+  const Tile tile = *tile_of(context, frame, Reduction::kLanes, sizeof(typename Reduction::State));
+  const int64_t packs = frame.lane_count() / Reduction::kLanes;
+  const auto parts = [](int64_t extent, int64_t part) {
+    return Divider<int>(ceil_divide(extent, part));
+  };
+  const WideWindows<Reduction, kRun> kernel{
+      .reduction = reduction,
+      .frame = {frame, call.job},
+      .tile = tile,
+      .plane_count = static_cast<int>(frame.plane_count()),
+      .lane_count = static_cast<int>(packs),
+      .lane_tiles = parts(packs, tile.lanes),
+      .column_tiles = parts(frame.axes[kColumns].axis.output, tile.columns),
+      .row_tiles = parts(frame.axes[kRows].axis.output, tile.rows),
+      .lanes = Divider<int>(tile.lanes),
+      .lines = Divider<int>(tile.lines()),
+      .row_runs = parts(tile.rows, kRun),
+      .line_states = Divider<int>(tile.padded_columns * tile.lanes),
+      .line_outputs = Divider<int>(tile.columns * tile.lanes)};
+  const int64_t blocks = ceil_divide<int64_t>(frame.plane_count(), tile.planes) *
+                         kernel.row_tiles.divisor() * kernel.column_tiles.divisor() *
+                         kernel.lane_tiles.divisor();
+  return launch(context, kernel, blocks, tile.states() * sizeof(typename Reduction::State));
+}
+
+Status run(const Context& context, const WindowCall& call) {
+  const Frame frame = with_rows(*Frame::of(context, call));
+  const auto start = [&](const auto& reduction) {
+    return run_length(frame) == 8 ? run_wide<8>(context, call, frame, reduction)
+                                  : run_wide<4>(context, call, frame, reduction);
+  };
+  // Both add in the same order.
+  const int length = kPackBytes / size_of(call.dtype);
+  const int state_bytes = call.job.task == WindowTask::average ? length * 4 : kPackBytes;
+  return frame.moves_packs(call) && tile_of(context, frame, length, state_bytes)
+             ? for_fast_values<true>(call, start)
+             : for_fast_values<false>(call, start);
+}
+
+}  // namespace
+
+extern const WindowKernel kWideKernel{"wide", fit, run};
+
+}  // namespace poolkit::cuda

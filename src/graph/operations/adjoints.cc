@@ -1,0 +1,142 @@
+// The gradients that have no op of their own, but are another op on the same memory.
+
+#include "graph/base/backward.h"
+#include "graph/base/copies.h"
+#include "graph/base/sources.h"
+#include "graph/operations/operations.h"
+#include "graph/operations/planned.h"
+#include "ops/families/window_arguments.h"
+
+namespace poolkit::graph {
+namespace {
+
+Status write_zeros(NodeCall& call) {
+  const auto out = call.output();
+  if (!out.ok()) return out.status();
+  return copy_plain({kZeroElement.data(), out->dtype, out->shape, Strides(out->shape.size(), 0)},
+                    out->data, call.device(), call.options());
+}
+
+// Takes dy and then the inputs of a linear op, of whose x it reads only the shape.
+class Adjoint : public Operation {
+ public:
+  explicit Adjoint(Planned forward) : forward_(make_planned(std::move(forward))) {}
+
+  std::string settings() const override { return forward_->settings(); }
+  bool rounds() const override { return true; }
+  bool reads_only_shape(int input) const override { return input == 1; }
+
+  Result<Types> infer(const Types& inputs, const Pendings& pending) const override {
+    auto y = forward_->infer({inputs.begin() + 1, inputs.end()}, pending);
+    if (!y.ok()) return y;
+    POOLKIT_RETURN_IF_ERROR(refine("dy", y->front(), inputs[0]));
+    return Types{inputs[1]};
+  }
+
+  Status gradient(Backward& backward) const override {
+    std::vector<Input> inputs{backward.seed()};
+    if (forward().input_count > 1) inputs.emplace_back(backward.input(2));
+    return backward.give(0, backward.add_alike(forward_, inputs));
+  }
+
+ protected:
+  const Planned& forward() const { return *planned_of(*forward_); }
+
+ private:
+  OperationPtr forward_;
+};
+
+// The same windows over dy, with the roles of strides and base dilation exchanged.
+class WindowSumGrad final : public Adjoint {
+ public:
+  using Adjoint::Adjoint;
+
+  std::string_view kind() const override { return "reduce_window_grad"; }
+
+  Result<OperationPtr> with_argument(std::string_view name, const PerAxis& values) const override {
+    const auto changed = forward().with_list(name, values);
+    if (!changed.ok()) return changed.status();
+    return make_window_sum_grad(std::get<ReduceWindowOptions>(changed->options));
+  }
+
+  Result<Kernel> plan(const Types& inputs, const Types& outputs, Device device) const override {
+    // Without an output, the padding below may exceed its limit.
+    if (element_count(inputs[0].shape) == 0) return Kernel{"copy", write_zeros};
+    const WindowGeometry geometry = window_geometry_of(forward().problem({inputs[1]})).value();
+    const auto spread = [](int64_t cells, int64_t step) {
+      return cells > 0 ? (cells - 1) * step + 1 : 0;
+    };
+    ReduceWindowOptions back{Reducer::sum, {}, {}, Padding::per_axis({}), {}, {}};
+    for (const WindowAxis& axis : geometry.axes()) {
+      back.window.push_back(axis.window);
+      back.strides.push_back(axis.base_dilation);
+      back.base_dilation.push_back(axis.stride);
+      back.window_dilation.push_back(axis.dilation);
+      back.padding.margins.push_back(
+          {axis.span() - 1 - axis.before, spread(axis.input, axis.base_dilation) + axis.before -
+                                              spread(axis.output, axis.stride)});
+    }
+    return make_planned({Op::reduce_window, back, 1})->plan({inputs[0]}, outputs, device);
+  }
+};
+
+// Gives gather's own error for a stray index, by gathering from a byte that stands for every slice.
+Status check_indices(int64_t extent, NodeCall& call) {
+  const ConstTensorView& dy = call.inputs()[0];
+  const ConstTensorView& indices = call.inputs()[2];
+  if (element_count(dy.shape) == 0) return {};
+  const auto plan =
+      Plan::create({Op::gather, Shape(1, extent), DType::uint8, GatherOptions{}, indices.shape});
+  if (!plan.ok()) return plan.status();
+  auto bytes = Tensor::allocate(DType::uint8, indices.shape, call.device());
+  if (!bytes.ok()) return std::move(bytes).status();
+  const ConstTensorView slices{dy.data, DType::uint8, Shape(1, extent), Strides(1, 0), dy.device};
+  return plan->run({slices, indices}, {*bytes}, call.options());
+}
+
+// The gradient of a pool by its indices, which every plane shares.
+class GatherGrad final : public Adjoint {
+ public:
+  using Adjoint::Adjoint;
+
+  std::string_view kind() const override { return "gather_grad"; }
+
+  Result<Kernel> plan(const Types& inputs, const Types& /*outputs*/, Device device) const override {
+    const Shape& x = inputs[1].shape;
+    const int axis =
+        axis_within("axis", std::get<GatherOptions>(forward().options).axis, std::ssize(x)).value();
+    const int64_t count = element_count(inputs[2].shape);
+    const auto made =
+        Plan::create({Op::adaptive_max_pool_grad,
+                      {product_of(x, 0, axis), x[axis], product_of(x, axis + 1, std::ssize(x))},
+                      inputs[0].dtype,
+                      AdaptiveOptions{"NWC", {count}}});
+    if (!made.ok()) return made.status();
+    return Kernel{device.is_cpu() ? "scatter" : "cuda",
+                  [plan = *made, check = forward().check](NodeCall& call) -> Status {
+                    if (check) POOLKIT_RETURN_IF_ERROR(check_indices(plan.output_shape()[1], call));
+                    auto dx = call.output();
+                    if (!dx.ok()) return std::move(dx).status();
+                    ConstTensorView dy = call.inputs()[0];
+                    ConstTensorView indices = call.inputs()[2];
+                    dx->shape = plan.output_shape();
+                    dy.shape = indices.shape = plan.forward_shape();
+                    indices.strides = Strides{0, 1, 0};
+                    RunOptions options = call.options();
+                    options.check = false;
+                    return plan.run({{.shape = dx->shape}, dy, indices}, {*dx}, options);
+                  }};
+  }
+};
+
+}  // namespace
+
+OperationPtr make_window_sum_grad(ReduceWindowOptions forward) {
+  return std::make_shared<const WindowSumGrad>(Planned{Op::reduce_window, std::move(forward), 1});
+}
+
+OperationPtr make_gather_grad(GatherOptions forward, bool check) {
+  return std::make_shared<const GatherGrad>(Planned{Op::gather, forward, 2, check});
+}
+
+}  // namespace poolkit::graph

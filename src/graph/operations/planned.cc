@@ -1,0 +1,175 @@
+#include "graph/operations/planned.h"
+
+#include <array>
+#include <type_traits>
+
+#include "core/errors.h"
+#include "ops/families/rearrange.h"
+#include "ops/option_fields.h"
+
+namespace poolkit::graph {
+namespace {
+
+Status run_plan(const Plan& plan, std::span<const ConstTensorView> inputs, bool check,
+                NodeCall& call) {
+  RunOptions options = call.options();
+  options.check = check;
+  Shape found;
+  const bool measures = has_unknown_extent(plan.output_shape());
+  if (measures) {
+    auto described = plan.describe_outputs(inputs, options);
+    if (!described.ok()) return std::move(described).status();
+    found = std::move(described->front().shape);
+  }
+  std::array<TensorView, 2> outputs;
+  const size_t count = call.output_types().size();
+  for (int i = 0; i < static_cast<int>(count); ++i) {
+    auto output = measures ? call.output(i, found) : call.output(i);
+    if (!output.ok()) return std::move(output).status();
+    outputs[i] = std::move(output).value();
+  }
+  return plan.run(inputs, std::span(outputs).first(count), options);
+}
+
+class PlannedOperation final : public Operation {
+ public:
+  explicit PlannedOperation(Planned planned) : planned_(std::move(planned)) {}
+
+  const Planned& planned() const { return planned_; }
+
+  std::string_view kind() const override {
+    return planned_.at_winners ? "at_winners" : name_of(planned_.op);
+  }
+
+  std::string settings() const override {
+    constexpr std::string_view kLastCommonWord = "dtype=float32";
+    std::string text = to_string(Problem{.op = planned_.op, .options = planned_.options});
+    text.erase(0, text.find(kLastCommonWord) + kLastCommonWord.size());
+    if (planned_.at_winners) text.append(" of=").append(name_of(planned_.op));
+    if (!planned_.check) text += " check=false";
+    return text.erase(0, 1);
+  }
+
+  bool rounds() const override {
+    const Op op = planned_.op;
+    return !(op == Op::max_pool || op == Op::min_pool || op == Op::adaptive_max_pool ||
+             op == Op::global_max_pool || op == Op::max_unpool || op == Op::gather ||
+             is_rearrangement(op) || std::holds_alternative<NoOptions>(planned_.options));
+  }
+
+  bool reads_only_shape(int input) const override { return planned_.reads_only_shape(input); }
+
+  Result<OperationPtr> with_argument(std::string_view name, const PerAxis& values) const override {
+    auto changed = planned_.with_list(name, values);
+    if (!changed.ok()) return std::move(changed).status();
+    return make_planned(std::move(changed).value());
+  }
+
+  Result<Types> infer(const Types& inputs, const Pendings& pending) const override {
+    return infer_planned(planned_, inputs, pending);
+  }
+
+  Result<Kernel> plan(const Types& inputs, const Types& /*outputs*/, Device device) const override {
+    auto implementation = planned_.implementation(inputs);
+    if (!implementation.ok()) return std::move(implementation).status();
+    const Plan plan = Plan::Implementation::wrap(std::move(implementation).value());
+    const int first = planned_.extra_inputs();
+    const int64_t count = planned_.input_count - first;
+    const bool has_one_index = planned_.takes_boxes() && inputs.back().shape.empty();
+    return Kernel{device.is_cpu() ? plan.kernel() : "cuda",
+                  [plan, first, count, has_one_index, check = planned_.check](NodeCall& call) {
+                    const auto given = call.inputs().subspan(first, count);
+                    if (!has_one_index) return run_plan(plan, given, check, call);
+                    std::vector<ConstTensorView> widened(given.begin(), given.end());
+                    widened.back().shape = Shape(1, plan.problem().other_shape[0]);
+                    widened.back().strides = Strides(1, 0);
+                    return run_plan(plan, widened, check, call);
+                  }};
+  }
+
+  // With a vector axis, some shapes need more than one set of loops.
+  bool permutes() const override {
+    const auto* options = std::get_if<BlockOptions>(&planned_.options);
+    return options != nullptr && !BlockLayout::parse(options->layout)->has_vector_axis;
+  }
+
+  CopyLoops permutation(const TensorType& input) const override {
+    const PermuteGeometry geometry = permute_geometry_of(planned_.problem({input})).value();
+    const Steps from = row_major_steps(geometry.input_shape());
+    const Steps to = row_major_steps(geometry.output_shape());
+    CopyLoops loops;
+    for (const PermuteFactor& factor : geometry.factors()) {
+      loops.push_back({factor.extent, factor.input_weight * from[factor.input_axis],
+                       factor.output_weight * to[factor.output_axis]});
+    }
+    return loops;
+  }
+
+  bool passes_gradient(int input) const override {
+    return passes_planned_gradient(planned_, input);
+  }
+  Status gradient(Backward& backward) const override {
+    return add_planned_gradient(planned_, backward);
+  }
+
+ private:
+  Planned planned_;
+};
+
+}  // namespace
+
+int Planned::extra_inputs() const {
+  return op == Op::avg_pool_grad || op == Op::adaptive_avg_pool_grad ||
+         op == Op::global_avg_pool_grad || op == Op::max_unpool_grad ||
+         op == Op::crop_and_resize_grad_image;
+}
+
+bool Planned::reads_only_shape(int input) const {
+  if (input != 0) return false;
+  if (op == Op::max_pool_grad || op == Op::min_pool_grad || op == Op::adaptive_max_pool_grad) {
+    return input_count == 3;
+  }
+  const auto* regions = std::get_if<RoiAlignOptions>(&options);
+  return extra_inputs() > 0 ||
+         (op == Op::roi_align_grad && regions != nullptr && regions->mode == RoiMode::avg);
+}
+
+Result<Planned> Planned::with_list(std::string_view name, const PerAxis& values) const {
+  Planned changed = *this;
+  PerAxis* list = nullptr;
+  std::visit(
+      [&]<class Struct>(Struct& fields) {
+        for_each_field<Struct>([&]<class Member>(const Field<Struct, Member>& field) {
+          if constexpr (std::is_same_v<Member, PerAxis>) {
+            if (field.name == name) list = &(fields.*field.member);
+          }
+        });
+      },
+      changed.options);
+  if (list == nullptr) return unknown_argument(name);
+  *list = values;
+  return changed;
+}
+
+Problem Planned::problem(const Types& inputs) const {
+  Problem problem{op, inputs[0].shape, inputs[reads_only_shape(0) ? 1 : 0].dtype, options};
+  if (!other_input_of(op).empty()) {
+    problem.other_shape = inputs[takes_boxes() ? inputs.size() - 2 : 1].shape;
+  }
+  return problem;
+}
+
+PlanResult Planned::implementation(const Types& inputs) const {
+  return at_winners ? implement_at_winners(problem(inputs)) : implement(problem(inputs), {});
+}
+
+OperationPtr make_planned(Planned planned) {
+  return std::make_shared<const PlannedOperation>(std::move(planned));
+}
+
+const Planned* planned_of(const Operation& operation) {
+  const auto* found = dynamic_cast<const PlannedOperation*>(&operation);
+  return found != nullptr ? &found->planned() : nullptr;
+}
+
+}  // namespace poolkit::graph

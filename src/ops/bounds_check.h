@@ -1,0 +1,25 @@
+// Reporting an index that is outside [lowest, end), in the same words on every device.
+#pragma once
+
+#include "cpu/base/bounds_check.h"
+#include "cuda/runtime/context.h"
+#include "ops/operands.h"
+
+namespace poolkit {
+
+/// The error for the index with this row-major number.
+Status stray_index_error(const Operand& indices, int64_t number, int64_t value, int64_t lowest,
+                         int64_t end);
+
+/// Names the first stray one among indices on the CPU, which are known to have one.
+Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end);
+
+/// The status of a run on the CPU.
+Status judge_indices(const Result<cpu::IndexVerdict>& verdict, bool check, const Operand& indices,
+                     int64_t lowest, int64_t end);
+
+/// The status of a run on CUDA, once its kernels are queued.
+Status judge_indices(const cuda::Context& context, bool check, const Operand& indices,
+                     int64_t lowest, int64_t end);
+
+}  // namespace poolkit

@@ -1,0 +1,109 @@
+// depth_to_space and space_to_depth, on the permute engine.
+
+#include "ops/families/rearrange.h"
+
+#include <optional>
+
+#include "core/errors.h"
+#include "cpu/permute/permute.h"
+#include "cpu/permute/staged.h"
+#include "cuda/engines.h"
+#include "ops/implementation.h"
+
+namespace poolkit {
+namespace {
+
+class RearrangementPlan final : public Plan::Implementation {
+ public:
+  RearrangementPlan(const Problem& problem, PermuteGeometry geometry, const Override& override)
+      : Implementation(problem, override),
+        geometry_(std::move(geometry)),
+        input_steps_(row_major_steps(geometry_.input_shape())),
+        output_steps_(row_major_steps(geometry_.output_shape())) {
+    if (element_count(problem.shape) == 0 || geometry_.regroups()) return;
+    row_major_ = lower(input_steps_, output_steps_);
+  }
+
+  const Shape& output_shape() const override { return geometry_.output_shape(); }
+  const Shape& forward_shape() const override { return geometry_.output_shape(); }
+  std::string_view kernel() const override {
+    if (geometry_.regroups()) return cpu::kStagedKernel;
+    return row_major_ ? row_major_->kernel_name() : "none";
+  }
+
+  Signature signature(size_t /*inputs*/) const override {
+    Signature result;
+    result.inputs.push_back(
+        {"x", &geometry_.input_shape(), geometry_.dtype(), Parameter::Kind::bits});
+    result.outputs.push_back(
+        {"out", &geometry_.output_shape(), geometry_.dtype(), Parameter::Kind::bits});
+    return result;
+  }
+
+  Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
+             bool /*check*/) const override {
+    const Operand& x = inputs[0];
+    const Operand& y = outputs[0];
+    if (geometry_.regroups()) {
+      log_problem(problem(), "kernel", kernel());
+      return cpu::permute_staged(geometry_, x.data, x.steps, y.data, y.steps, override(), executor);
+    }
+    const auto run_program = [&](const cpu::PermuteProgram& program) {
+      log_problem(problem(), "kernel", program.kernel_name());
+      return program.run(x.data, y.data, executor);
+    };
+    if (row_major_ && x.steps == input_steps_ && y.steps == output_steps_)
+      return run_program(*row_major_);
+    const auto program = lower(x.steps, y.steps);
+    return program ? run_program(*program) : unsupported({"kernel"}, "cannot do this problem");
+  }
+
+  Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
+                     bool /*check*/) const override {
+    return cuda::permute(context, geometry_, strided_data(inputs[0]), strided_data(outputs[0]));
+  }
+
+ private:
+  std::optional<cpu::PermuteProgram> lower(const Steps& input, const Steps& output) const {
+    return cpu::PermuteProgram::create(
+        {cpu::factor_loops(geometry_, input, output), size_of(geometry_.dtype())}, override());
+  }
+
+  PermuteGeometry geometry_;
+  // Tensors in any other order than row-major are lowered when they come.
+  Steps input_steps_;
+  Steps output_steps_;
+  std::optional<cpu::PermuteProgram> row_major_;
+};
+
+PlanResult plan(const Problem& problem, const Override& override) {
+  auto geometry = permute_geometry_of(problem);
+  if (!geometry.ok()) return std::move(geometry).status();
+  return {
+      std::make_shared<const RearrangementPlan>(problem, std::move(geometry).value(), override)};
+}
+
+std::vector<std::string_view> names_of_kernels(Op /*op*/) {
+  std::vector<std::string_view> names;
+  for (const cpu::PermuteKernel& kernel : cpu::permute_kernels()) names.push_back(kernel.name);
+  return names;
+}
+
+}  // namespace
+
+Result<PermuteGeometry> permute_geometry_of(const Problem& problem) {
+  const auto& options = std::get<BlockOptions>(problem.options);
+  POOLKIT_RETURN_IF_ERROR(check_positive("block", {}, options.block));
+  const auto layout = BlockLayout::parse(options.layout);
+  if (!layout.ok()) return layout.status();
+  if (options.mode != BlockMode::dcr && options.mode != BlockMode::crd) {
+    return invalid({"mode", {}, static_cast<int>(options.mode)}, "must be a BlockMode");
+  }
+  const auto create = problem.op == Op::depth_to_space ? PermuteGeometry::depth_to_space
+                                                       : PermuteGeometry::space_to_depth;
+  return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
+}
+
+const Family kRearrangementFamily{plan, names_of_kernels, cuda::permute_kernel_names};
+
+}  // namespace poolkit

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cuda/window/call.h"
+#include "ops/families/window_arguments.h"
+#include "ops/families/window_desc.h"
+#include "support/on_cuda.h"
+
+namespace poolkit::testing {
+
+/// What dispatch picks for a window op on row-major, aligned tensors.
+inline std::string_view window_kernel_for(const std::string& text, bool from_indices = false) {
+  const Problem problem = problem_of(text);
+  const WindowGeometry geometry = window_geometry_of(problem).value();
+  WindowJob job = window_job_of(problem, geometry).value();
+  if (from_indices) job.task = WindowTask::indices_grad;
+  const Steps input = row_major_steps(problem.shape);
+  const Steps output = row_major_steps(geometry.output_shape());
+  const cuda::WindowCall call{job,
+                              problem.dtype,
+                              problem.dtype,
+                              DType::int64,
+                              lower_axes(geometry, job, {input, input, output, output}),
+                              {}};
+  return cuda::choose_kernel({}, cuda::window_kernels_for(job), call)->name;
+}
+
+}  // namespace poolkit::testing

@@ -1,0 +1,169 @@
+// The forward window kernels on the shapes that they are for. The random geometry of tests/cpp
+// reaches them all too, but seldom with many tiles or whole packs of lanes.
+
+#include <string>
+
+#include "cuda/window/dispatch.h"
+#include "support/on_cuda.h"
+
+namespace poolkit::testing {
+namespace {
+
+TEST(CudaWindowDispatch, LayersOfRealNetworksGetTheirKernels) {
+  for (const auto& [text, kernel] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"max_pool shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1", "columns"},
+           {"max_pool shape=64,112,112,64 layout=NHWC window=3 strides=2 padding=1", "strips"},
+           {"max_pool shape=64,112,112,128 layout=NHWC window=2", "unpadded"},
+           {"max_pool shape=999,256,14,14 layout=NCHW window=2", "columns"},
+           {"max_pool shape=8,1080,1920,3 dtype=uint8 layout=NHWC window=2", "columns"},
+           {"max_pool shape=8,32,64,64,64 layout=NCDHW window=2", "unpadded"},
+           {"max_pool shape=64,80,16000 layout=NCW window=3", "unpadded"},
+           {"avg_pool shape=64,288,35,35 layout=NCHW window=3 strides=1 padding=1", "columns"},
+           {"avg_pool shape=256,2048,7,7 layout=NCHW window=7", "bands"},
+           {"avg_pool shape=256,2048,8,8 layout=NCHW window=8", "direct"},
+           {"avg_pool shape=256,7,7,2048 layout=NHWC window=7", "unpadded"},
+           {"adaptive_avg_pool shape=8,2048,65,65 layout=NCHW output_size=6", "direct"},
+           {"max_pool shape=64,20,20,256 layout=NHWC window=5 strides=1 padding=2", "wide"},
+           {"avg_pool shape=64,1,352,352 layout=NCHW window=31 strides=1 padding=15", "wide"},
+           {"avg_pool shape=256,321,360 layout=NCW window=25 strides=1", "wide"},
+           {"max_pool shape=4,100000 layout=CW window=2049 strides=1", "axiswise"},
+           {"global_avg_pool shape=4096,4096,3 layout=HWC", "axiswise"},
+           {"max_pool shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",
+            "axiswise"},
+       }) {
+    EXPECT_EQ(window_kernel_for(text), kernel) << text;
+  }
+}
+
+class CudaWindows : public ::testing::Test {
+ protected:
+  // With each reduction that the fast kernels have.
+  void expect_right(std::string_view kernel, const std::string& geometry) {
+    for (const char* variant :
+         {"max_pool", "min_pool dtype=float16", "max_pool dtype=bfloat16", "min_pool dtype=int8",
+          "avg_pool", "avg_pool dtype=float16 count_include_pad=true",
+          "avg_pool dtype=bfloat16 divisor=-3", "max_pool return_indices=true",
+          "min_pool dtype=bfloat16 return_indices=true"}) {
+      if (HasFailure()) return;
+      const Problem problem = problem_of(std::string(variant) + " " + geometry);
+      const bool indices = std::get<PoolOptions>(problem.options).return_indices;
+      const Trial trial{.data = pick(random_, {Data::smooth, Data::hostile, Data::lowest}),
+                        .tile_extent = pick<int64_t>(random_, {0, 0, 5}),
+                        .only_cuda = true};
+      const bool has_indices =
+          kernel != "wide" && !(kernel == "columns" && geometry.starts_with("window=5"));
+      EXPECT_EQ(check_against_oracle(problem, random_, trial).contains(kernel),
+                !indices || has_indices)
+          << to_string(problem);
+    }
+  }
+
+  Random random_{1};
+};
+
+TEST_F(CudaWindows, Strips) {
+  for (const char* strides : {"1", "2"}) {
+    for (const char* rest : {"shape=2,17,5,16 padding=1", "shape=1,3,4,256",
+                             "shape=1,9,4,48 padding=2:0,0:2", "shape=1,10,6,32 ceil_mode=true",
+                             "shape=2,1,1,16 padding=2", "shape=1,7,2,16 padding=2"}) {
+      expect_right("strips", std::string("layout=NHWC window=3 strides=") + strides + " " + rest);
+    }
+  }
+}
+
+TEST_F(CudaWindows, Columns) {
+  for (const char* window :
+       {"window=2 ", "window=3 strides=2 ", "window=3 strides=1 ", "window=5 strides=1 "}) {
+    for (const char* rest : {"layout=CHW shape=70,7,7 padding=1", "layout=CHW shape=2,83,61",
+                             "layout=HWC shape=59,31,3 padding=1:0,0:1 ceil_mode=true",
+                             "layout=CHW shape=3,3,3 padding=same"}) {
+      expect_right("columns", std::string(window) + rest);
+    }
+  }
+}
+
+TEST_F(CudaWindows, Unpadded) {
+  for (const char* geometry :
+       {"layout=NHWC shape=2,9,10,32 window=2", "layout=CW shape=3,1501 window=3",
+        "layout=CDHW shape=2,7,10,12 window=2", "layout=HWC shape=9,9,5 window=7,3 strides=1,2",
+        "layout=HWC shape=12,11,16 window=2,3 strides=3,1 dilation=3,2",
+        "layout=NHWC shape=3,8,8,16 window=8"}) {
+    expect_right("unpadded", geometry);
+  }
+}
+
+TEST_F(CudaWindows, Bands) {
+  for (const char* window :
+       {"window=2", "window=3 strides=2 padding=1", "window=3 strides=1 padding=1",
+        "window=2,3 strides=2,1 padding=4 dilation=2,1"}) {
+    for (const char* planes :
+         {"layout=CHW shape=70,7,7", "layout=CHW shape=2,83,61", "layout=HWC shape=59,31,3"}) {
+      expect_right("bands", std::string(window) + " " + planes);
+    }
+  }
+  expect_right("bands", "layout=CW shape=2,9001 window=3 padding=4");
+  expect_right("bands", "layout=CDHW shape=2,21,10,12 window=2");
+}
+
+TEST_F(CudaWindows, Wide) {
+  for (const char* geometry :
+       {"layout=CHW shape=3,20,20 window=5 padding=2",
+        "layout=HWC shape=12,11,19 window=9 padding=4",
+        "layout=HWC shape=13,21,80 window=9 padding=4", "layout=WC shape=70,32 window=5",
+        "layout=HW shape=45,150 window=3,13 padding=same", "layout=CW shape=11,200 window=25",
+        "layout=W shape=5000 window=6 padding=9", "layout=CHW shape=520,3,3 window=4 padding=3"}) {
+    expect_right("wide", std::string("strides=1 ") + geometry);
+  }
+}
+
+TEST_F(CudaWindows, DirectWithManyThreadsToAWindow) {
+  for (const char* geometry :
+       {"layout=CHW shape=5,40,50 window=40,50", "layout=HWC shape=18,17,48 window=18,17",
+        "layout=HWC shape=30,30,5 window=15 padding=3",
+        "layout=DHWC shape=6,9,8,16 window=5 strides=3"}) {
+    expect_right("direct", geometry);
+  }
+}
+
+TEST(CudaBools, AMinimumIsOneForAnyTrueByte) {
+  const Problem problem =
+      problem_of("min_pool shape=8,8,16 dtype=bool layout=HWC window=3 strides=1");
+  std::vector<TestTensor> inputs{{DType::boolean, problem.shape, Arrangement{.lead = 1}}};
+  std::ranges::fill(inputs[0].bytes(), std::byte{2});
+  run_cuda_kernels(problem, {}, inputs, {{DType::boolean, {6, 6, 16}}}, [](auto& results) {
+    EXPECT_EQ(results[0].bytes(), std::vector(6 * 6 * 16, std::byte{1}));
+  });
+}
+
+// Equal terms round the same way every time, which is the worst case for a running sum. The windows
+// lie on both sides of the longest that each kernel adds up in float32.
+TEST(CudaLongSums, StayWithinTheirBound) {
+  const double term = round_to(DType::float32, 0.1);
+  for (const char* text :
+       {"shape=400,159 layout=CW window=159", "shape=3,300 layout=CW window=157 strides=1",
+        "shape=90,90 layout=HW window=79 strides=1", "shape=38000 layout=W window=38000",
+        "shape=300000 layout=W window=300000", "shape=200,200,4 layout=HWC window=200",
+        "shape=60,60,60 layout=DHW window=60,60,59 strides=1"}) {
+    SCOPED_TRACE(text);
+    const Problem problem = problem_of(std::string("avg_pool ") + text);
+    std::vector<TestTensor> inputs{{DType::float32, problem.shape, Values{term}}};
+    const std::vector<TestTensor> outputs{{DType::float32, Plan::create(problem)->output_shape()}};
+    run_cuda_kernels(problem, {}, inputs, outputs, [&](std::vector<TestTensor>& results) {
+      for (const double mean : results[0].values()) ASSERT_NEAR(mean, term, 1e-5 * term);
+    });
+  }
+}
+
+// Multiplying by the reciprocal would miss at 41, 47 and 55 cells.
+TEST(CudaLongSums, TheMeanOfOnesIsOne) {
+  for (int cells = 1; cells <= 100; ++cells) {
+    const Problem problem{Op::avg_pool, {2, 101}, DType::float32, PoolOptions{"CW", {cells}, {1}}};
+    std::vector<TestTensor> inputs{{DType::float32, problem.shape, Values{1}}};
+    run_cuda_kernels(problem, {}, inputs, {{DType::float32, {2, 102 - cells}}}, [&](auto& results) {
+      EXPECT_EQ(results[0].values(), Values(2 * (102 - cells), 1)) << cells;
+    });
+  }
+}
+
+}  // namespace
+}  // namespace poolkit::testing

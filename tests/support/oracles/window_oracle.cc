@@ -1,0 +1,270 @@
+// The part of oracle.h that is about windows.
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <limits>
+
+#include "core/types.h"
+#include "support/oracles/oracle.h"
+
+namespace poolkit::testing {
+namespace {
+
+template <class T>
+std::vector<T> per_tensor_axis(const std::vector<T>& given, const std::string& layout, T neutral) {
+  if (given.size() == layout.size()) return given;
+  std::vector<T> all(layout.size(), neutral);
+  size_t next = 0;
+  for (const size_t axis : spatial_axes(layout)) all[axis] = given[next++ % given.size()];
+  return all;
+}
+
+// One output along one axis.
+struct Reach {
+  std::vector<int64_t> cells;
+  int64_t cells_with_padding = 0;
+};
+
+// The axis has `cells` that lie `apart`.
+std::vector<Reach> reaches(int64_t cells, int64_t apart, int64_t window, int64_t stride,
+                           int64_t dilation, Margins margins, const PoolOptions& options) {
+  const int64_t n = cells == 0 ? 0 : (cells - 1) * apart + 1;
+  const int64_t span = (window - 1) * dilation + 1;
+  std::vector<int64_t> starts;
+  const Padding::Mode mode = options.padding.mode;
+  if (mode == Padding::Mode::same || mode == Padding::Mode::same_lower) {
+    for (int64_t start = 0; start < n; start += stride) starts.push_back(start);
+    const int64_t missing = starts.empty() ? 0 : std::max<int64_t>(starts.back() + span - n, 0);
+    margins.before = (missing + (mode == Padding::Mode::same_lower ? 1 : 0)) / 2;
+    margins.after = missing - margins.before;
+    for (int64_t& start : starts) start -= margins.before;
+  } else {
+    int64_t start = -margins.before;
+    for (; start + span <= n + margins.after; start += stride) starts.push_back(start);
+    const bool cells_left_over = start - stride + span < n + margins.after;
+    if (options.ceil_mode && cells_left_over && start < n) starts.push_back(start);
+  }
+
+  std::vector<Reach> result;
+  for (const int64_t start : starts) {
+    Reach& reach = result.emplace_back();
+    if (window <= cells) {
+      for (int64_t at = start; at < start + span; at += dilation) {
+        if (at >= 0 && at < n && at % apart == 0) reach.cells.push_back(at / apart);
+      }
+    } else {
+      for (int64_t cell = 0; cell < cells; ++cell) {
+        const int64_t beyond = cell * apart - start;
+        if (beyond >= 0 && beyond < span && beyond % dilation == 0) reach.cells.push_back(cell);
+      }
+    }
+    reach.cells_with_padding = std::min(window, (n + margins.after - 1 - start) / dilation + 1);
+  }
+  return result;
+}
+
+class Windows {
+ public:
+  explicit Windows(const Problem& problem) : input_(problem.shape) {
+    if (const auto* pool = std::get_if<PoolOptions>(&problem.options)) {
+      slide(*pool, {1});
+    } else if (const auto* adaptive = std::get_if<AdaptiveOptions>(&problem.options)) {
+      adapt(adaptive->layout, adaptive->output_size);
+    } else if (const auto* global = std::get_if<GlobalOptions>(&problem.options)) {
+      adapt(global->layout, {1});
+    } else if (const auto* reduce = std::get_if<ReduceWindowOptions>(&problem.options)) {
+      slide({std::string(input_.size(), 'W'), reduce->window, reduce->strides, reduce->padding,
+             reduce->window_dilation},
+            reduce->base_dilation);
+      options_.divisor = 1;
+    } else {
+      const auto& select = std::get<SelectAndScatterOptions>(problem.options);
+      slide({std::string(input_.size(), 'W'), select.window, select.strides, select.padding,
+             select.window_dilation},
+            {1});
+    }
+    for (const auto& axis : axes_) output_.push_back(std::ssize(axis));
+  }
+
+  const Shape& output() const { return output_; }
+
+  // The flat positions of a window's real cells, in row-major order.
+  std::vector<int64_t> cells(const Shape& at) const {
+    std::vector<int64_t> all{0};
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      std::vector<int64_t> longer;
+      longer.reserve(all.size() * axes_[axis][at[axis]].cells.size());
+      for (const int64_t prefix : all) {
+        for (const int64_t cell : axes_[axis][at[axis]].cells)
+          longer.push_back(prefix * input_[axis] + cell);
+      }
+      all = std::move(longer);
+    }
+    return all;
+  }
+
+  double divisor(const Shape& at) const {
+    if (options_.divisor) return static_cast<double>(*options_.divisor);
+    double product = 1;
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      const Reach& reach = axes_[axis][at[axis]];
+      product *= static_cast<double>(options_.count_include_pad ? reach.cells_with_padding
+                                                                : std::ssize(reach.cells));
+    }
+    return product;
+  }
+
+  int64_t index_in_plane(int64_t flat) const {
+    int64_t index = 0;
+    int64_t weight = 1;
+    for (size_t axis = input_.size(); axis-- > 0; flat /= input_[axis]) {
+      const int letter = std::toupper(options_.layout[axis]);
+      if (letter == 'N' || letter == 'C') continue;
+      index += flat % input_[axis] * weight;
+      weight *= input_[axis];
+    }
+    return index;
+  }
+
+ private:
+  void slide(const PoolOptions& options, const PerAxis& base_dilation) {
+    options_ = options;
+    const std::string& layout = options.layout;
+    const auto window = per_tensor_axis<int64_t>(options.window, layout, 1);
+    const auto strides =
+        options.strides.empty() ? window : per_tensor_axis<int64_t>(options.strides, layout, 1);
+    const auto dilation = per_tensor_axis<int64_t>(options.dilation, layout, 1);
+    const auto apart = per_tensor_axis<int64_t>(base_dilation, layout, 1);
+    const auto margins = options.padding.margins.empty()
+                             ? std::vector<Margins>(layout.size())
+                             : per_tensor_axis(options.padding.margins, layout, {});
+    for (size_t i = 0; i < layout.size(); ++i) {
+      axes_.push_back(
+          reaches(input_[i], apart[i], window[i], strides[i], dilation[i], margins[i], options));
+    }
+  }
+
+  void adapt(const std::string& layout, const PerAxis& output_size) {
+    options_.layout = layout;
+    const auto sizes = per_tensor_axis<int64_t>(output_size, layout, -1);
+    for (size_t i = 0; i < layout.size(); ++i) {
+      const int64_t n = input_[i];
+      const int64_t m = sizes[i] < 0 ? n : sizes[i];
+      axes_.emplace_back(m);
+      for (int64_t bin = 0; bin < m; ++bin) {
+        for (int64_t cell = bin * n / m; cell * m < (bin + 1) * n; ++cell) {
+          axes_[i][bin].cells.push_back(cell);
+        }
+      }
+    }
+  }
+
+  PoolOptions options_;
+  Shape input_;
+  Shape output_;
+  std::vector<std::vector<Reach>> axes_;
+};
+
+// `sign` is -1 for the smallest.
+int64_t winner_among(const std::vector<int64_t>& cells, const Values& x, double sign) {
+  int64_t winner = -1;
+  for (const int64_t cell : cells) {
+    if (std::isnan(x[cell])) return cell;
+    if (winner < 0 || sign * x[cell] > sign * x[winner]) winner = cell;
+  }
+  return winner;
+}
+
+// What an op computes, read from its name and options.
+struct Meaning {
+  explicit Meaning(const Problem& problem) {
+    const std::string_view name = name_of(problem.op);
+    const auto has = [&](std::string_view part) {
+      return name.find(part) != std::string_view::npos;
+    };
+    const auto* reduce = std::get_if<ReduceWindowOptions>(&problem.options);
+    const auto* select = std::get_if<SelectAndScatterOptions>(&problem.options);
+    backward = select != nullptr || (has("grad") && !has("grad_grad"));
+    adds = has("avg") || (reduce != nullptr && reduce->reducer == Reducer::sum);
+    if (has("min") || (reduce != nullptr && reduce->reducer == Reducer::min) ||
+        (select != nullptr && select->select == Reducer::min)) {
+      sign = -1;
+    }
+    if (has("lp")) p = std::get<PoolOptions>(problem.options).p.value();
+  }
+
+  bool backward;
+  bool adds;
+  double sign = 1;
+  long double p = 0;
+};
+
+}  // namespace
+
+Shape oracle_forward_shape(const Problem& problem) { return Windows(problem).output(); }
+
+std::vector<std::vector<int64_t>> oracle_windows(const Problem& problem) {
+  const Windows windows(problem);
+  std::vector<std::vector<int64_t>> all(count_of(windows.output()));
+  Shape at(problem.shape.size());
+  for (auto& cells : all) {
+    cells = windows.cells(at);
+    advance(at, windows.output());
+  }
+  return all;
+}
+
+Expected oracle_pool(const Problem& problem, const Values& x, const Values& second) {
+  // An Lp norm goes through a logarithm, which costs a float64 one more digit than a sum.
+  const double lp_slack = problem.dtype == DType::float64 ? 10 : 1;
+  const Windows windows(problem);
+  const Meaning op(problem);
+  const Shape shape = op.backward ? problem.shape : windows.output();
+  const Values zeros(count_of(shape));
+  Expected result{shape, zeros, zeros, zeros};
+  const auto add = [&](int64_t where, double term) {
+    result.values[where] += term;
+    if (is_floating(problem.dtype))
+      result.magnitudes[where] += std::abs(term) * (op.p > 0 ? lp_slack : 1);
+  };
+
+  Shape at(shape.size());
+  for (int64_t output = 0; output < count_of(windows.output());
+       ++output, advance(at, windows.output())) {
+    const std::vector<int64_t> cells = windows.cells(at);
+    if (op.p > 0) {
+      long double sum = 0;
+      for (const int64_t cell : cells) sum += std::pow(std::abs(x[cell]), op.p);
+      const long double norm = std::pow(sum, 1 / op.p);
+      if (!op.backward) add(output, static_cast<double>(norm));
+      for (const int64_t cell : cells) {
+        if (!op.backward || x[cell] == 0) continue;
+        const auto slope = static_cast<double>(std::pow(std::abs(x[cell]) / norm, op.p - 1));
+        add(cell,
+            std::isfinite(norm) ? second[output] * std::copysign(slope, x[cell]) : std::nan(""));
+      }
+    } else if (op.adds && is_integer(problem.dtype)) {
+      for (const int64_t cell : cells) add(output, x[cell]);
+      if (!cells.empty())
+        result.values[output] = std::nearbyint(result.values[output] / windows.divisor(at));
+    } else if (op.adds) {
+      const double divisor = windows.divisor(at);
+      for (const int64_t cell : cells) {
+        add(op.backward ? cell : output, (op.backward ? second[output] : x[cell]) / divisor);
+      }
+    } else if (const int64_t winner = winner_among(cells, x, op.sign); op.backward) {
+      if (winner >= 0) add(winner, second[output]);
+    } else if (problem.op == Op::max_pool_grad_grad) {
+      if (winner >= 0) result.values[output] = second[winner];
+    } else {
+      result.values[output] =
+          winner < 0 ? -op.sign * std::numeric_limits<double>::infinity() : x[winner];
+      result.indices[output] =
+          winner < 0 ? -1 : static_cast<double>(windows.index_in_plane(winner));
+    }
+  }
+  return result;
+}
+
+}  // namespace poolkit::testing
