@@ -12,22 +12,22 @@ namespace poolkit {
 namespace {
 
 // The product of the extents of the axes that `layout` names with one of `letters`.
-int64_t cells_along(const Shape& shape, std::string_view layout, std::string_view letters) {
-  int64_t cells = 1;
+int64_t elements_along(const Shape& shape, std::string_view layout, std::string_view letters) {
+  int64_t elements = 1;
   for (size_t axis = 0; axis < layout.size(); ++axis) {
     const auto letter = static_cast<char>(std::toupper(layout[axis]));
-    if (letters.find(letter) != std::string_view::npos) cells *= shape[axis];
+    if (letters.find(letter) != std::string_view::npos) elements *= shape[axis];
   }
-  return cells;
+  return elements;
 }
 
 // Boxes inside the image, with sides of up to 40% of its own.
 Tensor random_boxes(const Problem& problem) {
   std::array<double, 2> scale{1, 1};
   if (const auto* options = std::get_if<RoiAlignOptions>(&problem.options)) {
-    scale = {static_cast<double>(cells_along(problem.shape, options->layout, "W")) /
+    scale = {static_cast<double>(elements_along(problem.shape, options->layout, "W")) /
                  options->spatial_scale,
-             static_cast<double>(cells_along(problem.shape, options->layout, "H")) /
+             static_cast<double>(elements_along(problem.shape, options->layout, "H")) /
                  options->spatial_scale};
   }
   Tensor boxes = Tensor::allocate(DType::float32, problem.other_shape).value();
@@ -53,10 +53,10 @@ int64_t index_limit(const Plan& plan) {
     return problem.shape[(options->axis + rank) % rank];
   }
   if (const auto* options = std::get_if<UnpoolOptions>(&problem.options)) {
-    return cells_along(plan.forward_shape(), options->layout, "DHWL");
+    return elements_along(plan.forward_shape(), options->layout, "DHWL");
   }
   const auto* crop = std::get_if<CropOptions>(&problem.options);
-  return cells_along(
+  return elements_along(
       problem.shape,
       crop != nullptr ? crop->layout : std::get<RoiAlignOptions>(problem.options).layout, "N");
 }

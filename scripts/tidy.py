@@ -85,7 +85,10 @@ def precompile(header: str, flags: Flags, output: Path) -> Flags:
 
 def is_clean(file: Path, flags: Flags) -> bool:
     language = "c" if file.suffix == ".c" else "c++"
-    command = [CLANG_TIDY, "--quiet", str(file), "--", *flags, "-x", language]
+    # A joined unit lies in the build folder, away from the settings of its sources.
+    settings = (folder / ".clang-tidy" for folder in files_in(file)[0].parents)
+    options = ["--quiet", f"--config-file={next(filter(Path.exists, settings))}"]
+    command = [CLANG_TIDY, *options, str(file), "--", *flags, "-x", language]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     report = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", result.stdout + result.stderr)
     print(report, end="", flush=True)

@@ -54,9 +54,9 @@ class Pool final : public Kernel {
 constexpr Rules kMax{.ksize_wording = KsizeWording::listed};
 constexpr Rules kMaxV2{.ksize_wording = KsizeWording::plain, .ksize_input = 1};
 constexpr Rules kAverage{.ksize_wording = KsizeWording::int32_value};
-constexpr Rules kVolumes{.rank = 5,
-                         .ksize_wording = KsizeWording::non_negative,
-                         .across_channels = kVolumesAcrossChannels};
+constexpr Rules kVolumePools{.rank = 5,
+                             .ksize_wording = KsizeWording::non_negative,
+                             .across_channels = kVolumesAcrossChannels};
 
 }  // namespace
 
@@ -66,9 +66,9 @@ std::vector<Offer> pool_offers() {
   return {
       {"MaxPool", create<Pool, max, &kMax>, real_types()},
       {"MaxPoolV2", create<Pool, max, &kMaxV2>, real_types()},
-      {"MaxPool3D", create<Pool, max, &kVolumes>, short_floating_types()},
+      {"MaxPool3D", create<Pool, max, &kVolumePools>, short_floating_types()},
       {"AvgPool", create<Pool, average, &kAverage>, floating_types()},
-      {"AvgPool3D", create<Pool, average, &kVolumes>, floating_types()},
+      {"AvgPool3D", create<Pool, average, &kVolumePools>, floating_types()},
       {"_MklNativeMaxPool", create<Pool, max, &kOnednnPlanes>, short_floating_types()},
       {"_MklNativeMaxPool3D", create<Pool, max, &kOnednnVolumes>, short_floating_types()},
       {"_MklNativeAvgPool", create<Pool, average, &kOnednnPlanes>, onednn_average_types()},

@@ -70,7 +70,7 @@ void prepare_pooling(Runner& runner, const Pooling& pooling, const Strided& x, c
     return;
   }
 
-  // The backward op gets the winners that the forward one saved.
+  // The backward op gets the argmax positions that the forward one saved.
   const memory workspace(forward.workspace_desc(), engine);
   dnnl::pooling_forward(forward).execute(runner.stream, {{DNNL_ARG_SRC, x.on(engine)},
                                                          {DNNL_ARG_DST, memory(small, engine)},

@@ -8,11 +8,11 @@
 
 namespace poolkit {
 
-/// Steps are in elements. Those of the source may be 0 or negative.
+/// Strides are in elements. Those of the source may be 0 or negative.
 struct CopyLoop {
   int64_t count;
-  int64_t source_step;
-  int64_t target_step;
+  int64_t source_stride;
+  int64_t target_stride;
 };
 
 /// In any order. They reach no element of the target twice. With none, one element is copied.

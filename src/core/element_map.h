@@ -8,7 +8,7 @@
 
 namespace poolkit {
 
-inline constexpr int kMostMapInputs = 3;
+inline constexpr int kMaxMapInputs = 3;
 
 /// abs(v) to the power `exponent`, times the sign of v if `is_odd`. At v = 0 it is 0, unless the
 /// exponent is 0 and it is not odd. So {1, true} is v itself.
@@ -33,10 +33,10 @@ struct ElementMap {
   DType source = DType::float32;
   DType target = DType::float32;
   double scale = 1;
-  SmallVector<Power, kMostMapInputs> powers{};
+  SmallVector<Power, kMaxMapInputs> powers{};
 };
 
 /// Those that a map does not use are null.
-using MapInputs = std::array<const void*, kMostMapInputs>;
+using MapInputs = std::array<const void*, kMaxMapInputs>;
 
 }  // namespace poolkit

@@ -1,4 +1,4 @@
-// The scalar steps of an `ElementMap`, which both back ends share.
+// The scalar strides of an `ElementMap`, which both back ends share.
 #pragma once
 
 #include <cmath>

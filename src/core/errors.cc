@@ -6,11 +6,11 @@
 namespace poolkit {
 namespace {
 
-Status describe(StatusCode code, Culprit culprit, std::string_view complaint) {
+Status describe(StatusCode code, Culprit culprit, std::string_view message) {
   std::string text = culprit.argument;
   if (culprit.dimension) text += " for dimension " + std::to_string(*culprit.dimension);
   text += ' ';
-  text += complaint;
+  text += message;
   if (culprit.value) text += " but is " + std::to_string(*culprit.value);
   return {code, std::move(text), std::move(culprit)};
 }
@@ -54,12 +54,12 @@ Status Status::in_node(std::string_view node, std::exception_ptr exception) && {
   return std::move(*this);
 }
 
-Status invalid(Culprit culprit, std::string_view complaint) {
-  return describe(StatusCode::invalid_argument, std::move(culprit), complaint);
+Status invalid(Culprit culprit, std::string_view message) {
+  return describe(StatusCode::invalid_argument, std::move(culprit), message);
 }
 
-Status unsupported(Culprit culprit, std::string_view complaint) {
-  return describe(StatusCode::unsupported, std::move(culprit), complaint);
+Status unsupported(Culprit culprit, std::string_view message) {
+  return describe(StatusCode::unsupported, std::move(culprit), message);
 }
 
 // The text fits in a string's own storage.

@@ -20,8 +20,8 @@
 namespace poolkit {
 
 /// "<argument>[ for dimension <d>] <complaint>[ but is <value>]".
-Status invalid(Culprit culprit, std::string_view complaint);
-Status unsupported(Culprit culprit, std::string_view complaint);
+Status invalid(Culprit culprit, std::string_view message);
+Status unsupported(Culprit culprit, std::string_view message);
 /// Allocates nothing.
 Status out_of_memory();
 

@@ -8,9 +8,9 @@
 namespace poolkit {
 namespace {
 
-// Contributes step * n bytes, for any n in [0, most].
+// Contributes stride * n bytes, for any n in [0, most].
 struct Term {
-  Wide step;
+  Wide stride;
   Wide most;
 };
 using Terms = SmallVector<Term, 2 * kMaxRank>;
@@ -19,23 +19,25 @@ using Terms = SmallVector<Term, 2 * kMaxRank>;
 bool can_sum_to(const Terms& terms, int first, Wide reach, Wide low, Wide high, int& budget) {
   if (high < 0 || low > reach) return false;
   if (first == terms.size() || --budget < 0) return true;
-  const auto [step, most] = terms[first];
-  const Wide rest = reach - step * most;
-  const Wide last = std::min(most, high / step);
-  for (Wide n = std::max<Wide>(ceil_divide(low - rest, step), 0); n <= last; ++n) {
-    if (can_sum_to(terms, first + 1, rest, low - n * step, high - n * step, budget)) return true;
+  const auto [stride, most] = terms[first];
+  const Wide rest = reach - stride * most;
+  const Wide last = std::min(most, high / stride);
+  for (Wide n = std::max<Wide>(ceil_divide(low - rest, stride), 0); n <= last; ++n) {
+    if (can_sum_to(terms, first + 1, rest, low - n * stride, high - n * stride, budget))
+      return true;
   }
   return false;
 }
 
 }  // namespace
 
-std::optional<OffsetRange> offset_range(const Shape& shape, const Steps& steps, DType dtype) {
+std::optional<OffsetRange> offset_range(const Shape& shape, const StrideArray& strides,
+                                        DType dtype) {
   OffsetRange range;
   Wide elements = 1;
   const int64_t most = INT64_MAX / size_of(dtype);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const Wide reach = Wide{steps[axis]} * std::max<int64_t>(shape[axis] - 1, 0);
+    const Wide reach = Wide{strides[axis]} * std::max<int64_t>(shape[axis] - 1, 0);
     elements += reach < 0 ? -reach : reach;
     if (elements > most) return std::nullopt;
     (reach < 0 ? range.lowest : range.highest) += static_cast<int64_t>(reach);
@@ -51,13 +53,13 @@ bool overlap(const Footprint& a, const Footprint& b) {
   Wide reach = 0;
   for (const Footprint* tensor : {&a, &b}) {
     for (size_t axis = 0; axis < tensor->shape.size(); ++axis) {
-      const Wide step = Wide{tensor->steps[axis]} * size_of(tensor->dtype);
-      const Term term{step < 0 ? -step : step, tensor->shape[axis] - 1};
-      if (term.step == 0 || term.most == 0) continue;
-      if ((step < 0) == (tensor == &a)) gap += term.step * term.most;
-      reach += term.step * term.most;
+      const Wide stride = Wide{tensor->strides[axis]} * size_of(tensor->dtype);
+      const Term term{stride < 0 ? -stride : stride, tensor->shape[axis] - 1};
+      if (term.stride == 0 || term.most == 0) continue;
+      if ((stride < 0) == (tensor == &a)) gap += term.stride * term.most;
+      reach += term.stride * term.most;
       auto* twin = std::find_if(terms.begin(), terms.end(),
-                                [&](const Term& other) { return other.step == term.step; });
+                                [&](const Term& other) { return other.stride == term.stride; });
       if (twin == terms.end()) {
         terms.push_back(term);
       } else {
@@ -65,20 +67,20 @@ bool overlap(const Footprint& a, const Footprint& b) {
       }
     }
   }
-  terms.sort([](const Term& x, const Term& y) { return x.step > y.step; });
+  terms.sort([](const Term& x, const Term& y) { return x.stride > y.stride; });
   int budget = 1 << 16;
   return can_sum_to(terms, 0, reach, gap - size_of(a.dtype) + 1, gap + size_of(b.dtype) - 1,
                     budget);
 }
 
-bool overlaps_itself(const Shape& shape, const Steps& steps) {
-  const auto order = memory_order(shape, steps);
+bool overlaps_itself(const Shape& shape, const StrideArray& strides) {
+  const auto order = memory_order(shape, strides);
   int64_t reach = 0;
   for (int i = order.size() - 1; i >= 0; --i) {
     const int axis = order[i];
     if (shape[axis] <= 1) continue;
-    if (std::abs(steps[axis]) <= reach) return true;
-    reach += std::abs(steps[axis]) * (shape[axis] - 1);
+    if (std::abs(strides[axis]) <= reach) return true;
+    reach += std::abs(strides[axis]) * (shape[axis] - 1);
   }
   return false;
 }

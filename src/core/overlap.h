@@ -14,14 +14,15 @@ struct OffsetRange {
 };
 
 /// Empty if the distance between the two, in bytes, overflows.
-std::optional<OffsetRange> offset_range(const Shape& shape, const Steps& steps, DType dtype);
+std::optional<OffsetRange> offset_range(const Shape& shape, const StrideArray& strides,
+                                        DType dtype);
 
 /// A non-empty tensor that has an `offset_range`.
 struct Footprint {
   const void* data;
   DType dtype;
   const Shape& shape;
-  const Steps& steps;
+  const StrideArray& strides;
 };
 
 /// Whether two tensors share a byte. Interleaved slices of one buffer do not. The search is
@@ -29,6 +30,6 @@ struct Footprint {
 bool overlap(const Footprint& a, const Footprint& b);
 
 /// Whether the axes fail to nest, so that two elements may share a place.
-bool overlaps_itself(const Shape& shape, const Steps& steps);
+bool overlaps_itself(const Shape& shape, const StrideArray& strides);
 
 }  // namespace poolkit

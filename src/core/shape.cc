@@ -70,29 +70,29 @@ int64_t element_count(const Shape& shape) {
   return count;
 }
 
-Steps row_major_steps(const Shape& shape) {
-  Steps steps{};
-  int64_t step = 1;
+StrideArray row_major_strides(const Shape& shape) {
+  StrideArray strides{};
+  int64_t stride = 1;
   for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
-    steps[axis] = step;
-    step *= std::max<int64_t>(shape[axis], 1);
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
   }
-  return steps;
+  return strides;
 }
 
-Steps steps_of(const Shape& shape, const Strides& strides) {
-  Steps steps = row_major_steps(shape);
-  if (strides.empty() || element_count(shape) == 0) return steps;
+StrideArray strides_of(const Shape& shape, const Strides& strides) {
+  StrideArray result = row_major_strides(shape);
+  if (strides.empty() || element_count(shape) == 0) return result;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1) steps[axis] = strides[axis];
+    if (shape[axis] > 1) result[axis] = strides[axis];
   }
-  return steps;
+  return result;
 }
 
-SmallVector<int, kMaxRank> memory_order(const Shape& shape, const Steps& steps) {
+SmallVector<int, kMaxRank> memory_order(const Shape& shape, const StrideArray& strides) {
   const auto distance = [&](int axis) {
-    const auto step = static_cast<uint64_t>(steps[axis]);
-    return steps[axis] == 0 ? UINT64_MAX : steps[axis] < 0 ? 0 - step : step;
+    const auto stride = static_cast<uint64_t>(strides[axis]);
+    return strides[axis] == 0 ? UINT64_MAX : strides[axis] < 0 ? 0 - stride : stride;
   };
   SmallVector<int, kMaxRank> moving;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {

@@ -14,7 +14,7 @@ namespace poolkit {
 inline constexpr int64_t kMaxArgument = INT32_MAX;
 
 /// One stride per axis, in elements, with nothing left implicit.
-using Steps = std::array<int64_t, kMaxRank>;
+using StrideArray = std::array<int64_t, kMaxRank>;
 
 /// Checks the dtype, the rank, and that the non-zero extents fit in 63 bits of bytes.
 /// The functions below need a shape that passed.
@@ -31,14 +31,14 @@ Status check_limit(std::string_view argument, std::optional<int> dimension, int6
 
 int64_t element_count(const Shape& shape);
 
-Steps row_major_steps(const Shape& shape);
+StrideArray row_major_strides(const Shape& shape);
 
 /// A view's strides. Those that mean nothing (of a unit axis, or of an empty tensor) are replaced
-/// by row-major ones, so that equal memory layouts have equal steps.
-Steps steps_of(const Shape& shape, const Strides& strides);
+/// by row-major ones, so that equal memory layouts have equal strides.
+StrideArray strides_of(const Shape& shape, const Strides& strides);
 
 /// The axes from the outermost in memory to the innermost. Broadcast axes go first, and unit axes
 /// keep their place.
-SmallVector<int, kMaxRank> memory_order(const Shape& shape, const Steps& steps);
+SmallVector<int, kMaxRank> memory_order(const Shape& shape, const StrideArray& strides);
 
 }  // namespace poolkit

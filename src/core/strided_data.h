@@ -7,13 +7,13 @@
 
 namespace poolkit {
 
-/// A tensor's memory, with steps in elements. The data of an empty one is null.
+/// A tensor's memory, with strides in elements. The data of an empty one is null.
 struct StridedData {
   std::byte* data = nullptr;
   DType dtype = DType::float32;
-  Steps steps{};
+  StrideArray strides{};
 
-  int64_t byte_step(int axis) const { return steps[axis] * size_of(dtype); }
+  int64_t byte_stride(int axis) const { return strides[axis] * size_of(dtype); }
 };
 
 }  // namespace poolkit

@@ -40,14 +40,14 @@ Status wait_for_event(int device, void*) { return check_device(device); }
 Status copy_and_wait(const Context&, void*, const void*, size_t) { return check_device(0); }
 Status check_address(const Context&, std::string_view, const void*) { return check_device(0); }
 
-Status run_windows(Context&, const WindowGeometry&, const WindowJob&,
+Status run_windows(Context&, const WindowGeometry&, const WindowDesc&,
                    const PerTensor<StridedData>&) {
   return check_device(0);
 }
 Status permute(Context&, const PermuteGeometry&, const StridedData&, const StridedData&) {
   return check_device(0);
 }
-Status sample(Context&, const SampleGeometry&, SampleTask, const SampleTensors&) {
+Status sample(Context&, const SampleGeometry&, SampleKind, const SampleTensors&) {
   return check_device(0);
 }
 Result<std::optional<BadBox>> find_bad_box(const Context&, const SampleGeometry&,
@@ -70,8 +70,8 @@ Status unpool(Context&, const UnpoolGeometry&, bool, const StridedData&, const S
               const StridedData&) {
   return check_device(0);
 }
-Result<std::optional<StrayIndex>> find_stray_index(const Context&, const Shape&, const StridedData&,
-                                                   int64_t, int64_t) {
+Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context&, const Shape&,
+                                                         const StridedData&, int64_t, int64_t) {
   return check_device(0);
 }
 Status copy_elements(Context&, const CopyLoops&, int64_t, const std::byte*, std::byte*) {

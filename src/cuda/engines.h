@@ -22,7 +22,7 @@ namespace poolkit::cuda {
 /// The names in a kernel list.
 using KernelNames = std::vector<std::string_view>;
 
-Status run_windows(Context& context, const WindowGeometry& geometry, const WindowJob& job,
+Status run_windows(Context& context, const WindowGeometry& geometry, const WindowDesc& desc,
                    const PerTensor<StridedData>& tensors);
 KernelNames window_kernel_names();
 
@@ -40,7 +40,7 @@ struct SampleTensors {
   StridedData gradient{};
 };
 
-Status sample(Context& context, const SampleGeometry& geometry, SampleTask task,
+Status sample(Context& context, const SampleGeometry& geometry, SampleKind kind,
               const SampleTensors& tensors);
 KernelNames sample_kernel_names();
 
@@ -79,15 +79,15 @@ Status unpool(Context& context, const UnpoolGeometry& geometry, bool gradient,
               const StridedData& pooled, const StridedData& indices, const StridedData& unpooled);
 KernelNames unpool_kernel_names();
 
-struct StrayIndex {
+struct OutOfRangeIndex {
   /// Its row-major place among the indices.
   int64_t number;
   int64_t value;
 };
 
 /// The first index outside [lowest, end). The indices may be empty. Waits.
-Result<std::optional<StrayIndex>> find_stray_index(const Context& context, const Shape& shape,
-                                                   const StridedData& indices, int64_t lowest,
-                                                   int64_t end);
+Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context& context, const Shape& shape,
+                                                         const StridedData& indices, int64_t lowest,
+                                                         int64_t end);
 
 }  // namespace poolkit::cuda

@@ -7,8 +7,8 @@
 
 namespace poolkit {
 
-Status stray_index_error(const Operand& indices, int64_t number, int64_t value, int64_t lowest,
-                         int64_t end) {
+Status out_of_range_error(const Operand& indices, int64_t number, int64_t value, int64_t lowest,
+                          int64_t end) {
   Shape at = *indices.parameter.shape;
   for (auto axis = std::ssize(at) - 1; axis >= 0; --axis) {
     const int64_t extent = std::exchange(at[axis], number % at[axis]);
@@ -19,14 +19,14 @@ Status stray_index_error(const Operand& indices, int64_t number, int64_t value, 
                      std::to_string(lowest) + ", " + std::to_string(end) + ")");
 }
 
-Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end) {
+Status report_out_of_range(const Operand& indices, int64_t lowest, int64_t end) {
   const Shape& shape = *indices.parameter.shape;
   Shape at(shape.size());
   for (int64_t number = 0, count = element_count(shape); number < count; ++number) {
     int64_t offset = 0;
-    for (size_t axis = 0; axis < shape.size(); ++axis) offset += at[axis] * indices.steps[axis];
+    for (size_t axis = 0; axis < shape.size(); ++axis) offset += at[axis] * indices.strides[axis];
     if (const int64_t index = index_at(indices, offset); index < lowest || index >= end) {
-      return stray_index_error(indices, number, index, lowest, end);
+      return out_of_range_error(indices, number, index, lowest, end);
     }
     for (auto axis = std::ssize(shape) - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis)
       at[axis] = 0;
@@ -34,21 +34,21 @@ Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end) {
   return invalid({std::string(indices.parameter.name)}, "changed while the op ran");
 }
 
-Status judge_indices(const Result<cpu::IndexVerdict>& verdict, bool check, const Operand& indices,
-                     int64_t lowest, int64_t end) {
+Status check_bounds(const Result<cpu::BoundsCheck>& verdict, bool check, const Operand& indices,
+                    int64_t lowest, int64_t end) {
   if (!verdict.ok()) return verdict.status();
-  if (!check || *verdict == cpu::IndexVerdict::in_range) return {};
-  return report_stray_index(indices, lowest, end);
+  if (!check || *verdict == cpu::BoundsCheck::in_range) return {};
+  return report_out_of_range(indices, lowest, end);
 }
 
-Status judge_indices(const cuda::Context& context, bool check, const Operand& indices,
-                     int64_t lowest, int64_t end) {
+Status check_bounds(const cuda::Context& context, bool check, const Operand& indices,
+                    int64_t lowest, int64_t end) {
   if (!check) return {};
-  const auto found =
-      cuda::find_stray_index(context, *indices.parameter.shape, strided_data(indices), lowest, end);
+  const auto found = cuda::find_out_of_range(context, *indices.parameter.shape,
+                                             strided_data(indices), lowest, end);
   if (!found.ok()) return found.status();
   if (!found->has_value()) return {};
-  return stray_index_error(indices, (*found)->number, (*found)->value, lowest, end);
+  return out_of_range_error(indices, (*found)->number, (*found)->value, lowest, end);
 }
 
 }  // namespace poolkit

@@ -8,18 +8,18 @@
 namespace poolkit {
 
 /// The error for the index with this row-major number.
-Status stray_index_error(const Operand& indices, int64_t number, int64_t value, int64_t lowest,
-                         int64_t end);
+Status out_of_range_error(const Operand& indices, int64_t number, int64_t value, int64_t lowest,
+                          int64_t end);
 
 /// Names the first stray one among indices on the CPU, which are known to have one.
-Status report_stray_index(const Operand& indices, int64_t lowest, int64_t end);
+Status report_out_of_range(const Operand& indices, int64_t lowest, int64_t end);
 
 /// The status of a run on the CPU.
-Status judge_indices(const Result<cpu::IndexVerdict>& verdict, bool check, const Operand& indices,
-                     int64_t lowest, int64_t end);
+Status check_bounds(const Result<cpu::BoundsCheck>& verdict, bool check, const Operand& indices,
+                    int64_t lowest, int64_t end);
 
 /// The status of a run on CUDA, once its kernels are queued.
-Status judge_indices(const cuda::Context& context, bool check, const Operand& indices,
-                     int64_t lowest, int64_t end);
+Status check_bounds(const cuda::Context& context, bool check, const Operand& indices,
+                    int64_t lowest, int64_t end);
 
 }  // namespace poolkit

@@ -90,9 +90,9 @@ extern const Family kGatherFamily;
 /// Checks what every problem must satisfy, and hands it to its family.
 PlanResult implement(const Problem& problem, const Override& override);
 
-/// For a valid problem of any gradient that goes to winners: the plan that takes (x, ddx) and gives
-/// ddx at each window's winner, as `max_pool_grad_grad` does for its own.
-PlanResult implement_at_winners(const Problem& problem);
+/// For a valid problem of any gradient that goes to argmax positions: the plan that takes (x, ddx)
+/// and gives ddx at each window's argmax, as `max_pool_grad_grad` does for its own.
+PlanResult implement_at_argmax(const Problem& problem);
 
 /// The names in the kernel list of the engine that serves `op`.
 std::vector<std::string_view> kernel_names(Op op);

@@ -54,11 +54,11 @@ Status check_dtype(const Parameter& parameter, DType dtype) {
 
 template <class View>
 Status bind(const Parameter& parameter, const View& view, Operands& operands) {
-  const auto refuse = [&](std::string_view complaint) {
-    return invalid({std::string(parameter.name)}, complaint);
+  const auto refuse = [&](std::string_view message) {
+    return invalid({std::string(parameter.name)}, message);
   };
   POOLKIT_RETURN_IF_ERROR(check_extents(parameter, view.shape));
-  Operand operand{parameter, nullptr, view.dtype, row_major_steps(view.shape)};
+  Operand operand{parameter, nullptr, view.dtype, row_major_strides(view.shape)};
   if (has_unknown_extent(*parameter.shape)) operand.parameter.shape = &view.shape;
   if (parameter.kind != Parameter::Kind::shape_only) {
     POOLKIT_RETURN_IF_ERROR(check_pointee(parameter.name, view.data.pointee(), view.dtype));
@@ -77,8 +77,8 @@ Status bind(const Parameter& parameter, const View& view, Operands& operands) {
     if (parameter.kind != Parameter::Kind::bits && address % size != 0) {
       return refuse("must have its data aligned to " + std::to_string(size) + " bytes");
     }
-    operand.steps = steps_of(view.shape, view.strides);
-    const auto range = offset_range(view.shape, operand.steps, view.dtype);
+    operand.strides = strides_of(view.shape, view.strides);
+    const auto range = offset_range(view.shape, operand.strides, view.dtype);
     if (!range || address < static_cast<uintptr_t>(-range->lowest * size) ||
         UINTPTR_MAX - address < static_cast<uintptr_t>((range->highest + 1) * size)) {
       return refuse("has strides " + list_text(view.strides) + " that leave the address space");
@@ -114,7 +114,7 @@ Status check_same_device(const Operand& operand, const Operand& leader) {
 
 Status check_apart(const Operand& output, const Operand& other) {
   const auto footprint = [](const Operand& operand) {
-    return Footprint{operand.data, operand.dtype, *operand.parameter.shape, operand.steps};
+    return Footprint{operand.data, operand.dtype, *operand.parameter.shape, operand.strides};
   };
   if (other.data == nullptr || !overlap(footprint(output), footprint(other))) return {};
   return invalid({std::string(output.parameter.name)},
@@ -145,7 +145,7 @@ Status bind_outputs(const Parameters& parameters, std::span<const TensorView> te
     const Operand& output = outputs[i];
     POOLKIT_RETURN_IF_ERROR(check_same_device(output, leader_of(inputs)));
     if (output.data == nullptr) continue;
-    if (overlaps_itself(tensors[i].shape, output.steps)) {
+    if (overlaps_itself(tensors[i].shape, output.strides)) {
       return invalid({std::string(parameters[i].name)},
                      "must not overlap itself but has strides " + list_text(tensors[i].strides));
     }

@@ -53,7 +53,7 @@ struct Operand {
   /// Null if the tensor is empty or only a shape.
   std::byte* data;
   DType dtype;
-  Steps steps;
+  StrideArray strides;
   /// The tensor's lowest element, and just past its highest.
   const std::byte* begin = nullptr;
   const std::byte* end = nullptr;
@@ -63,7 +63,7 @@ struct Operand {
 using Operands = SmallVector<Operand, kMaxOperands>;
 
 inline StridedData strided_data(const Operand& operand) {
-  return {operand.data, operand.dtype, operand.steps};
+  return {operand.data, operand.dtype, operand.strides};
 }
 
 /// Element `offset` of an operand of the kind `indices`.

@@ -8,10 +8,10 @@
 namespace poolkit {
 namespace {
 
-// The finder reads every cell of a window, whereas a pool reduces one axis at a time. A threshold
-// spares it most windows.
-constexpr double kMostCells = 81;
-constexpr double kMostCellsOnCpuWithoutThreshold = 9;
+// The finder reads every element of a window, whereas a pool reduces one axis at a time. A
+// threshold spares it most windows.
+constexpr double kMaxElements = 81;
+constexpr double kMaxElementsOnCpuWithoutThreshold = 9;
 
 }  // namespace
 
@@ -22,13 +22,13 @@ struct PeakFinder::State {
 };
 
 bool PeakFinder::suits(const WindowGeometry& geometry, bool has_threshold, Device device) {
-  double cells = 1;
+  double elements = 1;
   for (const WindowAxis& axis : geometry.axes()) {
     if (axis.base_dilation != 1) return false;
-    cells *= static_cast<double>(axis.window);
+    elements *= static_cast<double>(axis.window);
   }
-  return cells <=
-         (device.is_cpu() && !has_threshold ? kMostCellsOnCpuWithoutThreshold : kMostCells);
+  return elements <=
+         (device.is_cpu() && !has_threshold ? kMaxElementsOnCpuWithoutThreshold : kMaxElements);
 }
 
 PeakFinder::PeakFinder(const WindowGeometry& geometry, Device device, const Override& override)
@@ -37,7 +37,7 @@ PeakFinder::PeakFinder(const WindowGeometry& geometry, Device device, const Over
 Status PeakFinder::run(const void* x, const void* threshold, const Allocate& allocate,
                        const RunOptions& options) const {
   const PeakGeometry& geometry = state_->geometry;
-  if (geometry.cells == 0) return allocate(0).status();
+  if (geometry.elements == 0) return allocate(0).status();
   if (state_->device.is_cpu()) {
     return cpu::find_peaks(geometry, x, threshold, allocate, state_->override,
                            executor_of(options));

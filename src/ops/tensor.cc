@@ -55,7 +55,7 @@ Result<Tensor> Tensor::copy_of(const ConstTensorView& source, Device device, voi
     model.device = device;
     auto copy = allocate_like(source.dtype, source.shape, model);
     if (!copy.ok()) return copy;
-    if (steps_of(source.shape, source.strides) != steps_of(source.shape, copy->strides())) {
+    if (strides_of(source.shape, source.strides) != strides_of(source.shape, copy->strides())) {
       return unsupported({"source"}, "must be dense but has strides " + list_text(source.strides));
     }
     POOLKIT_RETURN_IF_ERROR(copy_bytes(copy->data(), device, source.data, source.device,
@@ -71,7 +71,7 @@ Result<Tensor> Tensor::reshaped(const Shape& shape) && {
       return invalid({"shape"}, "must have " + std::to_string(size()) + " elements but is " +
                                     list_text(shape));
     }
-    if (size() > 0 && steps_of(view_.shape, view_.strides) != steps_of(view_.shape, {})) {
+    if (size() > 0 && strides_of(view_.shape, view_.strides) != strides_of(view_.shape, {})) {
       return unsupported({"tensor"}, "must be row-major but has strides " + list_text(strides()));
     }
     auto strides = dense_strides_like(shape, {.shape = shape});

@@ -78,12 +78,12 @@ TEST(GuardPages, HoldTransposesReversalsAndFills) {
     for (const int64_t rows : {1, 2, 3, 4, 17}) {
       for (const int64_t columns : {1, 3, 15, 33, 130}) {
         const int64_t count = rows * columns;
-        const auto check = [&](int64_t first, int64_t row_step, int64_t column_step) {
+        const auto check = [&](int64_t first, int64_t row_stride, int64_t column_stride) {
           CopyLoops loops;
-          loops.push_back({rows, row_step, columns});
-          loops.push_back({columns, column_step, 1});
-          check_fenced(elements(DType::uint8, (column_step == 0 ? 1 : count) * size), count * size,
-                       [&](const std::byte* source, std::byte* target) {
+          loops.push_back({rows, row_stride, columns});
+          loops.push_back({columns, column_stride, 1});
+          check_fenced(elements(DType::uint8, (column_stride == 0 ? 1 : count) * size),
+                       count * size, [&](const std::byte* source, std::byte* target) {
                          return copy_elements(loops, size, source + first * size, target, {}, {});
                        });
         };

@@ -16,9 +16,9 @@ size_t scratch_for(const std::string& text, int64_t batch) {
   Problem problem = problem_of(text);
   problem.shape[0] = batch;
   const WindowGeometry geometry = window_geometry_of(problem).value();
-  const Steps input = row_major_steps(problem.shape);
-  const Steps output = row_major_steps(geometry.output_shape());
-  const cpu::WindowProblem lowered(geometry, window_job_of(problem, geometry).value(),
+  const StrideArray input = row_major_strides(problem.shape);
+  const StrideArray output = row_major_strides(geometry.output_shape());
+  const cpu::WindowProblem lowered(geometry, window_desc_of(problem, geometry).value(),
                                    {input, input, output, output});
   return cpu::choose_window_kernel(lowered).schedule.workload.scratch_bytes;
 }

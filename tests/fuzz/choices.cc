@@ -52,7 +52,7 @@ class OptionChooser {
     padding.mode = choices_.pick({Mode::valid, Mode::given, Mode::same, Mode::same_lower});
     if (padding.mode != Mode::given) return;
     padding.margins.resize(length());
-    for (Margins& margins : padding.margins) margins = {cells(), cells()};
+    for (Margins& margins : padding.margins) margins = {elements(), elements()};
   }
 
  private:
@@ -61,7 +61,7 @@ class OptionChooser {
     return choices_.pick({size_t{1}, sliding_, sliding_, rank_});
   }
 
-  int64_t cells() {
+  int64_t elements() {
     if (choices_.one_in(16)) return -choices_.below(8);
     return choices_.one_in(2) ? choices_.integer() : 0;
   }

@@ -19,13 +19,13 @@ extern "C" int __wrap_posix_memalign(void** memory, size_t alignment, size_t byt
 namespace poolkit::testing {
 namespace {
 
-constexpr int kMostNodes = 16;
+constexpr int kMaxNodes = 16;
 
 class ChosenGraph {
  public:
   explicit ChosenGraph(Choices& choices) : choices_(choices) {
     keep(source({2, 4, 4, 4}, DType::float32));
-    for (int count = 0; count < kMostNodes && !choices.is_spent(); ++count) {
+    for (int count = 0; count < kMaxNodes && !choices.is_spent(); ++count) {
       keep(grow());
       if (choices.one_in(8)) fetches.push_back(values_.back());
     }
@@ -48,9 +48,9 @@ class ChosenGraph {
   Input any() { return values_.rbegin()[choices_.one_in(2) ? choices_.below(values_.size()) : 0]; }
 
   Input source(Shape shape, DType dtype, Values values = {0, 1, 1, 3, 2, 0, 5}) {
-    double cells = 1;
-    for (const int64_t extent : shape) cells *= extent > 0 ? static_cast<double>(extent) : 1;
-    const bool can_fill = cells <= 1000 && size_of(dtype) > 0 &&
+    double elements = 1;
+    for (const int64_t extent : shape) elements *= extent > 0 ? static_cast<double>(extent) : 1;
+    const bool can_fill = elements <= 1000 && size_of(dtype) > 0 &&
                           std::ranges::none_of(shape, [](int64_t extent) { return extent < 0; }) &&
                           shape.size() <= kMaxRank;
     if (!can_fill) return graph.zeros(dtype, shape);

@@ -14,7 +14,7 @@ using Build = std::function<Input(const Input& x)>;
 
 class GraphGradients : public OnEachDevice {
  protected:
-  // Distinct and away from 0, so that a small step changes no winner and no sign.
+  // Distinct and away from 0, so that a small step changes no argmax and no sign.
   Literal spread(const Shape& shape) {
     Literal literal = counting(shape, DType::float64);
     std::ranges::shuffle(literal.values, random_);

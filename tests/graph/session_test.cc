@@ -55,13 +55,13 @@ TEST_P(Sessions, ABadFeedNamesItsPlaceholder) {
             "node 'max_pool': max_pool: feed needs a placeholder");
   // These come with the program cached.
   EXPECT_EQ(run_error(session, y, {{x, one_image}}), "ok");
-  const float cell = 0;
+  const float element = 0;
   for (const ConstTensorView& view :
        {ConstTensorView{nullptr, DType::float32, one_image.shape},
-        {&cell, DType::float32, {kAny, 4, 4, 1}},
-        {&cell, DType::float32, one_image.shape, {0}},
-        {&cell, DType::float32, one_image.shape, {0, INT64_MAX, 0, 0}},
-        {&cell, DType::float32, one_image.shape, {0, 0, 0, 0}, Device::cuda(77)}}) {
+        {&element, DType::float32, {kAny, 4, 4, 1}},
+        {&element, DType::float32, one_image.shape, {0}},
+        {&element, DType::float32, one_image.shape, {0, INT64_MAX, 0, 0}},
+        {&element, DType::float32, one_image.shape, {0, 0, 0, 0}, Device::cuda(77)}}) {
     EXPECT_EQ(session.run({y}, {{x, view}}).status().node(), "x");
   }
 }

@@ -24,7 +24,7 @@ TEST_F(Huge, OffsetsAndIndicesAreSixtyFourBit) {
   std::memset(x.data(), 0, x.size() * sizeof nine);
   x.data<uint16_t>()[kPeak] = nine;
 
-  // The cells of one window lie more than 2^31 apart.
+  // The elements of one window lie more than 2^31 apart.
   const PoolOptions options{
       "HW", {3, 2}, {1, kWidth / 2}, Padding::per_axis({{0, 0}, {0, 0}}), {1, kWidth / 2 - 5}};
   const auto pooled = max_pool_with_indices(x, options);

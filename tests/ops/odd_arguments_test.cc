@@ -53,8 +53,8 @@ std::vector<PerAxis> odd(const PerAxis& usual) {
 
 std::vector<Padding> odd(const Padding& /*usual*/) {
   std::vector<Margins> ends;
-  for (const int64_t cells : kOddIntegers)
-    ends.insert(ends.end(), {{cells, 0}, {0, cells}, {cells, cells}});
+  for (const int64_t elements : kOddIntegers)
+    ends.insert(ends.end(), {{elements, 0}, {0, elements}, {elements, elements}});
   std::vector<Padding> values{Padding::valid(),
                               Padding::same(),
                               Padding::same_lower(),

@@ -66,12 +66,12 @@ TEST(OneCall, TheOtherWindowOps) {
 }
 
 // A copy of all that these windows span would take terabytes.
-TEST(OneCall, ScratchFollowsTheRealCells) {
+TEST(OneCall, ScratchFollowsTheRealElements) {
   constexpr int64_t kFar = INT32_MAX;
   TestTensor number(kFloat, {}, Values{3});
   TestTensor byte(DType::uint8, {}, Values{3});
-  const auto repeated = [&](TestTensor& cell) {
-    return ConstTensorView{cell.view().data, cell.view().dtype, {1 << 20, kFar + 1}, {0, 0}};
+  const auto repeated = [&](TestTensor& element) {
+    return ConstTensorView{element.view().data, element.view().dtype, {1 << 20, kFar + 1}, {0, 0}};
   };
   PoolOptions corners{"HW", {2}, {1}, {}, {(1 << 20) - 1, kFar}};
   EXPECT_EQ(values_of(min_pool_with_indices(repeated(number), corners)->values), Values{3});
@@ -121,7 +121,7 @@ TEST(OneCall, ResultsKeepTheMemoryOrder) {
   EXPECT_EQ(max_pool(x, {"NCHW", {2}})->strides(), (Strides{18, 1, 9, 3}));
 }
 
-TEST(OneCall, AWindowWithNoRealCell) {
+TEST(OneCall, AWindowWithNoRealElement) {
   TestTensor x(kFloat, {1}, Values{-4});
   const PoolOptions options{"W", {1}, {1}, Padding::per_axis({{1, 0}})};
   const auto pooled = max_pool_with_indices(x, options);
@@ -137,8 +137,8 @@ TEST(OneCall, AResultTooLargeForMemoryIsAnError) {
   EXPECT_EQ(status.message(), "max_pool: out of memory");
 }
 
-// Large enough for several bands, none of which holds the cells that its windows' indices name.
-TEST(OneCall, AnIndexMayNameAnyCellOfItsPlane) {
+// Large enough for several bands, none of which holds the elements that its windows' indices name.
+TEST(OneCall, AnIndexMayNameAnyElementOfItsPlane) {
   Random random(3);
   for (const DType dtype : {kFloat, DType::bfloat16}) {
     for (const std::vector<int>& order : {std::vector{0, 1, 2}, {1, 2, 0}, {2, 0, 1}}) {

@@ -65,7 +65,7 @@ TEST(Overlap, AgreesWithComparingEveryByte) {
   int overlapping = 0;
   for (int round = 0; round < scaled(20'000); ++round) {
     std::array<Shape, 2> shapes;
-    std::array<Steps, 2> steps{};
+    std::array<StrideArray, 2> steps{};
     std::array<std::set<int64_t>, 2> bytes;
     std::vector<Footprint> footprints;
     for (int i = 0; i < 2; ++i) {

@@ -12,7 +12,7 @@
 namespace poolkit::testing {
 namespace {
 
-constexpr int64_t kMostElements = 6000;
+constexpr int64_t kMaxElements = 6000;
 
 std::vector<Shape> shapes_of(const Plan& plan) {
   std::vector<Shape> shapes{plan.problem().shape};
@@ -23,7 +23,7 @@ std::vector<Shape> shapes_of(const Plan& plan) {
   return shapes;
 }
 
-bool is_small(const Shape& shape) { return count_of(shape) <= kMostElements; }
+bool is_small(const Shape& shape) { return count_of(shape) <= kMaxElements; }
 
 // The oracles also visit the other axes of an empty tensor.
 bool is_small_even_if_filled(Shape shape) {

@@ -37,13 +37,13 @@ inline ::testing::AssertionResult holds_elements(TestTensor& result, TestTensor&
   return ::testing::AssertionSuccess();
 }
 
-/// Up to `most_axes` axes, rarely empty, and at most `most_elements` in all.
-inline Shape random_shape(Random& random, int64_t most_axes, int64_t most_elements) {
-  Shape shape(draw(random, 0, most_axes));
+/// Up to `max_axes` axes, rarely empty, and at most `max_elements` in all.
+inline Shape random_shape(Random& random, int64_t max_axes, int64_t max_elements) {
+  Shape shape(draw(random, 0, max_axes));
   for (int64_t& extent : shape) {
     extent = one_in(random, 60) ? 0 : draw(random, 1, pick<int64_t>(random, {2, 5, 20, 200}));
   }
-  while (count_of(shape) > most_elements) halve_an_extent(random, shape);
+  while (count_of(shape) > max_elements) halve_an_extent(random, shape);
   return shape;
 }
 

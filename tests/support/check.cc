@@ -22,8 +22,6 @@
 namespace poolkit::testing {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // Runs one plan on 1, 2 and 5 threads. Returns false if its kernel cannot do the problem.
 bool run_on_each_pool(const Plan& plan, std::vector<TestTensor>& inputs,
                       const std::vector<TestTensor>& blank_outputs, const Verify& verify) {
@@ -120,12 +118,12 @@ Values random_integers(Random& random, DType dtype, int64_t count, Data data) {
   const auto rarity = pick<int64_t>(random, {4, 60});
   Values values(count);
   for (double& value : values) {
-    int64_t cell = data == Data::smooth ? draw(random, lowest, highest)
-                                        : std::clamp(draw(random, -3, 2), lowest, highest);
+    int64_t element = data == Data::smooth ? draw(random, lowest, highest)
+                                           : std::clamp(draw(random, -3, 2), lowest, highest);
     if (data == Data::hostile && one_in(random, rarity))
-      cell = pick(random, {lowest, highest, highest / 2 + 1});
-    if (data == Data::lowest && !one_in(random, rarity)) cell = lowest;
-    value = static_cast<double>(cell);
+      element = pick(random, {lowest, highest, highest / 2 + 1});
+    if (data == Data::lowest && !one_in(random, rarity)) element = lowest;
+    value = static_cast<double>(element);
   }
   return values;
 }

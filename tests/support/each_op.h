@@ -25,7 +25,7 @@ inline int64_t small_tile_for(const std::string& text) {
   return text.find("900") == std::string::npos ? 3 : 200;
 }
 
-/// Small integers, or indices and boxes that suit a plane of 6 cells or more.
+/// Small integers, or indices and boxes that suit a plane of 6 elements or more.
 TestTensor input_for(const TensorDescription& input, Random& random);
 
 /// A problem's tensors on the CPU, and its results.

@@ -100,9 +100,9 @@ uint16_t encode_half(DType dtype, double value) {
 }
 
 double round_to(DType dtype, double value) {
-  std::array<std::byte, sizeof(double)> cell{};
-  write(dtype, value, cell.data());
-  return read(dtype, cell.data());
+  std::array<std::byte, sizeof(double)> element{};
+  write(dtype, value, element.data());
+  return read(dtype, element.data());
 }
 
 TestTensor::TestTensor(DType dtype, const Shape& shape, const Arrangement& arrangement)

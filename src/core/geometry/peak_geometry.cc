@@ -8,8 +8,8 @@
 namespace poolkit {
 
 PeakGeometry::PeakGeometry(const WindowGeometry& geometry)
-    : shape(geometry.input_shape()), dtype(geometry.dtype()), cells(element_count(shape)) {
-  if (cells == 0) return;
+    : shape(geometry.input_shape()), dtype(geometry.dtype()), elements(element_count(shape)) {
+  if (elements == 0) return;
   int64_t inner = 1;
   for (int i = geometry.axes().size() - 1; i >= 0; --i) {
     const WindowAxis& axis = geometry.axes()[i];
@@ -19,7 +19,7 @@ PeakGeometry::PeakGeometry(const WindowGeometry& geometry)
         std::min(floor_divide(axis.before + reach, axis.dilation), axis.window - 1);
     PeakAxis lowered{inner * axis.input, std::max<int64_t>(last - first + 1, 0)};
     if (lowered.taps > 0) lowered.first = (first * axis.dilation - axis.before) * inner;
-    if (lowered.taps > 1) lowered.step = axis.dilation * inner;
+    if (lowered.taps > 1) lowered.stride = axis.dilation * inner;
     if (lowered.taps != 1 || lowered.first != 0) axes.push_back(lowered);
     holds_centre = holds_centre && axis.before >= 0 && axis.before < axis.span() &&
                    axis.before % axis.dilation == 0;

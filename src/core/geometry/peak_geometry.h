@@ -1,4 +1,4 @@
-// The neighbours that a cell is compared with to tell whether it is a peak.
+// The neighbours that an element is compared with to tell whether it is a peak.
 #pragma once
 
 #include <cstdint>
@@ -12,16 +12,16 @@ namespace poolkit {
 /// Gives memory for that many dense rows of coordinates.
 using AllocateRows = std::function<Result<int64_t*>(int64_t rows)>;
 
-/// A window's axis in row-major memory, with all distances in cells. Tap j of cell c is cell
-/// `c + shift(j)`, which is real if `c % period + shift(j)` is in [0, period).
+/// A window's axis in row-major memory, with all distances in elements. Tap j of element c is
+/// element `c + shift(j)`, which is real if `c % period + shift(j)` is in [0, period).
 struct PeakAxis {
-  int64_t shift(int64_t tap) const { return first + tap * step; }
+  int64_t shift(int64_t tap) const { return first + tap * stride; }
 
   int64_t period = 1;
-  /// Taps that are real for no cell are left out, so there may be none.
+  /// Taps that are real for no element are left out, so there may be none.
   int64_t taps = 1;
   int64_t first = 0;
-  int64_t step = 0;
+  int64_t stride = 0;
 };
 
 /// A max pool of stride 1 that keeps every extent, on a row-major tensor.
@@ -30,10 +30,10 @@ struct PeakGeometry {
 
   Shape shape;
   DType dtype;
-  int64_t cells;
-  /// From the innermost, without those on which a cell meets only itself.
+  int64_t elements;
+  /// From the innermost, without those on which an element meets only itself.
   SmallVector<PeakAxis, kMaxRank> axes;
-  /// Whether a cell is in its own window. A dilated window can step over it.
+  /// Whether an element is in its own window. A dilated window can stride over it.
   bool holds_centre = true;
 };
 

@@ -132,13 +132,13 @@ Result<PermuteGeometry> PermuteGeometry::depth_to_space(const Shape& shape, DTyp
   Shape flat = shape;
   for (const int axis : layout.axes.spatial) {
     if (flat[channel] % block != 0) {
-      std::string complaint = "must be divisible by the block " + std::to_string(block) +
-                              " to the power " + std::to_string(layout.axes.spatial.size());
+      std::string message = "must be divisible by the block " + std::to_string(block) +
+                            " to the power " + std::to_string(layout.axes.spatial.size());
       if (layout.has_vector_axis) {
-        complaint += ", so that the result's channels fill whole vectors of " +
-                     std::to_string(shape[kVector]) + ",";
+        message += ", so that the result's channels fill whole vectors of " +
+                   std::to_string(shape[kVector]) + ",";
       }
-      return invalid({"input shape", channel, shape[channel]}, complaint);
+      return invalid({"input shape", channel, shape[channel]}, message);
     }
     flat[channel] /= block;
     POOLKIT_RETURN_IF_ERROR(grow(flat[axis], axis, block));

@@ -14,7 +14,7 @@ namespace poolkit {
 /// A box is a start on each of two axes, and then an end on each.
 inline constexpr int kBoxCoordinates = 4;
 
-enum class SampleTask { forward, image_grad, boxes_grad };
+enum class SampleKind { forward, image_grad, boxes_grad };
 
 struct SampleAxis {
   /// Which axis of the tensor it is.

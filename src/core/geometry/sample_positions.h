@@ -27,7 +27,7 @@ POOLKIT_HOST_DEVICE int64_t first_where(int64_t count, const Reached& reached) {
 }
 
 // A bin's extent is often a whole number but for rounding, and one sample more changes its value
-// visibly. These are torchvision's steps in float32, so that it rounds the same way.
+// visibly. These are torchvision's strides in float32, so that it rounds the same way.
 POOLKIT_HOST_DEVICE inline float narrow_sample_count(const Sampling& sampling, int64_t bins,
                                                      double from, double to) {
   const auto edge = [&](double coordinate) {
@@ -84,7 +84,7 @@ POOLKIT_HOST_DEVICE inline AxisSamples::Series AxisSamples::series_of(int64_t bi
   if (!clipped_) return whole(0, samples_);
   const double low = along(static_cast<double>(bin) / static_cast<double>(bins_));
   const double high = along(static_cast<double>(bin + 1) / static_cast<double>(bins_));
-  // Samples keep step with the nearer edge. A few stay outside the image, to stand for the rest.
+  // Samples keep stride with the nearer edge. A few stay outside the image, to stand for the rest.
   const double edge = std::abs(low) <= std::abs(high) ? low : high;
   const double phase = std::isfinite(edge) ? edge - std::floor(edge) : 0;
   const double origin = std::max(low, phase - 4);
@@ -96,10 +96,10 @@ POOLKIT_HOST_DEVICE inline AxisSamples::Series AxisSamples::series_of(int64_t bi
 POOLKIT_HOST_DEVICE inline double AxisSamples::crop_position(int64_t bin) const {
   if (bins_ > 1 && bin == 0) return start_;
   if (bins_ > 1 && bin == bins_ - 1) return end_;
-  const double steps = bins_ > 1 ? static_cast<double>(bins_ - 1) : 2;
-  const double step = bins_ > 1 ? static_cast<double>(bin) : 1;
+  const double strides = bins_ > 1 ? static_cast<double>(bins_ - 1) : 2;
+  const double stride = bins_ > 1 ? static_cast<double>(bin) : 1;
   const double position =
-      vast_ || bins_ == 1 ? along(step / steps) : start_ + step * extent_ / steps;
+      vast_ || bins_ == 1 ? along(stride / strides) : start_ + stride * extent_ / strides;
   return std::clamp(position, std::min(start_, end_), std::max(start_, end_));
 }
 

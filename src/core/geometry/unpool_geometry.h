@@ -25,7 +25,7 @@ class UnpoolGeometry {
   /// The elements of one pooled plane.
   int64_t points() const { return plane_size(pooled_shape_); }
   /// The elements of one unpooled plane, which the indices count.
-  int64_t cells() const { return plane_size(unpooled_shape_); }
+  int64_t elements() const { return plane_size(unpooled_shape_); }
 
  private:
   UnpoolGeometry(const Layout& layout, DType dtype, Shape pooled, Shape unpooled)

@@ -7,43 +7,43 @@
 
 namespace poolkit {
 
-enum class WindowTask {
-  extreme,            ///< x to y
-  average,            ///< x to y
-  winners,            ///< x to y and indices
-  winners_grad,       ///< x and y to dx
-  winners_grad_grad,  ///< x and dx to y
-  indices_grad,       ///< indices and y to dx
-  average_grad,       ///< y to dx
-  lp,                 ///< x to y
-  lp_grad,            ///< x and y to dx
+enum class WindowKind {
+  min_max,           ///< x to y
+  average,           ///< x to y
+  argmax,            ///< x to y and indices
+  argmax_grad,       ///< x and y to dx
+  argmax_grad_grad,  ///< x and dx to y
+  indices_grad,      ///< indices and y to dx
+  average_grad,      ///< y to dx
+  lp,                ///< x to y
+  lp_grad,           ///< x and y to dx
 };
 
 /// What to compute over a geometry.
-struct WindowJob {
-  WindowTask task = WindowTask::extreme;
+struct WindowDesc {
+  WindowKind kind = WindowKind::min_max;
   bool count_padding = false;
-  /// A fixed divisor for averages, or 0 to count cells.
+  /// A fixed divisor for averages, or 0 to count elements.
   int64_t divisor = 0;
-  /// Whether extremes and winners are the smallest cells rather than the largest.
+  /// Whether extremes and argmax positions are the smallest elements rather than the largest.
   bool minimum = false;
   double p = 0;
 
   Reducer reducer() const {
-    if (task == WindowTask::average || task == WindowTask::average_grad) return Reducer::sum;
+    if (kind == WindowKind::average || kind == WindowKind::average_grad) return Reducer::sum;
     return minimum ? Reducer::min : Reducer::max;
   }
-  bool finds_winners() const {
-    return task == WindowTask::winners || task == WindowTask::winners_grad ||
-           task == WindowTask::winners_grad_grad;
+  bool finds_argmax() const {
+    return kind == WindowKind::argmax || kind == WindowKind::argmax_grad ||
+           kind == WindowKind::argmax_grad_grad;
   }
   /// Whether the result is dx.
   bool backward() const {
-    return task == WindowTask::winners_grad || task == WindowTask::indices_grad ||
-           task == WindowTask::average_grad || task == WindowTask::lp_grad;
+    return kind == WindowKind::argmax_grad || kind == WindowKind::indices_grad ||
+           kind == WindowKind::average_grad || kind == WindowKind::lp_grad;
   }
 
-  bool operator==(const WindowJob&) const = default;
+  bool operator==(const WindowDesc&) const = default;
 };
 
 /// Something for each tensor that a task may have. x and dx have the input's shape; y and indices

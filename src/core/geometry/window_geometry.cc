@@ -19,24 +19,24 @@ Status check_arguments(const WindowAxis& axis, int dimension, const WindowRules&
     POOLKIT_RETURN_IF_ERROR(check_positive(argument, dimension, value));
     POOLKIT_RETURN_IF_ERROR(check_limit(argument, dimension, value));
   }
-  for (const int64_t cells : {axis.before, axis.after}) {
-    if (cells < 0 && !rules.negative_padding) {
-      return invalid({"padding", dimension, cells}, "must not be negative");
+  for (const int64_t elements : {axis.before, axis.after}) {
+    if (elements < 0 && !rules.negative_padding) {
+      return invalid({"padding", dimension, elements}, "must not be negative");
     }
-    if (cells < -kMaxArgument) {
-      return invalid({"padding", dimension, cells},
+    if (elements < -kMaxArgument) {
+      return invalid({"padding", dimension, elements},
                      "must be at least " + std::to_string(-kMaxArgument));
     }
-    POOLKIT_RETURN_IF_ERROR(check_limit("padding", dimension, cells));
+    POOLKIT_RETURN_IF_ERROR(check_limit("padding", dimension, elements));
   }
   return {};
 }
 
-void pad_to_same(WindowAxis& axis, bool odd_cell_first) {
+void pad_to_same(WindowAxis& axis, bool odd_element_first) {
   if (axis.input == 0) return;
   const int64_t last_start = (axis.input - 1) / axis.stride * axis.stride;
   const int64_t total = std::max<int64_t>(axis.span() - (axis.input - last_start), 0);
-  axis.before = odd_cell_first ? total - total / 2 : total / 2;
+  axis.before = odd_element_first ? total - total / 2 : total / 2;
   axis.after = total - axis.before;
 }
 
@@ -128,7 +128,7 @@ Result<WindowGeometry> WindowGeometry::adaptive(const Shape& shape, DType dtype,
   POOLKIT_RETURN_IF_ERROR(check_shape("output shape", *output, dtype));
   WindowAxes axes;
   for (int i = 0; i < layout.rank; ++i) {
-    // As for any window, one stride past the last cell must have a coordinate.
+    // As for any window, one stride past the last element must have a coordinate.
     if (Wide{shape[i]} + shape[i] + (*output)[i] > INT64_MAX) {
       return invalid({"input shape", i, shape[i]}, "must leave room for its bins in 63 bits");
     }

@@ -11,7 +11,7 @@
 
 namespace poolkit {
 
-/// Tap j of output o reads input cell `o * stride - before + j * dilation`.
+/// Tap j of output o reads input element `o * stride - before + j * dilation`.
 struct WindowAxis {
   int64_t input = 1;
   int64_t output = 1;
@@ -22,16 +22,17 @@ struct WindowAxis {
   int64_t after = 0;
   /// Whether the axis is part of the plane that indices count over.
   bool spatial = false;
-  /// If set, window o is instead the cells [floor(o * input / output), ceil((o + 1) * input /
-  /// output)). Then `window` is the widest, and `stride` the shortest step but at least 1.
+  /// If set, window o is instead the elements [floor(o * input / output), ceil((o + 1) * input /
+  /// output)). Then `window` is the widest, and `stride` the shortest stride but at least 1.
   bool adaptive = false;
-  /// If above 1, input cell i stands at `i * base_dilation`, and taps between cells read nothing.
+  /// If above 1, input element i stands at `i * base_dilation`, and taps between elements read
+  /// nothing.
   int64_t base_dilation = 1;
 
   /// Adaptive windows, as ordinary ones where they are regular.
   static WindowAxis bins(int64_t input, int64_t output);
 
-  /// Cells from a window's first tap to its last, inclusive.
+  /// Elements from a window's first tap to its last, inclusive.
   int64_t span() const { return (window - 1) * dilation + 1; }
   /// Whether the output is simply the input along this axis.
   bool untouched() const {
@@ -61,7 +62,7 @@ struct WindowRules {
 };
 
 /// The only form in which a back end receives a window. Having one proves that every argument is
-/// within its limits, and that every cell any tap reads has a 64-bit coordinate.
+/// within its limits, and that every element any tap reads has a 64-bit coordinate.
 class WindowGeometry {
  public:
   /// Checks `axes` and fills in their outputs, and their padding unless the mode is `given`.

@@ -9,31 +9,33 @@ namespace {
 
 // Merges `inner` into `outer` if the two behave as one axis in every tensor.
 bool merge(LoweredAxis& outer, const LoweredAxis& inner, bool tap_order_matters) {
-  const auto adjacent = [](int64_t outer_step, int64_t inner_step, int64_t extent) {
-    return outer_step == Wide{inner_step} * extent;
+  const auto adjacent = [](int64_t outer_stride, int64_t inner_stride, int64_t extent) {
+    return outer_stride == Wide{inner_stride} * extent;
   };
   const WindowAxis& a = outer.axis;
   const WindowAxis& b = inner.axis;
-  if (!adjacent(outer.step.x, inner.step.x, b.input) ||
-      !adjacent(outer.step.dx, inner.step.dx, b.input) ||
-      !adjacent(outer.plane_step, inner.plane_step, b.input)) {
+  if (!adjacent(outer.stride.x, inner.stride.x, b.input) ||
+      !adjacent(outer.stride.dx, inner.stride.dx, b.input) ||
+      !adjacent(outer.plane_stride, inner.plane_stride, b.input)) {
     return false;
   }
-  const int64_t cells = a.input * b.input;
-  if (a.untouched() && b.untouched() && adjacent(outer.step.y, inner.step.y, b.output) &&
-      adjacent(outer.step.indices, inner.step.indices, b.output)) {
-    outer = {{.input = cells, .output = cells}, inner.step, inner.plane_step, inner.dimension};
+  const int64_t elements = a.input * b.input;
+  if (a.untouched() && b.untouched() && adjacent(outer.stride.y, inner.stride.y, b.output) &&
+      adjacent(outer.stride.indices, inner.stride.indices, b.output)) {
+    outer = {
+        {.input = elements, .output = elements}, inner.stride, inner.plane_stride, inner.dimension};
     return true;
   }
   if (a.is_global() && b.is_global() &&
       (!tap_order_matters || outer.dimension + 1 == inner.dimension)) {
-    outer = {{.input = cells, .window = cells}, inner.step, inner.plane_step, inner.dimension};
+    outer = {
+        {.input = elements, .window = elements}, inner.stride, inner.plane_stride, inner.dimension};
     return true;
   }
   return false;
 }
 
-// Puts the spatial axes side by side in the tensor's own order, so that an index times one step
+// Puts the spatial axes side by side in the tensor's own order, so that an index times one stride
 // is an offset. Other axes stay inside them only if they lie inside all of them in memory.
 void gather_plane(LoweredAxes& lowered) {
   int inside = lowered.size();
@@ -46,42 +48,44 @@ void gather_plane(LoweredAxes& lowered) {
   std::copy(sorted.begin(), sorted.end(), lowered.begin());
 }
 
-LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowTask task,
-                        const PerTensor<Steps>& steps) {
+LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowKind kind,
+                        const PerTensor<StrideArray>& strides) {
   const WindowAxes& axes = geometry.axes();
-  Steps plane_steps{};
-  if (task == WindowTask::winners || task == WindowTask::indices_grad) {
-    int64_t step = 1;
+  StrideArray plane_strides{};
+  if (kind == WindowKind::argmax || kind == WindowKind::indices_grad) {
+    int64_t stride = 1;
     for (int dimension = axes.size() - 1; dimension >= 0; --dimension) {
       if (!axes[dimension].spatial) continue;
-      plane_steps[dimension] = step;
-      step *= std::max<int64_t>(axes[dimension].input, 1);
+      plane_strides[dimension] = stride;
+      stride *= std::max<int64_t>(axes[dimension].input, 1);
     }
   }
 
-  const bool reads_x = task != WindowTask::indices_grad && task != WindowTask::average_grad;
+  const bool reads_x = kind != WindowKind::indices_grad && kind != WindowKind::average_grad;
   LoweredAxes lowered;
-  for (const int i : memory_order(geometry.input_shape(), reads_x ? steps.x : steps.dx)) {
+  for (const int i : memory_order(geometry.input_shape(), reads_x ? strides.x : strides.dx)) {
     WindowAxis axis = axes[i];
     // Arguments that cannot matter must not hide a simple axis.
     if (axis.window == 1) axis.dilation = 1;
     if (axis.output <= 1) axis.stride = 1;
     if (axis.untouched() && axis.input == 1) continue;
-    lowered.push_back(
-        {axis, {steps.x[i], steps.dx[i], steps.y[i], steps.indices[i]}, plane_steps[i], i});
+    lowered.push_back({axis,
+                       {strides.x[i], strides.dx[i], strides.y[i], strides.indices[i]},
+                       plane_strides[i],
+                       i});
   }
   if (lowered.empty()) lowered.push_back({});
-  if (task == WindowTask::indices_grad) gather_plane(lowered);
+  if (kind == WindowKind::indices_grad) gather_plane(lowered);
   return lowered;
 }
 
 }  // namespace
 
-LoweredAxes lower_axes(const WindowGeometry& geometry, const WindowJob& job,
-                       const PerTensor<Steps>& steps) {
+LoweredAxes lower_axes(const WindowGeometry& geometry, const WindowDesc& desc,
+                       const PerTensor<StrideArray>& strides) {
   LoweredAxes merged;
-  for (const LoweredAxis& axis : sorted_axes(geometry, job.task, steps)) {
-    if (merged.empty() || !merge(merged.back(), axis, job.finds_winners())) merged.push_back(axis);
+  for (const LoweredAxis& axis : sorted_axes(geometry, desc.kind, strides)) {
+    if (merged.empty() || !merge(merged.back(), axis, desc.finds_argmax())) merged.push_back(axis);
   }
   return merged;
 }

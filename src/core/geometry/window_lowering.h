@@ -10,10 +10,10 @@ namespace poolkit {
 struct LoweredAxis {
   WindowAxis axis;
   /// In elements.
-  PerTensor<int64_t> step;
-  /// What one cell along this axis adds to an index. 0 unless the task has indices.
-  int64_t plane_step = 0;
-  /// An axis of the tensor that this one holds. Winners settle ties in the order of these.
+  PerTensor<int64_t> stride;
+  /// What one element along this axis adds to an index. 0 unless the task has indices.
+  int64_t plane_stride = 0;
+  /// An axis of the tensor that this one holds. Argmax positions settle ties in the order of these.
   int dimension = 0;
 };
 
@@ -21,7 +21,7 @@ using LoweredAxes = SmallVector<LoweredAxis, kMaxRank>;
 
 /// Drops unit axes, merges neighbours that behave as one, and sorts the rest from the outermost in
 /// memory to the innermost. There is always at least one.
-LoweredAxes lower_axes(const WindowGeometry& geometry, const WindowJob& job,
-                       const PerTensor<Steps>& steps);
+LoweredAxes lower_axes(const WindowGeometry& geometry, const WindowDesc& desc,
+                       const PerTensor<StrideArray>& strides);
 
 }  // namespace poolkit

@@ -6,6 +6,6 @@
 namespace poolkit::cpu {
 
 /// How a run ended that did all its work. The caller decides whether a stray index is an error.
-enum class IndexVerdict { in_range, stray };
+enum class BoundsCheck { in_range, stray };
 
 }  // namespace poolkit::cpu

@@ -1,10 +1,10 @@
 // Loop nests as data. The drivers describe work with them, and the micro-kernels run them.
 //
 // Micro-kernels, in the folders named simd, are the only code that is compiled for each SIMD
-// target. Each runs a loop nest, at vector speed when its innermost steps allow and one element at
-// a time otherwise, with the same result either way. None writes outside its nest or reads beyond
-// its source's `end`. A source never overlaps a target, so a row's last vector may overlap the one
-// before.
+// target. Each runs a loop nest, at vector speed when its innermost strides allow and one element
+// at a time otherwise, with the same result either way. None writes outside its nest or reads
+// beyond its source's `end`. A source never overlaps a target, so a row's last vector may overlap
+// the one before.
 #pragma once
 
 #include <algorithm>
@@ -16,14 +16,14 @@
 
 namespace poolkit::cpu {
 
-/// The largest source step along the lanes that still runs on vectors.
-inline constexpr int kMaxLaneStep = 4;
+/// The largest source stride along the lanes that still runs on vectors.
+inline constexpr int kMaxLaneStride = 4;
 
 /// A position in each stream that a loop moves through. Unused streams stay 0.
 struct Offsets {
   int64_t source = 0;
   int64_t target = 0;
-  int64_t index = 0;  ///< In an array of winners' positions, or in a table of divisors.
+  int64_t index = 0;  ///< In an array of argmax positions' positions, or in a table of divisors.
   int64_t value = 0;  ///< Not an address: a number that grows with the loop.
 
   Offsets operator+(const Offsets& other) const {
@@ -37,7 +37,7 @@ struct Offsets {
 
 struct Loop {
   int64_t count;
-  Offsets step;
+  Offsets stride;
 };
 
 /// Loops from the outermost to the innermost. Adding one drops it if it runs once, and fuses it
@@ -47,12 +47,12 @@ class Nest {
   static constexpr int kMaxDepth = kMaxAxes + 1;
 
   /// `count` is at least 1.
-  void add(int64_t count, const Offsets& step) {
+  void add(int64_t count, const Offsets& stride) {
     if (count == 1) return;
-    if (depth_ > 0 && storage_.loops[depth_ - 1].step == step * count) {
-      storage_.loops[depth_ - 1] = {storage_.loops[depth_ - 1].count * count, step};
+    if (depth_ > 0 && storage_.loops[depth_ - 1].stride == stride * count) {
+      storage_.loops[depth_ - 1] = {storage_.loops[depth_ - 1].count * count, stride};
     } else {
-      storage_.loops[depth_++] = {count, step};
+      storage_.loops[depth_++] = {count, stride};
     }
   }
 
@@ -115,11 +115,11 @@ class Cursor {
     for (int level = levels_ - 1; level >= 0; --level) {
       const Loop& loop = nest_[level];
       if (++counters_[level] < loop.count) {
-        at_ = at_ + loop.step;
+        at_ = at_ + loop.stride;
         return true;
       }
       counters_[level] = 0;
-      at_ = at_ + loop.step * (1 - loop.count);
+      at_ = at_ + loop.stride * (1 - loop.count);
     }
     return false;
   }
@@ -139,8 +139,8 @@ void for_each_point(const Nest& nest, Visit visit) {
   Cursor cursor(nest, 2);
   do {
     for (int64_t row = 0; row < rows.count; ++row) {
-      Offsets at = cursor.at() + rows.step * row;
-      for (int64_t lane = 0; lane < lanes.count; ++lane, at = at + lanes.step) visit(at);
+      Offsets at = cursor.at() + rows.stride * row;
+      for (int64_t lane = 0; lane < lanes.count; ++lane, at = at + lanes.stride) visit(at);
     }
   } while (cursor.next());
 }

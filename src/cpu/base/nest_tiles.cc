@@ -8,10 +8,10 @@ namespace poolkit::cpu {
 
 Nest nest_in_order_of(int64_t Offsets::* stream, LoopSet loops) {
   loops.sort([&](const Loop& a, const Loop& b) {
-    return std::abs(a.step.*stream) > std::abs(b.step.*stream);
+    return std::abs(a.stride.*stream) > std::abs(b.stride.*stream);
   });
   Nest nest;
-  for (const Loop& loop : loops) nest.add(loop.count, loop.step);
+  for (const Loop& loop : loops) nest.add(loop.count, loop.stride);
   return nest;
 }
 
@@ -24,14 +24,14 @@ Index loop_counts(const Nest& nest) {
 Offsets box_corner(const Nest& nest, const Box& box) {
   Offsets corner;
   for (int level = 0; level < nest.depth(); ++level) {
-    corner = corner + nest[level].step * box.begin[level];
+    corner = corner + nest[level].stride * box.begin[level];
   }
   return corner;
 }
 
 Nest box_nest(const Nest& nest, const Box& box, int levels) {
   Nest part;
-  for (int level = 0; level < levels; ++level) part.add(box.count[level], nest[level].step);
+  for (int level = 0; level < levels; ++level) part.add(box.count[level], nest[level].stride);
   return part;
 }
 

@@ -30,12 +30,13 @@ template <class Visit>
   Cursor outer(nest, 2);
   do {
     Offsets at = outer.at();
-    for (int64_t left = rows.count; left > 0; --left, at = at + rows.step) visit(at);
+    for (int64_t left = rows.count; left > 0; --left, at = at + rows.stride) visit(at);
   } while (outer.next());
 }
 
 /// Halves the axis that reaches furthest until the tile has at most `budget` elements. An axis's
-/// `distance` is its shortest step in any tensor, which keeps runs long in all. 0 leaves it whole.
+/// `distance` is its shortest stride in any tensor, which keeps runs long in all. 0 leaves it
+/// whole.
 Index shrink_tile(int rank, Index tile, const Index& distance, int64_t budget);
 
 /// `tile`, cut to the override's extent if it has one.

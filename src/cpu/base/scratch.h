@@ -14,14 +14,14 @@ namespace poolkit::cpu {
 /// strided load from the last element stays on vectors.
 inline size_t scratch_bytes(int64_t elements, DType dtype) {
   const size_t lines = ceil_divide(static_cast<size_t>(elements) * size_of(dtype), kCacheLine);
-  return (lines + kMaxLaneStep) * kCacheLine;
+  return (lines + kMaxLaneStride) * kCacheLine;
 }
 
 class Scratch {
  public:
   explicit Scratch(std::byte* memory) : next_(memory) {}
 
-  Place take(int64_t elements, DType dtype) {
+  TypedPointer take(int64_t elements, DType dtype) {
     std::byte* start = next_;
     next_ += scratch_bytes(elements, dtype);
     return {start, dtype, next_};

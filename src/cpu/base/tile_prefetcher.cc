@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t kLine = kCacheLine;
 constexpr int64_t kShortestRun = 8 * kLine;
 
-thread_local Lookahead* current_lookahead = nullptr;
+thread_local TilePrefetcher* current_prefetcher = nullptr;
 
 int64_t second_cache_bytes() {
   return made_once([] {
@@ -33,35 +33,35 @@ int64_t second_cache_bytes() {
 
 }  // namespace
 
-bool needs_lookahead(double bytes, bool uses_scratch) {
+bool needs_prefetching(double bytes, bool uses_scratch) {
   constexpr int64_t kShareOfThirdCache = 14 << 20;
   return bytes > static_cast<double>(uses_scratch ? 4 * second_cache_bytes() : kShareOfThirdCache);
 }
 
-void Footprint::add(const void* origin, int rank, const Index& count, const Index& step,
+void Footprint::add(const void* origin, int rank, const Index& count, const Index& stride,
                     int64_t unit, int64_t element_bytes) {
   auto lowest = reinterpret_cast<uintptr_t>(origin);
   LoopSet loops;
   for (int axis = 0; axis < rank; ++axis) {
     if (count[axis] <= 0) return;
-    if (count[axis] == 1 || step[axis] == 0) continue;
-    if (step[axis] < 0) lowest += step[axis] * unit * (count[axis] - 1);
-    loops.push_back({count[axis], {std::abs(step[axis]) * unit}});
+    if (count[axis] == 1 || stride[axis] == 0) continue;
+    if (stride[axis] < 0) lowest += stride[axis] * unit * (count[axis] - 1);
+    loops.push_back({count[axis], {std::abs(stride[axis]) * unit}});
   }
   const Nest nest = nest_in_order_of(&Offsets::source, loops);
 
   // A run takes in the gaps that are too short to spare a line.
   int64_t bytes = element_bytes;
   int depth = nest.depth();
-  for (; depth > 0 && nest[depth - 1].step.source <= bytes + kLine; --depth) {
-    bytes += nest[depth - 1].step.source * (nest[depth - 1].count - 1);
+  for (; depth > 0 && nest[depth - 1].stride.source <= bytes + kLine; --depth) {
+    bytes += nest[depth - 1].stride.source * (nest[depth - 1].count - 1);
   }
   int64_t runs = 1;
-  for (int level = 0; level < depth && runs <= kMostRuns; ++level)
-    runs *= std::min<int64_t>(nest[level].count, kMostRuns + 1);
+  for (int level = 0; level < depth && runs <= kMaxRuns; ++level)
+    runs *= std::min<int64_t>(nest[level].count, kMaxRuns + 1);
   // Two tiles and some scratch have to fit in the second cache.
   const int64_t room = second_cache_bytes() * 2 / 5 - bytes_;
-  if (bytes < kShortestRun || count_ + runs > kMostRuns || bytes > room / runs) return;
+  if (bytes < kShortestRun || count_ + runs > kMaxRuns || bytes > room / runs) return;
   Cursor cursor(nest, nest.depth() - depth);
   do {
     runs_[count_++] = {lowest + cursor.at().source, bytes};
@@ -69,13 +69,13 @@ void Footprint::add(const void* origin, int rank, const Index& count, const Inde
   bytes_ += runs * bytes;
 }
 
-Lookahead::Lookahead() : outer_(std::exchange(current_lookahead, this)) {}
+TilePrefetcher::TilePrefetcher() : outer_(std::exchange(current_prefetcher, this)) {}
 
-Lookahead::~Lookahead() { current_lookahead = outer_; }
+TilePrefetcher::~TilePrefetcher() { current_prefetcher = outer_; }
 
-Lookahead* Lookahead::current() { return current_lookahead; }
+TilePrefetcher* TilePrefetcher::current() { return current_prefetcher; }
 
-void Lookahead::aim_at(const Footprint& next) {
+void TilePrefetcher::aim_at(const Footprint& next) {
   const int64_t work = granted_ - credit_;
   granted_ = credit_ = offset_ = 0;
   period_ = kIdlePeriod;
@@ -87,9 +87,9 @@ void Lookahead::aim_at(const Footprint& next) {
   const int64_t shortest = std::ranges::min(runs, {}, &Footprint::Run::bytes).bytes;
   constexpr int64_t kLongestPiece = 8 << 10;
   const int64_t even = even_part(shortest, kLongestPiece);
-  const int64_t least = ceil_divide<int64_t>(next.bytes_, kMostPieces - Footprint::kMostRuns);
-  piece_bytes_ = ceil_divide(std::max(even, least), kStepBytes) * kStepBytes;
-  std::array<uintptr_t, kMostPieces> in_order;
+  const int64_t least = ceil_divide<int64_t>(next.bytes_, kMaxPieces - Footprint::kMaxRuns);
+  piece_bytes_ = ceil_divide(std::max(even, least), kStrideBytes) * kStrideBytes;
+  std::array<uintptr_t, kMaxPieces> in_order;
   int count = 0;
   for (const auto& [start, bytes] : runs) {
     for (int64_t at = 0; at < bytes; at += piece_bytes_) {
@@ -103,7 +103,7 @@ void Lookahead::aim_at(const Footprint& next) {
   }
   end_ = streams_ + rounds * kStreams;
   // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there is a run, and no run is empty.
-  period_ = std::max<int64_t>(work / (rounds * (piece_bytes_ / kStepBytes)), 1);
+  period_ = std::max<int64_t>(work / (rounds * (piece_bytes_ / kStrideBytes)), 1);
 }
 
 }  // namespace poolkit::cpu

@@ -14,57 +14,57 @@ namespace poolkit::cpu {
 
 /// For tensors of `bytes` in all. The third cache keeps up with a kernel that reads steadily, but
 /// not with one that reads in bursts between its passes in scratch.
-bool needs_lookahead(double bytes, bool uses_scratch);
+bool needs_prefetching(double bytes, bool uses_scratch);
 
 /// The memory that a tile reads and writes.
 class Footprint {
  public:
-  /// A box of `count` elements from `origin`, whose steps count in `unit` bytes. It is left out if
-  /// it is in too many or too short pieces.
-  void add(const void* origin, int rank, const Index& count, const Index& step, int64_t unit,
+  /// A box of `count` elements from `origin`, whose strides count in `unit` bytes. It is left out
+  /// if it is in too many or too short pieces.
+  void add(const void* origin, int rank, const Index& count, const Index& stride, int64_t unit,
            int64_t element_bytes);
 
-  void add(int rank, const Box& box, const Grid& grid) {
-    const int64_t bytes = size_of(grid.origin.dtype);
-    add(grid.from(rank, box.begin).origin.data, rank, box.count, grid.step, bytes, bytes);
+  void add(int rank, const Box& box, const StridedView& view) {
+    const int64_t bytes = size_of(view.origin.dtype);
+    add(view.from(rank, box.begin).origin.data, rank, box.count, view.stride, bytes, bytes);
   }
 
  private:
-  friend class Lookahead;
-  static constexpr int kMostRuns = 96;
+  friend class TilePrefetcher;
+  static constexpr int kMaxRuns = 96;
 
   // Addresses are integers, since a prefetch may pass a tensor's end and a pointer may not.
   struct Run {
     uintptr_t start;
     int64_t bytes;
   };
-  std::array<Run, kMostRuns> runs_;
+  std::array<Run, kMaxRuns> runs_;
   int count_ = 0;
   int64_t bytes_ = 0;
 };
 
-/// While one exists, the kernels on its thread drive it through their `Pacer`s.
-class Lookahead {
+/// While one exists, the kernels on its thread drive it through their `PrefetchPacer`s.
+class TilePrefetcher {
  public:
-  Lookahead();
-  ~Lookahead();
-  Lookahead(const Lookahead&) = delete;
-  Lookahead& operator=(const Lookahead&) = delete;
+  TilePrefetcher();
+  ~TilePrefetcher();
+  TilePrefetcher(const TilePrefetcher&) = delete;
+  TilePrefetcher& operator=(const TilePrefetcher&) = delete;
 
   /// Call before each tile. Spreads `next` over as much work as the last tile took.
   void aim_at(const Footprint& next);
 
  private:
-  friend class Pacer;
+  friend class PrefetchPacer;
   static constexpr int kStreams = 4;
   /// What each stream asks for at a time. Single lines do not train AMD's own prefetcher.
-  static constexpr int64_t kStepBytes = 2 * kCacheLine;
-  static constexpr int kMostPieces = 48 * kStreams;
+  static constexpr int64_t kStrideBytes = 2 * kCacheLine;
+  static constexpr int kMaxPieces = 48 * kStreams;
   static constexpr int64_t kIdlePeriod = 1 << 20;
 
-  static Lookahead* current();
+  static TilePrefetcher* current();
 
-  /// Asks for a step of each stream, and returns the work that may pass before the next.
+  /// Asks for a stride of each stream, and returns the work that may pass before the next.
   [[gnu::always_inline]] int64_t fetch() {
     granted_ += period_;
     if (streams_ == end_) return period_;
@@ -76,7 +76,7 @@ class Lookahead {
       __builtin_prefetch(line, 0, kSecondCache);
       __builtin_prefetch(line + kCacheLine, 0, kSecondCache);
     }
-    offset_ += kStepBytes;
+    offset_ += kStrideBytes;
     if (offset_ >= piece_bytes_) {
       offset_ = 0;
       streams_ += kStreams;
@@ -84,7 +84,7 @@ class Lookahead {
     return period_;
   }
 
-  Lookahead* outer_;
+  TilePrefetcher* outer_;
   int64_t credit_ = 0;
   int64_t granted_ = 0;
   int64_t period_ = kIdlePeriod;
@@ -92,30 +92,30 @@ class Lookahead {
   int64_t piece_bytes_ = 0;
   const uintptr_t* streams_ = nullptr;
   const uintptr_t* end_ = nullptr;
-  std::array<uintptr_t, kMostPieces> pieces_;
+  std::array<uintptr_t, kMaxPieces> pieces_;
 };
 
-/// A kernel's handle on its thread's lookahead, if there is one.
-class Pacer {
+/// A kernel's handle on its thread's prefetcher, if there is one.
+class PrefetchPacer {
  public:
-  Pacer()
-      : lookahead_(Lookahead::current()),
-        credit_(lookahead_ != nullptr ? lookahead_->credit_ : std::numeric_limits<int64_t>::max()) {
+  PrefetchPacer()
+      : prefetcher_(TilePrefetcher::current()),
+        credit_(prefetcher_ != nullptr ? prefetcher_->credit_
+                                       : std::numeric_limits<int64_t>::max()) {}
+  ~PrefetchPacer() {
+    if (prefetcher_ != nullptr) prefetcher_->credit_ = credit_;
   }
-  ~Pacer() {
-    if (lookahead_ != nullptr) lookahead_->credit_ = credit_;
-  }
-  Pacer(const Pacer&) = delete;
-  Pacer& operator=(const Pacer&) = delete;
+  PrefetchPacer(const PrefetchPacer&) = delete;
+  PrefetchPacer& operator=(const PrefetchPacer&) = delete;
 
   /// `work` is roughly in loads and stores. Report it every few dozen, or the requests bunch up.
   [[gnu::always_inline]] void advance(int64_t work) {
     credit_ -= work;
-    while (credit_ < 0) credit_ += lookahead_->fetch();
+    while (credit_ < 0) credit_ += prefetcher_->fetch();
   }
 
  private:
-  Lookahead* lookahead_;
+  TilePrefetcher* prefetcher_;
   int64_t credit_;
 };
 

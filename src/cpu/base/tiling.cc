@@ -79,14 +79,14 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
       }
       return;
     }
-    Lookahead lookahead;
+    TilePrefetcher prefetcher;
     for (int64_t number = next.fetch_add(run); number < tiling.size();) {
       // Runs are claimed a tile early, unless that could leave another thread idle.
       const bool knows_next = run > 1 || threads == 1;
       const int64_t following = knows_next ? after(number) : tiling.size();
       Footprint footprint;
       if (following < tiling.size()) work.foresee(work.context, tiling[following], footprint);
-      lookahead.aim_at(footprint);
+      prefetcher.aim_at(footprint);
       work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
       number = knows_next ? following : after(number);
     }

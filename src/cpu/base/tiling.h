@@ -86,12 +86,12 @@ Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& e
                     }});
 }
 
-/// The same with a lookahead, if the tensors' `bytes` call for one. `foresee(box, footprint)` adds
+/// The same with a prefetcher, if the tensors' `bytes` call for one. `foresee(box, footprint)` adds
 /// the memory of a tile.
 template <class Foresee, class Visit>
 Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
                      double bytes, const Foresee& foresee, const Visit& visit) {
-  if (!needs_lookahead(bytes, workload.scratch_bytes > 0))
+  if (!needs_prefetching(bytes, workload.scratch_bytes > 0))
     return for_each_tile(tiling, workload, executor, visit);
   using Both = std::pair<const Foresee&, const Visit&>;
   const Both both{foresee, visit};

@@ -37,14 +37,14 @@ inline Index minus(int rank, Index a, const Index& b) {
   return a;
 }
 
-inline Index dense_steps(int rank, const Index& count) {
-  Index steps{};
-  int64_t step = 1;
+inline Index dense_strides(int rank, const Index& count) {
+  Index strides{};
+  int64_t stride = 1;
   for (int axis = rank - 1; axis >= 0; --axis) {
-    steps[axis] = step;
-    step *= count[axis];
+    strides[axis] = stride;
+    stride *= count[axis];
   }
-  return steps;
+  return strides;
 }
 
 /// The floating type that arithmetic on `dtype` is done in. For integers too it is float32.
@@ -53,12 +53,14 @@ inline DType work_type(DType dtype) {
 }
 
 /// An element's address. A kernel may load, and discard, anything between it and `end`.
-struct Place {
+struct TypedPointer {
   std::byte* data = nullptr;
   DType dtype = DType::float32;
   const std::byte* end = nullptr;
 
-  Place plus(int64_t elements) const { return {data + elements * size_of(dtype), dtype, end}; }
+  TypedPointer plus(int64_t elements) const {
+    return {data + elements * size_of(dtype), dtype, end};
+  }
 
   template <class T>
   T* as() const {
@@ -66,20 +68,20 @@ struct Place {
   }
 };
 
-/// Strided memory. Steps are in elements.
-struct Grid {
-  Place origin{};
-  Index step{};
+/// Strided memory. Strides are in elements.
+struct StridedView {
+  TypedPointer origin{};
+  Index stride{};
 
   /// The same memory with `corner` as its origin.
-  Grid from(int rank, const Index& corner) const {
-    return {origin.plus(dot(rank, corner, step)), step};
+  StridedView from(int rank, const Index& corner) const {
+    return {origin.plus(dot(rank, corner, stride)), stride};
   }
 };
 
 /// Row-major memory that holds just `box`.
-inline Grid dense_grid(int rank, const Place& origin, const Box& box) {
-  return {origin, dense_steps(rank, box.count)};
+inline StridedView dense_view(int rank, const TypedPointer& origin, const Box& box) {
+  return {origin, dense_strides(rank, box.count)};
 }
 
 }  // namespace poolkit::cpu

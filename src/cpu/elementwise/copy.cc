@@ -30,15 +30,15 @@ Status copy(const PermuteProblem& problem, const std::byte* source, std::byte* t
     return PermuteProgram::create(problem, {}).value().run(source, target, executor);
   }
   move_runs({source, target,
-             copy_nest(problem.rank, problem.extent, problem.source_step, problem.target_step),
+             copy_nest(problem.rank, problem.extent, problem.source_stride, problem.target_stride),
              problem.element_bytes});
   return {};
 }
 
 // Whether one short element is repeated along dense rows.
 bool is_fill(const PermuteProblem& problem) {
-  return problem.rank > 0 && problem.source_step == Index{} &&
-         problem.target_step[problem.rank - 1] == problem.element_bytes &&
+  return problem.rank > 0 && problem.source_stride == Index{} &&
+         problem.target_stride[problem.rank - 1] == problem.element_bytes &&
          problem.element_bytes < static_cast<int64_t>(kCacheLine);
 }
 
@@ -56,7 +56,7 @@ Status fill(const PermuteProblem& problem, const std::byte* element, std::byte* 
 
   LoopSet loops;
   for (int axis = 0; axis < last; ++axis) {
-    loops.push_back({problem.extent[axis], {0, problem.target_step[axis]}});
+    loops.push_back({problem.extent[axis], {0, problem.target_stride[axis]}});
   }
   if (const int64_t rest = row_bytes % block_bytes; rest > 0) {
     POOLKIT_RETURN_IF_ERROR(copy({loops, rest}, block.data(), target + row_bytes - rest, executor));
@@ -72,7 +72,8 @@ Status copy_elements(const CopyLoops& loops, int64_t element_bytes, const std::b
   LoopSet in_bytes;
   for (const CopyLoop& loop : loops) {
     if (loop.count == 1) continue;
-    in_bytes.push_back({loop.count, Offsets{loop.source_step, loop.target_step} * element_bytes});
+    in_bytes.push_back(
+        {loop.count, Offsets{loop.source_stride, loop.target_stride} * element_bytes});
   }
   const PermuteProblem problem(in_bytes, element_bytes);
   return !is_small(problem) && is_fill(problem) ? fill(problem, source, target, executor)

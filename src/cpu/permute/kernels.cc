@@ -13,20 +13,20 @@ bool has_lane_sized_elements(const PermuteProblem& problem) {
   return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8;
 }
 
-// The axis that continues a dense run of `bytes` on the side with these steps, or -1.
-int axis_after(const PermuteProblem& problem, const Index& step, int64_t bytes) {
+// The axis that continues a dense run of `bytes` on the side with these strides, or -1.
+int axis_after(const PermuteProblem& problem, const Index& stride, int64_t bytes) {
   for (int axis = problem.rank - 1; axis >= 0; --axis) {
-    if (step[axis] == bytes) return axis;
+    if (stride[axis] == bytes) return axis;
   }
   return -1;
 }
 
 // Grows a group outwards from the innermost axis of one side, while `accept(axis, size so far)`.
 template <class Accept>
-AxisGroup dense_group(const PermuteProblem& problem, const Index& step, const Accept& accept) {
+AxisGroup dense_group(const PermuteProblem& problem, const Index& stride, const Accept& accept) {
   AxisGroup group;
   for (int64_t size = 1;;) {
-    const int axis = axis_after(problem, step, size * problem.element_bytes);
+    const int axis = axis_after(problem, stride, size * problem.element_bytes);
     if (axis < 0 || !accept(axis, size)) break;
     group.push_back(axis);
     size *= problem.extent[axis];
@@ -43,8 +43,8 @@ int64_t size_of(const PermuteProblem& problem, const AxisGroup& group) {
 
 // One side is planar along the lanes; the other has groups of 2 to 4 elements back to back.
 std::optional<PermuteSchedule> schedule_zip(const PermuteProblem& problem, bool target_is_zipped) {
-  const Index& planar = target_is_zipped ? problem.source_step : problem.target_step;
-  const Index& zipped = target_is_zipped ? problem.target_step : problem.source_step;
+  const Index& planar = target_is_zipped ? problem.source_stride : problem.target_stride;
+  const Index& zipped = target_is_zipped ? problem.target_stride : problem.source_stride;
   const int lanes = axis_after(problem, planar, problem.element_bytes);
   if (!has_lane_sized_elements(problem) || lanes < 0 ||
       problem.extent[lanes] * problem.element_bytes < kTransposeBytes) {
@@ -53,7 +53,7 @@ std::optional<PermuteSchedule> schedule_zip(const PermuteProblem& problem, bool 
   const AxisGroup group =
       dense_group(problem, zipped, [&](int axis, int64_t) { return axis != lanes; });
   const int64_t ways = size_of(problem, group);
-  if (ways < 2 || ways > kMaxLaneStep || zipped[lanes] != ways * problem.element_bytes) {
+  if (ways < 2 || ways > kMaxLaneStride || zipped[lanes] != ways * problem.element_bytes) {
     return std::nullopt;
   }
   return target_is_zipped ? PermuteSchedule{group, {}, lanes} : PermuteSchedule{{}, group, lanes};
@@ -70,12 +70,12 @@ std::optional<PermuteSchedule> schedule_deinterleave(const PermuteProblem& probl
 std::optional<PermuteSchedule> schedule_transpose(const PermuteProblem& problem) {
   if (!has_lane_sized_elements(problem)) return std::nullopt;
   const int64_t side = kTransposeBytes / problem.element_bytes;
-  const int source_lanes = axis_after(problem, problem.source_step, problem.element_bytes);
+  const int source_lanes = axis_after(problem, problem.source_stride, problem.element_bytes);
   const AxisGroup in_target =
-      dense_group(problem, problem.target_step,
+      dense_group(problem, problem.target_stride,
                   [&](int axis, int64_t size) { return size < side && axis != source_lanes; });
   const AxisGroup in_source =
-      dense_group(problem, problem.source_step, [&](int axis, int64_t size) {
+      dense_group(problem, problem.source_stride, [&](int axis, int64_t size) {
         return size < 4 * side &&
                std::find(in_target.begin(), in_target.end(), axis) == in_target.end();
       });
@@ -84,10 +84,10 @@ std::optional<PermuteSchedule> schedule_transpose(const PermuteProblem& problem)
 }
 
 // The short innermost axes of one side.
-AxisGroup short_group(const PermuteProblem& problem, const Index& step) {
+AxisGroup short_group(const PermuteProblem& problem, const Index& stride) {
   constexpr int64_t kLongestElement = 256;
   constexpr int64_t kLongestAxis = 16;
-  return dense_group(problem, step, [&](int axis, int64_t size) {
+  return dense_group(problem, stride, [&](int axis, int64_t size) {
     return problem.element_bytes <= kLongestElement && problem.extent[axis] <= kLongestAxis &&
            size * problem.extent[axis] <= kMaxGroup;
   });
@@ -96,14 +96,14 @@ AxisGroup short_group(const PermuteProblem& problem, const Index& step) {
 // Short loops cost more than their moves, so they are unrolled into a table of offsets. Taking
 // the side with more of them also keeps both sides' memory in order.
 std::optional<PermuteSchedule> schedule_scatter(const PermuteProblem& problem) {
-  const AxisGroup group = short_group(problem, problem.source_step);
-  if (size_of(problem, group) <= size_of(problem, short_group(problem, problem.target_step)))
+  const AxisGroup group = short_group(problem, problem.source_stride);
+  if (size_of(problem, group) <= size_of(problem, short_group(problem, problem.target_stride)))
     return std::nullopt;
   return PermuteSchedule{{}, group};
 }
 
 std::optional<PermuteSchedule> schedule_gather(const PermuteProblem& problem) {
-  const AxisGroup group = short_group(problem, problem.target_step);
+  const AxisGroup group = short_group(problem, problem.target_stride);
   if (group.empty()) return std::nullopt;
   return PermuteSchedule{group};
 }

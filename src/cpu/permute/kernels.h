@@ -13,19 +13,20 @@
 namespace poolkit::cpu {
 
 /// The geometry's factors as loops, in bytes. The tensors must not be empty.
-LoopSet factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output);
+LoopSet factor_loops(const PermuteGeometry& geometry, const StrideArray& input,
+                     const StrideArray& output);
 
 /// A permutation lowered onto memory. It knows the size of an element but not its type. Unit axes
 /// are dropped, neighbours that are adjacent on both sides are merged, and the rest are in the
-/// target's memory order. Steps are in bytes.
+/// target's memory order. Strides are in bytes.
 struct PermuteProblem {
   /// The loops are in bytes, over elements of `size`.
   PermuteProblem(const LoopSet& loops, int64_t size);
 
   int rank = 0;
   Index extent{};
-  Index source_step{};
-  Index target_step{};
+  Index source_stride{};
+  Index target_stride{};
   /// The longest run that is dense on both sides. It moves as one element.
   int64_t element_bytes = 0;
 };

@@ -15,10 +15,10 @@ constexpr double kBytesPerCycle = 8;
 
 class OffsetTable {
  public:
-  OffsetTable(const AxisGroup& group, const Index& count, const Index& step) {
+  OffsetTable(const AxisGroup& group, const Index& count, const Index& stride) {
     if (group.empty()) return;
     Nest nest;
-    for (const int axis : group) nest.add(count[axis], {step[axis]});
+    for (const int axis : group) nest.add(count[axis], {stride[axis]});
     for_each_point(nest, [&](const Offsets& at) { offsets_.push_back(at.source); });
   }
 
@@ -30,7 +30,8 @@ class OffsetTable {
 
 }  // namespace
 
-LoopSet factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output) {
+LoopSet factor_loops(const PermuteGeometry& geometry, const StrideArray& input,
+                     const StrideArray& output) {
   LoopSet loops;
   for (const PermuteFactor& factor : geometry.factors()) {
     if (factor.extent == 1) continue;
@@ -44,13 +45,13 @@ LoopSet factor_loops(const PermuteGeometry& geometry, const Steps& input, const 
 PermuteProblem::PermuteProblem(const LoopSet& loops, int64_t size) : element_bytes(size) {
   const Nest nest = nest_in_order_of(&Offsets::target, loops);
   rank = nest.depth();
-  if (rank > 0 && nest.lanes().step == Offsets{element_bytes, element_bytes}) {
+  if (rank > 0 && nest.lanes().stride == Offsets{element_bytes, element_bytes}) {
     element_bytes *= nest[--rank].count;
   }
   for (int axis = 0; axis < rank; ++axis) {
     extent[axis] = nest[axis].count;
-    source_step[axis] = nest[axis].step.source;
-    target_step[axis] = nest[axis].step.target;
+    source_stride[axis] = nest[axis].stride.source;
+    target_stride[axis] = nest[axis].stride.target;
   }
 }
 
@@ -75,7 +76,7 @@ PermuteProgram::PermuteProgram(const PermuteProblem& problem, const PermuteKerne
   Index distance{};
   for (int axis = 0; axis < rank; ++axis) {
     distance[axis] =
-        std::min(std::abs(problem.source_step[axis]), std::abs(problem.target_step[axis]));
+        std::min(std::abs(problem.source_stride[axis]), std::abs(problem.target_stride[axis]));
     distance[axis] = std::max(distance[axis], problem.element_bytes);
   }
   distance[rank] = problem.element_bytes > kTileBytes ? 1 : 0;
@@ -100,10 +101,10 @@ PermuteProgram::PermuteProgram(const PermuteProblem& problem, const PermuteKerne
 
 void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byte* target) const {
   const int rank = problem_.rank;
-  source += dot(rank, box.begin, problem_.source_step) + box.begin[rank];
-  target += dot(rank, box.begin, problem_.target_step) + box.begin[rank];
-  const OffsetTable sources(schedule_.dense_in_target, box.count, problem_.source_step);
-  const OffsetTable targets(schedule_.dense_in_source, box.count, problem_.target_step);
+  source += dot(rank, box.begin, problem_.source_stride) + box.begin[rank];
+  target += dot(rank, box.begin, problem_.target_stride) + box.begin[rank];
+  const OffsetTable sources(schedule_.dense_in_target, box.count, problem_.source_stride);
+  const OffsetTable targets(schedule_.dense_in_source, box.count, problem_.target_stride);
 
   // The last tile along an axis may be too thin for the kernel's vectors.
   const int lanes = schedule_.lanes;
@@ -112,7 +113,7 @@ void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byt
   if ((lanes >= 0 && box.count[lanes] == 1) ||
       (shortest > 0 && shortest * problem_.element_bytes < kTransposeBytes)) {
     return move_runs({source, target,
-                      copy_nest(rank, box.count, problem_.source_step, problem_.target_step),
+                      copy_nest(rank, box.count, problem_.source_stride, problem_.target_stride),
                       box.count[rank]});
   }
 
@@ -120,9 +121,9 @@ void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byt
   for (const int axis : schedule_.dense_in_target) count[axis] = 1;
   for (const int axis : schedule_.dense_in_source) count[axis] = 1;
   if (lanes >= 0) count[lanes] = 1;
-  Nest nest = copy_nest(rank, count, problem_.source_step, problem_.target_step);
+  Nest nest = copy_nest(rank, count, problem_.source_stride, problem_.target_stride);
   if (lanes >= 0)
-    nest.add(box.count[lanes], {problem_.source_step[lanes], problem_.target_step[lanes]});
+    nest.add(box.count[lanes], {problem_.source_stride[lanes], problem_.target_stride[lanes]});
   kernel_->move({source, target, nest, box.count[rank], sources.offsets(), targets.offsets()});
 }
 
@@ -131,12 +132,12 @@ Status PermuteProgram::run(const void* source, void* target, Executor& executor)
   const auto* from = static_cast<const std::byte*>(source);
   auto* to = static_cast<std::byte*>(target);
   const auto foresee = [&](const Box& box, Footprint& footprint) {
-    const auto add = [&](const std::byte* tensor, const Index& step) {
-      footprint.add(tensor + dot(rank, box.begin, step) + box.begin[rank], rank, box.count, step, 1,
-                    box.count[rank]);
+    const auto add = [&](const std::byte* tensor, const Index& stride) {
+      footprint.add(tensor + dot(rank, box.begin, stride) + box.begin[rank], rank, box.count,
+                    stride, 1, box.count[rank]);
     };
-    add(from, problem_.source_step);
-    add(to, problem_.target_step);
+    add(from, problem_.source_stride);
+    add(to, problem_.target_stride);
   };
   return for_each_tile(tiling(), {cycles_}, executor,
                        2 * static_cast<double>(volume(rank + 1, extent_)), foresee,

@@ -6,30 +6,30 @@
 namespace poolkit::cpu {
 namespace {
 
-constexpr double kTileBytes = 32 << 10;
-constexpr double kBytesPerCycle = 2;
+constexpr double kStagedTileBytes = 32 << 10;
+constexpr double kStagedBytesPerCycle = 2;
 
 // Between a tile of one tensor, as the source, and scratch that holds one group after another.
-LoopSet staging_loops(const PermuteDigits& digits, const Steps& steps, int64_t size,
+LoopSet staging_loops(const PermuteDigits& digits, const StrideArray& strides, int64_t size,
                       const Nest& groups, int64_t Offsets::* stream, const Box& box) {
   LoopSet loops;
   int64_t dense = size;
-  const auto add = [&](int64_t count, int64_t step) {
-    loops.push_back({count, {step, dense}});
+  const auto add = [&](int64_t count, int64_t stride) {
+    loops.push_back({count, {stride, dense}});
     dense *= count;
   };
-  for (const PermuteDigit& digit : digits) add(digit.extent, steps[digit.axis] * size);
+  for (const PermuteDigit& digit : digits) add(digit.extent, strides[digit.axis] * size);
   for (int level = groups.depth() - 1; level >= 0; --level) {
-    add(box.count[level], groups[level].step.*stream);
+    add(box.count[level], groups[level].stride.*stream);
   }
   return loops;
 }
 
 }  // namespace
 
-Status permute_staged(const PermuteGeometry& geometry, const std::byte* source, const Steps& input,
-                      std::byte* target, const Steps& output, const Override& override,
-                      Executor& executor) {
+Status permute_staged(const PermuteGeometry& geometry, const std::byte* source,
+                      const StrideArray& input, std::byte* target, const StrideArray& output,
+                      const Override& override, Executor& executor) {
   const int64_t size = size_of(geometry.dtype());
   int64_t group_bytes = size;
   for (const PermuteDigit& digit : geometry.input_digits()) group_bytes *= digit.extent;
@@ -37,8 +37,9 @@ Status permute_staged(const PermuteGeometry& geometry, const std::byte* source, 
   const int rank = groups.depth();
   const Index extent = loop_counts(groups);
   const Index tile = overridden_tile(
-      rank, fill_tile(rank, extent, kTileBytes / static_cast<double>(group_bytes)), override);
-  const double cycles = static_cast<double>(volume(rank, extent) * group_bytes) / kBytesPerCycle;
+      rank, fill_tile(rank, extent, kStagedTileBytes / static_cast<double>(group_bytes)), override);
+  const double cycles =
+      static_cast<double>(volume(rank, extent) * group_bytes) / kStagedBytesPerCycle;
   const Workload workload{overridden_cycles(cycles, override),
                           static_cast<size_t>(volume(rank, tile) * group_bytes)};
   return for_each_tile(
@@ -49,7 +50,7 @@ Status permute_staged(const PermuteGeometry& geometry, const std::byte* source, 
             size, source + corner.source, stage);
         LoopSet loops =
             staging_loops(geometry.output_digits(), output, size, groups, &Offsets::target, box);
-        for (Loop& loop : loops) std::swap(loop.step.source, loop.step.target);
+        for (Loop& loop : loops) std::swap(loop.stride.source, loop.stride.target);
         copy_strided(loops, size, stage, target + corner.target);
       });
 }

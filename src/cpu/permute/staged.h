@@ -14,8 +14,8 @@ namespace poolkit::cpu {
 inline constexpr std::string_view kStagedKernel = "staged";
 
 /// The tensors must not be empty.
-Status permute_staged(const PermuteGeometry& geometry, const std::byte* source, const Steps& input,
-                      std::byte* target, const Steps& output, const Override& override,
-                      Executor& executor);
+Status permute_staged(const PermuteGeometry& geometry, const std::byte* source,
+                      const StrideArray& input, std::byte* target, const StrideArray& output,
+                      const Override& override, Executor& executor);
 
 }  // namespace poolkit::cpu

@@ -9,54 +9,55 @@
 namespace poolkit::cpu {
 namespace {
 
-using Workspace = SampleJob::Workspace;
+using Workspace = SampleContext::Workspace;
 
-void store_box_gradient(const SampleJob& job, int64_t box, const SampleAxis& axis,
+void store_box_gradient(const SampleContext& context, int64_t box, const SampleAxis& axis,
                         const std::array<double, 2>& slopes) {
-  const SampleTensor& gradient = job.problem.gradient;
-  // How far a sample moves with an end of the box, for each step from the other end.
+  const SampleTensor& gradient = context.problem.gradient;
+  // How far a sample moves with an end of the box, for each stride from the other end.
   const double rate = static_cast<double>(std::max<int64_t>(axis.pixels - 1, 0)) /
                       static_cast<double>(axis.bins == 1 ? 2 : axis.bins - 1);
   for (int end = 0; end < 2; ++end) {
-    const int64_t at = box * gradient.steps[0] + (axis.coordinate + 2 * end) * gradient.steps[1];
-    if (job.work == DType::float64) {
-      gradient.place.as<double>()[at] = rate * slopes[end];
+    const int64_t at =
+        box * gradient.strides[0] + (axis.coordinate + 2 * end) * gradient.strides[1];
+    if (context.work == DType::float64) {
+      gradient.pointer.as<double>()[at] = rate * slopes[end];
     } else {
-      gradient.place.as<float>()[at] = static_cast<float>(rate * slopes[end]);
+      gradient.pointer.as<float>()[at] = static_cast<float>(rate * slopes[end]);
     }
   }
 }
 
 }  // namespace
 
-Status sample_boxes_grad(SampleJob& job) {
-  const SampleGeometry& geometry = job.geometry;
+Status sample_boxes_grad(SampleContext& context) {
+  const SampleGeometry& geometry = context.geometry;
   const Rectangle all{{0, geometry.rows().bins}, {0, geometry.columns().bins}};
   // Nearest neighbours do not change with small moves of a box.
   const int64_t channels =
       geometry.sampling().rule == SampleRule::nearest ? 0 : geometry.channels();
-  job.expect_visits(static_cast<double>(ceil_divide(channels, job.block)));
-  std::vector<Slopes> slopes(job.boxes.size());
+  context.expect_visits(static_cast<double>(ceil_divide(channels, context.block)));
+  std::vector<Slopes> slopes(context.boxes.size());
 
-  const Tiling tiling(1, {{}, {std::ssize(job.groups)}}, {1});
-  return job.run(tiling, {3 * job.cycles()}, [&](const Box& at, Workspace& workspace) {
-    const BoxGroup& group = job.groups[at.begin[0]];
+  const Tiling tiling(1, {{}, {std::ssize(context.groups)}}, {1});
+  return context.run(tiling, {3 * context.cycles()}, [&](const Box& at, Workspace& workspace) {
+    const BoxGroup& group = context.groups[at.begin[0]];
     for (Span block; block.end < channels && !group.reach.empty(); block.begin = block.end) {
-      block.end = block.begin + std::min(job.block, channels - block.begin);
-      const Pixels image = job.image_of(group, block, workspace);
+      block.end = block.begin + std::min(context.block, channels - block.begin);
+      const Pixels image = context.image_of(group, block, workspace);
       for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
-        const SampleBox& box = job.boxes[index];
+        const SampleBox& box = context.boxes[index];
         if (box.reach.empty()) continue;
-        job.for_each_gradient(box, job.bins.part(index, all, workspace.spare), image, block,
-                              workspace, [&](const SampleCall& call) {
-                                add_slopes(call, all.rows.end, all.columns.end, slopes[index]);
-                              });
+        context.for_each_gradient(box, context.bins.part(index, all, workspace.spare), image, block,
+                                  workspace, [&](const SampleCall& call) {
+                                    add_slopes(call, all.rows.end, all.columns.end, slopes[index]);
+                                  });
       }
     }
     for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
-      const int64_t number = job.boxes[index].number;
-      store_box_gradient(job, number, geometry.rows(), slopes[index].down);
-      store_box_gradient(job, number, geometry.columns(), slopes[index].across);
+      const int64_t number = context.boxes[index].number;
+      store_box_gradient(context, number, geometry.rows(), slopes[index].down);
+      store_box_gradient(context, number, geometry.columns(), slopes[index].across);
     }
   });
 }

@@ -22,9 +22,9 @@ inline int64_t pitch_of(int64_t channels) {
 }
 
 /// Dense scratch that holds `part`, with `pitch` elements to a pixel.
-inline Pixels scratch_pixels(const Place& place, const Rectangle& part, int64_t pitch) {
-  const int64_t row_step = part.columns.size() * pitch;
-  return {place, -(part.rows.begin * row_step + part.columns.begin * pitch), row_step, pitch};
+inline Pixels scratch_pixels(const TypedPointer& pointer, const Rectangle& part, int64_t pitch) {
+  const int64_t row_stride = part.columns.size() * pitch;
+  return {pointer, -(part.rows.begin * row_stride + part.columns.begin * pitch), row_stride, pitch};
 }
 
 inline Span span_of(const Box& tile, int axis) {
@@ -44,20 +44,20 @@ void for_each_part(const Rectangle& whole, int64_t rows, int64_t columns, const 
   }
 }
 
-class SampleJob {
+class SampleContext {
  public:
   /// A thread's memory, for one tile.
   struct Workspace {
-    Place packed;
+    TypedPointer packed;
     /// Holds a patch of y or dy.
-    Place patch;
+    TypedPointer patch;
     /// The scratch that the task asked for.
     Scratch own;
     BinTable spare{};
   };
 
-  SampleJob(const SampleProblem& sample_problem, const SampleKernel& kernel,
-            std::vector<SampleBox> box_list, const Override& override, Executor& executor);
+  SampleContext(const SampleProblem& sample_problem, const SampleKernel& kernel,
+                std::vector<SampleBox> box_list, const Override& override, Executor& executor);
 
   const SampleProblem& problem;
   const SampleGeometry& geometry;
@@ -83,7 +83,7 @@ class SampleJob {
 
   /// Whether the micro-kernels can work on this part of y or dy where it is.
   bool is_direct(const Pixels& crop) const {
-    return crop.channel_step == 1 && crop.place.dtype == work;
+    return crop.channel_stride == 1 && crop.pointer.dtype == work;
   }
 
   /// Cuts bins into parts that fit `Workspace::patch`.
@@ -152,10 +152,10 @@ class SampleJob {
   Executor& executor_;
 };
 
-Status sample_forward(SampleJob& job);
+Status sample_forward(SampleContext& context);
 /// After `sample_forward` of averages of float32 or float64, if that may have overflowed.
-Status redo_overflowed_bins(const SampleJob& job);
-Status sample_image_grad(SampleJob& job);
-Status sample_boxes_grad(SampleJob& job);
+Status redo_overflowed_bins(const SampleContext& context);
+Status sample_image_grad(SampleContext& context);
+Status sample_boxes_grad(SampleContext& context);
 
 }  // namespace poolkit::cpu

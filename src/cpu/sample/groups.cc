@@ -71,7 +71,7 @@ std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<
 
 bool packing_is_wasteful(const SampleProblem& problem, std::span<const SampleBox> boxes) {
   // This task writes every pixel anyway, and does that best with several channels at a time.
-  if (problem.task == SampleTask::image_grad) return false;
+  if (problem.kind == SampleKind::image_grad) return false;
   double packing = 0;
   double reads = 0;
   for (Span image; image.end < std::ssize(boxes);) {
@@ -90,9 +90,9 @@ std::vector<BoxGroup> gather_groups(const SampleProblem& problem, std::span<cons
                                     int64_t block, bool packs) {
   const SampleGeometry& geometry = problem.geometry;
   // A tile of the boxes' gradient takes all channels, and one of the image's takes all groups.
-  const int64_t most_groups =
-      problem.task == SampleTask::image_grad ? 1
-      : problem.task == SampleTask::boxes_grad
+  const int64_t max_groups =
+      problem.kind == SampleKind::image_grad ? 1
+      : problem.kind == SampleKind::boxes_grad
           ? kTilesPerImage
           : ceil_divide(kTilesPerImage, ceil_divide(geometry.channels(), block));
   std::vector<BoxGroup> result;
@@ -108,7 +108,7 @@ std::vector<BoxGroup> gather_groups(const SampleProblem& problem, std::span<cons
     if (const double together = packs ? packing_cost(group_of(boxes, image).reach) : 0;
         together < apart) {
       const double worthwhile =
-          std::clamp(reads / (kReadsPerPack * together), 1.0, static_cast<double>(most_groups));
+          std::clamp(reads / (kReadsPerPack * together), 1.0, static_cast<double>(max_groups));
       size = ceil_divide(image.size(), static_cast<int64_t>(worthwhile));
     }
     for (int64_t box = image.begin; box < image.end; box += size) {

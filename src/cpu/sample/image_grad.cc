@@ -10,22 +10,22 @@
 namespace poolkit::cpu {
 namespace {
 
-using Workspace = SampleJob::Workspace;
+using Workspace = SampleContext::Workspace;
 
 // Any number of boxes may overlap, so sums are float64. Smaller tiles would suit the cache better
 // but read dy in shorter pieces, which measures worse.
 constexpr int64_t kSums = 128 << 10;
-// Each tile that a bin touches searches it for winners again, so these tiles are large.
-constexpr int64_t kSumsOfWinners = 1 << 20;
-constexpr int64_t kBlockOfWinners = 16;
+// Each tile that a bin touches searches it for argmax positions again, so these tiles are large.
+constexpr int64_t kSumsOfArgmax = 1 << 20;
+constexpr int64_t kBlockOfArgmax = 16;
 // Fewer rows than this would have each tile cut through most of its bins.
 constexpr int64_t kMinRows = 8;
 
 // About the most taps that a bin of any box has along `axis`, and at least 1.
-int64_t longest_bin(const SampleJob& job, const SampleAxis& axis, Span Rectangle::* side) {
-  const Sampling& sampling = job.geometry.sampling();
+int64_t longest_bin(const SampleContext& context, const SampleAxis& axis, Span Rectangle::* side) {
+  const Sampling& sampling = context.geometry.sampling();
   double longest = 1;
-  for (const SampleBox& box : job.boxes) {
+  for (const SampleBox& box : context.boxes) {
     const double extent = box.coordinates[axis.coordinate + 2] - box.coordinates[axis.coordinate];
     // A vast box may make this NaN, which `fmin` passes over.
     const double bin = std::abs(extent * sampling.scale) / static_cast<double>(axis.bins);
@@ -36,77 +36,79 @@ int64_t longest_bin(const SampleJob& job, const SampleAxis& axis, Span Rectangle
 }
 
 // The axes are images, channels, rows and columns.
-Index tile_of_image(const SampleJob& job) {
-  const SampleGeometry& geometry = job.geometry;
-  const bool searches = job.problem.reads_image();
-  const int64_t block = searches ? std::min(job.block, kBlockOfWinners) : job.block;
+Index tile_of_image(const SampleContext& context) {
+  const SampleGeometry& geometry = context.geometry;
+  const bool searches = context.problem.reads_image();
+  const int64_t block = searches ? std::min(context.block, kBlockOfArgmax) : context.block;
   // Each tile that a bin touches may list all its taps, and in a search reads all its pixels. For
   // time to stay linear, tiles grow with the bins.
-  const int64_t bin_rows = longest_bin(job, geometry.rows(), &Rectangle::rows);
-  const int64_t bin_columns = longest_bin(job, geometry.columns(), &Rectangle::columns);
+  const int64_t bin_rows = longest_bin(context, geometry.rows(), &Rectangle::rows);
+  const int64_t bin_columns = longest_bin(context, geometry.columns(), &Rectangle::columns);
   const int64_t pixels =
-      std::max(searches ? kSumsOfWinners : kSums, bin_rows + bin_columns) / pitch_of(block);
+      std::max(searches ? kSumsOfArgmax : kSums, bin_rows + bin_columns) / pitch_of(block);
   const int64_t least_rows = std::max(kMinRows, searches ? (bin_rows + 1) / 2 : 1);
   const int64_t least_columns = searches ? (bin_columns + 1) / 2 : 1;
   const int64_t rows = geometry.rows().pixels;
   const int64_t columns = even_part(geometry.columns().pixels,
                                     std::max(pixels / std::min(rows, least_rows), least_columns));
-  return {1, block, job.limited(even_part(rows, std::max(pixels / columns, least_rows))),
-          job.limited(columns)};
+  return {1, block, context.limited(even_part(rows, std::max(pixels / columns, least_rows))),
+          context.limited(columns)};
 }
 
 // How many tiles an average box meets.
-double visits_of(const SampleJob& job, const Index& tile) {
+double visits_of(const SampleContext& context, const Index& tile) {
   double visits = 0;
-  for (const SampleBox& box : job.boxes) {
+  for (const SampleBox& box : context.boxes) {
     const auto along = [](const Span& reach, int64_t extent) {
       return 1 + static_cast<double>(reach.size()) / static_cast<double>(extent);
     };
     visits += along(box.reach.rows, tile[2]) * along(box.reach.columns, tile[3]);
   }
-  return visits * static_cast<double>(ceil_divide(job.geometry.channels(), tile[1])) /
-         std::max(static_cast<double>(job.boxes.size()), 1.0);
+  return visits * static_cast<double>(ceil_divide(context.geometry.channels(), tile[1])) /
+         std::max(static_cast<double>(context.boxes.size()), 1.0);
 }
 
 }  // namespace
 
-Status sample_image_grad(SampleJob& job) {
-  const SampleGeometry& geometry = job.geometry;
+Status sample_image_grad(SampleContext& context) {
+  const SampleGeometry& geometry = context.geometry;
   const Index extent{geometry.images(), geometry.channels(), geometry.rows().pixels,
                      geometry.columns().pixels};
-  const Index tile = tile_of_image(job);
-  job.expect_visits(visits_of(job, tile));
-  // Winners are added one by one, so their sums, which can be many, do without padding.
+  const Index tile = tile_of_image(context);
+  context.expect_visits(visits_of(context, tile));
+  // Argmax positions are added one by one, so their sums, which can be many, do without padding.
   const auto pitch_for = [&](int64_t channels) {
-    return job.problem.reads_image() ? channels : pitch_of(channels);
+    return context.problem.reads_image() ? channels : pitch_of(channels);
   };
-  const int64_t most_sums = pitch_for(tile[1]) * tile[2] * tile[3];
-  const Workload workload{3 * job.cycles() + static_cast<double>(volume(4, extent)),
-                          scratch_bytes(most_sums, DType::float64)};
+  const int64_t max_sums = pitch_for(tile[1]) * tile[2] * tile[3];
+  const Workload workload{3 * context.cycles() + static_cast<double>(volume(4, extent)),
+                          scratch_bytes(max_sums, DType::float64)};
 
-  return job.run(Tiling(4, {{}, extent}, tile), workload, [&](const Box& at, Workspace& workspace) {
-    const int64_t image = at.begin[0];
-    const Span channels = span_of(at, 1);
-    const Rectangle part{span_of(at, 2), span_of(at, 3)};
-    const int64_t pitch = pitch_for(channels.size());
-    const Pixels sums = scratch_pixels(workspace.own.take(most_sums, DType::float64), part, pitch);
-    std::memset(sums.place.data, 0, part.area() * pitch * sizeof(double));
+  return context.run(
+      Tiling(4, {{}, extent}, tile), workload, [&](const Box& at, Workspace& workspace) {
+        const int64_t image = at.begin[0];
+        const Span channels = span_of(at, 1);
+        const Rectangle part{span_of(at, 2), span_of(at, 3)};
+        const int64_t pitch = pitch_for(channels.size());
+        const Pixels sums =
+            scratch_pixels(workspace.own.take(max_sums, DType::float64), part, pitch);
+        std::memset(sums.pointer.data, 0, part.area() * pitch * sizeof(double));
 
-    for (const BoxGroup& group :
-         std::ranges::equal_range(job.groups, image, {}, &BoxGroup::image)) {
-      if (!group.reach.meets(part)) continue;
-      const Pixels pixels = job.image_of(group, channels, workspace);
-      for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
-        const SampleBox& box = job.boxes[index];
-        if (!box.reach.meets(part)) continue;
-        job.for_each_gradient(box, job.bins.touching(index, part, workspace.spare), pixels,
-                              channels, workspace,
-                              [&](const SampleCall& call) { spread_bins(call, sums, part); });
-      }
-    }
-    unpack_pixels(sums, job.problem.pixels(job.problem.gradient, image, channels), part,
-                  channels.size());
-  });
+        for (const BoxGroup& group :
+             std::ranges::equal_range(context.groups, image, {}, &BoxGroup::image)) {
+          if (!group.reach.meets(part)) continue;
+          const Pixels pixels = context.image_of(group, channels, workspace);
+          for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
+            const SampleBox& box = context.boxes[index];
+            if (!box.reach.meets(part)) continue;
+            context.for_each_gradient(
+                box, context.bins.touching(index, part, workspace.spare), pixels, channels,
+                workspace, [&](const SampleCall& call) { spread_bins(call, sums, part); });
+          }
+        }
+        unpack_pixels(sums, context.problem.pixels(context.problem.gradient, image, channels), part,
+                      channels.size());
+      });
 }
 
 }  // namespace poolkit::cpu

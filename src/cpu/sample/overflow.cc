@@ -10,21 +10,21 @@ namespace poolkit::cpu {
 namespace {
 
 template <class T>
-void redo_box(const SampleJob& job, const SampleBox& box, int64_t channel) {
-  const SampleGeometry& geometry = job.geometry;
-  const Pixels x = job.problem.pixels(job.problem.x, box.image, {channel, channel + 1});
-  const Pixels y = job.problem.pixels(job.problem.y, box.number, {channel, channel + 1});
+void redo_box(const SampleContext& context, const SampleBox& box, int64_t channel) {
+  const SampleGeometry& geometry = context.geometry;
+  const Pixels x = context.problem.pixels(context.problem.x, box.image, {channel, channel + 1});
+  const Pixels y = context.problem.pixels(context.problem.y, box.number, {channel, channel + 1});
   const AxisSamples down = geometry.samples(geometry.rows(), box.coordinates);
   const AxisSamples across = geometry.samples(geometry.columns(), box.coordinates);
   for (int64_t row = 0; row < geometry.rows().bins; ++row) {
     for (int64_t column = 0; column < geometry.columns().bins; ++column) {
-      T& result = y.place.as<T>()[y.at(row, column)];
+      T& result = y.pointer.as<T>()[y.at(row, column)];
       if (std::isfinite(result)) continue;
       double half = 0;
       down.for_each_tap_of<SampleRule::average>(row, [&](int64_t pixel_row, double row_weight) {
         double line = 0;
         across.for_each_tap_of<SampleRule::average>(column, [&](int64_t pixel, double weight) {
-          line += weight / 2 * x.place.as<T>()[x.at(pixel_row, pixel)];
+          line += weight / 2 * x.pointer.as<T>()[x.at(pixel_row, pixel)];
         });
         half += row_weight * line;
       });
@@ -35,15 +35,17 @@ void redo_box(const SampleJob& job, const SampleBox& box, int64_t channel) {
 
 }  // namespace
 
-Status redo_overflowed_bins(const SampleJob& job) {
-  const SampleGeometry& geometry = job.geometry;
+Status redo_overflowed_bins(const SampleContext& context) {
+  const SampleGeometry& geometry = context.geometry;
   const auto redo = geometry.dtype() == DType::float64 ? redo_box<double> : redo_box<float>;
   const Tiling tiling(1, {{}, {geometry.boxes()}}, {1});
-  return job.run(tiling, {job.cycles()}, [&](const Box& at, SampleJob::Workspace& /*workspace*/) {
-    const SampleBox& box = job.boxes[at.begin[0]];
-    if (box.reach.empty()) return;
-    for (int64_t channel = 0; channel < geometry.channels(); ++channel) redo(job, box, channel);
-  });
+  return context.run(tiling, {context.cycles()},
+                     [&](const Box& at, SampleContext::Workspace& /*workspace*/) {
+                       const SampleBox& box = context.boxes[at.begin[0]];
+                       if (box.reach.empty()) return;
+                       for (int64_t channel = 0; channel < geometry.channels(); ++channel)
+                         redo(context, box, channel);
+                     });
 }
 
 }  // namespace poolkit::cpu

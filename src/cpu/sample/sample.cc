@@ -36,9 +36,9 @@ int64_t block_to_pack(const SampleProblem& problem) {
 int64_t block_of_planes(const SampleProblem& problem) {
   const SampleGeometry& geometry = problem.geometry;
   const int columns = geometry.columns().dimension;
-  const bool can = problem.task == SampleTask::forward && geometry.sampling().crops() &&
-                   geometry.dtype() != DType::float64 && problem.x.steps[columns] == 1 &&
-                   problem.y.steps[columns] == 1;
+  const bool can = problem.kind == SampleKind::forward && geometry.sampling().crops() &&
+                   geometry.dtype() != DType::float64 && problem.x.strides[columns] == 1 &&
+                   problem.y.strides[columns] == 1;
   const bool pays = geometry.channels() <= kChannelGroup || block_to_pack(problem) == 0;
   return can && pays ? kPackedBlock : 0;
 }
@@ -55,15 +55,15 @@ constexpr SampleKernel kKernels[] = {
 Pixels SampleProblem::pixels(const SampleTensor& tensor, int64_t index,
                              const Span& channels) const {
   const auto channel = geometry.channel_dimension();
-  const int64_t channel_step = channel ? tensor.steps[*channel] : 1;
-  return {tensor.place,
-          index * tensor.steps[geometry.batch_dimension()] + channels.begin * channel_step,
-          tensor.steps[geometry.rows().dimension], tensor.steps[geometry.columns().dimension],
-          channels.size() == 1 ? 1 : channel_step};
+  const int64_t channel_stride = channel ? tensor.strides[*channel] : 1;
+  return {tensor.pointer,
+          index * tensor.strides[geometry.batch_dimension()] + channels.begin * channel_stride,
+          tensor.strides[geometry.rows().dimension], tensor.strides[geometry.columns().dimension],
+          channels.size() == 1 ? 1 : channel_stride};
 }
 
 bool SampleProblem::has_adjacent_channels(const SampleTensor& tensor) const {
-  return geometry.channels() <= 1 || tensor.steps[*geometry.channel_dimension()] == 1;
+  return geometry.channels() <= 1 || tensor.strides[*geometry.channel_dimension()] == 1;
 }
 
 std::span<const SampleKernel> sample_kernels() { return kKernels; }
@@ -81,14 +81,14 @@ const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& 
 
 Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
                    std::vector<SampleBox> boxes, const Override& override, Executor& executor) {
-  SampleJob job(problem, kernel, std::move(boxes), override, executor);
-  if (problem.task == SampleTask::image_grad) return sample_image_grad(job);
-  if (problem.task == SampleTask::boxes_grad) return sample_boxes_grad(job);
-  POOLKIT_RETURN_IF_ERROR(sample_forward(job));
+  SampleContext context(problem, kernel, std::move(boxes), override, executor);
+  if (problem.kind == SampleKind::image_grad) return sample_image_grad(context);
+  if (problem.kind == SampleKind::boxes_grad) return sample_boxes_grad(context);
+  POOLKIT_RETURN_IF_ERROR(sample_forward(context));
   // Half floats end far enough below the largest float32.
   const bool can_overflow =
       problem.geometry.sampling().rule == SampleRule::average && !is_half(problem.geometry.dtype());
-  return can_overflow && may_have_overflowed() ? redo_overflowed_bins(job) : Status();
+  return can_overflow && may_have_overflowed() ? redo_overflowed_bins(context) : Status();
 }
 
 }  // namespace poolkit::cpu

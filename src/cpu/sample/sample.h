@@ -16,14 +16,14 @@
 namespace poolkit::cpu {
 
 struct SampleTensor {
-  Place place{};
-  Steps steps{};
+  TypedPointer pointer{};
+  StrideArray strides{};
 };
 
-/// Dispatch looks at the steps alone, so the places may be left out for it.
+/// Dispatch looks at the strides alone, so the places may be left out for it.
 struct SampleProblem {
   const SampleGeometry& geometry;
-  SampleTask task;
+  SampleKind kind;
   SampleTensor x{};
   /// Or dy.
   SampleTensor y{};
@@ -31,7 +31,7 @@ struct SampleProblem {
   SampleTensor gradient{};
 
   bool reads_image() const {
-    return task != SampleTask::image_grad || !geometry.sampling().linear();
+    return kind != SampleKind::image_grad || !geometry.sampling().linear();
   }
   /// Some channels of x, y or dx at `index` along the batch. The tensor must not be empty.
   Pixels pixels(const SampleTensor& tensor, int64_t index, const Span& channels) const;

@@ -15,13 +15,14 @@ namespace {
 // Of one operand.
 constexpr int64_t kRowsTileBytes = 128 << 10;
 constexpr int64_t kPackedTileBytes = 32 << 10;
-constexpr double kBytesPerCycle = 8;
+constexpr double kCompareBytesPerCycle = 8;
 
 bool has_long_rows(const Nest& nest, int64_t size) {
   if (nest.depth() == 0) return false;
-  const auto [count, step] = nest.lanes();
-  return (count >= kLongCompareRow || nest.depth() == 1) && step.target == 1 &&
-         (step.source == 0 || step.source == size) && (step.index == 0 || step.index == size);
+  const auto [count, stride] = nest.lanes();
+  return (count >= kLongCompareRow || nest.depth() == 1) && stride.target == 1 &&
+         (stride.source == 0 || stride.source == size) &&
+         (stride.index == 0 || stride.index == size);
 }
 
 // How one stream's part of a tile maps to a dense row, with the tensor as the source.
@@ -29,10 +30,10 @@ struct Packing {
   Packing(const Nest& nest, const Box& box, int64_t Offsets::* stream, int64_t size) {
     for (int level = nest.depth() - 1; level >= 0; --level) {
       if (box.count[level] == 1) continue;
-      const int64_t step = nest[level].step.*stream;
-      loops.push_back({box.count[level], {step, size}});
-      is_dense = is_dense && step == size;
-      is_scalar = is_scalar && step == 0;
+      const int64_t stride = nest[level].stride.*stream;
+      loops.push_back({box.count[level], {stride, size}});
+      is_dense = is_dense && stride == size;
+      is_scalar = is_scalar && stride == 0;
       size *= box.count[level];
     }
   }
@@ -45,8 +46,8 @@ struct Packing {
 }  // namespace
 
 std::optional<CompareProgram> CompareProgram::create(const CompareGeometry& geometry,
-                                                     const Steps& a, const Steps& b,
-                                                     const Steps& output,
+                                                     const StrideArray& a, const StrideArray& b,
+                                                     const StrideArray& output,
                                                      const Override& override) {
   const Shape& shape = geometry.output_shape();
   const int64_t size = size_of(geometry.dtype());
@@ -54,8 +55,8 @@ std::optional<CompareProgram> CompareProgram::create(const CompareGeometry& geom
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const size_t from_end = shape.size() - 1 - axis;
     loops.push_back({shape[axis],
-                     {broadcast_step(geometry.a_shape(), a, from_end) * size, output[axis],
-                      broadcast_step(geometry.b_shape(), b, from_end) * size}});
+                     {broadcast_stride(geometry.a_shape(), a, from_end) * size, output[axis],
+                      broadcast_stride(geometry.b_shape(), b, from_end) * size}});
   }
   const Nest nest = nest_in_order_of(&Offsets::target, loops);
   const bool packs = override.kernel == kCompareKernels.back() || !has_long_rows(nest, size);
@@ -73,9 +74,9 @@ CompareProgram::CompareProgram(const CompareGeometry& geometry, const Nest& nest
   if (packs) {
     Index distance{};
     for (int level = 0; level < rank; ++level) {
-      const Offsets& step = nest[level].step;
-      distance[level] = std::abs(step.target);
-      for (const int64_t operand : {step.source, step.index}) {
+      const Offsets& stride = nest[level].stride;
+      distance[level] = std::abs(stride.target);
+      for (const int64_t operand : {stride.source, stride.index}) {
         if (operand != 0) distance[level] = std::min(distance[level], std::abs(operand) / size);
       }
     }
@@ -85,14 +86,14 @@ CompareProgram::CompareProgram(const CompareGeometry& geometry, const Nest& nest
   }
   tile_ = overridden_tile(rank, tile_, override);
   const double bytes = static_cast<double>(volume(rank, extent)) * static_cast<double>(size);
-  cycles_ = overridden_cycles(bytes / kBytesPerCycle, override);
+  cycles_ = overridden_cycles(bytes / kCompareBytesPerCycle, override);
 }
 
 void CompareProgram::compare_in_place(const Box& box, const std::byte* a, const std::byte* b,
                                       std::byte* output) const {
   const int last = nest_.depth() - 1;
   compare_rows({comparison_, dtype_, a, b, output, box_nest(nest_, box, last),
-                Loop{box.count[last], nest_[last].step}});
+                Loop{box.count[last], nest_[last].stride}});
 }
 
 void CompareProgram::compare_packed(const Box& box, const std::byte* a, const std::byte* b,
@@ -102,7 +103,7 @@ void CompareProgram::compare_packed(const Box& box, const std::byte* a, const st
   Scratch buffers(scratch);
   const auto as_row = [&](const std::byte* operand, int64_t Offsets::* stream) -> const std::byte* {
     const Packing packing(nest_, box, stream, size);
-    if (packing.is_scalar) lanes.step.*stream = 0;
+    if (packing.is_scalar) lanes.stride.*stream = 0;
     if (packing.is_scalar || packing.is_dense) return operand;
     std::byte* row = buffers.take(lanes.count, dtype_).data;
     copy_strided(packing.loops, size, operand, row);
@@ -115,7 +116,7 @@ void CompareProgram::compare_packed(const Box& box, const std::byte* a, const st
   std::byte* row = results.is_dense ? output : buffers.rest();
   compare_rows({comparison_, dtype_, a, b, row, Nest(), lanes});
   if (results.is_dense) return;
-  for (Loop& loop : results.loops) std::swap(loop.step.source, loop.step.target);
+  for (Loop& loop : results.loops) std::swap(loop.stride.source, loop.stride.target);
   copy_strided(results.loops, 1, row, output);
 }
 

@@ -22,8 +22,8 @@ inline constexpr std::array<std::string_view, 2> kCompareKernels{"rows", "packed
 class CompareProgram {
  public:
   /// The output must not be empty. Empty only if `override` names a kernel that does not apply.
-  static std::optional<CompareProgram> create(const CompareGeometry& geometry, const Steps& a,
-                                              const Steps& b, const Steps& output,
+  static std::optional<CompareProgram> create(const CompareGeometry& geometry, const StrideArray& a,
+                                              const StrideArray& b, const StrideArray& output,
                                               const Override& override);
 
   std::string_view kernel_name() const { return kCompareKernels[packs_ ? 1 : 0]; }

@@ -12,9 +12,9 @@ namespace {
 
 template <size_t kRank>
 void write_rows(const Shape& shape, int64_t first, std::span<const uint16_t> positions,
-                int64_t* row, const Steps& steps) {
-  const int64_t row_step = steps[0];
-  const int64_t column_step = steps[1];
+                int64_t* row, const StrideArray& strides) {
+  const int64_t row_stride = strides[0];
+  const int64_t column_stride = strides[1];
   std::array<int64_t, kRank> extent;
   std::copy_n(shape.begin(), kRank, extent.begin());
   // The last coordinate is `position + shift`, and the others change only when that overruns.
@@ -37,9 +37,9 @@ void write_rows(const Shape& shape, int64_t first, std::span<const uint16_t> pos
     Prefetcher(row + offset, kPrefetchDistance).fetch_and_advance(0);
 #pragma GCC unroll 8
     for (int64_t axis = 0; axis < int64_t{kRank}; ++axis) {
-      row[offset + axis * column_step] = at[axis];
+      row[offset + axis * column_stride] = at[axis];
     }
-    offset += row_step;
+    offset += row_stride;
   }
 }
 
@@ -51,8 +51,8 @@ constexpr auto kRowWriters = []<size_t... kLess>(std::index_sequence<kLess...>) 
 }  // namespace
 
 void write_coordinates(const Shape& shape, int64_t first, std::span<const uint16_t> positions,
-                       int64_t* row, const Steps& steps) {
-  kRowWriters[shape.size() - 1](shape, first, positions, row, steps);
+                       int64_t* row, const StrideArray& strides) {
+  kRowWriters[shape.size() - 1](shape, first, positions, row, strides);
 }
 
 }  // namespace poolkit::cpu

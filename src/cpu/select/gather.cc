@@ -13,8 +13,8 @@
 namespace poolkit::cpu {
 namespace {
 
-constexpr double kTileBytes = 64 << 10;
-constexpr double kBytesPerCycle = 8;
+constexpr double kGatherTileBytes = 64 << 10;
+constexpr double kGatherBytesPerCycle = 8;
 constexpr double kCyclesPerIndex = 2;
 
 // One tile. The nest is in bytes, and its source stream leaves out the gathered axis.
@@ -26,7 +26,7 @@ struct Slices {
   const Nest& nest;
   int64_t element_bytes;
   int64_t axis_extent;
-  int64_t axis_step;
+  int64_t axis_stride;
 };
 
 // Returns whether all indices were in range. `slices` is a copy, because a store of bytes could
@@ -38,10 +38,10 @@ template <class IndexType, class Move>
   for_each_lane_start(slices.nest, [&](const Offsets& row) {
     Offsets at = slices.corner + row;
 #pragma GCC unroll 2
-    for (int64_t left = lanes.count; left > 0; --left, at = at + lanes.step) {
+    for (int64_t left = lanes.count; left > 0; --left, at = at + lanes.stride) {
       const int64_t index = load_word<IndexType>(slices.indices + at.index);
       if (is_below(index, slices.axis_extent)) [[likely]] {
-        move(slices.input + (at.source + index * slices.axis_step), slices.output + at.target);
+        move(slices.input + (at.source + index * slices.axis_stride), slices.output + at.target);
       } else {
         std::memset(slices.output + at.target, 0, slices.element_bytes);
         in_range = false;
@@ -85,15 +85,15 @@ Nest lower(const GatherGeometry& geometry, const StridedData& input, const Strid
   const int index_rank = static_cast<int>(geometry.indices_shape().size());
   LoopSet loops;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    Offsets step{.target = output.byte_step(axis)};
+    Offsets stride{.target = output.byte_stride(axis)};
     if (axis < first) {
-      step.source = input.byte_step(axis);
+      stride.source = input.byte_stride(axis);
     } else if (axis < first + index_rank) {
-      step.index = indices.byte_step(axis - first);
+      stride.index = indices.byte_stride(axis - first);
     } else {
-      step.source = input.byte_step(axis - index_rank + 1);
+      stride.source = input.byte_stride(axis - index_rank + 1);
     }
-    loops.push_back({shape[axis], step});
+    loops.push_back({shape[axis], stride});
   }
   return nest_in_order_of(&Offsets::target, loops);
 }
@@ -104,26 +104,26 @@ Nest with_long_lanes(const Nest& nest) {
   if (nest.lanes().count > kShortRow || nest.rows().count <= kShortRow) return nest;
   Nest swapped;
   for (int level = 0; level < nest.depth() - 2; ++level) {
-    swapped.add(nest[level].count, nest[level].step);
+    swapped.add(nest[level].count, nest[level].stride);
   }
-  for (const Loop& loop : {nest.lanes(), nest.rows()}) swapped.add(loop.count, loop.step);
+  for (const Loop& loop : {nest.lanes(), nest.rows()}) swapped.add(loop.count, loop.stride);
   return swapped;
 }
 
 }  // namespace
 
-Result<IndexVerdict> gather_slices(const GatherGeometry& geometry, const StridedData& input,
-                                   const StridedData& indices, const StridedData& output,
-                                   const Override& override, Executor& executor) {
+Result<BoundsCheck> gather_slices(const GatherGeometry& geometry, const StridedData& input,
+                                  const StridedData& indices, const StridedData& output,
+                                  const Override& override, Executor& executor) {
   const Nest nest = lower(geometry, input, indices, output);
   const int64_t size = size_of(geometry.dtype());
-  const bool has_run = nest.depth() > 0 && nest.lanes().step == Offsets{size, size};
+  const bool has_run = nest.depth() > 0 && nest.lanes().stride == Offsets{size, size};
   const int rank = nest.depth();
   const Index extent = loop_counts(nest);
   const Index tile = overridden_tile(
-      rank, fill_tile(rank, extent, kTileBytes / static_cast<double>(size)), override);
+      rank, fill_tile(rank, extent, kGatherTileBytes / static_cast<double>(size)), override);
   const int levels = has_run ? rank - 1 : rank;
-  const double cycles = static_cast<double>(volume(rank, extent) * size) / kBytesPerCycle +
+  const double cycles = static_cast<double>(volume(rank, extent) * size) / kGatherBytesPerCycle +
                         static_cast<double>(volume(levels, extent)) * kCyclesPerIndex;
 
   std::atomic<bool> stray{false};
@@ -138,12 +138,12 @@ Result<IndexVerdict> gather_slices(const GatherGeometry& geometry, const Strided
                             part,
                             has_run ? box.count[levels] * size : size,
                             geometry.input_shape()[geometry.axis()],
-                            input.byte_step(geometry.axis())};
+                            input.byte_stride(geometry.axis())};
         if (!for_indices_type(indices.dtype, [&]<class T>(T) { return take<T>(slices); })) {
           stray = true;
         }
       }));
-  return stray ? IndexVerdict::stray : IndexVerdict::in_range;
+  return stray ? BoundsCheck::stray : BoundsCheck::in_range;
 }
 
 }  // namespace poolkit::cpu

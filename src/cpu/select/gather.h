@@ -14,8 +14,8 @@ namespace poolkit::cpu {
 inline constexpr std::string_view kGatherKernel = "take";
 
 /// The output must not be empty. A stray index gives zeros.
-Result<IndexVerdict> gather_slices(const GatherGeometry& geometry, const StridedData& input,
-                                   const StridedData& indices, const StridedData& output,
-                                   const Override& override, Executor& executor);
+Result<BoundsCheck> gather_slices(const GatherGeometry& geometry, const StridedData& input,
+                                  const StridedData& indices, const StridedData& output,
+                                  const Override& override, Executor& executor);
 
 }  // namespace poolkit::cpu

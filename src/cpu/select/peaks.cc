@@ -1,6 +1,6 @@
-// x is cut into strips of consecutive cells, whatever its shape. A tap is then a shift in memory,
-// with a mask of the cells for which it crosses no edge. One pass leaves a bit for each cell and a
-// count for each strip, and a second turns the bits into rows.
+// x is cut into strips of consecutive elements, whatever its shape. A tap is then a shift in
+// memory, with a mask of the elements for which it crosses no edge. One pass leaves a bit for each
+// element and a count for each strip, and a second turns the bits into rows.
 
 #include "cpu/select/peaks.h"
 
@@ -25,7 +25,7 @@ namespace {
 constexpr uint64_t kAllBits = ~uint64_t{0};
 // Words that have no candidate left drop out between batches of neighbours.
 constexpr int kBatch = 9;
-constexpr double kBytesPerCycle = 8;
+constexpr double kPeakBytesPerCycle = 8;
 constexpr double kComparedBytesPerCycle = 48;
 
 constexpr Neighbour kItself = [] {
@@ -35,22 +35,22 @@ constexpr Neighbour kItself = [] {
 }();
 
 // `count` is in [1, 64].
-uint64_t lowest_bits(int64_t count) { return kAllBits >> (kWordCells - count); }
+uint64_t lowest_bits(int64_t count) { return kAllBits >> (kWordElements - count); }
 
 // The range is not empty.
 void clear_range(StripBits& bits, uint64_t begin, uint64_t end) {
-  uint64_t word = begin / kWordCells;
-  uint64_t cleared = kAllBits << begin % kWordCells;
-  for (; word < (end - 1) / kWordCells; ++word, cleared = kAllBits) bits[word] &= ~cleared;
-  bits[word] &= ~(cleared & kAllBits >> (0 - end) % kWordCells);
+  uint64_t word = begin / kWordElements;
+  uint64_t cleared = kAllBits << begin % kWordElements;
+  for (; word < (end - 1) / kWordElements; ++word, cleared = kAllBits) bits[word] &= ~cleared;
+  bits[word] &= ~(cleared & kAllBits >> (0 - end) % kWordElements);
 }
 
-// Clears the cells that `shift` takes out of their period. The first of `count` is at `phase`.
+// Clears the elements that `shift` takes out of their period. The first of `count` is at `phase`.
 void clear_edges(StripBits& bits, int64_t count, int64_t phase, int64_t period, int64_t shift) {
   if (shift == 0) return;
   const int64_t width = std::abs(shift);
   const int64_t edge = shift < 0 ? 0 : period - width;
-  if (period >= kWordCells) {
+  if (period >= kWordElements) {
     for (int64_t begin = edge - phase; begin < count; begin += period) {
       if (begin + width <= 0) continue;
       clear_range(bits, std::max<int64_t>(begin, 0), std::min(begin + width, count));
@@ -58,9 +58,9 @@ void clear_edges(StripBits& bits, int64_t count, int64_t phase, int64_t period, 
     return;
   }
   Word16 edges = Word16{lowest_bits(width)} << edge;
-  for (int64_t length = period; length < 2 * kWordCells; length *= 2) edges |= edges << length;
-  const int64_t advance = kWordCells % period;
-  for (int64_t word = 0; word * kWordCells < count; ++word) {
+  for (int64_t length = period; length < 2 * kWordElements; length *= 2) edges |= edges << length;
+  const int64_t advance = kWordElements % period;
+  for (int64_t word = 0; word * kWordElements < count; ++word) {
     bits[word] &= ~static_cast<uint64_t>(edges >> phase);
     phase += phase + advance < period ? advance : advance - period;
   }
@@ -72,7 +72,7 @@ class Contest {
   Contest(const PeakGeometry& geometry, Strip& strip, int64_t count, bool strictly)
       : axes_(geometry.axes), strip_(strip), count_(count), strictly_(strictly) {}
 
-  /// Only with `drops_nan` is a cell compared with itself.
+  /// Only with `drops_nan` is an element compared with itself.
   void run(bool drops_nan) {
     if (strip_.live == 0) return;
     for (int level = 0; level < axes_.size(); ++level) {
@@ -94,7 +94,7 @@ class Contest {
       if (is_last && shift == 0) continue;
       Neighbour& next = is_last ? batch_[waiting_++] : partial;
       next.shift = shift;
-      std::copy_n(so_far.is_real.begin(), ceil_divide(count_, kWordCells), next.is_real.begin());
+      std::copy_n(so_far.is_real.begin(), ceil_divide(count_, kWordElements), next.is_real.begin());
       clear_edges(next.is_real, count_, phases_[level], axis.period, axis.shift(tap));
       if (!is_last) add_taps(level + 1, next);
       if (waiting_ == batch_.size()) flush();
@@ -115,12 +115,12 @@ class Contest {
   size_t waiting_ = 0;
 };
 
-// A cell outside its own window must also equal the greatest in it. The lowest value always does,
-// since that is the maximum of a window with no real cell.
+// An element outside its own window must also equal the greatest in it. The lowest value always
+// does, since that is the maximum of a window with no in-bounds element.
 void drop_unmatched(const PeakGeometry& geometry, const Strip& strip, int64_t count) {
   alignas(int64_t) std::array<std::byte, sizeof(int64_t)> lowest{};
   fill_identity(Reducer::max, {lowest.data(), geometry.dtype}, {});
-  const int64_t words = ceil_divide(count, kWordCells);
+  const int64_t words = ceil_divide(count, kWordElements);
   StripBits bits;
   std::copy_n(strip.bits, words, bits.begin());
   Strip unmatched = strip;
@@ -130,13 +130,13 @@ void drop_unmatched(const PeakGeometry& geometry, const Strip& strip, int64_t co
   for (int64_t word = 0; word < words; ++word) strip.bits[word] &= ~bits[word];
 }
 
-// Sets the bits of the peaks among `count` cells, and returns how many there are.
+// Sets the bits of the peaks among `count` elements, and returns how many there are.
 int64_t mark_peaks(const PeakGeometry& geometry, const void* x, const void* threshold,
                    int64_t first, int64_t count, uint64_t* bits) {
-  const int64_t words = ceil_divide(count, kWordCells);
+  const int64_t words = ceil_divide(count, kWordElements);
   std::fill_n(bits, words, kAllBits);
-  bits[words - 1] = lowest_bits(count - (words - 1) * kWordCells);
-  Strip strip{geometry.dtype,    static_cast<const std::byte*>(x), geometry.cells, first, bits,
+  bits[words - 1] = lowest_bits(count - (words - 1) * kWordElements);
+  Strip strip{geometry.dtype,    static_cast<const std::byte*>(x), geometry.elements, first, bits,
               lowest_bits(words)};
   if (threshold != nullptr) keep_above(strip, threshold);
   Contest(geometry, strip, count, false).run(threshold == nullptr && is_floating(geometry.dtype));
@@ -148,21 +148,22 @@ int64_t mark_peaks(const PeakGeometry& geometry, const void* x, const void* thre
 double marking_cycles(const PeakGeometry& geometry) {
   double taps = 1;
   for (const PeakAxis& axis : geometry.axes) taps *= static_cast<double>(axis.taps);
-  return static_cast<double>(geometry.cells * size_of(geometry.dtype)) *
-         (1 / kBytesPerCycle + taps / kComparedBytesPerCycle);
+  return static_cast<double>(geometry.elements * size_of(geometry.dtype)) *
+         (1 / kPeakBytesPerCycle + taps / kComparedBytesPerCycle);
 }
 
 }  // namespace
 
 Status find_peaks(const PeakGeometry& geometry, const void* x, const void* threshold,
                   const AllocateRows& allocate, const Override& override, Executor& executor) {
-  const int64_t length = overridden_tile(1, {kStripWords}, override)[0] * kWordCells;
-  const Tiling strips(1, {{}, {geometry.cells}}, {length});
-  const Memory memory = allocate_memory(ceil_divide(geometry.cells, kWordCells) * sizeof(uint64_t));
+  const int64_t length = overridden_tile(1, {kStripWords}, override)[0] * kWordElements;
+  const Tiling strips(1, {{}, {geometry.elements}}, {length});
+  const Memory memory =
+      allocate_memory(ceil_divide(geometry.elements, kWordElements) * sizeof(uint64_t));
   if (!memory) return out_of_memory();
   const auto bits_of = [&](const Box& strip) {
-    return std::span(static_cast<uint64_t*>(memory.get()) + strip.begin[0] / kWordCells,
-                     ceil_divide(strip.count[0], kWordCells));
+    return std::span(static_cast<uint64_t*>(memory.get()) + strip.begin[0] / kWordElements,
+                     ceil_divide(strip.count[0], kWordElements));
   };
 
   std::vector<int64_t> first_row(strips.size() + 1);
@@ -180,7 +181,7 @@ Status find_peaks(const PeakGeometry& geometry, const void* x, const void* thres
   const auto write = [&](const Box& strip, std::byte*) {
     const int64_t number = strip.begin[0] / length;
     if (first_row[number] == first_row[number + 1]) return;
-    std::array<uint16_t, kStripWords * kWordCells + kPositionSlack> positions;
+    std::array<uint16_t, kStripWords * kWordElements + kPositionSlack> positions;
     const int64_t found = find_set_bits(bits_of(strip), positions.data());
     write_coordinates(geometry.shape, strip.begin[0], std::span(positions).first(found),
                       *rows + first_row[number] * rank, {rank, 1});

@@ -17,35 +17,35 @@ class Eraser {
   Eraser(const UnpoolProblem& problem, const Box& box, std::byte* corner)
       : problem_(problem), box_(box), corner_(corner) {}
 
-  /// Zeroes the cells up to `index` at least, and returns how many are now done.
+  /// Zeroes the elements up to `index` at least, and returns how many are now done.
   [[gnu::noinline]] int64_t erase_through(int64_t index) {
     constexpr int64_t kStretchBytes = 8 << 10;
     const int64_t planes = volume(problem_.planes.depth(), box_.count);
     const int64_t ahead = kStretchBytes / (planes * problem_.element_bytes);
-    const Nest& cells = problem_.cells;
+    const Nest& elements = problem_.elements;
     LoopSet loops;
     for (int level = 0; level < problem_.planes.depth(); ++level) {
-      loops.push_back({box_.count[level], {.target = problem_.planes[level].step.target}});
+      loops.push_back({box_.count[level], {.target = problem_.planes[level].stride.target}});
     }
-    int64_t end = problem_.cell_count;
-    if (cells.depth() == 1) {
+    int64_t end = problem_.element_count;
+    if (elements.depth() == 1) {
       end = index + 1 + std::min(ahead, end - index - 1);
-      loops.push_back({end - done_, cells[0].step});
+      loops.push_back({end - done_, elements[0].stride});
     } else {
-      for (int level = 0; level < cells.depth(); ++level) loops.push_back(cells[level]);
+      for (int level = 0; level < elements.depth(); ++level) loops.push_back(elements[level]);
     }
-    erase(nest_in_order_of(&Offsets::target, loops), corner_ + problem_.cell_offset(done_));
+    erase(nest_in_order_of(&Offsets::target, loops), corner_ + problem_.element_offset(done_));
     return done_ = end;
   }
 
   void finish() {
-    if (done_ < problem_.cell_count) erase_through(problem_.cell_count - 1);
+    if (done_ < problem_.element_count) erase_through(problem_.element_count - 1);
   }
 
  private:
   void erase(const Nest& nest, std::byte* start) const {
     const int64_t size = problem_.element_bytes;
-    if (nest.lanes().step.target != size) {
+    if (nest.lanes().stride.target != size) {
       return for_word_type(size, [&]<class Word>(Word zero) {
         for_each_point(nest, [=](const Offsets& at) { store_word(zero, start + at.target); });
       });
@@ -63,10 +63,10 @@ class Eraser {
 };
 
 // Returns whether all indices were in range. The pointers are at the tile's corner.
-template <class Word, class IndexType, class LaneStep, class Locate>
+template <class Word, class IndexType, class LaneStride, class Locate>
 [[gnu::noinline]] bool scatter(const Nest& nest, const std::byte* pooled, const std::byte* indices,
-                               std::byte* unpooled, int64_t cells, Eraser& eraser,
-                               LaneStep lane_step, Locate locate) {
+                               std::byte* unpooled, int64_t elements, Eraser& eraser,
+                               LaneStride lane_stride, Locate locate) {
   const int64_t count = nest.lanes().count;
   int64_t erased = 0;
   bool in_range = true;
@@ -75,10 +75,10 @@ template <class Word, class IndexType, class LaneStep, class Locate>
     const std::byte* values = pooled + row.source;
     std::byte* planes = unpooled + row.target;
     for (int64_t lane = 0; lane < count; ++lane) {
-      const Offsets at = lane_step() * lane;
+      const Offsets at = lane_stride() * lane;
       const int64_t index = load_word<IndexType>(row_indices + at.index);
       if (!is_below(index, erased)) [[unlikely]] {
-        if (!is_below(index, cells)) {
+        if (!is_below(index, elements)) {
           in_range = in_range && index == -1;
           continue;
         }
@@ -92,8 +92,8 @@ template <class Word, class IndexType, class LaneStep, class Locate>
 
 }  // namespace
 
-Result<IndexVerdict> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
-                            const Override& override, Executor& executor) {
+Result<BoundsCheck> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
+                           const Override& override, Executor& executor) {
   const UnpoolProblem problem(geometry, tensors);
   std::atomic<bool> stray{false};
   const auto run_tile = [&](const Box& box, std::byte*) {
@@ -106,7 +106,7 @@ Result<IndexVerdict> unpool(const UnpoolGeometry& geometry, const UnpoolTensors&
                          [&]<class Word, class T>(Word, T, auto... walk) {
                            if (!scatter<Word, T>(nest, tensors.pooled.data + corner.source,
                                                  tensors.indices.data + corner.index, unpooled,
-                                                 problem.cell_count, eraser, walk...)) {
+                                                 problem.element_count, eraser, walk...)) {
                              stray = true;
                            }
                          });
@@ -116,7 +116,7 @@ Result<IndexVerdict> unpool(const UnpoolGeometry& geometry, const UnpoolTensors&
   POOLKIT_RETURN_IF_ERROR(
       for_each_tile(problem.tiling(problem.choose_tile(INT64_MAX, override, executor)),
                     {overridden_cycles(problem.cycles(), override)}, executor, run_tile));
-  return stray ? IndexVerdict::stray : IndexVerdict::in_range;
+  return stray ? BoundsCheck::stray : BoundsCheck::in_range;
 }
 
 }  // namespace poolkit::cpu

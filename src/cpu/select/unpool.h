@@ -13,17 +13,17 @@ namespace poolkit::cpu {
 
 inline constexpr std::string_view kUnpoolKernel = "scatter";
 
-Result<IndexVerdict> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
-                            const Override& override, Executor& executor);
+Result<BoundsCheck> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
+                           const Override& override, Executor& executor);
 
-/// Two ways to find the last point that names each cell. `marks` keeps a byte for each cell of a
-/// tile. `sorted` sorts a plane's indices, for planes with far more cells than points.
+/// Two ways to find the last point that names each element. `marks` keeps a byte for each element
+/// of a tile. `sorted` sorts a plane's indices, for planes with far more elements than points.
 inline constexpr std::array<std::string_view, 2> kUnpoolGradKernels{"marks", "sorted"};
 
 /// The first of those that applies and that `override` allows, or nothing.
 std::string_view unpool_grad_kernel(const UnpoolGeometry& geometry, const Override& override);
 
-Result<IndexVerdict> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
-                                 const Override& override, Executor& executor);
+Result<BoundsCheck> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
+                                const Override& override, Executor& executor);
 
 }  // namespace poolkit::cpu

@@ -1,4 +1,4 @@
-// A point gets its cell's gradient only if it is the last of its plane to name that cell.
+// A point gets its element's gradient only if it is the last of its plane to name that element.
 
 #include <algorithm>
 #include <atomic>
@@ -13,7 +13,7 @@ namespace poolkit::cpu {
 namespace {
 
 // Beyond this, clearing the marks would cost more than sorting.
-constexpr int64_t kMostCellsPerPoint = 256;
+constexpr int64_t kMaxElementsPerPoint = 256;
 
 // The pooled tensor and the indices start at the tile's corner. The unpooled one may be null.
 struct GradientTile {
@@ -21,32 +21,32 @@ struct GradientTile {
   const std::byte* indices;
   const std::byte* unpooled;
   int64_t unpooled_corner;
-  int64_t cells;
+  int64_t elements;
 };
 
-// Walks the points backwards, so that the first to mark a cell is its winner. The marks of a cell's
-// `planes` lie side by side. Returns whether all indices were in range.
-template <class Word, class IndexType, class LaneStep, class Locate>
+// Walks the points backwards, so that the first to mark an element is its argmax. The marks of an
+// element's `planes` lie side by side. Returns whether all indices were in range.
+template <class Word, class IndexType, class LaneStride, class Locate>
 [[gnu::noinline]] bool follow_marks(GradientTile tile, const Nest& nest, int64_t planes,
-                                    uint8_t* marks, LaneStep lane_step, Locate locate) {
-  std::memset(marks, 0, planes * tile.cells);
+                                    uint8_t* marks, LaneStride lane_stride, Locate locate) {
+  std::memset(marks, 0, planes * tile.elements);
   Offsets last{.target = tile.unpooled_corner};
   for (int level = 0; level < nest.depth(); ++level) {
-    last = last + nest[level].step * (nest[level].count - 1);
+    last = last + nest[level].stride * (nest[level].count - 1);
   }
   const int64_t count = nest.lanes().count;
   bool in_range = true;
   for_each_lane_start(nest, [&](const Offsets& behind) {
-    const Offsets row = last + behind * -1 + lane_step() * (1 - count);
+    const Offsets row = last + behind * -1 + lane_stride() * (1 - count);
     const std::byte* indices = tile.indices + row.index;
     const std::byte* gradients = tile.unpooled + row.target;
     std::byte* results = tile.pooled + row.source;
     uint8_t* row_marks = marks + row.value;
     for (int64_t lane = count - 1; lane >= 0; --lane) {
-      const Offsets at = lane_step() * lane;
+      const Offsets at = lane_stride() * lane;
       const int64_t index = load_word<IndexType>(indices + at.index);
       Word gradient = 0;
-      if (is_below(index, tile.cells)) [[likely]] {
+      if (is_below(index, tile.elements)) [[likely]] {
         uint8_t& mark = row_marks[index * planes + at.value];
         // Overlapping windows repeat indices at random, which a branch would mispredict.
         gradient = load_word<Word>(gradients + at.target + locate(index)) &
@@ -78,7 +78,7 @@ bool follow_sorted(const UnpoolProblem& problem, const GradientTile& tile, const
     const int64_t index = for_indices_type(
         index_type, [&]<class T>(T) -> int64_t { return load_word<T>(tile.indices + at.index); });
     std::memset(tile.pooled + at.source, 0, size);
-    if (is_below(index, tile.cells)) {
+    if (is_below(index, tile.elements)) {
       claims[count] = {index, count, at.source};
       ++count;
     } else {
@@ -90,8 +90,9 @@ bool follow_sorted(const UnpoolProblem& problem, const GradientTile& tile, const
   });
   for (int64_t i = 0; i < count; ++i) {
     if (i + 1 < count && claims[i + 1].index == claims[i].index) continue;
-    const int64_t cell = tile.unpooled_corner + plane.target + problem.cell_offset(claims[i].index);
-    std::memcpy(tile.pooled + claims[i].pooled_offset, tile.unpooled + cell, size);
+    const int64_t element =
+        tile.unpooled_corner + plane.target + problem.element_offset(claims[i].index);
+    std::memcpy(tile.pooled + claims[i].pooled_offset, tile.unpooled + element, size);
   }
   return in_range;
 }
@@ -101,24 +102,24 @@ bool follow_sorted(const UnpoolProblem& problem, const GradientTile& tile, const
 std::string_view unpool_grad_kernel(const UnpoolGeometry& geometry, const Override& override) {
   const auto [marks, sorted] = kUnpoolGradKernels;
   const bool can_mark =
-      geometry.cells() > 0 && geometry.cells() / kMostCellsPerPoint <= geometry.points();
+      geometry.elements() > 0 && geometry.elements() / kMaxElementsPerPoint <= geometry.points();
   const std::string_view kernel = can_mark && override.kernel != sorted ? marks : sorted;
   return override.kernel.empty() || override.kernel == kernel ? kernel : std::string_view();
 }
 
-Result<IndexVerdict> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
-                                 const Override& override, Executor& executor) {
-  constexpr int64_t kMostMarks = 4 << 20;
-  constexpr int64_t kFewestPlanes = 16;
+Result<BoundsCheck> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
+                                const Override& override, Executor& executor) {
+  constexpr int64_t kMaxMarks = 4 << 20;
+  constexpr int64_t kMinPlanes = 16;
   const std::string_view kernel = unpool_grad_kernel(geometry, override);
   if (kernel.empty()) return unsupported({"kernel"}, "cannot do this problem");
   const bool marks = kernel == kUnpoolGradKernels.front();
   const UnpoolProblem problem(geometry, tensors);
   const int rank = problem.planes.depth();
   const Index planes = problem.choose_tile(
-      marks ? std::max(kMostMarks / problem.cell_count, kFewestPlanes) : INT64_MAX, override,
+      marks ? std::max(kMaxMarks / problem.element_count, kMinPlanes) : INT64_MAX, override,
       executor);
-  const Wide scratch = marks ? Wide{volume(rank, planes)} * problem.cell_count
+  const Wide scratch = marks ? Wide{volume(rank, planes)} * problem.element_count
                              : Wide{problem.point_count} * sizeof(Claim);
   if (scratch > INT64_MAX) return out_of_memory();
 
@@ -127,7 +128,7 @@ Result<IndexVerdict> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTen
     const Offsets corner = box_corner(problem.planes, box);
     const GradientTile tile{tensors.pooled.data + corner.source,
                             tensors.indices.data + corner.index, tensors.unpooled.data,
-                            corner.target, problem.cell_count};
+                            corner.target, problem.element_count};
     if (marks) {
       const Nest nest = problem.points_of(box);
       return problem.specialize(
@@ -148,7 +149,7 @@ Result<IndexVerdict> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTen
   const Workload workload{overridden_cycles(problem.cycles(), override),
                           static_cast<size_t>(scratch)};
   POOLKIT_RETURN_IF_ERROR(for_each_tile(problem.tiling(planes), workload, executor, run_tile));
-  return stray ? IndexVerdict::stray : IndexVerdict::in_range;
+  return stray ? BoundsCheck::stray : BoundsCheck::in_range;
 }
 
 }  // namespace poolkit::cpu

@@ -58,7 +58,7 @@ class Chunks {
     if (is_dense()) return {data_ + corner.source, count, corner.value};
     LoopSet loops;
     for (int level = 0; level < nest_.depth(); ++level) {
-      loops.push_back({box.count[level], {nest_[level].step.source, nest_[level].step.value}});
+      loops.push_back({box.count[level], {nest_[level].stride.source, nest_[level].stride.value}});
     }
     std::byte* copy = scratch.take(count, DType::boolean).data;
     copy_strided(loops, 1, data_ + corner.source, copy);
@@ -90,7 +90,7 @@ class Chunks {
   }
 
  private:
-  bool is_dense() const { return nest_.depth() <= 1 && nest_.lanes().step.source == 1; }
+  bool is_dense() const { return nest_.depth() <= 1 && nest_.lanes().stride.source == 1; }
 
   const std::byte* data_;
   Nest nest_;
@@ -100,13 +100,14 @@ class Chunks {
 };
 
 // Takes the axes in the order given, and numbers the elements in that order.
-Nest numbered_nest(const Shape& shape, const Steps& steps, const SmallVector<int, kMaxRank>& axes) {
+Nest numbered_nest(const Shape& shape, const StrideArray& strides,
+                   const SmallVector<int, kMaxRank>& axes) {
   int64_t inner = 1;
   for (const int axis : axes) inner *= shape[axis];
   Nest nest;
   for (const int axis : axes) {
     inner /= shape[axis];
-    nest.add(shape[axis], {.source = steps[axis], .value = inner});
+    nest.add(shape[axis], {.source = strides[axis], .value = inner});
   }
   return nest;
 }
@@ -119,15 +120,15 @@ Result<int64_t> count_where(const Condition& condition, const Override& override
   if (element_count(shape) == 0) return 0;
   int64_t repeats = 1;
   SmallVector<int, kMaxRank> axes;
-  for (const int axis : memory_order(shape, condition.steps)) {
-    if (condition.steps[axis] == 0) {
+  for (const int axis : memory_order(shape, condition.strides)) {
+    if (condition.strides[axis] == 0) {
       repeats *= shape[axis];
     } else {
       axes.push_back(axis);
     }
   }
   std::atomic<int64_t> total{0};
-  const Chunks chunks(condition.data, numbered_nest(shape, condition.steps, axes), override);
+  const Chunks chunks(condition.data, numbered_nest(shape, condition.strides, axes), override);
   POOLKIT_RETURN_IF_ERROR(
       chunks.count_each(executor, [&](int64_t, int64_t count) { total += count; }));
   return total * repeats;
@@ -141,7 +142,7 @@ Result<int64_t> find_where(const Condition& condition, const Coordinates& output
   bool is_broadcast = false;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     axes.push_back(axis);
-    is_broadcast = is_broadcast || condition.steps[axis] == 0;
+    is_broadcast = is_broadcast || condition.strides[axis] == 0;
   }
   // A broadcast condition may be vast, and an output of the wrong size must not wait for it.
   if (writes_nothing || is_broadcast) {
@@ -149,7 +150,7 @@ Result<int64_t> find_where(const Condition& condition, const Coordinates& output
     if (writes_nothing || !total.ok() || *total != output.rows) return total;
   }
 
-  const Chunks chunks(condition.data, numbered_nest(shape, condition.steps, axes), override);
+  const Chunks chunks(condition.data, numbered_nest(shape, condition.strides, axes), override);
   std::vector<int64_t> first_row(chunks.size() + 1);
   POOLKIT_RETURN_IF_ERROR(chunks.count_each(
       executor, [&](int64_t number, int64_t count) { first_row[number + 1] = count; }));
@@ -171,7 +172,7 @@ Result<int64_t> find_where(const Condition& condition, const Coordinates& output
           return;
         }
         write_coordinates(shape, mask.first, {positions, positions + rows},
-                          output.data + first_row[number] * output.steps[0], output.steps);
+                          output.data + first_row[number] * output.strides[0], output.strides);
       }));
   if (changed) return invalid({"condition"}, "changed while the op ran");
   return output.rows;

@@ -1,4 +1,4 @@
-// `where` on the CPU. Steps are in elements.
+// `where` on the CPU. Strides are in elements.
 #pragma once
 
 #include <string_view>
@@ -16,7 +16,7 @@ inline constexpr std::string_view kWhereKernel = "scan";
 struct Condition {
   const WhereGeometry& geometry;
   const std::byte* data;
-  Steps steps;
+  StrideArray strides;
 };
 
 /// How many elements are true. Broadcast axes cost no time.
@@ -26,7 +26,7 @@ Result<int64_t> count_where(const Condition& condition, const Override& override
 struct Coordinates {
   int64_t* data;
   int64_t rows;
-  Steps steps;
+  StrideArray strides;
 };
 
 /// Returns how many elements are true, and writes their coordinates only if that is `output.rows`.

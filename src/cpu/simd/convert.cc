@@ -34,16 +34,16 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
   const auto divisor = hn::Set(d, static_cast<Lane>(call.divisor));
   const Loop rows = call.nest.rows();
   const Loop lanes = call.nest.lanes();
-  const int64_t source_step = kWidth == 1 ? lanes.step.source : 1;
-  const int64_t target_step = kWidth == 1 ? lanes.step.target : 1;
+  const int64_t source_stride = kWidth == 1 ? lanes.stride.source : 1;
+  const int64_t target_stride = kWidth == 1 ? lanes.stride.target : 1;
   const int64_t width = std::min(kWidth, lanes.count);
   const int64_t last = lanes.count - width;
 
-  Pacer pacer;
+  PrefetchPacer pacer;
   Cursor planes(call.nest, 2);
   do {
     Offsets at = planes.at();
-    for (int64_t row = 0; row < rows.count; ++row, at = at + rows.step) {
+    for (int64_t row = 0; row < rows.count; ++row, at = at + rows.stride) {
       const In* from = source + at.source;
       Out* to = target + at.target;
       [[maybe_unused]] auto row_divisor = divisor;
@@ -74,10 +74,10 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
       } else {
         for (int64_t lane = 0; lane < last; lane += kWidth) {
           pacer.advance(3);
-          store(d, divided(load(d, from + lane * source_step), lane), to + lane * target_step);
+          store(d, divided(load(d, from + lane * source_stride), lane), to + lane * target_stride);
         }
-        store_some(d, divided(load_some(d, from + last * source_step, width, end), last),
-                   to + last * target_step, width, 1);
+        store_some(d, divided(load_some(d, from + last * source_stride, width, end), last),
+                   to + last * target_stride, width, 1);
       }
     }
   } while (planes.next());
@@ -86,11 +86,11 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
 template <class In, class Out>
 void copy_between(const ConvertCall& call) {
   using Vectors = Full<Work<In>>;
-  const Offsets step = call.nest.lanes().step;
-  if (kLanes<Vectors> > 1 && step.source == 0 && step.target == 1) {
+  const Offsets stride = call.nest.lanes().stride;
+  if (kLanes<Vectors> > 1 && stride.source == 0 && stride.target == 1) {
     return convert_rows<Vectors, In, Out, Division::none, true>(call);
   }
-  return step.source == 1 && step.target == 1
+  return stride.source == 1 && stride.target == 1
              ? convert_rows<Vectors, In, Out, Division::none>(call)
              : convert_rows<Single<Work<In>>, In, Out, Division::none>(call);
 }
@@ -99,9 +99,9 @@ template <class In, class Out>
 void convert_between(const ConvertCall& call) {
   using Vectors = Full<Work<In>>;
   using Lanes = Single<Work<In>>;
-  const Offsets step = call.nest.lanes().step;
-  const bool dense = step.source == 1 && step.target == 1;
-  if (call.divisors != nullptr && step.index == 1) {
+  const Offsets stride = call.nest.lanes().stride;
+  const bool dense = stride.source == 1 && stride.target == 1;
+  if (call.divisors != nullptr && stride.index == 1) {
     return dense ? convert_rows<Vectors, In, Out, Division::by_lane>(call)
                  : convert_rows<Lanes, In, Out, Division::by_lane>(call);
   }
@@ -157,8 +157,8 @@ void resize_integers(const ConvertCall& call) {
   });
 }
 
-void write_identity(Reducer reducer, DType dtype, std::byte* cell) {
-  const auto write = [&](auto value) { std::memcpy(cell, &value, sizeof value); };
+void write_identity(Reducer reducer, DType dtype, std::byte* element) {
+  const auto write = [&](auto value) { std::memcpy(element, &value, sizeof value); };
   const bool lowest = reducer == Reducer::max;
   const double infinity = (lowest ? -1 : 1) * std::numeric_limits<double>::infinity();
   if (reducer == Reducer::sum) return write(int64_t{0});
@@ -186,10 +186,10 @@ void convert(const ConvertCall& call) {
   });
 }
 
-void fill_identity(Reducer reducer, const Place& target, const Nest& nest) {
-  alignas(int64_t) std::array<std::byte, sizeof(int64_t)> cell{};
-  write_identity(reducer, target.dtype, cell.data());
-  convert({{cell.data(), target.dtype, cell.data() + cell.size()}, target, nest});
+void fill_identity(Reducer reducer, const TypedPointer& target, const Nest& nest) {
+  alignas(int64_t) std::array<std::byte, sizeof(int64_t)> element{};
+  write_identity(reducer, target.dtype, element.data());
+  convert({{element.data(), target.dtype, element.data() + element.size()}, target, nest});
 }
 
 }  // namespace poolkit::cpu

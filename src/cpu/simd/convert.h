@@ -11,27 +11,29 @@ namespace poolkit::cpu {
 /// One side is a work type, and the other is a type that computes in it. With nothing to divide by,
 /// they may also be any one type of up to 8 bytes, or an integer type and int64, which wraps.
 struct ConvertCall {
-  Place source;
-  Place target;
+  TypedPointer source;
+  TypedPointer target;
   const Nest& nest;
   double divisor = 1;
-  /// Optional, of the work type, with a lane step of 0 or 1 and a vector of slack at its end.
+  /// Optional, of the work type, with a lane stride of 0 or 1 and a vector of slack at its end.
   const void* divisors = nullptr;
 };
 
 void convert(const ConvertCall& call);
 
 /// Copies a box between two grids whose origins are its first corner.
-inline void convert(int rank, const Index& count, const Grid& source, const Grid& target) {
-  convert({source.origin, target.origin, copy_nest(rank, count, source.step, target.step)});
+inline void convert(int rank, const Index& count, const StridedView& source,
+                    const StridedView& target) {
+  convert({source.origin, target.origin, copy_nest(rank, count, source.stride, target.stride)});
 }
 
 /// Stores the reducer's identity along the nest's target stream. Its source stream must be 0.
-void fill_identity(Reducer reducer, const Place& target, const Nest& nest);
+void fill_identity(Reducer reducer, const TypedPointer& target, const Nest& nest);
 
 /// Fills a box of a grid whose origin is its first corner.
-inline void fill_identity(Reducer reducer, int rank, const Index& count, const Grid& target) {
-  fill_identity(reducer, target.origin, copy_nest(rank, count, {}, target.step));
+inline void fill_identity(Reducer reducer, int rank, const Index& count,
+                          const StridedView& target) {
+  fill_identity(reducer, target.origin, copy_nest(rank, count, {}, target.stride));
 }
 
 }  // namespace poolkit::cpu

@@ -201,20 +201,20 @@ HWY_INLINE hn::Vec<D> load_some(D d, const T* from, int64_t count, const T* end)
   return load(d, lanes);
 }
 
-/// Stores the first `count` lanes, `step` elements apart, and touches nothing else.
+/// Stores the first `count` lanes, `stride` elements apart, and touches nothing else.
 template <class D, class T>
-HWY_INLINE void store_some(D d, hn::Vec<D> v, T* to, int64_t count, int64_t step) {
-  if (kLanes<D> == 1 || HWY_LIKELY(count == kLanes<D> && step == 1)) return store(d, v, to);
+HWY_INLINE void store_some(D d, hn::Vec<D> v, T* to, int64_t count, int64_t stride) {
+  if (kLanes<D> == 1 || HWY_LIKELY(count == kLanes<D> && stride == 1)) return store(d, v, to);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   if constexpr (std::is_same_v<T, hn::TFromD<D>> && kLanes<D> * sizeof(T) >= 32) {
-    if (HWY_LIKELY(step == 1)) return hn::BlendedStore(v, hn::FirstN(d, count), d, to);
+    if (HWY_LIKELY(stride == 1)) return hn::BlendedStore(v, hn::FirstN(d, count), d, to);
   }
 #endif
   T lanes[kLanes<D>];
   store(d, v, lanes);
-  if (step == 1) return copy_few<kLanes<D> / 2>(lanes, to, count);
+  if (stride == 1) return copy_few<kLanes<D> / 2>(lanes, to, count);
 #pragma GCC unroll 1
-  for (int64_t lane = 0; lane < count; ++lane) to[lane * step] = lanes[lane];
+  for (int64_t lane = 0; lane < count; ++lane) to[lane * stride] = lanes[lane];
 }
 
 // Strides.
@@ -237,30 +237,30 @@ HWY_INLINE void transpose_square([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<
 #endif
 }
 
-/// Picks every `kStep`-th element from `kStep` consecutive vectors.
-template <class D, int kStep>
+/// Picks every `kStride`-th element from `kStride` consecutive vectors.
+template <class D, int kStride>
 class Thinner {
  public:
   HWY_INLINE hn::Vec<D> operator()(const hn::Vec<D>* v) const {
 #if HWY_TARGET != HWY_SCALAR
     const D d;
-    if constexpr (kStep == 2) {
+    if constexpr (kStride == 2) {
       return hn::ConcatEven(d, v[1], v[0]);
-    } else if constexpr (kStep == 3 && sizeof(Lane) < 4) {
+    } else if constexpr (kStride == 3 && sizeof(Lane) < 4) {
       // Narrow lanes have no general permutation. The compiler removes the trip through memory.
-      hn::TFromD<D> cells[3 * kLanes<D>];
-      for (int i = 0; i < 3; ++i) hn::StoreU(v[i], d, cells + i * kLanes<D>);
+      hn::TFromD<D> elements[3 * kLanes<D>];
+      for (int i = 0; i < 3; ++i) hn::StoreU(v[i], d, elements + i * kLanes<D>);
       hn::Vec<D> wanted[3];
-      hn::LoadInterleaved3(d, cells, wanted[0], wanted[1], wanted[2]);
+      hn::LoadInterleaved3(d, elements, wanted[0], wanted[1], wanted[2]);
       return wanted[0];
-    } else if constexpr (kStep == 3) {
+    } else if constexpr (kStride == 3) {
       // Three is coprime to the lane count, so the wanted elements stand in distinct lanes.
       const hn::RebindToSigned<D> di;
       const auto from = hn::LoadU(di, kTables.vector_of_lane);
       auto merged = hn::IfThenElse(hn::RebindMask(d, hn::Eq(from, hn::Set(di, 1))), v[1], v[0]);
       merged = hn::IfThenElse(hn::RebindMask(d, hn::Eq(from, hn::Set(di, 2))), v[2], merged);
       return hn::TableLookupLanes(merged, hn::SetTableIndices(d, kTables.lane_of_result));
-    } else if constexpr (kStep == 4) {
+    } else if constexpr (kStride == 4) {
       return hn::ConcatEven(d, hn::ConcatEven(d, v[3], v[2]), hn::ConcatEven(d, v[1], v[0]));
     }
 #endif

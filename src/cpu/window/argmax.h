@@ -5,11 +5,11 @@
 
 namespace poolkit::cpu {
 
-/// Finds winners into scratch, for the gradients, which never store them all.
-struct WinnerFinder {
+/// Finds argmax positions into scratch, for the gradients, which never store them all.
+struct ArgmaxFinder {
   const WindowProblem& problem;
   const WindowMethod& method;
-  const PerTensor<Place>& tensors;
+  const PerTensor<TypedPointer>& tensors;
 
   Workload workload() const {
     return {method.workload.cycles,
@@ -18,11 +18,11 @@ struct WinnerFinder {
   }
 
   /// The positions for a box no larger than the method's tile.
-  Grid find(const Box& box, std::byte* memory) const {
+  StridedView find(const Box& box, std::byte* memory) const {
     Scratch scratch(memory);
     const int rank = problem.rank();
-    const Grid positions =
-        dense_grid(rank, scratch.take(volume(rank, box.count), DType::int64), box);
+    const StridedView positions =
+        dense_view(rank, scratch.take(volume(rank, box.count), DType::int64), box);
     method.compute(box, tensors, {}, positions, scratch.rest());
     return positions;
   }

@@ -24,22 +24,22 @@ constexpr double kShortestRun = 32;
 
 Bands::Bands(const WindowProblem& problem, bool whole_planes) {
   const int rank = problem.rank();
-  const bool by_indices = problem.job.task == WindowTask::indices_grad;
-  const Index& counted = problem.position_step;
+  const bool by_indices = problem.desc.kind == WindowKind::indices_grad;
+  const Index& counted = problem.position_stride;
   while (cut < rank - 1 && (by_indices ? counted[cut] == 0 : problem.axes[cut].untouched())) ++cut;
   last_counted = cut;
   while (last_counted < rank - 1 && counted[last_counted + 1] != 0) ++last_counted;
   whole = whole_planes && counted[cut] != 0;
 
   const double meetings =
-      product_over(problem.axes, [](const Axis& axis) { return axis.most_windows(); });
+      product_over(problem.axes, [](const Axis& axis) { return axis.max_windows(); });
   term_type = is_integer(problem.dtype) ? DType::int64 : problem.work();
   sum_type =
       term_type == DType::float32 && (whole || meetings > kMaxTaps) ? DType::float64 : term_type;
-  const Index dense = dense_steps(rank, problem.input);
+  const Index dense = dense_strides(rank, problem.input);
   in_place = sum_type == problem.dtype;
   for (int i = 0; i < rank; ++i) {
-    in_place = in_place && (problem.input[i] == 1 || dense[i] == problem.step.dx[i]);
+    in_place = in_place && (problem.input[i] == 1 || dense[i] == problem.stride.dx[i]);
   }
 
   const Axis& axis = problem.axes[cut];
@@ -77,8 +77,8 @@ Box Bands::outputs_over(const WindowProblem& problem, const Box& band) const {
 int64_t Bands::rows_reached(const WindowProblem& problem, const Box& band, const Box& part) const {
   if (whole || volume(cut, band.count) > 1) return band.count[cut];
   const Axis& axis = problem.axes[cut];
-  const int64_t last_cell = axis.cell(part.begin[cut] + part.count[cut] - 1, axis.window - 1);
-  return std::min(last_cell + 1 - band.begin[cut], band.count[cut]);
+  const int64_t last_element = axis.element(part.begin[cut] + part.count[cut] - 1, axis.window - 1);
+  return std::min(last_element + 1 - band.begin[cut], band.count[cut]);
 }
 
 }  // namespace poolkit::cpu

@@ -8,7 +8,7 @@ namespace poolkit::cpu {
 
 /// How dx is cut. The positions in a band are always one range.
 struct Bands {
-  /// With `whole_planes` no plane is cut, and any number of gradients may meet in one cell.
+  /// With `whole_planes` no plane is cut, and any number of gradients may meet in one element.
   Bands(const WindowProblem& problem, bool whole_planes);
 
   /// The outputs whose windows reach over a band.

@@ -18,19 +18,19 @@ constexpr double kSecondCacheBytes = 320 << 10;
 
 double lanes_of(const WindowProblem& problem) { return kVectorBytes / size_of(problem.work()); }
 
-// One row of `length` outputs that lie `step` apart in the source.
-double row_cycles(const WindowProblem& problem, double length, int64_t step, double taps) {
+// One row of `length` outputs that lie `stride` apart in the source.
+double row_cycles(const WindowProblem& problem, double length, int64_t stride, double taps) {
   const double reduce = taps * tap_cycles(problem);
-  if (step < 1 || step > kMaxLaneStep) return length * (reduce + 1);
+  if (stride < 1 || stride > kMaxLaneStride) return length * (reduce + 1);
   const double partial = length < lanes_of(problem) ? kPartialStoreCycles : 0;
-  const double loads = problem.finds_winners() ? (real(step) + 2) / 3 : real(step);
+  const double loads = problem.finds_argmax() ? (real(stride) + 2) / 3 : real(stride);
   return vectors_in(problem, length) * (reduce * loads + kStoreCycles + partial) + kRowCycles;
 }
 
 // The mean number of real taps in a window, taking the borders to be a quarter empty.
 double mean_taps(const Axis& axis) {
   const double border = real(axis.output - axis.interior.count) / real(axis.output);
-  return real(axis.most_cells()) * (1 - border / 4);
+  return real(axis.max_elements()) * (1 - border / 4);
 }
 
 double border_segments(const Axis& axis) {
@@ -53,7 +53,7 @@ double real_volume(int rank, const Index& count) {
 
 double tap_count(const WindowProblem& problem, int skipped) {
   double taps = 1;
-  for (int i = 0; i < problem.rank() - skipped; ++i) taps *= real(problem.axes[i].most_cells());
+  for (int i = 0; i < problem.rank() - skipped; ++i) taps *= real(problem.axes[i].max_elements());
   return taps;
 }
 
@@ -61,7 +61,7 @@ double vectors_in(const WindowProblem& problem, double elements) {
   return std::ceil(elements / lanes_of(problem));
 }
 
-double tap_cycles(const WindowProblem& problem) { return problem.finds_winners() ? 1.3 : 0.7; }
+double tap_cycles(const WindowProblem& problem) { return problem.finds_argmax() ? 1.3 : 0.7; }
 
 double traffic_bytes(const WindowProblem& problem) {
   return (real_volume(problem.rank(), problem.input) +
@@ -112,15 +112,15 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
   // outside it where that has stride 1.
   int last = problem.rank() - 1;
   while (last > 0 && problem.output[last] == 1) --last;
-  // All steps beyond `kMaxLaneStep` cost the same, and their product must not overflow.
-  constexpr int64_t kFar = 2 * kMaxLaneStep;
-  const int64_t step = problem.output[last] > problem.input[last] && problem.axes[last].adaptive
-                           ? 0
-                           : std::clamp(problem.step.x[last], -kFar, kFar) *
-                                 std::min(problem.axes[last].stride, kFar);
+  // All strides beyond `kMaxLaneStride` cost the same, and their product must not overflow.
+  constexpr int64_t kFar = 2 * kMaxLaneStride;
+  const int64_t stride = problem.output[last] > problem.input[last] && problem.axes[last].adaptive
+                             ? 0
+                             : std::clamp(problem.stride.x[last], -kFar, kFar) *
+                                   std::min(problem.axes[last].stride, kFar);
   double inner = 1;
   if (last > 0 && problem.axes[last].untouched() && problem.axes[last - 1].stride == 1 &&
-      !problem.axes[last - 1].adaptive && !problem.finds_winners()) {
+      !problem.axes[last - 1].adaptive && !problem.finds_argmax()) {
     inner = real(problem.output[last--]);
   }
 
@@ -136,13 +136,13 @@ double direct_cycles(const WindowProblem& problem, const Index& tile) {
         real(rows_per_block(length, length * std::min(problem.axes[last - 1].stride, kBlockBytes)));
   }
   // Each tap is widened anew, and many taps outrun the first cache.
-  if (problem.dtype != problem.work()) taps *= problem.finds_winners() ? 1.5 : 1.15;
+  if (problem.dtype != problem.work()) taps *= problem.finds_argmax() ? 1.5 : 1.15;
   if (taps > 12) taps *= 1.25;
   const Axis& axis = problem.axes[last];
-  double row = row_cycles(problem, real(axis.interior.count) * inner, step, taps);
+  double row = row_cycles(problem, real(axis.interior.count) * inner, stride, taps);
   if (const double segments = border_segments(axis); segments > 0) {
     const double length = real(axis.output - axis.interior.count) / segments * inner;
-    row += segments * row_cycles(problem, length, length > 1 ? step : 0, taps);
+    row += segments * row_cycles(problem, length, length > 1 ? stride : 0, taps);
   }
   return rows * row + block_count(problem, tile) * (kCallCycles + 3 * taps) +
          memory_cycles(problem);

@@ -45,7 +45,7 @@ double pass_cycles(const WindowProblem& problem, const Index& count, int axis, i
 double tiled_cycles(const WindowProblem& problem, const Index& extent, const Index& tile,
                     double cycles, double bytes);
 
-/// Visiting every real cell of every window, with vectors along the outputs.
+/// Visiting every in-bounds element of every window, with vectors along the outputs.
 double direct_cycles(const WindowProblem& problem, const Index& tile);
 
 /// How many blocks the tiles of the output split into.

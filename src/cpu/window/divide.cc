@@ -39,7 +39,7 @@ void fill_table(const Axis& axis, Range outputs, int64_t repeats, T* table) {
 }  // namespace
 
 std::optional<double> uniform_divisor(const WindowProblem& problem, const Box& box) {
-  if (problem.job.divisor != 0) return real(problem.job.divisor);
+  if (problem.desc.divisor != 0) return real(problem.desc.divisor);
   double divisor = 1;
   for (int i = 0; i < problem.rank(); ++i) {
     if (!is_uniform(problem.axes[i], {box.begin[i], box.count[i]})) return std::nullopt;
@@ -48,12 +48,12 @@ std::optional<double> uniform_divisor(const WindowProblem& problem, const Box& b
   return divisor;
 }
 
-void divide_by_counts(const WindowProblem& problem, const Box& box, const Grid& source,
-                      const Grid& target, const Place& table) {
+void divide_by_counts(const WindowProblem& problem, const Box& box, const StridedView& source,
+                      const StridedView& target, const TypedPointer& table) {
   const int rank = problem.rank();
   if (const auto divisor = uniform_divisor(problem, box)) {
     return convert({source.origin, target.origin,
-                    copy_nest(rank, box.count, source.step, target.step), *divisor});
+                    copy_nest(rank, box.count, source.stride, target.stride), *divisor});
   }
 
   // The innermost axis whose count varies gets a table. Outer ones are cut into blocks.
@@ -66,34 +66,34 @@ void divide_by_counts(const WindowProblem& problem, const Box& box, const Grid& 
     if (uniform || varying < 0) cut[i] = Axis(cut[i].output);
     if (!uniform && varying < 0) varying = i;
   }
-  Index table_step = dense_steps(rank, box.count);
-  std::fill_n(table_step.begin(), varying, 0);
-  if (table_step[varying] >= kShortRun) {
-    table_step = {};
-    table_step[varying] = 1;
+  Index table_stride = dense_strides(rank, box.count);
+  std::fill_n(table_stride.begin(), varying, 0);
+  if (table_stride[varying] >= kShortRun) {
+    table_stride = {};
+    table_stride[varying] = 1;
   }
   const Range outputs{box.begin[varying], box.count[varying]};
   if (table.dtype == DType::float64) {
-    fill_table(problem.axes[varying], outputs, table_step[varying], table.as<double>());
+    fill_table(problem.axes[varying], outputs, table_stride[varying], table.as<double>());
   } else {
-    fill_table(problem.axes[varying], outputs, table_step[varying], table.as<float>());
+    fill_table(problem.axes[varying], outputs, table_stride[varying], table.as<float>());
   }
 
   for_each_block(cut, box, [&](const Block& block) {
     const Index corner = block.corner_in(box);
     Nest nest;
     for (int i = 0; i < rank; ++i) {
-      nest.add(block[i].outputs.count, {source.step[i], target.step[i], table_step[i]});
+      nest.add(block[i].outputs.count, {source.stride[i], target.stride[i], table_stride[i]});
     }
     convert({source.from(rank, corner).origin, target.from(rank, corner).origin, nest,
-             factor * block.divisor(problem.job), table.data});
+             factor * block.divisor(problem.desc), table.data});
   });
 }
 
 int64_t integer_average(Wide sum, const WindowProblem& problem, const Index& output) {
   // Beyond twice any sum, all divisors give 0.
   constexpr Wide kVast = Wide{1} << 126;
-  Wide divisor = problem.job.divisor;
+  Wide divisor = problem.desc.divisor;
   if (divisor == 1 || sum == 0) return static_cast<int64_t>(sum);
   if (divisor == 0) {
     divisor = 1;

@@ -1,4 +1,4 @@
-// Which memory a tile of a window problem touches, for the lookahead.
+// Which memory a tile of a window problem touches, for the prefetcher.
 #pragma once
 
 #include "cpu/base/tiling.h"
@@ -8,12 +8,12 @@
 namespace poolkit::cpu {
 
 /// Adds what a tile needs for `outputs`. A gradient's `tile` is its part of dx.
-void add_footprint(const WindowProblem& problem, const PerTensor<Place>& tensors, const Box& tile,
-                   const Box& outputs, Footprint& footprint);
+void add_footprint(const WindowProblem& problem, const PerTensor<TypedPointer>& tensors,
+                   const Box& tile, const Box& outputs, Footprint& footprint);
 
-/// `for_each_tile` with a lookahead. `outputs_of(tile)` gives the windows that a tile visits.
+/// `for_each_tile` with a prefetcher. `outputs_of(tile)` gives the windows that a tile visits.
 template <class Outputs, class Visit>
-Status for_each_window_tile(const WindowProblem& problem, const PerTensor<Place>& tensors,
+Status for_each_window_tile(const WindowProblem& problem, const PerTensor<TypedPointer>& tensors,
                             const Tiling& tiling, const Workload& workload, Executor& executor,
                             const Outputs& outputs_of, const Visit& visit) {
   const auto foresee = [&](const Box& tile, Footprint& footprint) {

@@ -17,9 +17,9 @@ constexpr double kIndexTileElements = 2048;
 
 // Adds dy at `positions_of(part, scratch)`, for parts of up to `tile` outputs.
 template <class Positions>
-Status scatter(const WindowProblem& problem, const Bands& bands, const PerTensor<Place>& tensors,
-               const Index& tile, Workload workload, Executor& executor,
-               const Positions& positions_of, std::atomic<int64_t>& claimed) {
+Status scatter(const WindowProblem& problem, const Bands& bands,
+               const PerTensor<TypedPointer>& tensors, const Index& tile, Workload workload,
+               Executor& executor, const Positions& positions_of, std::atomic<int64_t>& claimed) {
   const int rank = problem.rank();
   const DType work = bands.term_type;
   const int64_t widened_size = work == problem.dtype ? 0 : volume(rank, tile);
@@ -32,37 +32,38 @@ Status scatter(const WindowProblem& problem, const Bands& bands, const PerTensor
   const auto outputs_of = [&](const Box& band) { return bands.outputs_over(problem, band); };
   const auto add_band = [&](const Box& band, std::byte* memory) {
     Scratch scratch(memory);
-    const Place widened = scratch.take(widened_size, work);
-    const Grid dx = Grid{tensors.dx, problem.step.dx}.from(rank, band.begin);
-    const Place place = bands.in_place ? dx.origin : scratch.take(sums_size, bands.sum_type);
-    BandSums sums(problem, bands, band, place);
+    const TypedPointer widened = scratch.take(widened_size, work);
+    const StridedView dx = StridedView{tensors.dx, problem.stride.dx}.from(rank, band.begin);
+    const TypedPointer pointer =
+        bands.in_place ? dx.origin : scratch.take(sums_size, bands.sum_type);
+    BandSums sums(problem, bands, band, pointer);
 
     int64_t added = 0;
     const Tiling parts(rank, outputs_of(band), tile);
     for (int64_t number = 0; number < parts.size(); ++number) {
       const Box part = parts[number];
-      Grid dy = Grid{tensors.y, problem.step.y}.from(rank, part.begin);
+      StridedView dy = StridedView{tensors.y, problem.stride.y}.from(rank, part.begin);
       if (widened_size > 0) {
-        const Grid narrow = std::exchange(dy, {widened, dense_steps(rank, part.count)});
+        const StridedView narrow = std::exchange(dy, {widened, dense_strides(rank, part.count)});
         convert(rank, part.count, narrow, dy);
       }
       added += sums.add(part, dy, positions_of(part, scratch.rest()));
     }
     sums.zero_up_to(band.count[bands.cut]);
-    if (!bands.in_place) store_sums(rank, band.count, place, dx);
+    if (!bands.in_place) store_sums(rank, band.count, pointer, dx);
     claimed += added;
   };
   return for_each_window_tile(problem, tensors, tiling, workload, executor, outputs_of, add_band);
 }
 
-// Counts the indices that name a cell, and notes any that is neither that nor -1.
+// Counts the indices that name an element, and notes any that is neither that nor -1.
 template <class Position>
 int64_t count_valid(const WindowProblem& problem, const Position* indices, bool& stray) {
   int64_t plane = 1;
   for (int i = 0; i < problem.rank(); ++i)
-    plane = std::max(plane, problem.position_step[i] * problem.input[i]);
+    plane = std::max(plane, problem.position_stride[i] * problem.input[i]);
   int64_t valid = 0;
-  for_each_point(copy_nest(problem.rank(), problem.output, problem.step.indices, {}),
+  for_each_point(copy_nest(problem.rank(), problem.output, problem.stride.indices, {}),
                  [&](const Offsets& at) {
                    const int64_t index = indices[at.source];
                    valid += index >= 0 && index < plane ? 1 : 0;
@@ -73,18 +74,18 @@ int64_t count_valid(const WindowProblem& problem, const Position* indices, bool&
 
 }  // namespace
 
-Status scatter_to_winners(const WinnerFinder& winners, Executor& executor) {
+Status scatter_to_argmax(const ArgmaxFinder& argmax, Executor& executor) {
   std::atomic<int64_t> claimed{0};
   return scatter(
-      winners.problem, Bands(winners.problem, false), winners.tensors, winners.method.tile,
-      winners.workload(), executor,
-      [&](const Box& part, std::byte* scratch) { return winners.find(part, scratch); }, claimed);
+      argmax.problem, Bands(argmax.problem, false), argmax.tensors, argmax.method.tile,
+      argmax.workload(), executor,
+      [&](const Box& part, std::byte* scratch) { return argmax.find(part, scratch); }, claimed);
 }
 
-Status scatter_to_indices(const WindowProblem& problem, const PerTensor<Place>& tensors,
-                          Executor& executor, bool& stray_index) {
+Status scatter_to_indices(const WindowProblem& problem, const PerTensor<TypedPointer>& tensors,
+                          Executor& executor, bool& out_of_range) {
   const int rank = problem.rank();
-  const Grid indices{tensors.indices, problem.step.indices};
+  const StridedView indices{tensors.indices, problem.stride.indices};
   std::atomic<int64_t> claimed{0};
   const auto scatter_in = [&](const Bands& bands) {
     return scatter(
@@ -96,8 +97,8 @@ Status scatter_to_indices(const WindowProblem& problem, const PerTensor<Place>& 
   POOLKIT_RETURN_IF_ERROR(scatter_in(Bands(problem, false)));
   if (claimed == volume(rank, problem.output)) return {};
   const int64_t valid = tensors.indices.dtype == DType::int32
-                            ? count_valid(problem, tensors.indices.as<int32_t>(), stray_index)
-                            : count_valid(problem, tensors.indices.as<int64_t>(), stray_index);
+                            ? count_valid(problem, tensors.indices.as<int32_t>(), out_of_range)
+                            : count_valid(problem, tensors.indices.as<int64_t>(), out_of_range);
   // Otherwise some index is far from its own window.
   return claimed == valid ? Status() : scatter_in(Bands(problem, true));
 }

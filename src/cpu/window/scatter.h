@@ -1,4 +1,4 @@
-// The gradient of an extreme: adding each element of dy to its winner.
+// The gradient of an extreme: adding each element of dy to its argmax.
 #pragma once
 
 #include "cpu/window/argmax.h"
@@ -7,10 +7,10 @@
 
 namespace poolkit::cpu {
 
-Status scatter_to_winners(const WinnerFinder& winners, Executor& executor);
+Status scatter_to_argmax(const ArgmaxFinder& argmax, Executor& executor);
 
-/// An index may name any cell of its plane, inside its own window or not.
-Status scatter_to_indices(const WindowProblem& problem, const PerTensor<Place>& tensors,
-                          Executor& executor, bool& stray_index);
+/// An index may name any element of its plane, inside its own window or not.
+Status scatter_to_indices(const WindowProblem& problem, const PerTensor<TypedPointer>& tensors,
+                          Executor& executor, bool& out_of_range);
 
 }  // namespace poolkit::cpu

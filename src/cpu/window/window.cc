@@ -22,9 +22,9 @@ bool has_no_windows(const WindowProblem& problem) {
 // Null for the tasks that never go a window at a time.
 MethodFactory* staged_method_for(const WindowProblem& problem) {
   const bool floats = is_floating(problem.dtype);
-  if (problem.job.task == WindowTask::lp) return lp_method;
-  if (problem.job.task == WindowTask::average && !floats) return integer_average_method;
-  if (problem.finds_winners() && (problem.job.minimum || !floats)) return keyed_winners_method;
+  if (problem.desc.kind == WindowKind::lp) return lp_method;
+  if (problem.desc.kind == WindowKind::average && !floats) return integer_average_method;
+  if (problem.finds_argmax() && (problem.desc.minimum || !floats)) return keyed_argmax_method;
   return nullptr;
 }
 
@@ -37,8 +37,9 @@ std::unique_ptr<WindowMethod> staged_or_single(MethodFactory* factory, const Win
   constexpr double kWorthwhileSlowdown = 8;
   if (override.kernel == kSingleKernel) return single_window_method(problem, override);
   auto staged = factory(problem, override);
-  const bool is_large = staged->workload.scratch_bytes > kLargeScratch ||
-                        (problem.axes.back().untouched() && problem.window_cells() >= kLargeWindow);
+  const bool is_large =
+      staged->workload.scratch_bytes > kLargeScratch ||
+      (problem.axes.back().untouched() && problem.window_elements() >= kLargeWindow);
   const double slowdown = is_large ? kWorthwhileSlowdown : 0.5;
   if (override.kernel.empty() &&
       single_window_cycles(problem) < slowdown * staged->workload.cycles) {
@@ -48,8 +49,8 @@ std::unique_ptr<WindowMethod> staged_or_single(MethodFactory* factory, const Win
 }
 
 std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Override& override) {
-  if (problem.job.task == WindowTask::lp_grad) return lp_grad_method(problem, override);
-  if (problem.job.task == WindowTask::average_grad && problem.is_adaptive()) {
+  if (problem.desc.kind == WindowKind::lp_grad) return lp_grad_method(problem, override);
+  if (problem.desc.kind == WindowKind::average_grad && problem.is_adaptive()) {
     return adaptive_spread_method(problem, override);
   }
   MethodFactory* factory = staged_method_for(problem);
@@ -59,11 +60,11 @@ std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Ove
 
 // Runs a method whose tiles write straight into the caller's tensors.
 Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
-                    const PerTensor<Place>& tensors, Executor& executor) {
+                    const PerTensor<TypedPointer>& tensors, Executor& executor) {
   const int rank = problem.rank();
-  const Grid target =
-      problem.gathers_dx() ? Grid{tensors.dx, problem.step.dx} : Grid{tensors.y, problem.step.y};
-  const Grid indices{tensors.indices, problem.step.indices};
+  const StridedView target = problem.gathers_dx() ? StridedView{tensors.dx, problem.stride.dx}
+                                                  : StridedView{tensors.y, problem.stride.y};
+  const StridedView indices{tensors.indices, problem.stride.indices};
   const Tiling tiling(rank, {{}, problem.tiled()}, method.tile);
   return for_each_window_tile(
       problem, tensors, tiling, method.workload, executor,
@@ -75,7 +76,8 @@ Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
 }
 
 template <class Bits>
-void gather(const Nest& nest, const int64_t* positions, const Place& lowest, const Place& target) {
+void gather(const Nest& nest, const int64_t* positions, const TypedPointer& lowest,
+            const TypedPointer& target) {
   const std::byte* from = lowest.data;
   std::byte* to = target.data;
   for_each_point(nest, [=](const Offsets& at) {
@@ -86,29 +88,29 @@ void gather(const Nest& nest, const int64_t* positions, const Place& lowest, con
   });
 }
 
-Status gather_at_winners(const WinnerFinder& winners, Executor& executor) {
-  const PerTensor<Place>& tensors = winners.tensors;
-  const WindowProblem& problem = winners.problem;
+Status gather_at_argmax(const ArgmaxFinder& argmax, Executor& executor) {
+  const PerTensor<TypedPointer>& tensors = argmax.tensors;
+  const WindowProblem& problem = argmax.problem;
   const int rank = problem.rank();
-  const Place lowest = tensors.dx.plus(-problem.position_origin);
-  const Grid y{tensors.y, problem.step.y};
+  const TypedPointer lowest = tensors.dx.plus(-problem.position_origin);
+  const StridedView y{tensors.y, problem.stride.y};
   const auto copy =
       for_word_type(size_of(problem.dtype), []<class Bits>(Bits) { return &gather<Bits>; });
-  const Tiling tiling(rank, {{}, problem.output}, winners.method.tile);
+  const Tiling tiling(rank, {{}, problem.output}, argmax.method.tile);
   return for_each_tile(
-      tiling, winners.workload(), executor, [&](const Box& box, std::byte* scratch) {
-        const Grid positions = winners.find(box, scratch);
-        copy(copy_nest(rank, box.count, positions.step, y.step), positions.origin.as<int64_t>(),
+      tiling, argmax.workload(), executor, [&](const Box& box, std::byte* scratch) {
+        const StridedView positions = argmax.find(box, scratch);
+        copy(copy_nest(rank, box.count, positions.stride, y.stride), positions.origin.as<int64_t>(),
              lowest, y.from(rank, box.begin).origin);
       });
 }
 
 }  // namespace
 
-WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowJob& job,
-                             const PerTensor<Steps>& steps, const Override& override)
-    : problem_(geometry, job, steps) {
-  if (has_no_windows(problem_) || job.task == WindowTask::indices_grad) return;
+WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowDesc& desc,
+                             const PerTensor<StrideArray>& strides, const Override& override)
+    : problem_(geometry, desc, strides) {
+  if (has_no_windows(problem_) || desc.kind == WindowKind::indices_grad) return;
   method_ = method_for(problem_, override);
   method_->tile = overridden_tile(problem_.rank(), method_->tile, override);
   method_->workload.cycles = overridden_cycles(method_->workload.cycles, override);
@@ -119,19 +121,18 @@ std::string_view WindowProgram::kernel_name() const {
   return method_->kernel.empty() ? "none" : method_->kernel;
 }
 
-Status WindowProgram::run(const PerTensor<Place>& tensors, Executor& executor,
-                          bool& stray_index) const {
+Status WindowProgram::run(const PerTensor<TypedPointer>& tensors, Executor& executor,
+                          bool& out_of_range) const {
   if (has_no_windows(problem_)) {
-    fill_identity(Reducer::sum, problem_.rank(), problem_.input, {tensors.dx, problem_.step.dx});
+    fill_identity(Reducer::sum, problem_.rank(), problem_.input, {tensors.dx, problem_.stride.dx});
     return {};
   }
-  if (!method_) return scatter_to_indices(problem_, tensors, executor, stray_index);
+  if (!method_) return scatter_to_indices(problem_, tensors, executor, out_of_range);
   if (method_->kernel.empty()) return unsupported({"kernel"}, "cannot do this problem");
-  switch (problem_.job.task) {
-    case WindowTask::winners_grad:
-      return scatter_to_winners({problem_, *method_, tensors}, executor);
-    case WindowTask::winners_grad_grad:
-      return gather_at_winners({problem_, *method_, tensors}, executor);
+  switch (problem_.desc.kind) {
+    case WindowKind::argmax_grad: return scatter_to_argmax({problem_, *method_, tensors}, executor);
+    case WindowKind::argmax_grad_grad:
+      return gather_at_argmax({problem_, *method_, tensors}, executor);
     default: POOLKIT_RETURN_IF_ERROR(run_in_place(problem_, *method_, tensors, executor));
   }
   if (!sums_can_overflow(problem_) || !may_have_overflowed()) return {};

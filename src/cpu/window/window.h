@@ -16,8 +16,8 @@ namespace poolkit::cpu {
 class WindowProgram {
  public:
   /// With the kernel that is expected to be fastest.
-  WindowProgram(const WindowGeometry& geometry, const WindowJob& job, const PerTensor<Steps>& steps,
-                const Override& override);
+  WindowProgram(const WindowGeometry& geometry, const WindowDesc& desc,
+                const PerTensor<StrideArray>& strides, const Override& override);
   // Its method refers to its problem.
   WindowProgram(const WindowProgram&) = delete;
   WindowProgram& operator=(const WindowProgram&) = delete;
@@ -25,10 +25,10 @@ class WindowProgram {
 
   std::string_view kernel_name() const;
 
-  /// `tensors` are the origins of tensors with the problem's steps. `stray_index` is set if an
+  /// `tensors` are the origins of tensors with the problem's strides. `out_of_range` is set if an
   /// index was outside [-1, plane size); such an index is skipped. Unsupported if the override
   /// named a kernel that cannot do the problem.
-  Status run(const PerTensor<Place>& tensors, Executor& executor, bool& stray_index) const;
+  Status run(const PerTensor<TypedPointer>& tensors, Executor& executor, bool& out_of_range) const;
 
  private:
   WindowProblem problem_;
@@ -37,8 +37,8 @@ class WindowProgram {
 };
 
 /// Runs a forward task on a geometry with base dilation, as one program for each phase.
-Status run_by_phases(const WindowGeometry& geometry, const WindowJob& job,
-                     const PerTensor<Steps>& steps, const PerTensor<Place>& tensors,
+Status run_by_phases(const WindowGeometry& geometry, const WindowDesc& desc,
+                     const PerTensor<StrideArray>& strides, const PerTensor<TypedPointer>& tensors,
                      const Override& override, Executor& executor);
 
 }  // namespace poolkit::cpu

@@ -29,7 +29,7 @@ class KeyCode {
     }
   }
 
-  /// That of a window with no real cell.
+  /// That of a window with no in-bounds element.
   __host__ __device__ Key lowest() const { return lowest_; }
 
   __device__ Key key_of(Key bits) const {

@@ -18,7 +18,7 @@ inline constexpr int kMaxLoops = kMaxRank + 1;
 template <int kTensors>
 struct Loop {
   int64_t count;
-  std::array<int64_t, kTensors> step;
+  std::array<int64_t, kTensors> stride;
 };
 
 /// From the outermost.
@@ -39,7 +39,7 @@ int64_t largest_index(const Loops<kTensors>& loops) {
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     int64_t reach = 0;
     for (const Loop<kTensors>& loop : loops)
-      reach += (loop.count - 1) * std::abs(loop.step[tensor]);
+      reach += (loop.count - 1) * std::abs(loop.stride[tensor]);
     largest = std::max(largest, reach);
   }
   return largest;
@@ -54,10 +54,10 @@ Loops<kTensors> merged(const Loops<kTensors>& loops) {
     if (loop.count == 1) continue;
     bool joins = !result.empty();
     for (int tensor = 0; joins && tensor < kTensors; ++tensor) {
-      joins = result.back().step[tensor] == Wide{loop.step[tensor]} * loop.count;
+      joins = result.back().stride[tensor] == Wide{loop.stride[tensor]} * loop.count;
     }
     if (joins) {
-      result.back() = {result.back().count * loop.count, loop.step};
+      result.back() = {result.back().count * loop.count, loop.stride};
     } else {
       result.push_back(loop);
     }
@@ -69,7 +69,7 @@ Loops<kTensors> merged(const Loops<kTensors>& loops) {
 template <int kTensors>
 Loops<kTensors> in_order_of(int tensor, Loops<kTensors> loops) {
   loops.sort([tensor](const Loop<kTensors>& a, const Loop<kTensors>& b) {
-    return std::abs(a.step[tensor]) > std::abs(b.step[tensor]);
+    return std::abs(a.stride[tensor]) > std::abs(b.stride[tensor]);
   });
   return merged(loops);
 }
@@ -85,7 +85,7 @@ class Nest {
     for (int i = 0; i < loops.size(); ++i) {
       counts_[i] = Divider<Index>(std::max<int64_t>(loops[i].count, 1));
       for (int tensor = 0; tensor < kTensors; ++tensor) {
-        steps_[i][tensor] = static_cast<Index>(loops[i].step[tensor]);
+        strides_[i][tensor] = static_cast<Index>(loops[i].stride[tensor]);
       }
     }
   }
@@ -117,12 +117,12 @@ class Nest {
  private:
   __device__ void add(Offsets& offsets, int loop, Index digit) const {
     for (int tensor = 0; tensor < kTensors; ++tensor)
-      offsets[tensor] += digit * steps_[loop][tensor];
+      offsets[tensor] += digit * strides_[loop][tensor];
   }
 
   int depth_ = 1;
   std::array<Divider<Index>, kMaxLoops> counts_{};
-  std::array<Offsets, kMaxLoops> steps_{};
+  std::array<Offsets, kMaxLoops> strides_{};
 };
 
 }  // namespace poolkit::cuda

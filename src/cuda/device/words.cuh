@@ -24,28 +24,28 @@ inline int bits_word(const StridedData& a, const StridedData& b) {
 
 template <int kTensors>
 struct WordLoops {
-  /// Merged, and in the target's memory order. The source's and the target's steps are in words.
+  /// Merged, and in the target's memory order. The source's and the target's strides are in words.
   Loops<kTensors> loops;
   int word_bytes;
 };
 
 /// A copy of elements as one of words, which may be parts of an element or span several. Tensor 0
-/// is the source and tensor 1 the target, both with steps in bytes. A word also divides the numbers
-/// joined in `bits`, which must include both addresses.
+/// is the source and tensor 1 the target, both with strides in bytes. A word also divides the
+/// numbers joined in `bits`, which must include both addresses.
 template <int kTensors>
 WordLoops<kTensors> in_words(Loops<kTensors> loops, int64_t element_bytes, uint64_t bits) {
   const Loop<kTensors> bytes{element_bytes, {1, 1}};
   loops.push_back(bytes);
   loops = in_order_of(1, loops);
-  if (loops.empty() || loops.back().step != bytes.step) return {loops, 1};
+  if (loops.empty() || loops.back().stride != bytes.stride) return {loops, 1};
 
   const int outer = loops.size() - 1;
   bits |= loops.back().count;
-  for (int i = 0; i < outer; ++i) bits |= loops[i].step[0] | loops[i].step[1];
+  for (int i = 0; i < outer; ++i) bits |= loops[i].stride[0] | loops[i].stride[1];
   const int word_bytes = widest_word(bits);
   loops.back().count /= word_bytes;
   for (int i = 0; i < outer; ++i) {
-    for (const int tensor : {0, 1}) loops[i].step[tensor] /= word_bytes;
+    for (const int tensor : {0, 1}) loops[i].stride[tensor] /= word_bytes;
   }
   return {merged(loops), word_bytes};
 }

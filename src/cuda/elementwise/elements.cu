@@ -130,7 +130,7 @@ struct PowerProduct {
   double scale;
   int count;
   MapInputs inputs;
-  std::array<Power, kMostMapInputs> powers{};
+  std::array<Power, kMaxMapInputs> powers{};
 };
 
 }  // namespace
@@ -141,7 +141,7 @@ Status copy_elements(Context& context, const CopyLoops& loops, int64_t element_b
   for (const CopyLoop& loop : loops) {
     if (loop.count == 1) continue;
     in_bytes.push_back(
-        {loop.count, {loop.source_step * element_bytes, loop.target_step * element_bytes}});
+        {loop.count, {loop.source_stride * element_bytes, loop.target_stride * element_bytes}});
   }
   return permute_loops(context, in_bytes, element_bytes, source, target);
 }

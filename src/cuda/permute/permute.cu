@@ -55,7 +55,7 @@ Status move_words(const Context& context, const PermuteCall& call) {
 Fit fit_runs(const Context& /*context*/, const PermuteCall& call) {
   if (call.word_bytes != kPackBytes || call.loops.empty()) return Fit::cannot;
   const Loop<2>& run = call.loops.back();
-  if (run.step[kSource] != 1 || run.step[kTarget] != 1) return Fit::cannot;
+  if (run.stride[kSource] != 1 || run.stride[kTarget] != 1) return Fit::cannot;
   const int64_t bytes = run.count * kPackBytes;
   const bool is_long = bytes >= (bytes % kSectorBytes == 0 ? kLongAlignedRunBytes : kLongRunBytes);
   return is_long ? Fit::suits : Fit::can;
@@ -69,8 +69,8 @@ constexpr std::array kKernels{&kRunsKernel, &kInterleaveKernel, &kDeinterleaveKe
 
 }  // namespace
 
-Loops<2> factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output,
-                      int64_t units) {
+Loops<2> factor_loops(const PermuteGeometry& geometry, const StrideArray& input,
+                      const StrideArray& output, int64_t units) {
   Loops<2> loops;
   for (const PermuteFactor& factor : geometry.factors()) {
     if (factor.extent == 1) continue;
@@ -92,7 +92,7 @@ Status permute(Context& context, const PermuteGeometry& geometry, const StridedD
                const StridedData& y) {
   if (geometry.regroups()) return permute_groups(context, geometry, x, y);
   const int size = size_of(geometry.dtype());
-  return permute_loops(context, factor_loops(geometry, x.steps, y.steps, size), size, x.data,
+  return permute_loops(context, factor_loops(geometry, x.strides, y.strides, size), size, x.data,
                        y.data);
 }
 

@@ -10,14 +10,14 @@ namespace poolkit::cuda {
 /// The tensors of a permutation's loops.
 enum PermuteSide { kSource, kTarget };
 
-/// Copies elements of any size, at any address, along at most `kMaxRank` loops whose steps are in
+/// Copies elements of any size, at any address, along at most `kMaxRank` loops whose strides are in
 /// bytes. No count is 0, and no byte of the target is reached twice.
 Status permute_loops(Context& context, const Loops<2>& loops, int64_t element_bytes,
                      const std::byte* source, std::byte* target);
 
-/// A geometry's factors, with steps in units of which an element has `units`.
-Loops<2> factor_loops(const PermuteGeometry& geometry, const Steps& input, const Steps& output,
-                      int64_t units);
+/// A geometry's factors, with strides in units of which an element has `units`.
+Loops<2> factor_loops(const PermuteGeometry& geometry, const StrideArray& input,
+                      const StrideArray& output, int64_t units);
 
 /// For a geometry that `regroups`, which has one kernel of its own.
 Status permute_groups(Context& context, const PermuteGeometry& geometry, const StridedData& x,

@@ -61,26 +61,26 @@ Status regroup(const Context& context, const RegroupCall& call) {
 }
 
 constexpr KernelEntry<RegroupCall> kRegroupKernel{kRegroupName, always_suits, regroup};
-constexpr std::array kKernels{&kRegroupKernel};
+constexpr std::array kRegroupKernels{&kRegroupKernel};
 
 RegroupCall regroup_call(const PermuteGeometry& geometry, const StridedData& x,
                          const StridedData& y) {
   const int word_bytes = bits_word(x, y);
   const int64_t parts = size_of(x.dtype) / word_bytes;
   Loops<3> loops;
-  for (const Loop<2>& loop : factor_loops(geometry, x.steps, y.steps, parts)) {
-    loops.push_back({loop.count, {loop.step[kSource], loop.step[kTarget], 0}});
+  for (const Loop<2>& loop : factor_loops(geometry, x.strides, y.strides, parts)) {
+    loops.push_back({loop.count, {loop.stride[kSource], loop.stride[kTarget], 0}});
   }
   loops.push_back({parts, {1, 1, 0}});
   int64_t weight = 1;
   for (const PermuteDigit& digit : geometry.output_digits()) {
-    loops.push_back({digit.extent, {0, y.steps[digit.axis] * parts, weight}});
+    loops.push_back({digit.extent, {0, y.strides[digit.axis] * parts, weight}});
     weight *= digit.extent;
   }
   Loops<1> group;
   for (int i = geometry.input_digits().size() - 1; i >= 0; --i) {
     const PermuteDigit& digit = geometry.input_digits()[i];
-    group.push_back({digit.extent, {x.steps[digit.axis] * parts}});
+    group.push_back({digit.extent, {x.strides[digit.axis] * parts}});
   }
   return {in_order_of(kTarget, loops), merged(group), word_bytes, x.data, y.data};
 }
@@ -89,7 +89,7 @@ RegroupCall regroup_call(const PermuteGeometry& geometry, const StridedData& x,
 
 Status permute_groups(Context& context, const PermuteGeometry& geometry, const StridedData& x,
                       const StridedData& y) {
-  return run_chosen_kernel<RegroupCall>(context, kKernels, regroup_call(geometry, x, y));
+  return run_chosen_kernel<RegroupCall>(context, kRegroupKernels, regroup_call(geometry, x, y));
 }
 
 }  // namespace poolkit::cuda

@@ -9,7 +9,7 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kMostStreams = 4;
+constexpr int kMaxStreams = 4;
 constexpr int kPackRegisters = kPackBytes / 4;
 // Shorter rows use too little of each cache line.
 constexpr int kLongRowBytes = 64;
@@ -17,7 +17,7 @@ constexpr int kLongRowBytes = 64;
 // All in packs. A point is one pack of each stream, and as many neighbours on the woven side.
 struct Streams {
   Loops<2> loops;
-  SmallVector<int64_t, kMostStreams> starts;
+  SmallVector<int64_t, kMaxStreams> starts;
   int64_t row_packs;
 };
 
@@ -28,26 +28,26 @@ std::optional<Streams> find_streams(const PermuteCall& call, PermuteSide woven) 
   Streams streams{};
   streams.starts.push_back(0);
   int row = loops.size() - 1;
-  for (; row >= 0 && loops[row].step[split] != 1; --row) {
+  for (; row >= 0 && loops[row].stride[split] != 1; --row) {
     const int known = streams.starts.size();
-    const auto [count, step] = loops[row];
-    if (step[woven] != known || count > kMostStreams / known || step[split] % length != 0)
+    const auto [count, stride] = loops[row];
+    if (stride[woven] != known || count > kMaxStreams / known || stride[split] % length != 0)
       return {};
     for (int i = known; i < known * count; ++i) {
-      streams.starts.push_back(streams.starts[i - known] + step[split] / length);
+      streams.starts.push_back(streams.starts[i - known] + stride[split] / length);
     }
   }
-  if (row < 0 || streams.starts.size() == 1 || loops[row].step[woven] != streams.starts.size() ||
+  if (row < 0 || streams.starts.size() == 1 || loops[row].stride[woven] != streams.starts.size() ||
       loops[row].count % length != 0) {
     return {};
   }
   for (int i = 0; i < row; ++i) {
-    const auto [count, step] = loops[i];
-    if (step[kSource] % length != 0 || step[kTarget] % length != 0) return {};
-    streams.loops.push_back({count, {step[kSource] / length, step[kTarget] / length}});
+    const auto [count, stride] = loops[i];
+    if (stride[kSource] % length != 0 || stride[kTarget] % length != 0) return {};
+    streams.loops.push_back({count, {stride[kSource] / length, stride[kTarget] / length}});
   }
   streams.row_packs = loops[row].count / length;
-  streams.loops.push_back({streams.row_packs, loops[row].step});
+  streams.loops.push_back({streams.row_packs, loops[row].stride});
   return streams;
 }
 

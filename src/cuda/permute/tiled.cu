@@ -13,19 +13,19 @@ namespace {
 
 constexpr int kTileThreads = 128;
 // With shorter rows on either side, a tile saves no traffic.
-constexpr int kLongRowBytes = 32;
+constexpr int kLongTileRowBytes = 32;
 
 // Where the tiles start.
 class Corners {
  public:
   Corners(const PermuteCall& call, const PerLoop& extents) {
     for (int i = call.loops.size() - 1; i >= 0; --i) {
-      const auto [count, step] = call.loops[i];
+      const auto [count, stride] = call.loops[i];
       if (extents[i] == count) continue;
       cuts_[depth_++] = {Divider<int32_t>(ceil_divide(count, extents[i])),
                          static_cast<int32_t>(extents[i]),
                          count - extents[i],
-                         {step[kSource] * call.word_bytes, step[kTarget] * call.word_bytes}};
+                         {stride[kSource] * call.word_bytes, stride[kTarget] * call.word_bytes}};
     }
   }
 
@@ -36,8 +36,8 @@ class Corners {
     for (int i = 0; i < depth_; ++i) {
       const Cut& cut = cuts_[i];
       const int64_t start = std::min(int64_t{cut.tiles.take_digit(tile)} * cut.extent, cut.last);
-      offsets[kSource] += start * cut.step[kSource];
-      offsets[kTarget] += start * cut.step[kTarget];
+      offsets[kSource] += start * cut.stride[kSource];
+      offsets[kTarget] += start * cut.stride[kTarget];
     }
     return offsets;
   }
@@ -47,7 +47,7 @@ class Corners {
     Divider<int32_t> tiles;
     int32_t extent;
     int64_t last;
-    std::array<int64_t, 2> step;
+    std::array<int64_t, 2> stride;
   };
 
   int depth_ = 0;
@@ -63,7 +63,7 @@ class Rows {
         bytes_(static_cast<int>(image.row_bytes)),
         packs_(std::max(bytes_ / kPackBytes, 1)) {
     uint64_t bits = image.row_bytes;
-    for (const Loop<2>& loop : image.rows) bits |= loop.step[0];
+    for (const Loop<2>& loop : image.rows) bits |= loop.stride[0];
     is_ragged_ = widest_word(bits) < kPackBytes;
   }
 
@@ -110,29 +110,29 @@ class Shuffle {
   Shuffle(const PermuteCall& call, const PermuteTiling& tiling) {
     const PerLoop& extents = tiling.extents;
     const auto longest = std::max_element(extents.begin(), extents.end()) - extents.begin();
-    const auto steps_of = [&](int64_t i) {
-      return std::array<int64_t, 3>{tiling.images[kSource].steps[i],
-                                    tiling.images[kTarget].steps[i], i == longest ? 1 : 0};
+    const auto strides_of = [&](int64_t i) {
+      return std::array<int64_t, 3>{tiling.images[kSource].strides[i],
+                                    tiling.images[kTarget].strides[i], i == longest ? 1 : 0};
     };
     Loops<3> loops;
     for (int i = 0; i < call.loops.size(); ++i) {
-      if (i != longest) loops.push_back({extents[i], steps_of(i)});
+      if (i != longest) loops.push_back({extents[i], strides_of(i)});
     }
     // Four phases make a warp's words a block of both images, rather than a column of one.
     const int64_t length = extents[longest];
     const int64_t phases =
         std::clamp<int64_t>(kTileThreads / point_count(loops), length >= 64 ? 4 : 1, length);
-    loops.push_back({phases, steps_of(longest)});
+    loops.push_back({phases, strides_of(longest)});
     loops.sort([](const Loop<3>& a, const Loop<3>& b) {
-      return std::pair(std::min(a.step[kSource], a.step[kTarget]), a.count) >
-             std::pair(std::min(b.step[kSource], b.step[kTarget]), b.count);
+      return std::pair(std::min(a.stride[kSource], a.stride[kTarget]), a.count) >
+             std::pair(std::min(b.stride[kSource], b.stride[kTarget]), b.count);
     });
     nest_ = Nest<int32_t, 3>(merged(loops));
     walks_ = static_cast<int>(point_count(loops));
     words_ = static_cast<int>(length / phases);
     longer_phases_ = static_cast<int>(length % phases);
     for (const int side : {kSource, kTarget}) {
-      steps_[side] = static_cast<int>(steps_of(longest)[side] * phases);
+      strides_[side] = static_cast<int>(strides_of(longest)[side] * phases);
     }
   }
 
@@ -158,18 +158,18 @@ class Shuffle {
   __device__ void move(const std::byte*& from, std::byte*& to) const {
     Bits words[kWords];
     POOLKIT_UNROLL
-    for (int i = 0; i < kWords; ++i) words[i] = load<Bits>(from + i * steps_[kSource]);
+    for (int i = 0; i < kWords; ++i) words[i] = load<Bits>(from + i * strides_[kSource]);
     POOLKIT_UNROLL
-    for (int i = 0; i < kWords; ++i) store(to + i * steps_[kTarget], words[i]);
-    from += kWords * steps_[kSource];
-    to += kWords * steps_[kTarget];
+    for (int i = 0; i < kWords; ++i) store(to + i * strides_[kTarget], words[i]);
+    from += kWords * strides_[kSource];
+    to += kWords * strides_[kTarget];
   }
 
   Nest<int32_t, 3> nest_;
   int walks_;
   int words_;
   int longer_phases_;
-  std::array<int, 2> steps_{};
+  std::array<int, 2> strides_{};
 };
 
 template <class Bits>
@@ -226,7 +226,7 @@ Fit fit(const Context& context, const PermuteCall& call) {
   Fit result = Fit::suits;
   for (const TileImage& image : tiling.images) {
     if (!context.is_narrow(largest_index(image.rows) + image.row_bytes)) return Fit::cannot;
-    if (image.row_bytes < kLongRowBytes) result = Fit::can;
+    if (image.row_bytes < kLongTileRowBytes) result = Fit::can;
   }
   return result;
 }

@@ -9,16 +9,16 @@ namespace poolkit::cuda {
 /// One number for each loop of a call.
 using PerLoop = std::array<int64_t, kMaxLoops>;
 
-/// A tile as one tensor has it, and an image of that in shared memory. Each step of the image
+/// A tile as one tensor has it, and an image of that in shared memory. Each stride of the image
 /// equals the tensor's modulo `kPackBytes`. So if the two start alike, then whatever is an aligned
 /// pack in the tensor is one in the image, however odd the rows are.
 struct TileImage {
   /// Of a contiguous row.
   int64_t row_bytes;
-  /// With steps in bytes: the tensor's, and the image's.
+  /// With strides in bytes: the tensor's, and the image's.
   Loops<2> rows;
   /// The image's, in bytes.
-  PerLoop steps;
+  PerLoop strides;
   /// Whole packs, with room to start anywhere in the first.
   int64_t bytes;
 };
@@ -47,8 +47,9 @@ using LoopOrder = SmallVector<int, kMaxLoops>;
 inline LoopOrder memory_order_of(const Loops<2>& loops, int side) {
   LoopOrder order;
   for (int i = 0; i < loops.size(); ++i) order.push_back(i);
-  order.sort(
-      [&](int a, int b) { return std::abs(loops[a].step[side]) < std::abs(loops[b].step[side]); });
+  order.sort([&](int a, int b) {
+    return std::abs(loops[a].stride[side]) < std::abs(loops[b].stride[side]);
+  });
   return order;
 }
 
@@ -74,11 +75,11 @@ inline PerLoop box_for(const Loops<2>& loops, const std::array<LoopOrder, 2>& or
 }
 
 // An extent up to `most` that leaves little overlap, and if possible starts tiles at whole packs.
-// One step of the loop adds `slice_bytes` to a tile.
+// One stride of the loop adds `slice_bytes` to a tile.
 inline int64_t even_extent(const Loop<2>& loop, int word_bytes, int64_t most, int64_t slice_bytes) {
   if (most >= loop.count) return loop.count;
   const int64_t aligning =
-      kPackBytes / widest_word((loop.step[kSource] | loop.step[kTarget]) * word_bytes);
+      kPackBytes / widest_word((loop.stride[kSource] | loop.stride[kTarget]) * word_bytes);
   const auto cost = [&](int64_t extent) {
     return Wide{ceil_divide(loop.count, extent)} *
            (extent * slice_bytes + kTileOverheadBytes * (extent % aligning == 0 ? 1 : 2));
@@ -95,11 +96,11 @@ inline int64_t even_extent(const Loop<2>& loop, int word_bytes, int64_t most, in
 }
 
 inline PerLoop extents_within(const PermuteCall& call, const std::array<LoopOrder, 2>& orders,
-                              int64_t most_words) {
+                              int64_t max_words) {
   PerLoop extents = box_for(call.loops, orders, 1);
-  for (int64_t words = 2; words < 2 * most_words; words *= 2) {
+  for (int64_t words = 2; words < 2 * max_words; words *= 2) {
     const PerLoop larger = box_for(call.loops, orders, words);
-    if (volume_of(larger) > most_words) break;
+    if (volume_of(larger) > max_words) break;
     extents = larger;
   }
   // Only the first loop that is cut on a side can lengthen that side's rows.
@@ -109,7 +110,7 @@ inline PerLoop extents_within(const PermuteCall& call, const std::array<LoopOrde
     if (cut == orders[side].end()) break;
     const int64_t slice = volume_of(extents) / extents[*cut];
     extents[*cut] =
-        even_extent(call.loops[*cut], call.word_bytes, most_words / slice, slice * call.word_bytes);
+        even_extent(call.loops[*cut], call.word_bytes, max_words / slice, slice * call.word_bytes);
   }
   return extents;
 }
@@ -120,16 +121,16 @@ inline TileImage image_of(const PermuteCall& call, int side, const LoopOrder& or
   int64_t span = call.word_bytes;
   for (const int i : order) {
     if (extents[i] == 1) continue;
-    const int64_t step = call.loops[i].step[side] * call.word_bytes;
-    if (image.rows.empty() && step == span) {
+    const int64_t stride = call.loops[i].stride[side] * call.word_bytes;
+    if (image.rows.empty() && stride == span) {
       image.row_bytes *= extents[i];
     } else {
-      span += floor_modulo(step % kPackBytes - span, kPackBytes);
+      span += floor_modulo(stride % kPackBytes - span, kPackBytes);
       // An odd number of packs spreads a column over the banks.
       if (span % (2 * kPackBytes) == 0) span += kPackBytes;
-      image.rows.push_back({extents[i], {step, span}});
+      image.rows.push_back({extents[i], {stride, span}});
     }
-    image.steps[i] = span;
+    image.strides[i] = span;
     span *= extents[i];
   }
   image.rows = in_order_of(1, image.rows);
@@ -145,15 +146,15 @@ inline PermuteTiling choose_permute_tiling(const PermuteCall& call, const Overri
   const std::array orders{memory_order_of(call.loops, kSource),
                           memory_order_of(call.loops, kTarget)};
   const int64_t bytes = point_count(call.loops) * call.word_bytes;
-  int64_t most_bytes = std::max(bytes / kEnoughTiles, kSmallestTileBytes);
+  int64_t max_bytes = std::max(bytes / kEnoughTiles, kSmallestTileBytes);
   // The tests' extents of 2 to 17 give about 16 to 2 tiles.
   if (override.tile_extent > 0) {
-    most_bytes = scale(bytes, std::min<int64_t>(override.tile_extent, 32), 32, true);
+    max_bytes = scale(bytes, std::min<int64_t>(override.tile_extent, 32), 32, true);
   }
   // Short rows need so much padding that the tile has to be smaller.
-  for (most_bytes = std::min(most_bytes, kLargestTileBytes);; most_bytes /= 2) {
+  for (max_bytes = std::min(max_bytes, kLargestTileBytes);; max_bytes /= 2) {
     PermuteTiling tiling{
-        extents_within(call, orders, std::max<int64_t>(most_bytes / call.word_bytes, 1)), {}};
+        extents_within(call, orders, std::max<int64_t>(max_bytes / call.word_bytes, 1)), {}};
     for (const int side : {kSource, kTarget}) {
       tiling.images[side] = image_of(call, side, orders[side], tiling.extents);
     }

@@ -14,7 +14,7 @@ namespace {
 
 // All boxes are done for one group of channels before the next, so that the pixels they share stay
 // in the cache. That calls for narrow groups.
-constexpr int kMostLanes = 16;
+constexpr int kMaxLanes = 16;
 constexpr int kStridedChannels = 4;
 
 template <class Real>
@@ -66,8 +66,9 @@ struct Blend {
     }
     Sums sums(start);
     if (has_taps) take_bin(share, down, across, sums);
-    const int pixel = row * static_cast<int>(y.row_step) + column * static_cast<int>(y.column_step);
-    share.template write<CropType<T>>(y, box * y.item_step + pixel, sums.block);
+    const int pixel =
+        row * static_cast<int>(y.row_stride) + column * static_cast<int>(y.column_stride);
+    share.template write<CropType<T>>(y, box * y.item_stride + pixel, sums.block);
   }
 
   // Rounded weights can add up to a little more than 1, which would take a region of the largest
@@ -78,12 +79,13 @@ struct Blend {
 
   __device__ void take_bin(const Share& share, const BinEntry& down, const BinEntry& across,
                            Sums& sums) const {
-    const T* image = share.origin(reinterpret_cast<const T*>(x.data) + down.image * x.item_step, x);
+    const T* image =
+        share.origin(reinterpret_cast<const T*>(x.data) + down.image * x.item_stride, x);
     const auto offsets = share.offsets(x);
     const auto read = [&](bool exists, int row, int column) {
       if (!exists) return Packs{};
       const int pixel =
-          row * static_cast<int>(x.row_step) + column * static_cast<int>(x.column_step);
+          row * static_cast<int>(x.row_stride) + column * static_cast<int>(x.column_stride);
       return Share::read(image + pixel, offsets);
     };
     POOLKIT_NO_UNROLL
@@ -161,7 +163,7 @@ Status blend(const Context& context, const SampleCall& call) {
   using Kernel = Blend<T, kLength, kPacks>;
   const auto table = tabulate_bins<WorkType<T>>(context, call);
   if (!table.ok()) return table.status();
-  const auto [groups, lanes] = split_channels(call, kLength * kPacks, kMostLanes);
+  const auto [groups, lanes] = split_channels(call, kLength * kPacks, kMaxLanes);
   const int64_t points = groups * call.boxes.count * call.rows.bins * call.columns.bins * lanes;
   const Kernel kernel{call.x,
                       call.y,

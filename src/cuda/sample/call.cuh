@@ -10,24 +10,25 @@
 
 namespace poolkit::cuda {
 
-/// Images or crops, which are both items. Steps are in elements, and 0 along an extent of 1.
+/// Images or crops, which are both items. Strides are in elements, and 0 along an extent of 1.
 struct Pixels {
   __host__ __device__ int64_t at(int64_t item, int64_t channel, int64_t row, int64_t column) const {
-    return item * item_step + channel * channel_step + row * row_step + column * column_step;
+    return item * item_stride + channel * channel_stride + row * row_stride +
+           column * column_stride;
   }
 
   /// Whether neighbouring threads had better take neighbouring channels than columns.
   bool has_channels_last() const {
-    const int64_t pixel_step = column_step != 0 ? column_step : row_step;
-    return pixel_step == 0 || std::abs(channel_step) < std::abs(pixel_step);
+    const int64_t pixel_stride = column_stride != 0 ? column_stride : row_stride;
+    return pixel_stride == 0 || std::abs(channel_stride) < std::abs(pixel_stride);
   }
 
   std::byte* data;
   DType dtype;
-  int64_t item_step;
-  int64_t channel_step;
-  int64_t row_step;
-  int64_t column_step;
+  int64_t item_stride;
+  int64_t channel_stride;
+  int64_t row_stride;
+  int64_t column_stride;
 };
 
 struct Box {
@@ -39,13 +40,13 @@ struct Box {
 
 struct BoxList {
   __device__ Box read(int64_t number) const {
-    Box box{read_index(indices, index_dtype, number * index_step), {}, false};
+    Box box{read_index(indices, index_dtype, number * index_stride), {}, false};
     box.usable = box.image >= 0 && box.image < images;
     for_floating_type(dtype, [&]<class T>(Tag<T>) {
       POOLKIT_UNROLL
       for (int i = 0; i < kBoxCoordinates; ++i) {
-        box.coordinates[i] = convert<double>(
-            load_input<T>(static_cast<const T*>(data) + number * box_step + i * coordinate_step));
+        box.coordinates[i] = convert<double>(load_input<T>(
+            static_cast<const T*>(data) + number * box_stride + i * coordinate_stride));
       }
     });
     POOLKIT_UNROLL
@@ -59,18 +60,18 @@ struct BoxList {
   int64_t images;
   const void* data;
   DType dtype;
-  int64_t box_step;
-  int64_t coordinate_step;
+  int64_t box_stride;
+  int64_t coordinate_stride;
   const void* indices;
   DType index_dtype;
-  int64_t index_step;
+  int64_t index_stride;
 };
 
 inline BoxList boxes_of(const SampleGeometry& geometry, const SampleTensors& tensors) {
   const StridedData& boxes = tensors.boxes;
   const StridedData& indices = tensors.box_indices;
-  return {geometry.boxes(), geometry.images(), boxes.data,    boxes.dtype,     boxes.steps[0],
-          boxes.steps[1],   indices.data,      indices.dtype, indices.steps[0]};
+  return {geometry.boxes(), geometry.images(), boxes.data,    boxes.dtype,       boxes.strides[0],
+          boxes.strides[1], indices.data,      indices.dtype, indices.strides[0]};
 }
 
 struct SampleCall {
@@ -83,9 +84,9 @@ struct SampleCall {
   }
 
   /// x, or dx for the gradient of the image.
-  const Pixels& image() const { return task == SampleTask::image_grad ? gradient : x; }
+  const Pixels& image() const { return kind == SampleKind::image_grad ? gradient : x; }
 
-  SampleTask task;
+  SampleKind kind;
   Sampling sampling;
   SampleAxis rows;
   SampleAxis columns;
@@ -118,7 +119,7 @@ __device__ auto for_number_type(DType dtype, const Visit& visit) {
 template <class T>
 using CropType = std::conditional_t<std::is_integral_v<T>, float, T>;
 
-/// `sum` plus two rows of two pixels under their weights, in the CPU's steps.
+/// `sum` plus two rows of two pixels under their weights, in the CPU's strides.
 template <class Real>
 __device__ Real add_square(Real sum, const std::array<Real, 2>& down,
                            const std::array<Real, 2>& across, const std::array<Real, 4>& pixels) {
@@ -140,7 +141,7 @@ Status spread_any_bins(const Context& context, const SampleCall& call);
 Status sum_slopes(const Context& context, const SampleCall& call);
 
 /// The sample that gives a bin its maximum in one channel.
-struct alignas(kPackBytes) SampleWinner {
+struct alignas(kPackBytes) SampleArgmax {
   /// No pixel is at or just after this row.
   static constexpr int64_t kNone = -2;
 
@@ -152,6 +153,6 @@ struct alignas(kPackBytes) SampleWinner {
 };
 
 /// Fills a row-major array of channels, boxes, rows and columns of bins.
-Status find_winners(const Context& context, const SampleCall& call, SampleWinner* winners);
+Status find_argmax(const Context& context, const SampleCall& call, SampleArgmax* argmax);
 
 }  // namespace poolkit::cuda

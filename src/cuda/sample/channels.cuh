@@ -16,10 +16,10 @@ struct ChannelSplit {
 };
 
 /// Planes have one lane, so that neighbouring threads take neighbouring pixels.
-inline ChannelSplit split_channels(const SampleCall& call, int per_thread, int most_lanes) {
+inline ChannelSplit split_channels(const SampleCall& call, int per_thread, int max_lanes) {
   const int64_t threads = ceil_divide<int64_t>(call.channels, per_thread);
   const int64_t groups =
-      ceil_divide<int64_t>(threads, call.image().has_channels_last() ? most_lanes : 1);
+      ceil_divide<int64_t>(threads, call.image().has_channels_last() ? max_lanes : 1);
   return {groups, static_cast<int>(ceil_divide(threads, groups))};
 }
 
@@ -54,7 +54,7 @@ class ChannelShare {
   /// The thread's first channel of a pixel. The share must not be empty.
   template <class T>
   __device__ const T* origin(const T* pixel, const Pixels& tensor) const {
-    return opaque(pixel + first_ * step_of(tensor));
+    return opaque(pixel + first_ * stride_of(tensor));
   }
 
   /// From `origin`. A run beyond the last channel reads the first again, which spares the loads a
@@ -63,7 +63,7 @@ class ChannelShare {
     Offsets result{};
     POOLKIT_UNROLL
     for (int i = 1; i < kPacks; ++i) {
-      if (first_ + i * spacing_ < channels_) result[i] = i * spacing_ * step_of(tensor);
+      if (first_ + i * spacing_ < channels_) result[i] = i * spacing_ * stride_of(tensor);
     }
     return result;
   }
@@ -93,13 +93,13 @@ class ChannelShare {
       POOLKIT_UNROLL
       for (int j = 0; j < kLength; ++j) pack[j] = convert<T>(values[i * kLength + j]);
       const int channel = first_ + i * spacing_;
-      if (channel < channels_) store(to + channel * step_of(tensor), pack);
+      if (channel < channels_) store(to + channel * stride_of(tensor), pack);
     }
   }
 
  private:
-  static __device__ int step_of(const Pixels& tensor) {
-    return kLength > 1 ? 1 : static_cast<int>(tensor.channel_step);
+  static __device__ int stride_of(const Pixels& tensor) {
+    return kLength > 1 ? 1 : static_cast<int>(tensor.channel_stride);
   }
 
   int first_;

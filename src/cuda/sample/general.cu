@@ -1,5 +1,5 @@
-// Crops, pooled regions and their winners, for any type, strides and extents. A thread has one
-// element, and works out the taps along the columns again for each row.
+// Crops, pooled regions and their argmax positions, for any type, strides and extents. A thread has
+// one element, and works out the taps along the columns again for each row.
 
 #include "core/mean_arithmetic.h"
 #include "cuda/device/nest.cuh"
@@ -12,7 +12,7 @@ namespace {
 // One channel of one bin of a usable box.
 struct Footprint {
   __device__ int64_t at(int64_t pixel_row, int64_t pixel_column) const {
-    return plane + pixel_row * call.x.row_step + pixel_column * call.x.column_step;
+    return plane + pixel_row * call.x.row_stride + pixel_column * call.x.column_stride;
   }
   __device__ double real(int64_t pixel_row, int64_t pixel_column) const {
     return read_real<double>(call.x.data, call.x.dtype, at(pixel_row, pixel_column));
@@ -74,7 +74,7 @@ __device__ bool for_each_candidate(const AxisSamples& samples, int64_t bin, cons
   });
 }
 
-// In the precision and the steps of the CPU, since rounding decides between equal samples.
+// In the precision and the strides of the CPU, since rounding decides between equal samples.
 template <SampleRule kRule>
 __device__ double value_of(const Footprint& bin, const Candidate& row, const Candidate& column) {
   return for_floating_type(bin.call.x.dtype, [&]<class T>(Tag<T>) -> double {
@@ -98,7 +98,7 @@ __device__ double value_of(const Footprint& bin, const Candidate& row, const Can
 
 struct Peak {
   double value = 0;
-  SampleWinner winner{SampleWinner::kNone, 0, 0, 0};
+  SampleArgmax argmax{SampleArgmax::kNone, 0, 0, 0};
 };
 
 template <SampleRule kRule>
@@ -112,7 +112,7 @@ __device__ Peak peak_of(const Footprint& bin) {
   const bool zero_down = for_each_candidate<kRule>(bin.down, bin.row, [&](const Candidate& row) {
     zero_across = for_each_candidate<kRule>(bin.across, bin.column, [&](const Candidate& column) {
       const double value = value_of<kRule>(bin, row, column);
-      if (peak.winner.row == SampleWinner::kNone || beats(value, peak.value)) {
+      if (peak.argmax.row == SampleArgmax::kNone || beats(value, peak.value)) {
         peak = {value, {row.pixels[0], column.pixels[0], weight(row), weight(column)}};
       }
     });
@@ -142,11 +142,11 @@ struct AnyBins {
         result = peak_of<kRule>(bin);
       }
     }
-    if (kRule <= SampleRule::average || winners == nullptr) {
+    if (kRule <= SampleRule::average || argmax == nullptr) {
       write_real(call.y.data, call.y.dtype, offset, result.value);
     } else {
       const int64_t crop = channel * call.boxes.count + number;
-      winners[(crop * call.rows.bins + row) * call.columns.bins + column] = result.winner;
+      argmax[(crop * call.rows.bins + row) * call.columns.bins + column] = result.argmax;
     }
   }
 
@@ -155,27 +155,27 @@ struct AnyBins {
   Nest<int64_t, 5> nest;
   int64_t points;
   // If set, they are written instead of y.
-  SampleWinner* winners;
+  SampleArgmax* argmax;
 };
 
 template <SampleRule kRule>
-Status run(const Context& context, const SampleCall& call, SampleWinner* winners) {
+Status run(const Context& context, const SampleCall& call, SampleArgmax* argmax) {
   Loops<5> loops;
-  loops.push_back({call.boxes.count, {call.y.item_step, 1, 0, 0, 0}});
-  loops.push_back({call.channels, {call.y.channel_step, 0, 1, 0, 0}});
-  loops.push_back({call.rows.bins, {call.y.row_step, 0, 0, 1, 0}});
-  loops.push_back({call.columns.bins, {call.y.column_step, 0, 0, 0, 1}});
+  loops.push_back({call.boxes.count, {call.y.item_stride, 1, 0, 0, 0}});
+  loops.push_back({call.channels, {call.y.channel_stride, 0, 1, 0, 0}});
+  loops.push_back({call.rows.bins, {call.y.row_stride, 0, 0, 1, 0}});
+  loops.push_back({call.columns.bins, {call.y.column_stride, 0, 0, 0, 1}});
   const int64_t points = point_count(loops);
-  const AnyBins<kRule> kernel{call, Nest<int64_t, 5>(in_order_of(0, loops)), points, winners};
+  const AnyBins<kRule> kernel{call, Nest<int64_t, 5>(in_order_of(0, loops)), points, argmax};
   return launch(context, kernel, ceil_divide<int64_t>(points, AnyBins<kRule>::kThreads));
 }
 
-Status run_rule(const Context& context, const SampleCall& call, SampleWinner* winners) {
+Status run_rule(const Context& context, const SampleCall& call, SampleArgmax* argmax) {
   switch (call.sampling.rule) {
-    case SampleRule::average: return run<SampleRule::average>(context, call, winners);
-    case SampleRule::max: return run<SampleRule::max>(context, call, winners);
-    case SampleRule::onnx_max: return run<SampleRule::onnx_max>(context, call, winners);
-    default: return run<SampleRule::bilinear>(context, call, winners);
+    case SampleRule::average: return run<SampleRule::average>(context, call, argmax);
+    case SampleRule::max: return run<SampleRule::max>(context, call, argmax);
+    case SampleRule::onnx_max: return run<SampleRule::onnx_max>(context, call, argmax);
+    default: return run<SampleRule::bilinear>(context, call, argmax);
   }
 }
 
@@ -185,8 +185,8 @@ Status sample_any_bins(const Context& context, const SampleCall& call) {
   return run_rule(context, call, nullptr);
 }
 
-Status find_winners(const Context& context, const SampleCall& call, SampleWinner* winners) {
-  return run_rule(context, call, winners);
+Status find_argmax(const Context& context, const SampleCall& call, SampleArgmax* argmax) {
+  return run_rule(context, call, argmax);
 }
 
 }  // namespace poolkit::cuda

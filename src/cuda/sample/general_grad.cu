@@ -7,7 +7,7 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kChannels = 8;
+constexpr int kGeneralGradChannels = 8;
 
 // Calls `visit(bin, weight)` for each of the `near` bins that has a tap on the pixel.
 template <class Visit>
@@ -20,8 +20,8 @@ __device__ void for_each_bin(const AxisSamples& samples, const Span& near, int64
   }
 }
 
-// Along one axis, for a pixel this far beyond the winner's. It is 0 if the pixel has no part.
-__device__ double winner_weight(SampleRule rule, int64_t distance, double weight) {
+// Along one axis, for a pixel this far beyond the argmax's. It is 0 if the pixel has no part.
+__device__ double argmax_weight(SampleRule rule, int64_t distance, double weight) {
   if (rule == SampleRule::onnx_max) return distance == 0 ? weight : 0;
   return distance == 0 ? 1 - weight : distance == 1 ? weight : 0;
 }
@@ -33,12 +33,12 @@ struct AnySpread {
 
   // The sums are in shared memory, since working out taps takes most of the registers.
   static constexpr size_t kSharedBytes =
-      Tiles::kSharedBytes + kChannels * kThreads * sizeof(double);
+      Tiles::kSharedBytes + kGeneralGradChannels * kThreads * sizeof(double);
 
   __device__ void operator()(int64_t block) const {
     const Seat seat = tiles.seat(block);
     const bool owns = seat.has_pixel && channel_of(seat, 0) < call.channels;
-    for (int i = 0; i < kChannels; ++i) sum(i) = 0;
+    for (int i = 0; i < kGeneralGradChannels; ++i) sum(i) = 0;
     tiles.for_each_box(seat.tile, owns, [&](int64_t number) {
       const Box box = call.boxes.read(number);
       if (!box.usable) return;
@@ -54,7 +54,7 @@ struct AnySpread {
       });
     });
     POOLKIT_NO_UNROLL
-    for (int i = 0; i < kChannels; ++i) {
+    for (int i = 0; i < kGeneralGradChannels; ++i) {
       const int64_t channel = channel_of(seat, i);
       if (!owns || channel >= call.channels) continue;
       const Pixels& dx = call.gradient;
@@ -68,23 +68,22 @@ struct AnySpread {
   }
 
   __device__ int64_t channel_of(const Seat& seat, int index) const {
-    return (seat.group * kChannels + index) * tiles.lanes() + seat.lane;
+    return (seat.group * kGeneralGradChannels + index) * tiles.lanes() + seat.lane;
   }
 
   __device__ void add_bin(const Seat& seat, int64_t number, int64_t row, int64_t column,
                           double weight) const {
     POOLKIT_NO_UNROLL
-    for (int i = 0; i < kChannels; ++i) {
+    for (int i = 0; i < kGeneralGradChannels; ++i) {
       const int64_t channel = channel_of(seat, i);
       if (channel >= call.channels) break;
-      if (winners != nullptr) {
+      if (argmax != nullptr) {
         const int64_t crop = channel * call.boxes.count + number;
-        const SampleWinner winner =
-            winners[(crop * call.rows.bins + row) * call.columns.bins + column];
+        const SampleArgmax best =
+            argmax[(crop * call.rows.bins + row) * call.columns.bins + column];
         const SampleRule rule = call.sampling.rule;
-        const double down = winner_weight(rule, seat.row - winner.row, winner.row_weight);
-        const double across =
-            winner_weight(rule, seat.column - winner.column, winner.column_weight);
+        const double down = argmax_weight(rule, seat.row - best.row, best.row_weight);
+        const double across = argmax_weight(rule, seat.column - best.column, best.column_weight);
         if (down == 0 || across == 0) continue;
         weight = down * across;
       }
@@ -96,12 +95,12 @@ struct AnySpread {
   SampleCall call;
   Tiles tiles;
   // Null for a linear rule.
-  const SampleWinner* winners;
+  const SampleArgmax* argmax;
 };
 
 Status spread(const Context& context, const SampleCall& call, const PlacedBoxes& boxes,
-              const SampleWinner* winners) {
-  const AnySpread kernel{call, Tiles(call, boxes, kChannels), winners};
+              const SampleArgmax* argmax) {
+  const AnySpread kernel{call, Tiles(call, boxes, kGeneralGradChannels), argmax};
   return launch(context, kernel, kernel.tiles.blocks(), AnySpread::kSharedBytes);
 }
 
@@ -117,18 +116,18 @@ Status spread_any_bins(const Context& context, const SampleCall& call) {
   const int64_t bins = call.boxes.count * call.rows.bins * call.columns.bins;
   const int64_t room = context.override.tile_extent > 0
                            ? context.override.tile_extent
-                           : kSampleScratchBytes / int64_t{sizeof(SampleWinner)} / bins;
+                           : kSampleScratchBytes / int64_t{sizeof(SampleArgmax)} / bins;
   const int64_t slab = std::clamp<int64_t>(room, 1, call.channels);
-  const auto winners = Scratch::of<SampleWinner>(context, slab * bins);
-  if (!winners.ok()) return winners.status();
+  const auto argmax = Scratch::of<SampleArgmax>(context, slab * bins);
+  if (!argmax.ok()) return argmax.status();
   for (int64_t first = 0; first < call.channels; first += slab) {
     SampleCall part = call;
     part.channels = std::min(slab, call.channels - first);
     for (Pixels* tensor : {&part.x, &part.y, &part.gradient}) {
-      tensor->data += first * tensor->channel_step * size_of(tensor->dtype);
+      tensor->data += first * tensor->channel_stride * size_of(tensor->dtype);
     }
-    POOLKIT_RETURN_IF_ERROR(find_winners(context, part, winners->as<SampleWinner>()));
-    POOLKIT_RETURN_IF_ERROR(spread(context, part, *boxes, winners->as<SampleWinner>()));
+    POOLKIT_RETURN_IF_ERROR(find_argmax(context, part, argmax->as<SampleArgmax>()));
+    POOLKIT_RETURN_IF_ERROR(spread(context, part, *boxes, argmax->as<SampleArgmax>()));
   }
   return {};
 }

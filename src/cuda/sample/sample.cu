@@ -12,23 +12,24 @@ namespace poolkit::cuda {
 namespace {
 
 Pixels pixels_of(const SampleGeometry& geometry, const Shape& shape, const StridedData& tensor) {
-  const auto step = [&](int dimension) {
-    return tensor.data != nullptr && shape[dimension] > 1 ? tensor.steps[dimension] : 0;
+  const auto stride = [&](int dimension) {
+    return tensor.data != nullptr && shape[dimension] > 1 ? tensor.strides[dimension] : 0;
   };
   const auto channel = geometry.channel_dimension();
   return {tensor.data,
           tensor.dtype,
-          step(geometry.batch_dimension()),
-          channel ? step(*channel) : 0,
-          step(geometry.rows().dimension),
-          step(geometry.columns().dimension)};
+          stride(geometry.batch_dimension()),
+          channel ? stride(*channel) : 0,
+          stride(geometry.rows().dimension),
+          stride(geometry.columns().dimension)};
 }
 
 // Offsets within one image or crop have 32 bits. Those from one to the next have 64.
 bool has_narrow_items(const Context& context, const SampleCall& call) {
   const auto reach = [&](const Pixels& tensor, int64_t rows, int64_t columns) {
-    return (call.channels - 1) * std::abs(tensor.channel_step) +
-           (rows - 1) * std::abs(tensor.row_step) + (columns - 1) * std::abs(tensor.column_step);
+    return (call.channels - 1) * std::abs(tensor.channel_stride) +
+           (rows - 1) * std::abs(tensor.row_stride) +
+           (columns - 1) * std::abs(tensor.column_stride);
   };
   // Rounding the channels up to whole groups must not overflow either.
   return call.channels <= INT32_MAX / 2 && context.is_narrow(call.boxes.images) &&
@@ -39,13 +40,13 @@ bool has_narrow_items(const Context& context, const SampleCall& call) {
 Fit fit_strided(const Context& context, const SampleCall& call) {
   const Pixels& image = call.image();
   if (image.data == nullptr || call.y.data == nullptr) return Fit::cannot;
-  if (call.task == SampleTask::forward) {
+  if (call.kind == SampleKind::forward) {
     // A bound on the threads, each of which has at least 4 channels or all of them.
     const int64_t threads = call.boxes.count * call.rows.bins * call.columns.bins *
                             ceil_divide<int64_t>(call.channels, 3);
     if (!context.is_narrow(threads)) return Fit::cannot;
     if (!is_floating(image.dtype) && image.dtype != DType::uint8) return Fit::cannot;
-  } else if (call.task == SampleTask::boxes_grad || !call.sampling.linear()) {
+  } else if (call.kind == SampleKind::boxes_grad || !call.sampling.linear()) {
     return Fit::cannot;
   }
   return has_narrow_items(context, call) && can_tabulate(context, call) ? Fit::suits : Fit::cannot;
@@ -57,21 +58,23 @@ Fit fit_channels(const Context& context, const SampleCall& call) {
   if (!is_floating(dtype) || dtype == DType::float64) return Fit::cannot;
   const int64_t length = kPackBytes / size_of(dtype);
   const auto has_packs = [&](const Pixels& tensor) {
-    return tensor.channel_step == 1 && is_aligned(tensor.data, kPackBytes) &&
-           (call.channels | tensor.item_step | tensor.row_step | tensor.column_step) % length == 0;
+    return tensor.channel_stride == 1 && is_aligned(tensor.data, kPackBytes) &&
+           (call.channels | tensor.item_stride | tensor.row_stride | tensor.column_stride) %
+                   length ==
+               0;
   };
   return has_packs(call.image()) && has_packs(call.y) ? fit_strided(context, call) : Fit::cannot;
 }
 
 template <bool kPacks>
 Status run_from_table(const Context& context, const SampleCall& call) {
-  return (call.task == SampleTask::forward ? blend_bins : spread_bins)(context, call, kPacks);
+  return (call.kind == SampleKind::forward ? blend_bins : spread_bins)(context, call, kPacks);
 }
 
 Status run_general(const Context& context, const SampleCall& call) {
-  switch (call.task) {
-    case SampleTask::forward: return sample_any_bins(context, call);
-    case SampleTask::image_grad: return spread_any_bins(context, call);
+  switch (call.kind) {
+    case SampleKind::forward: return sample_any_bins(context, call);
+    case SampleKind::image_grad: return spread_any_bins(context, call);
     default: return sum_slopes(context, call);
   }
 }
@@ -83,11 +86,11 @@ constexpr std::array kKernels{&kChannels, &kStrided, &kGeneral};
 
 }  // namespace
 
-Status sample(Context& context, const SampleGeometry& geometry, SampleTask task,
+Status sample(Context& context, const SampleGeometry& geometry, SampleKind kind,
               const SampleTensors& tensors) {
   const StridedData& gradient = tensors.gradient;
-  const bool of_boxes = task == SampleTask::boxes_grad;
-  SampleCall call{task,
+  const bool of_boxes = kind == SampleKind::boxes_grad;
+  SampleCall call{kind,
                   geometry.sampling(),
                   geometry.rows(),
                   geometry.columns(),
@@ -98,7 +101,7 @@ Status sample(Context& context, const SampleGeometry& geometry, SampleTask task,
                   pixels_of(geometry, geometry.input_shape(), of_boxes ? StridedData() : gradient)};
   // Not a conditional above, on which nvcc 13.0 crashes.
   if (of_boxes)
-    call.gradient = {gradient.data, gradient.dtype, gradient.steps[0], 0, 0, gradient.steps[1]};
+    call.gradient = {gradient.data, gradient.dtype, gradient.strides[0], 0, 0, gradient.strides[1]};
   return run_chosen_kernel<SampleCall>(context, kKernels, call);
 }
 

@@ -96,7 +96,7 @@ struct SumParts {
         const double bottom_left = pixel(y.high, x.low);
         const double bottom_right = pixel(y.high, x.high);
         const auto dy =
-            convert<double>(load_input<CropType<T>>(crop + bin + channel * call.y.channel_step));
+            convert<double>(load_input<CropType<T>>(crop + bin + channel * call.y.channel_stride));
         const double fall = std::fma(1 - x.high_weight, bottom_left - top_left,
                                      x.high_weight * (bottom_right - top_right));
         const double rise = std::fma(1 - y.high_weight, top_right - top_left,
@@ -129,7 +129,7 @@ struct AddParts {
     POOLKIT_UNROLL_FOUR
     for (int64_t part = 0; part < parts; ++part) sum += sums[number * parts + part][slope];
     const SampleAxis& axis = slope < 2 ? call.rows : call.columns;
-    // How far a sample moves with an end of the box, for each step from the other end.
+    // How far a sample moves with an end of the box, for each stride from the other end.
     const double rate = static_cast<double>(std::max<int64_t>(axis.pixels - 1, 0)) /
                         static_cast<double>(axis.bins == 1 ? 2 : axis.bins - 1);
     const Pixels& out = call.gradient;
@@ -144,7 +144,7 @@ struct AddParts {
 
 // Fills a large GPU. It is a constant because the order of adding follows from it.
 constexpr int64_t kEnoughBlocks = 2048;
-constexpr int64_t kMostParts = 256;
+constexpr int64_t kMaxParts = 256;
 // Enough to pay for a bin's taps.
 constexpr int64_t kChannelsPerLane = 8;
 
@@ -162,13 +162,12 @@ Status sum_slopes(const Context& context, const SampleCall& call) {
     return add_parts(context, call, 0, nullptr);
   }
   const int64_t bins = call.rows.bins * call.columns.bins;
-  const int64_t most_parts = std::min(ceil_divide(kEnoughBlocks, call.boxes.count), kMostParts);
+  const int64_t max_parts = std::min(ceil_divide(kEnoughBlocks, call.boxes.count), kMaxParts);
   // Planes share out their channels only if there are too few bins to go round.
   const int64_t lanes = std::min(ceil_divide(call.channels, kChannelsPerLane),
                                  std::max<int64_t>(call.x.has_channels_last() ? kWarp : 1,
-                                                   most_parts * SumParts::kThreads / bins));
-  const int64_t parts =
-      std::min(ceil_divide<int64_t>(bins * lanes, SumParts::kThreads), most_parts);
+                                                   max_parts * SumParts::kThreads / bins));
+  const int64_t parts = std::min(ceil_divide<int64_t>(bins * lanes, SumParts::kThreads), max_parts);
   const auto sums = Scratch::of<Slopes>(context, call.boxes.count * parts);
   if (!sums.ok()) return sums.status();
   const SumParts kernel{call,

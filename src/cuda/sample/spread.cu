@@ -8,7 +8,7 @@ namespace poolkit::cuda {
 namespace {
 
 // Enough to pay for looking up a box.
-constexpr int kChannels = 8;
+constexpr int kTableGradChannels = 8;
 
 template <class T, int kLength>
 struct Spread {
@@ -18,8 +18,8 @@ struct Spread {
   static constexpr int kResidentBlocks = sizeof(T) == 8 ? 2 : sizeof(T) * kLength == 2 ? 3 : 4;
 
   using Real = WorkType<T>;
-  using Share = ChannelShare<kLength, kChannels / kLength>;
-  using Sums = BlockedSums<Real, kChannels, kThreads, Tiles::kSharedBytes>;
+  using Share = ChannelShare<kLength, kTableGradChannels / kLength>;
+  using Sums = BlockedSums<Real, kTableGradChannels, kThreads, Tiles::kSharedBytes>;
 
   __device__ void operator()(int64_t block) const {
     const Seat seat = tiles.seat(block);
@@ -35,18 +35,18 @@ struct Spread {
       const auto down = load_input<PixelEntry>(entries + (box * entries_per_box + row));
       const auto across = load_input<PixelEntry>(entries + (box * entries_per_box + rows + column));
       if (down.bins == 0 || across.bins == 0) return;
-      const T* crop = opaque(crops + box * dy.item_step);
+      const T* crop = opaque(crops + box * dy.item_stride);
       POOLKIT_NO_UNROLL
       for (int i = 0; i < down.bins; ++i) {
         const Real row_weight = weight(down, i);
-        const int line = (down.first_bin + i) * static_cast<int>(dy.row_step);
+        const int line = (down.first_bin + i) * static_cast<int>(dy.row_stride);
         POOLKIT_NO_UNROLL
         for (int j = 0; j < across.bins; ++j) {
-          const int bin = line + (across.first_bin + j) * static_cast<int>(dy.column_step);
+          const int bin = line + (across.first_bin + j) * static_cast<int>(dy.column_stride);
           const auto packs = Share::read(crop + bin, offsets);
           const Real both = row_weight * weight(across, j);
           POOLKIT_UNROLL
-          for (int k = 0; k < kChannels; ++k) {
+          for (int k = 0; k < kTableGradChannels; ++k) {
             sums.block[k] = std::fma(both, Share::value(packs, k), sums.block[k]);
           }
           sums.count(1);
@@ -59,7 +59,7 @@ struct Spread {
   }
 
   __device__ Real weight(const PixelEntry& entry, int bin) const {
-    return load_input<Real>(weights + (entry.first_weight + PixelEntry::kWeightStep * bin));
+    return load_input<Real>(weights + (entry.first_weight + PixelEntry::kWeightStride * bin));
   }
 
   Tiles tiles;
@@ -78,7 +78,7 @@ Status spread(const Context& context, const SampleCall& call) {
   if (!boxes.ok()) return boxes.status();
   const auto table = tabulate_pixels<WorkType<T>>(context, call);
   if (!table.ok()) return table.status();
-  const Spread<T, kLength> kernel{Tiles(call, *boxes, kChannels),
+  const Spread<T, kLength> kernel{Tiles(call, *boxes, kTableGradChannels),
                                   call.y,
                                   call.gradient,
                                   table->entries,

@@ -42,8 +42,8 @@ struct AxisRoom {
 };
 
 AxisRoom room_of(const SampleCall& call, const SampleAxis& axis) {
-  if (call.task != SampleTask::forward) {
-    return {axis, axis.pixels, axis.pixels + PixelEntry::kWeightStep * axis.bins, {}};
+  if (call.kind != SampleKind::forward) {
+    return {axis, axis.pixels, axis.pixels + PixelEntry::kWeightStride * axis.bins, {}};
   }
   const PairSpacing spacing = pair_spacing(call.sampling, axis);
   return {axis, axis.bins, spacing.pairs, spacing};
@@ -87,7 +87,7 @@ __device__ PixelEntry fill_entry(const AxisSamples& samples, const AxisRoom& roo
     const double weight = samples.weight_on(bin, pixel);
     if (weight < 0 && entry.bins == 0) continue;
     if (weight < 0) break;
-    const auto item = static_cast<int>(first_item + rank + PixelEntry::kWeightStep * bin);
+    const auto item = static_cast<int>(first_item + rank + PixelEntry::kWeightStride * bin);
     if (entry.bins++ == 0) entry = {static_cast<int>(bin), 1, item, 0};
     items[item] = static_cast<Real>(weight);
   }
@@ -151,7 +151,7 @@ Result<TapTable<Entry, Item>> tabulate(const Context& context, const SampleCall&
 }  // namespace
 
 bool can_tabulate(const Context& context, const SampleCall& call) {
-  const bool forward = call.task == SampleTask::forward;
+  const bool forward = call.kind == SampleKind::forward;
   const bool needs_order = !call.sampling.crops() && (!forward || call.sampling.ratio == 0);
   Wide entries = 0;
   Wide items = 0;

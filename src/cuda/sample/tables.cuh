@@ -30,7 +30,7 @@ struct alignas(kPackBytes) BinEntry {
 /// The bins that have a tap on a pixel. They are always neighbours.
 struct alignas(kPackBytes) PixelEntry {
   /// From one bin's weight to the next one's.
-  static constexpr int kWeightStep = 4;
+  static constexpr int kWeightStride = 4;
 
   int first_bin;
   int bins;

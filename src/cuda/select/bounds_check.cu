@@ -15,7 +15,7 @@ using Number = unsigned long long;
 constexpr Number kNone = ~Number{0};
 
 // Goes through the indices in the order of their memory. The second tensor is the row-major number.
-struct FindStray {
+struct FindOutOfRange {
   static constexpr std::string_view kName = "find_stray_index";
   static constexpr int kThreads = 256;
   static constexpr int kPerThread = 8;
@@ -44,34 +44,34 @@ struct FindStray {
 
 }  // namespace
 
-Result<std::optional<StrayIndex>> find_stray_index(const Context& context, const Shape& shape,
-                                                   const StridedData& indices, int64_t lowest,
-                                                   int64_t end) {
-  const Steps numbers = row_major_steps(shape);
+Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context& context, const Shape& shape,
+                                                         const StridedData& indices, int64_t lowest,
+                                                         int64_t end) {
+  const StrideArray numbers = row_major_strides(shape);
   Loops<2> loops;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    loops.push_back({shape[axis], {indices.steps[axis], numbers[axis]}});
+    loops.push_back({shape[axis], {indices.strides[axis], numbers[axis]}});
   }
   const int64_t points = point_count(loops);
   const auto first = Scratch::of<Number>(context, 1);
   if (!first.ok()) return first.status();
   POOLKIT_RETURN_IF_ERROR(fill_bytes(context, first->as<Number>(), 0xFF, sizeof(Number)));
-  const FindStray kernel{Nest<int64_t, 2>(in_order_of(0, loops)),
-                         points,
-                         indices.data,
-                         indices.dtype,
-                         lowest,
-                         end,
-                         first->as<Number>()};
+  const FindOutOfRange kernel{Nest<int64_t, 2>(in_order_of(0, loops)),
+                              points,
+                              indices.data,
+                              indices.dtype,
+                              lowest,
+                              end,
+                              first->as<Number>()};
   POOLKIT_RETURN_IF_ERROR(launch_points(context, kernel));
   Number number = kNone;
   POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &number, first->as<Number>(), sizeof number));
-  if (number == kNone) return std::optional<StrayIndex>();
+  if (number == kNone) return std::optional<OutOfRangeIndex>();
 
-  StrayIndex stray{static_cast<int64_t>(number), 0};
+  OutOfRangeIndex stray{static_cast<int64_t>(number), 0};
   const std::byte* place = indices.data;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    place += stray.number / numbers[axis] % shape[axis] * indices.byte_step(axis);
+    place += stray.number / numbers[axis] % shape[axis] * indices.byte_stride(axis);
   }
   int32_t narrow = 0;
   const bool is_narrow = indices.dtype == DType::int32;

@@ -26,7 +26,7 @@ struct Values {
 struct CompareCall {
   Comparison comparison;
   DType dtype;
-  // With steps in elements, in the result's memory order.
+  // With strides in elements, in the result's memory order.
   Loops<3> loops;
   std::array<Values, 2> operands;
   std::byte* result;
@@ -149,12 +149,12 @@ std::optional<Loops<3>> pack_loops(const CompareCall& call) {
   row.count /= length;
   for (int tensor = 0; tensor <= kResult; ++tensor) {
     const std::byte* data = tensor == kResult ? call.result : call.operands[tensor].data;
-    if (row.step[tensor] == 0 && is_aligned(data, size)) continue;
-    if (row.step[tensor] != 1 || !is_aligned(data, tensor == kResult ? length : kPackBytes))
+    if (row.stride[tensor] == 0 && is_aligned(data, size)) continue;
+    if (row.stride[tensor] != 1 || !is_aligned(data, tensor == kResult ? length : kPackBytes))
       return {};
     for (int i = 0; i < loops.size() - 1; ++i) {
-      if (loops[i].step[tensor] % length != 0) return {};
-      loops[i].step[tensor] /= length;
+      if (loops[i].stride[tensor] % length != 0) return {};
+      loops[i].stride[tensor] /= length;
     }
   }
   return loops;
@@ -176,14 +176,14 @@ Status compare_packs(const Context& context, const CompareCall& call) {
                                             call.comparison,
                                             call.dtype,
                                             call.operands,
-                                            {row.step[0] == 1, row.step[1] == 1},
+                                            {row.stride[0] == 1, row.stride[1] == 1},
                                             call.result});
   });
 }
 
-constexpr KernelEntry<CompareCall> kPacksKernel{"packs", fit_packs, compare_packs};
-constexpr KernelEntry<CompareCall> kGeneralKernel{"general", always_suits, compare_elements};
-constexpr std::array kKernels{&kPacksKernel, &kGeneralKernel};
+constexpr KernelEntry<CompareCall> kPackedCompareKernel{"packs", fit_packs, compare_packs};
+constexpr KernelEntry<CompareCall> kGeneralCompareKernel{"general", always_suits, compare_elements};
+constexpr std::array kCompareKernels{&kPackedCompareKernel, &kGeneralCompareKernel};
 
 Values values_of(const CompareOperand& operand) {
   if (!operand.on_host) return {operand.tensor.data, {}};
@@ -203,10 +203,10 @@ Status compare(Context& context, const CompareGeometry& geometry, const CompareO
     const size_t from_end = shape.size() - 1 - axis;
     loops.push_back(
         {shape[axis],
-         {broadcast_step(geometry.a_shape(), a.tensor.steps, from_end),
-          broadcast_step(geometry.b_shape(), b.tensor.steps, from_end), out.steps[axis]}});
+         {broadcast_stride(geometry.a_shape(), a.tensor.strides, from_end),
+          broadcast_stride(geometry.b_shape(), b.tensor.strides, from_end), out.strides[axis]}});
   }
-  return run_chosen_kernel<CompareCall>(context, kKernels,
+  return run_chosen_kernel<CompareCall>(context, kCompareKernels,
                                         {geometry.comparison(),
                                          geometry.dtype(),
                                          in_order_of(kResult, loops),
@@ -214,6 +214,6 @@ Status compare(Context& context, const CompareGeometry& geometry, const CompareO
                                          out.data});
 }
 
-KernelNames compare_kernel_names() { return names_in<CompareCall>(kKernels); }
+KernelNames compare_kernel_names() { return names_in<CompareCall>(kCompareKernels); }
 
 }  // namespace poolkit::cuda

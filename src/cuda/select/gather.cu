@@ -9,12 +9,12 @@ namespace poolkit::cuda {
 namespace {
 
 // The loops' tensors.
-enum { kInput, kOutput, kIndices };
+enum { kInput, kOutput, kGatherIndices };
 
 struct GatherCall : WordLoops<3> {
-  // Of the axis that the indices count along. The step is in words.
+  // Of the axis that the indices count along. The stride is in words.
   int64_t extent;
-  int64_t step;
+  int64_t stride;
   const std::byte* input;
   std::byte* output;
   const std::byte* indices;
@@ -33,11 +33,11 @@ struct GatherWords {
     Bits words[kPerThread];
     POOLKIT_UNROLL
     for (int i = 0; i < kPerThread; ++i)
-      slices[i] = read_index(indices, index_type, at[i][kIndices]);
+      slices[i] = read_index(indices, index_type, at[i][kGatherIndices]);
     POOLKIT_UNROLL
     for (int i = 0; i < kPerThread; ++i) {
       words[i] = is_within(slices[i], extent)
-                     ? load_input<Bits>(input + (slices[i] * step + at[i][kInput]))
+                     ? load_input<Bits>(input + (slices[i] * stride + at[i][kInput]))
                      : Bits{};
     }
     POOLKIT_UNROLL
@@ -49,7 +49,7 @@ struct GatherWords {
   Nest<Index, 3> nest;
   Index points;
   int64_t extent;
-  int64_t step;
+  int64_t stride;
   const Bits* input;
   Bits* output;
   const std::byte* indices;
@@ -62,7 +62,7 @@ Status gather_words_with(const Context& context, const GatherCall& call) {
     return launch_points(
         context, GatherWords<Bits, Index>{
                      Nest<Index, 3>(call.loops), static_cast<Index>(point_count(call.loops)),
-                     call.extent, call.step, reinterpret_cast<const Bits*>(call.input),
+                     call.extent, call.stride, reinterpret_cast<const Bits*>(call.input),
                      reinterpret_cast<Bits*>(call.output), call.indices, call.index_type});
   });
 }
@@ -72,8 +72,8 @@ Status gather_words(const Context& context, const GatherCall& call) {
                                                       : gather_words_with<int64_t>(context, call);
 }
 
-constexpr KernelEntry<GatherCall> kGeneralKernel{"general", always_suits, gather_words};
-constexpr std::array kKernels{&kGeneralKernel};
+constexpr KernelEntry<GatherCall> kGeneralGatherKernel{"general", always_suits, gather_words};
+constexpr std::array kGatherKernels{&kGeneralGatherKernel};
 
 }  // namespace
 
@@ -84,23 +84,23 @@ Status gather_slices(Context& context, const GatherGeometry& geometry, const Str
   const auto index_axes = static_cast<int>(geometry.indices_shape().size());
   Loops<3> loops;
   for (int i = 0; i < std::ssize(shape); ++i) {
-    Loop<3> loop{shape[i], {0, out.byte_step(i), 0}};
+    Loop<3> loop{shape[i], {0, out.byte_stride(i), 0}};
     if (i >= axis && i < axis + index_axes) {
-      loop.step[kIndices] = indices.steps[i - axis];
+      loop.stride[kGatherIndices] = indices.strides[i - axis];
     } else {
-      loop.step[kInput] = x.byte_step(i < axis ? i : i - index_axes + 1);
+      loop.stride[kInput] = x.byte_stride(i < axis ? i : i - index_axes + 1);
     }
     loops.push_back(loop);
   }
-  const int64_t step = x.byte_step(axis);
+  const int64_t stride = x.byte_stride(axis);
   const WordLoops<3> words = in_words(loops, size_of(geometry.dtype()),
-                                      address_bits(x.data) | address_bits(out.data) | step);
+                                      address_bits(x.data) | address_bits(out.data) | stride);
   return run_chosen_kernel<GatherCall>(
-      context, kKernels,
-      {words, geometry.input_shape()[axis], step / words.word_bytes, x.data, out.data, indices.data,
-       indices.dtype});
+      context, kGatherKernels,
+      {words, geometry.input_shape()[axis], stride / words.word_bytes, x.data, out.data,
+       indices.data, indices.dtype});
 }
 
-KernelNames gather_kernel_names() { return names_in<GatherCall>(kKernels); }
+KernelNames gather_kernel_names() { return names_in<GatherCall>(kGatherKernels); }
 
 }  // namespace poolkit::cuda

@@ -1,4 +1,4 @@
-// max_unpool and its gradient. Points first claim their cells in a table. Each element of the
+// max_unpool and its gradient. Points first claim their elements in a table. Each element of the
 // output then looks up whether it has a partner, so it is written once, and by one thread. The
 // planes go a slab at a time, so that the table is bounded and stays in the cache.
 
@@ -14,10 +14,10 @@ namespace {
 
 // A table is larger only if that of a single plane is.
 constexpr int64_t kTableBytes = 32 << 20;
-// With more cells to a point than this, a slot for each costs more than hashing does.
+// With more elements to a point than this, a slot for each costs more than hashing does.
 constexpr int64_t kSparseRatio = 16;
 
-// The loops' tensors. The last is the row-major number of a point or a cell in its plane.
+// The loops' tensors. The last is the row-major number of a point or an element in its plane.
 enum { kPooled, kUnpooled, kIndices, kTable, kNumber, kTensors };
 
 using UnpoolLoop = Loop<kTensors>;
@@ -31,7 +31,7 @@ struct UnpoolTensors {
   int word_bytes;
 };
 
-// The steps of the pooled and the unpooled tensor are in words.
+// The strides of the pooled and the unpooled tensor are in words.
 struct UnpoolCall {
   bool gradient;
   UnpoolTensors tensors;
@@ -39,15 +39,15 @@ struct UnpoolCall {
   std::array<UnpoolLoop, 2> planes;
   // Over one plane, in row-major order.
   UnpoolLoops points;
-  UnpoolLoops cells;
+  UnpoolLoops elements;
   // Over the words of an element.
   UnpoolLoop parts;
 };
 
 enum class Pass {
   claim,    // Over the points.
-  place,    // Over the cells, which take their owners' values.
-  collect,  // Over the points, which take their cells' values if they own them.
+  place,    // Over the elements, which take their owners' values.
+  collect,  // Over the points, which take their elements' values if they own them.
 };
 
 template <class Owners, Pass kPass>
@@ -61,10 +61,10 @@ struct Unpool {
   // Searches in a hash table cannot overlap, so more points would only take registers.
   static constexpr int kPerThread = std::is_same_v<Owners, DenseOwners> ? 4 : 1;
 
-  // The cell that a point names, or -1.
-  __device__ Index cell_at(Index offset) const {
+  // The element that a point names, or -1.
+  __device__ Index element_at(Index offset) const {
     const int64_t index = read_index(tensors.indices, tensors.index_type, offset);
-    return is_within(index, cells) ? static_cast<Index>(index) : -1;
+    return is_within(index, elements) ? static_cast<Index>(index) : -1;
   }
 
   // The number of the element whose value this one takes, or -1.
@@ -72,9 +72,9 @@ struct Unpool {
     if constexpr (kPass == Pass::place) {
       return owners.owner(at[kTable], at[kNumber]);
     } else {
-      const Index cell = cell_at(at[kIndices]);
-      if constexpr (kPass == Pass::claim) return cell;
-      return cell >= 0 && owners.owner(at[kTable], cell) == at[kNumber] ? cell : -1;
+      const Index element = element_at(at[kIndices]);
+      if constexpr (kPass == Pass::claim) return element;
+      return element >= 0 && owners.owner(at[kTable], element) == at[kNumber] ? element : -1;
     }
   }
 
@@ -112,30 +112,30 @@ struct Unpool {
   Index points;
   // Where a partner lies in its plane.
   Nest<Index, 1> plane;
-  int64_t cells;
+  int64_t elements;
   Owners owners;
   UnpoolTensors tensors;
 };
 
 Loops<1> loops_of(int tensor, const UnpoolLoops& loops) {
   Loops<1> result;
-  for (const UnpoolLoop& loop : loops) result.push_back({loop.count, {loop.step[tensor]}});
+  for (const UnpoolLoop& loop : loops) result.push_back({loop.count, {loop.stride[tensor]}});
   return merged(result);
 }
 
 template <Pass kPass, class Owners>
 Status run_pass(const Context& context, const UnpoolCall& slab, const Owners& owners) {
   using Index = typename Owners::Index;
-  UnpoolLoops loops = kPass == Pass::place ? slab.cells : slab.points;
+  UnpoolLoops loops = kPass == Pass::place ? slab.elements : slab.points;
   for (const UnpoolLoop& loop : slab.planes) loops.push_back(loop);
   if (kPass != Pass::claim) loops.push_back(slab.parts);
   const int leader = kPass == Pass::claim ? kIndices : kPass == Pass::place ? kUnpooled : kPooled;
   const Loops<1> plane =
-      kPass == Pass::place ? loops_of(kPooled, slab.points) : loops_of(kUnpooled, slab.cells);
+      kPass == Pass::place ? loops_of(kPooled, slab.points) : loops_of(kUnpooled, slab.elements);
   return launch_points(
       context, Unpool<Owners, kPass>{Nest<Index, kTensors>(in_order_of(leader, loops)),
                                      static_cast<Index>(point_count(loops)), Nest<Index, 1>(plane),
-                                     point_count(slab.cells), owners, slab.tensors});
+                                     point_count(slab.elements), owners, slab.tensors});
 }
 
 // `slab` is the call, cut down to some planes.
@@ -143,14 +143,15 @@ template <class Owners>
 Status run_slab(const Context& context, UnpoolCall slab, typename Owners::Slot* table,
                 int64_t plane_slots) {
   using Index = typename Owners::Index;
-  const int64_t cell_step = slab.cells.empty() ? 0 : std::abs(slab.cells.back().step[kUnpooled]);
+  const int64_t element_stride =
+      slab.elements.empty() ? 0 : std::abs(slab.elements.back().stride[kUnpooled]);
   int64_t interleaved = 1;
   int64_t planes = 1;
   bool is_inside = Owners::kInterleaves;
   for (int level = 1; level >= 0; --level) {
     UnpoolLoop& loop = slab.planes[level];
-    is_inside = is_inside && std::abs(loop.step[kUnpooled]) < cell_step;
-    loop.step[kTable] = is_inside ? planes : planes * plane_slots;
+    is_inside = is_inside && std::abs(loop.stride[kUnpooled]) < element_stride;
+    loop.stride[kTable] = is_inside ? planes : planes * plane_slots;
     planes *= loop.count;
     if (is_inside) interleaved = planes;
   }
@@ -163,7 +164,7 @@ Status run_slab(const Context& context, UnpoolCall slab, typename Owners::Slot* 
 
 template <class Owners>
 int64_t plane_slots_of(const UnpoolCall& call) {
-  return Owners::plane_slots(point_count(call.points), point_count(call.cells));
+  return Owners::plane_slots(point_count(call.points), point_count(call.elements));
 }
 
 // A slab's extents along the two loops over planes.
@@ -182,11 +183,11 @@ UnpoolCall slab_at(UnpoolCall call, std::array<int64_t, 2> first, std::array<int
     if (data != nullptr) data += bytes;
   };
   for (int level = 0; level < 2; ++level) {
-    auto& [count, step] = call.planes[level];
+    auto& [count, stride] = call.planes[level];
     count = std::min(extents[level], count - first[level]);
-    advance(tensors.pooled, first[level] * step[kPooled] * tensors.word_bytes);
-    advance(tensors.unpooled, first[level] * step[kUnpooled] * tensors.word_bytes);
-    advance(tensors.indices, first[level] * step[kIndices] * size_of(tensors.index_type));
+    advance(tensors.pooled, first[level] * stride[kPooled] * tensors.word_bytes);
+    advance(tensors.unpooled, first[level] * stride[kUnpooled] * tensors.word_bytes);
+    advance(tensors.indices, first[level] * stride[kIndices] * size_of(tensors.index_type));
   }
   return call;
 }
@@ -209,20 +210,22 @@ Status run_slabs(const Context& context, const UnpoolCall& call) {
 
 Fit fit_dense(const Context& context, const UnpoolCall& call) {
   const UnpoolCall slab = slab_at(call, {}, slab_extents<DenseOwners>(context, call));
-  for (UnpoolLoops loops : {slab.points, slab.cells}) {
+  for (UnpoolLoops loops : {slab.points, slab.elements}) {
     for (const UnpoolLoop& loop : {slab.planes[0], slab.planes[1], slab.parts})
       loops.push_back(loop);
     if (!context.is_narrow(largest_index(loops))) return Fit::cannot;
   }
-  // The forward op visits every cell anyway, so there only the table's size counts.
-  const int64_t cells = point_count(call.cells);
-  const bool is_small = !call.gradient && cells * int64_t{sizeof(DenseOwners::Slot)} <= kTableBytes;
-  return is_small || cells / kSparseRatio <= point_count(call.points) ? Fit::suits : Fit::can;
+  // The forward op visits every element anyway, so there only the table's size counts.
+  const int64_t elements = point_count(call.elements);
+  const bool is_small =
+      !call.gradient && elements * int64_t{sizeof(DenseOwners::Slot)} <= kTableBytes;
+  return is_small || elements / kSparseRatio <= point_count(call.points) ? Fit::suits : Fit::can;
 }
 
 constexpr KernelEntry<UnpoolCall> kDenseKernel{"dense_owners", fit_dense, run_slabs<DenseOwners>};
-constexpr KernelEntry<UnpoolCall> kGeneralKernel{"general", always_suits, run_slabs<HashedOwners>};
-constexpr std::array kKernels{&kDenseKernel, &kGeneralKernel};
+constexpr KernelEntry<UnpoolCall> kGeneralUnpoolKernel{"general", always_suits,
+                                                       run_slabs<HashedOwners>};
+constexpr std::array kUnpoolKernels{&kDenseKernel, &kGeneralUnpoolKernel};
 
 }  // namespace
 
@@ -236,34 +239,34 @@ Status unpool(Context& context, const UnpoolGeometry& geometry, bool gradient,
     if (!axis) continue;
     planes.push_back(
         {geometry.pooled_shape()[*axis],
-         {pooled.steps[*axis] * parts, unpooled.steps[*axis] * parts, indices.steps[*axis]}});
+         {pooled.strides[*axis] * parts, unpooled.strides[*axis] * parts, indices.strides[*axis]}});
   }
   planes = in_order_of(kUnpooled, planes);
 
   UnpoolLoops points;
-  UnpoolLoops cells;
+  UnpoolLoops elements;
   for (const int axis : layout.spatial) {
     points.push_back(
-        {geometry.pooled_shape()[axis], {pooled.steps[axis] * parts, 0, indices.steps[axis]}});
-    cells.push_back({geometry.unpooled_shape()[axis], {0, unpooled.steps[axis] * parts}});
+        {geometry.pooled_shape()[axis], {pooled.strides[axis] * parts, 0, indices.strides[axis]}});
+    elements.push_back({geometry.unpooled_shape()[axis], {0, unpooled.strides[axis] * parts}});
   }
-  for (UnpoolLoops* loops : {&points, &cells}) {
+  for (UnpoolLoops* loops : {&points, &elements}) {
     int64_t weight = 1;
     for (int i = loops->size() - 1; i >= 0; weight *= (*loops)[i--].count) {
-      (*loops)[i].step[kNumber] = weight;
+      (*loops)[i].stride[kNumber] = weight;
     }
   }
   const UnpoolLoop unit{1, {}};
   return run_chosen_kernel<UnpoolCall>(
-      context, kKernels,
+      context, kUnpoolKernels,
       {gradient,
        {pooled.data, unpooled.data, indices.data, indices.dtype, word_bytes},
        {planes.size() == 2 ? planes[0] : unit, planes.empty() ? unit : planes.back()},
        merged(points),
-       merged(cells),
+       merged(elements),
        {parts, {1, 1}}});
 }
 
-KernelNames unpool_kernel_names() { return names_in<UnpoolCall>(kKernels); }
+KernelNames unpool_kernel_names() { return names_in<UnpoolCall>(kUnpoolKernels); }
 
 }  // namespace poolkit::cuda

@@ -1,5 +1,5 @@
-// Tables of the point that owns each cell of a plane, which is the last to name it. A table starts
-// as zeros. What it answers after the claims does not depend on their order.
+// Tables of the point that owns each element of a plane, which is the last to name it. A table
+// starts as zeros. What it answers after the claims does not depend on their order.
 #pragma once
 
 #include <algorithm>
@@ -8,60 +8,60 @@
 
 namespace poolkit::cuda {
 
-/// A slot for each cell. Planes may be interleaved, as they are in the unpooled tensor.
+/// A slot for each element. Planes may be interleaved, as they are in the unpooled tensor.
 struct DenseOwners {
   using Index = int32_t;
   /// The owner, plus one.
   using Slot = int32_t;
   static constexpr bool kInterleaves = true;
 
-  static int64_t plane_slots(int64_t /*points*/, int64_t cells) { return cells; }
+  static int64_t plane_slots(int64_t /*points*/, int64_t elements) { return elements; }
 
-  __device__ void claim(Index plane, Index cell, Index point) const {
-    atomicMax(slots + (plane + cell * step), point + 1);
+  __device__ void claim(Index plane, Index element, Index point) const {
+    atomicMax(slots + (plane + element * stride), point + 1);
   }
 
   /// -1 for none.
-  __device__ Index owner(Index plane, Index cell) const {
-    return load_input<Slot>(slots + (plane + cell * step)) - 1;
+  __device__ Index owner(Index plane, Index element) const {
+    return load_input<Slot>(slots + (plane + element * stride)) - 1;
   }
 
   Slot* slots;
   Index count;
-  Index step;
+  Index stride;
 };
 
-/// Slots for only the cells that are named, by open addressing. A plane's are never all taken, so
-/// every search ends.
+/// Slots for only the elements that are named, by open addressing. A plane's are never all taken,
+/// so every search ends.
 struct HashedOwners {
   using Index = int64_t;
   /// Both plus one, in the type that CUDA's atomics take.
   struct Slot {
-    unsigned long long cell;
+    unsigned long long element;
     unsigned long long owner;
   };
   static constexpr bool kInterleaves = false;
 
-  static int64_t plane_slots(int64_t points, int64_t cells) {
-    return 2 * std::min(points, cells) + 1;
+  static int64_t plane_slots(int64_t points, int64_t elements) {
+    return 2 * std::min(points, elements) + 1;
   }
 
-  __device__ void claim(Index plane, Index cell, Index point) const {
-    const unsigned long long key = cell + 1;
+  __device__ void claim(Index plane, Index element, Index point) const {
+    const unsigned long long key = element + 1;
     for (Index i = home(key);; i = next(i)) {
-      Slot& slot = slots[plane + i * step];
-      const unsigned long long found = atomicCAS(&slot.cell, 0ULL, key);
+      Slot& slot = slots[plane + i * stride];
+      const unsigned long long found = atomicCAS(&slot.element, 0ULL, key);
       if (found != 0 && found != key) continue;
       atomicMax(&slot.owner, static_cast<unsigned long long>(point) + 1);
       return;
     }
   }
 
-  __device__ Index owner(Index plane, Index cell) const {
-    const unsigned long long key = cell + 1;
+  __device__ Index owner(Index plane, Index element) const {
+    const unsigned long long key = element + 1;
     for (Index i = home(key);; i = next(i)) {
-      const auto slot = load_input<Slot>(slots + (plane + i * step));
-      if (slot.cell == 0 || slot.cell == key) return static_cast<Index>(slot.owner) - 1;
+      const auto slot = load_input<Slot>(slots + (plane + i * stride));
+      if (slot.element == 0 || slot.element == key) return static_cast<Index>(slot.owner) - 1;
     }
   }
 
@@ -76,7 +76,7 @@ struct HashedOwners {
 
   Slot* slots;
   Index count;
-  Index step;
+  Index stride;
 };
 
 }  // namespace poolkit::cuda

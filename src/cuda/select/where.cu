@@ -20,7 +20,7 @@ constexpr int kWarps = kWhereThreads / kWarp;
 // A block looks at one pack for each thread at a time.
 constexpr int kTileLength = kWhereThreads * kPackBytes;
 // Enough to fill a device, and few enough for one block to add up.
-constexpr int64_t kMostChunks = 4096;
+constexpr int64_t kMaxChunks = 4096;
 
 // How the condition is read.
 enum class Form : uint8_t { bytes, packs, bits };
@@ -162,10 +162,10 @@ struct ScatterRows {
       }
       __syncthreads();
       const auto rows = static_cast<int>(std::min<int64_t>(found, end_row - row));
-      int64_t* column = out + row * row_step + axis * axis_step;
+      int64_t* column = out + row * row_stride + axis * axis_stride;
       for (int i = first; i < rows && first < rows_at_once; i += rows_at_once) {
         const auto number = static_cast<Index>(tile + places[i]);
-        column[i * row_step] = extent.split(weight.divide(number)).remainder;
+        column[i * row_stride] = extent.split(weight.divide(number)).remainder;
       }
       row += rows;
     }
@@ -174,8 +174,8 @@ struct ScatterRows {
   Chunks<Index> chunks;
   const int64_t* first_rows;
   int64_t* out;
-  int64_t row_step;
-  int64_t axis_step;
+  int64_t row_stride;
+  int64_t axis_stride;
   int rank;
   std::array<Divider<Index>, kMaxRank> weights{};
   std::array<Divider<Index>, kMaxRank> extents{};
@@ -184,9 +184,9 @@ struct ScatterRows {
 template <class Index>
 Status scatter_rows(const Context& context, const WhereCall& call, const Chunks<Index>& chunks,
                     const int64_t* first_rows, const StridedData& out) {
-  ScatterRows<Index> kernel{chunks,       first_rows,   reinterpret_cast<int64_t*>(out.data),
-                            out.steps[0], out.steps[1], static_cast<int>(call.shape.size())};
-  const Steps weights = row_major_steps(call.shape);
+  ScatterRows<Index> kernel{chunks,         first_rows,     reinterpret_cast<int64_t*>(out.data),
+                            out.strides[0], out.strides[1], static_cast<int>(call.shape.size())};
+  const StrideArray weights = row_major_strides(call.shape);
   for (int axis = 0; axis < kernel.rank; ++axis) {
     kernel.weights[axis] = Divider<Index>(weights[axis]);
     kernel.extents[axis] = Divider<Index>(call.shape[axis]);
@@ -197,7 +197,7 @@ Status scatter_rows(const Context& context, const WhereCall& call, const Chunks<
 template <class Index>
 Status find_with(const Context& context, const WhereCall& call, Form form) {
   const int64_t points = point_count(call.loops);
-  int64_t length = (points / (kMostChunks * kTileLength) + 1) * kTileLength;
+  int64_t length = (points / (kMaxChunks * kTileLength) + 1) * kTileLength;
   if (context.override.tile_extent > 0) length = context.override.tile_extent * 8 * kPackBytes;
   const Chunks<Index> chunks{Nest<Index, 1>(call.loops), points, length, form, call.condition};
   const int64_t count = ceil_divide(points, length);
@@ -222,13 +222,13 @@ Status find(const Context& context, const WhereCall& call) {
 }
 
 Fit fit_packs(const Context& /*context*/, const WhereCall& call) {
-  const bool is_dense = call.loops.size() == 1 && call.loops[0].step[0] == 1;
+  const bool is_dense = call.loops.size() == 1 && call.loops[0].stride[0] == 1;
   return is_dense && is_aligned(call.condition, kPackBytes) ? Fit::suits : Fit::cannot;
 }
 
-constexpr KernelEntry<WhereCall> kPacksKernel{"packs", fit_packs, find<Form::packs>};
-constexpr KernelEntry<WhereCall> kGeneralKernel{"general", always_suits, find<Form::bytes>};
-constexpr std::array kKernels{&kPacksKernel, &kGeneralKernel};
+constexpr KernelEntry<WhereCall> kPackedWhereKernel{"packs", fit_packs, find<Form::packs>};
+constexpr KernelEntry<WhereCall> kGeneralWhereKernel{"general", always_suits, find<Form::bytes>};
+constexpr std::array kWhereKernels{&kPackedWhereKernel, &kGeneralWhereKernel};
 
 }  // namespace
 
@@ -240,8 +240,8 @@ Result<int64_t> find_where(Context& context, const WhereGeometry& geometry,
   Loops<1> distinct;
   int64_t repeats = 1;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    all.push_back({shape[axis], {condition.steps[axis]}});
-    if (condition.steps[axis] == 0 && shape[axis] > 0) {
+    all.push_back({shape[axis], {condition.strides[axis]}});
+    if (condition.strides[axis] == 0 && shape[axis] > 0) {
       repeats *= shape[axis];
     } else {
       distinct.push_back(all.back());
@@ -253,7 +253,7 @@ Result<int64_t> find_where(Context& context, const WhereGeometry& geometry,
       count = found;
       return found == expected ? out : StridedData();
     };
-    return run_chosen_kernel<WhereCall>(context, kKernels,
+    return run_chosen_kernel<WhereCall>(context, kWhereKernels,
                                         {loops, condition.data, shape, std::ref(destination)});
   };
   // Counting alone can follow the order of memory. It also comes first for a broadcast condition,
@@ -279,6 +279,6 @@ Status list_set_bits(const Context& context, const Shape& shape, const uint32_t*
       context, {loops, reinterpret_cast<const std::byte*>(bits), shape, std::ref(destination)});
 }
 
-KernelNames where_kernel_names() { return names_in<WhereCall>(kKernels); }
+KernelNames where_kernel_names() { return names_in<WhereCall>(kWhereKernels); }
 
 }  // namespace poolkit::cuda

@@ -12,7 +12,7 @@
 namespace poolkit::cuda {
 
 struct AnyLane {
-  using Cells = uint64_t;
+  using Elements = uint64_t;
   using Divisor = double;
   static constexpr int kLanes = 1;
   static constexpr bool kAdds = false;
@@ -26,12 +26,12 @@ struct AnyLane {
         bytes(size_of(call.dtype)) {}
 
   template <bool kAligned>
-  __device__ Cells cells_at(int64_t offset) const {
+  __device__ Elements elements_at(int64_t offset) const {
     return read_bits(x, bytes, offset);
   }
 
   /// For a floating type.
-  __device__ double real_of(Cells bits) const {
+  __device__ double real_of(Elements bits) const {
     return for_floating_type(dtype, [=]<class T>(Tag<T>) {
       return convert<double>(cast_bits<Pack<T, sizeof bits / sizeof(T)>>(bits)[0]);
     });
@@ -45,21 +45,21 @@ struct AnyLane {
 };
 
 /// Extremes, with their positions if the call has indices.
-struct AnyWinner : AnyLane {
+struct AnyArgmax : AnyLane {
   struct alignas(16) State {
     uint64_t key;
     /// As an int64, -1 for none. It loses every tie.
     uint64_t position;
   };
 
-  explicit AnyWinner(const WindowCall& call)
+  explicit AnyArgmax(const WindowCall& call)
       : AnyLane(call),
         indices(reinterpret_cast<int64_t*>(call.data.indices)),
-        code(call.dtype, call.job.minimum) {}
+        code(call.dtype, call.desc.minimum) {}
 
   __device__ State identity() const { return {code.lowest(), ~uint64_t{0}}; }
 
-  __device__ State lift(Cells bits, int64_t position) const {
+  __device__ State lift(Elements bits, int64_t position) const {
     return {code.key_of(bits), static_cast<uint64_t>(position)};
   }
 
@@ -88,7 +88,7 @@ struct RealMean : AnyLane {
 
   __device__ State identity() const { return 0; }
 
-  __device__ State lift(Cells bits, int64_t /*position*/) const { return real_of(bits); }
+  __device__ State lift(Elements bits, int64_t /*position*/) const { return real_of(bits); }
 
   __device__ State combine(State a, State b) const { return a + b; }
 
@@ -103,11 +103,11 @@ struct Float64Mean : AnyLane {
   static constexpr bool kAdds = true;
 
   explicit Float64Mean(const WindowCall& call)
-      : AnyLane(call), sum(most_cells(call.axes), call.job.divisor == 0) {}
+      : AnyLane(call), sum(max_elements(call.axes), call.desc.divisor == 0) {}
 
   __device__ State identity() const { return {}; }
 
-  __device__ State lift(Cells bits, int64_t /*position*/) const {
+  __device__ State lift(Elements bits, int64_t /*position*/) const {
     return sum.split(cast_bits<double>(bits));
   }
 
@@ -134,7 +134,9 @@ struct IntegerMean : AnyLane {
 
   __device__ State identity() const { return 0; }
 
-  __device__ State lift(Cells bits, int64_t /*position*/) const { return Wide{bits ^ sign} - sign; }
+  __device__ State lift(Elements bits, int64_t /*position*/) const {
+    return Wide{bits ^ sign} - sign;
+  }
 
   __device__ State combine(State a, State b) const { return a + b; }
 
@@ -161,11 +163,11 @@ struct Norm : AnyLane {
 
   // The sixth powers of the largest and the smallest float32 fit.
   explicit Norm(const WindowCall& call)
-      : AnyLane(call), p(call.job.p), scaled(call.dtype == DType::float64 || p > 6 || p < 0.5) {}
+      : AnyLane(call), p(call.desc.p), scaled(call.dtype == DType::float64 || p > 6 || p < 0.5) {}
 
   __device__ State identity() const { return {scaled ? 0.0 : 1.0, 0}; }
 
-  __device__ State lift(Cells bits, int64_t /*position*/) const {
+  __device__ State lift(Elements bits, int64_t /*position*/) const {
     const double magnitude = std::abs(real_of(bits));
     return scaled ? State{magnitude, 1} : State{1, power(magnitude)};
   }
@@ -213,8 +215,8 @@ struct Norm : AnyLane {
 template <class Visit>
 Status for_any_reduction(const WindowCall& call, const Visit& visit) {
   if (call.dtype == kScaledPowers) return visit(PowerSum(call));
-  if (call.job.task == WindowTask::lp) return visit(Norm(call));
-  if (call.job.task != WindowTask::average) return visit(AnyWinner(call));
+  if (call.desc.kind == WindowKind::lp) return visit(Norm(call));
+  if (call.desc.kind != WindowKind::average) return visit(AnyArgmax(call));
   if (call.dtype == DType::float64) return visit(Float64Mean(call));
   return is_floating(call.dtype) ? visit(RealMean(call)) : visit(IntegerMean(call));
 }

@@ -1,8 +1,8 @@
 // The general kernel, for any rank, strides, type and size. It reduces one axis at a time through
 // scratch, and then writes the states out.
 //
-// A long window is put together from blocks of cells, blocks of those blocks, and so on. Its cost
-// is then logarithmic in its length, and even a single window is the work of many threads.
+// A long window is put together from blocks of elements, blocks of those blocks, and so on. Its
+// cost is then logarithmic in its length, and even a single window is the work of many threads.
 
 #include <vector>
 
@@ -15,14 +15,14 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kBlockThreads = 256;
-// Enough for 2^63 cells in blocks of 16.
-constexpr int kMostLevels = 16;
+constexpr int kAxiswiseThreads = 256;
+// Enough for 2^63 elements in blocks of 16.
+constexpr int kMaxLevels = 16;
 // A call that needs more goes in slices of planes, and then in parts of a plane's outputs.
 constexpr int64_t kScratchBytes = 256 << 20;
 constexpr int kLargestState = 16;
 
-// States in scratch, row-major over the axes. Along the one being reduced, block b of the cells
+// States in scratch, row-major over the axes. Along the one being reduced, block b of the elements
 // that are r modulo the spacing of taps is at `b * spacing + r`.
 template <class State>
 struct Level {
@@ -34,7 +34,7 @@ struct Level {
 template <class Reduction>
 struct Pass {
   static constexpr std::string_view kName = "axiswise";
-  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kThreads = kAxiswiseThreads;
   static constexpr int kResidentBlocks = 2;
   using State = typename Reduction::State;
 
@@ -83,7 +83,7 @@ struct Pass {
 
   __device__ State add(State state, const Level<State>& level, const Range& range) const {
     const int64_t end = range.high - range.skipped;
-    const auto cell = [&](int64_t i) {
+    const auto element = [&](int64_t i) {
       return (i < range.gap ? i : i + range.skipped) * axis.spacing() + range.residue;
     };
     if (level.states != nullptr) {
@@ -91,24 +91,24 @@ struct Pass {
           level.states + range.outer * level.extent * inner_count.divisor() + range.inner;
       POOLKIT_UNROLL_FOUR
       for (int64_t i = range.low; i < end; ++i) {
-        state = reduction.combine(state, line[cell(i) * inner_count.divisor()]);
+        state = reduction.combine(state, line[element(i) * inner_count.divisor()]);
       }
       return state;
     }
     const auto origin = others.at(range.outer * inner_count.divisor() + range.inner);
     POOLKIT_NO_UNROLL
     for (int64_t first = range.low; first < end; first += Reduction::kBatch) {
-      typename Reduction::Cells cells[Reduction::kBatch];
+      typename Reduction::Elements elements[Reduction::kBatch];
       POOLKIT_UNROLL
       for (int i = 0; i < Reduction::kBatch; ++i) {
-        cells[i] = reduction.template cells_at<true>(origin[0] +
-                                                     cell(std::min(first + i, end - 1)) * step[0]);
+        elements[i] = reduction.template elements_at<true>(
+            origin[0] + element(std::min(first + i, end - 1)) * stride[0]);
       }
       POOLKIT_UNROLL
       for (int i = 0; i < Reduction::kBatch; ++i) {
         if (first + i >= end) break;
-        state = reduction.combine(state,
-                                  reduction.lift(cells[i], origin[1] + cell(first + i) * step[1]));
+        state = reduction.combine(
+            state, reduction.lift(elements[i], origin[1] + element(first + i) * stride[1]));
       }
     }
     return state;
@@ -117,9 +117,9 @@ struct Pass {
   Reduction reduction;
   /// Offsets into x and positions: over the other axes, and along this one.
   Nest<int64_t, 2> others{};
-  std::array<int64_t, 2> step{};
+  std::array<int64_t, 2> stride{};
   AxisTaps<int64_t> axis{};
-  std::array<Level<State>, kMostLevels> levels{};
+  std::array<Level<State>, kMaxLevels> levels{};
   int level_count = 1;
   int block_bits = 0;
   /// Whether the outputs are the blocks of level 0 rather than windows.
@@ -136,14 +136,14 @@ __device__ double times(double divisor, int64_t count) {
 
 // Stops growing where every quotient rounds to 0.
 __device__ Wide times(Wide divisor, int64_t count) {
-  constexpr Wide kMost = Wide{1} << 126;
-  return (divisor >> 62) != 0 && divisor > kMost / count ? kMost : divisor * count;
+  constexpr Wide kMax = Wide{1} << 126;
+  return (divisor >> 62) != 0 && divisor > kMax / count ? kMax : divisor * count;
 }
 
 template <class Reduction>
 struct WriteStates {
   static constexpr std::string_view kName = "axiswise_write";
-  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kThreads = kAxiswiseThreads;
   using Divisor = typename Reduction::Divisor;
 
   __device__ void operator()(int64_t block) const {
@@ -156,8 +156,8 @@ struct WriteStates {
     POOLKIT_NO_UNROLL
     for (int i = rank - 1; i >= 0; --i) {
       const int64_t output = axes[i].outputs().take_digit(rest);
-      to.y += output * y_steps[i];
-      to.index += output * index_steps[i];
+      to.y += output * y_strides[i];
+      to.index += output * index_strides[i];
       if (!counts) continue;
       to.divisor = times(to.divisor,
                          std::max<int64_t>(axes[i].counted(output, axes[i].taps(output).count), 1));
@@ -171,8 +171,8 @@ struct WriteStates {
   int64_t fixed_divisor;
   int rank;
   std::array<AxisTaps<int64_t>, kMaxRank> axes{};
-  Steps y_steps{};
-  Steps index_steps{};
+  StrideArray y_strides{};
+  StrideArray index_strides{};
 };
 
 // The axes to reduce, those that shrink most first, which keeps the scratch smallest.
@@ -190,18 +190,18 @@ SmallVector<int, kMaxRank> order_of(const WindowCall& call) {
   return order;
 }
 
-// The extents of an axis's levels, from its cells up.
+// The extents of an axis's levels, from its elements up.
 struct Pyramid {
   Pyramid(const Context& context, const WindowAxis& axis) {
     const int64_t spacing = AxisTaps<int64_t>(axis, false).spacing();
-    int64_t longest = std::min(most_cells(axis), ceil_divide(axis.input, spacing));
+    int64_t longest = std::min(max_elements(axis), ceil_divide(axis.input, spacing));
     // Windows that hardly overlap read few blocks twice, so these may be longer and fewer.
     const Wide read = Wide{axis.output} * longest;
     block_bits = context.override.tile_extent > 0 ? 2 : read <= 2 * Wide{axis.input} ? 6 : 4;
     extents.push_back(axis.input);
     // Blocks cost a pass over the whole axis, but spare one thread a very long walk.
     if (std::clamp<int64_t>(longest, 64, 4096) * read < axis.input) return;
-    for (; longest > int64_t{2} << block_bits && extents.size() < kMostLevels;
+    for (; longest > int64_t{2} << block_bits && extents.size() < kMaxLevels;
          longest >>= block_bits) {
       extents.push_back(
           ceil_divide(ceil_divide(extents.back(), spacing), int64_t{1} << block_bits) * spacing);
@@ -209,11 +209,11 @@ struct Pyramid {
   }
 
   int block_bits;
-  SmallVector<int64_t, kMostLevels> extents;
+  SmallVector<int64_t, kMaxLevels> extents;
 };
 
 // The most states that are in scratch at once.
-Wide most_states(const Context& context, const WindowCall& call) {
+Wide max_states(const Context& context, const WindowCall& call) {
   Wide most = 0;
   Wide held = 0;
   Wide count = call.input_count();
@@ -243,13 +243,13 @@ class Solver {
   Status run() {
     for (const int axis : order_of(call_)) POOLKIT_RETURN_IF_ERROR(reduce(axis));
     WriteStates<Reduction> kernel{reduction_, states_->as<State>(), call_.output_count(),
-                                  call_.job.divisor, call_.rank()};
+                                  call_.desc.divisor, call_.rank()};
     for (int i = 0; i < call_.rank(); ++i) {
-      kernel.axes[i] = {call_.axes[i].axis, call_.job.count_padding};
-      kernel.y_steps[i] = call_.axes[i].step.y;
-      kernel.index_steps[i] = call_.axes[i].step.indices;
+      kernel.axes[i] = {call_.axes[i].axis, call_.desc.count_padding};
+      kernel.y_strides[i] = call_.axes[i].stride.y;
+      kernel.index_strides[i] = call_.axes[i].stride.indices;
     }
-    return launch(context_, kernel, ceil_divide<int64_t>(kernel.items, kBlockThreads));
+    return launch(context_, kernel, ceil_divide<int64_t>(kernel.items, kAxiswiseThreads));
   }
 
  private:
@@ -260,13 +260,13 @@ class Solver {
     int64_t inner = 1;
     for (int i = 0; i < call_.rank(); ++i) {
       if (i != index)
-        others.push_back({extents_[i], {call_.axes[i].step.x, call_.axes[i].plane_step}});
+        others.push_back({extents_[i], {call_.axes[i].stride.x, call_.axes[i].plane_stride}});
       if (i > index) inner *= extents_[i];
     }
     const int64_t lines = point_count(others);
     Pass<Reduction> windows{.reduction = reduction_,
                             .others = Nest<int64_t, 2>(merged(others)),
-                            .step = {lowered.step.x, lowered.plane_step},
+                            .stride = {lowered.stride.x, lowered.plane_stride},
                             .axis = {lowered.axis, false},
                             .level_count = pyramid.extents.size(),
                             .block_bits = pyramid.block_bits,
@@ -301,7 +301,7 @@ class Solver {
     pass.outputs = Divider<int64_t>(outputs);
     pass.target = target->template as<State>();
     POOLKIT_RETURN_IF_ERROR(
-        launch(context_, pass, ceil_divide<int64_t>(pass.items, kBlockThreads)));
+        launch(context_, pass, ceil_divide<int64_t>(pass.items, kAxiswiseThreads)));
     return target;
   }
 
@@ -309,18 +309,18 @@ class Solver {
   const WindowCall& call_;
   Reduction reduction_;
   // Of the states so far.
-  Steps extents_{};
+  StrideArray extents_{};
   std::optional<Scratch> states_;
 };
 
 // Halves the outputs until their states fit. x stays whole, so positions and divisors hold.
 Status solve_in_parts(const Context& context, const WindowCall& call) {
   const int64_t extent = context.override.tile_extent;
-  const int64_t most_outputs = extent > 0 ? 256 * extent : kScratchBytes / kLargestState / 2;
+  const int64_t max_outputs = extent > 0 ? 256 * extent : kScratchBytes / kLargestState / 2;
   const LoweredAxis* cut = std::ranges::find_if(call.axes, [](const LoweredAxis& lowered) {
     return !lowered.axis.adaptive && lowered.axis.output > 1;
   });
-  if (cut == call.axes.end() || call.output_count() <= most_outputs) {
+  if (cut == call.axes.end() || call.output_count() <= max_outputs) {
     return for_any_reduction(
         call, [&](const auto& reduction) { return Solver(context, call, reduction).run(); });
   }
@@ -332,14 +332,14 @@ Status solve_in_parts(const Context& context, const WindowCall& call) {
   axis.output = cut->axis.output - half;
   axis.before -= half * axis.stride;
   auto& [x, dx, y, indices] = part.data;
-  if (y != nullptr) y += half * cut->step.y * size_of(call.y_dtype);
-  if (indices != nullptr) indices += half * cut->step.indices * size_of(call.index_dtype);
+  if (y != nullptr) y += half * cut->stride.y * size_of(call.y_dtype);
+  if (indices != nullptr) indices += half * cut->stride.indices * size_of(call.index_dtype);
   return solve_in_parts(context, part);
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_axiswise(const Context& context, const WindowCall& call) {
   const auto fits = [&](const WindowCall& part) {
-    return most_states(context, part) * kLargestState <= kScratchBytes;
+    return max_states(context, part) * kLargestState <= kScratchBytes;
   };
   return for_each_slice(call, fits,
                         [&](const WindowCall& part) { return solve_in_parts(context, part); });
@@ -347,6 +347,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kAxiswiseKernel{"axiswise", always_suits<WindowCall>, run};
+extern const WindowKernel kAxiswiseKernel{"axiswise", always_suits<WindowCall>, run_axiswise};
 
 }  // namespace poolkit::cuda

@@ -11,7 +11,7 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kBlockThreads = 256;
+constexpr int kBandsThreads = 256;
 
 // For any window, an output at a time.
 struct AnyWindow {
@@ -28,7 +28,7 @@ struct Cut {
   int axis = 0;
   int64_t planes = 1;
   int64_t outputs = 1;
-  /// Of x, for one cell along the axis and for a plane.
+  /// Of x, for one element along the axis and for a plane.
   int64_t slice_elements = 1;
   int64_t plane_elements = 1;
   /// The most that a block stages.
@@ -38,7 +38,7 @@ struct Cut {
 template <class Reduction, class Loop>
 struct Bands {
   static constexpr std::string_view kName = "bands";
-  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kThreads = kBandsThreads;
   static constexpr int kResidentBlocks = sizeof(typename Reduction::State) > 4 ? 4 : 6;
   using T = typename Reduction::Element;
   using State = typename Reduction::State;
@@ -49,7 +49,7 @@ struct Bands {
     int planes;
     int first_output;
     int end_output;
-    int first_cell;
+    int first_element;
   };
 
   __device__ void operator()(int64_t block) const {
@@ -58,9 +58,9 @@ struct Bands {
     const int planes = std::min(planes_in_block, plane_count - first_plane);
     const int first = band * outputs_in_band;
     const int end = std::min(first + outputs_in_band, cut.outputs().divisor());
-    const Taps<int> cells = cut.cells_under(first, end);
-    const int begin = first_plane * plane_elements + cells.first * slice_elements;
-    const int count = (planes - 1) * plane_elements + cells.count * slice_elements;
+    const Taps<int> elements = cut.elements_under(first, end);
+    const int begin = first_plane * plane_elements + elements.first * slice_elements;
+    const int count = (planes - 1) * plane_elements + elements.count * slice_elements;
     const auto* staged = stage<kThreads>(shared_memory<void>(), reduction.x + begin, count);
     finish_staging();
 
@@ -97,7 +97,7 @@ struct Bands {
       POOLKIT_UNROLL
       for (int i = kColumns; i >= kFirstAxis; --i) output[i] = extents[i].take_digit(rest);
       Places origin = frame.origin(part.first_plane + rest, lane);
-      origin.x -= part.first_cell;
+      origin.x -= part.first_element;
       bool exists = true;
       if constexpr (std::is_same_v<Loop, AnyWindow>) {
         POOLKIT_UNROLL
@@ -119,16 +119,16 @@ struct Bands {
     auto state = reduction.identity();
     POOLKIT_NO_UNROLL
     for (int i = 0; i < taps[kDepth].count; ++i) {
-      const Places slice = frame.cell(taps, kDepth, i);
+      const Places slice = frame.element(taps, kDepth, i);
       POOLKIT_NO_UNROLL
       for (int j = 0; j < taps[kRows].count; ++j) {
-        const Places row = slice.plus(frame.cell(taps, kRows, j), 1);
+        const Places row = slice.plus(frame.element(taps, kRows, j), 1);
         auto part = reduction.identity();
         POOLKIT_UNROLL_FOUR
         for (int k = 0; k < taps[kColumns].count; ++k) {
-          const Places cell = row.plus(frame.cell(taps, kColumns, k), 1);
-          part =
-              reduction.combine(part, reduction.lift({staged[origin.x + cell.x]}, cell.position));
+          const Places element = row.plus(frame.element(taps, kColumns, k), 1);
+          part = reduction.combine(
+              part, reduction.lift({staged[origin.x + element.x]}, element.position));
         }
         state = reduction.combine(state, part);
       }
@@ -140,12 +140,12 @@ struct Bands {
 
   __device__ State reduce_line(const T* staged, const Places& origin, int column) const {
     const Taps<int> taps = cut.taps_plainly(column);
-    const Places& step = frame.steps[kColumns];
+    const Places& stride = frame.strides[kColumns];
     auto state = reduction.identity();
     POOLKIT_UNROLL_FOUR
     for (int at = taps.first; at < taps.first + taps.count; ++at) {
       state = reduction.combine(
-          state, reduction.lift({staged[origin.x + at * step.x]}, at * step.position));
+          state, reduction.lift({staged[origin.x + at * stride.x]}, at * stride.position));
     }
     const auto counted = static_cast<float>(frame.axes[kColumns].counted_plainly(column));
     reduction.template write<true>(state, frame.outlet(origin, {0, 0, column}, counted));
@@ -181,12 +181,11 @@ auto for_loop(const Frame& frame, const Visit& visit) {
 Cut cut_of(const Context& context, const WindowCall& call, const Frame& frame) {
   // Six blocks of the most fit a multiprocessor, and while some compute the others load. A small
   // tensor is spread over a few blocks for each multiprocessor.
-  constexpr int64_t kMostBytes = 24 << 10;
-  constexpr int64_t kFewestBytes = 4 << 10;
+  constexpr int64_t kMaxBytes = 24 << 10;
+  constexpr int64_t kMinBytes = 4 << 10;
   constexpr int64_t kBlocks = 512;
   const int size = size_of(call.dtype);
-  const int64_t room =
-      std::clamp(call.input_count() / kBlocks, kFewestBytes / size, kMostBytes / size);
+  const int64_t room = std::clamp(call.input_count() / kBlocks, kMinBytes / size, kMaxBytes / size);
   const int64_t limit = context.tile_limit();
 
   Cut cut;
@@ -197,9 +196,9 @@ Cut cut_of(const Context& context, const WindowCall& call, const Frame& frame) {
   cut.outputs = axis.output;
   if (cut.plane_elements <= room && axis.output <= limit) {
     // Each thread should have work, even if that is a whole plane.
-    const int64_t wanted = ceil_divide(kBlockThreads * frame.plane_count(), call.output_count());
+    const int64_t wanted = ceil_divide(kBandsThreads * frame.plane_count(), call.output_count());
     cut.planes = std::min({std::max(room / cut.plane_elements, wanted),
-                           kMostBytes / size / cut.plane_elements, frame.plane_count(), limit});
+                           kMaxBytes / size / cut.plane_elements, frame.plane_count(), limit});
     cut.elements = cut.planes * cut.plane_elements;
     return cut;
   }
@@ -220,38 +219,38 @@ bool has_bank_conflicts(const WindowCall& call, const Frame& frame, const Cut& c
   constexpr int64_t kHarmlessBytes = 16;
   int64_t apart = cut.plane_elements;
   for (const LoweredAxis& lowered : frame.axes) {
-    if (lowered.axis.output > 1) apart = lowered.axis.stride * lowered.step.x;
+    if (lowered.axis.output > 1) apart = lowered.axis.stride * lowered.stride.x;
   }
   const int size = size_of(call.dtype);
   return std::gcd(apart * size, kAllBanksBytes) > kHarmlessBytes * frame.lane_count();
 }
 
-Fit fit(const Context& context, const WindowCall& call) {
+Fit fit_bands(const Context& context, const WindowCall& call) {
   const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
   if (!frame || !context.is_narrow(call.input_count()) ||
       !frame->is_dense(&PerTensor<int64_t>::x, &WindowAxis::input) ||
-      (call.job.task == WindowTask::average && additions_in(*frame) > kMostNarrowAdditions)) {
+      (call.desc.kind == WindowKind::average && additions_in(*frame) > kMaxNarrowAdditions)) {
     return Fit::cannot;
   }
   const Cut cut = cut_of(context, call, *frame);
   if (staged_bytes(cut.elements * size_of(call.dtype)) > kPlainSharedBytes) return Fit::cannot;
 
-  // It loads every cell, and a block's threads share nothing but the loading.
-  constexpr int64_t kMostCells = 256;
-  const int64_t cells = frame->window_cells();
+  // It loads every element, and a block's threads share nothing but the loading.
+  constexpr int64_t kMaxElements = 256;
+  const int64_t elements = frame->window_elements();
   const int64_t outputs_in_block = call.output_count() / frame->plane_count() /
                                    frame->axes[cut.axis].axis.output * cut.outputs * cut.planes;
-  const bool balanced = outputs_in_block * cells >= cut.elements / 2 &&
-                        outputs_in_block <= 4 * cut.elements &&
-                        (cells <= 16 || (cells <= kMostCells && outputs_in_block >= 2 * kWarp));
+  const bool balanced =
+      outputs_in_block * elements >= cut.elements / 2 && outputs_in_block <= 4 * cut.elements &&
+      (elements <= 16 || (elements <= kMaxElements && outputs_in_block >= 2 * kWarp));
   return balanced && !frame->has_packed_lanes(call) && !has_bank_conflicts(call, *frame, cut)
              ? Fit::suits
              : Fit::can;
 }
 
 template <class Loop, class Reduction>
-Status run_bands(const Context& context, const WindowCall& call, const Frame& frame,
-                 const Reduction& reduction) {
+Status launch_bands(const Context& context, const WindowCall& call, const Frame& frame,
+                    const Reduction& reduction) {
   const Cut cut = cut_of(context, call, frame);
   const WindowAxis& axis = frame.axes[cut.axis].axis;
   const int64_t bands = ceil_divide(axis.output, cut.outputs);
@@ -263,7 +262,7 @@ Status run_bands(const Context& context, const WindowCall& call, const Frame& fr
     items *= extents[i].divisor();
   }
   const Bands<Reduction, Loop> kernel{.reduction = reduction,
-                                      .frame = {frame, call.job},
+                                      .frame = {frame, call.desc},
                                       .cut = {axis, false},
                                       .cut_axis = cut.axis,
                                       .plane_count = static_cast<int>(frame.plane_count()),
@@ -279,16 +278,17 @@ Status run_bands(const Context& context, const WindowCall& call, const Frame& fr
                 staged_bytes(cut.elements * size_of(call.dtype)));
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_bands(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   return for_fast_reduction<false>(call, [&](const auto& reduction) {
-    return for_loop(
-        frame, [&]<class Loop>(Loop) { return run_bands<Loop>(context, call, frame, reduction); });
+    return for_loop(frame, [&]<class Loop>(Loop) {
+      return launch_bands<Loop>(context, call, frame, reduction);
+    });
   });
 }
 
 }  // namespace
 
-extern const WindowKernel kBandsKernel{"bands", fit, run};
+extern const WindowKernel kBandsKernel{"bands", fit_bands, run_bands};
 
 }  // namespace poolkit::cuda

@@ -14,24 +14,24 @@ int64_t count_over(const LoweredAxes& axes, int64_t WindowAxis::* extent) {
 }
 
 int64_t WindowCall::largest_index() const {
-  Wide largest = std::max(output_count(), job.backward() ? input_count() : 0);
+  Wide largest = std::max(output_count(), desc.backward() ? input_count() : 0);
   PerTensor<Wide> reach;
   Wide position = 0;
-  for (const auto& [axis, step, plane_step, dimension] : axes) {
-    const Wide last_cell = std::max<int64_t>(axis.input - 1, 0);
+  for (const auto& [axis, stride, plane_stride, dimension] : axes) {
+    const Wide last_element = std::max<int64_t>(axis.input - 1, 0);
     const Wide last_output = std::max<int64_t>(axis.output - 1, 0);
-    reach.x += last_cell * std::abs(step.x);
-    reach.dx += last_cell * std::abs(step.dx);
-    reach.y += last_output * std::abs(step.y);
-    reach.indices += last_output * std::abs(step.indices);
-    position += last_cell * plane_step;
+    reach.x += last_element * std::abs(stride.x);
+    reach.dx += last_element * std::abs(stride.dx);
+    reach.y += last_output * std::abs(stride.y);
+    reach.indices += last_output * std::abs(stride.indices);
+    position += last_element * plane_stride;
     if (axis.untouched()) continue;
     const Wide taps = axis.adaptive ? Wide{axis.input + 1} * (axis.output + 1)
                                     : Wide{axis.output} * axis.stride + axis.span() + axis.input +
                                           std::abs(axis.before) + std::abs(axis.after);
     largest = std::max(largest, taps);
   }
-  // A kernel may step a little past an end before it stops.
+  // A kernel may stride a little past an end before it stops.
   const Wide bound = std::max({largest, reach.x, reach.dx, reach.y, reach.indices, position});
   return static_cast<int64_t>(std::min<Wide>(bound + bound / 16, INT64_MAX));
 }
@@ -39,32 +39,32 @@ int64_t WindowCall::largest_index() const {
 WindowCall WindowCall::slice(int axis, int64_t begin, int64_t count) const {
   WindowCall part = *this;
   part.axes[axis].axis.input = part.axes[axis].axis.output = count;
-  const auto skip = [&](std::byte*& memory, int64_t step, DType type) {
-    if (memory != nullptr) memory += begin * step * size_of(type);
+  const auto skip = [&](std::byte*& memory, int64_t stride, DType type) {
+    if (memory != nullptr) memory += begin * stride * size_of(type);
   };
-  skip(part.data.x, axes[axis].step.x, dtype);
-  skip(part.data.dx, axes[axis].step.dx, dtype);
-  skip(part.data.y, axes[axis].step.y, y_dtype);
-  skip(part.data.indices, axes[axis].step.indices, index_dtype);
+  skip(part.data.x, axes[axis].stride.x, dtype);
+  skip(part.data.dx, axes[axis].stride.dx, dtype);
+  skip(part.data.y, axes[axis].stride.y, y_dtype);
+  skip(part.data.indices, axes[axis].stride.indices, index_dtype);
   return part;
 }
 
-int64_t most_cells(const WindowAxis& axis) {
+int64_t max_elements(const WindowAxis& axis) {
   return std::min(axis.window,
                   axis.base_dilation > 1 ? axis.input : ceil_divide(axis.input, axis.dilation));
 }
 
-int64_t most_cells(const LoweredAxes& axes) {
-  int64_t cells = 1;
-  for (const LoweredAxis& lowered : axes) cells *= most_cells(lowered.axis);
-  return cells;
+int64_t max_elements(const LoweredAxes& axes) {
+  int64_t elements = 1;
+  for (const LoweredAxis& lowered : axes) elements *= max_elements(lowered.axis);
+  return elements;
 }
 
 Status for_each_slice(const WindowCall& call, const std::function<bool(const WindowCall&)>& fits,
                       const std::function<Status(const WindowCall&)>& body) {
   const LoweredAxis* cut =
       std::find_if(call.axes.begin(), call.axes.end(), [](const LoweredAxis& lowered) {
-        return lowered.axis.untouched() && lowered.axis.input > 1 && lowered.plane_step == 0;
+        return lowered.axis.untouched() && lowered.axis.input > 1 && lowered.plane_stride == 0;
       });
   if (cut == call.axes.end() || fits(call)) return body(call);
   // Whole multiples of this keep both halves as aligned as the whole.

@@ -14,17 +14,17 @@ struct Reduce {
   using Element = typename Reduction::Element;
   using State = typename Reduction::State;
   static constexpr bool kAdds = Reduction::kAdds;
-  static constexpr bool kHasIndices = requires(Reduction winner) { winner.indices; };
+  static constexpr bool kHasIndices = requires(Reduction argmax) { argmax.indices; };
   // Indices go straight to global memory, so neighbouring threads must write neighbouring ones.
   static constexpr int kAbreast = kHasIndices ? 1 : columns_abreast(sizeof(Element));
 
-  Reduce(const Reduction& of_call, const Frame& frame, const WindowJob& job)
+  Reduce(const Reduction& of_call, const Frame& frame, const WindowDesc& desc)
       : reduction(of_call),
-        rows(frame.axes[kRows].axis, job.count_padding),
-        columns(frame.axes[kColumns].axis, job.count_padding),
-        row_position(static_cast<int>(frame.axes[kRows].plane_step)),
-        column_position(static_cast<int>(frame.axes[kColumns].plane_step)),
-        fixed_divisor(static_cast<float>(job.divisor)) {}
+        rows(frame.axes[kRows].axis, desc.count_padding),
+        columns(frame.axes[kColumns].axis, desc.count_padding),
+        row_position(static_cast<int>(frame.axes[kRows].plane_stride)),
+        column_position(static_cast<int>(frame.axes[kColumns].plane_stride)),
+        fixed_divisor(static_cast<float>(desc.divisor)) {}
 
   __device__ State identity() const { return reduction.identity(); }
   __device__ State combine(const State& a, const State& b) const { return reduction.combine(a, b); }
@@ -32,8 +32,8 @@ struct Reduce {
   __device__ float note_output(int column) const {
     return fixed_divisor != 0 ? 0 : static_cast<float>(columns.counted_plainly(column));
   }
-  __device__ State lift(Element cell, int position, int row) const {
-    return reduction.lift({cell}, position + row * row_position);
+  __device__ State lift(Element element, int position, int row) const {
+    return reduction.lift({element}, position + row * row_position);
   }
   __device__ State end_row(const State& state, int /*row*/) const { return state; }
 
@@ -56,12 +56,12 @@ struct Reduce {
   float fixed_divisor;
 };
 
-Fit fit(const Context& context, const WindowCall& call) {
+Fit fit_columns(const Context& context, const WindowCall& call) {
   const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
-  const bool finds_winners = call.job.task == WindowTask::winners;
+  const bool finds_argmax = call.desc.kind == WindowKind::argmax;
   const bool has_walk =
-      frame && (frame->is_common_square() || (frame->is_square(5, 1) && !finds_winners));
-  if (!has_walk || (finds_winners && call.data.y == nullptr) ||
+      frame && (frame->is_common_square() || (frame->is_square(5, 1) && !finds_argmax));
+  if (!has_walk || (finds_argmax && call.data.y == nullptr) ||
       !has_dense_planes(context, call, *frame) ||
       !ColumnWalks::of(context, *frame, size_of(call.dtype), 1)) {
     return Fit::cannot;
@@ -69,10 +69,10 @@ Fit fit(const Context& context, const WindowCall& call) {
   return frame->has_packed_lanes(call) ? Fit::can : Fit::suits;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_columns(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   return for_fast_reduction<false>(call, [&]<class Reduction>(const Reduction& reduction) {
-    const Reduce<Reduction> rule(reduction, frame, call.job);
+    const Reduce<Reduction> rule(reduction, frame, call.desc);
     const auto& [x, dx, y, indices] = call.data;
     if constexpr (!Reduce<Reduction>::kHasIndices) {
       if (frame.is_square(5, 1)) return walk_columns<5, 1>(context, frame, rule, x, y);
@@ -85,6 +85,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kColumnsKernel{"columns", fit, run};
+extern const WindowKernel kColumnsKernel{"columns", fit_columns, run_columns};
 
 }  // namespace poolkit::cuda

@@ -5,10 +5,10 @@
 // A `Rule` says what is computed. It has an `Element`, a `State` with an `identity` and a
 // `combine`, and `kAdds`, all as a reduction has. It can also
 //
-//     note_tap(column)                 // What it needs to know of a column of cells,
+//     note_tap(column)                 // What it needs to know of a column of elements,
 //     note_output(column)              // and of a column of outputs.
-//     lift(cell, tap's note, row)      // A state.
-//     end_row(state, row)              // The state of a window's row, given that of its cells.
+//     lift(element, tap's note, row)      // A state.
+//     end_row(state, row)              // The state of a window's row, given that of its elements.
 //     write(state, output's note, row, copy of the band's results, offset in that, band's offset)
 //
 // It names the forward `Reduction` that it is made of, or else void. A rule of means also has the
@@ -36,8 +36,8 @@ struct ColumnWalks {
     const Pitches source = Pitches::of(frame, &WindowAxis::input);
     const Pitches target = Pitches::of(frame, &WindowAxis::output);
     const auto source_bytes = [&](int64_t planes, int64_t count) {
-      const int64_t cells = std::min((count - 1) * rows.stride + rows.window, rows.input);
-      return staged_bytes(((planes - 1) * source.plane + cells * source.line) * size);
+      const int64_t elements = std::min((count - 1) * rows.stride + rows.window, rows.input);
+      return staged_bytes(((planes - 1) * source.plane + elements * source.line) * size);
     };
     const auto bytes_of = [&](int64_t planes, int64_t count) {
       return kZeroBytes + source_bytes(planes, count) +
@@ -105,20 +105,20 @@ struct Columns {
 
   // Where a tap is in the next row, and how many bytes it moves with each.
   struct Tap {
-    const std::byte* cell;
-    int step;
+    const std::byte* element;
+    int stride;
     decltype(std::declval<Rule>().note_tap(0)) note;
   };
   using Taps = std::array<Tap, kTaps>;
   using Check = OverflowCheck<typename Rule::Reduction>;
 
-  // Rows of outputs in `kAbreast` columns. In shared memory, `first_cell` starts the first real row
-  // under them.
+  // Rows of outputs in `kAbreast` columns. In shared memory, `first_element` starts the first real
+  // row under them.
   struct Walk {
     int row;
     int end_row;
     int column;
-    int first_cell;
+    int first_element;
     int first_result;
   };
 
@@ -127,11 +127,11 @@ struct Columns {
     const int top = std::max(walks.rows.start(band.row), 0);
     const int end =
         std::min(walks.rows.start(band.row + band.rows - 1) + kWindow, walks.rows.input());
-    const Band cells{band.plane, band.planes, top, end - top};
+    const Band elements{band.plane, band.planes, top, end - top};
     std::byte* memory = shared_memory<std::byte>();
     const T* staged =
-        stage<kThreads>(memory + ColumnWalks::kZeroBytes, source + walks.source.begin_of(cells),
-                        walks.source.count_in(cells));
+        stage<kThreads>(memory + ColumnWalks::kZeroBytes, source + walks.source.begin_of(elements),
+                        walks.source.count_in(elements));
     if (Rule::kAdds && thread_index() == 0) store(memory, uint32_t{0});
     const int begin = walks.target.begin_of(band);
     T* results = place_of_copy(memory + walks.results_offset, target + begin);
@@ -139,7 +139,7 @@ struct Columns {
 
     Check check;
     for_each_walk(band, top, [&](const Walk& at) {
-      walk(taps_of(staged + at.first_cell, at.column), at, results, begin, check);
+      walk(taps_of(staged + at.first_element, at.column), at, results, begin, check);
     });
     if constexpr (kCanOverflow<typename Rule::Reduction>) {
       if (check.failed())
@@ -148,7 +148,7 @@ struct Columns {
     unstage<kThreads>(target + begin, results, walks.target.count_in(band));
   }
 
-  // The thread's walks. `top` is the first row of cells in shared memory.
+  // The thread's walks. `top` is the first row of elements in shared memory.
   template <class Visit>
   __device__ void for_each_walk(const Band& band, int top, const Visit& visit) const {
     POOLKIT_NO_UNROLL
@@ -159,16 +159,17 @@ struct Columns {
       const int skipped = walks.strips.take_digit(plane) * walks.length;
       const int row = band.row + skipped;
       if (skipped >= band.rows) continue;
-      const int first_cell = plane * walks.source.plane +
-                             (std::max(walks.rows.start(row), 0) - top) * walks.source.line + lane;
+      const int first_element = plane * walks.source.plane +
+                                (std::max(walks.rows.start(row), 0) - top) * walks.source.line +
+                                lane;
       const int first_result = plane * walks.target.plane + skipped * walks.target.line +
                                column * walks.lanes.divisor() + lane;
-      visit(Walk{row, row + std::min(walks.length, band.rows - skipped), column, first_cell,
+      visit(Walk{row, row + std::min(walks.length, band.rows - skipped), column, first_element,
                  first_result});
     }
   }
 
-  // A tap outside stays on the zero, or else takes the nearest cell, which is in its window too.
+  // A tap outside stays on the zero, or else takes the nearest element, which is in its window too.
   __device__ Taps taps_of(const T* line, int first_column) const {
     constexpr int kSize = sizeof(T);
     Taps taps;
@@ -189,18 +190,18 @@ struct Columns {
     const int last = walks.rows.input() - 1;
     const int real = std::max(std::min(row, last), 0);
     const int moves = is_below(row, last) ? 1 : 0;
-    State cells[kTaps];
+    State elements[kTaps];
     POOLKIT_UNROLL
     for (int i = 0; i < kTaps; ++i) {
-      cells[i] = rule.lift(load<T>(taps[i].cell), taps[i].note, real);
-      taps[i].cell += moves * taps[i].step;
+      elements[i] = rule.lift(load<T>(taps[i].element), taps[i].note, real);
+      taps[i].element += moves * taps[i].stride;
     }
     Row states;
     POOLKIT_UNROLL
     for (int i = 0; i < kAbreast; ++i) {
-      State state = cells[i * kStride];
+      State state = elements[i * kStride];
       POOLKIT_UNROLL
-      for (int j = 1; j < kWindow; ++j) state = rule.combine(state, cells[i * kStride + j]);
+      for (int j = 1; j < kWindow; ++j) state = rule.combine(state, elements[i * kStride + j]);
       states[i] =
           Rule::kAdds && !is_below(row, last + 1) ? rule.identity() : rule.end_row(state, row);
     }
@@ -209,19 +210,19 @@ struct Columns {
   }
 
   __device__ void walk(Taps taps, const Walk& at, T* results, int begin, Check& check) const {
-    auto [row, end, column, first_cell, offset] = at;
+    auto [row, end, column, first_element, offset] = at;
     constexpr int kShared = kWindow - kStride;
     decltype(rule.note_output(0)) notes[kAbreast];
     POOLKIT_UNROLL
     for (int i = 0; i < kAbreast; ++i) notes[i] = rule.note_output(column + i);
-    int cell_row = walks.rows.start(row);
+    int element_row = walks.rows.start(row);
     Row under[kWindow];
     POOLKIT_UNROLL
-    for (int j = 0; j < kShared; ++j) under[j] = next_row(taps, cell_row);
+    for (int j = 0; j < kShared; ++j) under[j] = next_row(taps, element_row);
     POOLKIT_UNROLL_TWO
     for (; row < end; ++row, offset += walks.target.line) {
       POOLKIT_UNROLL
-      for (int j = kShared; j < kWindow; ++j) under[j] = next_row(taps, cell_row);
+      for (int j = kShared; j < kWindow; ++j) under[j] = next_row(taps, element_row);
       POOLKIT_UNROLL
       for (int i = 0; i < kAbreast; ++i) {
         State state = under[0][i];
@@ -247,7 +248,7 @@ struct Columns {
         const auto down = walks.rows.taps_plainly(row);
         const auto across = walks.columns.taps_plainly(column);
         const int corner =
-            at.first_cell + (down.first - top) * walks.source.line + across.first * lanes;
+            at.first_element + (down.first - top) * walks.source.line + across.first * lanes;
         const auto add_window = [&](const auto& add) {
           POOLKIT_NO_UNROLL
           for (int i = 0; i < down.count; ++i) {

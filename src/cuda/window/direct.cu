@@ -10,7 +10,7 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kBlockThreads = 256;
+constexpr int kDirectThreads = 256;
 
 // A block's threads, from the fastest-moving: `abreast` neighbouring items, then the threads that
 // share each of those along its columns and along its rows, then further items. All are powers
@@ -26,7 +26,7 @@ struct Team {
 template <class Reduction>
 struct Direct {
   static constexpr std::string_view kName = "direct";
-  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kThreads = kDirectThreads;
   using State = typename Reduction::State;
   static constexpr int kResidentBlocks = Reduction::kBatch == 1 ||
                                                  sizeof(State) * Reduction::kLanes > 64
@@ -82,7 +82,7 @@ struct Direct {
   }
 
   // Every `team.rows`-th row of a window from `first_row` on, and likewise columns. A batch of
-  // loads is four along a row, or two by two. A tap beyond the window repeats its last cell, so
+  // loads is four along a row, or two by two. A tap beyond the window repeats its last element, so
   // that no load waits behind a branch.
   template <bool kAligned>
   __device__ State reduce_share(const FrameTaps& taps, int origin, int first_row,
@@ -95,31 +95,31 @@ struct Direct {
     if (rows == 0 || columns == 0) return total;
     POOLKIT_NO_UNROLL
     for (int depth = 0; depth < taps[kDepth].count; ++depth) {
-      const Places slice = frame.cell(taps, kDepth, depth);
+      const Places slice = frame.element(taps, kDepth, depth);
       POOLKIT_NO_UNROLL
       for (int row = first_row; row < rows; row += (square ? 2 : 1) * team.rows) {
         State part = reduction.identity();
         POOLKIT_NO_UNROLL
         for (int column = first_column; column < columns;
              column += (square ? 2 : kBatch) * team.columns) {
-          typename Reduction::Cells cells[kBatch];
+          typename Reduction::Elements elements[kBatch];
           int positions[kBatch];
           bool real[kBatch];
           POOLKIT_UNROLL
           for (int i = 0; i < kBatch; ++i) {
             const int down = row + (square ? i / 2 : 0) * team.rows;
             const int along = column + (square ? i % 2 : i) * team.columns;
-            const Places cell =
-                slice.plus(frame.cell(taps, kRows, std::min(down, rows - 1)), 1)
-                    .plus(frame.cell(taps, kColumns, std::min(along, columns - 1)), 1);
-            cells[i] = reduction.template cells_at<kAligned>(origin + cell.x);
-            positions[i] = cell.position;
+            const Places element =
+                slice.plus(frame.element(taps, kRows, std::min(down, rows - 1)), 1)
+                    .plus(frame.element(taps, kColumns, std::min(along, columns - 1)), 1);
+            elements[i] = reduction.template elements_at<kAligned>(origin + element.x);
+            positions[i] = element.position;
             real[i] = down < rows && along < columns;
           }
           POOLKIT_UNROLL
           for (int i = 0; i < kBatch; ++i) {
-            if (Reduction::kAdds && !real[i]) cells[i] = {};
-            part = reduction.combine(part, reduction.lift(cells[i], positions[i]));
+            if (Reduction::kAdds && !real[i]) elements[i] = {};
+            part = reduction.combine(part, reduction.lift(elements[i], positions[i]));
           }
         }
         total = reduction.combine(total, part);
@@ -146,7 +146,7 @@ struct Schedule {
   Schedule(const Context& context, const WindowCall& call, const Frame& frame)
       : fast(has_fast_reduction(call)) {
     arrange(context, call, frame);
-    if (fast && call.job.task == WindowTask::average && !adds_accurately(frame)) {
+    if (fast && call.desc.kind == WindowKind::average && !adds_accurately(frame)) {
       fast = false;
       arrange(context, call, frame);
     }
@@ -154,7 +154,7 @@ struct Schedule {
 
   bool adds_accurately(const Frame& frame) const {
     constexpr int kInTheTeam = 8;
-    return additions_in(frame, team.rows, team.columns) + kInTheTeam <= kMostNarrowAdditions;
+    return additions_in(frame, team.rows, team.columns) + kInTheTeam <= kMaxNarrowAdditions;
   }
 
   void arrange(const Context& context, const WindowCall& call, const Frame& frame) {
@@ -166,21 +166,21 @@ struct Schedule {
         static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(packs, packed ? 8 : kWarp)))};
 
     const WindowAxis& columns = frame.axes[kColumns].axis;
-    const int64_t column_cells = most_cells(columns);
-    const int64_t row_cells = most_cells(frame.axes[kRows].axis);
-    // Finding its window costs a thread as much as reading this many cells.
-    const int64_t least_cells =
-        context.override.tile_extent > 0 && frame.window_cells() > 9 ? 2 : 16;
+    const int64_t column_elements = max_elements(columns);
+    const int64_t row_elements = max_elements(frame.axes[kRows].axis);
+    // Finding its window costs a thread as much as reading this many elements.
+    const int64_t least_elements =
+        context.override.tile_extent > 0 && frame.window_elements() > 9 ? 2 : 16;
     const bool windows_lie_apart = columns.output == 1 || columns.stride >= 4;
-    while (team.abreast * team.sharers() < kBlockThreads &&
-           frame.window_cells() >= 2 * least_cells * team.sharers()) {
-      const bool columns_left = column_cells >= 2 * team.columns;
-      const bool rows_left = row_cells >= 2 * team.rows;
+    while (team.abreast * team.sharers() < kDirectThreads &&
+           frame.window_elements() >= 2 * least_elements * team.sharers()) {
+      const bool columns_left = column_elements >= 2 * team.columns;
+      const bool rows_left = row_elements >= 2 * team.rows;
       const bool coalesces =
           !packed && windows_lie_apart && team.abreast * team.columns < kWarp && columns_left;
       const bool wanted = items * team.sharers() < kBusyThreads || !adds_accurately(frame);
       if (!coalesces && !(wanted && (columns_left || rows_left))) break;
-      const bool wider = column_cells / team.columns >= row_cells / team.rows;
+      const bool wider = column_elements / team.columns >= row_elements / team.rows;
       (coalesces || (columns_left && (wider || !rows_left)) ? team.columns : team.rows) *= 2;
     }
   }
@@ -196,19 +196,19 @@ struct Schedule {
 };
 
 // `axiswise` is better for windows that overlap a great deal, or that are too few to fill the GPU.
-Fit fit(const Context& context, const WindowCall& call) {
+Fit fit_direct(const Context& context, const WindowCall& call) {
   const auto frame = Frame::of(context, call);
   if (!frame) return Fit::cannot;
   const Schedule schedule(context, call, *frame);
-  const auto cells = static_cast<double>(frame->window_cells());
+  const auto elements = static_cast<double>(frame->window_elements());
   const auto outputs = static_cast<double>(call.output_count());
-  const double overlap = outputs * cells / (outputs + static_cast<double>(call.input_count()));
-  const double share = cells / schedule.team.sharers();
+  const double overlap = outputs * elements / (outputs + static_cast<double>(call.input_count()));
+  const double share = elements / schedule.team.sharers();
   const bool busy = schedule.items * schedule.team.sharers() >= Schedule::kBusyThreads / 8;
   return overlap <= 96 && share <= (busy ? 4096 : 256) ? Fit::suits : Fit::can;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_direct(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   const Schedule schedule(context, call, frame);
   const Team& team = schedule.team;
@@ -216,10 +216,10 @@ Status run(const Context& context, const WindowCall& call) {
   const auto start = [&]<class Reduction>(const Reduction& reduction) {
     const Direct<Reduction> kernel{
         .reduction = reduction,
-        .frame = {frame, call.job},
+        .frame = {frame, call.desc},
         .packs = Divider<int>(schedule.packs),
         .items = static_cast<int>(schedule.items),
-        .items_in_block = kBlockThreads / team.sharers(),
+        .items_in_block = kDirectThreads / team.sharers(),
         .team = team,
         .abreast_bits = bits(team.abreast),
         .column_bits = bits(team.columns),
@@ -227,7 +227,7 @@ Status run(const Context& context, const WindowCall& call) {
         .square_batches = frame.axes[kColumns].axis.window <= 2 * team.columns,
         .aligned = has_aligned_data(call)};
     return launch(context, kernel, ceil_divide<int64_t>(schedule.items, kernel.items_in_block),
-                  team.sharers() > 1 ? kBlockThreads * sizeof(typename Reduction::State) : 0);
+                  team.sharers() > 1 ? kDirectThreads * sizeof(typename Reduction::State) : 0);
   };
   if (!schedule.fast) return for_any_reduction(call, start);
   return schedule.packed ? for_fast_reduction<true>(call, start)
@@ -236,6 +236,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kDirectKernel{"direct", fit, run};
+extern const WindowKernel kDirectKernel{"direct", fit_direct, run_direct};
 
 }  // namespace poolkit::cuda

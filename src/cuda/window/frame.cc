@@ -34,10 +34,10 @@ LoweredAxis Frame::take_inner_planes() {
   return all.back();
 }
 
-int64_t Frame::window_cells() const {
-  int64_t cells = 1;
-  for (const LoweredAxis& lowered : axes) cells *= most_cells(lowered.axis);
-  return cells;
+int64_t Frame::window_elements() const {
+  int64_t elements = 1;
+  for (const LoweredAxis& lowered : axes) elements *= max_elements(lowered.axis);
+  return elements;
 }
 
 bool Frame::is_plain() const {
@@ -53,38 +53,38 @@ bool Frame::is_square(int64_t window, int64_t stride) const {
   return is_plain() && fits(axes[kRows].axis) && fits(axes[kColumns].axis);
 }
 
-bool Frame::goes_by_rows(WindowTask task) const {
+bool Frame::goes_by_rows(WindowKind kind) const {
   const LoweredAxis& rows = axes[kRows];
   const LoweredAxis& columns = axes[kColumns];
-  if (task == WindowTask::indices_grad) {
-    return columns.plane_step == 1 && (lacks(kRows) || rows.plane_step == columns.axis.input);
+  if (kind == WindowKind::indices_grad) {
+    return columns.plane_stride == 1 && (lacks(kRows) || rows.plane_stride == columns.axis.input);
   }
-  return task != WindowTask::winners_grad || lacks(kRows) || rows.dimension < columns.dimension;
+  return kind != WindowKind::argmax_grad || lacks(kRows) || rows.dimension < columns.dimension;
 }
 
 bool Frame::has_packed_lanes(const WindowCall& call) const {
   const int length = kAccessBytes / size_of(call.dtype);
-  const auto packs = [&](const std::byte* data, StepOf tensor) {
-    const auto whole = [&](const LoweredAxis& other) { return other.step.*tensor % length == 0; };
-    return data == nullptr || (lanes.step.*tensor == 1 && std::ranges::all_of(planes, whole) &&
+  const auto packs = [&](const std::byte* data, StrideOf tensor) {
+    const auto whole = [&](const LoweredAxis& other) { return other.stride.*tensor % length == 0; };
+    return data == nullptr || (lanes.stride.*tensor == 1 && std::ranges::all_of(planes, whole) &&
                                std::ranges::all_of(axes, whole));
   };
-  using Step = PerTensor<int64_t>;
-  return lane_count() % length == 0 && lanes.plane_step == 0 && packs(call.data.x, &Step::x) &&
-         packs(call.data.dx, &Step::dx) && packs(call.data.y, &Step::y) &&
-         packs(call.data.indices, &Step::indices);
+  using Stride = PerTensor<int64_t>;
+  return lane_count() % length == 0 && lanes.plane_stride == 0 && packs(call.data.x, &Stride::x) &&
+         packs(call.data.dx, &Stride::dx) && packs(call.data.y, &Stride::y) &&
+         packs(call.data.indices, &Stride::indices);
 }
 
 bool Frame::moves_packs(const WindowCall& call) const {
   return has_packed_lanes(call) && has_aligned_data(call);
 }
 
-bool Frame::is_dense(StepOf tensor, int64_t WindowAxis::* extent) const {
-  int64_t step = 1;
+bool Frame::is_dense(StrideOf tensor, int64_t WindowAxis::* extent) const {
+  int64_t stride = 1;
   const auto follows = [&](const LoweredAxis& lowered) {
-    const bool adjacent = lowered.axis.*extent == 1 || lowered.step.*tensor == step;
-    step *= lowered.axis.*extent;
-    return adjacent && step > 0;
+    const bool adjacent = lowered.axis.*extent == 1 || lowered.stride.*tensor == stride;
+    stride *= lowered.axis.*extent;
+    return adjacent && stride > 0;
   };
   return follows(lanes) && std::all_of(axes.rbegin(), axes.rend(), follows) &&
          std::all_of(std::make_reverse_iterator(planes.end()),

@@ -24,18 +24,18 @@ struct Frame {
   bool lacks(int axis) const { return axes[axis].axis.untouched(); }
   int64_t lane_count() const { return lanes.axis.input; }
   int64_t plane_count() const { return count_over(planes, &WindowAxis::input); }
-  /// The most real cells that a window has.
-  int64_t window_cells() const;
+  /// The most in-bounds elements that a window has.
+  int64_t window_elements() const;
 
   /// Whether neither of the last two axes has dilation or bins, and there is no third.
   bool is_plain() const;
-  /// Whether both are moreover windows of this size and stride, each with a real cell.
+  /// Whether both are moreover windows of this size and stride, each with an in-bounds element.
   bool is_square(int64_t window, int64_t stride) const;
   /// Whether they are those of most networks, for which kernels are specialized.
   bool is_common_square() const { return is_square(2, 2) || is_square(3, 2) || is_square(3, 1); }
 
   /// Whether a plain frame's positions and ties go by its rows as they lie in memory.
-  bool goes_by_rows(WindowTask task) const;
+  bool goes_by_rows(WindowKind kind) const;
 
   /// Whether the lanes are whole packs of 16 bytes in every tensor, given aligned first elements.
   bool has_packed_lanes(const WindowCall& call) const;
@@ -44,7 +44,7 @@ struct Frame {
   bool moves_packs(const WindowCall& call) const;
 
   /// Whether a tensor is row-major over planes, axes and lanes, with these extents.
-  bool is_dense(StepOf tensor, int64_t WindowAxis::* extent) const;
+  bool is_dense(StrideOf tensor, int64_t WindowAxis::* extent) const;
 
   /// The untouched axes, but for the lanes.
   LoweredAxes planes{};

@@ -45,21 +45,20 @@ class BandCut {
                                    int64_t wanted_bytes, const BytesOf& bytes_of) {
     // A small tensor is spread over a few blocks for each multiprocessor.
     constexpr int64_t kBlocks = 512;
-    constexpr int64_t kFewestBytes = 4 << 10;
+    constexpr int64_t kMinBytes = 4 << 10;
     // Fewer rows share too little of what they read, and of the cost of starting.
-    constexpr int64_t kFewestRows = 4;
+    constexpr int64_t kMinRows = 4;
     if (bytes_of(1, 1) > kPlainSharedBytes) return std::nullopt;
     const int64_t limit = context.tile_limit();
-    const int64_t room =
-        std::clamp(planes * bytes_of(1, rows) / kBlocks, kFewestBytes, wanted_bytes);
+    const int64_t room = std::clamp(planes * bytes_of(1, rows) / kBlocks, kMinBytes, wanted_bytes);
     const auto fits = [&](int64_t count) {
-      return bytes_of(1, count) <= (count <= kFewestRows ? kPlainSharedBytes : room);
+      return bytes_of(1, count) <= (count <= kMinRows ? kPlainSharedBytes : room);
     };
-    const int64_t most_rows = most_that(std::min(rows, limit), fits);
-    const int64_t most_planes =
-        most_that(most_rows < rows ? 1 : std::min({planes, limit, room}),
+    const int64_t max_rows = most_that(std::min(rows, limit), fits);
+    const int64_t max_planes =
+        most_that(max_rows < rows ? 1 : std::min({planes, limit, room}),
                   [&](int64_t count) { return bytes_of(count, rows) <= room; });
-    return BandCut(planes, rows, most_planes, ceil_divide(rows, most_rows));
+    return BandCut(planes, rows, max_planes, ceil_divide(rows, max_rows));
   }
 
   const Band& largest() const { return largest_; }
@@ -107,16 +106,18 @@ class BandCut {
 /// Whether all tensors of a call are dense planes of plain windows, over which alone positions
 /// count.
 inline bool has_dense_planes(const Context& context, const WindowCall& call, const Frame& frame) {
-  using Step = PerTensor<int64_t>;
-  const auto is_dense = [&](const std::byte* data, StepOf tensor, int64_t WindowAxis::* extent) {
+  using Stride = PerTensor<int64_t>;
+  const auto is_dense = [&](const std::byte* data, StrideOf tensor, int64_t WindowAxis::* extent) {
     return data == nullptr || frame.is_dense(tensor, extent);
   };
-  const auto counts_positions = [](const LoweredAxis& lowered) { return lowered.plane_step != 0; };
+  const auto counts_positions = [](const LoweredAxis& lowered) {
+    return lowered.plane_stride != 0;
+  };
   return frame.is_plain() && context.is_narrow(call.input_count()) &&
-         is_dense(call.data.x, &Step::x, &WindowAxis::input) &&
-         is_dense(call.data.dx, &Step::dx, &WindowAxis::input) &&
-         is_dense(call.data.y, &Step::y, &WindowAxis::output) &&
-         is_dense(call.data.indices, &Step::indices, &WindowAxis::output) &&
+         is_dense(call.data.x, &Stride::x, &WindowAxis::input) &&
+         is_dense(call.data.dx, &Stride::dx, &WindowAxis::input) &&
+         is_dense(call.data.y, &Stride::y, &WindowAxis::output) &&
+         is_dense(call.data.indices, &Stride::indices, &WindowAxis::output) &&
          !counts_positions(frame.lanes) && std::ranges::none_of(frame.planes, counts_positions);
 }
 

@@ -30,10 +30,10 @@ __device__ inline double times_power(double factor, double above, double below, 
 }
 
 /// The reduction of an `lp` call whose x and y are of `kScaledPowers`. It adds them up, as powers
-/// of `job.p`, which may have either sign. A sum keeps the base whose power is largest.
+/// of `desc.p`, which may have either sign. A sum keeps the base whose power is largest.
 struct PowerSum {
   using State = ScaledPower;
-  using Cells = ScaledPower;
+  using Elements = ScaledPower;
   using Divisor = double;
   static constexpr int kLanes = 1;
   static constexpr bool kAdds = true;
@@ -42,16 +42,16 @@ struct PowerSum {
   explicit PowerSum(const WindowCall& call)
       : x(reinterpret_cast<const State*>(call.data.x)),
         y(reinterpret_cast<State*>(call.data.y)),
-        exponent(call.job.p) {}
+        exponent(call.desc.p) {}
 
   __device__ State identity() const { return {1, 0}; }
 
   template <bool kAligned>
-  __device__ Cells cells_at(int64_t offset) const {
-    return load_input<Cells>(x + offset);
+  __device__ Elements elements_at(int64_t offset) const {
+    return load_input<Elements>(x + offset);
   }
 
-  __device__ State lift(const Cells& cells, int64_t /*position*/) const { return cells; }
+  __device__ State lift(const Elements& elements, int64_t /*position*/) const { return elements; }
 
   __device__ State combine(const State& a, const State& b) const {
     const bool first = b.factor == 0 || (a.factor != 0 && (a.base > b.base) == (exponent > 0));

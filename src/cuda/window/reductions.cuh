@@ -1,8 +1,8 @@
 // How the fast kernels reduce the common types, on `kLength` neighbouring lanes at once.
 //
 // A reduction has a `State`, with an `identity` and an associative `combine`. It can load the
-// `cells_at` an offset in x, `lift` them to a state, and `write` a window's state to the outputs.
-// Those in cuda/window/any_type.cuh have the same form.
+// `elements_at` an offset in x, `lift` them to a state, and `write` a window's state to the
+// outputs. Those in cuda/window/any_type.cuh have the same form.
 #pragma once
 
 #include <cmath>
@@ -15,14 +15,14 @@
 namespace poolkit::cuda {
 
 /// A float32 sum keeps its bound of 1e-5 if no term goes through more additions than this.
-inline constexpr int kMostNarrowAdditions = 160;
+inline constexpr int kMaxNarrowAdditions = 160;
 
 /// Where a window's results go.
 template <class Index, class Divisor>
 struct Outlet {
   Index y;
   Index index;
-  /// What the axes that the window does not cross add to a winner's position.
+  /// What the axes that the window does not cross add to an argmax's position.
   Index position;
   /// Not 0.
   Divisor divisor;
@@ -31,10 +31,10 @@ struct Outlet {
 template <class T, int kLength>
 struct Lanes {
   using Element = T;
-  using Cells = Pack<T, kLength>;
+  using Elements = Pack<T, kLength>;
   using Divisor = float;
   static constexpr int kLanes = kLength;
-  /// Whether the order of combining shows in the result, and a cell must not count twice.
+  /// Whether the order of combining shows in the result, and an element must not count twice.
   static constexpr bool kAdds = false;
   /// How many loads a thread should start before it uses the first.
   static constexpr int kBatch = 4;
@@ -44,15 +44,15 @@ struct Lanes {
 
   /// Without `kAligned`, the lanes go one by one.
   template <bool kAligned>
-  __device__ Cells cells_at(int offset) const {
-    Cells cells;
+  __device__ Elements elements_at(int offset) const {
+    Elements elements;
     if constexpr (kAligned) {
-      cells = load_input<Cells>(x + offset);
+      elements = load_input<Elements>(x + offset);
     } else {
       POOLKIT_UNROLL
-      for (int i = 0; i < kLength; ++i) cells[i] = load_input<T>(x + offset + i);
+      for (int i = 0; i < kLength; ++i) elements[i] = load_input<T>(x + offset + i);
     }
-    return cells;
+    return elements;
   }
 
   template <bool kAligned, class Value>
@@ -71,22 +71,22 @@ struct Lanes {
 
 /// Maxima. Flipping bits makes maxima of minima, and unsigned bytes of signed ones.
 template <class T, int kLength>
-struct Extreme : Lanes<T, kLength> {
-  using Cells = Pack<T, kLength>;
+struct MinMax : Lanes<T, kLength> {
+  using Elements = Pack<T, kLength>;
   /// Several short lanes share a register, and an instruction.
   using Part = Word<kLength == 1 ? sizeof(T) : 4>;
-  using State = Pack<Part, sizeof(Cells) / sizeof(Part)>;
-  static constexpr int kParts = sizeof(Cells) / sizeof(Part);
+  using State = Pack<Part, sizeof(Elements) / sizeof(Part)>;
+  static constexpr int kParts = sizeof(Elements) / sizeof(Part);
 
-  explicit Extreme(const WindowCall& call) : Lanes<T, kLength>(call) {
+  explicit MinMax(const WindowCall& call) : Lanes<T, kLength>(call) {
     constexpr uint32_t kEachLane = sizeof(T) == 1 ? 0x01010101 : sizeof(T) == 2 ? 0x00010001 : 1;
     constexpr uint32_t kSign = 1U << (8 * sizeof(T) - 1);
     if constexpr (sizeof(T) == 1) {
-      flip =
-          kEachLane * ((is_signed_integer(call.dtype) ? kSign : 0) ^ (call.job.minimum ? 0xFF : 0));
-      lowest = kEachLane * KeyCode<uint32_t>(call.dtype, call.job.minimum).lowest();
+      flip = kEachLane *
+             ((is_signed_integer(call.dtype) ? kSign : 0) ^ (call.desc.minimum ? 0xFF : 0));
+      lowest = kEachLane * KeyCode<uint32_t>(call.dtype, call.desc.minimum).lowest();
     } else {
-      flip = kEachLane * (call.job.minimum ? kSign : 0);
+      flip = kEachLane * (call.desc.minimum ? kSign : 0);
       lowest = kEachLane * (kSign | (sizeof(T) == 2 ? infinity_bits(call.dtype) : 0x7F800000));
     }
   }
@@ -98,8 +98,8 @@ struct Extreme : Lanes<T, kLength> {
     return state;
   }
 
-  __device__ State lift(const Cells& cells, int /*position*/) const {
-    return flipped(cast_bits<State>(cells));
+  __device__ State lift(const Elements& elements, int /*position*/) const {
+    return flipped(cast_bits<State>(elements));
   }
 
   __device__ State combine(State a, const State& b) const {
@@ -112,7 +112,7 @@ struct Extreme : Lanes<T, kLength> {
   __device__ void write(const State& state, const Outlet<int, float>& to) const {
     // The identity makes 1 of any true byte in a minimum, whether or not a kernel began with it.
     const State result = sizeof(T) == 1 ? combine(state, identity()) : state;
-    this->template put<kAligned>(this->y + to.y, cast_bits<Cells>(flipped(result)));
+    this->template put<kAligned>(this->y + to.y, cast_bits<Elements>(flipped(result)));
   }
 
   __device__ State flipped(State state) const {
@@ -150,7 +150,7 @@ __device__ inline float quotient(float sum, float divisor, float inverse) {
 
 template <class T, int kLength>
 struct Mean : Lanes<T, kLength> {
-  using Cells = Pack<T, kLength>;
+  using Elements = Pack<T, kLength>;
   using State = Pack<float, kLength>;
   static constexpr bool kAdds = true;
 
@@ -158,10 +158,10 @@ struct Mean : Lanes<T, kLength> {
 
   __device__ State identity() const { return {}; }
 
-  __device__ State lift(const Cells& cells, int /*position*/) const {
+  __device__ State lift(const Elements& elements, int /*position*/) const {
     State state;
     POOLKIT_UNROLL
-    for (int i = 0; i < kLength; ++i) state[i] = convert<float>(cells[i]);
+    for (int i = 0; i < kLength; ++i) state[i] = convert<float>(elements[i]);
     return state;
   }
 
@@ -174,7 +174,7 @@ struct Mean : Lanes<T, kLength> {
   template <bool kAligned>
   __device__ void write(const State& state, const Outlet<int, float>& to) const {
     const float inverse = rough_inverse(to.divisor);
-    Cells means;
+    Elements means;
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i)
       means[i] = convert<T>(quotient(state[i], to.divisor, inverse));
@@ -208,14 +208,14 @@ class OverflowCheck {
   float zero_ = 0;
 };
 
-/// Works a mean out again in float64, unless it is finite. `add_window(add)` calls `add(cell)` for
-/// each of its terms, and may stop once that returns false.
+/// Works a mean out again in float64, unless it is finite. `add_window(add)` calls `add(element)`
+/// for each of its terms, and may stop once that returns false.
 template <class T, class AddWindow>
 __device__ void redo_mean(T& mean, float divisor, const AddWindow& add_window) {
   if (std::isfinite(convert<float>(mean))) return;
   double sum = 0;
-  add_window([&](T cell) {
-    sum += convert<double>(cell);
+  add_window([&](T element) {
+    sum += convert<double>(element);
     return !std::isnan(sum);
   });
   if (std::isnan(sum)) return;
@@ -228,18 +228,18 @@ __device__ void redo_mean(T& mean, float divisor, const AddWindow& add_window) {
 }
 
 /// For floats, whose bits `T` holds. A lane is a key above the complement of a position, so the
-/// greatest is the winner in whatever order they meet.
+/// greatest is the argmax in whatever order they meet.
 template <class T, int kLength>
-struct Winner : Lanes<T, kLength> {
-  using Cells = Pack<T, kLength>;
+struct Argmax : Lanes<T, kLength> {
+  using Elements = Pack<T, kLength>;
   using State = Pack<uint64_t, kLength>;
 
-  explicit Winner(const WindowCall& call)
+  explicit Argmax(const WindowCall& call)
       : Lanes<T, kLength>(call),
         indices(reinterpret_cast<int64_t*>(call.data.indices)),
-        code(call.dtype, call.job.minimum) {}
+        code(call.dtype, call.desc.minimum) {}
 
-  /// -1 for a window with no real cell.
+  /// -1 for a window with no in-bounds element.
   __device__ static int position_in(uint64_t lane) {
     return static_cast<int>(~static_cast<uint32_t>(lane));
   }
@@ -251,11 +251,11 @@ struct Winner : Lanes<T, kLength> {
     return state;
   }
 
-  __device__ State lift(const Cells& cells, int position) const {
+  __device__ State lift(const Elements& elements, int position) const {
     State state;
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i) {
-      state[i] = uint64_t{code.key_of_float(cells[i])} << 32 | ~static_cast<uint32_t>(position);
+      state[i] = uint64_t{code.key_of_float(elements[i])} << 32 | ~static_cast<uint32_t>(position);
     }
     return state;
   }
@@ -268,7 +268,7 @@ struct Winner : Lanes<T, kLength> {
 
   template <bool kAligned>
   __device__ void write(const State& state, const Outlet<int, float>& to) const {
-    Cells values;
+    Elements values;
     Pack<int64_t, kLength> positions;
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i) {
@@ -288,9 +288,9 @@ inline bool is_narrow_float(DType dtype) { return is_half(dtype) || dtype == DTy
 
 /// Whether `for_fast_reduction` has one for the call.
 inline bool has_fast_reduction(const WindowCall& call) {
-  if (call.y_dtype != call.dtype || call.job.task == WindowTask::lp) return false;
+  if (call.y_dtype != call.dtype || call.desc.kind == WindowKind::lp) return false;
   return is_narrow_float(call.dtype) ||
-         (call.job.task == WindowTask::extreme && size_of(call.dtype) == 1);
+         (call.desc.kind == WindowKind::min_max && size_of(call.dtype) == 1);
 }
 
 template <template <class, int> class Kind, class T, bool kPacked>
@@ -303,20 +303,20 @@ Status for_narrow_float(const WindowCall& call, const Visit& visit) {
   return visit(FastReduction<Kind, BrainHalf, kPacked>(call));
 }
 
-/// `for_fast_reduction`, for a call that finds no winners.
+/// `for_fast_reduction`, for a call that finds no argmax positions.
 template <bool kPacked, class Visit>
 Status for_fast_values(const WindowCall& call, const Visit& visit) {
-  if (call.job.task == WindowTask::average) return for_narrow_float<Mean, kPacked>(call, visit);
-  if (size_of(call.dtype) == 1) return visit(FastReduction<Extreme, uint8_t, kPacked>(call));
-  return for_narrow_float<Extreme, kPacked>(call, visit);
+  if (call.desc.kind == WindowKind::average) return for_narrow_float<Mean, kPacked>(call, visit);
+  if (size_of(call.dtype) == 1) return visit(FastReduction<MinMax, uint8_t, kPacked>(call));
+  return for_narrow_float<MinMax, kPacked>(call, visit);
 }
 
 /// Calls `visit` with the call's reduction: of 16 bytes of lanes if `kPacked`, and else of one.
 template <bool kPacked, class Visit>
 Status for_fast_reduction(const WindowCall& call, const Visit& visit) {
-  if (call.job.task != WindowTask::winners) return for_fast_values<kPacked>(call, visit);
-  return is_half(call.dtype) ? visit(FastReduction<Winner, uint16_t, kPacked>(call))
-                             : visit(FastReduction<Winner, uint32_t, kPacked>(call));
+  if (call.desc.kind != WindowKind::argmax) return for_fast_values<kPacked>(call, visit);
+  return is_half(call.dtype) ? visit(FastReduction<Argmax, uint16_t, kPacked>(call))
+                             : visit(FastReduction<Argmax, uint32_t, kPacked>(call));
 }
 
 }  // namespace poolkit::cuda

@@ -50,15 +50,15 @@ struct Strips {
 };
 
 template <int kStride, class Reduction>
-Status run_strips(const Context& context, const WindowCall& call, const Frame& frame,
-                  const Reduction& reduction) {
+Status launch_strips(const Context& context, const WindowCall& call, const Frame& frame,
+                     const Reduction& reduction) {
   using Kernel = Strips<Reduction, kStride>;
   const int64_t packs = frame.lane_count() / Reduction::kLanes;
   const int64_t chunk = packs_in_chunk(packs);
   const int64_t strips = ceil_divide<int64_t>(frame.axes[kRows].axis.output, Kernel::Loop::kLength);
   const int64_t items = frame.plane_count() * strips * frame.axes[kColumns].axis.output * packs;
   const Kernel kernel{reduction,
-                      {frame, call.job},
+                      {frame, call.desc},
                       Divider<int>(chunk),
                       Divider<int>(packs / chunk),
                       Divider<int>(strips),
@@ -67,7 +67,7 @@ Status run_strips(const Context& context, const WindowCall& call, const Frame& f
 }
 
 // `direct` takes misaligned tensors, and gives the same bits.
-Fit fit(const Context& context, const WindowCall& call) {
+Fit fit_strips(const Context& context, const WindowCall& call) {
   if (!has_fast_reduction(call)) return Fit::cannot;
   const auto frame = Frame::of(context, call);
   return frame && frame->moves_packs(call) &&
@@ -76,16 +76,16 @@ Fit fit(const Context& context, const WindowCall& call) {
              : Fit::cannot;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_strips(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   return for_fast_reduction<true>(call, [&](const auto& reduction) {
-    return frame.is_square(kWindow, 1) ? run_strips<1>(context, call, frame, reduction)
-                                       : run_strips<2>(context, call, frame, reduction);
+    return frame.is_square(kWindow, 1) ? launch_strips<1>(context, call, frame, reduction)
+                                       : launch_strips<2>(context, call, frame, reduction);
   });
 }
 
 }  // namespace
 
-extern const WindowKernel kStripsKernel{"strips", fit, run};
+extern const WindowKernel kStripsKernel{"strips", fit_strips, run_strips};
 
 }  // namespace poolkit::cuda

@@ -9,10 +9,10 @@
 
 namespace poolkit::cuda {
 
-inline constexpr int kMostListedTaps = 64;
+inline constexpr int kMaxListedTaps = 64;
 
 /// For each tap, what it adds to something that is counted from the window's first.
-using TapTable = std::array<int, kMostListedTaps>;
+using TapTable = std::array<int, kMaxListedTaps>;
 
 inline bool can_list_taps(const Frame& frame) {
   const auto stays_inside = [](const LoweredAxis& lowered) {
@@ -20,12 +20,12 @@ inline bool can_list_taps(const Frame& frame) {
     return !axis.adaptive && axis.before == 0 &&
            (axis.output - 1) * axis.stride + axis.span() <= axis.input;
   };
-  return std::ranges::all_of(frame.axes, stays_inside) && frame.window_cells() <= kMostListedTaps;
+  return std::ranges::all_of(frame.axes, stays_inside) && frame.window_elements() <= kMaxListedTaps;
 }
 
-/// In the order that settles ties. `step_of` gives what one cell along a `LoweredAxis` adds.
-template <class StepOfAxis>
-TapTable list_taps(const Frame& frame, const StepOfAxis& step_of) {
+/// In the order that settles ties. `stride_of` gives what one element along a `LoweredAxis` adds.
+template <class StrideOfAxis>
+TapTable list_taps(const Frame& frame, const StrideOfAxis& stride_of) {
   auto axes = frame.axes;
   std::ranges::sort(axes, std::greater(), &LoweredAxis::dimension);
   TapTable table{};
@@ -33,7 +33,7 @@ TapTable list_taps(const Frame& frame, const StepOfAxis& step_of) {
   for (const LoweredAxis& lowered : axes) {
     const auto count = static_cast<int>(known * lowered.axis.window);
     for (int i = known; i < count; ++i) {
-      table[i] = static_cast<int>(table[i - known] + lowered.axis.dilation * step_of(lowered));
+      table[i] = static_cast<int>(table[i - known] + lowered.axis.dilation * stride_of(lowered));
     }
     known = count;
   }
@@ -46,13 +46,13 @@ enum WindowPlace { kInX, kInDx, kInY, kInIndices, kPosition, kWindowPlaces };
 /// From window to window, with `length` lanes at a time.
 inline Loops<kWindowPlaces> window_loops(const WindowCall& call, int length) {
   Loops<kWindowPlaces> loops;
-  for (const auto& [axis, step, plane_step, dimension] : call.axes) {
+  for (const auto& [axis, stride, plane_stride, dimension] : call.axes) {
     loops.push_back({axis.output,
-                     {step.x * axis.stride, step.dx * axis.stride, step.y, step.indices,
-                      plane_step * axis.stride}});
+                     {stride.x * axis.stride, stride.dx * axis.stride, stride.y, stride.indices,
+                      plane_stride * axis.stride}});
   }
   loops.back().count /= length;
-  for (int64_t& step : loops.back().step) step *= length;
+  for (int64_t& stride : loops.back().stride) stride *= length;
   return merged(loops);
 }
 

@@ -1,4 +1,4 @@
-// Which real cells a window has along one axis.
+// Which in-bounds elements a window has along one axis.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace poolkit::cuda {
 
-/// The cells `first`, `first + spacing()` and so on. `first` is 0 if there are none.
+/// The elements `first`, `first + spacing()` and so on. `first` is 0 if there are none.
 template <class Index>
 struct Taps {
   Index first;
@@ -45,7 +45,7 @@ class AxisTaps {
   __host__ __device__ const Divider<Index>& spacings() const { return spacing_; }
   __host__ __device__ const Divider<Index>& outputs() const { return outputs_; }
 
-  /// Where an output's first tap stands, be it a real cell or not. Not for adaptive axes.
+  /// Where an output's first tap stands, be it an in-bounds element or not. Not for adaptive axes.
   __device__ Index start(Index output) const { return output * stride_ - before_; }
 
   __device__ Taps<Index> taps(Index output) const {
@@ -65,8 +65,9 @@ class AxisTaps {
     return real > 0 ? Taps<Index>{start + skipped * spacing(), real} : Taps<Index>{0, 0};
   }
 
-  /// Adjacent real cells that hold all those of the outputs [first, end). Not with a base dilation.
-  __device__ Taps<Index> cells_under(Index first, Index end) const {
+  /// Adjacent in-bounds elements that hold all those of the outputs [first, end). Not with a base
+  /// dilation.
+  __device__ Taps<Index> elements_under(Index first, Index end) const {
     Index low = 0;
     Index high = 0;
     if (adaptive_) {
@@ -80,13 +81,13 @@ class AxisTaps {
     return high > low ? Taps<Index>{low, high - low} : Taps<Index>{0, 0};
   }
 
-  /// This axis's factor in the divisor of an output that has `real` cells along it.
+  /// This axis's factor in the divisor of an output that has `real` elements along it.
   __device__ Index counted(Index output, Index real) const {
     return count_padding_ ? std::min(taps_below(counted_end_, start(output)), window_) : real;
   }
 
-  // `taps` and `counted` in fewer steps, for an axis with neither dilation nor bins. Where there is
-  // no cell, the count may be negative and `first` anything.
+  // `taps` and `counted` in fewer strides, for an axis with neither dilation nor bins. Where there
+  // is no element, the count may be negative and `first` anything.
 
   __device__ Taps<Index> taps_plainly(Index output) const {
     const Index first = std::max<Index>(start(output), 0);
@@ -101,7 +102,7 @@ class AxisTaps {
  private:
   static constexpr bool kWide = sizeof(Index) == 8;
 
-  // A base dilation. One tap in `period` meets a cell, if the window's start is a multiple of
+  // A base dilation. One tap in `period` meets an element, if the window's start is a multiple of
   // `common`.
   struct Holes {
     int64_t apart = 1;

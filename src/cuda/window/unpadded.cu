@@ -61,8 +61,9 @@ struct Unpadded {
     for (int j = 0; j < kTaps; ++j) {
       POOLKIT_UNROLL
       for (int i = 0; i < kPerThread; ++i) {
-        const auto cells = reduction.template cells_at<true>(at[i][kInX] + offsets[first + j]);
-        states[i] = reduction.combine(states[i], reduction.lift(cells, positions[first + j]));
+        const auto elements =
+            reduction.template elements_at<true>(at[i][kInX] + offsets[first + j]);
+        states[i] = reduction.combine(states[i], reduction.lift(elements, positions[first + j]));
       }
     }
   }
@@ -76,30 +77,30 @@ struct Unpadded {
   TapTable positions;
 };
 
-Fit fit(const Context& context, const WindowCall& call) {
+Fit fit_unpadded(const Context& context, const WindowCall& call) {
   const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
   if (!frame || !can_list_taps(*frame)) return Fit::cannot;
   // `direct` shares a large window among threads, if there are too few to fill the GPU.
   constexpr int64_t kEnoughOutputs = 64 << 10;
-  const bool busy = frame->window_cells() <= 16 || call.output_count() >= kEnoughOutputs;
+  const bool busy = frame->window_elements() <= 16 || call.output_count() >= kEnoughOutputs;
   // Those are for `strips`, and if misaligned for `direct`, which adds in the same order.
   const bool for_strips =
       frame->has_packed_lanes(call) && (frame->is_square(3, 1) || frame->is_square(3, 2));
   return busy && !for_strips && has_close_windows(call, *frame) ? Fit::suits : Fit::can;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_unpadded(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   const auto start = [&]<class Reduction>(const Reduction& reduction) {
     const auto loops = window_loops(call, Reduction::kLanes);
-    const int64_t taps = frame.window_cells();
+    const int64_t taps = frame.window_elements();
     return launch_points(
         context, Unpadded<Reduction>{
                      reduction, Nest<int, kWindowPlaces>(loops),
                      static_cast<int>(point_count(loops)), static_cast<int>(taps),
-                     static_cast<float>(call.job.divisor != 0 ? call.job.divisor : taps),
-                     list_taps(frame, [](const LoweredAxis& axis) { return axis.step.x; }),
-                     list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_step; })});
+                     static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : taps),
+                     list_taps(frame, [](const LoweredAxis& axis) { return axis.stride.x; }),
+                     list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_stride; })});
   };
   // Both add in the same order.
   return frame.moves_packs(call) ? for_fast_reduction<true>(call, start)
@@ -108,6 +109,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kUnpaddedKernel{"unpadded", fit, run};
+extern const WindowKernel kUnpaddedKernel{"unpadded", fit_unpadded, run_unpadded};
 
 }  // namespace poolkit::cuda

@@ -8,8 +8,8 @@
 namespace poolkit::cuda {
 namespace {
 
-// The outputs of `kRun` neighbouring windows, where `read(i)` is the i-th cell under them. Nothing
-// is ever subtracted, so a NaN or a huge value stays in its own windows.
+// The outputs of `kRun` neighbouring windows, where `read(i)` is the i-th element under them.
+// Nothing is ever subtracted, so a NaN or a huge value stays in its own windows.
 template <int kRun, class Reduction, class Read>
 __device__ void slide(const Reduction& reduction, int window, const Read& read,
                       typename Reduction::State (&results)[kRun]) {
@@ -88,7 +88,7 @@ struct WideWindows {
     return frame.origin(corner.plane + plane, (corner.lane + lane) * Reduction::kLanes);
   }
 
-  // Fills the whole buffer, with the identity where there is no cell.
+  // Fills the whole buffer, with the identity where there is no element.
   __device__ void reduce_rows(const Corner& corner, State* inputs) const {
     const AxisTaps<int>& rows = frame.axes[kRows];
     const AxisTaps<int>& columns = frame.axes[kColumns];
@@ -103,7 +103,7 @@ struct WideWindows {
       const bool real = corner.plane + rest < plane_count && corner.lane + lane < lane_count &&
                         column >= 0 && column < columns.input();
       const int origin =
-          real ? origin_of(corner, rest, lane).x + column * frame.steps[kColumns].x : 0;
+          real ? origin_of(corner, rest, lane).x + column * frame.strides[kColumns].x : 0;
       const auto height = static_cast<unsigned>(real ? rows.input() : 0);
       const int top = rows.start(corner.row + first);
       State results[kRun];
@@ -111,8 +111,8 @@ struct WideWindows {
           reduction, rows.window(),
           [&](int i) {
             return static_cast<unsigned>(top + i) < height
-                       ? reduction.lift(reduction.template cells_at<true>(
-                                            origin + (top + i) * frame.steps[kRows].x),
+                       ? reduction.lift(reduction.template elements_at<true>(
+                                            origin + (top + i) * frame.strides[kRows].x),
                                         0)
                        : reduction.identity();
           },
@@ -220,7 +220,7 @@ int even_part(int64_t extent, int64_t most, int64_t grain) {
 std::optional<Tile> tile_of(const Context& context, const Frame& frame, int length,
                             int state_bytes) {
   // Four blocks of packs fit a multiprocessor, or six of single elements.
-  const int most_states = ((length > 1 ? 46 : 36) * 1024) / std::max(state_bytes, 4);
+  const int max_states = ((length > 1 ? 46 : 36) * 1024) / std::max(state_bytes, 4);
   const int64_t packs = frame.lane_count() / length;
   const int64_t limit = context.tile_limit();
   const int run = run_length(frame);
@@ -229,57 +229,57 @@ std::optional<Tile> tile_of(const Context& context, const Frame& frame, int leng
 
   Tile tile;
   tile.rows = static_cast<int>(std::min<int64_t>(run, rows.output));
-  const auto shape_lines = [&](int64_t most_lanes, int64_t most_columns) {
-    tile.lanes = even_part(packs, std::min(most_lanes, limit), 1);
-    tile.columns = even_part(columns.output, std::min(most_columns, limit), run);
+  const auto shape_lines = [&](int64_t max_lanes, int64_t max_columns) {
+    tile.lanes = even_part(packs, std::min(max_lanes, limit), 1);
+    tile.columns = even_part(columns.output, std::min(max_columns, limit), run);
     tile.padded_columns = tile.columns + static_cast<int>(columns.window) - 1;
     tile.input_pitch = (tile.padded_columns | 1) * tile.lanes;
     tile.output_pitch = (tile.columns | 1) * tile.lanes;
-    return tile.states() <= most_states;
+    return tile.states() <= max_states;
   };
   // Narrow tiles read their margins many times over, and few lanes waste part of each access.
-  int64_t most_lanes = length > 1 ? 4 : 16;
-  int64_t most_columns =
-      std::max(4 * columns.window, (rows.output < run ? 2048 : 128) / std::min(packs, most_lanes));
-  while (!shape_lines(most_lanes, most_columns)) {
-    if (most_lanes == 1 && most_columns == 1) return std::nullopt;
-    (most_columns > columns.window || most_lanes == 1 ? most_columns : most_lanes) /= 2;
+  int64_t max_lanes = length > 1 ? 4 : 16;
+  int64_t max_columns =
+      std::max(4 * columns.window, (rows.output < run ? 2048 : 128) / std::min(packs, max_lanes));
+  while (!shape_lines(max_lanes, max_columns)) {
+    if (max_lanes == 1 && max_columns == 1) return std::nullopt;
+    (max_columns > columns.window || max_lanes == 1 ? max_columns : max_lanes) /= 2;
   }
-  const int64_t most_lines = most_states / (tile.input_pitch + tile.output_pitch);
+  const int64_t max_lines = max_states / (tile.input_pitch + tile.output_pitch);
   tile.rows = static_cast<int>(
-      rows.output <= std::min(most_lines, limit)
+      rows.output <= std::min(max_lines, limit)
           ? rows.output
-          : std::min<int64_t>(even_part(rows.output, std::min(most_lines, limit), run),
+          : std::min<int64_t>(even_part(rows.output, std::min(max_lines, limit), run),
                               rows.output));
   if (tile.rows == rows.output) {
     // A small tensor is still spread over many blocks.
     constexpr int64_t kBlocks = 256;
     tile.planes = static_cast<int>(std::clamp<int64_t>(frame.plane_count() / kBlocks, 1,
-                                                       std::min(most_lines / tile.rows, limit)));
+                                                       std::min(max_lines / tile.rows, limit)));
   }
   return tile;
 }
 
-Fit fit(const Context& context, const WindowCall& call) {
-  if (!has_fast_reduction(call) || call.job.task == WindowTask::winners) return Fit::cannot;
+Fit fit_wide(const Context& context, const WindowCall& call) {
+  if (!has_fast_reduction(call) || call.desc.kind == WindowKind::argmax) return Fit::cannot;
   const auto frame = Frame::of(context, call);
   if (!frame || !frame->is_plain()) return Fit::cannot;
   const WindowAxis& rows = frame->axes[kRows].axis;
   const WindowAxis& columns = frame->axes[kColumns].axis;
   if (rows.stride != 1 || columns.stride != 1 ||
-      rows.window + columns.window + 2 > kMostNarrowAdditions) {
+      rows.window + columns.window + 2 > kMaxNarrowAdditions) {
     return Fit::cannot;
   }
   // There is something to share only if many windows overlap.
   const auto overlap = [](const WindowAxis& axis) {
-    return std::min(most_cells(axis), axis.output);
+    return std::min(max_elements(axis), axis.output);
   };
   return overlap(rows) * overlap(columns) >= 16 ? Fit::suits : Fit::can;
 }
 
 template <int kRun, class Reduction>
-Status run_wide(const Context& context, const WindowCall& call, const Frame& frame,
-                const Reduction& reduction) {
+Status launch_wide(const Context& context, const WindowCall& call, const Frame& frame,
+                   const Reduction& reduction) {
   const Tile tile = *tile_of(context, frame, Reduction::kLanes, sizeof(typename Reduction::State));
   const int64_t packs = frame.lane_count() / Reduction::kLanes;
   const auto parts = [](int64_t extent, int64_t part) {
@@ -287,7 +287,7 @@ Status run_wide(const Context& context, const WindowCall& call, const Frame& fra
   };
   const WideWindows<Reduction, kRun> kernel{
       .reduction = reduction,
-      .frame = {frame, call.job},
+      .frame = {frame, call.desc},
       .tile = tile,
       .plane_count = static_cast<int>(frame.plane_count()),
       .lane_count = static_cast<int>(packs),
@@ -305,15 +305,15 @@ Status run_wide(const Context& context, const WindowCall& call, const Frame& fra
   return launch(context, kernel, blocks, tile.states() * sizeof(typename Reduction::State));
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_wide(const Context& context, const WindowCall& call) {
   const Frame frame = with_rows(*Frame::of(context, call));
   const auto start = [&](const auto& reduction) {
-    return run_length(frame) == 8 ? run_wide<8>(context, call, frame, reduction)
-                                  : run_wide<4>(context, call, frame, reduction);
+    return run_length(frame) == 8 ? launch_wide<8>(context, call, frame, reduction)
+                                  : launch_wide<4>(context, call, frame, reduction);
   };
   // Both add in the same order.
   const int length = kPackBytes / size_of(call.dtype);
-  const int state_bytes = call.job.task == WindowTask::average ? length * 4 : kPackBytes;
+  const int state_bytes = call.desc.kind == WindowKind::average ? length * 4 : kPackBytes;
   return frame.moves_packs(call) && tile_of(context, frame, length, state_bytes)
              ? for_fast_values<true>(call, start)
              : for_fast_values<false>(call, start);
@@ -321,6 +321,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kWideKernel{"wide", fit, run};
+extern const WindowKernel kWideKernel{"wide", fit_wide, run_wide};
 
 }  // namespace poolkit::cuda

@@ -27,7 +27,7 @@ KernelList<WindowCall> forward_window_kernels() {
 // The fast kernels count in 32 bits, so a larger call goes to them in slices if a few will do.
 Status run_in_narrow_slices(Context& context, const WindowCall& call) {
   const auto run = [&](const WindowCall& part) {
-    return run_chosen_kernel(context, window_kernels_for(part.job), part);
+    return run_chosen_kernel(context, window_kernels_for(part.desc), part);
   };
   const auto is_narrow = [&](const WindowCall& part) {
     return context.is_narrow(part.largest_index());
@@ -35,7 +35,7 @@ Status run_in_narrow_slices(Context& context, const WindowCall& call) {
   if (is_narrow(call)) return run(call);
   WindowCall least = call;
   for (LoweredAxis& lowered : least.axes) {
-    if (lowered.axis.untouched() && lowered.plane_step == 0) lowered.axis = {};
+    if (lowered.axis.untouched() && lowered.plane_stride == 0) lowered.axis = {};
   }
   if (least.largest_index() > context.override.narrow_limit / 2) return run(call);
   return for_each_slice(call, is_narrow, run);
@@ -43,9 +43,9 @@ Status run_in_narrow_slices(Context& context, const WindowCall& call) {
 
 }  // namespace
 
-KernelList<WindowCall> window_kernels_for(const WindowJob& job) {
-  return job.backward() || job.task == WindowTask::winners_grad_grad ? backward_window_kernels()
-                                                                     : forward_window_kernels();
+KernelList<WindowCall> window_kernels_for(const WindowDesc& desc) {
+  return desc.backward() || desc.kind == WindowKind::argmax_grad_grad ? backward_window_kernels()
+                                                                      : forward_window_kernels();
 }
 
 Status run_inner_call(const Context& context, const WindowCall& call) {
@@ -54,15 +54,15 @@ Status run_inner_call(const Context& context, const WindowCall& call) {
   return run_in_narrow_slices(inner, call);
 }
 
-Status run_windows(Context& context, const WindowGeometry& geometry, const WindowJob& job,
+Status run_windows(Context& context, const WindowGeometry& geometry, const WindowDesc& desc,
                    const PerTensor<StridedData>& tensors) {
   const auto& [x, dx, y, indices] = tensors;
   return run_in_narrow_slices(
-      context, {job,
+      context, {desc,
                 geometry.dtype(),
                 geometry.dtype(),
                 indices.dtype,
-                lower_axes(geometry, job, {x.steps, dx.steps, y.steps, indices.steps}),
+                lower_axes(geometry, desc, {x.strides, dx.strides, y.strides, indices.strides}),
                 {x.data, dx.data, y.data, indices.data}});
 }
 

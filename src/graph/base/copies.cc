@@ -11,7 +11,7 @@ namespace {
 
 bool is_row_major(const ConstTensorView& tensor) {
   return tensor.strides.empty() ||
-         steps_of(tensor.shape, tensor.strides) == row_major_steps(tensor.shape);
+         strides_of(tensor.shape, tensor.strides) == row_major_strides(tensor.shape);
 }
 
 }  // namespace
@@ -37,8 +37,8 @@ Status copy_plain(const ConstTensorView& source, void* target, Device device,
                   const RunOptions& options) {
   const int size = size_of(source.dtype);
   if (source.device == device) {
-    const Steps from = steps_of(source.shape, source.strides);
-    const Steps to = row_major_steps(source.shape);
+    const StrideArray from = strides_of(source.shape, source.strides);
+    const StrideArray to = row_major_strides(source.shape);
     CopyLoops loops;
     for (size_t axis = 0; axis < source.shape.size(); ++axis) {
       loops.push_back({source.shape[axis], from[axis], to[axis]});

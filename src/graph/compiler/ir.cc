@@ -27,8 +27,8 @@ std::string identity_of(const Node& node) {
 
 class Specializer {
  public:
-  Specializer(const Request& request, Draft& draft)
-      : request_(request), draft_(draft), folder_(request.device, request.executor) {}
+  Specializer(const Request& request, Ir& ir)
+      : request_(request), ir_(ir), folder_(request.device, request.executor) {}
 
   Status run() {
     for (int position = 0; position < std::ssize(request_.feeds); ++position) {
@@ -40,7 +40,7 @@ class Specializer {
       POOLKIT_RETURN_IF_ERROR(blame(add_copy(*node), node->name, *node->operation));
     }
     for (const Edge& fetch : request_.fetches) {
-      draft_.results.push_back(copies_[fetch.node][fetch.output]);
+      ir_.results.push_back(copies_[fetch.node][fetch.output]);
     }
     return request_.needs_all_feeds ? check_all_fed() : Status();
   }
@@ -48,8 +48,8 @@ class Specializer {
  private:
   // It comes last, since a shape that has become known can make a placeholder needless.
   Status check_all_fed() const {
-    for (const Node* node : draft_.live()) {
-      if (!is_placeholder(*node->operation) || draft_.feeds.contains(node->id)) continue;
+    for (const Node* node : ir_.live()) {
+      if (!is_placeholder(*node->operation) || ir_.feeds.contains(node->id)) continue;
       return blame(invalid({"feed"}, "of " + type_text(node->outputs[0]) + " is missing"),
                    node->name, *node->operation);
     }
@@ -63,8 +63,8 @@ class Specializer {
     Node copy = *placeholder;
     POOLKIT_RETURN_IF_ERROR(check_type("feed", type));
     POOLKIT_RETURN_IF_ERROR(refine("feed", copy.outputs[0], type));
-    const Node& added = draft_.add(std::move(copy));
-    draft_.feeds[added.id] = position;
+    const Node& added = ir_.add(std::move(copy));
+    ir_.feeds[added.id] = position;
     copies_[placeholder].push_back({&added});
     return {};
   }
@@ -80,13 +80,13 @@ class Specializer {
     if (request_.rewrite) {
       for (Node& constant : folder_.fold(copy)) edges.push_back({&add(std::move(constant))});
       if (!edges.empty()) {
-        draft_.rewrites.push_back("fold: " + node.name + " is a constant");
+        ir_.rewrites.push_back("fold: " + node.name + " is a constant");
         return {};
       }
     }
     const Node& added = add(std::move(copy));
     if (added.name != node.name)
-      draft_.rewrites.push_back("merge: " + node.name + " is " + added.name);
+      ir_.rewrites.push_back("merge: " + node.name + " is " + added.name);
     for (int output = 0; output < std::ssize(node.outputs); ++output)
       edges.push_back({&added, output});
     return {};
@@ -94,14 +94,14 @@ class Specializer {
 
   // Gives an earlier node if that does the same.
   const Node& add(Node node) {
-    if (!request_.rewrite || node.operation->is_unique()) return draft_.add(std::move(node));
+    if (!request_.rewrite || node.operation->is_unique()) return ir_.add(std::move(node));
     const Node*& first = firsts_[identity_of(node)];
-    if (first == nullptr) first = &draft_.add(std::move(node));
+    if (first == nullptr) first = &ir_.add(std::move(node));
     return *first;
   }
 
   const Request& request_;
-  Draft& draft_;
+  Ir& ir_;
   Folder folder_;
   // For each node of the graph, its outputs in the draft.
   std::unordered_map<const Node*, std::vector<Edge>> copies_;
@@ -110,7 +110,7 @@ class Specializer {
 
 }  // namespace
 
-std::vector<int64_t> Draft::use_counts() const {
+std::vector<int64_t> Ir::use_counts() const {
   std::vector<int64_t> counts(nodes.size());
   for (const Edge& result : results) ++counts[result.node->id];
   for (const Node* node : live()) {
@@ -121,8 +121,6 @@ std::vector<int64_t> Draft::use_counts() const {
   return counts;
 }
 
-Status specialize(const Request& request, Draft& draft) {
-  return Specializer(request, draft).run();
-}
+Status specialize(const Request& request, Ir& ir) { return Specializer(request, ir).run(); }
 
 }  // namespace poolkit::graph

@@ -12,10 +12,10 @@
 namespace poolkit::graph {
 
 /// An input that a node does not need may still point into the graph.
-struct Draft {
-  Draft() = default;
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+struct Ir {
+  Ir() = default;
+  Ir(const Ir&) = delete;
+  Ir& operator=(const Ir&) = delete;
 
   Node& add(Node node) {
     node.id = std::ssize(nodes);
@@ -53,11 +53,11 @@ struct Request {
 
 /// Checks the feeds, and fills an empty draft with the shapes that follow from them. To rewrite, it
 /// folds and merges as it goes, since a folded value can settle later shapes.
-Status specialize(const Request& request, Draft& draft);
+Status specialize(const Request& request, Ir& ir);
 
 // Each in the file rewrite_<what>.cc. They keep every node's types, and cannot fail.
-void rewrite_peaks(Draft& draft, Device device);
-void rewrite_cascades(Draft& draft);
-void rewrite_permutations(Draft& draft);
+void rewrite_peaks(Ir& ir, Device device);
+void rewrite_cascades(Ir& ir);
+void rewrite_permutations(Ir& ir);
 
 }  // namespace poolkit::graph

@@ -90,25 +90,25 @@ int width_of(const Program& program) {
 }  // namespace
 
 Result<Program> compile(const Request& request) {
-  Draft draft;
-  POOLKIT_RETURN_IF_ERROR(specialize(request, draft));
+  Ir ir;
+  POOLKIT_RETURN_IF_ERROR(specialize(request, ir));
   if (request.rewrite) {
-    rewrite_peaks(draft, request.device);
-    rewrite_cascades(draft);
-    rewrite_permutations(draft);
+    rewrite_peaks(ir, request.device);
+    rewrite_cascades(ir);
+    rewrite_permutations(ir);
   }
 
   Program program;
-  std::vector<int> first_slots(draft.nodes.size());
-  for (const Node* node : draft.live()) {
+  std::vector<int> first_slots(ir.nodes.size());
+  for (const Node* node : ir.live()) {
     POOLKIT_RETURN_IF_ERROR(
         blame(add_step(program, *node, request.device, first_slots), node->name, *node->operation));
-    if (draft.feeds.contains(node->id)) program.steps.back().feed = draft.feeds[node->id];
+    if (ir.feeds.contains(node->id)) program.steps.back().feed = ir.feeds[node->id];
   }
-  for (const Edge& result : draft.results) {
+  for (const Edge& result : ir.results) {
     add_result(program, first_slots[result.node->id] + result.output);
   }
-  program.rewrites = std::move(draft.rewrites);
+  program.rewrites = std::move(ir.rewrites);
   program.width = width_of(program);
   return program;
 }

@@ -1,5 +1,5 @@
 // Stride-1 pools of one input, each from a smaller one's result: windows of 5, 9 and 13 become
-// three of 5. Indices and gradients depend on which cell wins, so those nodes still read x.
+// three of 5. Indices and gradients depend on which element wins, so those nodes still read x.
 
 #include <algorithm>
 #include <map>
@@ -11,13 +11,13 @@ namespace poolkit::graph {
 namespace {
 
 // How many smaller pools are tried for each. It keeps compiling linear in their number.
-constexpr int kMostCandidates = 16;
+constexpr int kMaxCandidates = 16;
 
 struct Level {
   double area() const {
-    double cells = 1;
-    for (const WindowAxis& axis : axes) cells *= static_cast<double>(axis.window);
-    return cells;
+    double elements = 1;
+    for (const WindowAxis& axis : axes) elements *= static_cast<double>(axis.window);
+    return elements;
   }
 
   const Node* node;
@@ -33,8 +33,8 @@ bool grows_into(const WindowAxis& small, const WindowAxis& large) {
          (keep_extent || padding(large) == 0);
 }
 
-void rebase(Draft& draft, const Level& large, const Level& small) {
-  Node& node = draft.edit(*large.node);
+void rebase(Ir& ir, const Level& large, const Level& small) {
+  Node& node = ir.edit(*large.node);
   Planned planned = *planned_of(*node.operation);
   PoolOptions step{.layout = std::get<PoolOptions>(planned.options).layout,
                    .strides = {1},
@@ -47,17 +47,17 @@ void rebase(Draft& draft, const Level& large, const Level& small) {
   planned.options = std::move(step);
   node.operation = make_planned(std::move(planned));
   node.inputs[0] = {small.node};
-  draft.rewrites.push_back("cascade: " + node.name + " pools " + small.node->name);
+  ir.rewrites.push_back("cascade: " + node.name + " pools " + small.node->name);
 }
 
-void cascade(Draft& draft, std::vector<Level>& levels) {
+void cascade(Ir& ir, std::vector<Level>& levels) {
   std::ranges::sort(levels, {},
                     [](const Level& level) { return std::pair(level.area(), level.node->id); });
   for (int64_t large = 1; large < std::ssize(levels); ++large) {
-    for (int64_t small = large - 1; small >= std::max<int64_t>(large - kMostCandidates, 0);
+    for (int64_t small = large - 1; small >= std::max<int64_t>(large - kMaxCandidates, 0);
          --small) {
       if (!std::ranges::equal(levels[small].axes, levels[large].axes, grows_into)) continue;
-      rebase(draft, levels[large], levels[small]);
+      rebase(ir, levels[large], levels[small]);
       break;
     }
   }
@@ -65,16 +65,16 @@ void cascade(Draft& draft, std::vector<Level>& levels) {
 
 }  // namespace
 
-void rewrite_cascades(Draft& draft) {
+void rewrite_cascades(Ir& ir) {
   for (const Op op : {Op::max_pool, Op::min_pool}) {
     std::map<std::pair<int64_t, int>, std::vector<Level>> pyramids;
-    for (const Node* node : draft.live()) {
+    for (const Node* node : ir.live()) {
       const auto windows = unit_stride_windows(*node, op);
       if (!windows) continue;
       pyramids[{node->inputs[0].node->id, node->inputs[0].output}].push_back(
           {node, windows->axes()});
     }
-    for (auto& [input, levels] : pyramids) cascade(draft, levels);
+    for (auto& [input, levels] : pyramids) cascade(ir, levels);
   }
 }
 

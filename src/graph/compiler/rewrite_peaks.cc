@@ -51,7 +51,7 @@ struct Match {
 // A value that something else reads must be computed anyway, so it ends the match.
 class Matcher {
  public:
-  Matcher(const Draft& draft, Device device) : uses_(draft.use_counts()), device_(device) {}
+  Matcher(const Ir& ir, Device device) : uses_(ir.use_counts()), device_(device) {}
 
   std::optional<Match> match(const Node& condition) const {
     if (!is_private(condition, Op::logical_and)) return match(condition, nullptr);
@@ -98,17 +98,17 @@ class Matcher {
 
 }  // namespace
 
-void rewrite_peaks(Draft& draft, Device device) {
-  const Matcher matcher(draft, device);
-  for (const Node* node : draft.live()) {
+void rewrite_peaks(Ir& ir, Device device) {
+  const Matcher matcher(ir, device);
+  for (const Node* node : ir.live()) {
     if (!is_op(*node, Op::where)) continue;
     auto match = matcher.match(*node->inputs[0].node);
     if (!match) continue;
-    Node& where = draft.edit(*node);
+    Node& where = ir.edit(*node);
     where.operation = std::make_shared<const FindPeaks>(match->pool->operation);
     where.inputs = std::move(match->inputs);
-    draft.rewrites.push_back("peaks: " + where.name + " does the work of " + match->pool->name +
-                             " and its comparisons in one pass");
+    ir.rewrites.push_back("peaks: " + where.name + " does the work of " + match->pool->name +
+                          " and its comparisons in one pass");
   }
 }
 

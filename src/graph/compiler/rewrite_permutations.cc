@@ -116,10 +116,10 @@ std::vector<const Node*> chain_to(const Node& last, const std::vector<int64_t>& 
 
 }  // namespace
 
-void rewrite_permutations(Draft& draft) {
-  const std::vector<int64_t> uses = draft.use_counts();
+void rewrite_permutations(Ir& ir) {
+  const std::vector<int64_t> uses = ir.use_counts();
   std::vector<bool> is_joined(uses.size());
-  const std::vector<const Node*> order = draft.live();
+  const std::vector<const Node*> order = ir.live();
   for (auto next = order.rbegin(); next != order.rend(); ++next) {
     if (is_joined[(*next)->id] || !(*next)->operation->permutes()) continue;
     std::vector<const Node*> chain = chain_to(**next, uses);
@@ -132,10 +132,10 @@ void rewrite_permutations(Draft& draft) {
       links.push_back({node->name, node->operation, node->operand_types()});
       names += (names.empty() ? "" : ", ") + node->name;
     }
-    Node& last = draft.edit(**next);
+    Node& last = ir.edit(**next);
     last.inputs[0] = chain.front()->inputs[0];
     last.operation = std::make_shared<const Chain>(std::move(links));
-    draft.rewrites.push_back("permute: " + names + " are one permutation");
+    ir.rewrites.push_back("permute: " + names + " are one permutation");
   }
 }
 

@@ -63,8 +63,8 @@ class WindowSumGrad final : public Adjoint {
     // Without an output, the padding below may exceed its limit.
     if (element_count(inputs[0].shape) == 0) return Kernel{"copy", write_zeros};
     const WindowGeometry geometry = window_geometry_of(forward().problem({inputs[1]})).value();
-    const auto spread = [](int64_t cells, int64_t step) {
-      return cells > 0 ? (cells - 1) * step + 1 : 0;
+    const auto spread = [](int64_t elements, int64_t step) {
+      return elements > 0 ? (elements - 1) * step + 1 : 0;
     };
     ReduceWindowOptions back{Reducer::sum, {}, {}, Padding::per_axis({}), {}, {}};
     for (const WindowAxis& axis : geometry.axes()) {

@@ -11,10 +11,11 @@ namespace {
 std::vector<CopyLoop> merged(std::vector<CopyLoop> loops) {
   if (std::ranges::count(loops, 0, &CopyLoop::count) > 0) return {};
   std::erase_if(loops, [](const CopyLoop& loop) { return loop.count == 1; });
-  std::ranges::sort(loops, {}, &CopyLoop::target_step);
+  std::ranges::sort(loops, {}, &CopyLoop::target_stride);
   std::vector<CopyLoop> result;
   for (const CopyLoop& loop : loops) {
-    if (!result.empty() && loop.source_step == result.back().source_step * result.back().count) {
+    if (!result.empty() &&
+        loop.source_stride == result.back().source_stride * result.back().count) {
       result.back().count *= loop.count;
     } else {
       result.push_back(loop);
@@ -28,7 +29,7 @@ std::vector<CopyLoop> merged(const CopyLoops& loops) {
 }
 
 void advance(CopyLoop& loop, int64_t count) {
-  loop = {loop.count / count, loop.source_step * count, loop.target_step * count};
+  loop = {loop.count / count, loop.source_stride * count, loop.target_stride * count};
 }
 
 }  // namespace
@@ -38,14 +39,14 @@ std::optional<CopyLoops> compose(const CopyLoops& first, const CopyLoops& second
   if (moves_nothing(second)) return first;
   std::vector<CopyLoop> writes = merged(first);
   std::vector<CopyLoop> reads = merged(second);
-  std::ranges::sort(reads, {}, &CopyLoop::source_step);
+  std::ranges::sort(reads, {}, &CopyLoop::source_stride);
 
   std::vector<CopyLoop> digits;
   auto read = reads.begin();
   for (auto write = writes.begin(); write != writes.end();) {
     const int64_t count = std::min(write->count, read->count);
     if (std::max(write->count, read->count) % count != 0) return {};
-    digits.push_back({count, write->source_step, read->target_step});
+    digits.push_back({count, write->source_stride, read->target_stride});
     advance(*write, count);
     advance(*read, count);
     if (write->count == 1) ++write;

@@ -38,14 +38,14 @@ class PlannedOperation final : public Operation {
   const Planned& planned() const { return planned_; }
 
   std::string_view kind() const override {
-    return planned_.at_winners ? "at_winners" : name_of(planned_.op);
+    return planned_.at_argmax ? "at_winners" : name_of(planned_.op);
   }
 
   std::string settings() const override {
     constexpr std::string_view kLastCommonWord = "dtype=float32";
     std::string text = to_string(Problem{.op = planned_.op, .options = planned_.options});
     text.erase(0, text.find(kLastCommonWord) + kLastCommonWord.size());
-    if (planned_.at_winners) text.append(" of=").append(name_of(planned_.op));
+    if (planned_.at_argmax) text.append(" of=").append(name_of(planned_.op));
     if (!planned_.check) text += " check=false";
     return text.erase(0, 1);
   }
@@ -95,8 +95,8 @@ class PlannedOperation final : public Operation {
 
   CopyLoops permutation(const TensorType& input) const override {
     const PermuteGeometry geometry = permute_geometry_of(planned_.problem({input})).value();
-    const Steps from = row_major_steps(geometry.input_shape());
-    const Steps to = row_major_steps(geometry.output_shape());
+    const StrideArray from = row_major_strides(geometry.input_shape());
+    const StrideArray to = row_major_strides(geometry.output_shape());
     CopyLoops loops;
     for (const PermuteFactor& factor : geometry.factors()) {
       loops.push_back({factor.extent, factor.input_weight * from[factor.input_axis],
@@ -160,7 +160,7 @@ Problem Planned::problem(const Types& inputs) const {
 }
 
 PlanResult Planned::implementation(const Types& inputs) const {
-  return at_winners ? implement_at_winners(problem(inputs)) : implement(problem(inputs), {});
+  return at_argmax ? implement_at_argmax(problem(inputs)) : implement(problem(inputs), {});
 }
 
 OperationPtr make_planned(Planned planned) {

@@ -23,8 +23,8 @@ struct Planned {
   Options options;
   int64_t input_count;
   bool check = true;
-  /// Turns a gradient that goes to winners into what `implement_at_winners` plans.
-  bool at_winners = false;
+  /// Turns a gradient that goes to argmax positions into what `implement_at_argmax` plans.
+  bool at_argmax = false;
 };
 
 OperationPtr make_planned(Planned planned);

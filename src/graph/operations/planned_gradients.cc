@@ -15,7 +15,7 @@ struct Pair {
   Op backward;
 };
 
-constexpr std::array kWinnerPairs{Pair{Op::max_pool, Op::max_pool_grad},
+constexpr std::array kArgmaxPairs{Pair{Op::max_pool, Op::max_pool_grad},
                                   Pair{Op::min_pool, Op::min_pool_grad},
                                   Pair{Op::adaptive_max_pool, Op::adaptive_max_pool_grad},
                                   Pair{Op::global_max_pool, Op::global_max_pool_grad}};
@@ -29,9 +29,9 @@ const Pair* find_pair(std::span<const Pair> pairs, Op Pair::* side, Op op) {
   return found != pairs.end() ? &*found : nullptr;
 }
 
-// Whether the op takes x only to find winners, which a small change of x does not move.
-bool follows_winners(Op op) {
-  return find_pair(kWinnerPairs, &Pair::backward, op) != nullptr || op == Op::select_and_scatter ||
+// Whether the op takes x only to find argmax positions, which a small change of x does not move.
+bool follows_argmax(Op op) {
+  return find_pair(kArgmaxPairs, &Pair::backward, op) != nullptr || op == Op::select_and_scatter ||
          op == Op::max_pool_grad_grad;
 }
 
@@ -52,9 +52,9 @@ class Rules {
 
   Status apply() {
     const Op op = planned_.op;
-    if (follows_winners(op)) return give(1, through_winners());
+    if (follows_argmax(op)) return give(1, through_argmax());
     for (const std::span<const Pair> pairs :
-         {std::span<const Pair>(kWinnerPairs), {kAveragePairs}}) {
+         {std::span<const Pair>(kArgmaxPairs), {kAveragePairs}}) {
       if (const Pair* pair = find_pair(pairs, &Pair::forward, op)) {
         return give(0, add(pair->backward, {x_, seed_}));
       }
@@ -103,23 +103,23 @@ class Rules {
     return backward_.add(make_cast(dtype), {value});
   }
 
-  // The seed at the winners that `node`, a pool or such a gradient, finds in its x.
-  Input at_winners(Op gradient, const Node& node) const {
+  // The seed at the argmax positions that `node`, a pool or such a gradient, finds in its x.
+  Input at_argmax(Op gradient, const Node& node) const {
     const Options found = without_indices(planned_of(*node.operation)->options);
     return backward_.add_alike(make_planned({gradient, found, 2, true, true}),
                                {backward_.value(node.inputs[0]), seed_}, &node);
   }
 
-  Input through_winners() const {
+  Input through_argmax() const {
     if (planned_.op == Op::max_pool_grad_grad) return add(Op::max_pool_grad, {x_, seed_});
-    if (planned_.at_winners) return add(planned_.op, {x_, seed_});
-    if (planned_.input_count == 2) return at_winners(planned_.op, backward_.node());
+    if (planned_.at_argmax) return add(planned_.op, {x_, seed_});
+    if (planned_.input_count == 2) return at_argmax(planned_.op, backward_.node());
     const Edge indices = backward_.node().inputs[2];
     const Planned* pool = planned_of(*indices.node->operation);
     if (pool == nullptr || indices.output != 1) {
       return no_gradient("for indices that do not come straight from a pool");
     }
-    return at_winners(find_pair(kWinnerPairs, &Pair::forward, pool->op)->backward, *indices.node);
+    return at_argmax(find_pair(kArgmaxPairs, &Pair::forward, pool->op)->backward, *indices.node);
   }
 
   Input product(double scale, std::initializer_list<Power> powers,
@@ -237,7 +237,7 @@ class Rules {
 
 bool passes_planned_gradient(const Planned& planned, int input) {
   if (input != 0) return true;
-  return !planned.reads_only_shape(0) && !follows_winners(planned.op) &&
+  return !planned.reads_only_shape(0) && !follows_argmax(planned.op) &&
          planned.op != Op::roi_align_grad;
 }
 

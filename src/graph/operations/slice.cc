@@ -90,8 +90,8 @@ Shape shape_of(const Ranges& ranges) {
 // From the whole to the part.
 struct Cut {
   Cut(const Shape& whole, const Ranges& ranges) {
-    const Steps from = row_major_steps(whole);
-    const Steps to = row_major_steps(shape_of(ranges));
+    const StrideArray from = row_major_strides(whole);
+    const StrideArray to = row_major_strides(shape_of(ranges));
     for (size_t axis = 0; axis < ranges.size(); ++axis) {
       loops.push_back({ranges[axis].count, ranges[axis].step * from[axis], to[axis]});
       offset += ranges[axis].start * from[axis];
@@ -150,11 +150,11 @@ class Unslice final : public Slicing {
     Cut cut = cut_of(inputs[1].shape);
     int64_t source_offset = 0;
     for (CopyLoop& loop : cut.loops) {
-      std::swap(loop.source_step, loop.target_step);
-      if (loop.target_step > 0) continue;
-      source_offset += (loop.count - 1) * loop.source_step;
-      cut.offset += (loop.count - 1) * loop.target_step;
-      loop = {loop.count, -loop.source_step, -loop.target_step};
+      std::swap(loop.source_stride, loop.target_stride);
+      if (loop.target_stride > 0) continue;
+      source_offset += (loop.count - 1) * loop.source_stride;
+      cut.offset += (loop.count - 1) * loop.target_stride;
+      loop = {loop.count, -loop.source_stride, -loop.target_stride};
     }
     return Kernel{
         "copy", [zeros, cut, source_offset](NodeCall& call) -> Status {

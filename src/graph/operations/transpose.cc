@@ -38,12 +38,12 @@ class Transpose final : public Operation {
   bool permutes() const override { return true; }
 
   CopyLoops permutation(const TensorType& input) const override {
-    const Steps steps = row_major_steps(input.shape);
+    const StrideArray steps = row_major_strides(input.shape);
     CopyLoops loops;
-    int64_t target_step = 1;
+    int64_t target_stride = 1;
     for (auto i = std::ssize(axes_) - 1; i >= 0; --i) {
-      loops.push_back({input.shape[source_of(i)], steps[source_of(i)], target_step});
-      target_step *= loops.back().count;
+      loops.push_back({input.shape[source_of(i)], steps[source_of(i)], target_stride});
+      target_stride *= loops.back().count;
     }
     return loops;
   }

@@ -18,13 +18,13 @@ namespace {
 using cpu::SampleBox;
 using Kind = Parameter::Kind;
 
-SampleTask task_of(Op op) {
-  if (op == Op::crop_and_resize || op == Op::roi_align) return SampleTask::forward;
-  return op == Op::crop_and_resize_grad_boxes ? SampleTask::boxes_grad : SampleTask::image_grad;
+SampleKind sample_kind_of(Op op) {
+  if (op == Op::crop_and_resize || op == Op::roi_align) return SampleKind::forward;
+  return op == Op::crop_and_resize_grad_boxes ? SampleKind::boxes_grad : SampleKind::image_grad;
 }
 
 cpu::SampleTensor tensor_of(const Operand& operand) {
-  return {{operand.data, operand.dtype, operand.end}, operand.steps};
+  return {{operand.data, operand.dtype, operand.end}, operand.strides};
 }
 
 template <class Real>
@@ -32,7 +32,7 @@ void read_coordinates(const Operand& boxes, int64_t box, SampleBox& copy) {
   static_assert(kBoxCoordinates == cpu::kChannelGroup);
   std::array<Real, kBoxCoordinates> values{};
   auto* bytes = reinterpret_cast<std::byte*>(values.data());
-  cpu::pack_pixels({tensor_of(boxes).place, box * boxes.steps[0], 0, 0, boxes.steps[1]},
+  cpu::pack_pixels({tensor_of(boxes).pointer, box * boxes.strides[0], 0, 0, boxes.strides[1]},
                    {{bytes, cpu::work_type(boxes.dtype), bytes + sizeof values}}, {{0, 1}, {0, 1}},
                    kBoxCoordinates);
   std::ranges::copy(values, copy.coordinates.begin());
@@ -51,7 +51,7 @@ Status box_error(const Operand& indices, const SampleGeometry& geometry, int64_t
                  int64_t image, const Coordinates& coordinates) {
   const auto odd = std::ranges::find_if_not(coordinates, is_finite);
   if (image < 0 || image >= geometry.images() || odd == coordinates.end()) {
-    return stray_index_error(indices, number, image, 0, geometry.images());
+    return out_of_range_error(indices, number, image, 0, geometry.images());
   }
   return invalid({"boxes"}, "at [" + std::to_string(number) + "] must be finite but has " +
                                 (std::isnan(*odd) ? "nan" : number_text(*odd)));
@@ -66,7 +66,7 @@ Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& i
   for (int64_t number = 0; number < geometry.boxes(); ++number) {
     SampleBox& box = copies[number];
     box.number = number;
-    box.image = index_at(indices, number * indices.steps[0]);
+    box.image = index_at(indices, number * indices.strides[0]);
     read(boxes, number, box);
     if (is_usable(geometry, box.image, box.coordinates)) continue;
     if (check) return box_error(indices, geometry, number, box.image, box.coordinates);
@@ -80,35 +80,35 @@ class BoxPlan final : public Plan::Implementation {
   BoxPlan(const Problem& problem, SampleGeometry geometry, const Override& override)
       : Implementation(problem, override),
         geometry_(std::move(geometry)),
-        task_(task_of(problem.op)),
+        kind_(sample_kind_of(problem.op)),
         indices_shape_{geometry_.boxes()} {}
 
   const Shape& output_shape() const override {
-    if (task_ == SampleTask::forward) return geometry_.output_shape();
-    return task_ == SampleTask::image_grad ? geometry_.input_shape() : problem().other_shape;
+    if (kind_ == SampleKind::forward) return geometry_.output_shape();
+    return kind_ == SampleKind::image_grad ? geometry_.input_shape() : problem().other_shape;
   }
 
   const Shape& forward_shape() const override { return geometry_.output_shape(); }
 
   std::string_view kernel() const override {
     if (element_count(output_shape()) == 0) return "none";
-    const cpu::SampleTensor image{.steps = row_major_steps(geometry_.input_shape())};
-    const cpu::SampleTensor crops{.steps = row_major_steps(geometry_.output_shape())};
-    const auto* chosen = cpu::choose_kernel({geometry_, task_, image, crops, image}, override());
+    const cpu::SampleTensor image{.strides = row_major_strides(geometry_.input_shape())};
+    const cpu::SampleTensor crops{.strides = row_major_strides(geometry_.output_shape())};
+    const auto* chosen = cpu::choose_kernel({geometry_, kind_, image, crops, image}, override());
     return chosen != nullptr ? chosen->name : "none";
   }
 
   Signature signature(size_t /*inputs*/) const override {
     const DType dtype = geometry_.output_dtype();
     const DType real = cpu::work_type(dtype);
-    const bool of_boxes = task_ == SampleTask::boxes_grad;
+    const bool of_boxes = kind_ == SampleKind::boxes_grad;
     Signature result{.model = of_boxes ? -1 : 0};
     if (takes_x()) {
-      const bool read = cpu::SampleProblem{geometry_, task_}.reads_image();
+      const bool read = cpu::SampleProblem{geometry_, kind_}.reads_image();
       result.inputs.push_back({"x", &geometry_.input_shape(), geometry_.dtype(),
                                read ? Kind::numbers : Kind::shape_only});
     }
-    if (task_ != SampleTask::forward) result.inputs.push_back({"dy", &forward_shape(), dtype});
+    if (kind_ != SampleKind::forward) result.inputs.push_back({"dy", &forward_shape(), dtype});
     result.inputs.push_back({"boxes", &problem().other_shape, real, Kind::floating});
     result.inputs.push_back({"box_indices", &indices_shape_, DType::int64, Kind::indices});
     result.outputs.push_back({"out", &output_shape(), of_boxes ? real : dtype});
@@ -117,10 +117,10 @@ class BoxPlan final : public Plan::Implementation {
 
   Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
              bool check) const override {
-    cpu::SampleProblem lowered{geometry_, task_};
+    cpu::SampleProblem lowered{geometry_, kind_};
     if (takes_x()) lowered.x = tensor_of(inputs[0]);
     lowered.y = tensor_of(crops_among(inputs, outputs));
-    if (task_ != SampleTask::forward) lowered.gradient = tensor_of(outputs[0]);
+    if (kind_ != SampleKind::forward) lowered.gradient = tensor_of(outputs[0]);
     auto boxes = read_boxes(inputs[inputs.size() - 2], inputs.back(), geometry_, check);
     const cpu::SampleKernel* chosen = cpu::choose_kernel(
         lowered, override(), boxes.ok() ? boxes.value() : std::span<const SampleBox>());
@@ -137,8 +137,8 @@ class BoxPlan final : public Plan::Implementation {
                                 .box_indices = strided_data(indices)};
     if (takes_x()) tensors.x = strided_data(inputs[0]);
     tensors.y = strided_data(crops_among(inputs, outputs));
-    if (task_ != SampleTask::forward) tensors.gradient = strided_data(outputs[0]);
-    POOLKIT_RETURN_IF_ERROR(cuda::sample(context, geometry_, task_, tensors));
+    if (kind_ != SampleKind::forward) tensors.gradient = strided_data(outputs[0]);
+    POOLKIT_RETURN_IF_ERROR(cuda::sample(context, geometry_, kind_, tensors));
     if (!check) return {};
     const auto found = cuda::find_bad_box(context, geometry_, tensors);
     if (!found.ok()) return found.status();
@@ -152,15 +152,15 @@ class BoxPlan final : public Plan::Implementation {
 
   // y or dy.
   const Operand& crops_among(const Operands& inputs, const Operands& outputs) const {
-    return task_ == SampleTask::forward ? outputs[0] : inputs[takes_x() ? 1 : 0];
+    return kind_ == SampleKind::forward ? outputs[0] : inputs[takes_x() ? 1 : 0];
   }
 
   SampleGeometry geometry_;
-  SampleTask task_;
+  SampleKind kind_;
   Shape indices_shape_;
 };
 
-PlanResult plan(const Problem& problem, const Override& override) {
+PlanResult plan_boxes(const Problem& problem, const Override& override) {
   const auto create = [&](const auto& options) {
     return SampleGeometry::create(problem.shape, problem.dtype, problem.other_shape, options);
   };
@@ -169,7 +169,7 @@ PlanResult plan(const Problem& problem, const Override& override) {
       crop != nullptr ? create(*crop) : create(std::get<RoiAlignOptions>(problem.options));
   if (!geometry.ok()) return std::move(geometry).status();
 
-  const bool integers = crop != nullptr && task_of(problem.op) != SampleTask::image_grad;
+  const bool integers = crop != nullptr && sample_kind_of(problem.op) != SampleKind::image_grad;
   if (!is_floating(problem.dtype) && !(integers && is_integer(problem.dtype))) {
     return unsupported({"dtype"},
                        "must be " +
@@ -179,7 +179,7 @@ PlanResult plan(const Problem& problem, const Override& override) {
   return {std::make_shared<const BoxPlan>(problem, std::move(geometry).value(), override)};
 }
 
-std::vector<std::string_view> names_of_kernels(Op /*op*/) {
+std::vector<std::string_view> box_cpu_kernels(Op /*op*/) {
   std::vector<std::string_view> names;
   for (const cpu::SampleKernel& kernel : cpu::sample_kernels()) names.push_back(kernel.name);
   return names;
@@ -187,6 +187,6 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 
 }  // namespace
 
-const Family kBoxFamily{plan, names_of_kernels, cuda::sample_kernel_names};
+const Family kBoxFamily{plan_boxes, box_cpu_kernels, cuda::sample_kernel_names};
 
 }  // namespace poolkit

@@ -15,8 +15,8 @@ class ComparisonPlan final : public Plan::Implementation {
       : Implementation(problem, override), geometry_(std::move(geometry)) {
     if (element_count(geometry_.output_shape()) == 0) return;
     const auto program = cpu::CompareProgram::create(
-        geometry_, row_major_steps(geometry_.a_shape()), row_major_steps(geometry_.b_shape()),
-        row_major_steps(geometry_.output_shape()), override);
+        geometry_, row_major_strides(geometry_.a_shape()), row_major_strides(geometry_.b_shape()),
+        row_major_strides(geometry_.output_shape()), override);
     if (program) kernel_ = program->kernel_name();
   }
 
@@ -39,8 +39,8 @@ class ComparisonPlan final : public Plan::Implementation {
 
   Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
              bool /*check*/) const override {
-    const auto program = cpu::CompareProgram::create(geometry_, inputs[0].steps, inputs[1].steps,
-                                                     outputs[0].steps, override());
+    const auto program = cpu::CompareProgram::create(
+        geometry_, inputs[0].strides, inputs[1].strides, outputs[0].strides, override());
     if (!program) return unsupported({"kernel"}, "cannot do this problem");
     log_problem(problem(), "kernel", program->kernel_name());
     return program->run(inputs[0].data, inputs[1].data, outputs[0].data, executor);
@@ -64,19 +64,19 @@ Comparison comparison_of(Op op) {
   return op == Op::greater ? Comparison::greater : Comparison::logical_and;
 }
 
-PlanResult plan(const Problem& problem, const Override& override) {
+PlanResult plan_compare(const Problem& problem, const Override& override) {
   auto geometry = CompareGeometry::create(comparison_of(problem.op), problem.shape,
                                           problem.other_shape, problem.dtype);
   if (!geometry.ok()) return std::move(geometry).status();
   return {std::make_shared<const ComparisonPlan>(problem, std::move(geometry).value(), override)};
 }
 
-std::vector<std::string_view> names_of_kernels(Op /*op*/) {
+std::vector<std::string_view> compare_cpu_kernels(Op /*op*/) {
   return {cpu::kCompareKernels.begin(), cpu::kCompareKernels.end()};
 }
 
 }  // namespace
 
-const Family kComparisonFamily{plan, names_of_kernels, cuda::compare_kernel_names};
+const Family kComparisonFamily{plan_compare, compare_cpu_kernels, cuda::compare_kernel_names};
 
 }  // namespace poolkit

@@ -35,7 +35,7 @@ class GatherPlan final : public Plan::Implementation {
              bool check) const override {
     log_problem(problem(), "kernel", kernel());
     const Operand& indices = inputs[1];
-    return judge_indices(
+    return check_bounds(
         cpu::gather_slices(geometry_, strided_data(inputs[0]), strided_data(indices),
                            strided_data(outputs[0]), override(), executor),
         check, indices, 0, geometry_.input_shape()[geometry_.axis()]);
@@ -46,24 +46,24 @@ class GatherPlan final : public Plan::Implementation {
     const Operand& indices = inputs[1];
     POOLKIT_RETURN_IF_ERROR(cuda::gather_slices(context, geometry_, strided_data(inputs[0]),
                                                 strided_data(indices), strided_data(outputs[0])));
-    return judge_indices(context, check, indices, 0, geometry_.input_shape()[geometry_.axis()]);
+    return check_bounds(context, check, indices, 0, geometry_.input_shape()[geometry_.axis()]);
   }
 
  private:
   GatherGeometry geometry_;
 };
 
-PlanResult plan(const Problem& problem, const Override& override) {
+PlanResult plan_gather(const Problem& problem, const Override& override) {
   auto geometry = GatherGeometry::create(problem.shape, problem.dtype, problem.other_shape,
                                          std::get<GatherOptions>(problem.options).axis);
   if (!geometry.ok()) return std::move(geometry).status();
   return {std::make_shared<const GatherPlan>(problem, std::move(geometry).value(), override)};
 }
 
-std::vector<std::string_view> names_of_kernels(Op /*op*/) { return {cpu::kGatherKernel}; }
+std::vector<std::string_view> gather_cpu_kernels(Op /*op*/) { return {cpu::kGatherKernel}; }
 
 }  // namespace
 
-const Family kGatherFamily{plan, names_of_kernels, cuda::gather_kernel_names};
+const Family kGatherFamily{plan_gather, gather_cpu_kernels, cuda::gather_kernel_names};
 
 }  // namespace poolkit

@@ -18,10 +18,10 @@ class RearrangementPlan final : public Plan::Implementation {
   RearrangementPlan(const Problem& problem, PermuteGeometry geometry, const Override& override)
       : Implementation(problem, override),
         geometry_(std::move(geometry)),
-        input_steps_(row_major_steps(geometry_.input_shape())),
-        output_steps_(row_major_steps(geometry_.output_shape())) {
+        input_strides_(row_major_strides(geometry_.input_shape())),
+        output_strides_(row_major_strides(geometry_.output_shape())) {
     if (element_count(problem.shape) == 0 || geometry_.regroups()) return;
-    row_major_ = lower(input_steps_, output_steps_);
+    row_major_ = lower(input_strides_, output_strides_);
   }
 
   const Shape& output_shape() const override { return geometry_.output_shape(); }
@@ -46,15 +46,16 @@ class RearrangementPlan final : public Plan::Implementation {
     const Operand& y = outputs[0];
     if (geometry_.regroups()) {
       log_problem(problem(), "kernel", kernel());
-      return cpu::permute_staged(geometry_, x.data, x.steps, y.data, y.steps, override(), executor);
+      return cpu::permute_staged(geometry_, x.data, x.strides, y.data, y.strides, override(),
+                                 executor);
     }
     const auto run_program = [&](const cpu::PermuteProgram& program) {
       log_problem(problem(), "kernel", program.kernel_name());
       return program.run(x.data, y.data, executor);
     };
-    if (row_major_ && x.steps == input_steps_ && y.steps == output_steps_)
+    if (row_major_ && x.strides == input_strides_ && y.strides == output_strides_)
       return run_program(*row_major_);
-    const auto program = lower(x.steps, y.steps);
+    const auto program = lower(x.strides, y.strides);
     return program ? run_program(*program) : unsupported({"kernel"}, "cannot do this problem");
   }
 
@@ -64,26 +65,27 @@ class RearrangementPlan final : public Plan::Implementation {
   }
 
  private:
-  std::optional<cpu::PermuteProgram> lower(const Steps& input, const Steps& output) const {
+  std::optional<cpu::PermuteProgram> lower(const StrideArray& input,
+                                           const StrideArray& output) const {
     return cpu::PermuteProgram::create(
         {cpu::factor_loops(geometry_, input, output), size_of(geometry_.dtype())}, override());
   }
 
   PermuteGeometry geometry_;
   // Tensors in any other order than row-major are lowered when they come.
-  Steps input_steps_;
-  Steps output_steps_;
+  StrideArray input_strides_;
+  StrideArray output_strides_;
   std::optional<cpu::PermuteProgram> row_major_;
 };
 
-PlanResult plan(const Problem& problem, const Override& override) {
+PlanResult plan_rearrange(const Problem& problem, const Override& override) {
   auto geometry = permute_geometry_of(problem);
   if (!geometry.ok()) return std::move(geometry).status();
   return {
       std::make_shared<const RearrangementPlan>(problem, std::move(geometry).value(), override)};
 }
 
-std::vector<std::string_view> names_of_kernels(Op /*op*/) {
+std::vector<std::string_view> rearrange_cpu_kernels(Op /*op*/) {
   std::vector<std::string_view> names;
   for (const cpu::PermuteKernel& kernel : cpu::permute_kernels()) names.push_back(kernel.name);
   return names;
@@ -104,6 +106,7 @@ Result<PermuteGeometry> permute_geometry_of(const Problem& problem) {
   return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
 }
 
-const Family kRearrangementFamily{plan, names_of_kernels, cuda::permute_kernel_names};
+const Family kRearrangementFamily{plan_rearrange, rearrange_cpu_kernels,
+                                  cuda::permute_kernel_names};
 
 }  // namespace poolkit

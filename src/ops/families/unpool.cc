@@ -44,8 +44,8 @@ class UnpoolPlan final : public Plan::Implementation {
                                strided_data(outputs[0])};
     if (is_gradient()) std::swap(tensors.pooled, tensors.unpooled);
     const auto engine = is_gradient() ? cpu::unpool_grad : cpu::unpool;
-    return judge_indices(engine(geometry_, tensors, override(), executor), check, indices, -1,
-                         geometry_.cells());
+    return check_bounds(engine(geometry_, tensors, override(), executor), check, indices, -1,
+                        geometry_.elements());
   }
 
   Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
@@ -54,7 +54,7 @@ class UnpoolPlan final : public Plan::Implementation {
     const Operand& unpooled = is_gradient() ? inputs[0] : outputs[0];
     POOLKIT_RETURN_IF_ERROR(cuda::unpool(context, geometry_, is_gradient(), strided_data(pooled),
                                          strided_data(inputs[1]), strided_data(unpooled)));
-    return judge_indices(context, check, inputs[1], -1, geometry_.cells());
+    return check_bounds(context, check, inputs[1], -1, geometry_.elements());
   }
 
  private:
@@ -63,20 +63,20 @@ class UnpoolPlan final : public Plan::Implementation {
   UnpoolGeometry geometry_;
 };
 
-PlanResult plan(const Problem& problem, const Override& override) {
+PlanResult plan_unpool(const Problem& problem, const Override& override) {
   auto geometry = UnpoolGeometry::create(problem.shape, problem.dtype,
                                          std::get<UnpoolOptions>(problem.options));
   if (!geometry.ok()) return std::move(geometry).status();
   return {std::make_shared<const UnpoolPlan>(problem, std::move(geometry).value(), override)};
 }
 
-std::vector<std::string_view> names_of_kernels(Op op) {
+std::vector<std::string_view> unpool_cpu_kernels(Op op) {
   if (op == Op::max_unpool) return {cpu::kUnpoolKernel};
   return {cpu::kUnpoolGradKernels.begin(), cpu::kUnpoolGradKernels.end()};
 }
 
 }  // namespace
 
-const Family kUnpoolFamily{plan, names_of_kernels, cuda::unpool_kernel_names};
+const Family kUnpoolFamily{plan_unpool, unpool_cpu_kernels, cuda::unpool_kernel_names};
 
 }  // namespace poolkit

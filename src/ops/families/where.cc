@@ -51,9 +51,10 @@ class WherePlan final : public Plan::Implementation {
     log_problem(problem(), "kernel", kernel());
     const Operand& out = outputs[0];
     const int64_t rows = out.parameter.shape->front();
-    return check_rows(rows, cpu::find_where(condition_of(inputs),
-                                            {reinterpret_cast<int64_t*>(out.data), rows, out.steps},
-                                            override(), executor));
+    return check_rows(
+        rows, cpu::find_where(condition_of(inputs),
+                              {reinterpret_cast<int64_t*>(out.data), rows, out.strides}, override(),
+                              executor));
   }
 
   Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
@@ -74,23 +75,23 @@ class WherePlan final : public Plan::Implementation {
   }
 
   cpu::Condition condition_of(const Operands& inputs) const {
-    return {geometry_, inputs[0].data, inputs[0].steps};
+    return {geometry_, inputs[0].data, inputs[0].strides};
   }
 
   WhereGeometry geometry_;
   Shape output_shape_;
 };
 
-PlanResult plan(const Problem& problem, const Override& override) {
+PlanResult plan_where(const Problem& problem, const Override& override) {
   auto geometry = WhereGeometry::create(problem.shape, problem.dtype);
   if (!geometry.ok()) return std::move(geometry).status();
   return {std::make_shared<const WherePlan>(problem, std::move(geometry).value(), override)};
 }
 
-std::vector<std::string_view> names_of_kernels(Op /*op*/) { return {cpu::kWhereKernel}; }
+std::vector<std::string_view> where_cpu_kernels(Op /*op*/) { return {cpu::kWhereKernel}; }
 
 }  // namespace
 
-const Family kWhereFamily{plan, names_of_kernels, cuda::where_kernel_names};
+const Family kWhereFamily{plan_where, where_cpu_kernels, cuda::where_kernel_names};
 
 }  // namespace poolkit

@@ -24,14 +24,14 @@ std::vector<Margins> padding_of(const WindowGeometry& geometry) {
 }
 
 // Which operand plays each of the engine's parts, or null.
-PerTensor<const Operand*> cast(WindowTask task, const Operands& in, const Operands& out) {
-  switch (task) {
-    case WindowTask::winners: return {.x = &in[0], .y = &out[0], .indices = &out[1]};
-    case WindowTask::lp_grad:
-    case WindowTask::winners_grad: return {.x = &in[0], .dx = &out[0], .y = &in[1]};
-    case WindowTask::indices_grad: return {.dx = &out[0], .y = &in[1], .indices = &in[2]};
-    case WindowTask::winners_grad_grad: return {.x = &in[0], .dx = &in[1], .y = &out[0]};
-    case WindowTask::average_grad: return {.dx = &out[0], .y = &in[0]};
+PerTensor<const Operand*> cast(WindowKind kind, const Operands& in, const Operands& out) {
+  switch (kind) {
+    case WindowKind::argmax: return {.x = &in[0], .y = &out[0], .indices = &out[1]};
+    case WindowKind::lp_grad:
+    case WindowKind::argmax_grad: return {.x = &in[0], .dx = &out[0], .y = &in[1]};
+    case WindowKind::indices_grad: return {.dx = &out[0], .y = &in[1], .indices = &in[2]};
+    case WindowKind::argmax_grad_grad: return {.x = &in[0], .dx = &in[1], .y = &out[0]};
+    case WindowKind::average_grad: return {.dx = &out[0], .y = &in[0]};
     default: return {.x = &in[0], .y = &out[0]};
   }
 }
@@ -51,29 +51,29 @@ int64_t plane_size(const WindowGeometry& geometry) {
 
 class WindowPlan final : public Plan::Implementation {
  public:
-  WindowPlan(const Problem& problem, WindowGeometry geometry, const WindowJob& job,
+  WindowPlan(const Problem& problem, WindowGeometry geometry, const WindowDesc& desc,
              const Override& override)
       : Implementation(problem, override, padding_of(geometry)),
         geometry_(std::move(geometry)),
-        job_(job) {
+        desc_(desc) {
     if (element_count(WindowPlan::output_shape()) == 0 || has_phases()) return;
     const Signature tensors = WindowPlan::signature(0);
     const auto row_major = [](const Parameters& parameters) {
       Operands operands;
       for (const Parameter& parameter : parameters) {
         operands.push_back(
-            {parameter, nullptr, parameter.dtype, row_major_steps(*parameter.shape)});
+            {parameter, nullptr, parameter.dtype, row_major_strides(*parameter.shape)});
       }
       return operands;
     };
-    row_major_steps_ =
-        read_each(cast(job_.task, row_major(tensors.inputs), row_major(tensors.outputs)),
-                  [](const Operand& operand) { return operand.steps; });
-    row_major_.emplace(geometry_, job_, row_major_steps_, override);
+    row_major_strides_ =
+        read_each(cast(desc_.kind, row_major(tensors.inputs), row_major(tensors.outputs)),
+                  [](const Operand& operand) { return operand.strides; });
+    row_major_.emplace(geometry_, desc_, row_major_strides_, override);
   }
 
   const Shape& output_shape() const override {
-    return job_.backward() ? geometry_.input_shape() : geometry_.output_shape();
+    return desc_.backward() ? geometry_.input_shape() : geometry_.output_shape();
   }
 
   const Shape& forward_shape() const override { return geometry_.output_shape(); }
@@ -87,76 +87,77 @@ class WindowPlan final : public Plan::Implementation {
     const Shape* large = &geometry_.input_shape();
     const Shape* small = &geometry_.output_shape();
     const DType dtype = geometry_.dtype();
-    const WindowTask task = task_for(inputs);
+    const WindowKind kind = kind_for(inputs);
     Signature result;
-    if (task != WindowTask::average_grad) {
+    if (kind != WindowKind::average_grad) {
       result.inputs.push_back(
-          {"x", large, dtype, task == WindowTask::indices_grad ? Kind::shape_only : Kind::numbers});
+          {"x", large, dtype, kind == WindowKind::indices_grad ? Kind::shape_only : Kind::numbers});
     }
-    if (task == WindowTask::winners_grad_grad) result.inputs.push_back({"ddx", large, dtype});
-    if (job_.backward()) {
+    if (kind == WindowKind::argmax_grad_grad) result.inputs.push_back({"ddx", large, dtype});
+    if (desc_.backward()) {
       result.inputs.push_back(
           {problem().op == Op::select_and_scatter ? "source" : "dy", small, dtype});
     }
-    if (task == WindowTask::indices_grad) {
+    if (kind == WindowKind::indices_grad) {
       result.inputs.push_back({"indices", small, DType::int64, Kind::indices});
     }
     result.outputs.push_back({"out", &WindowPlan::output_shape(), dtype});
-    if (task == WindowTask::winners) result.outputs.push_back({"out indices", small, DType::int64});
+    if (kind == WindowKind::argmax) result.outputs.push_back({"out indices", small, DType::int64});
     return result;
   }
 
   Status check_signature(size_t inputs) const override {
-    if (task_for(inputs) != WindowTask::indices_grad) return {};
+    if (kind_for(inputs) != WindowKind::indices_grad) return {};
     return check_indices_possible("indices", geometry_);
   }
 
   Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
              bool check) const override {
-    const WindowJob job = job_for(inputs.size());
-    const auto parts = cast(job.task, inputs, outputs);
-    const auto steps = read_each(parts, [](const Operand& operand) { return operand.steps; });
+    const WindowDesc desc = desc_for(inputs.size());
+    const auto parts = cast(desc.kind, inputs, outputs);
+    const auto strides = read_each(parts, [](const Operand& operand) { return operand.strides; });
     const auto places = read_each(parts, [](const Operand& operand) {
-      return cpu::Place{operand.data, operand.dtype, operand.end};
+      return cpu::TypedPointer{operand.data, operand.dtype, operand.end};
     });
 
     if (has_phases()) {
       log_problem(problem(), "kernel", kernel());
-      return cpu::run_by_phases(geometry_, job, steps, places, override(), executor);
+      return cpu::run_by_phases(geometry_, desc, strides, places, override(), executor);
     }
     const auto run_program = [&](const cpu::WindowProgram& program) -> Status {
       log_problem(problem(), "kernel", program.kernel_name());
-      bool stray_index = false;
-      POOLKIT_RETURN_IF_ERROR(program.run(places, executor, stray_index));
-      return stray_index && check ? report_stray_index(*parts.indices, -1, plane_size(geometry_))
-                                  : Status();
+      bool out_of_range = false;
+      POOLKIT_RETURN_IF_ERROR(program.run(places, executor, out_of_range));
+      return out_of_range && check ? report_out_of_range(*parts.indices, -1, plane_size(geometry_))
+                                   : Status();
     };
-    if (row_major_ && job == job_ && steps == row_major_steps_) return run_program(*row_major_);
-    return run_program({geometry_, job, steps, override()});
+    if (row_major_ && desc == desc_ && strides == row_major_strides_)
+      return run_program(*row_major_);
+    return run_program({geometry_, desc, strides, override()});
   }
 
   Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
                      bool check) const override {
-    const WindowJob job = job_for(inputs.size());
-    const auto parts = cast(job.task, inputs, outputs);
+    const WindowDesc desc = desc_for(inputs.size());
+    const auto parts = cast(desc.kind, inputs, outputs);
     POOLKIT_RETURN_IF_ERROR(
-        cuda::run_windows(context, geometry_, job, read_each(parts, strided_data)));
-    if (job.task != WindowTask::indices_grad) return {};
-    return judge_indices(context, check, *parts.indices, -1, plane_size(geometry_));
+        cuda::run_windows(context, geometry_, desc, read_each(parts, strided_data)));
+    if (desc.kind != WindowKind::indices_grad) return {};
+    return check_bounds(context, check, *parts.indices, -1, plane_size(geometry_));
   }
 
  private:
-  WindowTask task_for(size_t inputs) const {
+  WindowKind kind_for(size_t inputs) const {
     const Op op = problem().op;
     const bool takes_indices =
         op == Op::max_pool_grad || op == Op::min_pool_grad || op == Op::adaptive_max_pool_grad;
-    return takes_indices && inputs == 3 ? WindowTask::indices_grad : job_.task;
+    return takes_indices && inputs == 3 ? WindowKind::indices_grad : desc_.kind;
   }
 
-  WindowJob job_for(size_t inputs) const {
-    WindowJob job = job_;
-    job.task = task_for(inputs);
-    return job;
+  WindowDesc desc_for(size_t inputs) const {
+    WindowDesc desc = desc_;
+    desc.kind = kind_for(inputs);
+    return desc;
   }
 
   bool has_phases() const {
@@ -165,27 +166,28 @@ class WindowPlan final : public Plan::Implementation {
   }
 
   WindowGeometry geometry_;
-  WindowJob job_;
+  WindowDesc desc_;
   // Tensors in any other order are lowered when they come.
-  PerTensor<Steps> row_major_steps_;
+  PerTensor<StrideArray> row_major_strides_;
   std::optional<cpu::WindowProgram> row_major_;
 };
 
-PlanResult plan_task(const Problem& problem, const Override& override,
-                     std::optional<WindowTask> other_task) {
+PlanResult plan_kind(const Problem& problem, const Override& override,
+                     std::optional<WindowKind> other_kind) {
   auto geometry = window_geometry_of(problem);
   if (!geometry.ok()) return std::move(geometry).status();
-  auto job = window_job_of(problem, *geometry);
-  if (!job.ok()) return job.status();
-  job->task = other_task.value_or(job->task);
-  return {std::make_shared<const WindowPlan>(problem, std::move(geometry).value(), *job, override)};
+  auto desc = window_desc_of(problem, *geometry);
+  if (!desc.ok()) return desc.status();
+  desc->kind = other_kind.value_or(desc->kind);
+  return {
+      std::make_shared<const WindowPlan>(problem, std::move(geometry).value(), *desc, override)};
 }
 
-PlanResult plan(const Problem& problem, const Override& override) {
-  return plan_task(problem, override, {});
+PlanResult plan_window(const Problem& problem, const Override& override) {
+  return plan_kind(problem, override, {});
 }
 
-std::vector<std::string_view> names_of_kernels(Op /*op*/) {
+std::vector<std::string_view> window_cpu_kernels(Op /*op*/) {
   std::vector<std::string_view> names{cpu::kSingleKernel};
   for (const cpu::WindowKernel* kernel : cpu::window_kernels()) names.push_back(kernel->name);
   return names;
@@ -193,10 +195,10 @@ std::vector<std::string_view> names_of_kernels(Op /*op*/) {
 
 }  // namespace
 
-PlanResult implement_at_winners(const Problem& problem) {
-  return plan_task(problem, {}, WindowTask::winners_grad_grad);
+PlanResult implement_at_argmax(const Problem& problem) {
+  return plan_kind(problem, {}, WindowKind::argmax_grad_grad);
 }
 
-const Family kWindowFamily{plan, names_of_kernels, cuda::window_kernel_names};
+const Family kWindowFamily{plan_window, window_cpu_kernels, cuda::window_kernel_names};
 
 }  // namespace poolkit

@@ -7,7 +7,7 @@
 
 namespace poolkit {
 
-Result<WindowJob> window_job_of(const Problem& problem, const WindowGeometry& geometry);
+Result<WindowDesc> window_desc_of(const Problem& problem, const WindowGeometry& geometry);
 
 /// Indices count over one plane, so the window must stay inside it.
 Status check_indices_possible(std::string_view argument, const WindowGeometry& geometry);

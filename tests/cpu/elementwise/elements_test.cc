@@ -23,8 +23,6 @@ using Kind = ElementMap::Kind;
 // Holds every value of every type.
 using Exact = long double;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 Bytes random_bytes(Random& random, int64_t count) {
   Bytes bytes(count);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
@@ -33,7 +31,7 @@ Bytes random_bytes(Random& random, int64_t count) {
 
 // One side of a copy, in elements.
 struct Side {
-  Shape steps;
+  Shape strides;
   int64_t origin = 0;
   int64_t size = 1;
 };
@@ -49,7 +47,7 @@ Side random_side(Random& random, const Shape& counts, bool is_source) {
     if (is_fill || (is_source && one_in(random, 8))) continue;
     const int64_t step = side.size + (is_ragged && one_in(random, 3) ? draw(random, 1, 3) : 0);
     const bool is_reversed = is_source && is_ragged && one_in(random, 3);
-    side.steps[axis] = is_reversed ? -step : step;
+    side.strides[axis] = is_reversed ? -step : step;
     if (is_reversed) side.origin += step * (counts[axis] - 1);
     side.size += step * (counts[axis] - 1);
   }
@@ -167,9 +165,9 @@ class Elements : public OnEachDevice {
                          int size) {
     CopyLoops loops;
     for (size_t i = 0; i < counts.size(); ++i)
-      loops.push_back({counts[i], from.steps[i], to.steps[i]});
-    SCOPED_TRACE(list_text(counts) + " from " + list_text(from.steps) + " to " +
-                 list_text(to.steps) + ", size " + std::to_string(size));
+      loops.push_back({counts[i], from.strides[i], to.strides[i]});
+    SCOPED_TRACE(list_text(counts) + " from " + list_text(from.strides) + " to " +
+                 list_text(to.strides) + ", size " + std::to_string(size));
     const auto source_lead = pick<int64_t>(random, {0, 0, 1, 4});
     const auto target_lead = pick<int64_t>(random, {0, 0, 1, 4});
     const Bytes source = random_bytes(random, source_lead + from.size * size);
@@ -178,7 +176,7 @@ class Elements : public OnEachDevice {
     Shape at(counts.size());
     do {
       const auto offset = [&](const Side& side) {
-        return std::inner_product(at.begin(), at.end(), side.steps.begin(), side.origin) * size;
+        return std::inner_product(at.begin(), at.end(), side.strides.begin(), side.origin) * size;
       };
       std::memcpy(&expected[target_lead + offset(to)], &source[source_lead + offset(from)], size);
     } while (advance(at, counts));

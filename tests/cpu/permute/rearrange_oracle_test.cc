@@ -26,7 +26,7 @@ int64_t vector_number(const Shape& shape, int64_t n, int64_t channel, int64_t y,
 
 class RearrangeOracle : public ::testing::TestWithParam<Op> {
  protected:
-  std::set<std::string_view> check_random(int rounds, int64_t longest, int64_t most_elements) {
+  std::set<std::string_view> check_random(int rounds, int64_t longest, int64_t max_elements) {
     std::set<std::string_view> ran;
     for (int round = 0; round < scaled(rounds) && !HasFailure(); ++round) {
       const BlockOptions options{pick(random_, {"NCHW", "NHWC", "NCHW", "NHWC", "NCW", "NWC",
@@ -39,7 +39,7 @@ class RearrangeOracle : public ::testing::TestWithParam<Op> {
         shape.push_back(one_in(random_, 80) ? 0 : draw(random_, 1, most));
       }
       const DType dtype = pick(random_, kWidths);
-      while (count_of(make_problem(GetParam(), shape, dtype, options).shape) > most_elements)
+      while (count_of(make_problem(GetParam(), shape, dtype, options).shape) > max_elements)
         halve_an_extent(random_, shape);
       ran.merge(check_against_oracle(make_problem(GetParam(), shape, dtype, options), random_,
                                      random_trial(random_)));

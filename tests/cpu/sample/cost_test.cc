@@ -27,9 +27,9 @@ TEST(BoxCost, PackingIsForBoxesThatReadMuchOfTheirReach) {
                                                            {count, 4}, CropOptions{"NCHW", {7}})
                                         .value();
     const cpu::SampleProblem problem{geometry,
-                                     SampleTask::forward,
-                                     {.steps = row_major_steps(geometry.input_shape())},
-                                     {.steps = row_major_steps(geometry.output_shape())}};
+                                     SampleKind::forward,
+                                     {.strides = row_major_strides(geometry.input_shape())},
+                                     {.strides = row_major_strides(geometry.output_shape())}};
     const std::vector boxes(count, cpu::SampleBox{.coordinates = {0, 0, end, end}});
     return cpu::choose_kernel(problem, override, cpu::placed_boxes(geometry, boxes))->name;
   };
@@ -66,17 +66,17 @@ TEST(BoxCost, FewSamplesOfAVastImage) {
   EXPECT_EQ(values_of(*slopes), (Values{kDown, 2 * kDown, kDown, 2 * kDown}));
 }
 
-TEST(BoxCost, TheWinnerOfAVastBin) {
+TEST(BoxCost, TheArgmaxOfAVastBin) {
   constexpr int64_t kSide = 1200;
-  constexpr int64_t kWinner = 901 * kSide + 333;
+  constexpr int64_t kArgmax = 901 * kSide + 333;
   Tensor x = filled({1, kSide, kSide}, 1);
-  elements(x)[kWinner] = 2;
+  elements(x)[kArgmax] = 2;
   TestTensor dy(DType::float32, {1, 1, 1}, {8});
   TestTensor boxes(DType::float32, {1, 4}, {0, 0, kSide, kSide});
   TestTensor indices(DType::int32, {1}, {0});
   for (const RoiMode mode : {RoiMode::max, RoiMode::onnx_max}) {
     Tensor dx = roi_align_grad(x, dy, boxes, indices, {"NHW", {1}, true, 1, 0, mode}).value();
-    EXPECT_EQ(elements(dx)[kWinner], 8);
+    EXPECT_EQ(elements(dx)[kArgmax], 8);
     EXPECT_EQ(std::ranges::count(elements(dx), 0.0F), dx.size() - 1);
   }
 }

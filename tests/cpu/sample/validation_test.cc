@@ -1,7 +1,6 @@
 // What the box ops refuse, and what they do with a bad box when told not to check.
 
 #include <cmath>
-#include <limits>
 #include <string>
 
 #include "poolkit/ops.h"
@@ -14,7 +13,6 @@ namespace {
 constexpr auto kCrops = {"crop_and_resize", "crop_and_resize_grad_image",
                          "crop_and_resize_grad_boxes"};
 constexpr auto kRegions = {"roi_align", "roi_align_grad"};
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Calls `visit(valid problem, name of its size)` for each op.
 template <class Visit>

@@ -29,11 +29,11 @@ class Compare : public ::testing::TestWithParam<Op> {
     return check_comparison(problem, random_, trial);
   }
 
-  std::set<std::string_view> check_random(int rounds, int64_t most_elements) {
+  std::set<std::string_view> check_random(int rounds, int64_t max_elements) {
     const std::vector<DType> types = types_of(GetParam());
     std::set<std::string_view> ran;
     for (int round = 0; round < scaled(rounds) && !HasFailure(); ++round) {
-      const Shape result = random_shape(random_, one_in(random_, 4) ? 8 : 3, most_elements);
+      const Shape result = random_shape(random_, one_in(random_, 4) ? 8 : 3, max_elements);
       std::array operands{result, result};
       for (size_t axis = 0; axis < result.size(); ++axis) {
         if (one_in(random_, 3)) operands[draw(random_, 0, 1)][axis] = 1;

@@ -27,7 +27,7 @@ Rows oracle_peaks(const Problem& problem, const Values& x, std::optional<double>
   Rows rows;
   Shape at(problem.shape.size());
   for (size_t i = 0; i < x.size(); ++i, advance(at, problem.shape)) {
-    // Rounding turns the maximum of no cells into an integer type's lowest.
+    // Rounding turns the maximum of no elements into an integer type's lowest.
     if (round_to(problem.dtype, pooled[i]) == x[i] && (!threshold || x[i] > *threshold)) {
       rows.insert(rows.end(), at.begin(), at.end());
     }
@@ -150,11 +150,12 @@ TEST_P(Peaks, ANanHidesItsNeighboursAndZerosAreEqual) {
   }
 }
 
-TEST_P(Peaks, ACellOutsideItsWindowMustEqualTheMaximum) {
+TEST_P(Peaks, AElementOutsideItsWindowMustEqualTheMaximum) {
   const Problem problem = pool_of("shape=5 layout=W window=2 dilation=2 padding=same");
   EXPECT_EQ(find(problem, tensor(DType::float32, {5}, {9, 1, 1, 1, 0}).data()), (Rows{2, 3}));
-  const Problem no_real_cell = pool_of("shape=3 layout=W window=2 dilation=8 padding=same");
-  EXPECT_EQ(find(no_real_cell, tensor(DType::float32, {3}, {0, -INFINITY, NAN}).data()), Rows{1});
+  const Problem no_real_element = pool_of("shape=3 layout=W window=2 dilation=8 padding=same");
+  EXPECT_EQ(find(no_real_element, tensor(DType::float32, {3}, {0, -INFINITY, NAN}).data()),
+            Rows{1});
 }
 
 TEST_P(Peaks, IntegersKeepAllTheirBitsAndBoolsOne) {
@@ -168,7 +169,7 @@ TEST_P(Peaks, IntegersKeepAllTheirBitsAndBoolsOne) {
   EXPECT_EQ(find(problem, raw<uint8_t>(problem.dtype, {1, 255, 2, 0}).data()), (Rows{0, 1, 2}));
 }
 
-TEST_P(Peaks, TimeFollowsTheRealCells) {
+TEST_P(Peaks, TimeFollowsTheRealElements) {
   const Problem problem = pool_of("shape=2,2 layout=HW window=2147483647 padding=same");
   EXPECT_EQ(find(problem, tensor(DType::float32, {4}, {1, 2, 4, 3}).data()), (Rows{1, 0}));
 }

@@ -27,7 +27,7 @@ class AdaptiveOracle : public ::testing::TestWithParam<Op> {
     if (!HasFailure()) check_against_oracle(problem, random_, trial);
   }
 
-  void check_random(int rounds, int64_t longest_extent, int64_t most_elements) {
+  void check_random(int rounds, int64_t longest_extent, int64_t max_elements) {
     for (int round = 0; round < scaled(rounds); ++round) {
       const std::string layout = random_layout(random_);
       Shape shape;
@@ -36,7 +36,7 @@ class AdaptiveOracle : public ::testing::TestWithParam<Op> {
                         : letter == 'C' ? pick<int64_t>(random_, {1, 3, 8, 20, 130})
                                         : draw(random_, 1, longest_extent));
       }
-      while (count_of(shape) > most_elements) halve_an_extent(random_, shape);
+      while (count_of(shape) > max_elements) halve_an_extent(random_, shape);
       PerAxis sizes;
       for (const size_t axis : spatial_axes(layout)) {
         const int64_t n = shape[axis];
@@ -71,7 +71,7 @@ TEST_P(AdaptiveOracle, AnyAxisMayBeEmpty) {
   }
 }
 
-// Growing first, or visiting each window's cells, would take minutes.
+// Growing first, or visiting each window's elements, would take minutes.
 TEST(Adaptive, AxesShrinkBeforeOthersGrow) {
   constexpr int64_t kLong = 1'000'001;
   TestTensor tall(DType::float32, {kLong, 2}, Values{1, 3});

@@ -40,19 +40,19 @@ void check_long_integers(const std::string& text, Random& random) {
   run_everywhere(
       problem, random_trial(random), inputs, outputs, [&](std::vector<TestTensor>& results) {
         for (int64_t i = 0; i < std::ssize(windows); ++i) {
-          const std::vector<int64_t>& cells = windows[i];
+          const std::vector<int64_t>& elements = windows[i];
           if (problem.op == Op::max_pool || problem.op == Op::min_pool) {
-            const int64_t winner =
-                *std::min_element(cells.begin(), cells.end(), [&](int64_t a, int64_t b) {
+            const int64_t argmax =
+                *std::min_element(elements.begin(), elements.end(), [&](int64_t a, int64_t b) {
                   return problem.op == Op::min_pool ? x[a] < x[b] : x[a] > x[b];
                 });
-            ASSERT_EQ(cpu::load_word<T>(results[0].element(i)), x[winner]) << i;
-            ASSERT_EQ(cpu::load_word<int64_t>(results[1].element(i)), winner) << i;
+            ASSERT_EQ(cpu::load_word<T>(results[0].element(i)), x[argmax]) << i;
+            ASSERT_EQ(cpu::load_word<int64_t>(results[1].element(i)), argmax) << i;
             continue;
           }
           Wide sum = 0;
-          for (const int64_t cell : cells) sum += x[cell];
-          const Wide count = problem.op == Op::reduce_window ? 1 : std::ssize(cells);
+          for (const int64_t element : elements) sum += x[element];
+          const Wide count = problem.op == Op::reduce_window ? 1 : std::ssize(elements);
           Wide rounded = floor_divide(2 * sum + count, 2 * count);
           if ((2 * sum + count) % (2 * count) == 0) rounded &= ~Wide{1};
           ASSERT_EQ(cpu::load_word<T>(results[0].element(i)), static_cast<T>(rounded)) << i;
@@ -126,21 +126,21 @@ TEST_P(IntegerRules, SumsWrap) {
   EXPECT_EQ(values_of(*select_and_scatter(low, source, {Reducer::min, {2}})), (Values{0, 4, 0}));
 }
 
-// One cell decides on which side of a half each mean lies, for every way of adding.
+// One element decides on which side of a half each mean lies, for every way of adding.
 TEST_P(IntegerRules, AveragesAreExactInWindowsOfAnySize) {
-  for (const int64_t cells : {4094, 8190, 8194, 70'000, 131'070, 300'000}) {
+  for (const int64_t elements : {4094, 8190, 8194, 70'000, 131'070, 300'000}) {
     for (const auto& [dtype, top] :
          {std::pair{DType::uint8, 255.0}, {DType::uint16, 65535.0}, {DType::int32, 2147483647.0}}) {
-      Values values(cells + 2, top);
-      std::fill_n(values.begin(), cells / 2 + 1, top - 1);
-      const Tensor x = tensor(dtype, {cells + 2}, values);
-      EXPECT_EQ(values_of(*avg_pool(x, {"W", {cells}, {1}})), (Values{top - 1, top - 1, top}))
-          << cells;
+      Values values(elements + 2, top);
+      std::fill_n(values.begin(), elements / 2 + 1, top - 1);
+      const Tensor x = tensor(dtype, {elements + 2}, values);
+      EXPECT_EQ(values_of(*avg_pool(x, {"W", {elements}, {1}})), (Values{top - 1, top - 1, top}))
+          << elements;
     }
   }
 }
 
-TEST_P(IntegerRules, AWindowWithNoCellGivesTheIdentity) {
+TEST_P(IntegerRules, AWindowWithNoElementGivesTheIdentity) {
   const PoolOptions options{"W", {1}, {1}, Padding::per_axis({{1, 0}})};
   const Tensor bytes = tensor(DType::int8, {1}, Values{5});
   EXPECT_EQ(values_of(*max_pool(bytes, options)), (Values{-128, 5}));

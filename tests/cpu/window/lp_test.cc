@@ -24,7 +24,7 @@ void expect_near(const Result<Tensor>& actual, const Values& expected) {
   }
 }
 
-TEST_P(Lp, HugeAndTinyCellsKeepTheirNorm) {
+TEST_P(Lp, HugeAndTinyElementsKeepTheirNorm) {
   for (const auto& [dtype, unit] : {std::pair{DType::float32, 1e37},
                                     {DType::float32, 1e-37},
                                     {DType::float64, 1e300},
@@ -45,7 +45,7 @@ TEST_P(Lp, AHugePowerGivesTheLargestMagnitude) {
   }
 }
 
-TEST_P(Lp, ALoneCellIsItsOwnNormForAnyPower) {
+TEST_P(Lp, ALoneElementIsItsOwnNormForAnyPower) {
   const Tensor x = tensor(DType::float64, {4}, {0, -7, 1e-9, 0});
   const Tensor dy = tensor(DType::float64, {2}, {5, 7});
   for (const double p : {5e-324, 1e-300, 1e-3, 0.02, 0.5, 1.0, 2.5}) {
@@ -68,7 +68,7 @@ TEST_P(Lp, FactorsMayOverflowWhereTheResultDoesNot) {
   expect_near(lp_pool_grad(steep, large, pairs(3)), {1e-300, 1e300});
 }
 
-TEST_P(Lp, AHugeCellLeavesTheBitsOfOtherWindowsAlone) {
+TEST_P(Lp, AHugeElementLeavesTheBitsOfOtherWindowsAlone) {
   Random random(1);
   Values values = random_values(random, DType::float64, 600, Data::smooth);
   const Tensor dy = tensor(DType::float64, {300}, values);
@@ -86,7 +86,7 @@ TEST_P(Lp, AHugeCellLeavesTheBitsOfOtherWindowsAlone) {
   }
 }
 
-// Visiting the cells of each would take minutes.
+// Visiting the elements of each would take minutes.
 TEST_P(Lp, WindowsOfZerosAreNotRedone) {
   Values values(600'000);
   values[0] = 1e-200;

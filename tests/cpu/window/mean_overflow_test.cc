@@ -4,7 +4,6 @@
 #include <array>
 #include <cfenv>
 #include <cmath>
-#include <limits>
 
 #include "poolkit/ops.h"
 #include "support/check.h"
@@ -13,7 +12,6 @@
 namespace poolkit::testing {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // What netCDF files hold where there is no measurement.
 constexpr double kFillValue = 9.96921e36;
 

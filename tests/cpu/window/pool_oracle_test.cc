@@ -20,7 +20,7 @@ struct Variant {
 };
 
 struct Ranges {
-  int64_t most_elements;
+  int64_t max_elements;
   int64_t longest_extent;
   int64_t widest_window;
 };
@@ -72,7 +72,7 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
         options.padding.margins.push_back({draw(random_, 0, most), draw(random_, 0, most)});
       }
     }
-    while (count_of(shape) > ranges.most_elements) halve_an_extent(random_, shape);
+    while (count_of(shape) > ranges.max_elements) halve_an_extent(random_, shape);
     for (size_t axis = 0; global && axis < shape.size(); ++axis) {
       if (options.window[axis] > 1) options.window[axis] = std::max<int64_t>(shape[axis], 1);
     }
@@ -120,13 +120,12 @@ TEST_P(PoolOracle, SmallRandomGeometry) {
   ran.erase("fold");
   const Variant& variant = GetParam();
   std::set<std::string_view> expected{"direct", "separable", "axiswise", "general"};
-  const bool finds_winners = variant.return_indices || variant.op == Op::max_pool_grad ||
-                             variant.op == Op::min_pool_grad ||
-                             variant.op == Op::max_pool_grad_grad;
-  if (!finds_winners) expected.insert("span");
+  const bool finds_argmax = variant.return_indices || variant.op == Op::max_pool_grad ||
+                            variant.op == Op::min_pool_grad || variant.op == Op::max_pool_grad_grad;
+  if (!finds_argmax) expected.insert("span");
   const bool is_minimum = variant.op == Op::min_pool || variant.op == Op::min_pool_grad;
   if (variant.op == Op::lp_pool || (variant.op == Op::avg_pool && variant.integers) ||
-      (finds_winners && (is_minimum || variant.integers))) {
+      (finds_argmax && (is_minimum || variant.integers))) {
     expected.insert("single");
   }
   if (variant.op == Op::avg_pool_grad) expected = {"spread", "axiswise", "general"};
@@ -153,7 +152,7 @@ TEST_P(PoolOracle, EveryTailLength) {
   }
 }
 
-// The variants that the kernels do on the tensors themselves, without winners.
+// The variants that the kernels do on the tensors themselves, without argmax positions.
 class PlainPoolOracle : public PoolOracle {};
 
 TEST_P(PlainPoolOracle, LongWindowsOverFewChannels) {
@@ -215,7 +214,7 @@ TEST_P(PoolOracle, ScansWithStrides) {
   }
 }
 
-TEST(PoolOracleCases, ScansWithMoreOutputsThanCells) {
+TEST(PoolOracleCases, ScansWithMoreOutputsThanElements) {
   Random random(1);
   for (const char* text :
        {"min_pool shape=9,300 dtype=bool layout=WC window=6 strides=1 padding=9",
@@ -235,19 +234,19 @@ TEST_P(PoolOracle, EveryWindowWidth) {
 }
 
 TEST_P(PoolOracle, ArgumentsAtTheirLimitsTakeNoTime) {
-  constexpr int64_t kMost = INT32_MAX;
+  constexpr int64_t kMax = INT32_MAX;
   for (const char* layout : {"CHW", "HWC"}) {
     for (const Padding& padding : {Padding::same(), Padding::same_lower()}) {
-      for (const int64_t dilation : {int64_t{1}, int64_t{2}, kMost}) {
-        for (const int64_t stride : {int64_t{1}, int64_t{3}, kMost}) {
-          check({4, 5, 9}, {layout, {kMost}, {stride}, padding, {dilation}});
+      for (const int64_t dilation : {int64_t{1}, int64_t{2}, kMax}) {
+        for (const int64_t stride : {int64_t{1}, int64_t{3}, kMax}) {
+          check({4, 5, 9}, {layout, {kMax}, {stride}, padding, {dilation}});
           check({4, 5, 9}, {layout, {3}, {stride}, padding, {dilation}});
         }
       }
     }
-    for (const int64_t window : {int64_t{1}, int64_t{2}, kMost}) {
-      check({4, 5, 9}, {layout, {window}, {kMost}, Padding::uniform(kMost), {1}, true});
-      check({4, 5, 9}, {layout, {window}, {kMost / 2}, Padding::uniform(kMost - 1)});
+    for (const int64_t window : {int64_t{1}, int64_t{2}, kMax}) {
+      check({4, 5, 9}, {layout, {window}, {kMax}, Padding::uniform(kMax), {1}, true});
+      check({4, 5, 9}, {layout, {window}, {kMax / 2}, Padding::uniform(kMax - 1)});
     }
   }
 }
@@ -256,7 +255,8 @@ TEST_P(PoolOracle, ManySamplesInsideThePlane) {
   check({12, 12, std::min(scaled(1500), 1500), 3}, {"HWCN", {3}, {1}, Padding::same()});
 }
 
-// Padding such windows along all axes at once takes gigabytes, and visiting their cells takes days.
+// Padding such windows along all axes at once takes gigabytes, and visiting their elements takes
+// days.
 TEST_P(PoolOracle, VastWindowsOnSeveralAxesGoAxisByAxis) {
   for (const char* text :
        {"shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",

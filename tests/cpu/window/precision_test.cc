@@ -24,7 +24,7 @@ TEST(LongSums, StayWithinTheirBoundOnEveryKernel) {
     const double term = round_to(DType::float32, 0.1);
     TestTensor x(DType::float32, problem.shape, Values{term});
     TestTensor dy(DType::float32, small, Values{term});
-    // The largest element of the result: a mean, the cell in most windows, or the first cell.
+    // The largest element of the result: a mean, the element in most windows, or the first element.
     const double terms = problem.op == Op::avg_pool        ? 1
                          : problem.op == Op::avg_pool_grad ? 5000
                                                            : 299 * 299;

@@ -19,7 +19,7 @@ struct Placed {
   int64_t bytes;
 };
 
-// Gives one side steps in a random order, now and then padded, reversed or, for the source, zero.
+// Gives one side strides in a random order, now and then padded, reversed or, for the source, zero.
 Placed place(Random& random, Loops<2>& loops, int side, int64_t element_bytes) {
   std::vector<int> order(loops.size());
   std::iota(order.begin(), order.end(), 0);
@@ -27,11 +27,11 @@ Placed place(Random& random, Loops<2>& loops, int side, int64_t element_bytes) {
   Placed placed{one_in(random, 3) ? draw(random, 1, 15) : 0, element_bytes};
   const int64_t lead = placed.origin;
   for (const int i : order) {
-    int64_t step = placed.bytes + (one_in(random, 8) ? draw(random, 1, 20) : 0);
-    if (side == kSource && one_in(random, 20)) step = 0;
-    const int64_t reach = step * (loops[i].count - 1);
+    int64_t stride = placed.bytes + (one_in(random, 8) ? draw(random, 1, 20) : 0);
+    if (side == kSource && one_in(random, 20)) stride = 0;
+    const int64_t reach = stride * (loops[i].count - 1);
     const bool reversed = one_in(random, 12);
-    loops[i].step[side] = reversed ? -step : step;
+    loops[i].stride[side] = reversed ? -stride : stride;
     placed = {placed.origin + (reversed ? reach : 0), placed.bytes + reach};
   }
   return {placed.origin, placed.bytes + lead};
@@ -50,7 +50,7 @@ void check(Random& random, const Shape& counts, int64_t element_bytes,
   for (int64_t point = 0; point < point_count(loops); ++point, testing::advance(at, counts)) {
     std::array offsets{from.origin, to.origin};
     for (int i = 0; i < loops.size(); ++i) {
-      for (const int side : {kSource, kTarget}) offsets[side] += at[i] * loops[i].step[side];
+      for (const int side : {kSource, kTarget}) offsets[side] += at[i] * loops[i].stride[side];
     }
     std::memcpy(&expected[offsets[kTarget]], &source[offsets[kSource]], element_bytes);
   }

@@ -21,7 +21,7 @@ std::string_view kernel_for(const Problem& problem) {
   Tensor x = Tensor::allocate(problem.dtype, geometry.input_shape(), Device::cuda()).value();
   Tensor y = Tensor::allocate(problem.dtype, geometry.output_shape(), Device::cuda()).value();
   const auto data_of = [](Tensor& tensor) {
-    return StridedData{tensor.data<std::byte>(), tensor.dtype(), row_major_steps(tensor.shape())};
+    return StridedData{tensor.data<std::byte>(), tensor.dtype(), row_major_strides(tensor.shape())};
   };
   std::string_view kernel;
   const Status status = cuda::use_stream(0, nullptr, [&](cuda::Context& context) {

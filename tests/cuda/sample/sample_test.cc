@@ -121,7 +121,7 @@ TEST(CudaSample, BoxesOfAnyMagnitude) {
     if (crops) {
       text += " crop_size=" + size + pick(random, {"", "", " method=nearest"});
     } else {
-      // Among samples this close, rounding would choose the winner.
+      // Among samples this close, rounding would choose the argmax.
       if (text == "roi_align") text += pick(random, {"", " mode=max", " mode=onnx_max"});
       text += " output_size=" + size + pick(random, {" aligned=true", " aligned=false"}) +
               " sampling_ratio=" + pick(random, {"0", "0", "0", "1", "2", "5", "2147483647"});
@@ -133,7 +133,7 @@ TEST(CudaSample, BoxesOfAnyMagnitude) {
 }
 
 // On dense tensors whose boxes are all bad, which dispatch cannot know.
-std::string_view kernel_for(const std::string& text, SampleTask task = SampleTask::forward) {
+std::string_view kernel_for(const std::string& text, SampleKind task = SampleKind::forward) {
   const Problem problem = problem_of(text + " other_shape=2,4");
   const auto* crop = std::get_if<CropOptions>(&problem.options);
   const auto create = [&](const auto& options) {
@@ -145,7 +145,7 @@ std::string_view kernel_for(const std::string& text, SampleTask task = SampleTas
   std::vector<Tensor> memory;
   const auto dense = [&](Tensor tensor) {
     Tensor& kept = memory.emplace_back(std::move(tensor));
-    return StridedData{kept.data<std::byte>(), kept.dtype(), row_major_steps(kept.shape())};
+    return StridedData{kept.data<std::byte>(), kept.dtype(), row_major_strides(kept.shape())};
   };
   const auto blank = [&](DType dtype, const Shape& shape) {
     return dense(Tensor::allocate(dtype, shape, Device::cuda()).value());
@@ -155,7 +155,7 @@ std::string_view kernel_for(const std::string& text, SampleTask task = SampleTas
       blank(problem.dtype, problem.shape), blank(geometry.output_dtype(), geometry.output_shape()),
       blank(DType::float32, problem.other_shape),
       dense(Tensor::copy_of(indices, Device::cuda()).value()),
-      task == SampleTask::forward ? StridedData() : blank(problem.dtype, problem.shape)};
+      task == SampleKind::forward ? StridedData() : blank(problem.dtype, problem.shape)};
   std::string_view kernel;
   const Status status = cuda::use_stream(0, nullptr, [&](cuda::Context& context) {
     const Status queued = cuda::sample(context, geometry, task, tensors);
@@ -168,7 +168,7 @@ std::string_view kernel_for(const std::string& text, SampleTask task = SampleTas
 
 TEST(CudaSample, Dispatch) {
   const std::string head = "roi_align output_size=7 aligned=true spatial_scale=0.25";
-  for (const SampleTask task : {SampleTask::forward, SampleTask::image_grad}) {
+  for (const SampleKind task : {SampleKind::forward, SampleKind::image_grad}) {
     EXPECT_EQ(kernel_for(head + " shape=1,256,25,38 layout=NCHW", task), "strided");
     EXPECT_EQ(kernel_for(head + " shape=1,25,38,256 layout=NHWC", task), "channels");
     EXPECT_EQ(kernel_for(head + " shape=1,25,38,256 layout=NHWC dtype=f16 sampling_ratio=2", task),

@@ -1,7 +1,6 @@
 // The backward window kernels on the shapes that they are for.
 
 #include <cmath>
-#include <limits>
 #include <string>
 
 #include "cuda/window/dispatch.h"
@@ -9,8 +8,6 @@
 
 namespace poolkit::testing {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 TEST(CudaWindowGradDispatch, LayersOfRealNetworksGetTheirKernels) {
   struct Layer {
@@ -60,7 +57,7 @@ class CudaWindowGrads : public ::testing::Test {
     }
   }
 
-  void expect_right_winners(std::string_view kernel, const std::string& geometry) {
+  void expect_right_argmax(std::string_view kernel, const std::string& geometry) {
     expect_right(kernel,
                  {"max_pool_grad", "min_pool_grad dtype=float16", "max_pool_grad dtype=bfloat16"},
                  geometry);
@@ -82,14 +79,14 @@ TEST_F(CudaWindowGrads, CommonSquares) {
          {"layout=NHWC shape=2,19,21,16 padding=1", "layout=HWC shape=5,6,136 ceil_mode=true",
           "layout=CHW shape=40,7,7 padding=1:0,0:1", "layout=HW shape=23,401 padding=1",
           "layout=HWC shape=12,9,3", "layout=HWC shape=6,5,51 padding=same"}) {
-      expect_right_winners("winner_tiles", std::string(window) + rest);
+      expect_right_argmax("winner_tiles", std::string(window) + rest);
       expect_right_averages("share_strips", std::string(window) + rest);
     }
   }
   for (const char* geometry : {"layout=HWC shape=2,1,16 window=3 strides=1 padding=2",
                                "layout=CHW shape=3,8,9 window=3 strides=2 padding=2:0,2:1",
                                "layout=CDHW shape=2,3,6,7 window=1,2,2"}) {
-    expect_right_winners("winner_tiles", geometry);
+    expect_right_argmax("winner_tiles", geometry);
     expect_right_averages("share_strips", geometry);
   }
 }
@@ -98,7 +95,7 @@ TEST_F(CudaWindowGrads, DisjointWindows) {
   for (const char* geometry :
        {"layout=NHWC shape=2,10,12,16 window=2", "layout=CDHW shape=3,4,6,10 window=2",
         "layout=WC shape=300,5 window=3", "layout=HWC shape=8,9,8 window=8,3"}) {
-    expect_right_winners("disjoint", geometry);
+    expect_right_argmax("disjoint", geometry);
     expect_right_averages("disjoint", geometry);
   }
 }
@@ -109,7 +106,7 @@ TEST_F(CudaWindowGrads, DensePlanes) {
     for (const char* window :
          {"window=2 ceil_mode=true", "window=3 strides=2 padding=1", "window=5 strides=1 padding=2",
           "window=2,4 strides=3,1 padding=1:0,0:3"}) {
-      expect_right_winners("turns", std::string(planes) + window);
+      expect_right_argmax("turns", std::string(planes) + window);
       expect_right_averages("turns", std::string(planes) + window);
     }
     for (const char* padding : {"0", "1", "2:0,1:2"}) {
@@ -117,7 +114,7 @@ TEST_F(CudaWindowGrads, DensePlanes) {
                             std::string(planes) + "window=3 strides=1 padding=" + padding);
     }
   }
-  expect_right_winners("turns", "layout=CW shape=7,1000 window=3");
+  expect_right_argmax("turns", "layout=CW shape=7,1000 window=3");
 }
 
 TEST_F(CudaWindowGrads, GlobalWindows) {
@@ -125,7 +122,7 @@ TEST_F(CudaWindowGrads, GlobalWindows) {
        {"layout=NCHW shape=3,31,7,7 window=7", "layout=NHWC shape=3,7,7,48 window=7",
         "layout=CW shape=9,8 window=8", "layout=CW shape=300,3 window=3",
         "layout=WC shape=700,3 window=700", "layout=W shape=2500 window=2500"}) {
-    expect_right_winners("global_fill", geometry);
+    expect_right_argmax("global_fill", geometry);
     expect_right_averages("global_fill", geometry);
   }
 }
@@ -135,7 +132,7 @@ TEST_F(CudaWindowGrads, AnyWindowOfAFrame) {
        {"layout=CDHW shape=5,6,7,8 window=2", "layout=DHWC shape=5,4,6,16 window=3 strides=2",
         "layout=CW shape=7,300 window=3 padding=4",
         "layout=HWC shape=11,12,8 window=3,2 strides=2,1 dilation=2,3 padding=3"}) {
-    expect_right_winners("covers", geometry);
+    expect_right_argmax("covers", geometry);
     expect_right_averages("covers", geometry);
     expect_right("covers", {"max_pool_grad dtype=float64", "avg_pool_grad dtype=float64"},
                  geometry);
@@ -147,27 +144,27 @@ TEST_F(CudaWindowGrads, AnyWindowOfAFrame) {
   }
 }
 
-// Every window has the same winner, or shares the cells in the middle.
+// Every window has the same argmax, or shares the elements in the middle.
 TEST_F(CudaWindowGrads, LongSumsKeepTheirBound) {
-  constexpr int64_t kCells = 30'000;
+  constexpr int64_t kElements = 30'000;
   const std::string geometry = " shape=30000 layout=W window=2147483647 strides=1 padding=same";
   const double term = round_to(DType::float32, 0.1);
-  const std::vector<TestTensor> outputs{{DType::float32, {kCells}}};
-  const TestTensor dy(DType::float32, {kCells}, Values(kCells, term));
+  const std::vector<TestTensor> outputs{{DType::float32, {kElements}}};
+  const TestTensor dy(DType::float32, {kElements}, Values(kElements, term));
   const auto expect = [&](const std::string& op, std::vector<TestTensor> inputs, const Values& dx) {
     run_cuda_kernels(problem_of(op + geometry), {}, inputs, outputs, [&](auto& results) {
       EXPECT_TRUE(matches(DType::float32, results[0].values(), {{}, dx, dx, {}})) << op;
     });
   };
-  expect("avg_pool_grad", {dy}, Values(kCells, term));
-  expect("lp_pool_grad p=2", {dy, dy}, Values(kCells, term * std::sqrt(kCells)));
-  Values dx(kCells);
-  dx[0] = term * kCells;
+  expect("avg_pool_grad", {dy}, Values(kElements, term));
+  expect("lp_pool_grad p=2", {dy, dy}, Values(kElements, term * std::sqrt(kElements)));
+  Values dx(kElements);
+  dx[0] = term * kElements;
   expect("max_pool_grad", {dy, dy}, dx);
 }
 
-// Where lp_test.cc has one window over a cell, these have two of very different norms.
-TEST_F(CudaWindowGrads, LpWindowsOfAnyScaleMeetOnACell) {
+// Where lp_test.cc has one window over an element, these have two of very different norms.
+TEST_F(CudaWindowGrads, LpWindowsOfAnyScaleMeetOnAElement) {
   const auto expect = [](const std::string& p, const Values& x, const Values& dy,
                          const Values& dx) {
     std::vector<TestTensor> inputs{{DType::float64, {3}, x}, {DType::float64, {2}, dy}};

@@ -14,17 +14,17 @@ namespace poolkit::testing {
 inline std::string_view window_kernel_for(const std::string& text, bool from_indices = false) {
   const Problem problem = problem_of(text);
   const WindowGeometry geometry = window_geometry_of(problem).value();
-  WindowJob job = window_job_of(problem, geometry).value();
-  if (from_indices) job.task = WindowTask::indices_grad;
-  const Steps input = row_major_steps(problem.shape);
-  const Steps output = row_major_steps(geometry.output_shape());
-  const cuda::WindowCall call{job,
+  WindowDesc desc = window_desc_of(problem, geometry).value();
+  if (from_indices) desc.kind = WindowKind::indices_grad;
+  const StrideArray input = row_major_strides(problem.shape);
+  const StrideArray output = row_major_strides(geometry.output_shape());
+  const cuda::WindowCall call{desc,
                               problem.dtype,
                               problem.dtype,
                               DType::int64,
-                              lower_axes(geometry, job, {input, input, output, output}),
+                              lower_axes(geometry, desc, {input, input, output, output}),
                               {}};
-  return cuda::choose_kernel({}, cuda::window_kernels_for(job), call)->name;
+  return cuda::choose_kernel({}, cuda::window_kernels_for(desc), call)->name;
 }
 
 }  // namespace poolkit::testing

@@ -9,8 +9,8 @@
 namespace poolkit::testing {
 namespace {
 
-// The CPU is the reference here, since the oracle would take minutes. The cells are small integers,
-// so that sums are exact in any order.
+// The CPU is the reference here, since the oracle would take minutes. The elements are small
+// integers, so that sums are exact in any order.
 void expect_as_on_the_cpu(const std::string& text) {
   SCOPED_TRACE(text);
   const Plan plan = Plan::create(problem_of(text)).value();
@@ -72,7 +72,7 @@ TEST(CudaWindowExtents, AWindowOf2049) {
   }
 }
 
-TEST(CudaWindowExtents, WindowsWithoutCellsCostNothing) {
+TEST(CudaWindowExtents, WindowsWithoutElementsCostNothing) {
   expect_as_on_the_cpu(
       "max_pool shape=512,512,0 layout=DHW window=1023,1023,1 strides=1 padding=511,511,1:0");
 }
@@ -89,22 +89,22 @@ TEST(CudaWindowExtents, ALongWindowOverLittleOfItsAxis) {
   expect_as_on_the_cpu("max_pool shape=1000003 dtype=int16 layout=W window=9000 strides=1000003");
 }
 
-// Only the cells that the windows read are ever touched.
+// Only the elements that the windows read are ever touched.
 TEST(CudaWindowExtents, OffsetsAndIndicesBeyondThirtyTwoBits) {
   constexpr int64_t kWidth = (int64_t{1} << 31) + 64;
   Tensor x = Tensor::allocate(DType::uint8, {2, kWidth}, Device::cuda()).value();
-  const std::array<uint8_t, 4> cells{5, 7, 6, 9};
+  const std::array<uint8_t, 4> elements{5, 7, 6, 9};
   for (int i = 0; i < 4; ++i) {
     ASSERT_TRUE(copy_bytes(x.data<uint8_t>() + i / 2 * kWidth + i % 2 * INT32_MAX, x.device(),
-                           &cells[i], Device::cpu(), 1)
+                           &elements[i], Device::cpu(), 1)
                     .ok());
   }
   const auto pooled =
       max_pool_with_indices(x, {"HW", {2}, {INT32_MAX}, {}, {1, INT32_MAX}}).value();
   EXPECT_EQ(values_of(pooled.values), Values{9});
   EXPECT_EQ(values_of(pooled.indices), Values{kWidth + INT32_MAX});
-  const ConstTensorView first_cells{x.data(), x.dtype(), {2, 1}, {kWidth, 1}, x.device()};
-  EXPECT_EQ(values_of(max_pool(first_cells, {"CW", {1}, {1}, Padding::uniform(1)}).value()),
+  const ConstTensorView first_elements{x.data(), x.dtype(), {2, 1}, {kWidth, 1}, x.device()};
+  EXPECT_EQ(values_of(max_pool(first_elements, {"CW", {1}, {1}, Padding::uniform(1)}).value()),
             (Values{0, 5, 0, 0, 6, 0}));
 }
 

@@ -154,14 +154,16 @@ TEST(CudaLongSums, StayWithinTheirBound) {
   }
 }
 
-// Multiplying by the reciprocal would miss at 41, 47 and 55 cells.
+// Multiplying by the reciprocal would miss at 41, 47 and 55 elements.
 TEST(CudaLongSums, TheMeanOfOnesIsOne) {
-  for (int cells = 1; cells <= 100; ++cells) {
-    const Problem problem{Op::avg_pool, {2, 101}, DType::float32, PoolOptions{"CW", {cells}, {1}}};
+  for (int elements = 1; elements <= 100; ++elements) {
+    const Problem problem{
+        Op::avg_pool, {2, 101}, DType::float32, PoolOptions{"CW", {elements}, {1}}};
     std::vector<TestTensor> inputs{{DType::float32, problem.shape, Values{1}}};
-    run_cuda_kernels(problem, {}, inputs, {{DType::float32, {2, 102 - cells}}}, [&](auto& results) {
-      EXPECT_EQ(results[0].values(), Values(2 * (102 - cells), 1)) << cells;
-    });
+    run_cuda_kernels(problem, {}, inputs, {{DType::float32, {2, 102 - elements}}},
+                     [&](auto& results) {
+                       EXPECT_EQ(results[0].values(), Values(2 * (102 - elements), 1)) << elements;
+                     });
   }
 }
 

@@ -11,8 +11,6 @@
 namespace poolkit::testing {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 class CudaMadeUpIndices : public ::testing::Test {
  protected:
   // For a layout that is one of CHW, HWC and their like. Returns the kernels that ran.
@@ -22,14 +20,14 @@ class CudaMadeUpIndices : public ::testing::Test {
     const Shape forward = oracle_forward_shape(problem);
     const bool channels_last = std::get<PoolOptions>(problem.options).layout.back() == 'C';
     const int64_t channels = channels_last ? forward.back() : forward.front();
-    const int64_t cells = count_of(problem.shape) / channels;
+    const int64_t elements = count_of(problem.shape) / channels;
     const int64_t windows = count_of(forward) / channels;
-    Expected expected{problem.shape, Values(cells * channels), Values(cells * channels), {}};
+    Expected expected{problem.shape, Values(elements * channels), Values(elements * channels), {}};
     for (int64_t i = 0; i < count_of(forward); ++i) {
       const auto index = static_cast<int64_t>(indices[i]);
-      if (index < 0 || index >= cells) continue;
+      if (index < 0 || index >= elements) continue;
       const int64_t at =
-          channels_last ? index * channels + i % channels : i / windows * cells + index;
+          channels_last ? index * channels + i % channels : i / windows * elements + index;
       expected.values[at] += dy[i];
       if (is_floating(problem.dtype)) expected.magnitudes[at] += std::abs(dy[i]);
     }
@@ -61,7 +59,7 @@ class CudaMadeUpIndices : public ::testing::Test {
 struct Case {
   const char* geometry;
   const char* kernel;
-  int64_t cells;
+  int64_t elements;
 };
 
 constexpr std::array kCases{
@@ -81,13 +79,13 @@ Problem problem_for(const Case& example, std::string_view dtype) {
   return problem_of("max_pool_grad dtype=" + std::string(dtype) + " " + example.geometry);
 }
 
-TEST_F(CudaMadeUpIndices, MayNameAnyCellOfThePlane) {
+TEST_F(CudaMadeUpIndices, MayNameAnyElementOfThePlane) {
   for (const Case& example : kCases) {
     for (const std::string_view dtype : {"float32", "float16", "float64", "int8", "int64"}) {
       const Problem problem = problem_for(example, dtype);
       const Shape forward = oracle_forward_shape(problem);
       Values indices(count_of(forward));
-      const int64_t last = pick<int64_t>(random_, {2, example.cells - 1});
+      const int64_t last = pick<int64_t>(random_, {2, example.elements - 1});
       for (double& index : indices) index = static_cast<double>(draw(random_, -1, last));
       const auto ran = check(problem, draw_values(problem, forward, Data::hostile), indices,
                              pick<int64_t>(random_, {0, 2}));
@@ -104,9 +102,9 @@ TEST_F(CudaMadeUpIndices, ASingleOneOutsideItsWindowIsFound) {
     for (int round = 0; round < 12 && !HasFailure(); ++round) {
       Values indices = honest;
       double& index = indices[draw(random_, 0, std::ssize(indices) - 1)];
-      const int64_t near = static_cast<int64_t>(index) + draw(random_, -3, 3) + example.cells;
-      index = static_cast<double>(round % 2 == 0 ? near % example.cells
-                                                 : draw(random_, 0, example.cells - 1));
+      const int64_t near = static_cast<int64_t>(index) + draw(random_, -3, 3) + example.elements;
+      index = static_cast<double>(round % 2 == 0 ? near % example.elements
+                                                 : draw(random_, 0, example.elements - 1));
       check(problem, dy, indices, 0);
     }
   }
@@ -119,7 +117,7 @@ TEST_F(CudaMadeUpIndices, StraysAreSkippedOrReported) {
     Values indices = true_indices(problem, draw_values(problem, problem.shape));
     for (size_t i = 0; i < indices.size(); i += 2) {
       // Some of these look right in their low 32 bits.
-      indices[i] = pick(random_, {static_cast<double>(example.cells), -2.0, indices[i] + 0x1p33,
+      indices[i] = pick(random_, {static_cast<double>(example.elements), -2.0, indices[i] + 0x1p33,
                                   indices[i] - 0x1p32, -0x1p63});
     }
     const Values dy = draw_values(problem, forward);

@@ -57,9 +57,9 @@ std::set<std::string_view> check_random_boxes(const Problem& problem, Random& ra
     return problem.shape[layout.find(letter)];
   };
   const DType real = is_integer(problem.dtype) ? DType::float32 : problem.dtype;
-  const bool has_winners =
+  const bool has_argmax =
       problem.op == Op::roi_align_grad && regions != nullptr && regions->mode != RoiMode::avg;
-  if (has_winners || is_integer(problem.dtype) || one_in(random, 2)) trial.data = Data::smooth;
+  if (has_argmax || is_integer(problem.dtype) || one_in(random, 2)) trial.data = Data::smooth;
   BoxInputs inputs;
   inputs.x = random_values(random, problem.dtype, count_of(problem.shape), trial.data);
   // Beyond 2^53 the oracle's doubles cannot say what the tensor holds.
@@ -83,7 +83,7 @@ std::set<std::string_view> check_random_boxes(const Problem& problem, Random& ra
     }
     inputs.indices.push_back(static_cast<double>(draw(random, 0, extent_of('N') - 1)));
   }
-  if (has_winners) silence_close_calls(problem, inputs);
+  if (has_argmax) silence_close_calls(problem, inputs);
   return check_boxes(problem, inputs, random, trial, box_type);
 }
 

@@ -164,7 +164,7 @@ class Bin {
     return {sum};
   }
 
-  const Terms& winner(const std::vector<Terms>& all) const {
+  const Terms& argmax(const std::vector<Terms>& all) const {
     const Terms* best = all.data();
     for (size_t i = 1; i < all.size(); ++i) {
       if (!std::isnan(value(*best)) && !(value(all[i]) <= value(*best))) best = &all[i];
@@ -273,7 +273,7 @@ Expected oracle_boxes(const Problem& problem, const BoxInputs& inputs) {
   for_each_bin(problem, inputs, [&](const Bin& bin, int64_t number) {
     if (of_boxes) return bin.add_box_gradient(inputs.dy[number], result);
     const std::vector<Terms> candidates = bin.candidates();
-    const Terms& terms = bin.winner(candidates);
+    const Terms& terms = bin.argmax(candidates);
     if (forward) {
       result.values[number] = terms.empty() ? bin.blank() : bin.value(terms);
       // Rounding may let another candidate win, with an error of its own.
@@ -295,10 +295,10 @@ Expected oracle_boxes(const Problem& problem, const BoxInputs& inputs) {
 void silence_close_calls(const Problem& problem, BoxInputs& inputs) {
   for_each_bin(problem, inputs, [&](const Bin& bin, int64_t number) {
     const std::vector<Terms> candidates = bin.candidates();
-    const Terms& winner = bin.winner(candidates);
+    const Terms& argmax = bin.argmax(candidates);
     for (const Terms& rival : candidates) {
-      const double gap = bin.value(winner) - bin.value(rival);
-      if (rival != winner && !(gap > 1e-5 * (bin.magnitude(winner) + bin.magnitude(rival)))) {
+      const double gap = bin.value(argmax) - bin.value(rival);
+      if (rival != argmax && !(gap > 1e-5 * (bin.magnitude(argmax) + bin.magnitude(rival)))) {
         inputs.dy[number] = 0;
       }
     }

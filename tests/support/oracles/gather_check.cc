@@ -33,8 +33,8 @@ void check_gather(const Problem& problem, Random& random, const Trial& trial) {
     for (const double value : indices) {
       const auto index = static_cast<int64_t>(value);
       for (int64_t inner = 0, run = count_of(after); inner < run; ++inner) {
-        const bool is_stray = index < 0 || index >= shape[axis];
-        sources.push_back(is_stray ? -1 : (outer * shape[axis] + index) * run + inner);
+        const bool is_out_of_range = index < 0 || index >= shape[axis];
+        sources.push_back(is_out_of_range ? -1 : (outer * shape[axis] + index) * run + inner);
       }
     }
   }

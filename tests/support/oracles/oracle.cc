@@ -47,14 +47,14 @@ Rearrangement oracle_rearrange(const Problem& problem) {
   const bool to_space = problem.op == Op::depth_to_space;
   Shape deep = problem.shape;
   Shape flat = problem.shape;
-  int64_t cells = 1;
+  int64_t elements = 1;
   for (const size_t axis : spatial) {
-    cells *= options.block;
+    elements *= options.block;
     if (to_space) flat[axis] *= options.block;
     if (!to_space) deep[axis] /= options.block;
   }
-  if (to_space) flat[channel] /= cells;
-  if (!to_space) deep[channel] *= cells;
+  if (to_space) flat[channel] /= elements;
+  if (!to_space) deep[channel] *= elements;
 
   Rearrangement result{to_space ? flat : deep, std::vector<int64_t>(count_of(flat))};
   Shape at(flat.size());
@@ -66,7 +66,7 @@ Rearrangement oracle_rearrange(const Problem& problem) {
       offset = offset * options.block + at[axis] % options.block;
     }
     there[channel] = options.mode == BlockMode::dcr ? offset * flat[channel] + at[channel]
-                                                    : at[channel] * cells + offset;
+                                                    : at[channel] * elements + offset;
     const int64_t in_deep = flatten(there, deep);
     result.sources[to_space ? in_flat : in_deep] = to_space ? in_deep : in_flat;
   }

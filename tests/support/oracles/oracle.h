@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 namespace poolkit::testing {
 
 using Values = std::vector<double>;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 struct Expected {
   Shape shape;
@@ -24,7 +27,7 @@ struct Expected {
 /// The shape of a valid window problem's forward output.
 Shape oracle_forward_shape(const Problem& problem);
 
-/// For each output, the row-major numbers of its window's real cells, in order.
+/// For each output, the row-major numbers of its window's in-bounds elements, in order.
 std::vector<std::vector<int64_t>> oracle_windows(const Problem& problem);
 
 /// Any window op. `second` is dy, ddx or source. The gradients of averages ignore `x`. Results are

@@ -7,7 +7,7 @@ namespace poolkit::testing {
 namespace {
 
 // The row-major number of the element that `index` names in the plane of the point `at`.
-int64_t cell_number(const std::string& layout, const Shape& unpooled, Shape at, int64_t index) {
+int64_t element_number(const std::string& layout, const Shape& unpooled, Shape at, int64_t index) {
   for (auto axis = std::ssize(at) - 1; axis >= 0; --axis) {
     if (layout[axis] == 'N' || layout[axis] == 'C') continue;
     at[axis] = index % unpooled[axis];
@@ -19,15 +19,16 @@ int64_t cell_number(const std::string& layout, const Shape& unpooled, Shape at, 
 }
 
 // Anywhere, or rising as a pool's do. Both ways repeat often.
-Values random_indices(Random& random, int64_t count, int64_t cells, bool strays) {
+Values random_indices(Random& random, int64_t count, int64_t elements, bool strays) {
   const bool rises = one_in(random, 2);
   Values indices(count);
   for (int64_t i = 0; i < count; ++i) {
     int64_t index = -1;
     if (strays && one_in(random, 5)) {
-      index = pick<int64_t>(random, {-2, cells, INT32_MIN, INT32_MAX});
-    } else if (cells > 0 && !one_in(random, 20)) {
-      index = rises ? (i * cells / count + draw(random, 0, 3)) % cells : draw(random, 0, cells - 1);
+      index = pick<int64_t>(random, {-2, elements, INT32_MIN, INT32_MAX});
+    } else if (elements > 0 && !one_in(random, 20)) {
+      index = rises ? (i * elements / count + draw(random, 0, 3)) % elements
+                    : draw(random, 0, elements - 1);
     }
     indices[i] = static_cast<double>(index);
   }
@@ -48,20 +49,20 @@ std::set<std::string_view> check_unpool(const Problem& problem, Random& random, 
   for (const size_t axis : spatial_axes(layout)) unpooled[axis] = *size++;
   const Values indices = random_indices(random, count_of(pooled), count_of(sizes), strays);
 
-  std::vector<int64_t> point_of_cell(count_of(unpooled), -1);
-  bool has_stray = false;
+  std::vector<int64_t> point_of_element(count_of(unpooled), -1);
+  bool has_out_of_range = false;
   Shape at(pooled.size());
   for (int64_t point = 0; point < std::ssize(indices); ++point, advance(at, pooled)) {
     const auto index = static_cast<int64_t>(indices[point]);
     if (index >= 0 && index < count_of(sizes)) {
-      point_of_cell[cell_number(layout, unpooled, at, index)] = point;
+      point_of_element[element_number(layout, unpooled, at, index)] = point;
     } else if (index != -1) {
-      has_stray = true;
+      has_out_of_range = true;
     }
   }
-  std::vector<int64_t> cell_of_point(indices.size(), -1);
-  for (int64_t cell = 0; cell < std::ssize(point_of_cell); ++cell) {
-    if (point_of_cell[cell] >= 0) cell_of_point[point_of_cell[cell]] = cell;
+  std::vector<int64_t> element_of_point(indices.size(), -1);
+  for (int64_t element = 0; element < std::ssize(point_of_element); ++element) {
+    if (point_of_element[element] >= 0) element_of_point[point_of_element[element]] = element;
   }
 
   Arranger arranger(random, pooled.size(), trial.placement);
@@ -72,9 +73,10 @@ std::set<std::string_view> check_unpool(const Problem& problem, Random& random, 
                       arranger.next(8));
   std::vector<TestTensor> outputs{{problem.dtype, result, arranger.next(1)}};
   const Verify verify = [&](auto& results) {
-    EXPECT_TRUE(holds_elements(results[0], inputs[0], is_gradient ? cell_of_point : point_of_cell));
+    EXPECT_TRUE(
+        holds_elements(results[0], inputs[0], is_gradient ? element_of_point : point_of_element));
   };
-  if (!has_stray) return run_everywhere(problem, trial, inputs, outputs, verify);
+  if (!has_out_of_range) return run_everywhere(problem, trial, inputs, outputs, verify);
 
   if (tests_cuda()) run_cuda_kernels(problem, trial, inputs, outputs, verify, {.check = false});
   for (const std::string_view kernel : {std::string_view(), kernel_names(problem.op).back()}) {

@@ -22,14 +22,14 @@ std::vector<T> per_tensor_axis(const std::vector<T>& given, const std::string& l
 
 // One output along one axis.
 struct Reach {
-  std::vector<int64_t> cells;
-  int64_t cells_with_padding = 0;
+  std::vector<int64_t> elements;
+  int64_t elements_with_padding = 0;
 };
 
-// The axis has `cells` that lie `apart`.
-std::vector<Reach> reaches(int64_t cells, int64_t apart, int64_t window, int64_t stride,
+// The axis has `elements` that lie `apart`.
+std::vector<Reach> reaches(int64_t elements, int64_t apart, int64_t window, int64_t stride,
                            int64_t dilation, Margins margins, const PoolOptions& options) {
-  const int64_t n = cells == 0 ? 0 : (cells - 1) * apart + 1;
+  const int64_t n = elements == 0 ? 0 : (elements - 1) * apart + 1;
   const int64_t span = (window - 1) * dilation + 1;
   std::vector<int64_t> starts;
   const Padding::Mode mode = options.padding.mode;
@@ -42,24 +42,25 @@ std::vector<Reach> reaches(int64_t cells, int64_t apart, int64_t window, int64_t
   } else {
     int64_t start = -margins.before;
     for (; start + span <= n + margins.after; start += stride) starts.push_back(start);
-    const bool cells_left_over = start - stride + span < n + margins.after;
-    if (options.ceil_mode && cells_left_over && start < n) starts.push_back(start);
+    const bool elements_left_over = start - stride + span < n + margins.after;
+    if (options.ceil_mode && elements_left_over && start < n) starts.push_back(start);
   }
 
   std::vector<Reach> result;
   for (const int64_t start : starts) {
     Reach& reach = result.emplace_back();
-    if (window <= cells) {
+    if (window <= elements) {
       for (int64_t at = start; at < start + span; at += dilation) {
-        if (at >= 0 && at < n && at % apart == 0) reach.cells.push_back(at / apart);
+        if (at >= 0 && at < n && at % apart == 0) reach.elements.push_back(at / apart);
       }
     } else {
-      for (int64_t cell = 0; cell < cells; ++cell) {
-        const int64_t beyond = cell * apart - start;
-        if (beyond >= 0 && beyond < span && beyond % dilation == 0) reach.cells.push_back(cell);
+      for (int64_t element = 0; element < elements; ++element) {
+        const int64_t beyond = element * apart - start;
+        if (beyond >= 0 && beyond < span && beyond % dilation == 0)
+          reach.elements.push_back(element);
       }
     }
-    reach.cells_with_padding = std::min(window, (n + margins.after - 1 - start) / dilation + 1);
+    reach.elements_with_padding = std::min(window, (n + margins.after - 1 - start) / dilation + 1);
   }
   return result;
 }
@@ -89,15 +90,15 @@ class Windows {
 
   const Shape& output() const { return output_; }
 
-  // The flat positions of a window's real cells, in row-major order.
-  std::vector<int64_t> cells(const Shape& at) const {
+  // The flat positions of a window's in-bounds elements, in row-major order.
+  std::vector<int64_t> elements(const Shape& at) const {
     std::vector<int64_t> all{0};
     for (size_t axis = 0; axis < at.size(); ++axis) {
       std::vector<int64_t> longer;
-      longer.reserve(all.size() * axes_[axis][at[axis]].cells.size());
+      longer.reserve(all.size() * axes_[axis][at[axis]].elements.size());
       for (const int64_t prefix : all) {
-        for (const int64_t cell : axes_[axis][at[axis]].cells)
-          longer.push_back(prefix * input_[axis] + cell);
+        for (const int64_t element : axes_[axis][at[axis]].elements)
+          longer.push_back(prefix * input_[axis] + element);
       }
       all = std::move(longer);
     }
@@ -109,8 +110,8 @@ class Windows {
     double product = 1;
     for (size_t axis = 0; axis < at.size(); ++axis) {
       const Reach& reach = axes_[axis][at[axis]];
-      product *= static_cast<double>(options_.count_include_pad ? reach.cells_with_padding
-                                                                : std::ssize(reach.cells));
+      product *= static_cast<double>(options_.count_include_pad ? reach.elements_with_padding
+                                                                : std::ssize(reach.elements));
     }
     return product;
   }
@@ -153,8 +154,8 @@ class Windows {
       const int64_t m = sizes[i] < 0 ? n : sizes[i];
       axes_.emplace_back(m);
       for (int64_t bin = 0; bin < m; ++bin) {
-        for (int64_t cell = bin * n / m; cell * m < (bin + 1) * n; ++cell) {
-          axes_[i][bin].cells.push_back(cell);
+        for (int64_t element = bin * n / m; element * m < (bin + 1) * n; ++element) {
+          axes_[i][bin].elements.push_back(element);
         }
       }
     }
@@ -167,13 +168,13 @@ class Windows {
 };
 
 // `sign` is -1 for the smallest.
-int64_t winner_among(const std::vector<int64_t>& cells, const Values& x, double sign) {
-  int64_t winner = -1;
-  for (const int64_t cell : cells) {
-    if (std::isnan(x[cell])) return cell;
-    if (winner < 0 || sign * x[cell] > sign * x[winner]) winner = cell;
+int64_t argmax_among(const std::vector<int64_t>& elements, const Values& x, double sign) {
+  int64_t argmax = -1;
+  for (const int64_t element : elements) {
+    if (std::isnan(x[element])) return element;
+    if (argmax < 0 || sign * x[element] > sign * x[argmax]) argmax = element;
   }
-  return winner;
+  return argmax;
 }
 
 // What an op computes, read from its name and options.
@@ -208,8 +209,8 @@ std::vector<std::vector<int64_t>> oracle_windows(const Problem& problem) {
   const Windows windows(problem);
   std::vector<std::vector<int64_t>> all(count_of(windows.output()));
   Shape at(problem.shape.size());
-  for (auto& cells : all) {
-    cells = windows.cells(at);
+  for (auto& elements : all) {
+    elements = windows.elements(at);
     advance(at, windows.output());
   }
   return all;
@@ -232,36 +233,36 @@ Expected oracle_pool(const Problem& problem, const Values& x, const Values& seco
   Shape at(shape.size());
   for (int64_t output = 0; output < count_of(windows.output());
        ++output, advance(at, windows.output())) {
-    const std::vector<int64_t> cells = windows.cells(at);
+    const std::vector<int64_t> elements = windows.elements(at);
     if (op.p > 0) {
       long double sum = 0;
-      for (const int64_t cell : cells) sum += std::pow(std::abs(x[cell]), op.p);
+      for (const int64_t element : elements) sum += std::pow(std::abs(x[element]), op.p);
       const long double norm = std::pow(sum, 1 / op.p);
       if (!op.backward) add(output, static_cast<double>(norm));
-      for (const int64_t cell : cells) {
-        if (!op.backward || x[cell] == 0) continue;
-        const auto slope = static_cast<double>(std::pow(std::abs(x[cell]) / norm, op.p - 1));
-        add(cell,
-            std::isfinite(norm) ? second[output] * std::copysign(slope, x[cell]) : std::nan(""));
+      for (const int64_t element : elements) {
+        if (!op.backward || x[element] == 0) continue;
+        const auto slope = static_cast<double>(std::pow(std::abs(x[element]) / norm, op.p - 1));
+        add(element,
+            std::isfinite(norm) ? second[output] * std::copysign(slope, x[element]) : std::nan(""));
       }
     } else if (op.adds && is_integer(problem.dtype)) {
-      for (const int64_t cell : cells) add(output, x[cell]);
-      if (!cells.empty())
+      for (const int64_t element : elements) add(output, x[element]);
+      if (!elements.empty())
         result.values[output] = std::nearbyint(result.values[output] / windows.divisor(at));
     } else if (op.adds) {
       const double divisor = windows.divisor(at);
-      for (const int64_t cell : cells) {
-        add(op.backward ? cell : output, (op.backward ? second[output] : x[cell]) / divisor);
+      for (const int64_t element : elements) {
+        add(op.backward ? element : output, (op.backward ? second[output] : x[element]) / divisor);
       }
-    } else if (const int64_t winner = winner_among(cells, x, op.sign); op.backward) {
-      if (winner >= 0) add(winner, second[output]);
+    } else if (const int64_t argmax = argmax_among(elements, x, op.sign); op.backward) {
+      if (argmax >= 0) add(argmax, second[output]);
     } else if (problem.op == Op::max_pool_grad_grad) {
-      if (winner >= 0) result.values[output] = second[winner];
+      if (argmax >= 0) result.values[output] = second[argmax];
     } else {
       result.values[output] =
-          winner < 0 ? -op.sign * std::numeric_limits<double>::infinity() : x[winner];
+          argmax < 0 ? -op.sign * std::numeric_limits<double>::infinity() : x[argmax];
       result.indices[output] =
-          winner < 0 ? -1 : static_cast<double>(windows.index_in_plane(winner));
+          argmax < 0 ? -1 : static_cast<double>(windows.index_in_plane(argmax));
     }
   }
   return result;

@@ -27,7 +27,7 @@ HWY_INLINE void for_each_move(const MoveCall& call, const Move& move) {
     const std::byte* from = call.source + outer.at().source;
     std::byte* to = call.target + outer.at().target;
     for (int64_t i = 0; i < loop.count; ++i) {
-      move(from + i * loop.step.source, to + i * loop.step.target);
+      move(from + i * loop.stride.source, to + i * loop.stride.target);
     }
   } while (outer.next());
 }
@@ -44,7 +44,8 @@ HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
 
 // Several groups are moved together, which then share the load of each offset.
 template <bool kGathers, class Move>
-HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, Pacer& pacer, const Move& move) {
+HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, PrefetchPacer& pacer,
+                            const Move& move) {
   const std::span<const int64_t> offsets = kGathers ? call.source_offsets : call.target_offsets;
   const Loop lanes = call.nest.lanes();
   for_each_move<1>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
@@ -55,10 +56,10 @@ HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, Pacer& pacer, c
         int64_t dense = 0;
 #pragma GCC unroll 1
         for (const int64_t offset : offsets) {
-          const std::byte* source = from + lane * lanes.step.source + (kGathers ? offset : dense);
-          std::byte* target = to + lane * lanes.step.target + (kGathers ? dense : offset);
+          const std::byte* source = from + lane * lanes.stride.source + (kGathers ? offset : dense);
+          std::byte* target = to + lane * lanes.stride.target + (kGathers ? dense : offset);
           for (int i = 0; i < together; ++i)
-            move(source + i * lanes.step.source, target + i * lanes.step.target);
+            move(source + i * lanes.stride.source, target + i * lanes.stride.target);
           dense += bytes;
         }
       }
@@ -69,7 +70,8 @@ HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, Pacer& pacer, c
 }
 
 template <class Move>
-HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, Pacer& pacer, const Move& move) {
+HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, PrefetchPacer& pacer,
+                              const Move& move) {
   if (!call.source_offsets.empty()) return move_groups<true>(call, bytes, pacer, move);
   if (!call.target_offsets.empty()) return move_groups<false>(call, bytes, pacer, move);
   for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
@@ -85,7 +87,7 @@ HWY_NOINLINE void move_runs_by(const MoveCall& call) {
   if constexpr (kPiece > 1) {
     if (last < 0) return move_runs_by<kPiece / 2>(call);
   }
-  Pacer pacer;
+  PrefetchPacer pacer;
   if (last == 0) {
     return move_elements(call, kPiece, pacer, [](const std::byte* from, std::byte* to) HWY_ATTR {
       move_piece<kPiece>(from, to);
@@ -117,7 +119,7 @@ HWY_NOINLINE void zip_rows(const MoveCall& call) {
   std::array<int64_t, kWays> planes{};
   std::copy_n((kZips ? call.source_offsets : call.target_offsets).begin(), kWays, planes.begin());
 
-  Pacer pacer;
+  PrefetchPacer pacer;
   for_each_move<1>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
     const D d;
     for (int64_t at = 0;; at = std::min(at + kBytes, last)) {
@@ -174,7 +176,7 @@ struct Transpose {
     const int64_t* targets = call.target_offsets.data();
     const int64_t last_source = std::ssize(call.source_offsets) - kSide;
     const int64_t last_target = std::ssize(call.target_offsets) - kSide;
-    Pacer pacer;
+    PrefetchPacer pacer;
     for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
       for (int64_t t = 0;; t = std::min(t + kSide, last_target)) {
         for (int64_t s = 0;; s = std::min(s + kSide, last_source)) {

@@ -9,7 +9,7 @@
 
 namespace poolkit::cpu {
 
-/// Moves bits untouched. Steps and offsets are in bytes, and nothing needs alignment.
+/// Moves bits untouched. Strides and offsets are in bytes, and nothing needs alignment.
 struct MoveCall {
   const std::byte* source;
   std::byte* target;

@@ -38,7 +38,7 @@ struct Spread {
                                     std::span<const Tap> rows, std::span<const Tap> columns,
                                     const Pixels& sums, int64_t channel, int64_t channels) {
     const D d;
-    double* const data = sums.place.as<double>();
+    double* const data = sums.pointer.as<double>();
     for (; channel + (kCount - 1) * kLanes<D> < channels; channel += kCount * kLanes<D>) {
       hn::Vec<D> gradient[kCount];
       for (int i = 0; i < kCount; ++i) {
@@ -50,7 +50,7 @@ struct Spread {
         const int64_t row = sums.at(y.pixel, 0) + channel;
         for (const Tap& x : columns) {
           const auto weight = weight_of(d, x);
-          double* to = data + (row + x.pixel * sums.column_step);
+          double* to = data + (row + x.pixel * sums.column_stride);
           for (int i = 0; i < kCount; ++i, to += kLanes<D>) {
             hn::StoreU(hn::MulAdd(weight, line[i], hn::LoadU(d, to)), d, to);
           }
@@ -66,17 +66,17 @@ struct Spread {
   static HWY_NOINLINE int64_t small_bins(const SampleCall& call, int64_t row, Span columns,
                                          const Tap* rows, const Pixels& sums, const Span within) {
     const D d;
-    const Reader<Lane> crop(call.crop.place);
-    double* const data = sums.place.as<double>();
+    const Reader<Lane> crop(call.crop.pointer);
+    double* const data = sums.pointer.as<double>();
     const int64_t lines[] = {sums.at(rows[0].pixel, 0), sums.at(rows[kRows - 1].pixel, 0)};
     const hn::Vec<D> weights[] = {weight_of(d, rows[0]), weight_of(d, rows[kRows - 1])};
     const int64_t channels = call.channels;
-    const int64_t pitch = sums.column_step;
-    const int64_t step = call.crop.column_step;
+    const int64_t pitch = sums.column_stride;
+    const int64_t stride = call.crop.column_stride;
     const Tap* taps = call.columns.taps;
     const Bin* bin = &call.columns[columns.begin];
     for (int64_t from = call.crop.at(row, columns.begin); columns.begin < columns.end;
-         ++columns.begin, ++bin, from += step) {
+         ++columns.begin, ++bin, from += stride) {
       const Tap* tap = taps + bin->first_tap;
       if (bin->taps != 2 || tap[0].pixel < within.begin || tap[1].pixel >= within.end) break;
       const int64_t sides[] = {tap[0].pixel * pitch, tap[1].pixel * pitch};
@@ -97,9 +97,9 @@ struct Spread {
     return columns.begin;
   }
 
-  // The sums are a copy, so that stores cannot be taken to change their steps.
+  // The sums are a copy, so that stores cannot be taken to change their strides.
   static HWY_NOINLINE void run(const SampleCall& call, const Pixels sums, const Rectangle& within) {
-    const Reader<Lane> crop(call.crop.place);
+    const Reader<Lane> crop(call.crop.pointer);
     const int64_t end = call.columns.span.end;
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
       const auto rows = taps_within(call.rows, row, within.rows);
@@ -143,8 +143,8 @@ struct Slope {
   static HWY_NOINLINE void add_row(const SampleCall& call, int64_t row, int64_t rows,
                                    int64_t columns, Slopes& slopes) {
     const D d;
-    const Reader<T> image(call.image.place);
-    const Reader<Real<T>> crop(call.crop.place);
+    const Reader<T> image(call.image.pointer);
+    const Reader<Real<T>> crop(call.crop.pointer);
     const Footprint first(call, call.rows[row], *call.columns.bins);
     const auto top_weight = weight(first.row_taps, first.rows, 0);
     const auto bottom_weight = weight(first.row_taps, first.rows, 1);
@@ -160,8 +160,8 @@ struct Slope {
       const Tap* taps = call.columns.taps_of(call.columns[column]);
       const auto left_weight = weight(taps, count, 0);
       const auto right_weight = weight(taps, count, 1);
-      const int64_t left = taps[0].pixel * first.column_step;
-      const int64_t right = taps[count - 1].pixel * first.column_step;
+      const int64_t left = taps[0].pixel * first.column_stride;
+      const int64_t right = taps[count - 1].pixel * first.column_stride;
       const int64_t from = call.crop.at(row, column);
       auto across = hn::Zero(d);
       for (int64_t channel = 0; channel < channels; channel += kLanes<D>) {
@@ -207,7 +207,7 @@ struct Slope {
 namespace poolkit::cpu::HWY_NAMESPACE {
 
 void run_spread_bins(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
-  if (call.crop.place.dtype == DType::float64) {
+  if (call.crop.pointer.dtype == DType::float64) {
     sample::Spread<double>::run(call, sums, within);
   } else {
     sample::Spread<float>::run(call, sums, within);
@@ -215,7 +215,7 @@ void run_spread_bins(const SampleCall& call, const Pixels& sums, const Rectangle
 }
 
 void run_add_slopes(const SampleCall& call, int64_t rows, int64_t columns, Slopes& slopes) {
-  sample::for_pixel_type<sample::Slope>(call.image.place.dtype, call, rows, columns, slopes);
+  sample::for_pixel_type<sample::Slope>(call.image.pointer.dtype, call, rows, columns, slopes);
 }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE

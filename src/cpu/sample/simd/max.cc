@@ -60,12 +60,12 @@ struct Peak {
   static HWY_NOINLINE void run(const SampleCall& call) {
     using D = Full<Lane>;
     const D d;
-    const R image(call.image.place);
+    const R image(call.image.pointer);
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
       for (int64_t column = call.columns.span.begin; column < call.columns.span.end; ++column) {
         const Footprint bin(call, call.rows[row], call.columns[column]);
         const bool zero = bin.empty() || call.rows[row].has_zero || call.columns[column].has_zero;
-        Lane* to = call.crop.place.as<Lane>() + call.crop.at(row, column);
+        Lane* to = call.crop.pointer.as<Lane>() + call.crop.at(row, column);
         for (int64_t channel = 0; channel < call.channels; channel += kLanes<D>) {
           auto best = hn::Set(d, zero ? 0 : -std::numeric_limits<Lane>::infinity());
           for_each_candidate(d, image, bin, channel, call.rule,
@@ -78,21 +78,21 @@ struct Peak {
     }
   }
 
-  // Each channel has a winner of its own, so the search runs on vectors and the adding does not.
+  // Each channel has an argmax of its own, so the search runs on vectors and the adding does not.
   static HWY_NOINLINE void run(const SampleCall& call, const Pixels& sums,
                                const Rectangle& within) {
     using D = Full<Lane>;
     using TapNumber = hwy::MakeSigned<Lane>;
     const D d;
     const hn::RebindToSigned<D> di;
-    const R image(call.image.place);
+    const R image(call.image.pointer);
     const int side = call.rule == SampleRule::max ? 2 : 1;
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
       for (int64_t column = call.columns.span.begin; column < call.columns.span.end; ++column) {
         const Footprint bin(call, call.rows[row], call.columns[column]);
         if (bin.empty()) continue;
         const bool zero = call.rows[row].has_zero || call.columns[column].has_zero;
-        const Lane* gradient = call.crop.place.as<Lane>() + call.crop.at(row, column);
+        const Lane* gradient = call.crop.pointer.as<Lane>() + call.crop.at(row, column);
         for (int64_t channel = 0; channel < call.channels; channel += kLanes<D>) {
           auto best = hn::Set(d, -std::numeric_limits<Lane>::infinity());
           auto best_y = hn::Zero(di);
@@ -113,7 +113,7 @@ struct Peak {
           hn::StoreU(best_x, di, xs);
           for (int64_t lane = 0; lane < std::min(kLanes<D>, call.channels - channel); ++lane) {
             if (zero && values[lane] < 0) continue;
-            add_winner(bin.row_taps + ys[lane], bin.column_taps + xs[lane], side,
+            add_argmax(bin.row_taps + ys[lane], bin.column_taps + xs[lane], side,
                        gradient[channel + lane], sums, channel + lane, within);
           }
         }
@@ -121,13 +121,13 @@ struct Peak {
     }
   }
 
-  static HWY_INLINE void add_winner(const Tap* rows, const Tap* columns, int side, double gradient,
+  static HWY_INLINE void add_argmax(const Tap* rows, const Tap* columns, int side, double gradient,
                                     const Pixels& sums, int64_t channel, const Rectangle& within) {
     for (const Tap* y = rows; y < rows + side; ++y) {
       if (!within.rows.has(y->pixel)) continue;
       for (const Tap* x = columns; x < columns + side; ++x) {
         if (!within.columns.has(x->pixel)) continue;
-        sums.place.as<double>()[sums.at(y->pixel, x->pixel) + channel] +=
+        sums.pointer.as<double>()[sums.at(y->pixel, x->pixel) + channel] +=
             y->weight * x->weight * gradient;
       }
     }
@@ -140,11 +140,11 @@ struct Peak {
 namespace poolkit::cpu::HWY_NAMESPACE {
 
 void run_sample_peaks(const SampleCall& call) {
-  for_type<sample::Peak>(call.image.place.dtype, call);
+  for_type<sample::Peak>(call.image.pointer.dtype, call);
 }
 
 void run_spread_peaks(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
-  for_type<sample::Peak>(call.image.place.dtype, call, sums, within);
+  for_type<sample::Peak>(call.image.pointer.dtype, call, sums, within);
 }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE

@@ -26,8 +26,8 @@ struct Lines {
         length(part.columns.size()),
         from(source.at(part.rows.begin, part.columns.begin)),
         to(target.at(part.rows.begin, part.columns.begin)) {
-    if (source.row_step == length * source.column_step &&
-        target.row_step == length * target.column_step) {
+    if (source.row_stride == length * source.column_stride &&
+        target.row_stride == length * target.column_stride) {
       length *= count;
       count = 1;
     }
@@ -44,29 +44,30 @@ template <class D, class R, class Out>
 HWY_NOINLINE void copy_by_pixel(const Pixels& source, const Pixels& target, Lines lines,
                                 int64_t channels) {
   const D d;
-  const R reader(source.place);
-  Out* const data = target.place.as<Out>();
-  const int64_t from_step = source.column_step;
-  const int64_t to_step = target.column_step;
-  const int64_t from_lane = kLanes<D> == 1 ? source.channel_step : 1;
-  const int64_t to_lane = kLanes<D> == 1 ? target.channel_step : 1;
-  if (kLanes<D> > 1 && from_step == channels && to_step == channels) {
+  const R reader(source.pointer);
+  Out* const data = target.pointer.as<Out>();
+  const int64_t from_stride = source.column_stride;
+  const int64_t to_stride = target.column_stride;
+  const int64_t from_lane = kLanes<D> == 1 ? source.channel_stride : 1;
+  const int64_t to_lane = kLanes<D> == 1 ? target.channel_stride : 1;
+  if (kLanes<D> > 1 && from_stride == channels && to_stride == channels) {
     channels *= lines.length;
     lines.length = 1;
   }
   // In a dense target, what a short pixel's store spills is overwritten by the next pixels.
-  const bool spills = channels < kLanes<D> && to_step == channels;
+  const bool spills = channels < kLanes<D> && to_stride == channels;
   const int64_t roomy = spills ? lines.length - (kLanes<D> - 1) / channels : 0;
   for (int64_t line = 0; line < lines.count; ++line) {
-    const int64_t from_line = lines.from + line * source.row_step;
-    const int64_t to_line = lines.to + line * target.row_step;
+    const int64_t from_line = lines.from + line * source.row_stride;
+    const int64_t to_line = lines.to + line * target.row_stride;
     int64_t pixel = 0;
     for (; pixel < roomy; ++pixel) {
-      store(d, reader.some(d, from_line + pixel * from_step), data + (to_line + pixel * to_step));
+      store(d, reader.some(d, from_line + pixel * from_stride),
+            data + (to_line + pixel * to_stride));
     }
     for (; pixel < lines.length; ++pixel) {
-      const int64_t from = from_line + pixel * from_step;
-      Out* to = data + (to_line + pixel * to_step);
+      const int64_t from = from_line + pixel * from_stride;
+      Out* to = data + (to_line + pixel * to_stride);
       int64_t channel = 0;
       for (; channel + kLanes<D> <= channels; channel += kLanes<D>) {
         store(d, reader.whole(d, from + channel * from_lane), to + channel * to_lane);
@@ -90,12 +91,12 @@ struct Pack {
   static HWY_NOINLINE void from_planes(const Pixels& source, const Pixels& target,
                                        const Lines& lines, int64_t channels) {
     const D d;
-    const R reader(source.place);
-    const int64_t step = target.column_step;
+    const R reader(source.pointer);
+    const int64_t stride = target.column_stride;
     const int64_t last = lines.length - kSide;
-    const int64_t size = size_of(source.place.dtype);
-    const std::byte* const bytes = source.place.data;
-    const int64_t ahead = lines.count > 1 ? source.row_step * size : kAhead;
+    const int64_t size = size_of(source.pointer.dtype);
+    const std::byte* const bytes = source.pointer.data;
+    const int64_t ahead = lines.count > 1 ? source.row_stride * size : kAhead;
     // Short enough that the target stays in the cache from one channel group to the next.
     constexpr int64_t kStretch = 256;
     for (int64_t line = 0; line < lines.count; ++line) {
@@ -104,10 +105,10 @@ struct Pack {
         for (int64_t channel = 0; channel < channels; channel += kSide) {
           int64_t planes[kSide];
           for (int64_t i = 0; i < kSide; ++i) {
-            planes[i] = lines.from + line * source.row_step +
-                        std::min(channel + i, channels - 1) * source.channel_step;
+            planes[i] = lines.from + line * source.row_stride +
+                        std::min(channel + i, channels - 1) * source.channel_stride;
           }
-          Lane* to = target.place.as<Lane>() + (lines.to + line * target.row_step + channel);
+          Lane* to = target.pointer.as<Lane>() + (lines.to + line * target.row_stride + channel);
           for (int64_t next = begin; next < end; next += kSide) {
             const int64_t pixel = std::min(next, last);
             if (next % 16 == 0) {
@@ -118,7 +119,7 @@ struct Pack {
             hn::Vec<D> v[kSide];
             for (int64_t i = 0; i < kSide; ++i) v[i] = reader.whole(d, planes[i] + pixel);
             transpose_square(d, v);
-            for (int64_t i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to + (pixel + i) * step);
+            for (int64_t i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to + (pixel + i) * stride);
           }
         }
       }
@@ -127,9 +128,9 @@ struct Pack {
 
   static void run(const Pixels& source, const Pixels& target, const Lines& lines,
                   int64_t channels) {
-    if (source.channel_step == 1) {
+    if (source.channel_stride == 1) {
       copy_by_pixel<Group<Lane>, R, Lane>(source, target, lines, channels);
-    } else if (source.column_step == 1 && lines.length >= kSide) {
+    } else if (source.column_stride == 1 && lines.length >= kSide) {
       from_planes(source, target, lines, channels);
     } else {
       copy_by_pixel<Single<Lane>, R, Lane>(source, target, lines, channels);
@@ -140,7 +141,7 @@ struct Pack {
 // Narrows float64 scratch to float32 as it loads. Scratch has slack for a whole vector.
 class NarrowingReader {
  public:
-  explicit NarrowingReader(const Place& place) : data_(place.as<const double>()) {}
+  explicit NarrowingReader(const TypedPointer& pointer) : data_(pointer.as<const double>()) {}
 
   template <class D>
   HWY_INLINE hn::Vec<D> whole(D d, int64_t offset) const {
@@ -172,22 +173,23 @@ struct Unpack {
   static HWY_NOINLINE void to_planes(const Pixels& source, const Pixels& target, const Lines& lines,
                                      int64_t channels) {
     const D d;
-    const R reader(source.place);
-    const int64_t step = source.column_step;
-    const int64_t plane = target.channel_step;
+    const R reader(source.pointer);
+    const int64_t stride = source.column_stride;
+    const int64_t plane = target.channel_stride;
     const int64_t last = lines.length - kSide;
     constexpr int64_t kStretch = 256;
     for (int64_t line = 0; line < lines.count; ++line) {
       for (int64_t begin = 0; begin < lines.length; begin += kStretch) {
         const int64_t end = std::min(begin + kStretch, lines.length);
         for (int64_t channel = 0; channel < channels; channel += kSide) {
-          const int64_t from = lines.from + line * source.row_step + channel;
+          const int64_t from = lines.from + line * source.row_stride + channel;
           const int64_t planes = channels - channel;
-          Out* to = target.place.as<Out>() + (lines.to + line * target.row_step + channel * plane);
+          Out* to =
+              target.pointer.as<Out>() + (lines.to + line * target.row_stride + channel * plane);
           for (int64_t next = begin; next < end; next += kSide) {
             const int64_t pixel = std::min(next, last);
             hn::Vec<D> v[kSide];
-            for (int64_t i = 0; i < kSide; ++i) v[i] = reader.whole(d, from + (pixel + i) * step);
+            for (int64_t i = 0; i < kSide; ++i) v[i] = reader.whole(d, from + (pixel + i) * stride);
             transpose_square(d, v);
             for (int64_t i = 0; i < kSide; ++i) {
               if (i < planes) store(d, v[i], to + (i * plane + pixel));
@@ -201,9 +203,9 @@ struct Unpack {
   template <class R>
   static void with(const Pixels& source, const Pixels& target, const Lines& lines,
                    int64_t channels) {
-    if (target.column_step == 1 && lines.length >= kSide) {
+    if (target.column_stride == 1 && lines.length >= kSide) {
       to_planes<R>(source, target, lines, channels);
-    } else if (target.channel_step == 1) {
+    } else if (target.channel_stride == 1) {
       copy_by_pixel<Group<Lane>, R, Out>(source, target, lines, channels);
     } else {
       copy_by_pixel<Single<Lane>, R, Out>(source, target, lines, channels);
@@ -213,7 +215,7 @@ struct Unpack {
   static void run(const Pixels& source, const Pixels& target, const Lines& lines,
                   int64_t channels) {
     if constexpr (std::is_same_v<Lane, float>) {
-      if (source.place.dtype == DType::float64) {
+      if (source.pointer.dtype == DType::float64) {
         return with<NarrowingReader>(source, target, lines, channels);
       }
     }
@@ -229,13 +231,13 @@ namespace poolkit::cpu::HWY_NAMESPACE {
 void run_pack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,
                      int64_t channels) {
   const sample::Lines lines(source, target, part);
-  sample::for_pixel_type<sample::Pack>(source.place.dtype, source, target, lines, channels);
+  sample::for_pixel_type<sample::Pack>(source.pointer.dtype, source, target, lines, channels);
 }
 
 void run_unpack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,
                        int64_t channels) {
-  for_type<sample::Unpack>(target.place.dtype, source, target, sample::Lines(source, target, part),
-                           channels);
+  for_type<sample::Unpack>(target.pointer.dtype, source, target,
+                           sample::Lines(source, target, part), channels);
 }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE

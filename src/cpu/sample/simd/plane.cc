@@ -112,19 +112,20 @@ struct Plane {
   static HWY_INLINE void blend(const SampleCall& call, int64_t row, int64_t start, int64_t length,
                                float* HWY_RESTRICT line) {
     const D d;
-    const Reader<T> image(call.image.place);
+    const Reader<T> image(call.image.pointer);
     const Tap* taps = call.rows.taps_of(call.rows[row]);
-    const int64_t top = start + taps[0].pixel * call.image.row_step;
-    const int64_t bottom = start + taps[kRows - 1].pixel * call.image.row_step;
+    const int64_t top = start + taps[0].pixel * call.image.row_stride;
+    const int64_t bottom = start + taps[kRows - 1].pixel * call.image.row_stride;
     const auto top_weight = weight_of(d, taps[0]);
     const auto bottom_weight = weight_of(d, taps[kRows - 1]);
 
     const Bin& next = call.rows[std::min(row + 1, call.rows.span.end - 1)];
-    const int64_t size = size_of(call.image.place.dtype);
+    const int64_t size = size_of(call.image.pointer.dtype);
     const auto ahead = [&](int tap) HWY_ATTR {
       const Tap& coming =
           next.taps > 0 ? call.rows.taps_of(next)[std::min(tap, next.taps - 1)] : *taps;
-      return Prefetcher(call.image.place.data, (start + coming.pixel * call.image.row_step) * size);
+      return Prefetcher(call.image.pointer.data,
+                        (start + coming.pixel * call.image.row_stride) * size);
     };
     Prefetcher next_top = ahead(0);
     Prefetcher next_bottom = ahead(1);
@@ -155,10 +156,10 @@ struct Plane {
       std::fill_n(line + length, kSlack, 0);
       for (int64_t channel = 0; channel < call.channels; ++channel) {
         const int64_t start =
-            call.image.at(0, picker.pixels().begin) + channel * call.image.channel_step;
+            call.image.at(0, picker.pixels().begin) + channel * call.image.channel_stride;
         for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
-          Out* to = call.crop.place.as<Out>() +
-                    (call.crop.at(row, call.columns.span.begin) + channel * call.crop.channel_step);
+          Out* to = call.crop.pointer.as<Out>() + (call.crop.at(row, call.columns.span.begin) +
+                                                   channel * call.crop.channel_stride);
           const int taps = call.rows[row].taps;
           if (taps == 0) {
             Out blank;
@@ -184,7 +185,7 @@ bool run_crop_planes(const SampleCall& call, double outside) {
   sample::Picker picker;
   if (!picker.prepare(call.columns)) return false;
   const auto blank = static_cast<float>(outside);
-  sample::for_pixel_type<sample::Plane>(call.image.place.dtype, call, picker, blank);
+  sample::for_pixel_type<sample::Plane>(call.image.pointer.dtype, call, picker, blank);
   return true;
 }
 

@@ -50,8 +50,8 @@ class Reader {
   /// Whether it pays to unroll and specialize loops for this type.
   static constexpr bool kFast = true;
 
-  explicit Reader(const Place& place)
-      : data_(place.as<const T>()), size_(reinterpret_cast<const T*>(place.end) - data_) {}
+  explicit Reader(const TypedPointer& pointer)
+      : data_(pointer.as<const T>()), size_(reinterpret_cast<const T*>(pointer.end) - data_) {}
 
   bool has(int64_t offset, int64_t lanes) const { return lanes <= size_ - offset; }
 
@@ -80,7 +80,7 @@ class Reader<OtherInteger> {
   using Lane = float;
   static constexpr bool kFast = false;
 
-  explicit Reader(const Place& place) : place_(place) {}
+  explicit Reader(const TypedPointer& pointer) : place_(pointer) {}
 
   template <class D>
   HWY_INLINE hn::Vec<D> whole(D d, int64_t offset) const {
@@ -101,7 +101,7 @@ class Reader<OtherInteger> {
   }
 
  private:
-  Place place_;
+  TypedPointer place_;
 };
 
 /// `reader.some`, as float64.
@@ -144,20 +144,20 @@ struct Footprint {
         rows(row.taps),
         columns(column.taps),
         origin(call.image.offset),
-        row_step(call.image.row_step),
-        column_step(call.image.column_step) {}
+        row_stride(call.image.row_stride),
+        column_stride(call.image.column_stride) {}
 
   bool empty() const { return rows == 0 || columns == 0; }
-  int64_t row_at(int tap) const { return origin + row_taps[tap].pixel * row_step; }
-  int64_t column_at(int tap) const { return column_taps[tap].pixel * column_step; }
+  int64_t row_at(int tap) const { return origin + row_taps[tap].pixel * row_stride; }
+  int64_t column_at(int tap) const { return column_taps[tap].pixel * column_stride; }
 
   const Tap* row_taps;
   const Tap* column_taps;
   int rows;
   int columns;
   int64_t origin;
-  int64_t row_step;
-  int64_t column_step;
+  int64_t row_stride;
+  int64_t column_stride;
 };
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE::sample

@@ -119,19 +119,19 @@ struct Blend {
   // Runs along the memory that the caller needs next, or else ahead of the stores.
   static HWY_INLINE Prefetcher upcoming(const SampleCall& call, int64_t row, int64_t column) {
     if (call.upcoming == nullptr)
-      return {call.crop.place.as<Lane>() + call.crop.at(row, column), 512};
+      return {call.crop.pointer.as<Lane>() + call.crop.at(row, column), 512};
     return {call.upcoming, call.crop.at(row, column) * static_cast<int64_t>(sizeof(Lane))};
   }
 
   static HWY_NOINLINE void any_bins(const SampleCall& call, int64_t row, Span columns,
                                     Lane outside) {
     if (columns.empty()) return;
-    const R image(call.image.place);
+    const R image(call.image.pointer);
     Prefetcher ahead = upcoming(call, row, columns.begin);
     for (int64_t column = columns.begin; column < columns.end; ++column) {
-      ahead.fetch_and_advance(call.crop.column_step * static_cast<int64_t>(sizeof(Lane)));
+      ahead.fetch_and_advance(call.crop.column_stride * static_cast<int64_t>(sizeof(Lane)));
       any_bin(image, Footprint(call, call.rows[row], call.columns[column]), call.channels, outside,
-              call.crop.place.as<Lane>() + call.crop.at(row, column));
+              call.crop.pointer.as<Lane>() + call.crop.at(row, column));
     }
   }
 
@@ -141,7 +141,7 @@ struct Blend {
   static HWY_NOINLINE int64_t small_bins(const SampleCall& call, int64_t row, Span columns) {
     using D = std::conditional_t<kNarrow, Group<Lane>, Full<Lane>>;
     const D d;
-    const R image(call.image.place);
+    const R image(call.image.pointer);
     const Footprint first(call, call.rows[row], call.columns[columns.begin]);
     const int64_t top = first.row_at(0);
     const int64_t bottom = first.row_at(kRows - 1);
@@ -150,17 +150,17 @@ struct Blend {
     const int64_t channels = kNarrow ? 1 : call.channels;
     const Tap* taps = call.columns.taps;
     const Bin* bin = &call.columns[columns.begin];
-    const int64_t step = call.crop.column_step;
-    Lane* const crop = call.crop.place.as<Lane>();
+    const int64_t stride = call.crop.column_stride;
+    Lane* const crop = call.crop.pointer.as<Lane>();
     int64_t to = call.crop.at(row, columns.begin);
     Prefetcher ahead = upcoming(call, row, columns.begin);
     // Streaming pays only for whole cache lines.
     const bool streams =
         !kNarrow && call.streams &&
-        (reinterpret_cast<uintptr_t>(crop + to) | step * sizeof(Lane) | channels * sizeof(Lane)) %
+        (reinterpret_cast<uintptr_t>(crop + to) | stride * sizeof(Lane) | channels * sizeof(Lane)) %
                 kCacheLine ==
             0;
-    // The same steps as in `sum`, for the same bits.
+    // The same strides as in `sum`, for the same bits.
     const auto blend = [&](const auto& line) HWY_ATTR {
       for (int64_t channel = 0; channel < channels; channel += kLanes<D>) {
         auto v = hn::Mul(top_weight, line(top + channel));
@@ -168,11 +168,12 @@ struct Blend {
         streams ? hn::Stream(v, d, crop + to + channel) : hn::StoreU(v, d, crop + to + channel);
       }
     };
-    for (; columns.begin < columns.end; ++columns.begin, ++bin, to += step) {
-      if (!kNarrow && !streams) ahead.fetch_and_advance(step * static_cast<int64_t>(sizeof(Lane)));
+    for (; columns.begin < columns.end; ++columns.begin, ++bin, to += stride) {
+      if (!kNarrow && !streams)
+        ahead.fetch_and_advance(stride * static_cast<int64_t>(sizeof(Lane)));
       if (HWY_UNLIKELY(bin->taps != 2 && bin->taps != 1)) break;
       const Tap* tap = taps + bin->first_tap;
-      const int64_t left = tap[0].pixel * first.column_step;
+      const int64_t left = tap[0].pixel * first.column_stride;
       const auto left_weight = weight_of(d, tap[0]);
       const auto one = [&](int64_t at)
                            HWY_ATTR { return hn::Mul(left_weight, image.whole(d, at + left)); };
@@ -180,7 +181,7 @@ struct Blend {
         blend(one);
         continue;
       }
-      const int64_t right = tap[1].pixel * first.column_step;
+      const int64_t right = tap[1].pixel * first.column_stride;
       const auto right_weight = weight_of(d, tap[1]);
       blend([&](int64_t at)
                 HWY_ATTR { return hn::MulAdd(right_weight, image.whole(d, at + right), one(at)); });
@@ -195,10 +196,10 @@ struct Blend {
     Span columns = call.columns.span;
     if (call.channels < kWidth) {
       // What a store spills, the next pixels overwrite.
-      if (call.crop.column_step != call.channels) return {};
+      if (call.crop.column_stride != call.channels) return {};
       columns.end -= (kWidth - 1) / call.channels;
     }
-    const R image(call.image.place);
+    const R image(call.image.pointer);
     const auto cramped = [&](int64_t column) HWY_ATTR {
       const Footprint bin(call, call.rows[row], call.columns[column]);
       return bin.empty() ||
@@ -241,7 +242,7 @@ struct Blend {
 namespace poolkit::cpu::HWY_NAMESPACE {
 
 void run_sample_bins(const SampleCall& call, double outside) {
-  sample::for_pixel_type<sample::Blend>(call.image.place.dtype, call, outside);
+  sample::for_pixel_type<sample::Blend>(call.image.pointer.dtype, call, outside);
 }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE

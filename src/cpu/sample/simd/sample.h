@@ -24,17 +24,17 @@ struct Rectangle {
   }
 };
 
-/// Rows, columns and channels in strided memory. Steps are in elements.
+/// Rows, columns and channels in strided memory. Strides are in elements.
 struct Pixels {
-  Place place{};
+  TypedPointer pointer{};
   /// Of pixel (0, 0), which need not exist: scratch may hold only a part of an image.
   int64_t offset = 0;
-  int64_t row_step = 0;
-  int64_t column_step = 0;
-  int64_t channel_step = 1;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  int64_t channel_stride = 1;
 
   int64_t at(int64_t row, int64_t column) const {
-    return offset + row * row_step + column * column_step;
+    return offset + row * row_stride + column * column_stride;
   }
 };
 

@@ -109,11 +109,11 @@ HWY_INLINE hn::Vec<Bytes> complex_verdicts(const std::byte* a, const std::byte* 
 #endif
 }
 
-// One operand's row. A step of 0 reads the same block again and again, so that a scalar on either
+// One operand's row. A stride of 0 reads the same block again and again, so that a scalar on either
 // side needs no loop of its own.
 struct Row {
   const std::byte* data;
-  int64_t step;
+  int64_t stride;
 };
 
 // `count` is at least a block.
@@ -131,9 +131,9 @@ HWY_NOINLINE void compare_blocks(Row a, Row b, std::byte* target, int64_t count)
   };
   const int64_t last = count - kBlock;
   for (int64_t at = 0; at < last; at += kBlock) {
-    compare_block(a.data + at * a.step, b.data + at * b.step, target + at);
+    compare_block(a.data + at * a.stride, b.data + at * b.stride, target + at);
   }
-  compare_block(a.data + last * a.step, b.data + last * b.step, target + last);
+  compare_block(a.data + last * a.stride, b.data + last * b.stride, target + last);
 }
 
 using CompareBlocks = void (*)(Row a, Row b, std::byte* target, int64_t count);
@@ -174,7 +174,7 @@ class SpareBlock {
   explicit SpareBlock(int64_t element_bytes) : element_bytes_(element_bytes) {}
 
   HWY_INLINE Row readable(Row row, int64_t count) {
-    if (row.step != 0 && count >= kBlock) return row;
+    if (row.stride != 0 && count >= kBlock) return row;
     if (row.data != held_) fill(row, count);
     return {bytes_.data(), 0};
   }
@@ -182,7 +182,7 @@ class SpareBlock {
  private:
   HWY_NOINLINE void fill(Row row, int64_t count) {
     held_ = row.data;
-    if (row.step != 0) {
+    if (row.stride != 0) {
       std::memset(bytes_.data(), 0, kBlock * element_bytes_);
       std::memcpy(bytes_.data(), row.data, count * element_bytes_);
       return;
@@ -208,8 +208,8 @@ void run_compare(const CompareCall& call) {
   SpareBlock spare_b(size_of(call.dtype));
   Cursor row(call.rows);
   do {
-    const Row a = spare_a.readable({call.a + row.at().source, call.lanes.step.source}, count);
-    const Row b = spare_b.readable({call.b + row.at().index, call.lanes.step.index}, count);
+    const Row a = spare_a.readable({call.a + row.at().source, call.lanes.stride.source}, count);
+    const Row b = spare_b.readable({call.b + row.at().index, call.lanes.stride.index}, count);
     std::byte* target = call.target + row.at().target;
     if (count >= kBlock) {
       compare(a, b, target, count);

@@ -11,7 +11,7 @@
 namespace poolkit::cpu {
 
 /// target = a <comparison> b, as bytes of 0 or 1. `a` follows the source stream and `b` the index
-/// stream. Steps are in bytes, and nothing needs alignment.
+/// stream. Strides are in bytes, and nothing needs alignment.
 struct CompareCall {
   Comparison comparison;
   DType dtype;
@@ -20,7 +20,7 @@ struct CompareCall {
   std::byte* target;
   /// Where each row starts.
   const Nest& rows;
-  /// Along a row the target is dense, and an operand is dense or has the step 0.
+  /// Along a row the target is dense, and an operand is dense or has the stride 0.
   Loop lanes;
 };
 

@@ -1,4 +1,4 @@
-// Comparing cells with their neighbours, a word of bits at a time.
+// Comparing elements with their neighbours, a word of bits at a time.
 
 #include "cpu/select/simd/peaks.h"
 
@@ -23,7 +23,7 @@ HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
-// Orders. Each turns a candidate's cell and a rival's into lanes that compare as the values do.
+// Orders. Each turns a candidate's element and a rival's into lanes that compare as the values do.
 // Types of one width share an order where they can, which halves the code.
 
 template <class T>
@@ -31,8 +31,8 @@ struct Reals {
   using Lane = T;
   using V = hn::Vec<Full<Lane>>;
 
-  HWY_INLINE V candidate(V cell) const { return cell; }
-  HWY_INLINE V rival(V cell) const { return cell; }
+  HWY_INLINE V candidate(V element) const { return element; }
+  HWY_INLINE V rival(V element) const { return element; }
 };
 
 // Both zeros get one key. A NaN is the lowest candidate and the highest rival.
@@ -47,8 +47,8 @@ struct Halves {
     return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, infinity)), hn::Set(d, of_nan),
                           hn::Sub(hn::Xor(magnitude, sign), sign));
   }
-  HWY_INLINE V candidate(V cell) const { return key(cell, INT16_MIN); }
-  HWY_INLINE V rival(V cell) const { return key(cell, INT16_MAX); }
+  HWY_INLINE V candidate(V element) const { return key(element, INT16_MIN); }
+  HWY_INLINE V rival(V element) const { return key(element, INT16_MAX); }
 
   Lane infinity;
 };
@@ -64,11 +64,11 @@ struct Integers {
       : flip(is_signed_integer(dtype) ? 0 : Limits::min()),
         highest(dtype == DType::boolean ? Limits::min() + 1 : Limits::max()) {}
 
-  HWY_INLINE V candidate(V cell) const {
-    const V key = hn::Xor(cell, hn::Set(Full<Lane>(), flip));
+  HWY_INLINE V candidate(V element) const {
+    const V key = hn::Xor(element, hn::Set(Full<Lane>(), flip));
     return sizeof(Lane) == 1 ? hn::Min(key, hn::Set(Full<Lane>(), highest)) : key;
   }
-  HWY_INLINE V rival(V cell) const { return candidate(cell); }
+  HWY_INLINE V rival(V element) const { return candidate(element); }
 
   Lane flip;
   Lane highest;
@@ -87,8 +87,8 @@ HWY_INLINE void for_order(DType dtype, const Visit& visit) {
 template <class Lane>
 HWY_NOINLINE const Lane* copy_inside(const Strip& strip, int64_t first, Lane* spare) {
   const int64_t begin = std::max<int64_t>(first, 0);
-  const int64_t end = std::min(first + kWordCells, strip.cells);
-  std::fill_n(spare, kWordCells, Lane{});
+  const int64_t end = std::min(first + kWordElements, strip.elements);
+  std::fill_n(spare, kWordElements, Lane{});
   if (begin < end) {
     std::memcpy(spare + (begin - first), strip.x + begin * sizeof(Lane),
                 (end - begin) * sizeof(Lane));
@@ -96,7 +96,7 @@ HWY_NOINLINE const Lane* copy_inside(const Strip& strip, int64_t first, Lane* sp
   return spare;
 }
 
-// Holds a word's cells against rivals. Gathering the verdicts into bits costs more than a
+// Holds a word's elements against rivals. Gathering the verdicts into bits costs more than a
 // comparison, so they stay in vectors until asked for.
 template <class Order, bool kStrictly>
 class Candidates {
@@ -104,9 +104,9 @@ class Candidates {
   using Lane = typename Order::Lane;
   using D = Full<Lane>;
 
-  HWY_INLINE Candidates(Order order, const Lane* cells) : order_(order) {
+  HWY_INLINE Candidates(Order order, const Lane* elements) : order_(order) {
     for (int64_t i = 0; i < kVectors; ++i) {
-      keys_[i] = order_.candidate(hn::LoadU(D(), cells + i * kLanes<D>));
+      keys_[i] = order_.candidate(hn::LoadU(D(), elements + i * kLanes<D>));
     }
   }
 
@@ -124,8 +124,8 @@ class Candidates {
     }
   }
 
-  /// A bit for each cell that beat all its rivals.
-  HWY_INLINE uint64_t winners() const {
+  /// A bit for each element that beat all its rivals.
+  HWY_INLINE uint64_t argmax() const {
     static_assert(std::endian::native == std::endian::little);
     uint64_t word = 0;
     for (int64_t i = 0; i < kVectors; ++i) {
@@ -140,8 +140,8 @@ class Candidates {
   }
 
  private:
-  static_assert(kLanes<D> <= kWordCells);
-  static constexpr int64_t kVectors = kWordCells / kLanes<D>;
+  static_assert(kLanes<D> <= kWordElements);
+  static constexpr int64_t kVectors = kWordElements / kLanes<D>;
   // Integers have no comparison but the strict one.
   static constexpr bool kCountsLosses = !kStrictly && std::is_integral_v<Lane>;
 
@@ -160,16 +160,16 @@ class Candidates {
   Order order_;
 };
 
-// Reads words of x from any cell, inside it or not.
+// Reads words of x from any element, inside it or not.
 template <class Lane>
 class WordReader {
  public:
   explicit WordReader(const Strip& strip)
       : strip_(strip),
         x_(reinterpret_cast<const Lane*>(strip.x)),
-        starts_(std::max<int64_t>(strip.cells - kWordCells + 1, 0)) {}
+        starts_(std::max<int64_t>(strip.elements - kWordElements + 1, 0)) {}
 
-  HWY_INLINE const Lane* at(int64_t first, std::array<Lane, kWordCells>& spare) const {
+  HWY_INLINE const Lane* at(int64_t first, std::array<Lane, kWordElements>& spare) const {
     return HWY_LIKELY(is_below(first, starts_)) ? x_ + first
                                                 : copy_inside(strip_, first, spare.data());
   }
@@ -180,19 +180,19 @@ class WordReader {
   int64_t starts_;
 };
 
-// Narrows each live word to `kept(its number, its first cell, its cells)`.
+// Narrows each live word to `kept(its number, its first element, its elements)`.
 template <class Lane, class Kept>
 HWY_INLINE void narrow_words(Strip& strip, const WordReader<Lane>& reader, const Kept& kept) {
-  std::array<Lane, kWordCells> spare;
+  std::array<Lane, kWordElements> spare;
   uint64_t live = 0;
   for (uint64_t left = strip.live; left != 0; left &= left - 1) {
     const int word = std::countr_zero(left);
-    const int64_t first = strip.first + word * kWordCells;
-    const Lane* cells = reader.at(first, spare);
-    Prefetcher ahead(cells, kPrefetchDistance);
+    const int64_t first = strip.first + word * kWordElements;
+    const Lane* elements = reader.at(first, spare);
+    Prefetcher ahead(elements, kPrefetchDistance);
     for (size_t line = 0; line < sizeof spare / kCacheLine; ++line)
       ahead.fetch_and_advance(kCacheLine);
-    const uint64_t bits = strip.bits[word] & kept(word, first, cells);
+    const uint64_t bits = strip.bits[word] & kept(word, first, elements);
     strip.bits[word] = bits;
     live |= uint64_t{bits != 0} << word;
   }
@@ -203,10 +203,10 @@ template <class Order>
 HWY_NOINLINE void keep_above_as(Order order, Strip& strip, const void* floor) {
   using Lane = typename Order::Lane;
   const auto floors = hn::Set(Full<Lane>(), load_word<Lane>(static_cast<const std::byte*>(floor)));
-  narrow_words(strip, WordReader<Lane>(strip), [&](int, int64_t, const Lane* cells) HWY_ATTR {
-    Candidates<Order, true> candidates(order, cells);
+  narrow_words(strip, WordReader<Lane>(strip), [&](int, int64_t, const Lane* elements) HWY_ATTR {
+    Candidates<Order, true> candidates(order, elements);
     candidates.template face<true>([&](int64_t) HWY_ATTR { return floors; });
-    return candidates.winners();
+    return candidates.argmax();
   });
 }
 
@@ -215,13 +215,13 @@ HWY_NOINLINE void keep_highest_as(Order order, Strip& strip,
                                   std::span<const Neighbour> neighbours) {
   using Lane = typename Order::Lane;
   const WordReader<Lane> reader(strip);
-  std::array<Lane, kWordCells> spare;
-  narrow_words(strip, reader, [&](int word, int64_t first, const Lane* cells) HWY_ATTR {
+  std::array<Lane, kWordElements> spare;
+  narrow_words(strip, reader, [&](int word, int64_t first, const Lane* elements) HWY_ATTR {
     const auto rivals_of = [&](const Neighbour& neighbour) HWY_ATTR {
       return [rivals = reader.at(first + neighbour.shift, spare)](int64_t lane)
                  HWY_ATTR { return hn::LoadU(Full<Lane>(), rivals + lane); };
     };
-    Candidates<Order, kStrictly> candidates(order, cells);
+    Candidates<Order, kStrictly> candidates(order, elements);
     uint64_t beaten = 0;
     for (auto next = neighbours.begin(); next != neighbours.end();) {
       const uint64_t is_real = next->is_real[word];
@@ -231,7 +231,7 @@ HWY_NOINLINE void keep_highest_as(Order order, Strip& strip,
            ++next) {
         candidates.template face<false>(rivals_of(*next));
       }
-      beaten |= is_real & ~candidates.winners();
+      beaten |= is_real & ~candidates.argmax();
     }
     return ~beaten;
   });

@@ -1,5 +1,5 @@
-// The micro-kernels that find peaks. They keep one bit for each cell of a strip, which is up to 64
-// words of 64 consecutive cells, and read nothing outside x.
+// The micro-kernels that find peaks. They keep one bit for each element of a strip, which is up to
+// 64 words of 64 consecutive elements, and read nothing outside x.
 #pragma once
 
 #include <array>
@@ -11,18 +11,18 @@
 
 namespace poolkit::cpu {
 
-inline constexpr int64_t kWordCells = 64;
+inline constexpr int64_t kWordElements = 64;
 inline constexpr int64_t kStripWords = 64;
 
 using StripBits = std::array<uint64_t, kStripWords>;
 
 struct Strip {
   DType dtype;
-  /// The whole tensor, and its number of cells.
+  /// The whole tensor, and its number of elements.
   const std::byte* x;
-  int64_t cells;
+  int64_t elements;
   int64_t first;
-  /// The cells that are still candidates.
+  /// The elements that are still candidates.
   uint64_t* bits;
   /// A bit for each word that has any. The other words cost no time.
   uint64_t live;
@@ -30,7 +30,7 @@ struct Strip {
 
 struct Neighbour {
   int64_t shift;
-  /// The cells for which the one `shift` further on counts.
+  /// The elements for which the one `shift` further on counts.
   StripBits is_real;
 };
 

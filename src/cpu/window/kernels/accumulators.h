@@ -11,7 +11,7 @@
 namespace poolkit::cpu {
 
 /// Adds `size` sums of f32 or f64 to the totals.
-inline void add_to_totals(const Place& group, int64_t size, double* totals) {
+inline void add_to_totals(const TypedPointer& group, int64_t size, double* totals) {
   const auto add = [&](const auto* sums) {
     for (int64_t i = 0; i < size; ++i) totals[i] += sums[i];
   };
@@ -20,8 +20,8 @@ inline void add_to_totals(const Place& group, int64_t size, double* totals) {
 
 /// Extremes need no wider type, so a group's are reduced with the best so far. `best` and `spare`
 /// trade places, and both must lie after `group` in the same scratch.
-inline void merge_extremes(Reducer reducer, const Place& group, int64_t size, Place& best,
-                           Place& spare) {
+inline void merge_min_max(Reducer reducer, const TypedPointer& group, int64_t size,
+                          TypedPointer& best, TypedPointer& spare) {
   Nest nest;
   nest.add(size, {1, 1});
   Taps both;
@@ -32,7 +32,7 @@ inline void merge_extremes(Reducer reducer, const Place& group, int64_t size, Pl
 }
 
 /// Writes a dense box of `sums`, f32, f64 or int64, to `target`. Destroys the sums.
-inline void store_sums(int rank, const Index& count, Place sums, const Grid& target) {
+inline void store_sums(int rank, const Index& count, TypedPointer sums, const StridedView& target) {
   if (sums.dtype == DType::float64 && target.origin.dtype != DType::float64) {
     const int64_t size = volume(rank, count);
     for (int64_t i = 0; i < size; ++i) {
@@ -43,7 +43,7 @@ inline void store_sums(int rank, const Index& count, Place sums, const Grid& tar
     }
     sums.dtype = DType::float32;
   }
-  convert(rank, count, {sums, dense_steps(rank, count)}, target);
+  convert(rank, count, {sums, dense_strides(rank, count)}, target);
 }
 
 }  // namespace poolkit::cpu

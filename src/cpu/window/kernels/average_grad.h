@@ -1,4 +1,5 @@
-// The general kernel's gradient of an average: each window adds its share to its real cells.
+// The general kernel's gradient of an average: each window adds its share to its in-bounds
+// elements.
 #pragma once
 
 #include "cpu/window/kernels/kernels.h"

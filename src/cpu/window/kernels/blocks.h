@@ -1,5 +1,5 @@
 // Splitting a box of outputs into blocks whose windows all have the same real taps. Inside a
-// block, padding is gone: this is why time follows the real cells.
+// block, padding is gone: this is why time follows the in-bounds elements.
 #pragma once
 
 #include <algorithm>
@@ -25,15 +25,15 @@ class Block {
   const Segment& operator[](int axis) const { return segments_[axis]; }
   const Segment& innermost() const { return segments_[std::max(axes_.size(), 1) - 1]; }
 
-  /// The number of real cells in each window.
-  int64_t cells() const {
+  /// The number of in-bounds elements in each window.
+  int64_t elements() const {
     int64_t product = 1;
     for (int axis = 0; axis < axes_.size(); ++axis) product *= segments_[axis].taps.count;
     return product;
   }
 
-  double divisor(const WindowJob& job) const {
-    if (job.divisor != 0) return static_cast<double>(job.divisor);
+  double divisor(const WindowDesc& desc) const {
+    if (desc.divisor != 0) return static_cast<double>(desc.divisor);
     double product = 1;
     for (int axis = 0; axis < axes_.size(); ++axis) {
       product *= static_cast<double>(segments_[axis].counted);
@@ -50,27 +50,27 @@ class Block {
     return each([&](int axis) { return segments_[axis].outputs.begin - box.begin[axis]; });
   }
 
-  // The rest need `cells() > 0`. Then every step that they take joins two real cells, so none can
-  // overflow, however large the stride or dilation.
+  // The rest need `elements() > 0`. Then every stride that they take joins two in-bounds elements,
+  // so none can overflow, however large the stride or dilation.
 
-  /// The first real cell of the first window.
-  Index first_cell() const {
+  /// The first in-bounds element of the first window.
+  Index first_element() const {
     return each([&](int axis) {
-      return axes_[axis].cell(segments_[axis].outputs.begin, segments_[axis].taps.begin);
+      return axes_[axis].element(segments_[axis].outputs.begin, segments_[axis].taps.begin);
     });
   }
 
-  /// From one window to the next, in a grid with these steps.
-  Index window_steps(const Index& step) const {
+  /// From one window to the next, in a grid with these strides.
+  Index window_strides(const Index& stride) const {
     return each([&](int axis) {
-      return segments_[axis].outputs.count > 1 ? segments_[axis].stride * step[axis] : 0;
+      return segments_[axis].outputs.count > 1 ? segments_[axis].stride * stride[axis] : 0;
     });
   }
 
   /// From one tap to the next.
-  Index tap_steps(const Index& step) const {
+  Index tap_strides(const Index& stride) const {
     return each([&](int axis) {
-      return segments_[axis].taps.count > 1 ? axes_[axis].dilation * step[axis] : 0;
+      return segments_[axis].taps.count > 1 ? axes_[axis].dilation * stride[axis] : 0;
     });
   }
 
@@ -109,7 +109,7 @@ class Block {
     const Range real{0, axis.input};
     Segment segment{{begin, 1}, axis.taps_on(begin, real), axis.taps_on(begin, axis.counted).count};
     for (int64_t at = begin + 1; at < end; ++at, ++segment.outputs.count) {
-      const int64_t stride = axis.cell(at, 0) - axis.cell(at - 1, 0);
+      const int64_t stride = axis.element(at, 0) - axis.element(at - 1, 0);
       if (at == begin + 1) segment.stride = stride;
       if (stride != segment.stride || axis.taps_on(at, real) != segment.taps ||
           axis.taps_on(at, axis.counted).count != segment.counted) {
@@ -128,23 +128,24 @@ void for_each_block(const Axes& axes, const Box& box, const Visit& visit) {
   Block(axes).for_each(box, visit);
 }
 
-/// For scalar work. Calls `visit(at, cells)` for each window of `box` that has a real cell.
-/// `at.source` is the offset of its first cell in a grid that starts at the cell `corner`, and
-/// `cells` walks on from there. `at.target` is its row-major number in the box.
+/// For scalar work. Calls `visit(at, elements)` for each window of `box` that has an in-bounds
+/// element. `at.source` is the offset of its first element in a grid that starts at the element
+/// `corner`, and `elements` walks on from there. `at.target` is its row-major number in the box.
 template <class Visit>
-void for_each_window(const Axes& axes, const Box& box, const Index& corner, const Index& step,
+void for_each_window(const Axes& axes, const Box& box, const Index& corner, const Index& stride,
                      const Visit& visit) {
   const int rank = axes.size();
-  const Index dense = dense_steps(rank, box.count);
+  const Index dense = dense_strides(rank, box.count);
   for_each_block(axes, box, [&](const Block& block) {
-    if (block.cells() == 0) return;
-    const Index tap_step = block.tap_steps(step);
-    Nest cells;
-    for (int axis = 0; axis < rank; ++axis) cells.add(block[axis].taps.count, {tap_step[axis]});
-    const Offsets first{dot(rank, minus(rank, block.first_cell(), corner), step),
+    if (block.elements() == 0) return;
+    const Index tap_stride = block.tap_strides(stride);
+    Nest elements;
+    for (int axis = 0; axis < rank; ++axis)
+      elements.add(block[axis].taps.count, {tap_stride[axis]});
+    const Offsets first{dot(rank, minus(rank, block.first_element(), corner), stride),
                         dot(rank, block.corner_in(box), dense)};
-    for_each_point(copy_nest(rank, block.count(), block.window_steps(step), dense),
-                   [&](const Offsets& at) { visit(first + at, cells); });
+    for_each_point(copy_nest(rank, block.count(), block.window_strides(stride), dense),
+                   [&](const Offsets& at) { visit(first + at, elements); });
   });
 }
 

@@ -10,8 +10,9 @@ namespace poolkit::cpu {
 /// A block's real taps in the problem's tap order, a group at a time.
 class TapGroups {
  public:
-  /// With `spans`, the innermost axis is left out: each tap stands for all its cells along it.
-  TapGroups(const WindowProblem& problem, const Block& block, const Index& source_step, bool spans);
+  /// With `spans`, the innermost axis is left out: each tap stands for all its elements along it.
+  TapGroups(const WindowProblem& problem, const Block& block, const Index& source_stride,
+            bool spans);
   TapGroups(const TapGroups&) = delete;
   TapGroups& operator=(const TapGroups&) = delete;
   ~TapGroups() = default;
@@ -30,18 +31,18 @@ class TapGroups {
   bool done_ = false;
 };
 
-/// Reduces the next group of a block's taps into `target`, and for winners into `positions`. The
-/// origins of both are at the block's first output.
+/// Reduces the next group of a block's taps into `target`, and for argmax positions into
+/// `positions`. The origins of both are at the block's first output.
 void reduce_group(const Tile& tile, const Block& block, TapGroups& groups, int most, bool spans,
-                  const Grid& target, const Grid& positions, double divisor);
+                  const StridedView& target, const StridedView& positions, double divisor);
 
-/// Writes the result of a block that has no real cell.
+/// Writes the result of a block that has no in-bounds element.
 void fill_empty_block(const Tile& tile, const Block& block);
 
 /// Reduces a block whose taps fit in one group into the tile's target.
 void reduce_block(const Tile& tile, const Block& block, bool spans);
 
-/// Whether the positions of any one window's cells lie within 31 bits of each other.
+/// Whether the positions of any one window's elements lie within 31 bits of each other.
 bool positions_are_near(const WindowProblem& problem, const Axes& axes);
 
 /// A tile for kernels that read straight from the input.

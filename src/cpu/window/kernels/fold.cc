@@ -13,12 +13,12 @@
 namespace poolkit::cpu {
 namespace {
 
-constexpr int64_t kMostChannels = 64;
-constexpr int64_t kMostLanes = 256;
+constexpr int64_t kMaxFoldedChannels = 64;
+constexpr int64_t kMaxLanes = 256;
 constexpr int kGroupTaps = 32;
 
 int64_t pixels_at_once(int64_t length, int64_t channels) {
-  return std::min({length, kMostLanes / channels, int64_t{kMaxTaps}});
+  return std::min({length, kMaxLanes / channels, int64_t{kMaxTaps}});
 }
 
 // The running results of `pixels` x `channels` lanes.
@@ -27,15 +27,15 @@ class Partials {
   Partials(const Tile& tile, int64_t pixels, int64_t channels)
       : reducer_(tile.problem.reducer()), pixels_(pixels), channels_(channels) {
     Scratch scratch(tile.scratch);
-    for (Place* place : {&group_, &best_, &merged_})
-      *place = scratch.take(kMostLanes, tile.problem.work());
-    totals_ = scratch.take(kMostLanes, DType::float64);
+    for (TypedPointer* pointer : {&group_, &best_, &merged_})
+      *pointer = scratch.take(kMaxLanes, tile.problem.work());
+    totals_ = scratch.take(kMaxLanes, DType::float64);
   }
 
-  static size_t bytes() { return 4 * scratch_bytes(kMostLanes, DType::float64); }
+  static size_t bytes() { return 4 * scratch_bytes(kMaxLanes, DType::float64); }
 
   // Takes in the first `pixels` at each of the nest's source offsets.
-  void add(const Place& source, const Nest& starts, int64_t pixels) {
+  void add(const TypedPointer& source, const Nest& starts, int64_t pixels) {
     Cursor cursor(starts);
     for (bool more = true; more;) {
       Taps taps;
@@ -51,7 +51,7 @@ class Partials {
   }
 
   // The result of each channel, in float64 for a sum. The next `add` starts a new window.
-  Place finish(double divisor) {
+  TypedPointer finish(double divisor) {
     empty_ = true;
     if (reducer_ != Reducer::sum) {
       Taps taps;
@@ -70,9 +70,9 @@ class Partials {
   }
 
  private:
-  Nest run_of(int64_t pixels, int64_t source_step = 1) const {
+  Nest run_of(int64_t pixels, int64_t source_stride = 1) const {
     Nest nest;
-    nest.add(pixels * channels_, {source_step, 1});
+    nest.add(pixels * channels_, {source_stride, 1});
     return nest;
   }
 
@@ -84,38 +84,39 @@ class Partials {
       return add_to_totals(group_, lanes, totals_.as<double>());
     }
     if (first) return convert({group_, best_, run_of(pixels_)});
-    merge_extremes(reducer_, group_, lanes, best_, merged_);
+    merge_min_max(reducer_, group_, lanes, best_, merged_);
   }
 
   Reducer reducer_;
   int64_t pixels_;
   int64_t channels_;
   bool empty_ = true;
-  Place group_;
-  Place best_;
-  Place merged_;
-  Place totals_;
+  TypedPointer group_;
+  TypedPointer best_;
+  TypedPointer merged_;
+  TypedPointer totals_;
 };
 
-std::optional<Schedule> schedule(const WindowProblem& problem) {
+std::optional<Schedule> schedule_fold(const WindowProblem& problem) {
   const int last = problem.rank() - 1;
-  if ((problem.job.task != WindowTask::extreme && problem.job.task != WindowTask::average) ||
+  if ((problem.desc.kind != WindowKind::min_max && problem.desc.kind != WindowKind::average) ||
       last < 1 || problem.staged) {
     return std::nullopt;
   }
   const int64_t channels = problem.input[last];
   const Axis& along = problem.axes[last - 1];
-  if (!problem.axes[last].untouched() || channels > kMostChannels || problem.step.x[last] != 1 ||
-      problem.step.x[last - 1] != channels || along.dilation != 1 || along.most_cells() < 2) {
+  if (!problem.axes[last].untouched() || channels > kMaxFoldedChannels ||
+      problem.stride.x[last] != 1 || problem.stride.x[last - 1] != channels ||
+      along.dilation != 1 || along.max_elements() < 2) {
     return std::nullopt;
   }
-  const double cells = tap_count(problem);
+  const double elements = tap_count(problem);
   constexpr double kTileElements = 1 << 15;
   Index tile =
-      fill_tile(last, problem.output, kTileElements / std::max(cells * real(channels), 1.0));
+      fill_tile(last, problem.output, kTileElements / std::max(elements * real(channels), 1.0));
   tile[last] = channels;
-  const auto lanes = real(pixels_at_once(along.most_cells(), channels) * channels);
-  const double taps = cells * real(channels) / lanes;
+  const auto lanes = real(pixels_at_once(along.max_elements(), channels) * channels);
+  const double taps = elements * real(channels) / lanes;
   const double groups = std::ceil(taps / kGroupTaps) + 1;
   const double window = taps * (vectors_in(problem, lanes) * tap_cycles(problem) + 2) +
                         (groups + 1) * (kCallCycles + lanes);
@@ -130,40 +131,40 @@ void compute_block(const Tile& tile, const Block& block) {
   const int64_t channels = problem.input[last];
   const int64_t length = block[last - 1].taps.count;
   const int64_t pixels = pixels_at_once(length, channels);
-  const Index& step = tile.source.grid.step;
-  const Index tap_step = block.tap_steps(step);
+  const Index& stride = tile.source.view.stride;
+  const Index tap_stride = block.tap_strides(stride);
   Nest rows;
-  for (int i = 0; i < last - 1; ++i) rows.add(block[i].taps.count, {tap_step[i]});
+  for (int i = 0; i < last - 1; ++i) rows.add(block[i].taps.count, {tap_stride[i]});
   Nest pieces = rows;
   pieces.add(length / pixels, {pixels * channels});
   const int64_t rest = length % pixels;
 
-  Index first_cell = block.first_cell();
-  first_cell[last] = 0;
-  const Place source = tile.source_from(first_cell).origin;
-  const Grid target = tile.target.from(last + 1, block.corner_in(tile.box));
-  const double divisor = block.divisor(problem.job);
+  Index first_element = block.first_element();
+  first_element[last] = 0;
+  const TypedPointer source = tile.source_from(first_element).origin;
+  const StridedView target = tile.target.from(last + 1, block.corner_in(tile.box));
+  const double divisor = block.divisor(problem.desc);
   const Range wanted = block[last].outputs;
   Partials partials(tile, pixels, channels);
-  for_each_point(copy_nest(last, block.count(), block.window_steps(step), target.step),
+  for_each_point(copy_nest(last, block.count(), block.window_strides(stride), target.stride),
                  [&](const Offsets& at) {
                    partials.add(source.plus(at.source), pieces, pixels);
                    if (rest > 0)
                      partials.add(source.plus(at.source + (length - rest) * channels), rows, rest);
-                   const Place results = partials.finish(divisor).plus(wanted.begin);
+                   const TypedPointer results = partials.finish(divisor).plus(wanted.begin);
                    store_sums(1, {wanted.count}, results,
-                              {target.origin.plus(at.target), {target.step[last]}});
+                              {target.origin.plus(at.target), {target.stride[last]}});
                  });
 }
 
-void compute(const Tile& tile) {
+void compute_fold(const Tile& tile) {
   for_each_block(tile.problem.axes, tile.box, [&](const Block& block) {
-    return block.cells() == 0 ? fill_empty_block(tile, block) : compute_block(tile, block);
+    return block.elements() == 0 ? fill_empty_block(tile, block) : compute_block(tile, block);
   });
 }
 
 }  // namespace
 
-const WindowKernel kFoldKernel{"fold", kPlanningCycles, schedule, compute};
+const WindowKernel kFoldKernel{"fold", kPlanningCycles, schedule_fold, compute_fold};
 
 }  // namespace poolkit::cpu

@@ -26,7 +26,7 @@ Choice choose_window_kernel(const WindowProblem& problem, std::string_view only)
 }
 
 void solve_box(const WindowProblem& problem, const Choice& choice, const Box& box,
-               const Source& source, const Grid& target, const Grid& positions,
+               const Source& source, const StridedView& target, const StridedView& positions,
                std::byte* scratch) {
   const int rank = problem.rank();
   const Tiling tiles(rank, box, choice.schedule.tile);
@@ -41,16 +41,17 @@ void solve_box(const WindowProblem& problem, const Choice& choice, const Box& bo
 void fill_empty(const Tile& tile, const Box& part) {
   const int rank = tile.problem.rank();
   fill_identity(tile.problem.reducer(), rank, part.count, tile.target.from(rank, part.begin));
-  if (!tile.problem.finds_winners()) return;
+  if (!tile.problem.finds_argmax()) return;
   int64_t none = -1;
   copy_positions(rank, part.count, {{reinterpret_cast<std::byte*>(&none), DType::int64}},
                  tile.positions.from(rank, part.begin));
 }
 
-void copy_positions(int rank, const Index& count, const Grid& source, const Grid& target) {
+void copy_positions(int rank, const Index& count, const StridedView& source,
+                    const StridedView& target) {
   const auto* from = source.origin.as<int64_t>();
   auto* to = target.origin.as<int64_t>();
-  for_each_point(copy_nest(rank, count, source.step, target.step),
+  for_each_point(copy_nest(rank, count, source.stride, target.stride),
                  [&](const Offsets& at) { to[at.target] = from[at.source]; });
 }
 

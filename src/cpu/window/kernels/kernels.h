@@ -23,7 +23,7 @@ struct Schedule {
 
 /// A tensor, or a copy of just the part of it that a tile reads.
 struct Source {
-  Grid grid;
+  StridedView view;
   /// The coordinates of the grid's origin.
   Index corner{};
 };
@@ -36,13 +36,13 @@ struct Tile {
   /// x, or y for `average_grad`.
   Source source;
   /// The tile's part of the result, with its origin at the box's corner.
-  Grid target;
-  /// Likewise for winners: int64 positions, or -1 for a window with no real cell.
-  Grid positions;
+  StridedView target;
+  /// Likewise for argmax positions: int64 positions, or -1 for a window with no in-bounds element.
+  StridedView positions;
   std::byte* scratch;
 
-  Grid source_from(const Index& cell) const {
-    return source.grid.from(problem.rank(), minus(problem.rank(), cell, source.corner));
+  StridedView source_from(const Index& element) const {
+    return source.view.from(problem.rank(), minus(problem.rank(), element, source.corner));
   }
 };
 
@@ -50,7 +50,7 @@ struct Tile {
 inline constexpr double kPlanningCycles = 3000;
 
 /// Kernels do the extremes of any type, and for floats averages, their gradients and the largest
-/// winners. cpu/window/methods/method.h builds the other tasks on these.
+/// argmax positions. cpu/window/methods/method.h builds the other tasks on these.
 struct WindowKernel {
   std::string_view name;
   /// If an earlier kernel promises less, asking this one takes longer than it could save.
@@ -62,7 +62,7 @@ struct WindowKernel {
 
 /// Goes down planes in strips, and keeps the rows of a 3 x 3 or 5 x 5 window in registers.
 extern const WindowKernel kMarchKernel;
-/// Reads each window's cells straight from the input, in one pass.
+/// Reads each window's elements straight from the input, in one pass.
 extern const WindowKernel kDirectKernel;
 /// Runs vectors along the window, for wide windows on the innermost axis that overlap little.
 extern const WindowKernel kSpanKernel;
@@ -74,7 +74,7 @@ extern const WindowKernel kSeparableKernel;
 extern const WindowKernel kSpreadKernel;
 /// Solves one problem per axis, for windows too wide to pad along all their axes at once.
 extern const WindowKernel kAxiswiseKernel;
-/// Does every problem, in time proportional to the real cells.
+/// Does every problem, in time proportional to the in-bounds elements.
 extern const WindowKernel kGeneralKernel;
 
 /// Ends in the general kernel.
@@ -93,12 +93,15 @@ Choice choose_window_kernel(const WindowProblem& problem, std::string_view only 
 /// Computes a box of any size, one tile of the schedule after another. `target` and `positions`
 /// have their origins at its corner.
 void solve_box(const WindowProblem& problem, const Choice& choice, const Box& box,
-               const Source& source, const Grid& target, const Grid& positions, std::byte* scratch);
+               const Source& source, const StridedView& target, const StridedView& positions,
+               std::byte* scratch);
 
-/// Writes the result of windows with no real cell to `part`, which counts from the tile's corner.
+/// Writes the result of windows with no in-bounds element to `part`, which counts from the tile's
+/// corner.
 void fill_empty(const Tile& tile, const Box& part);
 
 /// Copies a box of int64 between two grids whose origins are its first corner.
-void copy_positions(int rank, const Index& count, const Grid& source, const Grid& target);
+void copy_positions(int rank, const Index& count, const StridedView& source,
+                    const StridedView& target);
 
 }  // namespace poolkit::cpu

@@ -13,8 +13,8 @@ namespace poolkit::cpu {
 inline constexpr int64_t kWidestLadder = int64_t{1} << 38;
 
 struct Ladder {
-  /// The cheapest for a window; it serves narrower ones too. `thinning` is how many cells a level
-  /// computes for each output.
+  /// The cheapest for a window; it serves narrower ones too. `thinning` is how many elements a
+  /// level computes for each output.
   static Ladder choose(Reducer reducer, int64_t window, int64_t thinning);
 
   /// The taps that one element of the highest level covers.

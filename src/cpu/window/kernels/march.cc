@@ -24,9 +24,9 @@ struct Plane {
 };
 
 bool applies(const WindowProblem& problem) {
-  const WindowTask task = problem.job.task;
-  const bool backward = task == WindowTask::average_grad;
-  if ((!backward && task != WindowTask::extreme && task != WindowTask::average) ||
+  const WindowKind kind = problem.desc.kind;
+  const bool backward = kind == WindowKind::average_grad;
+  if ((!backward && kind != WindowKind::min_max && kind != WindowKind::average) ||
       problem.rank() < 2 || problem.staged) {
     return false;
   }
@@ -37,7 +37,7 @@ bool applies(const WindowProblem& problem) {
       (across.stride > 1 && (backward || plane.channels > 1))) {
     return false;
   }
-  const Index& cell_step = backward ? problem.step.dx : problem.step.x;
+  const Index& element_stride = backward ? problem.stride.dx : problem.stride.x;
   for (int i = 0; i < problem.rank(); ++i) {
     const Axis& axis = problem.axes[i];
     const bool slides = i == plane.rows || i == plane.columns;
@@ -45,36 +45,35 @@ bool applies(const WindowProblem& problem) {
                       axis.dilation == 1 && !axis.adaptive && axis.input > 0 && axis.before >= 0 &&
                       axis.before < axis.window && axis.after < axis.window;
     const int64_t dense = i == plane.columns ? plane.channels : 1;
-    if (!(slides ? fits : axis.untouched()) || cell_step[i] < 0 || problem.step.y[i] < 0 ||
-        (i >= plane.columns && (cell_step[i] != dense || problem.step.y[i] != dense))) {
+    if (!(slides ? fits : axis.untouched()) || element_stride[i] < 0 || problem.stride.y[i] < 0 ||
+        (i >= plane.columns && (element_stride[i] != dense || problem.stride.y[i] != dense))) {
       return false;
     }
   }
   return true;
 }
 
-// How many factors a table needs for `outputs` along an axis whose cells have `channels`.
+// How many factors a table needs for `outputs` along an axis whose elements have `channels`.
 int64_t table_size(int64_t outputs, int64_t window, int64_t channels) {
   return (outputs + window) * channels + kCacheLine;
 }
 
-std::optional<Schedule> schedule(const WindowProblem& problem) {
-  constexpr int64_t kMostChannels = 1024;
+std::optional<Schedule> schedule_march(const WindowProblem& problem) {
+  constexpr int64_t kMaxChannels = 1024;
   if (!applies(problem)) return std::nullopt;
   const int rank = problem.rank();
   const Plane plane(problem);
-  if (plane.channels > kMostChannels) return std::nullopt;
+  if (plane.channels > kMaxChannels) return std::nullopt;
   const Axis& axis = problem.axes[plane.columns];
 
   // Strips are tall enough to pay for their first rows, and find their neighbours in the cache.
   constexpr double kBytes = 96 << 10;
-  constexpr int64_t kFewestRows = 32;
+  constexpr int64_t kMinRows = 32;
   const Index& extent = problem.tiled();
   const double outputs = kBytes / size_of(problem.dtype) / real(axis.stride * axis.stride);
   Index tile = fill_tile(rank, extent, outputs);
   const int64_t rows = extent[plane.rows];
-  if (const int64_t fewest =
-          ceil_divide(rows, std::max<int64_t>(rows * axis.stride / kFewestRows, 1));
+  if (const int64_t fewest = ceil_divide(rows, std::max<int64_t>(rows * axis.stride / kMinRows, 1));
       tile[plane.rows] < fewest) {
     tile = extent;
     std::fill_n(tile.begin(), plane.rows, 1);
@@ -103,16 +102,16 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
 // Where the windows of `count` results from `begin` lie in the source.
 Sliding sliding(const Axis& axis, bool backward, int64_t begin, int64_t count) {
   if (backward) return {begin + axis.before - (axis.window - 1), axis.output, count};
-  return {axis.cell(begin, 0), axis.input, count};
+  return {axis.element(begin, 0), axis.input, count};
 }
 
 // An axis's share of the divisor at each of `outputs`, or its reciprocal, `repeats` times each.
-// A `fixed` share is 0 if cells are counted.
+// A `fixed` share is 0 if elements are counted.
 const float* factor_table(const Axis& axis, Range outputs, int64_t repeats, int64_t fixed,
                           bool reciprocal, Scratch& scratch) {
   auto* table = scratch.take(outputs.count * repeats + kCacheLine, DType::float32).as<float>();
   for (int64_t i = 0; i < outputs.count; ++i) {
-    const int64_t first = axis.cell(outputs.begin + i, 0);
+    const int64_t first = axis.element(outputs.begin + i, 0);
     const int64_t counted =
         std::min(first + axis.window, axis.counted.end()) - std::max(first, axis.counted.begin);
     const auto share = static_cast<float>(fixed != 0 ? fixed : std::max<int64_t>(counted, 1));
@@ -122,18 +121,18 @@ const float* factor_table(const Axis& axis, Range outputs, int64_t repeats, int6
   return table;
 }
 
-void compute(const Tile& tile) {
+void compute_march(const Tile& tile) {
   const WindowProblem& problem = tile.problem;
   const Plane plane(problem);
   const bool backward = problem.gathers_dx();
   const Axis& down = problem.axes[plane.rows];
   const Axis& across = problem.axes[plane.columns];
   const Box& box = tile.box;
-  const Grid& source = tile.source.grid;
+  const StridedView& source = tile.source.view;
   Index corner = box.begin;
   std::fill(corner.begin() + plane.rows, corner.end(), 0);
 
-  const Nest planes = copy_nest(plane.rows, box.count, source.step, tile.target.step);
+  const Nest planes = copy_nest(plane.rows, box.count, source.stride, tile.target.stride);
   const Sliding rows = sliding(down, backward, box.begin[plane.rows], box.count[plane.rows]);
   const Sliding columns =
       sliding(across, backward, box.begin[plane.columns], box.count[plane.columns]);
@@ -145,17 +144,17 @@ void compute(const Tile& tile) {
                  across.window,
                  across.stride,
                  rows,
-                 {source.step[plane.rows], tile.target.step[plane.rows]},
-                 {columns.first * plane.channels, columns.cells * plane.channels,
+                 {source.stride[plane.rows], tile.target.stride[plane.rows]},
+                 {columns.first * plane.channels, columns.elements * plane.channels,
                   columns.outputs * plane.channels},
                  plane.channels};
   if (call.reducer == Reducer::sum) {
-    const auto outputs = [&](int axis, const Sliding& cells) {
-      return backward ? Range{cells.first, cells.outputs + across.window - 1}
+    const auto outputs = [&](int axis, const Sliding& elements) {
+      return backward ? Range{elements.first, elements.outputs + across.window - 1}
                       : Range{box.begin[axis], box.count[axis]};
     };
     Scratch scratch(tile.scratch);
-    const int64_t divisor = problem.job.divisor;
+    const int64_t divisor = problem.desc.divisor;
     call.row_factors =
         factor_table(down, outputs(plane.rows, rows), 1, divisor != 0 ? 1 : 0, backward, scratch);
     call.lane_factors = factor_table(across, outputs(plane.columns, columns), plane.channels,
@@ -179,6 +178,6 @@ void compute(const Tile& tile) {
 
 }  // namespace
 
-const WindowKernel kMarchKernel{"march", 0, schedule, compute};
+const WindowKernel kMarchKernel{"march", 0, schedule_march, compute_march};
 
 }  // namespace poolkit::cpu

@@ -11,21 +11,23 @@ namespace {
 // A level is computed as one flat run over the source's layout. The ends of its rows hold
 // nonsense, which no rung reads.
 Nest level_nest(int rank, const Slide& slide, int64_t width) {
-  int64_t length = 1 + (slide.window - width) * slide.dilation * slide.source.step[slide.axis];
+  int64_t length = 1 + (slide.window - width) * slide.dilation * slide.source.stride[slide.axis];
   for (int axis = 0; axis < rank; ++axis) {
-    length +=
-        (slide.count[axis] - 1) * slide.source.step[axis] * (axis == slide.axis ? slide.stride : 1);
+    length += (slide.count[axis] - 1) * slide.source.stride[axis] *
+              (axis == slide.axis ? slide.stride : 1);
   }
   Nest nest;
   nest.add(length, {1, 1, 1});
   return nest;
 }
 
-Nest final_nest(int rank, const Slide& slide, const Index& index_step, const Index& value_step) {
+Nest final_nest(int rank, const Slide& slide, const Index& index_stride,
+                const Index& value_stride) {
   Nest nest;
   for (int axis = 0; axis < rank; ++axis) {
-    nest.add(slide.count[axis], {slide.source.step[axis] * (axis == slide.axis ? slide.stride : 1),
-                                 slide.target.step[axis], index_step[axis], value_step[axis]});
+    nest.add(slide.count[axis],
+             {slide.source.stride[axis] * (axis == slide.axis ? slide.stride : 1),
+              slide.target.stride[axis], index_stride[axis], value_stride[axis]});
   }
   nest.lengthen_rows();
   return nest;
@@ -37,7 +39,7 @@ Ladder fitting_ladder(const Slide& slide) {
   return ladder;
 }
 
-Place level_place(const Workspace& workspace, const Slide& slide, int level) {
+TypedPointer level_place(const Workspace& workspace, const Slide& slide, int level) {
   return level == 0 ? slide.source.origin : workspace.buffer(level + 1);
 }
 
@@ -46,8 +48,8 @@ Place level_place(const Workspace& workspace, const Slide& slide, int level) {
 template <class Pass>
 Taps climb(const WindowProblem& problem, const Workspace& workspace, const Slide& slide,
            const Ladder& ladder, const Pass& pass) {
-  const int64_t tap_offset = slide.dilation * slide.source.step[slide.axis];
-  const int64_t tap_position = slide.dilation * problem.position_step[slide.axis];
+  const int64_t tap_offset = slide.dilation * slide.source.stride[slide.axis];
+  const int64_t tap_position = slide.dilation * problem.position_stride[slide.axis];
   Taps taps;
   int64_t width = 1;
   for (int level = 1; level <= ladder.levels; ++level, width *= ladder.radix) {
@@ -58,7 +60,7 @@ Taps climb(const WindowProblem& problem, const Workspace& workspace, const Slide
          level_nest(problem.rank(), slide, width * ladder.radix), taps);
   }
   taps.count = 0;
-  const Place& source = slide.source.origin;
+  const TypedPointer& source = slide.source.origin;
   ladder.for_each_rung(problem.reducer(), slide.window, [&](int level, int64_t tap) {
     const int64_t start =
         (level_place(workspace, slide, level).data - source.data) / size_of(source.dtype);
@@ -68,8 +70,8 @@ Taps climb(const WindowProblem& problem, const Workspace& workspace, const Slide
 }
 
 // The source's origin, readable up to the end of the highest level.
-Place rung_source(const Workspace& workspace, const Slide& slide, const Ladder& ladder) {
-  Place source = slide.source.origin;
+TypedPointer rung_source(const Workspace& workspace, const Slide& slide, const Ladder& ladder) {
+  TypedPointer source = slide.source.origin;
   source.end = level_place(workspace, slide, ladder.levels).end;
   return source;
 }
@@ -91,18 +93,18 @@ Workspace::Workspace(const WindowProblem& problem, int64_t elements, std::byte* 
     : scratch_(scratch),
       dtype_(problem.work()),
       values_bytes_(scratch_bytes(elements, dtype_)),
-      buffer_bytes_(values_bytes_ * (problem.finds_winners() ? 2 : 1)) {}
+      buffer_bytes_(values_bytes_ * (problem.finds_argmax() ? 2 : 1)) {}
 
-Place Workspace::buffer(int number) const {
+TypedPointer Workspace::buffer(int number) const {
   std::byte* start = scratch_ + number * buffer_bytes_;
   return {start, dtype_, start + values_bytes_};
 }
 
-Place Workspace::other(const Grid& grid) const {
-  return buffer(grid.origin.data < scratch_ + buffer_bytes_ ? 1 : 0);
+TypedPointer Workspace::other(const StridedView& view) const {
+  return buffer(view.origin.data < scratch_ + buffer_bytes_ ? 1 : 0);
 }
 
-Place Workspace::positions_of(const Place& values) const {
+TypedPointer Workspace::positions_of(const TypedPointer& values) const {
   return {values.data + values_bytes_, dtype_ == DType::float64 ? DType::bytes8 : DType::bytes4};
 }
 
@@ -114,7 +116,7 @@ Ladder ladder_for(const WindowProblem& problem, int axis, const Axis& window, in
   for (int i = problem.rank() - 1; i > axis && run < kShortestRun; --i)
     run *= std::min(problem.input[i], kShortestRun);
   // A few channels are scanned as part of a longer row, or not at all.
-  if (!problem.finds_winners() && window.dilation == 1 && window.window >= 2 * window.stride + 4 &&
+  if (!problem.finds_argmax() && window.dilation == 1 && window.window >= 2 * window.stride + 4 &&
       window.window <= widest && run >= kShortestRun &&
       idleness(problem, problem.input, axis) == 1) {
     return {.scans = true};
@@ -134,9 +136,9 @@ void scan_axis(const WindowProblem& problem, const Slide& slide) {
   scan({problem.reducer(),
         slide.source.origin,
         slide.target.origin,
-        copy_nest(problem.rank(), others, slide.source.step, slide.target.step),
-        slide.cells.value_or(Sliding{0, (outputs - 1) * slide.stride + slide.window, outputs}),
-        {slide.source.step[slide.axis], slide.target.step[slide.axis]},
+        copy_nest(problem.rank(), others, slide.source.stride, slide.target.stride),
+        slide.elements.value_or(Sliding{0, (outputs - 1) * slide.stride + slide.window, outputs}),
+        {slide.source.stride[slide.axis], slide.target.stride[slide.axis]},
         slide.window,
         slide.stride,
         slide.divisor});
@@ -145,36 +147,37 @@ void scan_axis(const WindowProblem& problem, const Slide& slide) {
 void slide_values(const WindowProblem& problem, const Workspace& workspace, const Slide& slide) {
   if (slide.ladder.scans) return scan_axis(problem, slide);
   const Ladder ladder = fitting_ladder(slide);
-  const Taps taps =
-      climb(problem, workspace, slide, ladder,
-            [&](Place source, Place target, const Nest& nest, const Taps& level_taps) {
-              reduce_taps({problem.reducer(), source, target, nest, level_taps});
-            });
+  const Taps taps = climb(
+      problem, workspace, slide, ladder,
+      [&](TypedPointer source, TypedPointer target, const Nest& nest, const Taps& level_taps) {
+        reduce_taps({problem.reducer(), source, target, nest, level_taps});
+      });
   reduce_taps({problem.reducer(), rung_source(workspace, slide, ladder), slide.target.origin,
                final_nest(problem.rank(), slide, {}, {}), taps, slide.divisor});
 }
 
-void slide_winners(const WindowProblem& problem, const Workspace& workspace, const Slide& slide,
-                   bool carried, const FinalPositions* final) {
-  const auto carried_by = [&](const Place& source) {
+void slide_argmax(const WindowProblem& problem, const Workspace& workspace, const Slide& slide,
+                  bool carried, const FinalPositions* final) {
+  const auto carried_by = [&](const TypedPointer& source) {
     return carried ? workspace.positions_of(source).data : nullptr;
   };
   const Ladder ladder = fitting_ladder(slide);
-  const Taps taps =
-      climb(problem, workspace, slide, ladder,
-            [&](Place source, Place target, const Nest& nest, const Taps& level_taps) {
-              find_winners({source, target, workspace.positions_of(target), nest, level_taps, 0,
-                            carried_by(source)});
-              carried = true;
-            });
+  const Taps taps = climb(
+      problem, workspace, slide, ladder,
+      [&](TypedPointer source, TypedPointer target, const Nest& nest, const Taps& level_taps) {
+        find_argmax({source, target, workspace.positions_of(target), nest, level_taps, 0,
+                     carried_by(source)});
+        carried = true;
+      });
   const FinalPositions to =
       final != nullptr
           ? *final
-          : FinalPositions{{workspace.positions_of(slide.target.origin), slide.target.step}, 0, {}};
-  const Place source = rung_source(workspace, slide, ladder);
-  find_winners({source, slide.target.origin, to.grid.origin,
-                final_nest(problem.rank(), slide, to.grid.step, to.step), taps, to.origin,
-                carried_by(source)});
+          : FinalPositions{
+                {workspace.positions_of(slide.target.origin), slide.target.stride}, 0, {}};
+  const TypedPointer source = rung_source(workspace, slide, ladder);
+  find_argmax({source, slide.target.origin, to.view.origin,
+               final_nest(problem.rank(), slide, to.view.stride, to.stride), taps, to.origin,
+               carried_by(source)});
 }
 
 double slide_cycles(const WindowProblem& problem, const Index& count, int axis, const Axis& window,

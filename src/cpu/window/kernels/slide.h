@@ -9,18 +9,19 @@
 
 namespace poolkit::cpu {
 
-/// Equal buffers of the work type, each followed by room for winners' positions if need be.
+/// Equal buffers of the work type, each followed by room for argmax positions' positions if need
+/// be.
 class Workspace {
  public:
   static size_t bytes(const WindowProblem& problem, int64_t elements, int levels);
   Workspace(const WindowProblem& problem, int64_t elements, std::byte* scratch);
 
   /// Passes go back and forth between buffers 0 and 1. Ladders use those from 2 on.
-  Place buffer(int number) const;
-  /// Whichever of the first two is not `grid`'s.
-  Place other(const Grid& grid) const;
+  TypedPointer buffer(int number) const;
+  /// Whichever of the first two is not `view`'s.
+  TypedPointer other(const StridedView& view) const;
   /// The positions that belong to an element of a buffer.
-  Place positions_of(const Place& values) const;
+  TypedPointer positions_of(const TypedPointer& values) const;
 
  private:
   std::byte* scratch_;
@@ -31,8 +32,8 @@ class Workspace {
 
 struct Slide {
   /// Dense, in the workspace, with its origin at the first output's first tap.
-  Grid source;
-  Grid target;
+  StridedView source;
+  StridedView target;
   /// Of the target.
   Index count;
   int axis;
@@ -41,16 +42,16 @@ struct Slide {
   int64_t dilation;
   Ladder ladder;
   double divisor = 1;
-  /// A scan needs no padding. With this, its source is any grid whose origin is at cell 0.
-  std::optional<Sliding> cells{};
+  /// A scan needs no padding. With this, its source is any grid whose origin is at element 0.
+  std::optional<Sliding> elements{};
 };
 
-/// For the last pass over winners, which writes positions as the problem defines them.
+/// For the last pass over argmax positions, which writes positions as the problem defines them.
 struct FinalPositions {
-  Grid grid;
+  StridedView view;
   /// The position of the first output's first tap, and how it grows from output to output.
   int64_t origin;
-  Index step;
+  Index stride;
 };
 
 /// How to slide `window` along an axis of the problem. `thinning` is as for `Ladder::choose`.
@@ -65,15 +66,15 @@ void slide_values(const WindowProblem& problem, const Workspace& workspace, cons
 
 /// `carried` says that the source has positions from an earlier slide. Without `final`, the target
 /// is in the workspace and its positions count from each window's first tap.
-void slide_winners(const WindowProblem& problem, const Workspace& workspace, const Slide& slide,
-                   bool carried, const FinalPositions* final);
+void slide_argmax(const WindowProblem& problem, const Workspace& workspace, const Slide& slide,
+                  bool carried, const FinalPositions* final);
 
 /// The estimate for a slide that writes `count` elements.
 double slide_cycles(const WindowProblem& problem, const Index& count, int axis, const Axis& window,
                     const Ladder& ladder);
 
 /// No memory holds a larger tile, and the bound keeps its offsets far from overflow.
-inline constexpr double kMostStagedElements = kWidestLadder;
+inline constexpr double kMaxStagedElements = kWidestLadder;
 
 /// The problem's axes, trimmed, or nothing if one is adaptive or their padding is too large to put
 /// in scratch.

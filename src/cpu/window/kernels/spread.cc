@@ -1,5 +1,5 @@
 // The gradient of an average, as a gather: divide a tile of dy by its counts, then spread it along
-// one axis after another. Cells that are a stride apart form a phase, and each phase is a plain
+// one axis after another. Elements that are a stride apart form a phase, and each phase is a plain
 // sliding sum over dy.
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 namespace poolkit::cpu {
 namespace {
 
-// Which windows hold a cell.
+// Which windows hold an element.
 class Phases {
  public:
   explicit Phases(const Axis& axis)
@@ -24,16 +24,16 @@ class Phases {
         period_(axis.stride / common_),
         inverse_(modular_inverse(axis.dilation / common_, period_)) {}
 
-  // From one of a cell's outputs to the next.
+  // From one of an element's outputs to the next.
   int64_t spacing() const { return axis_.dilation / common_; }
   // The widest window over dy that a phase has.
   Axis as_window() const {
     return {{.window = ceil_divide(axis_.window, period_), .dilation = spacing()}, {}};
   }
 
-  // The first of the cell's outputs, existing or not, and how many there are.
-  Range outputs_of(int64_t cell) const {
-    const int64_t shifted = cell + axis_.before;
+  // The first of the element's outputs, existing or not, and how many there are.
+  Range outputs_of(int64_t element) const {
+    const int64_t shifted = element + axis_.before;
     const int64_t residue = floor_modulo(shifted, axis_.stride);
     if (residue % common_ != 0) return {};
     const auto first_tap = static_cast<int64_t>(
@@ -60,7 +60,7 @@ Index largest_extents(const WindowProblem& problem, const Axes& axes, Index tile
   bool last = problem.dtype == problem.work();
   for (int i = 0; i < axes.size(); ++i) {
     if (axes[i].untouched()) continue;
-    const int64_t outputs = axes[i].most_outputs_over(tile[i]);
+    const int64_t outputs = axes[i].max_outputs_over(tile[i]);
     tile[i] = last ? outputs : std::max(outputs, tile[i]);
     last = false;
   }
@@ -72,7 +72,7 @@ double estimate(const WindowProblem& problem, const Schedule& schedule, const In
   Index count = tile;
   int innermost = 0;
   for (int i = 0; i < rank; ++i) {
-    count[i] = schedule.axes[i].most_outputs_over(tile[i]);
+    count[i] = schedule.axes[i].max_outputs_over(tile[i]);
     if (!schedule.axes[i].untouched()) innermost = i;
   }
   double cycles = 3 * kCallCycles + pass_cycles(problem, count, innermost, 1, 4);
@@ -98,15 +98,15 @@ double estimate(const WindowProblem& problem, const Schedule& schedule, const In
   return tiled_cycles(problem, problem.input, tile, cycles, bytes);
 }
 
-std::optional<Schedule> schedule(const WindowProblem& problem) {
-  if (problem.job.task != WindowTask::average_grad) return std::nullopt;
+std::optional<Schedule> schedule_spread(const WindowProblem& problem) {
+  if (problem.desc.kind != WindowKind::average_grad) return std::nullopt;
   const auto axes = stageable_axes(problem);
   if (!axes) return std::nullopt;
   Schedule result{.axes = *axes};
   int levels = 0;
   for (int i = 0; i < problem.rank(); ++i) {
     Axis& axis = result.axes[i];
-    // A lone window has no stride of its own, and this one keeps its neighbours off its cells.
+    // A lone window has no stride of its own, and this one keeps its neighbours off its elements.
     if (axis.output == 1) axis.stride = axis.span();
     result.ladders[i] = ladder_for(problem, i, Phases(axis).as_window(), 1);
     levels = std::max(levels, result.ladders[i].levels);
@@ -114,74 +114,75 @@ std::optional<Schedule> schedule(const WindowProblem& problem) {
   const auto cost = [&](const Index& tile) { return estimate(problem, result, tile); };
   result.tile = search_tile(problem.rank(), problem.input, cost);
   const Index extents = largest_extents(problem, result.axes, result.tile);
-  if (real_volume(problem.rank(), extents) > kMostStagedElements) return std::nullopt;
+  if (real_volume(problem.rank(), extents) > kMaxStagedElements) return std::nullopt;
   result.workload = {cost(result.tile),
                      Workspace::bytes(problem, volume(problem.rank(), extents), levels)};
   return result;
 }
 
-// One axis of a tile: from `outputs` in `source` to `cells` in `target`, which has `count`
+// One axis of a tile: from `outputs` in `source` to `elements` in `target`, which has `count`
 // elements.
 struct Spread {
   int axis;
   Range outputs;
-  Range cells;
+  Range elements;
   Index count;
-  Grid source;
-  Grid target;
+  StridedView source;
+  StridedView target;
 };
 
-// Writes each of `windows` outputs to `length` adjacent cells.
-void repeat(int rank, const Spread& spread, Range windows, int64_t first_cell, int64_t length) {
+// Writes each of `windows` outputs to `length` adjacent elements.
+void repeat(int rank, const Spread& spread, Range windows, int64_t first_element, int64_t length) {
   const int axis = spread.axis;
-  const Place source = spread.source.origin.plus(windows.begin * spread.source.step[axis]);
-  const Place target = spread.target.origin.plus(first_cell * spread.target.step[axis]);
-  const bool zips = axis == rank - 1 && spread.target.step[axis] == 1 && length >= 2 &&
-                    length <= kMaxLaneStep && windows.count > 1;
+  const TypedPointer source = spread.source.origin.plus(windows.begin * spread.source.stride[axis]);
+  const TypedPointer target = spread.target.origin.plus(first_element * spread.target.stride[axis]);
+  const bool zips = axis == rank - 1 && spread.target.stride[axis] == 1 && length >= 2 &&
+                    length <= kMaxLaneStride && windows.count > 1;
   const int64_t unit = zips ? size_of(source.dtype) : 1;
   Nest nest;
   for (int i = 0; i < rank; ++i) {
-    const Offsets step = Offsets{spread.source.step[i], spread.target.step[i]} * unit;
+    const Offsets stride = Offsets{spread.source.stride[i], spread.target.stride[i]} * unit;
     if (i != axis) {
-      nest.add(spread.count[i], step);
+      nest.add(spread.count[i], stride);
       continue;
     }
-    nest.add(windows.count, {step.source, step.target * length});
-    if (!zips) nest.add(length, {0, step.target});
+    nest.add(windows.count, {stride.source, stride.target * length});
+    if (!zips) nest.add(length, {0, stride.target});
   }
   if (!zips) return convert({source, target, nest});
-  constexpr std::array<int64_t, kMaxLaneStep> kSamePlane{};
+  constexpr std::array<int64_t, kMaxLaneStride> kSamePlane{};
   interleave({source.data, target.data, nest, unit, std::span(kSamePlane).first(length)});
 }
 
 void spread_by_repeating(int rank, const Axis& axis, const Spread& spread) {
-  const int64_t skipped = spread.cells.begin - axis.cell(spread.outputs.begin, 0);
-  const int64_t head = skipped == 0 ? 0 : std::min(axis.window - skipped, spread.cells.count);
-  const Range whole{head > 0 ? 1 : 0, (spread.cells.count - head) / axis.window};
+  const int64_t skipped = spread.elements.begin - axis.element(spread.outputs.begin, 0);
+  const int64_t head = skipped == 0 ? 0 : std::min(axis.window - skipped, spread.elements.count);
+  const Range whole{head > 0 ? 1 : 0, (spread.elements.count - head) / axis.window};
   const int64_t done = head + whole.count * axis.window;
   if (whole.count > 0) repeat(rank, spread, whole, head, axis.window);
   if (head > 0) repeat(rank, spread, {0, 1}, 0, head);
-  if (done < spread.cells.count)
-    repeat(rank, spread, {whole.end(), 1}, done, spread.cells.count - done);
+  if (done < spread.elements.count)
+    repeat(rank, spread, {whole.end(), 1}, done, spread.elements.count - done);
 }
 
 void spread_by_phases(const Tile& tile, const Workspace& workspace, const Spread& spread) {
   const int i = spread.axis;
   const Axis& axis = tile.schedule.axes[i];
   const Phases phases(axis);
-  for (int64_t phase = 0; phase < std::min(axis.stride, spread.cells.count); ++phase) {
+  for (int64_t phase = 0; phase < std::min(axis.stride, spread.elements.count); ++phase) {
     Index count = spread.count;
-    count[i] = ceil_divide(spread.cells.count - phase, axis.stride);
-    Grid target{spread.target.origin.plus(phase * spread.target.step[i]), spread.target.step};
-    target.step[i] *= count[i] > 1 ? axis.stride : 0;
-    const Range outputs = phases.outputs_of(spread.cells.begin + phase);
+    count[i] = ceil_divide(spread.elements.count - phase, axis.stride);
+    StridedView target{spread.target.origin.plus(phase * spread.target.stride[i]),
+                       spread.target.stride};
+    target.stride[i] *= count[i] > 1 ? axis.stride : 0;
+    const Range outputs = phases.outputs_of(spread.elements.begin + phase);
     if (outputs.count == 0) {
       fill_identity(Reducer::sum, tile.problem.rank(), count, target);
       continue;
     }
-    const int64_t first = (outputs.begin - spread.outputs.begin) * spread.source.step[i];
+    const int64_t first = (outputs.begin - spread.outputs.begin) * spread.source.stride[i];
     slide_values(tile.problem, workspace,
-                 {{spread.source.origin.plus(first), spread.source.step},
+                 {{spread.source.origin.plus(first), spread.source.stride},
                   target,
                   count,
                   i,
@@ -192,7 +193,7 @@ void spread_by_phases(const Tile& tile, const Workspace& workspace, const Spread
   }
 }
 
-void compute(const Tile& tile) {
+void compute_spread(const Tile& tile) {
   const WindowProblem& problem = tile.problem;
   const Axes& axes = tile.schedule.axes;
   const int rank = problem.rank();
@@ -201,9 +202,9 @@ void compute(const Tile& tile) {
   Index corner{};
   int outermost = rank;
   for (int i = rank - 1; i >= 0; --i) {
-    const Range cells{tile.box.begin[i], tile.box.count[i]};
-    const Range all = axes[i].outputs_over(cells);
-    const Range existing = axes[i].real_outputs_over(cells);
+    const Range elements{tile.box.begin[i], tile.box.count[i]};
+    const Range all = axes[i].outputs_over(elements);
+    const Range existing = axes[i].real_outputs_over(elements);
     staged.begin[i] = all.begin;
     staged.count[i] = all.count;
     real_part.begin[i] = existing.begin;
@@ -216,7 +217,7 @@ void compute(const Tile& tile) {
   const Workspace workspace(problem, volume(rank, largest_extents(problem, axes, tile.box.count)),
                             tile.scratch);
   Index count = staged.count;
-  Grid current{workspace.buffer(0), dense_steps(rank, count)};
+  StridedView current{workspace.buffer(0), dense_strides(rank, count)};
   if (real_part.count != count) {
     fill_identity(Reducer::sum, rank, count, current);
   }
@@ -228,9 +229,10 @@ void compute(const Tile& tile) {
   for (int i = rank - 1; i >= outermost; --i) {
     if (axes[i].untouched()) continue;
     count[i] = tile.box.count[i];
-    const Grid target = ends_in_target && i == outermost
-                            ? tile.target
-                            : Grid{workspace.other(current), dense_steps(rank, count)};
+    const StridedView target =
+        ends_in_target && i == outermost
+            ? tile.target
+            : StridedView{workspace.other(current), dense_strides(rank, count)};
     const Spread spread{
         i,     {staged.begin[i], staged.count[i]}, {tile.box.begin[i], count[i]}, count, current,
         target};
@@ -246,6 +248,6 @@ void compute(const Tile& tile) {
 
 }  // namespace
 
-const WindowKernel kSpreadKernel{"spread", 0, schedule, compute};
+const WindowKernel kSpreadKernel{"spread", 0, schedule_spread, compute_spread};
 
 }  // namespace poolkit::cpu

@@ -1,5 +1,5 @@
 // The gradient of Lp norms, in f64. The sum kernels find each window's share and spread it. A
-// window whose share cannot be trusted is redone on its own, scaled by its largest cell.
+// window whose share cannot be trusted is redone on its own, scaled by its largest element.
 
 #include <algorithm>
 #include <cmath>
@@ -16,51 +16,51 @@ namespace {
 // Of gradients, and of the factors that they are multiplied by.
 constexpr double kSafeFactor = 0x1p300;
 
-// The extents that hold a tile of dx and all cells of the windows over it.
-Index most_cells_around(const WindowProblem& problem, const Index& cells) {
+// The extents that hold a tile of dx and all elements of the windows over it.
+Index max_elements_around(const WindowProblem& problem, const Index& elements) {
   Index around{};
   for (int i = 0; i < problem.rank(); ++i) {
     const Wide reach = problem.axes[i].span() - 1;
-    around[i] = static_cast<int64_t>(std::min<Wide>(cells[i] + 2 * reach, problem.input[i]));
+    around[i] = static_cast<int64_t>(std::min<Wide>(elements[i] + 2 * reach, problem.input[i]));
   }
   return around;
 }
 
-// dx = sign(x) |x|^(p - 1) times the sum, over the cell's windows, of dy / y^(p - 1).
+// dx = sign(x) |x|^(p - 1) times the sum, over the element's windows, of dy / y^(p - 1).
 class LpGrad final : public WindowMethod {
  public:
-  LpGrad(const WindowProblem& problem, const Index& cells, const Override& override)
+  LpGrad(const WindowProblem& problem, const Index& elements, const Override& override)
       : problem_(problem),
-        sums_(problem, kSumJob, DType::float64, most_cells_around(problem, cells), override),
-        spread_(problem, kSumGradJob, DType::float64, most_outputs_over(problem, cells), {}) {
-    const int64_t around = volume(problem.rank(), most_cells_around(problem, cells));
-    const int64_t outputs = volume(problem.rank(), most_outputs_over(problem, cells));
+        sums_(problem, kSumDesc, DType::float64, max_elements_around(problem, elements), override),
+        spread_(problem, kSumGradDesc, DType::float64, max_outputs_over(problem, elements), {}) {
+    const int64_t around = volume(problem.rank(), max_elements_around(problem, elements));
+    const int64_t outputs = volume(problem.rank(), max_outputs_over(problem, elements));
     const Workload& forward = sums_.choice.schedule.workload;
     const Workload& backward = spread_.choice.schedule.workload;
     kernel = sums_.choice.name();
-    tile = cells;
+    tile = elements;
     workload = {forward.cycles + backward.cycles + 8 * staging_cycles(problem, tile, around),
                 std::max(forward.scratch_bytes, backward.scratch_bytes) + staging_bytes(4, around) +
                     staging_bytes(3, outputs)};
   }
 
-  void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
-               const Grid& /*positions*/, std::byte* memory) const override {
+  void compute(const Box& box, const PerTensor<TypedPointer>& tensors, const StridedView& target,
+               const StridedView& /*positions*/, std::byte* memory) const override {
     const int rank = problem_.rank();
     const Box outputs = problem_.outputs_over(box);
     const int64_t windows = volume(rank, outputs.count);
     if (windows == 0) {
       return fill_identity(Reducer::sum, rank, box.count, target);
     }
-    Part part{box, outputs, enclosing(box, problem_.cells_under(outputs))};
+    Part part{box, outputs, enclosing(box, problem_.elements_under(outputs))};
     const int64_t count = volume(rank, part.read.count);
     Scratch scratch(memory);
-    for (Place* place : {&part.x, &part.spare, &part.dx, &part.extra})
-      *place = scratch.take(count, DType::float64);
-    for (Place* place : {&part.dy, &part.sums, &part.shares})
-      *place = scratch.take(windows, DType::float64);
-    stage_floats(rank, part.read, {tensors.x, problem_.step.x}, 1, part.x, part.spare.data);
-    stage_floats(rank, outputs, {tensors.y, problem_.step.y}, 1, part.dy, part.sums.data);
+    for (TypedPointer* pointer : {&part.x, &part.spare, &part.dx, &part.extra})
+      *pointer = scratch.take(count, DType::float64);
+    for (TypedPointer* pointer : {&part.dy, &part.sums, &part.shares})
+      *pointer = scratch.take(windows, DType::float64);
+    stage_floats(rank, part.read, {tensors.x, problem_.stride.x}, 1, part.x, part.spare.data);
+    stage_floats(rank, outputs, {tensors.y, problem_.stride.y}, 1, part.dy, part.sums.data);
     const bool all_fit = find_shares(part, scratch.rest());
     if (!all_fit) scale_windows(part);
     spread_shares(part, scratch.rest());
@@ -79,13 +79,13 @@ class LpGrad final : public WindowMethod {
     Box box;
     Box outputs;
     Box read;
-    Place x{};
-    Place spare{};
-    Place dx{};
-    Place extra{};
-    Place dy{};
-    Place sums{};
-    Place shares{};
+    TypedPointer x{};
+    TypedPointer spare{};
+    TypedPointer dx{};
+    TypedPointer extra{};
+    TypedPointer dy{};
+    TypedPointer sums{};
+    TypedPointer shares{};
   };
 
   Box enclosing(const Box& box, const Box& other) const {
@@ -98,48 +98,48 @@ class LpGrad final : public WindowMethod {
     return both;
   }
 
-  // Copies the tile's own cells out of a buffer that holds `read`.
-  void crop(const Part& part, const Place& from, const Place& to) const {
+  // Copies the tile's own elements out of a buffer that holds `read`.
+  void crop(const Part& part, const TypedPointer& from, const TypedPointer& to) const {
     const int rank = problem_.rank();
     convert(
         rank, part.box.count,
-        dense_grid(rank, from, part.read).from(rank, minus(rank, part.box.begin, part.read.begin)),
-        dense_grid(rank, to, part.box));
+        dense_view(rank, from, part.read).from(rank, minus(rank, part.box.begin, part.read.begin)),
+        dense_view(rank, to, part.box));
   }
 
   // Each window's dy / y^(p - 1). Returns whether all of them can be trusted.
   bool find_shares(const Part& part, std::byte* scratch) const {
     const int rank = problem_.rank();
-    const double p = problem_.job.p;
+    const double p = problem_.desc.p;
     const int64_t count = volume(rank, part.read.count);
     const int64_t windows = volume(rank, part.outputs.count);
     const auto* sums = part.sums.as<double>();
     const auto* dy = part.dy.as<double>();
     auto* shares = part.shares.as<double>();
     const bool fits = powers_fit(problem_, part.x, count);
-    raise_cells(part.x.as<double>(), count, p, fits, part.spare.as<double>());
-    sums_.solve(part.outputs, part.spare, part.read, dense_grid(rank, part.sums, part.outputs), {},
+    raise_elements(part.x.as<double>(), count, p, fits, part.spare.as<double>());
+    sums_.solve(part.outputs, part.spare, part.read, dense_view(rank, part.sums, part.outputs), {},
                 scratch);
     raise_magnitudes(sums, windows, (1 - p) / p, shares);
-    // A window that is not finite gives NaN. One of zeros may too, since its cells get 0 anyway.
+    // A window that is not finite gives NaN. One of zeros may too, since its elements get 0 anyway.
     for (int64_t i = 0; i < windows; ++i) shares[i] = dy[i] * shares[i] + sums[i] * 0;
-    // A smaller p can make a share overflow although the cells fit.
+    // A smaller p can make a share overflow although the elements fit.
     return p >= 0.5 && fits && magnitudes_within(dy, windows, kSafeFactor);
   }
 
   // Gives the windows whose shares cannot be trusted none, and puts their gradients in `extra`.
   void scale_windows(const Part& part) const {
     const int rank = problem_.rank();
-    const double p = problem_.job.p;
+    const double p = problem_.desc.p;
     const int64_t count = volume(rank, part.read.count);
-    // Below 1, a subnormal cell's own factor could overflow.
+    // Below 1, a subnormal element's own factor could overflow.
     const bool factors_fit = p >= 1 || magnitudes_within(part.x.as<double>(), count, 0x1p1000);
     const auto is_safe = [](double factor) {
       return std::abs(factor) >= 1 / kSafeFactor && std::abs(factor) <= kSafeFactor;
     };
     std::fill_n(part.extra.as<double>(), count, 0.0);
     for_each_window(
-        problem_.axes, part.outputs, part.read.begin, dense_steps(rank, part.read.count),
+        problem_.axes, part.outputs, part.read.begin, dense_strides(rank, part.read.count),
         [&](const Offsets& at, const Nest& window) {
           const double dy = part.dy.as<double>()[at.target];
           const double sum = part.sums.as<double>()[at.target];
@@ -151,8 +151,8 @@ class LpGrad final : public WindowMethod {
           const double* x = part.x.as<double>() + at.source;
           double* dx = part.extra.as<double>() + at.source;
           const ScaledNorm norm = scaled_norm(x, window, p);
-          for_each_point(window, [&](const Offsets& cell) {
-            if (x[cell.source] != 0) dx[cell.source] += norm.gradient(x[cell.source], dy);
+          for_each_point(window, [&](const Offsets& element) {
+            if (x[element.source] != 0) dx[element.source] += norm.gradient(x[element.source], dy);
           });
         });
   }
@@ -161,10 +161,10 @@ class LpGrad final : public WindowMethod {
   void spread_shares(const Part& part, std::byte* scratch) const {
     const int rank = problem_.rank();
     const int64_t size = volume(rank, part.box.count);
-    spread_.solve(part.box, part.shares, part.outputs, dense_grid(rank, part.dx, part.box), {},
+    spread_.solve(part.box, part.shares, part.outputs, dense_view(rank, part.dx, part.box), {},
                   scratch);
     crop(part, part.x, part.spare);
-    raise_magnitudes(part.spare.as<double>(), size, problem_.job.p - 1, part.x.as<double>());
+    raise_magnitudes(part.spare.as<double>(), size, problem_.desc.p - 1, part.x.as<double>());
     multiply_signed(part.dx.as<double>(), size, part.x.as<double>(), part.spare.as<double>());
   }
 
@@ -178,7 +178,7 @@ class LpGrad final : public WindowMethod {
 std::unique_ptr<WindowMethod> lp_grad_method(const WindowProblem& problem,
                                              const Override& override) {
   return std::make_unique<LpGrad>(
-      problem, staging_tile(problem, 3 * sizeof(double), most_cells_around), override);
+      problem, staging_tile(problem, 3 * sizeof(double), max_elements_around), override);
 }
 
 }  // namespace poolkit::cpu

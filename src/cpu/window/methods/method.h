@@ -1,5 +1,5 @@
 // How the tiles of a problem are computed. Where the kernels cannot do a task on the caller's data,
-// its method maps each tile's cells to floats in scratch, has a kernel solve a related problem
+// its method maps each tile's elements to floats in scratch, has a kernel solve a related problem
 // there, and maps the result back.
 #pragma once
 
@@ -18,9 +18,10 @@ class WindowMethod {
   virtual ~WindowMethod() = default;
 
   /// Computes a box no larger than `tile`. `target` and `positions` have their origins at its
-  /// corner. The gradients of winners need only the positions, and give no target.
-  virtual void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
-                       const Grid& positions, std::byte* scratch) const = 0;
+  /// corner. The gradients of argmax positions need only the positions, and give no target.
+  virtual void compute(const Box& box, const PerTensor<TypedPointer>& tensors,
+                       const StridedView& target, const StridedView& positions,
+                       std::byte* scratch) const = 0;
 
   /// The kernel that does most of the work, or empty if an override names one that cannot.
   std::string_view kernel;
@@ -35,8 +36,8 @@ using MethodFactory = std::unique_ptr<WindowMethod>(const WindowProblem& problem
 
 /// The kernels alone.
 MethodFactory native_method;
-/// Winners of integers, and the smallest ones of any type.
-MethodFactory keyed_winners_method;
+/// Argmax positions of integers, and the smallest ones of any type.
+MethodFactory keyed_argmax_method;
 /// Sums and averages of integers.
 MethodFactory integer_average_method;
 /// Averages of floats whose sums may be out of their range.

@@ -11,7 +11,7 @@ class Native final : public WindowMethod {
   Native(const WindowProblem& problem, const Override& override)
       : problem_(problem),
         choice_(choose_window_kernel(problem, override.kernel)),
-        discards_values_(problem.finds_winners() && problem.job.task != WindowTask::winners) {
+        discards_values_(problem.finds_argmax() && problem.desc.kind != WindowKind::argmax) {
     kernel = choice_.name();
     tile = choice_.schedule.tile;
     workload = choice_.schedule.workload;
@@ -20,16 +20,16 @@ class Native final : public WindowMethod {
     }
   }
 
-  void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
-               const Grid& positions, std::byte* memory) const override {
+  void compute(const Box& box, const PerTensor<TypedPointer>& tensors, const StridedView& target,
+               const StridedView& positions, std::byte* memory) const override {
     const int rank = problem_.rank();
     Scratch scratch(memory);
-    const Grid values =
+    const StridedView values =
         discards_values_
-            ? dense_grid(rank, scratch.take(volume(rank, box.count), problem_.dtype), box)
+            ? dense_view(rank, scratch.take(volume(rank, box.count), problem_.dtype), box)
             : target;
-    const Grid source =
-        problem_.gathers_dx() ? Grid{tensors.y, problem_.step.y} : Grid{tensors.x, problem_.step.x};
+    const StridedView source = problem_.gathers_dx() ? StridedView{tensors.y, problem_.stride.y}
+                                                     : StridedView{tensors.x, problem_.stride.x};
     choice_.kernel->compute(
         {problem_, choice_.schedule, box, {source}, values, positions, scratch.rest()});
   }

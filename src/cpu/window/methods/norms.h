@@ -13,28 +13,28 @@ inline bool is_safe_sum(double sum, double p) {
 
 /// Whether every window's sum of powers is safe, or else truly 0, infinite or NaN. Their roots and
 /// the gradient's factors are then within 2^600 either way, or overflow only as the result does.
-bool powers_fit(const WindowProblem& problem, const Place& cells, int64_t count);
+bool powers_fit(const WindowProblem& problem, const TypedPointer& elements, int64_t count);
 
-/// target = |cells|^p. Unless they fit, none but 0 gives 0, so that a sum of 0 can be believed.
-void raise_cells(const double* cells, int64_t count, double p, bool fit, double* target);
+/// target = |elements|^p. Unless they fit, none but 0 gives 0, so that a sum of 0 can be believed.
+void raise_elements(const double* elements, int64_t count, double p, bool fit, double* target);
 
 /// A window's norm as `largest` times the p-th root of `sum`, in a type with room for both. Give
-/// all its cells to `measure`, and then to `add`.
+/// all its elements to `measure`, and then to `add`.
 class ScaledNorm {
  public:
   explicit ScaledNorm(double p) : p_(p) {}
 
-  void measure(double cell);
+  void measure(double element);
   /// Whether `add` makes a difference: the norm is neither 0, infinite nor NaN.
   bool is_regular() const;
-  void add(double cell);
+  void add(double element);
 
   double norm() const;
-  /// The derivative of the norm by a cell that is not 0, times `dy`.
-  double gradient(double cell, double dy) const;
+  /// The derivative of the norm by an element that is not 0, times `dy`.
+  double gradient(double element, double dy) const;
 
  private:
-  long double power_of_ratio(double cell, double exponent) const;
+  long double power_of_ratio(double element, double exponent) const;
 
   double p_;
   double largest_ = 0;
@@ -43,7 +43,7 @@ class ScaledNorm {
   mutable long double slope_ = 0;
 };
 
-/// Of the window that `cells` walks from `first`.
-ScaledNorm scaled_norm(const double* first, const Nest& cells, double p);
+/// Of the window that `elements` walks from `first`.
+ScaledNorm scaled_norm(const double* first, const Nest& elements, double p);
 
 }  // namespace poolkit::cpu

@@ -16,39 +16,39 @@ namespace {
 class WideAverages final : public StagedMethod {
  public:
   WideAverages(const WindowProblem& problem, const Override& override)
-      : StagedMethod(problem, problem.job, DType::float64,
-                     staging_tile(problem, sizeof(double), most_cells_under), override) {
+      : StagedMethod(problem, problem.desc, DType::float64,
+                     staging_tile(problem, sizeof(double), max_elements_under), override) {
     add_staging(2, 2, 2);
   }
 
-  void compute(const Box& box, const PerTensor<Place>& tensors, const Grid& target,
-               const Grid& /*positions*/, std::byte* memory) const override {
+  void compute(const Box& box, const PerTensor<TypedPointer>& tensors, const StridedView& target,
+               const StridedView& /*positions*/, std::byte* memory) const override {
     const int rank = problem_.rank();
-    const Box read = problem_.cells_under(box);
+    const Box read = problem_.elements_under(box);
     const int64_t count = volume(rank, read.count);
     const int64_t size = volume(rank, box.count);
     Scratch scratch(memory);
-    const Place cells = scratch.take(count, DType::float64);
-    const Place means = scratch.take(size, DType::float64);
-    const auto average = [&](const Place& source, const Place& result) {
-      staged_.solve(box, source, read, dense_grid(rank, result, box), {}, scratch.rest());
+    const TypedPointer elements = scratch.take(count, DType::float64);
+    const TypedPointer means = scratch.take(size, DType::float64);
+    const auto average = [&](const TypedPointer& source, const TypedPointer& result) {
+      staged_.solve(box, source, read, dense_view(rank, result, box), {}, scratch.rest());
     };
-    stage_floats(rank, read, {tensors.x, problem_.step.x}, 1, cells, scratch.rest());
+    stage_floats(rank, read, {tensors.x, problem_.stride.x}, 1, elements, scratch.rest());
     if (problem_.dtype != DType::float64) {
-      average(cells, means);
+      average(elements, means);
       return store_sums(rank, box.count, means, target);
     }
 
     const SplitSum sum = split_sum_of(problem_);
-    const Place units = scratch.take(count, DType::float64);
-    const Place mean_units = scratch.take(size, DType::float64);
+    const TypedPointer units = scratch.take(count, DType::float64);
+    const TypedPointer mean_units = scratch.take(size, DType::float64);
     for (int64_t i = 0; i < count; ++i) {
-      const SplitSum::Parts parts = sum.split(cells.as<double>()[i]);
+      const SplitSum::Parts parts = sum.split(elements.as<double>()[i]);
       units.as<double>()[i] = parts.units;
-      cells.as<double>()[i] = parts.remainder;
+      elements.as<double>()[i] = parts.remainder;
     }
     average(units, mean_units);
-    average(cells, means);
+    average(elements, means);
     for (int64_t i = 0; i < size; ++i) {
       means.as<double>()[i] = sum.join({mean_units.as<double>()[i], means.as<double>()[i]});
     }
@@ -59,7 +59,7 @@ class WideAverages final : public StagedMethod {
 // Floats are told apart by their bits, so that bfloat16 needs no conversion.
 template <class Bits>
 Status redo_tiles(const WindowProblem& problem, const WindowMethod& method,
-                  const PerTensor<Place>& tensors, Executor& executor, Bits infinity) {
+                  const PerTensor<TypedPointer>& tensors, Executor& executor, Bits infinity) {
   const int rank = problem.rank();
   const auto magnitude = [](Bits bits) { return bits & std::numeric_limits<Bits>::max() >> 1; };
   // In the other rounding modes a sum may stop at the largest float, and leave no trace.
@@ -72,9 +72,9 @@ Status redo_tiles(const WindowProblem& problem, const WindowMethod& method,
   return for_each_tile(tiling, workload, executor, [&](const Box& box, std::byte* memory) {
     const int64_t size = volume(rank, box.count);
     Scratch scratch(memory);
-    const Grid y = Grid{tensors.y, problem.step.y}.from(rank, box.begin);
-    const Grid first = dense_grid(rank, scratch.take(size, problem.dtype), box);
-    const Grid second = dense_grid(rank, scratch.take(size, problem.dtype), box);
+    const StridedView y = StridedView{tensors.y, problem.stride.y}.from(rank, box.begin);
+    const StridedView first = dense_view(rank, scratch.take(size, problem.dtype), box);
+    const StridedView second = dense_view(rank, scratch.take(size, problem.dtype), box);
     const std::span results(first.origin.as<Bits>(), size);
     convert(rank, box.count, y, first);
     if (std::ranges::all_of(results, is_sound)) return;
@@ -96,7 +96,7 @@ std::unique_ptr<WindowMethod> wide_average_method(const WindowProblem& problem,
 }
 
 Status redo_overflowed(const WindowProblem& problem, const WindowMethod& method,
-                       const PerTensor<Place>& tensors, Executor& executor) {
+                       const PerTensor<TypedPointer>& tensors, Executor& executor) {
   const auto redo = [&](auto infinity) {
     return redo_tiles(problem, method, tensors, executor, infinity);
   };

@@ -9,17 +9,17 @@ namespace poolkit::cpu {
 
 /// Whether the kernels' sums can overflow. Those of float16 and of integers have room to spare.
 inline bool sums_can_overflow(const WindowProblem& problem) {
-  return problem.job.task == WindowTask::average && is_floating(problem.dtype) &&
+  return problem.desc.kind == WindowKind::average && is_floating(problem.dtype) &&
          problem.dtype != DType::float16;
 }
 
 inline SplitSum split_sum_of(const WindowProblem& problem) {
-  return {problem.window_cells(), problem.job.divisor == 0};
+  return {problem.window_elements(), problem.desc.divisor == 0};
 }
 
 /// Replaces the elements of y that overflow has spoiled by those of `method`, which cannot
 /// overflow. The others keep their bits, since a lane that was discarded can raise the flag too.
 Status redo_overflowed(const WindowProblem& problem, const WindowMethod& method,
-                       const PerTensor<Place>& tensors, Executor& executor);
+                       const PerTensor<TypedPointer>& tensors, Executor& executor);
 
 }  // namespace poolkit::cpu

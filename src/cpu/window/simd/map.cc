@@ -33,7 +33,7 @@ HWY_NOINLINE void scale_run(const In* from, int64_t count, Out sign, Out* to) {
 }
 
 template <class In>
-void scale_from(const Place& source, int64_t count, int sign, const Place& target) {
+void scale_from(const TypedPointer& source, int64_t count, int sign, const TypedPointer& target) {
   if (target.dtype == DType::float64) {
     return scale_run<In, double>(source.as<In>(), count, sign, target.as<double>());
   }
@@ -60,7 +60,7 @@ HWY_NOINLINE void round_run(const In* HWY_RESTRICT from, int64_t count, Out* HWY
 }
 
 template <class In>
-void round_from(const In* from, int64_t count, const Place& target) {
+void round_from(const In* from, int64_t count, const TypedPointer& target) {
   switch (size_of(target.dtype)) {
     case 1: return round_run(from, count, target.as<uint8_t>());
     case 2: return round_run(from, count, target.as<uint16_t>());
@@ -118,7 +118,7 @@ void raise_by_logarithms(const double* source, int64_t count, double exponent, d
 
 }  // namespace
 
-void to_floats(const Place& source, int64_t count, int sign, const Place& target) {
+void to_floats(const TypedPointer& source, int64_t count, int sign, const TypedPointer& target) {
   switch (source.dtype) {
     case DType::float32: return scale_from<float>(source, count, sign, target);
     case DType::float64: return scale_from<double>(source, count, sign, target);
@@ -132,13 +132,13 @@ void to_floats(const Place& source, int64_t count, int sign, const Place& target
   }
 }
 
-void to_integers(const Place& source, int64_t count, const Place& target) {
+void to_integers(const TypedPointer& source, int64_t count, const TypedPointer& target) {
   if (source.dtype == DType::float64) return round_from(source.as<double>(), count, target);
   round_from(source.as<float>(), count, target);
 }
 
 void powers(const double* source, int64_t count, double exponent, double* target) {
-  constexpr double kMostFactors = 8;
+  constexpr double kMaxFactors = 8;
   const D d;
   const auto each = [&](const auto& power) HWY_ATTR {
     for (int64_t i = 0; i < count; i += kLanes<D>) {
@@ -150,7 +150,7 @@ void powers(const double* source, int64_t count, double exponent, double* target
   if (exponent == -0.5) {
     return each([&](V base) HWY_ATTR { return hn::Div(hn::Set(d, 1), hn::Sqrt(base)); });
   }
-  if (exponent >= 0 && exponent <= kMostFactors && exponent == std::floor(exponent)) {
+  if (exponent >= 0 && exponent <= kMaxFactors && exponent == std::floor(exponent)) {
     return each([&, factors = static_cast<int>(exponent)](V base) HWY_ATTR {
       V product = hn::Set(d, 1);
       for (int i = 0; i < factors; ++i) product = hn::Mul(product, base);
@@ -193,11 +193,12 @@ HWY_EXPORT(powers);
 HWY_EXPORT(within);
 HWY_EXPORT(signed_products);
 
-void map_to_floats(const Place& source, int64_t count, int sign, const Place& target) {
+void map_to_floats(const TypedPointer& source, int64_t count, int sign,
+                   const TypedPointer& target) {
   HWY_DYNAMIC_DISPATCH(to_floats)(source, count, sign, target);
 }
 
-void round_to_integers(const Place& source, int64_t count, const Place& target) {
+void round_to_integers(const TypedPointer& source, int64_t count, const TypedPointer& target) {
   HWY_DYNAMIC_DISPATCH(to_integers)(source, count, target);
 }
 

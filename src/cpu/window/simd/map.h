@@ -8,11 +8,11 @@ namespace poolkit::cpu {
 
 /// target = sign * source, from f32, f64, bool or an integer type of up to 32 bits to f32 or f64.
 /// They may be the same place if they have one type.
-void map_to_floats(const Place& source, int64_t count, int sign, const Place& target);
+void map_to_floats(const TypedPointer& source, int64_t count, int sign, const TypedPointer& target);
 
 /// Rounds f32 below 2^21, or f64 below 2^50, half to even. The target's integers, of up to
 /// 32 bits, wrap.
-void round_to_integers(const Place& source, int64_t count, const Place& target);
+void round_to_integers(const TypedPointer& source, int64_t count, const TypedPointer& target);
 
 // The rest work on scratch, and use its slack.
 

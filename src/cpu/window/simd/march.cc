@@ -21,7 +21,7 @@ namespace {
 // What the reductions read of a call.
 struct Kind {
   Reducer reducer;
-  Place source;
+  TypedPointer source;
   double divisor = 1;
 };
 
@@ -29,8 +29,8 @@ struct Kind {
 int64_t spill_end(const MarchCall& call) {
   const int64_t plane = call.rows.outputs * call.lanes.outputs;
   const Loop planes = call.planes.lanes();
-  if (call.row_step.target != call.lanes.outputs) return 0;
-  return planes.step.target == plane ? planes.count * plane : plane;
+  if (call.row_stride.target != call.lanes.outputs) return 0;
+  return planes.stride.target == plane ? planes.count * plane : plane;
 }
 
 template <class Reduce, class T, int kWindow, int kStride, bool kWeighs>
@@ -41,12 +41,12 @@ class MarchKernel {
     const int64_t last = std::max<int64_t>(call.lanes.outputs - kWidth, 0);
     const int64_t spill = call.lanes.outputs < kWidth ? spill_end(call) : 0;
     const bool spills_on = spill > call.rows.outputs * call.lanes.outputs;
-    Pacer pacer;
+    PrefetchPacer pacer;
     Cursor outer(call.planes, 1);
     do {
       for (int64_t plane = 0; plane < planes.count; ++plane) {
-        const Offsets at = outer.at() + planes.step * plane;
-        const int64_t room = spill - (spills_on ? plane * planes.step.target : 0);
+        const Offsets at = outer.at() + planes.stride * plane;
+        const int64_t room = spill - (spills_on ? plane * planes.stride.target : 0);
         for (int64_t lane = 0;; lane = std::min(lane + kWidth, last)) {
           strip(call, at, lane, room, pacer);
           if (lane == last) break;
@@ -61,10 +61,10 @@ class MarchKernel {
   static constexpr int64_t kWidth = kLanes<D>;
   static constexpr int64_t kLoaded = kStride * kWidth;
 
-  // The lanes whose cell is below `bound`, if the first lane's is `cell`.
-  static HWY_INLINE hn::Mask<D> lanes_below(int64_t cell, int64_t bound) {
-    const int64_t cells = std::clamp<int64_t>(bound - cell, 0, kLoaded);
-    return hn::FirstN(D(), static_cast<size_t>((cells + kStride - 1) / kStride));
+  // The lanes whose element is below `bound`, if the first lane's is `element`.
+  static HWY_INLINE hn::Mask<D> lanes_below(int64_t element, int64_t bound) {
+    const int64_t elements = std::clamp<int64_t>(bound - element, 0, kLoaded);
+    return hn::FirstN(D(), static_cast<size_t>((elements + kStride - 1) / kStride));
   }
 
   static HWY_INLINE void load_taps(const T* from, int64_t apart, V (&taps)[kWindow]) {
@@ -83,23 +83,23 @@ class MarchKernel {
     }
   }
 
-  static HWY_INLINE V reduce_all(const Reduce& reduce, const V (&cells)[kWindow]) {
-    auto state = reduce.start(cells[0]);
-    for (int i = 1; i < kWindow; ++i) reduce.add(state, cells[i]);
+  static HWY_INLINE V reduce_all(const Reduce& reduce, const V (&elements)[kWindow]) {
+    auto state = reduce.start(elements[0]);
+    for (int i = 1; i < kWindow; ++i) reduce.add(state, elements[i]);
     return reduce.finish(state);
   }
 
   // `room` is how far from the plane's first output a store may reach.
   static HWY_INLINE void strip(const MarchCall& call, const Offsets& plane, int64_t lane,
-                               int64_t room, Pacer& pacer) {
+                               int64_t room, PrefetchPacer& pacer) {
     const D d;
     const Reduce reduce(Kind{call.reducer, call.source});
     const V identity = reduce.identity(d);
     const Sliding rows = call.rows;
-    const Offsets row_step = call.row_step;
+    const Offsets row_stride = call.row_stride;
     const int64_t channels = kStride == 1 ? call.channels : 1;
     const int64_t width = std::min(call.lanes.outputs, kWidth);
-    const int64_t first_cell = call.lanes.first + lane * kStride;
+    const int64_t first_element = call.lanes.first + lane * kStride;
     const T* const source = call.source.as<const T>();
     T* const target = call.target.as<T>() + (plane.target + lane);
     [[maybe_unused]] const float* const row_factors = call.row_factors;
@@ -107,8 +107,8 @@ class MarchKernel {
     hn::Mask<D> is_real[kWindow];
     [[maybe_unused]] V factors[kWindow];
     for (int i = 0; i < kWindow; ++i) {
-      const int64_t cell = first_cell + i * channels;
-      is_real[i] = hn::AndNot(lanes_below(cell, 0), lanes_below(cell, call.lanes.cells));
+      const int64_t element = first_element + i * channels;
+      is_real[i] = hn::AndNot(lanes_below(element, 0), lanes_below(element, call.lanes.elements));
       if constexpr (Reduce::kSums)
         factors[i] = hn::LoadU(d, call.lane_factors + lane + (kWeighs ? i * channels : 0));
     }
@@ -126,8 +126,8 @@ class MarchKernel {
       for (int older = 0; older + 1 < kWindow; ++older) recent[older] = recent[older + 1];
       recent[kWindow - 1] = identity;
       const int64_t row = rows.first + i;
-      if (HWY_LIKELY(static_cast<uint64_t>(row) < static_cast<uint64_t>(rows.cells))) {
-        const int64_t at = plane.source + row * row_step.source + first_cell;
+      if (HWY_LIKELY(static_cast<uint64_t>(row) < static_cast<uint64_t>(rows.elements))) {
+        const int64_t at = plane.source + row * row_stride.source + first_element;
         V taps[kWindow];
         if (HWY_LIKELY(at >= lowest && at <= highest)) {
           load_taps(source + at, channels, taps);
@@ -153,7 +153,7 @@ class MarchKernel {
       V result = reduce_all(reduce, recent);
       if constexpr (Reduce::kSums && !kWeighs)
         result = hn::Div(result, hn::Mul(factors[0], hn::Set(d, row_factors[output])));
-      const int64_t to = output++ * row_step.target;
+      const int64_t to = output++ * row_stride.target;
       if (HWY_LIKELY(to <= last_whole)) {
         store(d, result, target + to);
       } else {
@@ -180,7 +180,7 @@ void march_floats(const MarchCall& call) {
   const auto exact = [&]() HWY_ATTR { run_march<FlippedMaximum<float>, T>(call); };
   if (call.reducer == Reducer::min) return exact();
   bare_or_exact([&](auto tag)
-                    HWY_ATTR { run_march<BareExtreme<float, !decltype(tag)::value>, T>(call); },
+                    HWY_ATTR { run_march<BareMinMax<float, !decltype(tag)::value>, T>(call); },
                 exact);
 }
 

@@ -20,17 +20,17 @@ inline constexpr int kMaxTaps = 64;
 inline constexpr int64_t kBlockBytes = 16;
 
 /// Extremes of bytes take this many short rows at once, such as the pixels of a picture, if the
-/// rows are `step` apart in the source and follow one another in the target.
-constexpr int64_t rows_per_block(int64_t length, int64_t step) {
-  const bool packs = length > 0 && length < kBlockBytes && step > length;
-  return packs ? (kBlockBytes - length) / step + 1 : 1;
+/// rows are `stride` apart in the source and follow one another in the target.
+constexpr int64_t rows_per_block(int64_t length, int64_t stride) {
+  const bool packs = length > 0 && length < kBlockBytes && stride > length;
+  return packs ? (kBlockBytes - length) / stride + 1 : 1;
 }
 
 struct Taps {
   int count = 0;
   /// From the nest's source offset.
   std::array<int64_t, kMaxTaps> offset;
-  /// For winners: what to report for the tap.
+  /// For argmax positions: what to report for the tap.
   std::array<int32_t, kMaxTaps> position;
 
   int64_t furthest() const { return *std::max_element(offset.begin(), offset.begin() + count); }
@@ -45,8 +45,8 @@ struct Taps {
 /// The target has the source's type, or for a sum its work type. Sums are of floating types only.
 struct ReduceCall {
   Reducer reducer;
-  Place source;
-  Place target;
+  TypedPointer source;
+  TypedPointer target;
   const Nest& nest;
   const Taps& taps;
   /// For sums only.
@@ -54,20 +54,21 @@ struct ReduceCall {
 };
 
 void reduce_to_sums(const ReduceCall& call, int64_t length);
-void reduce_to_extremes(const ReduceCall& call, int64_t length);
+void reduce_to_min_max(const ReduceCall& call, int64_t length);
 
-/// Each tap is `length` adjacent cells, however many, and vectors run along them.
+/// Each tap is `length` adjacent elements, however many, and vectors run along them.
 inline void reduce_spans(const ReduceCall& call, int64_t length) {
-  (call.reducer == Reducer::sum ? reduce_to_sums : reduce_to_extremes)(call, length);
+  (call.reducer == Reducer::sum ? reduce_to_sums : reduce_to_min_max)(call, length);
 }
 /// Vectors run along the outputs.
 inline void reduce_taps(const ReduceCall& call) { reduce_spans(call, 0); }
 
-/// Windows of adjacent cells along one axis, of which only cells 0 to `cells` - 1 are real.
+/// Windows of adjacent elements along one axis, of which only elements 0 to `elements` - 1 are
+/// real.
 struct Sliding {
-  /// The first cell of the first window.
+  /// The first element of the first window.
   int64_t first = 0;
-  int64_t cells = 0;
+  int64_t elements = 0;
   int64_t outputs = 0;
 };
 
@@ -75,11 +76,11 @@ struct Sliding {
 /// them. Types are as for a `ReduceCall`, but a sum's target always has the work type.
 struct ScanCall {
   Reducer reducer;
-  Place source;  ///< At cell 0.
-  Place target;
+  TypedPointer source;  ///< At element 0.
+  TypedPointer target;
   const Nest& nest;
   Sliding axis;
-  Offsets step;
+  Offsets axis_stride;
   /// At most `kMaxTaps`.
   int64_t window;
   int64_t stride;
@@ -92,20 +93,20 @@ void scan(const ScanCall& call);
 /// have one type.
 struct MarchCall {
   Reducer reducer;
-  Place source;  ///< At cell 0 of the first plane's row 0.
+  TypedPointer source;  ///< At element 0 of the first plane's row 0.
   /// Anything from here to the source's end may be loaded.
   const std::byte* readable;
-  Place target;
+  TypedPointer target;
   const Nest& planes;
   int64_t window;
   int64_t stride;
   Sliding rows;
-  Offsets row_step;
-  /// In elements, of which a cell has `channels`: more than one only with stride 1.
+  Offsets row_stride;
+  /// In elements, of which an element has `channels`: more than one only with stride 1.
   Sliding lanes;
   int64_t channels;
   /// A sum is divided by the product of these at its output. If it `weighs`, each term is instead
-  /// multiplied by them at its cell, counted from `first`. Lanes need a vector of slack.
+  /// multiplied by them at its element, counted from `first`. Lanes need a vector of slack.
   const float* row_factors = nullptr;
   const float* lane_factors = nullptr;
   bool weighs = false;
@@ -124,12 +125,12 @@ void march(const MarchCall& call);
 
 /// target = the first NaN among the taps, else the first maximum; positions = where it stands.
 /// Floating types only.
-struct WinnerCall {
-  Place source;
-  Place target;  ///< Of the source's type.
+struct ArgmaxCall {
+  TypedPointer source;
+  TypedPointer target;  ///< Of the source's type.
   /// Follows the nest's index stream. If int64, it gets `origin` + the nest's value + the
-  /// winner's position. Otherwise it has the work type's width and gets the position alone.
-  Place positions;
+  /// argmax's position. Otherwise it has the work type's width and gets the position alone.
+  TypedPointer positions;
   const Nest& nest;
   const Taps& taps;
   int64_t origin = 0;
@@ -137,7 +138,7 @@ struct WinnerCall {
   const void* carried = nullptr;
 };
 
-void find_winners(const WinnerCall& call);
+void find_argmax(const ArgmaxCall& call);
 
 inline constexpr int64_t kRouteLanes = 4;
 
@@ -146,7 +147,7 @@ inline constexpr int64_t kRouteLanes = 4;
 /// and have one value.
 struct RouteCall {
   const float* gradients;
-  Place positions;  ///< int32 or int64, along the nest's index stream.
+  TypedPointer positions;  ///< int32 or int64, along the nest's index stream.
   float* sums;
   const Nest& nest;
   const Taps& taps;

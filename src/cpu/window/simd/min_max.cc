@@ -45,9 +45,9 @@ template <class T>
 bool try_packed(const ReduceCall& call) {
   const Loop rows = call.nest.rows();
   const Loop lanes = call.nest.lanes();
-  const int64_t together = rows_per_block(lanes.count, rows.step.source);
-  if (together == 1 || lanes.step.source != 1 || lanes.step.target != 1 ||
-      rows.step.target != lanes.count) {
+  const int64_t together = rows_per_block(lanes.count, rows.stride.source);
+  if (together == 1 || lanes.stride.source != 1 || lanes.stride.target != 1 ||
+      rows.stride.target != lanes.count) {
     return false;
   }
   // Blocks are loaded and stored whole. What spills over one is overwritten by the next, and the
@@ -55,17 +55,17 @@ bool try_packed(const ReduceCall& call) {
   const int64_t blocks = (rows.count - ceil_divide(kBlockBytes, lanes.count)) / together;
   if (blocks <= 0) return false;
   const Nest packed =
-      call.nest.with_inner({blocks, rows.step * together}, {kBlockBytes, lanes.step});
+      call.nest.with_inner({blocks, rows.stride * together}, {kBlockBytes, lanes.stride});
   PackedCall first{{call.reducer, call.source, call.target, packed, call.taps}};
   for (int64_t i = 0; i < lanes.count * together; ++i) {
-    first.order[i] = static_cast<int8_t>(i / lanes.count * rows.step.source + i % lanes.count);
+    first.order[i] = static_cast<int8_t>(i / lanes.count * rows.stride.source + i % lanes.count);
   }
   using Block = hn::FixedTag<T, kBlockBytes>;
   if (!run_unrolled_for<PackedMaximum, T, Block, 1, 4>(first)) {
     run_unrolled<PackedMaximum, T, Block, 1, 0>(first);
   }
-  const Offsets done = rows.step * (blocks * together);
-  const Nest rest = call.nest.with_inner({rows.count - blocks * together, rows.step}, lanes);
+  const Offsets done = rows.stride * (blocks * together);
+  const Nest rest = call.nest.with_inner({rows.count - blocks * together, rows.stride}, lanes);
   run_flipped<T>(
       {call.reducer, call.source.plus(done.source), call.target.plus(done.target), rest, call.taps},
       0);
@@ -80,8 +80,8 @@ void run_bytes(const ReduceCall& call, int64_t length) {
     if (length == 0 && call.reducer == Reducer::max) {
       using Unsigned = std::make_unsigned_t<T>;
       if (call.source.dtype == DType::int8
-              ? try_unrolled<BareExtreme<T, false>, T>(call)
-              : try_unrolled<BareExtreme<Unsigned, false>, Unsigned>(call)) {
+              ? try_unrolled<BareMinMax<T, false>, T>(call)
+              : try_unrolled<BareMinMax<Unsigned, false>, Unsigned>(call)) {
         return;
       }
     }
@@ -94,9 +94,8 @@ void run_floats(const ReduceCall& call, int64_t length) {
   bare_or_exact(
       [&](auto tag) HWY_ATTR {
         constexpr bool kTrue = decltype(tag)::value;
-        return call.reducer == Reducer::min
-                   ? run_reduction<BareExtreme<T, kTrue>, T>(call, length)
-                   : run_reduction<BareExtreme<T, !kTrue>, T>(call, length);
+        return call.reducer == Reducer::min ? run_reduction<BareMinMax<T, kTrue>, T>(call, length)
+                                            : run_reduction<BareMinMax<T, !kTrue>, T>(call, length);
       },
       [&]() HWY_ATTR { run_flipped<T>(call, length); });
 }
@@ -107,7 +106,7 @@ void extremes(const ReduceCall& call, int64_t length) {
   const DType dtype = call.source.dtype;
   if (dtype == DType::float32) return run_floats<float>(call, length);
   if (dtype == DType::float64) return run_floats<double>(call, length);
-  if (is_half(dtype)) return run_reduction<HalfExtreme, int16_t>(call, length);
+  if (is_half(dtype)) return run_reduction<HalfMinMax, int16_t>(call, length);
   switch (size_of(dtype)) {
     case 1: return run_bytes<int8_t>(call, length);
     case 2: return run_flipped<int16_t>(call, length);
@@ -124,7 +123,7 @@ namespace poolkit::cpu {
 
 HWY_EXPORT(extremes);
 
-void reduce_to_extremes(const ReduceCall& call, int64_t length) {
+void reduce_to_min_max(const ReduceCall& call, int64_t length) {
   HWY_DYNAMIC_DISPATCH(extremes)(call, length);
 }
 

@@ -18,21 +18,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 
-/// The result at every `kStep`-th cell of consecutive vectors.
-template <class D, int kStep, class Reduce, class State, int kLoads>
+/// The result at every `kStride`-th element of consecutive vectors.
+template <class D, int kStride, class Reduce, class State, int kLoads>
 HWY_INLINE hn::Vec<D> finish_thinned(const Reduce& reduce, const State (&state)[kLoads]) {
-  hn::Vec<D> cells[kLoads];
+  hn::Vec<D> elements[kLoads];
   for (int i = 0; i < kLoads; ++i) {
     if constexpr (kLoads % 2 == 0 && requires { reduce.finish_even(state[i]); }) {
-      cells[i] = reduce.finish_even(state[i]);
+      elements[i] = reduce.finish_even(state[i]);
     } else {
-      cells[i] = reduce.finish(state[i]);
+      elements[i] = reduce.finish(state[i]);
     }
   }
-  return Thinner<D, kStep>()(cells);
+  return Thinner<D, kStride>()(elements);
 }
 
-template <class Reduce, class In, class Out, int kStep>
+template <class Reduce, class In, class Out, int kStride>
 class TapKernel;
 
 /// The kernel that gives the same results one lane at a time.
@@ -41,10 +41,10 @@ struct OneLane {
   using Kernel = TapKernel<Reduce, In, Out, 0>;
 };
 
-/// Vectors along the outputs, which are `kStep` source elements apart. A step of 0 stands for any,
-/// on single lanes. A stride is handled by reducing at every cell and thinning the result, which
-/// takes one shuffle for the window rather than one for each tap.
-template <class Reduce, class In, class Out, int kStep>
+/// Vectors along the outputs, which are `kStride` source elements apart. A stride of 0 stands for
+/// any, on single lanes. A stride is handled by reducing at every element and thinning the result,
+/// which takes one shuffle for the window rather than one for each tap.
+template <class Reduce, class In, class Out, int kStride>
 class TapKernel {
  public:
   static HWY_NOINLINE void run(const ReduceCall& call) {
@@ -53,7 +53,7 @@ class TapKernel {
   }
 
   HWY_INLINE void operator()(const Offsets& at, bool whole) const {
-    if constexpr (kStep != 0) {
+    if constexpr (kStride != 0) {
       if (HWY_UNLIKELY(at.source > last_safe_))
         return near_end(call_, sweep_, at.source, at.target);
     }
@@ -76,22 +76,22 @@ class TapKernel {
     }
 
     V result[kGroup];
-    for (int g = 0; g < kGroup; ++g) result[g] = finish_thinned<D, kStep>(reduce_, state[g]);
+    for (int g = 0; g < kGroup; ++g) result[g] = finish_thinned<D, kStride>(reduce_, state[g]);
     if constexpr (Reduce::kSums) reduce_.divide(result);
     Out* to = target_ + at.target;
     if (HWY_LIKELY(whole)) {
       for (int g = 0; g < kGroup; ++g) store(d, result[g], to + g * apart_.target);
     } else {
       for (int g = 0; g < kGroup; ++g) {
-        store_some(d, result[g], to + g * apart_.target, width_, target_step_);
+        store_some(d, result[g], to + g * apart_.target, width_, target_stride_);
       }
     }
   }
 
  private:
-  using D = std::conditional_t<kStep == 0, Single<Work<In>>, Full<Work<In>>>;
+  using D = std::conditional_t<kStride == 0, Single<Work<In>>, Full<Work<In>>>;
   using V = hn::Vec<D>;
-  static constexpr int kLoads = std::max(kStep, 1);
+  static constexpr int kLoads = std::max(kStride, 1);
   static constexpr int kGroup = std::max(
       kLoads == 1 ? std::min(Reduce::kRegisters, 4) : std::min(Reduce::kRegisters / kLoads, 2), 1);
   using Groups = Sweep<kLanes<D>, kGroup>;
@@ -105,7 +105,7 @@ class TapKernel {
         offsets_end_(offsets_ + call.taps.count),
         apart_(sweep.apart()),
         width_(sweep.width()),
-        target_step_(sweep.lane_step().target),
+        target_stride_(sweep.lane_stride().target),
         last_safe_(sweep.last_safe_source(call.source, sizeof(In), call.taps.furthest(),
                                           kLoads * kLanes<D>)),
         reduce_(call) {}
@@ -125,7 +125,7 @@ class TapKernel {
   const int64_t* offsets_end_;
   Offsets apart_;
   int64_t width_;
-  int64_t target_step_;
+  int64_t target_stride_;
   int64_t last_safe_;
   Reduce reduce_;
 };
@@ -137,7 +137,7 @@ class RunKernel {
  public:
   static bool applies(const Loop& lanes) {
     const int64_t wasted = (kLength - lanes.count % kLength) % kLength;
-    return lanes.step.source == 1 && lanes.step.target == 1 && lanes.count >= kLength &&
+    return lanes.stride.source == 1 && lanes.stride.target == 1 && lanes.count >= kLength &&
            4 * wasted <= lanes.count;
   }
 
@@ -149,14 +149,14 @@ class RunKernel {
     const int64_t last = call.nest.lanes().count - kLength;
     const Loop rows = call.nest.rows();
     const int64_t work = kGroup * (call.taps.count + 2);
-    Pacer pacer;
+    PrefetchPacer pacer;
     Cursor planes(call.nest, 2);
     do {
       const In* source = call.source.as<const In>() + planes.at().source;
       Out* target = call.target.as<Out>() + planes.at().target;
       for (int64_t row = 0; row < rows.count; ++row) {
-        const In* const from = source + row * rows.step.source;
-        Out* const to = target + row * rows.step.target;
+        const In* const from = source + row * rows.stride.source;
+        Out* const to = target + row * rows.stride.target;
         for (int64_t lane = 0;; lane = std::min(lane + kLength, last)) {
           pacer.advance(work);
           decltype(reduce.start(V())) state[kGroup];
@@ -164,8 +164,9 @@ class RunKernel {
             state[g] = reduce.start(load(d, from + lane + *offsets + g * kLanes<D>));
 #pragma GCC unroll 1
           for (const int64_t* tap = offsets + 1; tap != offsets_end; ++tap) {
-            const In* cells = from + lane + *tap;
-            for (int g = 0; g < kGroup; ++g) reduce.add(state[g], load(d, cells + g * kLanes<D>));
+            const In* elements = from + lane + *tap;
+            for (int g = 0; g < kGroup; ++g)
+              reduce.add(state[g], load(d, elements + g * kLanes<D>));
           }
           V result[kGroup];
           for (int g = 0; g < kGroup; ++g) result[g] = reduce.finish(state[g]);
@@ -187,7 +188,7 @@ class RunKernel {
 /// A known number of taps, or with `kTaps` of 0 any, one vector after another. Each tap's address
 /// stays in a register and all share one index, so there is next to no overhead even in short rows.
 /// Rows are at least a vector long and dense in the target.
-template <class Reduce, class T, class D, int kStep, int kTaps>
+template <class Reduce, class T, class D, int kStride, int kTaps>
 HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
   const D d;
   const Reduce reduce(call);
@@ -198,56 +199,56 @@ HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
   T* const targets = call.target.as<T>();
   const int64_t last = call.nest.lanes().count - kLanes<D>;
   const Loop rows = call.nest.rows();
-  const auto reduce_vector = [&](int64_t cell, T* to) HWY_ATTR {
-    decltype(reduce.start(hn::Zero(d))) state[kStep];
-    for (int i = 0; i < kStep; ++i)
-      state[i] = reduce.start(load(d, taps[0] + cell + i * kLanes<D>));
+  const auto reduce_vector = [&](int64_t element, T* to) HWY_ATTR {
+    decltype(reduce.start(hn::Zero(d))) state[kStride];
+    for (int i = 0; i < kStride; ++i)
+      state[i] = reduce.start(load(d, taps[0] + element + i * kLanes<D>));
 #pragma GCC unroll 9
     for (int tap = 1; tap < count; ++tap) {
-      for (int i = 0; i < kStep; ++i)
-        reduce.add(state[i], load(d, taps[tap] + cell + i * kLanes<D>));
+      for (int i = 0; i < kStride; ++i)
+        reduce.add(state[i], load(d, taps[tap] + element + i * kLanes<D>));
     }
-    hn::Vec<D> result[1] = {finish_thinned<D, kStep>(reduce, state)};
+    hn::Vec<D> result[1] = {finish_thinned<D, kStride>(reduce, state)};
     if constexpr (Reduce::kSums) reduce.divide(result);
     store(d, result[0], to);
   };
 
   constexpr int64_t kStretch = 4 * kLanes<D>;
-  const int64_t work = count * kStep + 2;
+  const int64_t work = count * kStride + 2;
   const int64_t stretches_end = last / kStretch * kStretch;
   const int64_t rest_work = work * (ceil_divide(last - stretches_end, kLanes<D>) + 1);
-  Pacer pacer;
+  PrefetchPacer pacer;
   Cursor planes(call.nest, 2);
   do {
-    int64_t cell = planes.at().source;
+    int64_t element = planes.at().source;
     int64_t target = planes.at().target;
     for (int64_t left = rows.count; left > 0; --left) {
       T* const to = targets + target;
       for (int64_t lane = 0; lane < last; lane += kLanes<D>) {
         if (lane % kStretch == kStretch - kLanes<D>) pacer.advance(4 * work);
-        reduce_vector(cell + lane * kStep, to + lane);
+        reduce_vector(element + lane * kStride, to + lane);
       }
-      reduce_vector(cell + last * kStep, to + last);
+      reduce_vector(element + last * kStride, to + last);
       pacer.advance(rest_work);
-      cell += rows.step.source;
-      target += rows.step.target;
+      element += rows.stride.source;
+      target += rows.stride.target;
     }
   } while (planes.next());
 }
 
 /// Whether the source goes on for an element after the nest's last tap.
-inline bool has_spare_cell(const ReduceCall& call, int64_t element_bytes) {
+inline bool has_spare_element(const ReduceCall& call, int64_t element_bytes) {
   int64_t furthest = call.taps.furthest();
   for (int level = 0; level < call.nest.depth(); ++level) {
-    furthest += std::max<int64_t>(call.nest[level].step.source * (call.nest[level].count - 1), 0);
+    furthest += std::max<int64_t>(call.nest[level].stride.source * (call.nest[level].count - 1), 0);
   }
   return (call.source.end - call.source.data) / element_bytes > furthest + 1;
 }
 
 /// Returns whether one of `kTaps` was the call's number of taps.
-template <class Reduce, class T, class D, int kStep, int... kTaps>
+template <class Reduce, class T, class D, int kStride, int... kTaps>
 bool run_unrolled_for(const ReduceCall& call) {
-  return ((call.taps.count == kTaps && (run_unrolled<Reduce, T, D, kStep, kTaps>(call), true)) ||
+  return ((call.taps.count == kTaps && (run_unrolled<Reduce, T, D, kStride, kTaps>(call), true)) ||
           ...);
 }
 
@@ -255,16 +256,16 @@ bool run_unrolled_for(const ReduceCall& call) {
 template <class Reduce, class T>
 bool try_unrolled(const ReduceCall& call) {
   using D = Full<Work<T>>;
-  const auto [count, step] = call.nest.lanes();
-  if (step.target != 1) return false;
+  const auto [count, stride] = call.nest.lanes();
+  if (stride.target != 1) return false;
   if (count >= kLanes<D>) {
-    if (step.source == 1) return run_unrolled_for<Reduce, T, D, 1, 3, 4, 5, 8, 9>(call);
-    return step.source == 2 && has_spare_cell(call, sizeof(T)) &&
+    if (stride.source == 1) return run_unrolled_for<Reduce, T, D, 1, 3, 4, 5, 8, 9>(call);
+    return stride.source == 2 && has_spare_element(call, sizeof(T)) &&
            run_unrolled_for<Reduce, T, D, 2, 4, 8, 9>(call);
   }
   if constexpr (sizeof(Work<T>) == 1 && kLanes<D> > kBlockBytes) {
     using Block = hn::FixedTag<T, kBlockBytes>;
-    if (count >= kBlockBytes && step.source == 1)
+    if (count >= kBlockBytes && stride.source == 1)
       return run_unrolled_for<Reduce, T, Block, 1, 4, 5, 9>(call);
   }
   return false;
@@ -273,7 +274,7 @@ bool try_unrolled(const ReduceCall& call) {
 template <class Reduce, class In, class Out>
 void run_taps(const ReduceCall& call) {
   if constexpr (kLanes<Full<Work<In>>> > 1) {
-    const int64_t step = call.nest.lanes().step.source;
+    const int64_t stride = call.nest.lanes().stride.source;
     if constexpr (Reduce::kHasUnrolled && std::is_same_v<In, Out>) {
       if (try_unrolled<Reduce, In>(call)) return;
     }
@@ -281,11 +282,11 @@ void run_taps(const ReduceCall& call) {
       using Runs = RunKernel<Reduce, In, Out>;
       if (Runs::applies(call.nest.lanes())) return Runs::run(call);
     }
-    if (step == 1) return TapKernel<Reduce, In, Out, 1>::run(call);
-    if constexpr (std::is_same_v<In, Out> && Reduce::kMaxStep == kMaxLaneStep) {
-      if (step == 2) return TapKernel<Reduce, In, Out, 2>::run(call);
-      if (step == 3) return TapKernel<Reduce, In, Out, 3>::run(call);
-      if (step == 4) return TapKernel<Reduce, In, Out, 4>::run(call);
+    if (stride == 1) return TapKernel<Reduce, In, Out, 1>::run(call);
+    if constexpr (std::is_same_v<In, Out> && Reduce::kMaxStride == kMaxLaneStride) {
+      if (stride == 2) return TapKernel<Reduce, In, Out, 2>::run(call);
+      if (stride == 3) return TapKernel<Reduce, In, Out, 3>::run(call);
+      if (stride == 4) return TapKernel<Reduce, In, Out, 4>::run(call);
     }
   }
   OneLane<Reduce, In, Out>::Kernel::run(call);
@@ -310,13 +311,13 @@ inline constexpr int kSpanTerms = 48;
 /// One window, with vectors along its spans. A sum comes in double precision.
 template <class Reduce, class In>
 HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, const Taps& taps,
-                           int64_t length, Pacer& pacer) {
+                           int64_t length, PrefetchPacer& pacer) {
   using D = Full<Work<In>>;
   constexpr int64_t kWidth = kLanes<D>;
   const D d;
   const int64_t tail = length % kWidth;
   const auto in_tail = hn::FirstN(d, tail);
-  // An extreme is not changed by meeting one of its cells again.
+  // An extreme is not changed by meeting one of its elements again.
   auto neutral = hn::Zero(d);
   if constexpr (!Reduce::kSums) neutral = hn::Set(d, from[taps.offset[0]]);
 
@@ -382,8 +383,8 @@ HWY_NOINLINE void run_short_spans(const ReduceCall& call, int64_t length) {
         for (int g = 0; g < kGroup; ++g) reduce.add(state[g], load(d, from + g * apart.source));
       }
       for (int g = 0; g < kGroup; ++g) {
-        const auto cells = load_some(d, from + g * apart.source, length - last, end);
-        reduce.add(state[g], hn::IfThenElse(in_last, cells, identity));
+        const auto elements = load_some(d, from + g * apart.source, length - last, end);
+        reduce.add(state[g], hn::IfThenElse(in_last, elements, identity));
       }
     }
     const Single<Work<In>> one;
@@ -410,11 +411,11 @@ HWY_NOINLINE void run_spans(const ReduceCall& call, int64_t length) {
   [[maybe_unused]] const double divisor = call.divisor;
   const Loop lanes = call.nest.lanes();
   const int64_t work = 4 + 2 * call.taps.count;
-  Pacer pacer;
+  PrefetchPacer pacer;
   Cursor rows(call.nest, 1);
   do {
     for (int64_t lane = 0; lane < lanes.count; ++lane) {
-      const Offsets at = rows.at() + lanes.step * lane;
+      const Offsets at = rows.at() + lanes.stride * lane;
       pacer.advance(work);
       auto result = reduce_one(reduce, source + at.source, end, call.taps, length, pacer);
       if constexpr (Reduce::kSums) result /= divisor;

@@ -1,12 +1,12 @@
 // The reductions that the window micro-kernels run. Each is a class with these members:
 //
 //   Reduce(call)      reads what it needs to know at run time
-//   identity(d)       the cells that change no result
-//   start(v)          the running state after one vector of cells
+//   identity(d)       the elements that change no result
+//   start(v)          the running state after one vector of elements
 //   add(state, v)     takes in another
-//   finish(state)     the result, as a vector of cells
+//   finish(state)     the result, as a vector of elements
 //   finish_even       optional: the same, where only the even lanes matter
-//   kMaxStep          the longest step along the lanes that is worth a kernel of its own
+//   kMaxStride          the longest stride along the lanes that is worth a kernel of its own
 //   kRegisters        how many states fit in registers
 //   kHasRuns          whether dense runs are worth a kernel of their own
 //   kHasUnrolled      whether the usual numbers of taps are
@@ -34,14 +34,14 @@ namespace poolkit::cpu::HWY_NAMESPACE {
 
 /// For floats, right only without a NaN: use it through `bare_or_exact`.
 template <class Lane, bool kMinimum>
-struct BareExtreme {
-  static constexpr int kMaxStep = kMaxLaneStep;
+struct BareMinMax {
+  static constexpr int kMaxStride = kMaxLaneStride;
   static constexpr int kRegisters = 8;
   static constexpr bool kHasRuns = true;
   static constexpr bool kHasUnrolled = sizeof(Lane) <= 4 && !kMinimum;
   static constexpr bool kSums = false;
 
-  explicit BareExtreme(const auto& /*call*/) {}
+  explicit BareMinMax(const auto& /*call*/) {}
 
   template <class D>
   HWY_INLINE hn::Vec<D> identity(D d) const {
@@ -61,13 +61,13 @@ struct BareExtreme {
   }
 };
 
-/// The maximum of cells with some bits flipped, which also makes it the minimum, and for integers
-/// signed or unsigned. Of floats it keeps the first NaN.
+/// The maximum of elements with some bits flipped, which also makes it the minimum, and for
+/// integers signed or unsigned. Of floats it keeps the first NaN.
 template <class Lane>
 class FlippedMaximum {
  public:
   static constexpr bool kFloats = std::is_floating_point_v<Lane>;
-  static constexpr int kMaxStep = std::is_same_v<Lane, int64_t> ? 1 : kMaxLaneStep;
+  static constexpr int kMaxStride = std::is_same_v<Lane, int64_t> ? 1 : kMaxLaneStride;
   static constexpr int kRegisters = 8;
   // The others are bound by their arithmetic, and would gain nothing.
   static constexpr bool kHasRuns = sizeof(Lane) <= 2;
@@ -116,9 +116,9 @@ class FlippedMaximum {
 /// Half floats, compared as integers so that none is widened. A sign and a magnitude order as the
 /// signed bits do among the positive values, and as the unsigned bits do, reversed, among the
 /// negative ones. A NaN lies beyond the infinity of its sign.
-class HalfExtreme {
+class HalfMinMax {
  public:
-  static constexpr int kMaxStep = kMaxLaneStep;
+  static constexpr int kMaxStride = kMaxLaneStride;
   static constexpr int kRegisters = 3;
   static constexpr bool kHasRuns = true;
   static constexpr bool kHasUnrolled = true;
@@ -129,12 +129,12 @@ class HalfExtreme {
     HWY_INLINE State() {}  // NOLINT(modernize-use-equals-default): see the top of this file.
     HWY_INLINE explicit State(V v) : most_positive(v), most_negative(v), nearest_zero(v) {}
 
-    V most_positive;  // If there is a positive cell.
-    V most_negative;  // If there is a negative cell.
+    V most_positive;  // If there is a positive element.
+    V most_negative;  // If there is a negative element.
     V nearest_zero;   // If all have one sign.
   };
 
-  explicit HalfExtreme(const auto& call)
+  explicit HalfMinMax(const auto& call)
       : infinity_(static_cast<int16_t>(infinity_bits(call.source.dtype))),
         minimum_(call.reducer == Reducer::min) {}
 
@@ -178,7 +178,7 @@ class HalfExtreme {
 template <class Lane>
 class Sum {
  public:
-  static constexpr int kMaxStep = kMaxLaneStep;
+  static constexpr int kMaxStride = kMaxLaneStride;
   static constexpr int kRegisters = 8;
   static constexpr bool kHasRuns = true;
   static constexpr bool kHasUnrolled = std::is_same_v<Lane, float>;

@@ -1,5 +1,5 @@
-// Sending gradients to their winners, a vector of channels at a time. Every tap gets an addition,
-// which is of zero in the lanes that it did not win.
+// Sending gradients to their argmax positions, a vector of channels at a time. Every tap gets an
+// addition, which is of zero in the lanes that it did not win.
 
 #include "cpu/base/tile_prefetcher.h"
 #include "cpu/window/simd/micro.h"
@@ -41,11 +41,11 @@ HWY_NOINLINE int64_t route_nest(const RouteCall& call) {
   const Loop rows = call.nest.rows();
   const int64_t lanes = call.nest.lanes().count;
   int64_t added = 0;
-  Pacer pacer;
+  PrefetchPacer pacer;
   Cursor planes(call.nest, 2);
   do {
     for (int64_t row = 0; row < rows.count; ++row) {
-      const Offsets at = planes.at() + rows.step * row;
+      const Offsets at = planes.at() + rows.stride * row;
       const float* const gradients = call.gradients + at.source;
       const Position* const positions = call.positions.as<const Position>() + at.index;
       float* const sums = call.sums + at.target;

@@ -1,4 +1,4 @@
-// Sliding windows by van Herk's method. All windows of a block hold one pivot cell, so each is a
+// Sliding windows by van Herk's method. All windows of a block hold one pivot element, so each is a
 // running result backwards from the pivot and another forwards from it. Nothing is subtracted, so a
 // NaN or a huge value touches only the windows that hold it.
 
@@ -24,18 +24,19 @@ class ScanKernel {
  public:
   static HWY_NOINLINE void run(const ScanCall& call) {
     if constexpr (kLanes<D> > 1) {
-      if (call.nest.lanes().step.source != 1) return OneLane::run(call);
+      if (call.nest.lanes().stride.source != 1) return OneLane::run(call);
     }
     const Groups sweep(call.nest);
     const int64_t last_safe = sweep.last_safe_source(
-        call.source, sizeof(T), std::max<int64_t>((call.axis.cells - 1) * call.step.source, 0),
-        kLanes<D>);
-    Pacer pacer;
+        call.source, sizeof(T),
+        std::max<int64_t>((call.axis.elements - 1) * call.axis_stride.source, 0), kLanes<D>);
+    PrefetchPacer pacer;
     sweep.run([&](const Offsets& at, bool whole) HWY_ATTR {
       if (kLanes<D> == 1 || HWY_LIKELY(at.source <= last_safe))
         return scan_group(call, sweep, at, whole, pacer);
       OneLane::run({call.reducer, call.source.plus(at.source), call.target.plus(at.target),
-                    sweep.group(), call.axis, call.step, call.window, call.stride, call.divisor});
+                    sweep.group(), call.axis, call.axis_stride, call.window, call.stride,
+                    call.divisor});
     });
   }
 
@@ -46,21 +47,21 @@ class ScanKernel {
   using Groups = Sweep<kLanes<D>, kGroup>;
 
   static HWY_INLINE void scan_group(const ScanCall& call, const Groups& sweep, const Offsets& at,
-                                    bool whole, Pacer& pacer) {
+                                    bool whole, PrefetchPacer& pacer) {
     const D d;
     const Reduce reduce(call);
     const Sliding axis = call.axis;
-    const Offsets step = call.step;
+    const Offsets axis_stride = call.axis_stride;
     const Offsets apart = sweep.apart();
     const int64_t window = call.window;
     const T* const source = call.source.as<const T>() + at.source;
     auto* target = call.target.as<Work<T>>() + at.target;
     V running[kGroup];
     V backwards[kMaxTaps][kGroup];
-    const auto take = [&](int64_t cell) HWY_ATTR {
-      if (static_cast<uint64_t>(cell) >= static_cast<uint64_t>(axis.cells)) return;
+    const auto take = [&](int64_t element) HWY_ATTR {
+      if (static_cast<uint64_t>(element) >= static_cast<uint64_t>(axis.elements)) return;
       pacer.advance(kGroup);
-      const T* from = source + cell * step.source;
+      const T* from = source + element * axis_stride.source;
       for (int g = 0; g < kGroup; ++g)
         running[g] = reduce_pair(reduce, running[g], load(d, from + g * apart.source));
     };
@@ -71,29 +72,30 @@ class ScanKernel {
       const int64_t first = axis.first + done * stride;
       const int64_t count = std::min(block, axis.outputs - done);
       for (V& v : running) v = reduce.identity(d);
-      int64_t cell = first + window - 1;
+      int64_t element = first + window - 1;
 #pragma GCC unroll 1
       for (int64_t i = count - 1; i >= 0; --i) {
-        for (const int64_t start = first + i * stride; cell >= start; --cell) take(cell);
+        for (const int64_t start = first + i * stride; element >= start; --element) take(element);
         for (int g = 0; g < kGroup; ++g) backwards[i][g] = running[g];
       }
       for (V& v : running) v = reduce.identity(d);
-      cell = first + window;
+      element = first + window;
 #pragma GCC unroll 1
       for (int64_t i = 0; i < count; ++i) {
         pacer.advance(3 * kGroup);
-        for (const int64_t end = first + window + i * stride; cell < end; ++cell) take(cell);
+        for (const int64_t end = first + window + i * stride; element < end; ++element)
+          take(element);
         V result[kGroup];
         for (int g = 0; g < kGroup; ++g)
           result[g] = reduce_pair(reduce, backwards[i][g], running[g]);
         if constexpr (Reduce::kSums) reduce.divide(result);
-        auto* to = target + (done + i) * step.target;
+        auto* to = target + (done + i) * axis_stride.target;
         if (HWY_LIKELY(whole)) {
           for (int g = 0; g < kGroup; ++g) store(d, result[g], to + g * apart.target);
         } else {
           for (int g = 0; g < kGroup; ++g)
             store_some(d, result[g], to + g * apart.target, sweep.width(),
-                       sweep.lane_step().target);
+                       sweep.lane_stride().target);
         }
       }
     }
@@ -118,12 +120,12 @@ void scan_nest(const ScanCall& call) {
   if (dtype == DType::float32 && call.reducer == Reducer::max) {
     return bare_or_exact(
         [&](auto tag)
-            HWY_ATTR { ScanKernel<BareExtreme<float, !decltype(tag)::value>, float>::run(call); },
+            HWY_ATTR { ScanKernel<BareMinMax<float, !decltype(tag)::value>, float>::run(call); },
         [&]() HWY_ATTR { run_flipped<float>(call); });
   }
   if (dtype == DType::float32) return run_flipped<float>(call);
   if (dtype == DType::float64) return run_flipped<double>(call);
-  if (is_half(dtype)) return ScanKernel<HalfExtreme, int16_t>::run(call);
+  if (is_half(dtype)) return ScanKernel<HalfMinMax, int16_t>::run(call);
   switch (size_of(dtype)) {
     case 1: return run_flipped<int8_t>(call);
     case 2: return run_flipped<int16_t>(call);

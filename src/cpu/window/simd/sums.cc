@@ -12,11 +12,11 @@ HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
-// Sums of bf16 to bf16. The odd cells of a vector are already where f32 has its upper half, and the
-// even ones are a shift away, so neither widening nor narrowing moves anything between lanes.
+// Sums of bf16 to bf16. The odd elements of a vector are already where f32 has its upper half, and
+// the even ones are a shift away, so neither widening nor narrowing moves anything between lanes.
 class PairedSum {
  public:
-  static constexpr int kMaxStep = kMaxLaneStep;
+  static constexpr int kMaxStride = kMaxLaneStride;
   static constexpr int kRegisters = 4;
   static constexpr bool kHasRuns = true;
   static constexpr bool kHasUnrolled = true;

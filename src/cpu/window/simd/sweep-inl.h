@@ -31,27 +31,27 @@ class Sweep {
     const int64_t along = ceil_divide(lanes_.count, kGroup * kWidth) * rows_.count;
     const int64_t down = ceil_divide(lanes_.count, kWidth) * ceil_divide(rows_.count, kGroup);
     if (fits_along && (!fits_down || 3 * along <= 4 * down)) {
-      apart_ = lanes_.step * kWidth;
+      apart_ = lanes_.stride * kWidth;
       lanes_per_group_ = kGroup * kWidth;
     } else if (fits_down) {
-      apart_ = rows_.step;
+      apart_ = rows_.stride;
       rows_per_group_ = kGroup;
     } else if (kGroup > 2 && lanes_.count >= 2 * kWidth) {
       // Too few rows and too short for a whole group: its vectors overlap.
       const int64_t spacing = (lanes_.count - kWidth) / std::max<int64_t>(kGroup - 1, 1);
-      apart_ = lanes_.step * spacing;
+      apart_ = lanes_.stride * spacing;
       lanes_per_group_ = kWidth + spacing * (kGroup - 1);
     }
   }
 
   /// From one vector of a group to the next.
   const Offsets& apart() const { return apart_; }
-  const Offsets& lane_step() const { return lanes_.step; }
+  const Offsets& lane_stride() const { return lanes_.stride; }
   /// How many lanes of each vector count.
   int64_t width() const { return std::min(kWidth, lanes_.count); }
 
   /// The last source offset from which a group can load `loaded` elements `furthest` further on.
-  int64_t last_safe_source(const Place& source, int64_t element_bytes, int64_t furthest,
+  int64_t last_safe_source(const TypedPointer& source, int64_t element_bytes, int64_t furthest,
                            int64_t loaded) const {
     return (source.end - source.data) / element_bytes - furthest - loaded -
            std::max<int64_t>(apart_.source * (kGroup - 1), 0);
@@ -61,7 +61,7 @@ class Sweep {
   Nest group() const {
     Nest nest;
     nest.add(kGroup, apart_);
-    nest.add(width(), lanes_.step);
+    nest.add(width(), lanes_.stride);
     return nest;
   }
 
@@ -75,9 +75,9 @@ class Sweep {
     Cursor planes(nest_, 2);
     do {
       for (int64_t row = 0;; row = std::min(row + rows_per_group_, last_row)) {
-        const Offsets start = planes.at() + rows_.step * row;
+        const Offsets start = planes.at() + rows_.stride * row;
         for (int64_t lane = 0;; lane = std::min(lane + lanes_per_group_, last_lane)) {
-          body(start + lanes_.step * lane, kWidth == 1 || row < whole_rows);
+          body(start + lanes_.stride * lane, kWidth == 1 || row < whole_rows);
           if (lane == last_lane) break;
         }
         if (row == last_row) break;
@@ -85,10 +85,10 @@ class Sweep {
     } while (planes.next());
   }
 
-  /// The same, pacing the lookahead by the loads and stores of each vector.
+  /// The same, pacing the prefetcher by the loads and stores of each vector.
   template <class Body>
   HWY_INLINE void run(int64_t work, const Body& body) const {
-    Pacer pacer;
+    PrefetchPacer pacer;
     run([&](const Offsets& at, bool whole) HWY_ATTR __attribute__((always_inline)) {
       pacer.advance(kGroup * work);
       body(at, whole);
@@ -100,8 +100,8 @@ class Sweep {
   // Short rows that follow one another in the target qualify too, since what spills over one is
   // overwritten by the next.
   int64_t rows_with_whole_stores() const {
-    if (kWidth == 1 || (lanes_.count >= kWidth && lanes_.step.target == 1)) return rows_.count;
-    if (lanes_.step.target != 1 || rows_.step.target != lanes_.count) return 0;
+    if (kWidth == 1 || (lanes_.count >= kWidth && lanes_.stride.target == 1)) return rows_.count;
+    if (lanes_.stride.target != 1 || rows_.stride.target != lanes_.count) return 0;
     return rows_.count - rows_per_group_ - (kWidth - 1) / lanes_.count + 1;
   }
 

@@ -1,5 +1,5 @@
-// The general kernel for the tasks that need winners. A forward call puts their positions in
-// scratch. The gradient is then that from indices, and the second gradient reads ddx there.
+// The general kernel for the tasks that need argmax positions. A forward call puts their positions
+// in scratch. The gradient is then that from indices, and the second gradient reads ddx there.
 
 #include "cuda/device/numbers.cuh"
 #include "cuda/runtime/memory.h"
@@ -8,9 +8,9 @@
 namespace poolkit::cuda {
 namespace {
 
-using Step = PerTensor<int64_t>;
+using Stride = PerTensor<int64_t>;
 
-struct PickWinner {
+struct PickArgmax {
   static constexpr std::string_view kName = "pick_winners";
   static constexpr int kTensors = 2;
 
@@ -40,57 +40,58 @@ SmallVector<int, kMaxRank> plane_axes(const WindowCall& call) {
 // The same call with indices in dense scratch, which count over those axes.
 WindowCall with_indices(WindowCall call, std::byte* indices) {
   const auto order = plane_axes(call);
-  int64_t step = 1;
+  int64_t stride = 1;
   for (int i = order.size() - 1; i >= 0; --i) {
-    call.axes[order[i]].plane_step = step;
-    step *= std::max<int64_t>(call.axes[order[i]].axis.input, 1);
+    call.axes[order[i]].plane_stride = stride;
+    stride *= std::max<int64_t>(call.axes[order[i]].axis.input, 1);
   }
-  make_dense(call.axes, &Step::indices, &WindowAxis::output);
+  make_dense(call.axes, &Stride::indices, &WindowAxis::output);
   call.index_dtype = DType::int64;
   call.data.indices = indices;
-  call.indices_are_winners = true;
+  call.indices_are_argmax = true;
   return call;
 }
 
-Status pick_winners(const Context& context, WindowCall call) {
+Status pick_argmax(const Context& context, WindowCall call) {
   Loops<1> plane;
   for (const int i : plane_axes(call)) {
-    plane.push_back({call.axes[i].axis.input, {call.axes[i].step.dx}});
-    call.axes[i].step.dx = 0;
+    plane.push_back({call.axes[i].axis.input, {call.axes[i].stride.dx}});
+    call.axes[i].stride.dx = 0;
   }
   return for_each_element(
-      context, call, &WindowAxis::output, {&Step::y, &Step::dx},
-      PickWinner{reinterpret_cast<const int64_t*>(call.data.indices),
+      context, call, &WindowAxis::output, {&Stride::y, &Stride::dx},
+      PickArgmax{reinterpret_cast<const int64_t*>(call.data.indices),
                  Nest<int64_t, 1>(merged(plane)), call.data.dx, call.data.y, size_of(call.dtype)});
 }
 
-Status run_slice(const Context& context, const WindowCall& slice) {
+Status run_argmax_slice(const Context& context, const WindowCall& slice) {
   const auto indices = Scratch::of<int64_t>(context, slice.output_count());
   if (!indices.ok()) return indices.status();
   WindowCall call = with_indices(slice, indices->as<std::byte>());
   WindowCall forward = call;
-  forward.job.task = WindowTask::winners;
+  forward.desc.kind = WindowKind::argmax;
   forward.data.y = forward.data.dx = nullptr;
   POOLKIT_RETURN_IF_ERROR(run_inner_call(context, forward));
-  if (call.job.task == WindowTask::winners_grad_grad) return pick_winners(context, call);
-  call.job.task = WindowTask::indices_grad;
+  if (call.desc.kind == WindowKind::argmax_grad_grad) return pick_argmax(context, call);
+  call.desc.kind = WindowKind::indices_grad;
   call.data.x = nullptr;
   return run_inner_call(context, call);
 }
 
-Fit fit(const Context& /*context*/, const WindowCall& call) {
-  return is_task(call, WindowTask::winners_grad) || is_task(call, WindowTask::winners_grad_grad)
+Fit fit_argmax(const Context& /*context*/, const WindowCall& call) {
+  return is_kind(call, WindowKind::argmax_grad) || is_kind(call, WindowKind::argmax_grad_grad)
              ? Fit::suits
              : Fit::cannot;
 }
 
-Status run(const Context& context, const WindowCall& call) {
-  return for_each_small_slice(call, sizeof(int64_t), 0,
-                              [&](const WindowCall& part) { return run_slice(context, part); });
+Status run_argmax(const Context& context, const WindowCall& call) {
+  return for_each_small_slice(call, sizeof(int64_t), 0, [&](const WindowCall& part) {
+    return run_argmax_slice(context, part);
+  });
 }
 
 }  // namespace
 
-extern const WindowKernel kWinnersFirstKernel{"winners_first", fit, run};
+extern const WindowKernel kArgmaxFirstKernel{"winners_first", fit_argmax, run_argmax};
 
 }  // namespace poolkit::cuda

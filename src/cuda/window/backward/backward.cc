@@ -11,25 +11,25 @@ extern const WindowKernel kGlobalFillKernel;
 extern const WindowKernel kDisjointKernel;
 extern const WindowKernel kShareColumnsKernel;
 extern const WindowKernel kTurnsKernel;
-extern const WindowKernel kWinnerTilesKernel;
+extern const WindowKernel kArgmaxTilesKernel;
 extern const WindowKernel kShareStripsKernel;
 extern const WindowKernel kCoversKernel;
 extern const WindowKernel kScatterKernel;
-extern const WindowKernel kWinnersFirstKernel;
+extern const WindowKernel kArgmaxFirstKernel;
 extern const WindowKernel kSpreadKernel;
 extern const WindowKernel kSlopesKernel;
 
 // It ends in the general kernels, of which one suits each task.
 KernelList<WindowCall> backward_window_kernels() {
   static constexpr std::array kKernels{
-      &kZerosKernel,   &kGlobalFillKernel,   &kDisjointKernel,    &kShareColumnsKernel,
-      &kTurnsKernel,   &kWinnerTilesKernel,  &kShareStripsKernel, &kCoversKernel,
-      &kScatterKernel, &kWinnersFirstKernel, &kSpreadKernel,      &kSlopesKernel};
+      &kZerosKernel,   &kGlobalFillKernel,  &kDisjointKernel,    &kShareColumnsKernel,
+      &kTurnsKernel,   &kArgmaxTilesKernel, &kShareStripsKernel, &kCoversKernel,
+      &kScatterKernel, &kArgmaxFirstKernel, &kSpreadKernel,      &kSlopesKernel};
   return kKernels;
 }
 
-bool is_task(const WindowCall& call, WindowTask task) {
-  return call.job.task == task && call.output_count() > 0;
+bool is_kind(const WindowCall& call, WindowKind kind) {
+  return call.desc.kind == kind && call.output_count() > 0;
 }
 
 WindowAxis transposed(const WindowAxis& axis) {
@@ -42,29 +42,30 @@ WindowAxis transposed(const WindowAxis& axis) {
           .base_dilation = axis.stride};
 }
 
-void make_dense(LoweredAxes& axes, StepOf tensor, int64_t WindowAxis::* extent) {
-  int64_t step = 1;
+void make_dense(LoweredAxes& axes, StrideOf tensor, int64_t WindowAxis::* extent) {
+  int64_t stride = 1;
   for (int i = axes.size() - 1; i >= 0; --i) {
-    axes[i].step.*tensor = step;
-    step *= axes[i].axis.*extent;
+    axes[i].stride.*tensor = stride;
+    stride *= axes[i].axis.*extent;
   }
 }
 
-WindowCall transposed_call(const WindowCall& call, const WindowJob& job, DType dtype,
+WindowCall transposed_call(const WindowCall& call, const WindowDesc& desc, DType dtype,
                            std::byte* terms) {
-  WindowCall result{job, dtype, call.dtype, DType::int64, {}, {.x = terms, .y = call.data.dx}};
+  WindowCall result{desc, dtype, call.dtype, DType::int64, {}, {.x = terms, .y = call.data.dx}};
   for (const LoweredAxis& lowered : call.axes) {
-    result.axes.push_back({transposed(lowered.axis), {.y = lowered.step.dx}, 0, lowered.dimension});
+    result.axes.push_back(
+        {transposed(lowered.axis), {.y = lowered.stride.dx}, 0, lowered.dimension});
   }
   make_dense(result.axes, &PerTensor<int64_t>::x, &WindowAxis::input);
   return result;
 }
 
-Status for_each_small_slice(const WindowCall& call, int window_bytes, int cell_bytes,
+Status for_each_small_slice(const WindowCall& call, int window_bytes, int element_bytes,
                             const std::function<Status(const WindowCall&)>& body) {
   constexpr int64_t kScratchBytes = 64 << 20;
   const auto fits = [&](const WindowCall& part) {
-    return Wide{part.output_count()} * window_bytes + Wide{part.input_count()} * cell_bytes <=
+    return Wide{part.output_count()} * window_bytes + Wide{part.input_count()} * element_bytes <=
            kScratchBytes;
   };
   return for_each_slice(call, fits, body);

@@ -6,27 +6,27 @@
 namespace poolkit::cuda {
 
 /// Whether the call has this task, and any window.
-bool is_task(const WindowCall& call, WindowTask task);
+bool is_kind(const WindowCall& call, WindowKind kind);
 
 /// The `fit` of a task's general kernel.
-template <WindowTask kTask>
-Fit suits_task(const Context& /*context*/, const WindowCall& call) {
-  return is_task(call, kTask) ? Fit::suits : Fit::cannot;
+template <WindowKind kKind>
+Fit suits_kind(const Context& /*context*/, const WindowCall& call) {
+  return is_kind(call, kKind) ? Fit::suits : Fit::cannot;
 }
 
-/// The axis whose window i holds the outputs that have cell i in theirs. Neither side is empty.
+/// The axis whose window i holds the outputs that have element i in theirs. Neither side is empty.
 WindowAxis transposed(const WindowAxis& axis);
 
 /// Makes a tensor row-major over the axes' inputs or outputs, as scratch is.
-void make_dense(LoweredAxes& axes, StepOf tensor, int64_t WindowAxis::* extent);
+void make_dense(LoweredAxes& axes, StrideOf tensor, int64_t WindowAxis::* extent);
 
-/// A forward call that reduces, for each cell, the terms of the windows over it. They are its x,
+/// A forward call that reduces, for each element, the terms of the windows over it. They are its x,
 /// in dense scratch. Its y is the call's dx.
-WindowCall transposed_call(const WindowCall& call, const WindowJob& job, DType dtype,
+WindowCall transposed_call(const WindowCall& call, const WindowDesc& desc, DType dtype,
                            std::byte* terms);
 
-/// `for_each_slice`, into parts that need little scratch at so many bytes a window and a cell.
-Status for_each_small_slice(const WindowCall& call, int window_bytes, int cell_bytes,
+/// `for_each_slice`, into parts that need little scratch at so many bytes a window and an element.
+Status for_each_small_slice(const WindowCall& call, int window_bytes, int element_bytes,
                             const std::function<Status(const WindowCall&)>& body);
 
 /// Runs `gather`, which does an `indices_grad` but finds only the indices that lie near their own

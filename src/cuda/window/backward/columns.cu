@@ -46,8 +46,8 @@ Frame transposed_frame(Frame frame) {
   return frame;
 }
 
-Fit fit(const Context& context, const WindowCall& call) {
-  if (!is_task(call, WindowTask::average_grad) || !is_narrow_float(call.dtype)) return Fit::cannot;
+Fit fit_share_columns(const Context& context, const WindowCall& call) {
+  if (!is_kind(call, WindowKind::average_grad) || !is_narrow_float(call.dtype)) return Fit::cannot;
   const auto frame = Frame::of(context, call);
   if (!frame || !frame->is_square(3, 1) || !transposed_frame(*frame).is_square(3, 1) ||
       !has_dense_planes(context, call, *frame) ||
@@ -57,18 +57,19 @@ Fit fit(const Context& context, const WindowCall& call) {
   return frame->has_packed_lanes(call) ? Fit::can : Fit::suits;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_share_columns(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   return for_narrow_type(call.dtype, [&]<class T>(Tag<T>) {
-    const WeighShares<T> rule{{frame.axes[kRows].axis, call.job.count_padding},
-                              {frame.axes[kColumns].axis, call.job.count_padding},
-                              fixed_weight_of(call.job)};
+    const WeighShares<T> rule{{frame.axes[kRows].axis, call.desc.count_padding},
+                              {frame.axes[kColumns].axis, call.desc.count_padding},
+                              fixed_weight_of(call.desc)};
     return walk_columns<3, 1>(context, transposed_frame(frame), rule, call.data.y, call.data.dx);
   });
 }
 
 }  // namespace
 
-extern const WindowKernel kShareColumnsKernel{"share_columns", fit, run};
+extern const WindowKernel kShareColumnsKernel{"share_columns", fit_share_columns,
+                                              run_share_columns};
 
 }  // namespace poolkit::cuda

@@ -1,5 +1,5 @@
-// The gradient of small windows that cover each cell exactly once. A thread takes a window, or 16
-// bytes of lanes of one, and writes all its cells.
+// The gradient of small windows that cover each element exactly once. A thread takes a window, or
+// 16 bytes of lanes of one, and writes all its elements.
 
 #include "cuda/device/points.cuh"
 #include "cuda/window/backward/frame.cuh"
@@ -14,24 +14,24 @@ struct Disjoint {
   static constexpr int kThreads = 256;
   static constexpr int kPerThread = kLanes == 1 ? 2 : 1;
   static constexpr int kResidentBlocks = kLanes > 4 ? 3 : 5;
-  using Cells = Pack<T, kLanes>;
+  using Elements = Pack<T, kLanes>;
   using Bits = Pack<Word<sizeof(T)>, kLanes>;
-  /// For each lane, the position of its winner in the window.
-  using Winners = Pack<int, kLanes>;
+  /// For each lane, the position of its argmax in the window.
+  using Argmax = Pack<int, kLanes>;
   using Offsets = std::array<int, kWindowPlaces>;
   using Points = std::array<Offsets, kPerThread>;
 
   __device__ void operator()(int64_t block) const {
     const Points at = offsets_of_points(*this, block);
-    Cells terms[kPerThread];
+    Elements terms[kPerThread];
     POOLKIT_UNROLL
-    for (int i = 0; i < kPerThread; ++i) terms[i] = load_input<Cells>(tensors.dy + at[i][kInY]);
-    Winners winners[kPerThread] = {};
+    for (int i = 0; i < kPerThread; ++i) terms[i] = load_input<Elements>(tensors.dy + at[i][kInY]);
+    Argmax argmax[kPerThread] = {};
     if (tensors.x != nullptr) {
-      find_winners(at, winners);
+      find_argmax(at, argmax);
     } else if (indices.data != nullptr) {
       POOLKIT_UNROLL
-      for (int i = 0; i < kPerThread; ++i) winners[i] = read_winners(at[i]);
+      for (int i = 0; i < kPerThread; ++i) argmax[i] = read_argmax(at[i]);
     } else {
       POOLKIT_UNROLL
       for (int i = 0; i < kPerThread; ++i) {
@@ -42,11 +42,11 @@ struct Disjoint {
     }
     POOLKIT_UNROLL
     for (int i = 0; i < kPerThread; ++i) {
-      if (has_point(*this, block, i)) write(at[i], cast_bits<Bits>(terms[i]), winners[i]);
+      if (has_point(*this, block, i)) write(at[i], cast_bits<Bits>(terms[i]), argmax[i]);
     }
   }
 
-  __device__ void find_winners(const Points& at, Winners (&winners)[kPerThread]) const {
+  __device__ void find_argmax(const Points& at, Argmax (&argmax)[kPerThread]) const {
     Pack<float, kLanes> best[kPerThread];
     POOLKIT_UNROLL
     for (int i = 0; i < kPerThread; ++i) {
@@ -57,39 +57,39 @@ struct Disjoint {
     for (int tap = 0; tap < taps; ++tap) {
       POOLKIT_UNROLL
       for (int i = 0; i < kPerThread; ++i) {
-        const auto cells = load_input<Cells>(tensors.x + (at[i][kInX] + x_offsets[tap]));
+        const auto elements = load_input<Elements>(tensors.x + (at[i][kInX] + x_offsets[tap]));
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) {
-          const float value = tensors.value_of(cells[lane]);
+          const float value = tensors.value_of(elements[lane]);
           const bool wins = beats(value, best[i][lane]);
           best[i][lane] = wins ? value : best[i][lane];
-          winners[i][lane] = wins ? positions[tap] : winners[i][lane];
+          argmax[i][lane] = wins ? positions[tap] : argmax[i][lane];
         }
       }
     }
   }
 
   // One that is to be skipped becomes `kSettled`.
-  __device__ Winners read_winners(const Offsets& at) const {
-    Winners winners = indices.any_positions_at<kLanes>(at[kInIndices]);
+  __device__ Argmax read_argmax(const Offsets& at) const {
+    Argmax argmax = indices.any_positions_at<kLanes>(at[kInIndices]);
     POOLKIT_UNROLL
     for (int lane = 0; lane < kLanes; ++lane)
-      winners[lane] = winners[lane] < 0 ? kSettled : winners[lane] - at[kPosition];
-    return winners;
+      argmax[lane] = argmax[lane] < 0 ? kSettled : argmax[lane] - at[kPosition];
+    return argmax;
   }
 
-  __device__ void write(const Offsets& at, const Bits& terms, Winners winners) const {
-    Winners unmet = winners;
+  __device__ void write(const Offsets& at, const Bits& terms, Argmax argmax) const {
+    Argmax unmet = argmax;
     POOLKIT_UNROLL_TWO
     for (int tap = 0; tap < taps; ++tap) {
-      Bits cells;
+      Bits elements;
       POOLKIT_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
-        const bool wins = winners[lane] == positions[tap];
-        cells[lane] = wins ? terms[lane] : 0;
+        const bool wins = argmax[lane] == positions[tap];
+        elements[lane] = wins ? terms[lane] : 0;
         unmet[lane] = wins ? kSettled : unmet[lane];
       }
-      store(tensors.dx + (at[kInDx] + dx_offsets[tap]), cells);
+      store(tensors.dx + (at[kInDx] + dx_offsets[tap]), elements);
     }
     bool any_unmet = false;
     POOLKIT_UNROLL
@@ -111,7 +111,7 @@ struct Disjoint {
   TapTable positions;
 };
 
-Fit fit(const Context& context, const WindowCall& call) {
+Fit fit_disjoint(const Context& context, const WindowCall& call) {
   if (!has_fast_gradient(call)) return Fit::cannot;
   const auto frame = Frame::of(context, call);
   const auto covers_once = [](const LoweredAxis& lowered) {
@@ -129,17 +129,17 @@ Fit fit(const Context& context, const WindowCall& call) {
 
 TapTable positions_of(const WindowCall& call, const Frame& frame) {
   TapTable positions{};
-  if (call.job.task == WindowTask::indices_grad) {
-    positions = list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_step; });
-  } else if (call.job.task == WindowTask::winners_grad) {
+  if (call.desc.kind == WindowKind::indices_grad) {
+    positions = list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_stride; });
+  } else if (call.desc.kind == WindowKind::argmax_grad) {
     std::iota(positions.begin(), positions.end(), 0);
   }
   return positions;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_disjoint(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
-  const int64_t taps = frame.window_cells();
+  const int64_t taps = frame.window_elements();
   return gather_or_scatter(context, call, [&](unsigned* misplaced) {
     return for_lanes_of(call, frame, [&]<class T, class Count>(Tag<T>, Count) {
       const auto loops = window_loops(call, Count::value);
@@ -149,9 +149,9 @@ Status run(const Context& context, const WindowCall& call) {
           .taps = static_cast<int>(taps),
           .tensors = GradTensors<T>(call, misplaced),
           .indices = IndexReader(call),
-          .divisor = static_cast<float>(call.job.divisor != 0 ? call.job.divisor : taps),
-          .x_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.step.x; }),
-          .dx_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.step.dx; }),
+          .divisor = static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : taps),
+          .x_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.stride.x; }),
+          .dx_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.stride.dx; }),
           .positions = positions_of(call, frame)};
       return launch_points(context, kernel);
     });
@@ -160,6 +160,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kDisjointKernel{"disjoint", fit, run};
+extern const WindowKernel kDisjointKernel{"disjoint", fit_disjoint, run_disjoint};
 
 }  // namespace poolkit::cuda

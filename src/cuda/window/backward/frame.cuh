@@ -11,7 +11,7 @@
 
 namespace poolkit::cuda {
 
-/// An offset into each tensor and a position, or what one step along an axis adds to them.
+/// An offset into each tensor and a position, or what one stride along an axis adds to them.
 struct GradPlaces {
   int x = 0;
   int dx = 0;
@@ -20,15 +20,15 @@ struct GradPlaces {
   int position = 0;
 
   static GradPlaces along(const LoweredAxis& lowered) {
-    const auto& [x, dx, y, indices] = lowered.step;
+    const auto& [x, dx, y, indices] = lowered.stride;
     return {static_cast<int>(x), static_cast<int>(dx), static_cast<int>(y),
-            static_cast<int>(indices), static_cast<int>(lowered.plane_step)};
+            static_cast<int>(indices), static_cast<int>(lowered.plane_stride)};
   }
 
   /// Along an untouched axis.
-  __device__ GradPlaces plus(const GradPlaces& step, int count) const {
-    return {x + step.x * count, dx + step.dx * count, y + step.y * count,
-            index + step.index * count, position + step.position * count};
+  __device__ GradPlaces plus(const GradPlaces& stride, int count) const {
+    return {x + stride.x * count, dx + stride.dx * count, y + stride.y * count,
+            index + stride.index * count, position + stride.position * count};
   }
 };
 
@@ -36,7 +36,7 @@ struct GradPlaces {
 struct IndexReader {
   explicit IndexReader(const WindowCall& call) : data(call.data.indices), dtype(call.index_dtype) {
     for (const LoweredAxis& lowered : call.axes) {
-      if (lowered.plane_step != 0) end *= lowered.axis.input;
+      if (lowered.plane_stride != 0) end *= lowered.axis.input;
     }
   }
 
@@ -71,7 +71,7 @@ struct IndexReader {
   uint64_t end = 1;
 };
 
-/// The tensors of a kernel that can find winners in x as well as read them from indices.
+/// The tensors of a kernel that can find argmax positions in x as well as read them from indices.
 template <class T>
 struct GradTensors {
   /// `flag` is the one that `gather_or_scatter` gives.
@@ -80,16 +80,16 @@ struct GradTensors {
         dy(reinterpret_cast<const T*>(call.data.y)),
         dx(reinterpret_cast<T*>(call.data.dx)),
         misplaced(flag),
-        sign(call.job.minimum ? -1.0F : 1.0F) {}
+        sign(call.desc.minimum ? -1.0F : 1.0F) {}
 
-  /// A cell of x, such that the greatest wins.
-  __device__ float value_of(T cell) const { return sign * convert<float>(cell); }
+  /// An element of x, such that the greatest wins.
+  __device__ float value_of(T element) const { return sign * convert<float>(element); }
 
   __device__ void note_misplaced() const {
     if (misplaced != nullptr) atomicOr(misplaced, 1U);
   }
 
-  /// Null unless the winners are to be found.
+  /// Null unless the argmax positions are to be found.
   const T* x;
   const T* dy;
   T* dx;
@@ -100,31 +100,31 @@ struct GradTensors {
 
 struct GradFrame {
   GradFrame(const Frame& frame, const WindowCall& call)
-      : lane_step(GradPlaces::along(frame.lanes)), indices(call) {
+      : lane_stride(GradPlaces::along(frame.lanes)), indices(call) {
     Loops<5> loops;
-    for (const auto& [axis, step, plane_step, dimension] : frame.planes) {
-      loops.push_back({axis.input, {step.x, step.dx, step.y, step.indices, plane_step}});
+    for (const auto& [axis, stride, plane_stride, dimension] : frame.planes) {
+      loops.push_back({axis.input, {stride.x, stride.dx, stride.y, stride.indices, plane_stride}});
     }
     planes = Nest<int, 5>(loops);
     for (int i = 0; i < kFrameAxes; ++i) {
-      axes[i] = {frame.axes[i].axis, call.job.count_padding};
-      steps[i] = GradPlaces::along(frame.axes[i]);
+      axes[i] = {frame.axes[i].axis, call.desc.count_padding};
+      strides[i] = GradPlaces::along(frame.axes[i]);
     }
   }
 
   __device__ GradPlaces origin(int plane, int lane) const {
     const auto [x, dx, y, index, position] = planes.at(plane);
-    return GradPlaces{x, dx, y, index, position}.plus(lane_step, lane);
+    return GradPlaces{x, dx, y, index, position}.plus(lane_stride, lane);
   }
 
   Nest<int, 5> planes;
   std::array<AxisTaps<int>, kFrameAxes> axes;
-  std::array<GradPlaces, kFrameAxes> steps;
-  GradPlaces lane_step;
+  std::array<GradPlaces, kFrameAxes> strides;
+  GradPlaces lane_stride;
   IndexReader indices;
 };
 
-/// What each cell of a window gets of its `dy`.
+/// What each element of a window gets of its `dy`.
 __device__ inline float share_of(float dy, float divisor) {
   return quotient(dy, divisor, rough_inverse(divisor));
 }
@@ -136,23 +136,23 @@ __device__ inline float inverse_up_to_three(int count) {
 }
 
 /// The inverse of the job's fixed divisor, or 0.
-inline float fixed_weight_of(const WindowJob& job) {
-  return job.divisor != 0 ? static_cast<float>(1 / static_cast<double>(job.divisor)) : 0;
+inline float fixed_weight_of(const WindowDesc& desc) {
+  return desc.divisor != 0 ? static_cast<float>(1 / static_cast<double>(desc.divisor)) : 0;
 }
 
 template <class T, class Real, int kLanes>
 __device__ Pack<T, kLanes> rounded(const Pack<Real, kLanes>& sums) {
-  Pack<T, kLanes> cells;
+  Pack<T, kLanes> elements;
   POOLKIT_UNROLL
-  for (int i = 0; i < kLanes; ++i) cells[i] = convert<T>(sums[i]);
-  return cells;
+  for (int i = 0; i < kLanes; ++i) elements[i] = convert<T>(sums[i]);
+  return elements;
 }
 
 /// Whether the call is the gradient of an extreme or an average, in a narrow float.
 inline bool has_fast_gradient(const WindowCall& call) {
   return is_narrow_float(call.dtype) &&
-         (is_task(call, WindowTask::winners_grad) || is_task(call, WindowTask::indices_grad) ||
-          is_task(call, WindowTask::average_grad));
+         (is_kind(call, WindowKind::argmax_grad) || is_kind(call, WindowKind::indices_grad) ||
+          is_kind(call, WindowKind::average_grad));
 }
 
 /// Calls `visit(Tag<T>())` with the type of a narrow float.

@@ -7,19 +7,19 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kBlockThreads = 256;
+constexpr int kGlobalThreads = 256;
 
-// What the windows of neighbouring lanes give to their cells.
+// What the windows of neighbouring lanes give to their elements.
 template <class T, int kLanes>
 struct Gifts {
   using Bits = Word<sizeof(T)>;
 
-  __device__ Bits to(int lane, int cell) const {
-    return to_all || winners[lane] == cell ? terms[lane] : Bits{0};
+  __device__ Bits to(int lane, int element) const {
+    return to_all || argmax[lane] == element ? terms[lane] : Bits{0};
   }
 
   Pack<Bits, kLanes> terms;
-  Pack<int, kLanes> winners;
+  Pack<int, kLanes> argmax;
   bool to_all;
 };
 
@@ -29,37 +29,37 @@ struct GlobalWindows {
       : frame(whole, call),
         dy(reinterpret_cast<const T*>(call.data.y)),
         dx(reinterpret_cast<T*>(call.data.dx)),
-        cells(whole.axes[kColumns].axis.input),
-        divisor(static_cast<float>(call.job.divisor != 0 ? call.job.divisor : cells.divisor())) {}
+        elements(whole.axes[kColumns].axis.input),
+        divisor(
+            static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : elements.divisor())) {}
 
   template <int kLanes>
   __device__ Gifts<T, kLanes> gifts_at(const GradPlaces& origin) const {
     auto terms = load_input<Pack<T, kLanes>>(dy + origin.y);
-    Pack<int, kLanes> winners{};
+    Pack<int, kLanes> argmax{};
     if (frame.indices.data != nullptr) {
-      winners = frame.indices.template any_positions_at<kLanes>(origin.index);
+      argmax = frame.indices.template any_positions_at<kLanes>(origin.index);
     } else {
       POOLKIT_UNROLL
       for (int i = 0; i < kLanes; ++i)
         terms[i] = convert<T>(share_of(convert<float>(terms[i]), divisor));
     }
-    return {cast_bits<Pack<Word<sizeof(T)>, kLanes>>(terms), winners,
-            frame.indices.data == nullptr};
+    return {cast_bits<Pack<Word<sizeof(T)>, kLanes>>(terms), argmax, frame.indices.data == nullptr};
   }
 
   GradFrame frame;
   const T* dy;
   T* dx;
-  Divider<int> cells;
+  Divider<int> elements;
   float divisor;
 };
 
-// A thread writes a lane, or 16 bytes of them, of every so many cells.
+// A thread writes a lane, or 16 bytes of them, of every so many elements.
 template <class T, int kLanes>
 struct GlobalLanes {
   static constexpr std::string_view kName = "global_fill";
-  static constexpr int kThreads = kBlockThreads;
-  static constexpr int kCells = 8;
+  static constexpr int kThreads = kGlobalThreads;
+  static constexpr int kElements = 8;
 
   __device__ void operator()(int64_t block) const {
     int rest = static_cast<int>(block) * kThreads + thread_index();
@@ -69,12 +69,12 @@ struct GlobalLanes {
     const GradPlaces origin = windows.frame.origin(rest, pack * kLanes);
     const auto gifts = windows.template gifts_at<kLanes>(origin);
     POOLKIT_NO_UNROLL
-    for (int cell = first; is_below(cell, windows.cells.divisor());) {
+    for (int element = first; is_below(element, windows.elements.divisor());) {
       Pack<Word<sizeof(T)>, kLanes> bits;
       POOLKIT_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) bits[lane] = gifts.to(lane, cell);
-      store(windows.dx + origin.dx + cell * windows.frame.steps[kColumns].dx, bits);
-      cell = static_cast<int>(static_cast<unsigned>(cell) + sharers.divisor());
+      for (int lane = 0; lane < kLanes; ++lane) bits[lane] = gifts.to(lane, element);
+      store(windows.dx + origin.dx + element * windows.frame.strides[kColumns].dx, bits);
+      element = static_cast<int>(static_cast<unsigned>(element) + sharers.divisor());
     }
   }
 
@@ -89,7 +89,7 @@ struct GlobalLanes {
 template <class T>
 struct GlobalPlanes {
   static constexpr std::string_view kName = "global_fill";
-  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kThreads = kGlobalThreads;
   static constexpr int kLength = kPackLength<T>;
   using Bits = Word<sizeof(T)>;
 
@@ -97,17 +97,18 @@ struct GlobalPlanes {
     const int pack = static_cast<int>(block) * kThreads + thread_index();
     const int first = pack * kLength - skew;
     if (first >= count) return;
-    const int cells = windows.cells.divisor();
-    const int plane = windows.cells.divide(std::max(first, 0));
-    const int cell = first - plane * cells;
-    const bool crosses = cell + kLength > cells && (plane + 1) * cells < count;
+    const int elements = windows.elements.divisor();
+    const int plane = windows.elements.divide(std::max(first, 0));
+    const int element = first - plane * elements;
+    const bool crosses = element + kLength > elements && (plane + 1) * elements < count;
     const auto own = windows.template gifts_at<1>(windows.frame.origin(plane, 0));
     const auto next =
         windows.template gifts_at<1>(windows.frame.origin(plane + (crosses ? 1 : 0), 0));
     Pack<Bits, kLength> bits;
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i)
-      bits[i] = cell + i < cells ? own.to(0, cell + i) : next.to(0, cell + i - cells);
+      bits[i] =
+          element + i < elements ? own.to(0, element + i) : next.to(0, element + i - elements);
     if (first >= 0 && first + kLength <= count) {
       // Given `dx + first`, nvcc doubts the alignment and splits the store.
       return store(reinterpret_cast<Word<kPackBytes>*>(windows.dx - skew) + pack, bits);
@@ -125,50 +126,51 @@ struct GlobalPlanes {
 };
 
 template <class T, int kLanes>
-Status run_global(const Context& context, const WindowCall& call, const Frame& frame) {
-  const int64_t cells = frame.axes[kColumns].axis.input;
+Status launch_global(const Context& context, const WindowCall& call, const Frame& frame) {
+  const int64_t elements = frame.axes[kColumns].axis.input;
   if (frame.lane_count() == 1 && frame.is_dense(&PerTensor<int64_t>::dx, &WindowAxis::input) &&
-      cells >= kPackLength<T>) {
+      elements >= kPackLength<T>) {
     const auto address = reinterpret_cast<uintptr_t>(call.data.dx);
     const GlobalPlanes<T> kernel{{frame, call},
                                  static_cast<int>(address % kPackBytes / sizeof(T)),
                                  static_cast<int>(call.input_count())};
-    return launch(context, kernel,
-                  ceil_divide<int64_t>(kernel.skew + kernel.count, kBlockThreads * kPackLength<T>));
+    return launch(
+        context, kernel,
+        ceil_divide<int64_t>(kernel.skew + kernel.count, kGlobalThreads * kPackLength<T>));
   }
   using Kernel = GlobalLanes<T, kLanes>;
   const int64_t packs = ceil_divide<int64_t>(frame.lane_count(), kLanes);
-  const int64_t sharers = ceil_divide<int64_t>(cells, Kernel::kCells);
+  const int64_t sharers = ceil_divide<int64_t>(elements, Kernel::kElements);
   const int64_t items = frame.plane_count() * sharers * packs;
   return launch(
       context,
       Kernel{{frame, call}, Divider<int>(packs), Divider<int>(sharers), static_cast<int>(items)},
-      ceil_divide<int64_t>(items, kBlockThreads));
+      ceil_divide<int64_t>(items, kGlobalThreads));
 }
 
-Fit fit(const Context& context, const WindowCall& call) {
-  const bool has_indices = is_task(call, WindowTask::indices_grad);
-  if ((!has_indices && !is_task(call, WindowTask::average_grad)) || !is_narrow_float(call.dtype)) {
+Fit fit_global(const Context& context, const WindowCall& call) {
+  const bool has_indices = is_kind(call, WindowKind::indices_grad);
+  if ((!has_indices && !is_kind(call, WindowKind::average_grad)) || !is_narrow_float(call.dtype)) {
     return Fit::cannot;
   }
   const auto frame = Frame::of(context, call);
   if (!frame || !frame->lacks(kRows)) return Fit::cannot;
   const bool is_global = frame->axes[kColumns].axis.is_global();
-  const auto counts_cells = [](const LoweredAxis& lowered) {
-    return lowered.axis.untouched() && lowered.plane_step != 0;
+  const auto counts_elements = [](const LoweredAxis& lowered) {
+    return lowered.axis.untouched() && lowered.plane_stride != 0;
   };
-  return is_global && std::ranges::none_of(call.axes, counts_cells) ? Fit::suits : Fit::cannot;
+  return is_global && std::ranges::none_of(call.axes, counts_elements) ? Fit::suits : Fit::cannot;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_global(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   return for_lanes_of(call, frame, [&]<class T, class Count>(Tag<T>, Count) {
-    return run_global<T, Count::value>(context, call, frame);
+    return launch_global<T, Count::value>(context, call, frame);
   });
 }
 
 }  // namespace
 
-extern const WindowKernel kGlobalFillKernel{"global_fill", fit, run};
+extern const WindowKernel kGlobalFillKernel{"global_fill", fit_global, run_global};
 
 }  // namespace poolkit::cuda

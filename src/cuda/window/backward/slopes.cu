@@ -1,6 +1,6 @@
-// The gradient of Lp norms, in float64: sign(x) |x|^(p - 1) times the sum, over the cell's windows,
-// of dy norm^(1 - p). Norms, terms and sums are all scaled powers, so that none leaves the range of
-// float64 unless the result does.
+// The gradient of Lp norms, in float64: sign(x) |x|^(p - 1) times the sum, over the element's
+// windows, of dy norm^(1 - p). Norms, terms and sums are all scaled powers, so that none leaves the
+// range of float64 unless the result does.
 
 #include "cuda/runtime/memory.h"
 #include "cuda/window/backward/points.cuh"
@@ -9,7 +9,7 @@
 namespace poolkit::cuda {
 namespace {
 
-using Step = PerTensor<int64_t>;
+using Stride = PerTensor<int64_t>;
 
 // Turns a window's norm^p into its dy norm^(1 - p).
 struct MakeTerm {
@@ -38,11 +38,11 @@ struct WriteSlope {
   static constexpr int kTensors = 2;
 
   __device__ void operator()(int64_t number, const std::array<int64_t, 2>& at) const {
-    const auto cell = read_real<double>(x, dtype, at[0]);
+    const auto element = read_real<double>(x, dtype, at[0]);
     const auto [base, factor] = sums[number];
-    // The factor of a cell that is not finite is NaN, or 0 if it is in no window.
-    const double slope = cell == 0 ? 0 : times_power(factor, std::abs(cell), base, p - 1);
-    write_real(dx, dtype, at[1], cell < 0 ? 0 - slope : slope);
+    // The factor of an element that is not finite is NaN, or 0 if it is in no window.
+    const double slope = element == 0 ? 0 : times_power(factor, std::abs(element), base, p - 1);
+    write_real(dx, dtype, at[1], element < 0 ? 0 - slope : slope);
   }
 
   const ScaledPower* sums;
@@ -52,40 +52,41 @@ struct WriteSlope {
   double p;
 };
 
-Status run_slice(const Context& context, const WindowCall& call) {
-  const double p = call.job.p;
+Status run_slopes_slice(const Context& context, const WindowCall& call) {
+  const double p = call.desc.p;
   const auto terms = Scratch::of<ScaledPower>(context, call.output_count());
   if (!terms.ok()) return terms.status();
   WindowCall norms = call;
-  norms.job.task = WindowTask::lp;
+  norms.desc.kind = WindowKind::lp;
   norms.y_dtype = kScaledPowers;
   norms.data = {.x = call.data.x, .y = terms->as<std::byte>()};
-  make_dense(norms.axes, &Step::y, &WindowAxis::output);
+  make_dense(norms.axes, &Stride::y, &WindowAxis::output);
   POOLKIT_RETURN_IF_ERROR(run_inner_call(context, norms));
   POOLKIT_RETURN_IF_ERROR(
-      for_each_element(context, call, &WindowAxis::output, {&Step::y},
+      for_each_element(context, call, &WindowAxis::output, {&Stride::y},
                        MakeTerm{terms->as<ScaledPower>(), call.data.y, call.dtype, p}));
 
   const auto sums = Scratch::of<ScaledPower>(context, call.input_count());
   if (!sums.ok()) return sums.status();
-  WindowCall adding = transposed_call(call, {.task = WindowTask::lp, .p = 1 - p}, kScaledPowers,
+  WindowCall adding = transposed_call(call, {.kind = WindowKind::lp, .p = 1 - p}, kScaledPowers,
                                       terms->as<std::byte>());
   adding.y_dtype = kScaledPowers;
   adding.data.y = sums->as<std::byte>();
-  make_dense(adding.axes, &Step::y, &WindowAxis::output);
+  make_dense(adding.axes, &Stride::y, &WindowAxis::output);
   POOLKIT_RETURN_IF_ERROR(run_inner_call(context, adding));
   return for_each_element(
-      context, call, &WindowAxis::input, {&Step::x, &Step::dx},
+      context, call, &WindowAxis::input, {&Stride::x, &Stride::dx},
       WriteSlope{sums->as<ScaledPower>(), call.data.x, call.data.dx, call.dtype, p});
 }
 
-Status run(const Context& context, const WindowCall& call) {
-  return for_each_small_slice(call, sizeof(ScaledPower), sizeof(ScaledPower),
-                              [&](const WindowCall& part) { return run_slice(context, part); });
+Status run_slopes(const Context& context, const WindowCall& call) {
+  return for_each_small_slice(
+      call, sizeof(ScaledPower), sizeof(ScaledPower),
+      [&](const WindowCall& part) { return run_slopes_slice(context, part); });
 }
 
 }  // namespace
 
-extern const WindowKernel kSlopesKernel{"slopes", suits_task<WindowTask::lp_grad>, run};
+extern const WindowKernel kSlopesKernel{"slopes", suits_kind<WindowKind::lp_grad>, run_slopes};
 
 }  // namespace poolkit::cuda

@@ -34,25 +34,25 @@ struct WriteShare {
   std::array<AxisTaps<int64_t>, kMaxRank> axes{};
 };
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_spread(const Context& context, const WindowCall& call) {
   // The fast sums take only shares of the result's type, and halves must be rounded just once.
   const DType share_dtype = call.dtype == DType::float32 ? DType::float32 : DType::float64;
   return for_each_small_slice(call, size_of(share_dtype), 0, [&](const WindowCall& part) -> Status {
     const auto scratch = Scratch::allocate(context, part.output_count(), size_of(share_dtype));
     if (!scratch.ok()) return scratch.status();
     auto* shares = scratch->as<std::byte>();
-    WriteShare step{part.data.y, shares, part.dtype, share_dtype, part.job.divisor, part.rank()};
+    WriteShare stride{part.data.y, shares, part.dtype, share_dtype, part.desc.divisor, part.rank()};
     for (int i = 0; i < part.rank(); ++i)
-      step.axes[i] = {part.axes[i].axis, part.job.count_padding};
+      stride.axes[i] = {part.axes[i].axis, part.desc.count_padding};
     POOLKIT_RETURN_IF_ERROR(
-        for_each_element(context, part, &WindowAxis::output, {&PerTensor<int64_t>::y}, step));
-    const WindowJob sum{.task = WindowTask::average, .divisor = 1};
+        for_each_element(context, part, &WindowAxis::output, {&PerTensor<int64_t>::y}, stride));
+    const WindowDesc sum{.kind = WindowKind::average, .divisor = 1};
     return run_inner_call(context, transposed_call(part, sum, share_dtype, shares));
   });
 }
 
 }  // namespace
 
-extern const WindowKernel kSpreadKernel{"spread", suits_task<WindowTask::average_grad>, run};
+extern const WindowKernel kSpreadKernel{"spread", suits_kind<WindowKind::average_grad>, run_spread};
 
 }  // namespace poolkit::cuda

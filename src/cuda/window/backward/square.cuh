@@ -5,15 +5,15 @@
 
 namespace poolkit::cuda {
 
-/// Square windows of a constant size and stride. Along each axis, group g is the `kStride` cells at
-/// which window g starts. The windows over them are that one and the `kEarlier` before it.
-template <int kWindowCells, int kStrideCells>
+/// Square windows of a constant size and stride. Along each axis, group g is the `kStride` elements
+/// at which window g starts. The windows over them are that one and the `kEarlier` before it.
+template <int kWindowElements, int kStrideElements>
 struct Square {
-  static constexpr int kWindow = kWindowCells;
-  static constexpr int kStride = kStrideCells;
+  static constexpr int kWindow = kWindowElements;
+  static constexpr int kStride = kStrideElements;
   static constexpr int kEarlier = (kWindow - 1) / kStride;
 
-  /// Of the groups that have a real cell.
+  /// Of the groups that have an in-bounds element.
   static int first_group(const WindowAxis& axis) { return static_cast<int>(axis.before / kStride); }
   static int64_t group_count(const WindowAxis& axis) {
     return (axis.input - 1 + axis.before) / kStride + 1 - first_group(axis);

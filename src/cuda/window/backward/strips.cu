@@ -1,5 +1,5 @@
-// The gradient of averages over the common squares, in any layout. A thread takes a cell, or 16
-// bytes of lanes of one, down a strip of rows. It weighs each row of dy once for all cells under
+// The gradient of averages over the common squares, in any layout. A thread takes an element, or 16
+// bytes of lanes of one, down a strip of rows. It weighs each row of dy once for all elements under
 // it, and its neighbours find the same columns in the L1 cache.
 
 #include "cuda/runtime/launch.cuh"
@@ -18,7 +18,7 @@ struct ShareStrips {
   static constexpr int kStride = Shape::kStride;
   static constexpr int kEarlier = Shape::kEarlier;
   static_assert(Shape::kWindow <= 3);
-  using Cells = Pack<T, kLanes>;
+  using Elements = Pack<T, kLanes>;
   using Sums = Pack<float, kLanes>;
 
   __device__ void operator()(int64_t block) const {
@@ -33,7 +33,7 @@ struct ShareStrips {
     weigh_rows(origin.y, group - kEarlier, column, across);
 
     const AxisTaps<int>& rows = frame.axes[kRows];
-    T* target = dx + origin.dx + column * frame.steps[kColumns].dx;
+    T* target = dx + origin.dx + column * frame.strides[kColumns].dx;
     POOLKIT_UNROLL
     for (int i = 0; i < kGroups * kStride; ++i) {
       Sums sums = across[i / kStride + kEarlier];
@@ -46,7 +46,7 @@ struct ShareStrips {
       }
       const int row = rows.start(group) + i;
       if (is_below(row, rows.input()))
-        store(target + row * frame.steps[kRows].dx, rounded<T>(sums));
+        store(target + row * frame.strides[kRows].dx, rounded<T>(sums));
     }
   }
 
@@ -67,21 +67,21 @@ struct ShareStrips {
                       static_cast<int>(padded % kStride) + back * kStride < Shape::kWindow;
       weights[back] =
           fixed_weight != 0 ? fixed_weight : inverse_up_to_three(along.counted_plainly(output));
-      sources[back] = dy + origin + (is_over[back] ? output : 0) * frame.steps[kColumns].y;
+      sources[back] = dy + origin + (is_over[back] ? output : 0) * frame.strides[kColumns].y;
     }
     POOLKIT_UNROLL
     for (int i = 0; i < kGroups + kEarlier; ++i) {
       const int row = first_row + i;
       const bool exists = is_below(row, rows.outputs().divisor());
-      const int offset = (exists ? row : 0) * frame.steps[kRows].y;
+      const int offset = (exists ? row : 0) * frame.strides[kRows].y;
       Sums sums{};
       POOLKIT_UNROLL
       for (int back = 0; back <= kEarlier; ++back) {
-        const Cells cells =
-            exists && is_over[back] ? load_input<Cells>(sources[back] + offset) : Cells{};
+        const Elements elements =
+            exists && is_over[back] ? load_input<Elements>(sources[back] + offset) : Elements{};
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane)
-          sums[lane] = std::fma(convert<float>(cells[lane]), weights[back], sums[lane]);
+          sums[lane] = std::fma(convert<float>(elements[lane]), weights[back], sums[lane]);
       }
       const float weight = fixed_weight != 0 ? 1 : inverse_up_to_three(rows.counted_plainly(row));
       POOLKIT_UNROLL
@@ -115,7 +115,7 @@ Status run_strips(const Context& context, const WindowCall& call, const Frame& f
   const Kernel kernel{.frame = {frame, call},
                       .dy = reinterpret_cast<const T*>(call.data.y),
                       .dx = reinterpret_cast<T*>(call.data.dx),
-                      .fixed_weight = fixed_weight_of(call.job),
+                      .fixed_weight = fixed_weight_of(call.desc),
                       .first_group = Shape::first_group(rows),
                       .packs = Divider<int>(chunk),
                       .chunks = Divider<int>(packs / chunk),
@@ -125,13 +125,13 @@ Status run_strips(const Context& context, const WindowCall& call, const Frame& f
   return launch(context, kernel, ceil_divide<int64_t>(items, Kernel::kThreads));
 }
 
-Fit fit(const Context& context, const WindowCall& call) {
-  if (!is_task(call, WindowTask::average_grad) || !is_narrow_float(call.dtype)) return Fit::cannot;
+Fit fit_share_strips(const Context& context, const WindowCall& call) {
+  if (!is_kind(call, WindowKind::average_grad) || !is_narrow_float(call.dtype)) return Fit::cannot;
   const auto frame = Frame::of(context, call);
   return frame && frame->is_common_square() ? Fit::suits : Fit::cannot;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_share_strips(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   return for_lanes_of(call, frame, [&]<class T, class Count>(Tag<T>, Count) {
     return for_common_square(frame, [&]<class Shape>(Shape) {
@@ -142,6 +142,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kShareStripsKernel{"share_strips", fit, run};
+extern const WindowKernel kShareStripsKernel{"share_strips", fit_share_strips, run_share_strips};
 
 }  // namespace poolkit::cuda

@@ -32,7 +32,7 @@ void cut_evenly(Tiling::Cut& cut, int64_t most) {
 int strip_groups_of(const Tiling& tiling, const Needs& needs) {
   const auto cost = [&](int groups) {
     const int items = tiling.planes.in_tile * ceil_divide(tiling.rows.in_tile, groups) *
-                      tiling.line_cells.divisor();
+                      tiling.line_elements.divisor();
     return ceil_divide(items, needs.threads) * (groups + needs.earlier + (needs.lanes > 1 ? 1 : 3));
   };
   int best = tiling.rows.in_tile;
@@ -47,19 +47,19 @@ int strip_groups_of(const Tiling& tiling, const Needs& needs) {
 void shape_tiles(const Context& context, const Needs& needs, Tiling& tiling) {
   // Four blocks of the most leave half of the L1 cache for x. A small tensor is spread over several
   // blocks for each multiprocessor.
-  constexpr int64_t kMostBytes = 32 << 10;
-  constexpr int64_t kMostNotes = 4096;
+  constexpr int64_t kMaxBytes = 32 << 10;
+  constexpr int64_t kMaxNotes = 4096;
   constexpr int64_t kBlocks = 1024;
   const int64_t limit = context.tile_limit();
   const int64_t width = tiling.columns.end - tiling.columns.first;
   const int64_t height = tiling.rows.end - tiling.rows.first;
   const int64_t room = std::clamp<int64_t>(
       tiling.planes.end * height * width * tiling.packs.end / kBlocks,
-      int64_t{needs.threads} * needs.run, std::min(kMostBytes / needs.note_bytes, kMostNotes));
+      int64_t{needs.threads} * needs.run, std::min(kMaxBytes / needs.note_bytes, kMaxNotes));
 
   // Fewer lanes leave room for more windows, of which fewer are then noted by two blocks.
-  const int most_packs = needs.lanes == 1 ? kWarp : needs.earlier > 0 ? 4 : 8;
-  const int packs = tiling.packs.end <= most_packs * 3 / 2 ? tiling.packs.end : most_packs;
+  const int max_packs = needs.lanes == 1 ? kWarp : needs.earlier > 0 ? 4 : 8;
+  const int packs = tiling.packs.end <= max_packs * 3 / 2 ? tiling.packs.end : max_packs;
   tiling.packs.in_tile = packs;
   tiling.packs.tiles = Divider<int>(ceil_divide(tiling.packs.end, packs));
 
@@ -74,7 +74,7 @@ void shape_tiles(const Context& context, const Needs& needs, Tiling& tiling) {
 
   tiling.pack_count = Divider<int>(packs);
   tiling.line_windows = Divider<int>(int64_t{line} * packs);
-  tiling.line_cells = Divider<int>(int64_t{tiling.columns.in_tile} * needs.stride * packs);
+  tiling.line_elements = Divider<int>(int64_t{tiling.columns.in_tile} * needs.stride * packs);
   tiling.runs = Divider<int>(runs);
   tiling.strip_groups = strip_groups_of(tiling, needs);
   tiling.strips = Divider<int>(ceil_divide(tiling.rows.in_tile, tiling.strip_groups));
@@ -82,10 +82,10 @@ void shape_tiles(const Context& context, const Needs& needs, Tiling& tiling) {
 }
 
 template <class T, int kLanes, class Shape>
-Status run_tiles(const Context& context, const WindowCall& call, const Frame& frame,
-                 unsigned* misplaced) {
-  using Kernel = WinnerTiles<T, kLanes, Shape>;
-  constexpr int kNoteBytes = sizeof(typename Kernel::Cells) + sizeof(typename Kernel::Codes);
+Status launch_tiles(const Context& context, const WindowCall& call, const Frame& frame,
+                    unsigned* misplaced) {
+  using Kernel = ArgmaxTiles<T, kLanes, Shape>;
+  constexpr int kNoteBytes = sizeof(typename Kernel::Elements) + sizeof(typename Kernel::Codes);
   const WindowAxis& rows = frame.axes[kRows].axis;
   const WindowAxis& columns = frame.axes[kColumns].axis;
   const auto groups_along = [](const WindowAxis& axis) {
@@ -103,7 +103,7 @@ Status run_tiles(const Context& context, const WindowCall& call, const Frame& fr
                       .tiling = tiling,
                       .tensors = GradTensors<T>(call, misplaced),
                       .width = Divider<int>(columns.input),
-                      .cells_in_plane = static_cast<int>(rows.input * columns.input)};
+                      .elements_in_plane = static_cast<int>(rows.input * columns.input)};
   int64_t blocks = 1;
   for (const Tiling::Cut& cut : {tiling.planes, tiling.rows, tiling.columns, tiling.packs}) {
     blocks *= cut.tiles.divisor();
@@ -111,22 +111,22 @@ Status run_tiles(const Context& context, const WindowCall& call, const Frame& fr
   return launch(context, kernel, blocks, static_cast<size_t>(tiling.notes) * kNoteBytes);
 }
 
-Fit fit(const Context& context, const WindowCall& call) {
-  const bool has_indices = is_task(call, WindowTask::indices_grad);
-  if ((!has_indices && !is_task(call, WindowTask::winners_grad)) || !is_narrow_float(call.dtype)) {
+Fit fit_tiles(const Context& context, const WindowCall& call) {
+  const bool has_indices = is_kind(call, WindowKind::indices_grad);
+  if ((!has_indices && !is_kind(call, WindowKind::argmax_grad)) || !is_narrow_float(call.dtype)) {
     return Fit::cannot;
   }
   const auto frame = Frame::of(context, call);
-  return frame && frame->is_common_square() && frame->goes_by_rows(call.job.task) ? Fit::suits
-                                                                                  : Fit::cannot;
+  return frame && frame->is_common_square() && frame->goes_by_rows(call.desc.kind) ? Fit::suits
+                                                                                   : Fit::cannot;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_tiles(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   return gather_or_scatter(context, call, [&](unsigned* misplaced) {
     return for_lanes_of(call, frame, [&]<class T, class Count>(Tag<T>, Count) {
       return for_common_square(frame, [&]<class Shape>(Shape) {
-        return run_tiles<T, Count::value, Shape>(context, call, frame, misplaced);
+        return launch_tiles<T, Count::value, Shape>(context, call, frame, misplaced);
       });
     });
   });
@@ -134,6 +134,6 @@ Status run(const Context& context, const WindowCall& call) {
 
 }  // namespace
 
-extern const WindowKernel kWinnerTilesKernel{"winner_tiles", fit, run};
+extern const WindowKernel kArgmaxTilesKernel{"winner_tiles", fit_tiles, run_tiles};
 
 }  // namespace poolkit::cuda

@@ -1,7 +1,7 @@
-// The gradient of winners over the common squares, from x or from indices, in any layout.
+// The gradient of argmax positions over the common squares, from x or from indices, in any layout.
 //
 // A block first notes in shared memory, for each window over its tile of dx, the dy and which tap
-// has won. Each thread then goes down a column of cells, and adds up the dy that they have won.
+// has won. Each thread then goes down a column of elements, and adds up the dy that they have won.
 #pragma once
 
 #include "cuda/window/backward/frame.cuh"
@@ -29,7 +29,7 @@ struct Tiling {
   /// The rest is of one tile. A line is all its columns and packs.
   Divider<int> pack_count{};
   Divider<int> line_windows{};
-  Divider<int> line_cells{};
+  Divider<int> line_elements{};
   /// A thread notes a run of windows down a column, and writes a strip of groups.
   Divider<int> runs{};
   Divider<int> strips{};
@@ -38,10 +38,10 @@ struct Tiling {
 };
 
 template <class T, int kLanes, class Shape>
-struct WinnerTiles {
+struct ArgmaxTiles {
   static constexpr std::string_view kName = "winner_tiles";
   static constexpr int kThreads = 256;
-  // A run of single lanes holds up to 27 cells at once.
+  // A run of single lanes holds up to 27 elements at once.
   static constexpr int kResidentBlocks = kLanes == 1 ? 4 : kLanes == 4 ? 3 : 2;
   static constexpr int kWindow = Shape::kWindow;
   static constexpr int kStride = Shape::kStride;
@@ -49,11 +49,11 @@ struct WinnerTiles {
   // As long as registers allow.
   static constexpr int kRun = kLanes == 1 ? 4 : kStride == 1 ? 2 : 1;
   // A tap's code is its column, plus this times its row. No tap of a window's other rows has the
-  // code that a cell just to its right would have.
+  // code that an element just to its right would have.
   static constexpr int kRowCode = 4;
   static constexpr int kNoTap = 64;
 
-  using Cells = Pack<T, kLanes>;
+  using Elements = Pack<T, kLanes>;
   using Code = Word<sizeof(T)>;
   using Codes = Pack<Code, kLanes>;
   using Sums = Pack<float, kLanes>;
@@ -85,12 +85,12 @@ struct WinnerTiles {
     POOLKIT_NO_UNROLL
     for (int item = thread_index(); item < runs; item += kThreads) note_run(corner, item);
     __syncthreads();
-    const int strips = planes * tiling.strips.divisor() * tiling.line_cells.divisor();
+    const int strips = planes * tiling.strips.divisor() * tiling.line_elements.divisor();
     POOLKIT_NO_UNROLL
     for (int item = thread_index(); item < strips; item += kThreads) write_strip(corner, item);
   }
 
-  __device__ Cells* noted_terms() const { return shared_memory<Cells>(); }
+  __device__ Elements* noted_terms() const { return shared_memory<Elements>(); }
   __device__ Codes* noted_codes() const { return shared_memory<Codes>() + tiling.notes; }
 
   __device__ void note_run(const Corner& corner, int item) const {
@@ -102,18 +102,19 @@ struct WinnerTiles {
     const Run run{frame.origin(corner.plane + plane, (corner.pack + pack) * kLanes),
                   corner.row - kEarlier + run_in_plane * kRun, corner.column - kEarlier + column};
 
-    Cells terms[kRun];
+    Elements terms[kRun];
     POOLKIT_UNROLL
     for (int i = 0; i < kRun; ++i) {
-      terms[i] = load_input<Cells>(tensors.dy + run.origin.y + offset_of(run, i, &GradPlaces::y));
+      terms[i] =
+          load_input<Elements>(tensors.dy + run.origin.y + offset_of(run, i, &GradPlaces::y));
     }
     Codes codes[kRun];
     if (tensors.x != nullptr) {
-      find_winners(run, codes);
+      find_argmax(run, codes);
     } else if (frame.indices.dtype == DType::int32) {
-      read_winners<int32_t>(run, codes);
+      read_argmax<int32_t>(run, codes);
     } else {
-      read_winners<int64_t>(run, codes);
+      read_argmax<int64_t>(run, codes);
     }
     POOLKIT_UNROLL
     for (int i = 0; i < kRun; ++i) {
@@ -136,8 +137,8 @@ struct WinnerTiles {
   }
 
   __device__ int offset_of(const Run& run, int i, int GradPlaces::* tensor) const {
-    return clamped(run.row + i, outputs(kRows)) * frame.steps[kRows].*tensor +
-           clamped(run.column, outputs(kColumns)) * frame.steps[kColumns].*tensor;
+    return clamped(run.row + i, outputs(kRows)) * frame.strides[kRows].*tensor +
+           clamped(run.column, outputs(kColumns)) * frame.strides[kColumns].*tensor;
   }
 
   struct Best {
@@ -155,26 +156,26 @@ struct WinnerTiles {
     }
   };
 
-  // A tap outside takes the nearest cell, which is in its window too, so that no load waits behind
-  // a branch.
-  __device__ void find_winners(const Run& run, Codes (&codes)[kRun]) const {
-    constexpr int kCellRows = (kRun - 1) * kStride + kWindow;
+  // A tap outside takes the nearest element, which is in its window too, so that no load waits
+  // behind a branch.
+  __device__ void find_argmax(const Run& run, Codes (&codes)[kRun]) const {
+    constexpr int kElementRows = (kRun - 1) * kStride + kWindow;
     const int top = frame.axes[kRows].start(run.row);
     const int left = frame.axes[kColumns].start(run.column);
-    Best across[kCellRows];
+    Best across[kElementRows];
     POOLKIT_UNROLL
-    for (int i = 0; i < kCellRows; ++i) {
+    for (int i = 0; i < kElementRows; ++i) {
       const int row = clamped(top + i, frame.axes[kRows].input());
       POOLKIT_UNROLL
       for (int j = 0; j < kWindow; ++j) {
         const int column = clamped(left + j, frame.axes[kColumns].input());
-        const auto cells =
-            load_input<Cells>(tensors.x + (run.origin.x + column * frame.steps[kColumns].x +
-                                           row * frame.steps[kRows].x));
+        const auto elements =
+            load_input<Elements>(tensors.x + (run.origin.x + column * frame.strides[kColumns].x +
+                                              row * frame.strides[kRows].x));
         Best tap;
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) {
-          tap.value[lane] = tensors.value_of(cells[lane]);
+          tap.value[lane] = tensors.value_of(elements[lane]);
           tap.code[lane] = (row - top) * kRowCode + column - left;
         }
         if (j == 0) across[i] = tap;
@@ -193,7 +194,7 @@ struct WinnerTiles {
   }
 
   template <class Index>
-  __device__ void read_winners(const Run& run, Codes (&codes)[kRun]) const {
+  __device__ void read_argmax(const Run& run, Codes (&codes)[kRun]) const {
     const int left = frame.axes[kColumns].start(run.column);
     bool any_misplaced = false;
     POOLKIT_UNROLL
@@ -204,7 +205,7 @@ struct WinnerTiles {
       POOLKIT_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
         const int position = positions[lane] - run.origin.position;
-        const bool named = is_below(position, cells_in_plane);
+        const bool named = is_below(position, elements_in_plane);
         const auto [row, column] = width.split(named ? position : 0);
         const bool inside =
             named && is_below(row - top, kWindow) && is_below(column - left, kWindow);
@@ -219,33 +220,33 @@ struct WinnerTiles {
   __device__ void write_strip(const Corner& corner, int item) const {
     const AxisTaps<int>& rows = frame.axes[kRows];
     const int line = tiling.line_windows.divisor();
-    const auto [number, place] = tiling.line_cells.split(item);
+    const auto [number, place] = tiling.line_elements.split(item);
     const auto [plane, strip] = tiling.strips.split(number);
-    const auto [cell, pack] = tiling.pack_count.split(place);
-    const int column = frame.axes[kColumns].start(corner.column) + cell;
+    const auto [element, pack] = tiling.pack_count.split(place);
+    const int column = frame.axes[kColumns].start(corner.column) + element;
     if (corner.pack + pack >= tiling.packs.end || !is_below(column, width.divisor())) return;
     T* target = tensors.dx + frame.origin(corner.plane + plane, (corner.pack + pack) * kLanes).dx +
-                column * frame.steps[kColumns].dx;
+                column * frame.strides[kColumns].dx;
 
     const int first = strip * tiling.strip_groups;
     const int groups = std::min(tiling.strip_groups, tiling.rows.in_tile - first);
     int note = (plane * tiling.runs.divisor() * kRun + first) * line +
-               (cell / kStride + kEarlier) * tiling.pack_count.divisor() + pack;
-    // For the rows of cells under the present row of windows.
+               (element / kStride + kEarlier) * tiling.pack_count.divisor() + pack;
+    // For the rows of elements under the present row of windows.
     Sums sums[kWindow] = {};
     POOLKIT_UNROLL
     for (int i = 0; i < kEarlier; ++i, note += line) {
-      add_row(note, cell % kStride, sums);
+      add_row(note, element % kStride, sums);
       advance(sums);
     }
     int row = rows.start(corner.row + first);
     POOLKIT_NO_UNROLL
     for (int i = 0; i < groups; ++i, note += line) {
-      add_row(note, cell % kStride, sums);
+      add_row(note, element % kStride, sums);
       POOLKIT_UNROLL
       for (int j = 0; j < kStride; ++j, ++row) {
         if (is_below(row, rows.input()))
-          store(target + row * frame.steps[kRows].dx, rounded<T>(sums[j]));
+          store(target + row * frame.strides[kRows].dx, rounded<T>(sums[j]));
       }
       advance(sums);
     }
@@ -255,7 +256,7 @@ struct WinnerTiles {
   __device__ void add_row(int note, int tap, Sums (&sums)[kWindow]) const {
     POOLKIT_UNROLL
     for (int back = kEarlier; back >= 0; --back) {
-      const auto terms = load<Cells>(noted_terms() + note - back * tiling.pack_count.divisor());
+      const auto terms = load<Elements>(noted_terms() + note - back * tiling.pack_count.divisor());
       const auto codes = load<Codes>(noted_codes() + note - back * tiling.pack_count.divisor());
       POOLKIT_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
@@ -280,7 +281,7 @@ struct WinnerTiles {
   Tiling tiling;
   GradTensors<T> tensors;
   Divider<int> width;
-  int cells_in_plane;
+  int elements_in_plane;
 };
 
 }  // namespace poolkit::cuda

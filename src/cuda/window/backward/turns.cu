@@ -1,6 +1,7 @@
 // The gradient of any plain window over dense planes. A block keeps a band of dx in shared memory,
-// and each thread adds a window's dy to its cells. Windows take turns by their place in the plane,
-// such that those of one turn are disjoint. So there are no atomics, and the cut never shows.
+// and each thread adds a window's dy to its elements. Windows take turns by their place in the
+// plane, such that those of one turn are disjoint. So there are no atomics, and the cut never
+// shows.
 
 #include "cuda/runtime/launch.cuh"
 #include "cuda/window/backward/frame.cuh"
@@ -9,7 +10,7 @@
 namespace poolkit::cuda {
 namespace {
 
-constexpr int kBlockThreads = 128;
+constexpr int kTurnsThreads = 128;
 constexpr int kBandBytes = 32 << 10;
 
 int64_t turns_along(const WindowAxis& axis) {
@@ -19,49 +20,51 @@ int64_t turns_along(const WindowAxis& axis) {
 // Groups above this one are all padding. There may be any number of them, so no band has them.
 int64_t first_group_of(const WindowAxis& rows) { return rows.before / rows.stride; }
 
-// A band's rows are groups: the `stride` rows of cells at which a row of windows starts.
+// A band's rows are groups: the `stride` rows of elements at which a row of windows starts.
 struct Buffers {
   Buffers(const WindowCall& call, const Frame& frame, int64_t planes, int64_t groups) {
     const WindowAxis& rows = frame.axes[kRows].axis;
     const Pitches large = Pitches::of(frame, &WindowAxis::input);
     const Pitches small = Pitches::of(frame, &WindowAxis::output);
-    const auto cells_in = [&](int64_t count) {
+    const auto elements_in = [&](int64_t count) {
       return (planes - 1) * large.plane + std::min(count, rows.input) * large.line;
     };
     window_rows = std::min(groups + (rows.window - 1) / rows.stride, rows.output);
     const int64_t windows = (planes - 1) * small.plane + window_rows * small.line;
     const int size = size_of(call.dtype);
-    dy = staged_bytes(cells_in(groups * rows.stride) * size) / size * int{sizeof(float)};
-    bytes = winners = dy + staged_bytes(windows * size);
-    if (call.job.task == WindowTask::indices_grad) {
+    dy = staged_bytes(elements_in(groups * rows.stride) * size) / size * int{sizeof(float)};
+    bytes = argmax = dy + staged_bytes(windows * size);
+    if (call.desc.kind == WindowKind::indices_grad) {
       bytes += staged_bytes(windows * size_of(call.index_dtype));
-    } else if (call.job.task == WindowTask::winners_grad) {
-      bytes += staged_bytes(cells_in((window_rows - 1) * rows.stride + rows.window) * size);
+    } else if (call.desc.kind == WindowKind::argmax_grad) {
+      bytes += staged_bytes(elements_in((window_rows - 1) * rows.stride + rows.window) * size);
     }
   }
 
   int64_t window_rows;
-  /// Where things start in shared memory, after the sums. Winners come from x or from indices.
+  /// Where things start in shared memory, after the sums. Argmax positions come from x or from
+  /// indices.
   int64_t dy;
-  int64_t winners;
+  int64_t argmax;
   int64_t bytes;
 };
 
-// `kWindow` is the side of square windows whose winners are found in x, or 0 for any window.
+// `kWindow` is the side of square windows whose argmax positions are found in x, or 0 for any
+// window.
 template <class T, int kWindow>
 struct Turns {
   static constexpr std::string_view kName = "turns";
-  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kThreads = kTurnsThreads;
   static constexpr int kLength = kPackLength<T>;
 
   // A block's parts of the tensors, and their copies in shared memory.
   struct Parts {
-    Band cells;
+    Band elements;
     Band windows;
     int top_of_x;
     float* sums;
     const T* dy;
-    const void* winners;
+    const void* argmax;
   };
 
   struct Window {
@@ -76,15 +79,15 @@ struct Turns {
   __device__ void operator()(int64_t block) const {
     const Parts parts = stage_parts(cut.band_of(block));
     if (kWindow > 0 || tensors.x != nullptr) {
-      take_turns(parts, [&](const Window& window) { find_winner(parts, window); });
+      take_turns(parts, [&](const Window& window) { find_argmax(parts, window); });
     } else if (indices.data != nullptr) {
-      take_turns(parts, [&](const Window& window) { read_winner(parts, window); });
+      take_turns(parts, [&](const Window& window) { read_argmax(parts, window); });
     } else {
       take_turns(parts, [&](const Window& window) { spread(parts, window); });
     }
-    T* target = tensors.dx + large.begin_of(parts.cells);
+    T* target = tensors.dx + large.begin_of(parts.elements);
     share_stretch<kThreads>(
-        target, large.count_in(parts.cells),
+        target, large.count_in(parts.elements),
         [&](int i) { store(target + i, rounded<T>(load<Pack<float, kLength>>(parts.sums + i))); },
         [&](int i) { target[i] = convert<T>(parts.sums[i]); });
   }
@@ -96,7 +99,7 @@ struct Turns {
     };
     const int first = first_group + groups.row;
     const int end = first + groups.rows;
-    const Band cells = rows_between(rows.start(first), rows.start(end), rows.input());
+    const Band elements = rows_between(rows.start(first), rows.start(end), rows.input());
     const Band windows = rows_between(first - earlier, end, rows.outputs().divisor());
     const Band under =
         rows_between(rows.start(windows.row),
@@ -105,15 +108,15 @@ struct Turns {
     std::byte* memory = shared_memory<std::byte>();
     const int begin = small.begin_of(windows);
     const int count = small.count_in(windows);
-    const void* winners = nullptr;
+    const void* argmax = nullptr;
     if (kWindow > 0 || tensors.x != nullptr) {
-      winners = stage<kThreads>(memory + winners_offset, tensors.x + large.begin_of(under),
-                                large.count_in(under));
+      argmax = stage<kThreads>(memory + argmax_offset, tensors.x + large.begin_of(under),
+                               large.count_in(under));
     } else if (indices.data != nullptr) {
       const int words = indices.dtype == DType::int32 ? 1 : 2;
-      winners = stage<kThreads>(memory + winners_offset,
-                                static_cast<const int32_t*>(indices.data) + int64_t{begin} * words,
-                                count * words);
+      argmax = stage<kThreads>(memory + argmax_offset,
+                               static_cast<const int32_t*>(indices.data) + int64_t{begin} * words,
+                               count * words);
     }
     const T* terms = stage<kThreads>(memory + dy_offset, tensors.dy + begin, count);
     POOLKIT_NO_UNROLL
@@ -121,8 +124,8 @@ struct Turns {
       store(memory + i, uint4{});
     finish_staging();
     const auto skew =
-        reinterpret_cast<uintptr_t>(tensors.dx + large.begin_of(cells)) / sizeof(T) % kLength;
-    return {cells, windows, under.row, shared_memory<float>() + skew, terms, winners};
+        reinterpret_cast<uintptr_t>(tensors.dx + large.begin_of(elements)) / sizeof(T) % kLength;
+    return {elements, windows, under.row, shared_memory<float>() + skew, terms, argmax};
   }
 
   template <class Visit>
@@ -152,22 +155,22 @@ struct Turns {
 
   // `place` counts from the first of the block's rows in the window's plane.
   __device__ void add(const Parts& parts, const Window& window, int place, float term) const {
-    if (is_below(place, parts.cells.rows * large.line))
+    if (is_below(place, parts.elements.rows * large.line))
       parts.sums[window.plane * large.plane + place] += term;
   }
 
-  __device__ void find_winner(const Parts& parts, const Window& window) const {
-    const T* cells = static_cast<const T*>(parts.winners) + window.plane * large.plane;
+  __device__ void find_argmax(const Parts& parts, const Window& window) const {
+    const T* elements = static_cast<const T*>(parts.argmax) + window.plane * large.plane;
     const Taps<int> down = rows.taps_plainly(window.row);
     const Taps<int> along = columns.taps_plainly(window.column);
     const int first =
         (down.first - parts.top_of_x) * large.line + along.first * lanes.divisor() + window.lane;
-    int winner = first;
-    float best = tensors.value_of(cells[first]);
+    int argmax = first;
+    float best = tensors.value_of(elements[first]);
     const auto meet = [&](int row, int column) {
       const int place = first + row * large.line + column * lanes.divisor();
-      const float value = tensors.value_of(cells[place]);
-      winner = beats(value, best) ? place : winner;
+      const float value = tensors.value_of(elements[place]);
+      argmax = beats(value, best) ? place : argmax;
       best = max_or_nan(best, value);
     };
     if constexpr (kWindow > 0) {
@@ -183,19 +186,19 @@ struct Turns {
         for (int column = 0; column < along.count; ++column) meet(row, column);
       }
     }
-    add(parts, window, winner + (parts.top_of_x - parts.cells.row) * large.line,
+    add(parts, window, argmax + (parts.top_of_x - parts.elements.row) * large.line,
         convert<float>(parts.dy[window.offset]));
   }
 
-  __device__ void read_winner(const Parts& parts, const Window& window) const {
+  __device__ void read_argmax(const Parts& parts, const Window& window) const {
     const int position = indices.position_of(
-        indices.dtype == DType::int32 ? static_cast<const int32_t*>(parts.winners)[window.offset]
-                                      : static_cast<const int64_t*>(parts.winners)[window.offset]);
+        indices.dtype == DType::int32 ? static_cast<const int32_t*>(parts.argmax)[window.offset]
+                                      : static_cast<const int64_t*>(parts.argmax)[window.offset]);
     if (position < 0) return;
     const auto [row, column] = width.split(position);
     if (is_below(row - rows.start(window.row), rows.window()) &&
         is_below(column - columns.start(window.column), columns.window())) {
-      add(parts, window, position * lanes.divisor() + window.lane - parts.cells.row * large.line,
+      add(parts, window, position * lanes.divisor() + window.lane - parts.elements.row * large.line,
           convert<float>(parts.dy[window.offset]));
     } else {
       tensors.note_misplaced();
@@ -208,8 +211,8 @@ struct Turns {
     const float share = share_of(convert<float>(parts.dy[window.offset]),
                                  fixed_divisor != 0 ? fixed_divisor : counted);
     const Taps<int> along = columns.taps_plainly(window.column);
-    const int top = rows.start(window.row) - parts.cells.row;
-    const int end = std::min(top + rows.window(), parts.cells.rows);
+    const int top = rows.start(window.row) - parts.elements.row;
+    const int end = std::min(top + rows.window(), parts.elements.rows);
     float* sums =
         parts.sums + window.plane * large.plane + along.first * lanes.divisor() + window.lane;
     POOLKIT_NO_UNROLL
@@ -237,7 +240,7 @@ struct Turns {
   int items_in_plane;
   Divider<int> width;
   int dy_offset;
-  int winners_offset;
+  int argmax_offset;
   GradTensors<T> tensors;
   IndexReader indices;
   float fixed_divisor;
@@ -251,7 +254,7 @@ std::optional<BandCut> cut_of(const Context& context, const WindowCall& call, co
       [&](int64_t planes, int64_t groups) { return Buffers(call, frame, planes, groups).bytes; });
 }
 
-Fit fit(const Context& context, const WindowCall& call) {
+Fit fit_turns(const Context& context, const WindowCall& call) {
   const auto frame = has_fast_gradient(call) ? Frame::of(context, call) : std::nullopt;
   if (!frame || !has_dense_planes(context, call, *frame)) return Fit::cannot;
   const LoweredAxis& rows = frame->axes[kRows];
@@ -259,17 +262,18 @@ Fit fit(const Context& context, const WindowCall& call) {
   const int64_t turns = turns_along(rows.axis) * turns_along(columns.axis);
   // A share has the error of a few additions.
   if (!has_no_empty_window(rows.axis) || !has_no_empty_window(columns.axis) ||
-      rows.axis.before < 0 || !frame->goes_by_rows(call.job.task) ||
-      turns + 4 > kMostNarrowAdditions || !cut_of(context, call, *frame)) {
+      rows.axis.before < 0 || !frame->goes_by_rows(call.desc.kind) ||
+      turns + 4 > kMaxNarrowAdditions || !cut_of(context, call, *frame)) {
     return Fit::cannot;
   }
-  return !frame->has_packed_lanes(call) && turns <= 25 && frame->window_cells() <= 32 ? Fit::suits
-                                                                                      : Fit::can;
+  return !frame->has_packed_lanes(call) && turns <= 25 && frame->window_elements() <= 32
+             ? Fit::suits
+             : Fit::can;
 }
 
 template <class T, int kWindow>
-Status run_turns(const Context& context, const WindowCall& call, const Frame& frame,
-                 unsigned* misplaced) {
+Status launch_turns(const Context& context, const WindowCall& call, const Frame& frame,
+                    unsigned* misplaced) {
   const WindowAxis& rows = frame.axes[kRows].axis;
   const WindowAxis& columns = frame.axes[kColumns].axis;
   const BandCut cut = *cut_of(context, call, frame);
@@ -278,8 +282,8 @@ Status run_turns(const Context& context, const WindowCall& call, const Frame& fr
   const int64_t columns_in_turn = ceil_divide(columns.output, turns_along(columns));
   const Turns<T, kWindow> kernel{
       .cut = cut,
-      .rows = {rows, call.job.count_padding},
-      .columns = {columns, call.job.count_padding},
+      .rows = {rows, call.desc.count_padding},
+      .columns = {columns, call.desc.count_padding},
       .large = Pitches::of(frame, &WindowAxis::input),
       .small = Pitches::of(frame, &WindowAxis::output),
       .first_group = static_cast<int>(first_group_of(rows)),
@@ -292,29 +296,29 @@ Status run_turns(const Context& context, const WindowCall& call, const Frame& fr
       .items_in_plane = static_cast<int>(rows_in_turn * columns_in_turn * frame.lane_count()),
       .width = Divider<int>(columns.input),
       .dy_offset = static_cast<int>(buffers.dy),
-      .winners_offset = static_cast<int>(buffers.winners),
+      .argmax_offset = static_cast<int>(buffers.argmax),
       .tensors = GradTensors<T>(call, misplaced),
       .indices = IndexReader(call),
-      .fixed_divisor = static_cast<float>(call.job.divisor)};
+      .fixed_divisor = static_cast<float>(call.desc.divisor)};
   return launch(context, kernel, cut.blocks(), buffers.bytes);
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_turns(const Context& context, const WindowCall& call) {
   const Frame frame = *Frame::of(context, call);
   const int64_t side = frame.axes[kRows].axis.window;
   const bool unrolls =
-      call.job.task == WindowTask::winners_grad && side == frame.axes[kColumns].axis.window;
+      call.desc.kind == WindowKind::argmax_grad && side == frame.axes[kColumns].axis.window;
   return gather_or_scatter(context, call, [&](unsigned* misplaced) {
     return for_narrow_type(call.dtype, [&]<class T>(Tag<T>) {
-      if (unrolls && side == 2) return run_turns<T, 2>(context, call, frame, misplaced);
-      if (unrolls && side == 3) return run_turns<T, 3>(context, call, frame, misplaced);
-      return run_turns<T, 0>(context, call, frame, misplaced);
+      if (unrolls && side == 2) return launch_turns<T, 2>(context, call, frame, misplaced);
+      if (unrolls && side == 3) return launch_turns<T, 3>(context, call, frame, misplaced);
+      return launch_turns<T, 0>(context, call, frame, misplaced);
     });
   });
 }
 
 }  // namespace
 
-extern const WindowKernel kTurnsKernel{"turns", fit, run};
+extern const WindowKernel kTurnsKernel{"turns", fit_turns, run_turns};
 
 }  // namespace poolkit::cuda

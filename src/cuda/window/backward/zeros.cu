@@ -18,17 +18,17 @@ struct WriteZero {
   int bytes;
 };
 
-Fit fit(const Context& /*context*/, const WindowCall& call) {
+Fit fit_zeros(const Context& /*context*/, const WindowCall& call) {
   return call.output_count() == 0 ? Fit::suits : Fit::cannot;
 }
 
-Status run(const Context& context, const WindowCall& call) {
+Status run_zeros(const Context& context, const WindowCall& call) {
   return for_each_element(context, call, &WindowAxis::input, {&PerTensor<int64_t>::dx},
                           WriteZero{call.data.dx, size_of(call.dtype)});
 }
 
 }  // namespace
 
-extern const WindowKernel kZerosKernel{"zeros", fit, run};
+extern const WindowKernel kZerosKernel{"zeros", fit_zeros, run_zeros};
 
 }  // namespace poolkit::cuda
