@@ -34,7 +34,7 @@ void ArgumentReader::complain(const std::string& name, const std::string& compla
 
 void ArgumentReader::refuse(const char* name, const char* expected, nb::handle value) const {
   const auto shown =
-      nb::cast<std::string>(nb::module_::import_("poolkit._errors").attr("shown")(value));
+      nb::cast<std::string>(nb::module_::import_("poolkit._base.errors").attr("shown")(value));
   complain(name, std::string("must be ") + expected + " but is " + shown);
 }
 

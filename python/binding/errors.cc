@@ -32,7 +32,7 @@ class Raised : public std::exception {
 };
 
 nb::object from_errors(const char* name) {
-  return nb::module_::import_("poolkit._errors").attr(name);
+  return nb::module_::import_("poolkit._base.errors").attr(name);
 }
 
 // The Python exception that a status carries, or None.

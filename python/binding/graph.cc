@@ -18,7 +18,7 @@ namespace nb = nanobind;
 namespace poolkit::python {
 namespace {
 
-// From a `NodeOptions` of _nodes.py.
+// From a `NodeOptions` of _graph/graph.py.
 NodeOptions node_from(const ArgumentReader& read, const nb::tuple& node) {
   NodeOptions options{.scope = read.text("scope", node[1]), .check = read.flag("check", node[3])};
   if (!node[0].is_none()) options.name = read.text("name", node[0]);

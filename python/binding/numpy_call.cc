@@ -15,7 +15,7 @@ bool numpy_has(DType dtype) { return dtype != DType::bfloat16 && dtype < DType::
 
 NumpyCallReader::NumpyCallReader(const Graph& graph)
     : graph_(graph),
-      value_type_(nb::module_::import_("poolkit._value").attr("Value")),
+      value_type_(nb::module_::import_("poolkit._graph.graph").attr("Value")),
       native_attribute_(interned("_native")) {}
 
 std::optional<Value> NumpyCallReader::value(nb::handle key) const {

@@ -1,5 +1,5 @@
 // The arguments of the usual run, read without any Python code, which would take longer than a
-// small graph does. Whatever is declined here, mistakes too, is left to _session.py.
+// small graph does. Whatever is declined here, mistakes too, is left to Python.
 #pragma once
 
 #include <nanobind/nanobind.h>

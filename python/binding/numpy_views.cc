@@ -14,7 +14,7 @@ nb::object interned(const char* text) {
 
 NumpyViews::NumpyViews()
     : array_type_(nb::module_::import_("numpy").attr("ndarray")),
-      dtype_names_(nb::module_::import_("poolkit._dtypes").attr("NAMES")),
+      dtype_names_(nb::module_::import_("poolkit._base.dtypes").attr("NAMES")),
       dtype_attribute_(interned("dtype")) {}
 
 nb::object NumpyViews::element_of(nb::handle array) const {

@@ -12,48 +12,52 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-# Value imports _indexing late. A fork during that would leave the child waiting for its lock.
-from . import _core, _indexing  # noqa: F401
-from ._adaptive import (
+from . import _core
+from ._base.errors import (
+    DeviceError,
+    InvalidArgumentError,
+    NodeError,
+    PoolkitError,
+    UnsupportedError,
+)
+from ._base.runtime import devices, get_num_threads, set_num_threads, stats
+from ._cuda.holds import release_inputs
+from ._cuda.tensor import CudaTensor
+from ._graph.explanation import ExplainedNode, Explanation
+from ._graph.graph import Graph, Value
+from ._graph.ops import cast, concat, gradients, reshape, shape_of, stop_gradient, transpose
+from ._graph.ops import slice as slice  # Not in __all__, where it would hide the built-in.
+from ._graph.session import Session, SessionStatistics
+from ._ops.adaptive import (
     adaptive_avg_pool,
     adaptive_avg_pool_grad,
     adaptive_max_pool,
     adaptive_max_pool_grad,
+    global_avg_pool,
+    global_avg_pool_grad,
+    global_max_pool,
+    global_max_pool_grad,
 )
-from ._boxes import (
+from ._ops.boxes import (
     crop_and_resize,
     crop_and_resize_grad_boxes,
     crop_and_resize_grad_image,
     roi_align,
     roi_align_grad,
 )
-from ._cuda_holds import release_inputs
-from ._cuda_tensor import CudaTensor
-from ._devices import devices
-from ._errors import DeviceError, InvalidArgumentError, NodeError, PoolkitError, UnsupportedError
-from ._explanation import ExplainedNode, Explanation
-from ._global import global_avg_pool, global_avg_pool_grad, global_max_pool, global_max_pool_grad
-from ._gradients import gradients
-from ._graph import Graph
-from ._graph_ops import cast, concat, reshape, shape_of, stop_gradient, transpose
-from ._graph_ops import slice as slice  # Not in __all__, where it would hide the built-in.
-from ._plan import Plan, plan, plan_from_string
-from ._pool import avg_pool, lp_pool, max_pool, min_pool
-from ._pool_grad import (
+from ._ops.pool import avg_pool, lp_pool, max_pool, min_pool
+from ._ops.pool_grad import (
     avg_pool_grad,
     lp_pool_grad,
     max_pool_grad,
     max_pool_grad_grad,
     min_pool_grad,
 )
-from ._rearrange import depth_to_space, space_to_depth
-from ._reduce_window import reduce_window, select_and_scatter
-from ._select import equal, gather, greater, logical_and, where
-from ._session import Session, SessionStatistics
-from ._stats import stats
-from ._threads import get_num_threads, set_num_threads
-from ._unpool import max_unpool, max_unpool_grad
-from ._value import Value
+from ._ops.rearrange import depth_to_space, space_to_depth
+from ._ops.reduce_window import reduce_window, select_and_scatter
+from ._ops.select import equal, gather, greater, logical_and, where
+from ._ops.unpool import max_unpool, max_unpool_grad
+from ._plan import Plan, plan, plan_from_string
 
 if TYPE_CHECKING:
     from . import jax as jax
@@ -127,9 +131,8 @@ __all__ = [
 ]
 
 # Tracebacks and pickles show the public name.
-for _name in __all__:
-    if _name[0].isupper():
-        globals()[_name].__module__ = __name__
+for _name in (*__all__, "slice"):
+    globals()[_name].__module__ = __name__
 
 if not TYPE_CHECKING:  # A type checker would then take any misspelled name for a module.
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._arrays import Operand
-from ._nodes import NodeOptions
-from ._user_node import Callbacks
+from ._base.operand import Operand
+from ._graph.graph import NodeOptions
+from ._graph.user_node import Callbacks
 
 class Shortcuts:
     def __init__(self, most_result_bytes: int, /) -> None: ...

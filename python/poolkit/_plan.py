@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _dtypes, _lists, _scalars
-from ._arrays import Operand, read, read_or_shape
-from ._boxes import shape_refusal
-from ._errors import InvalidArgumentError, refusal
-from ._execute import execute, reads_only_shape
-from ._outputs import SHORTCUTS
-from ._types import Shape
-from ._value import Value
+from . import _core
+from ._arrays import literals
+from ._arrays.inputs import read, read_or_shape
+from ._arrays.outputs import SHORTCUTS
+from ._base import dtypes
+from ._base.errors import InvalidArgumentError, refusal
+from ._base.operand import PLAIN, Operand
+from ._base.symbolic import Symbolic
+from ._base.types import Shape
+from ._dispatch import execute, reads_only_shape
+from ._ops.boxes import shape_refusal
 
-_PLAIN = (*_lists.PLAIN, complex, np.integer)
+_PLAIN = (*PLAIN, complex, np.integer)
 
 
 def _with_unknowns(shape: tuple[int, ...]) -> tuple[Any, ...]:
@@ -111,29 +114,27 @@ class Plan:
         except InvalidArgumentError as error:
             if error.argument != "inputs":
                 raise
-        complaint = "apply only to max_pool_grad and the other gradients of ops that return them"
-        raise refusal(op, "indices", complaint)
+        message = "apply only to max_pool_grad and the other gradients of ops that return them"
+        raise refusal(op, "indices", message)
 
     def _read_other(
         self, name: str, value: Any, earlier: list[Operand], has_indices: bool
     ) -> Operand:
         """Also takes the numbers and lists that the op's function takes for that argument."""
         op = self.op
-        if type(value) is Value:
-            complaint = (
-                f"is a value of a graph, which a plan cannot take. Call poolkit.{op} with it"
-            )
-            raise refusal(op, name, complaint)
+        if isinstance(value, Symbolic):
+            message = f"is a value of a graph, which a plan cannot take. Call poolkit.{op} with it"
+            raise refusal(op, name, message)
         if not isinstance(value, _PLAIN):
             return read(op, name, value)
         if name == "indices":
-            return _lists.read_indices(op, name, value)
+            return literals.read_indices(op, name, value)
         if name == "boxes":
-            return _lists.read_boxes(op, value)
+            return literals.read_boxes(op, value)
         if name == "box_indices":
-            return _lists.read_box_indices(op, value, earlier[-1])
-        if name in ("a", "b", "condition") and _scalars.is_python_scalar(value):
-            return _scalars.read_scalar(op, name, value, self.dtype)
+            return literals.read_box_indices(op, value, earlier[-1])
+        if name in ("a", "b", "condition") and literals.is_python_scalar(value):
+            return literals.read_scalar(op, name, value, self.dtype)
         if name == "x" and reads_only_shape(self._native, has_indices):
             return read_or_shape(op, value)
         if name == "x" and op == "roi_align_grad" and isinstance(value, tuple | list):
@@ -171,7 +172,7 @@ def plan(
         ((1, 64, 56, 56), ((0, 0), (0, 0), (0, 1), (0, 1)))
     """
     op = _core.op_name(op)
-    return Plan(_core.plan(op, input_shape, _dtypes.name_from(op, dtype), options, other_shape))
+    return Plan(_core.plan(op, input_shape, dtypes.name_from(op, dtype), options, other_shape))
 
 
 def plan_from_string(problem: str) -> Plan:
@@ -185,4 +186,4 @@ def plan_from_string(problem: str) -> Plan:
     op, shape, dtype, other_shape, options = _core.parse(problem)
     if shape is None:
         raise refusal(op, "shape", "is required, for example shape=1,64,112,112")
-    return plan(op, shape, dtype or _dtypes.default_for(op), other_shape=other_shape, **options)
+    return plan(op, shape, dtype or dtypes.default_for(op), other_shape=other_shape, **options)

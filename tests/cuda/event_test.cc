@@ -1,4 +1,4 @@
-// Events on the default stream. tests/python/on_emulator has them on others, and beside a capture.
+// Events on the default stream. tests/python/cuda has them on others, and beside a capture.
 
 #include <gtest/gtest.h>
 

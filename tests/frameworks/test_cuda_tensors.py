@@ -7,24 +7,20 @@ slow work comes first, so that an op that does not wait for it reads the wrong v
 import contextlib
 import gc
 import os
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import poolkit
-from poolkit import _devices
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
+from poolkit._base import runtime
 from samples import POSITIONS, SAMPLES, call, ops_with
 
 # Or JAX would take most of the GPU from the others.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 pytestmark = pytest.mark.skipif(
-    poolkit.devices() == ["cpu"], reason=f"needs a GPU: {'; '.join(_devices.complaints())}"
+    poolkit.devices() == ["cpu"], reason=f"needs a GPU: {'; '.join(runtime.why_no_cuda())}"
 )
 
 IMAGES = np.random.default_rng(0).normal(size=(8, 16, 64, 64)).astype(np.float32)

@@ -2,15 +2,12 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-import poolkit
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
 import manual
 import manual_python
+import poolkit
 
 
 @pytest.mark.parametrize("page", manual.FRAMEWORK_PAGES)

@@ -1,17 +1,13 @@
 """The importer refuses a model that claims a vast size at once, within 1 GB."""
 
-import sys
 from pathlib import Path
 
 import onnx
 import pytest
 from onnx import TensorProto, helper
 
-import poolkit.onnx
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
-
 import capped
+import poolkit.onnx
 
 SHAPES = [[2**31], [2**62, 2**62], [0, 2**62, 2**62], [2**62 + 1, 4], [-2, -2]]
 CONTENTS = [

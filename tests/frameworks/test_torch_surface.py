@@ -1,12 +1,8 @@
 """No name or signature of poolkit.torch changes unnoticed."""
 
-import sys
 from pathlib import Path
 
 import poolkit.torch
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
-
 import surface
 
 

@@ -3,8 +3,8 @@ from hypothesis import settings
 
 import poolkit
 
-# test_cuda.py runs these in a process of their own.
-collect_ignore = ["on_emulator"]
+# cuda/test_cuda.py runs these in a process of their own.
+collect_ignore = ["cuda/on_emulator"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -5,14 +5,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _dtypes
+from .._base import dtypes
 from ._failure import CommandError
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The NumPy dtype for one of poolkit's names."""
     if name != "bfloat16":
-        return _dtypes.numpy_dtype(name)
+        return dtypes.numpy_dtype(name)
     try:
         import ml_dtypes  # noqa: PLC0415 - optional
     except ImportError:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 import poolkit
 
-from .. import _core, _dlpack
-from .._cuda_tensor import DEFAULT_STREAM
+from .. import _core
+from .._base import dlpack
+from .._cuda.tensor import DEFAULT_STREAM
 from ._samples import inputs_for
 from ._transfer import uploaded
 
@@ -51,7 +52,7 @@ def time_on_cuda(plan: poolkit.Plan, index: int) -> tuple[float, int]:
         _core.synchronize(index, DEFAULT_STREAM)
 
     tensors = (*inputs, *(out if isinstance(out, tuple) else (out,)))
-    size = sum(math.prod(tensor.shape) * _dlpack.element_of(tensor.dtype)[1] for tensor in tensors)
+    size = sum(math.prod(tensor.shape) * dlpack.element_of(tensor.dtype)[1] for tensor in tensors)
     return _median_seconds(run_batch) / _CUDA_BATCH, size
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import poolkit
 
-from .. import _core, _devices
+from .. import _core
+from .._base import runtime
 from . import _parser, _transfer
 from ._bench import describe_timing, time_on_cuda, time_plan
 from ._failure import CommandError
@@ -49,7 +50,7 @@ def _info() -> None:
     print(f"cpu target:   {_core.cpu_target()} (of {', '.join(_core.cpu_targets())})")
     print(f"threads:      {poolkit.get_num_threads()}")
     print(f"devices:      {', '.join(poolkit.devices())}")
-    for complaint in _devices.complaints():
+    for complaint in runtime.why_no_cuda():
         print(f"note:         {complaint}")
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 import poolkit
 
 from .. import _core
-from .._types import Options
+from .._base.types import Options
 from . import _files, _layouts
 from ._pictures import Channels
 

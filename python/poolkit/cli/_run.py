@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 import poolkit
 
-from .. import _core, _dtypes
-from .._arrays import MOVES_BITS
-from .._lists import POSITIONS
-from .._types import Options, Shape
+from .. import _core
+from .._arrays.inputs import MOVES_BITS
+from .._base.dtypes import default_for, name_of
+from .._base.operand import POSITIONS
+from .._base.types import Options, Shape
 from . import _alpha, _arrays, _drafts, _files, _layouts, _outputs, _results, _signatures, _transfer
 from ._failure import CommandError
 
@@ -77,7 +78,7 @@ def _dtype_for_pictures(op: str, inputs: list[_files.Input]) -> str | None:
     """The op's default, unless it would round a picture or the other side of a comparison."""
     if op in MOVES_BITS:
         return None
-    if _dtypes.default_for(op) == "bool":
+    if default_for(op) == "bool":
         return "bool"
     data = [
         file
@@ -86,10 +87,10 @@ def _dtype_for_pictures(op: str, inputs: list[_files.Input]) -> str | None:
     ]
     dtypes = [file.array.dtype for file in data if file.is_picture]
     if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in dtypes):
-        return _dtypes.name_of(op, np.result_type(*dtypes))
+        return name_of(op, np.result_type(*dtypes))
     if _core.other_input_of(op) == "b":
         dtypes += [file.array.dtype for file in data if _arrays.needs_float64(file.array)]
-    return _dtypes.name_of(op, np.result_type(np.float32, *dtypes))
+    return name_of(op, np.result_type(np.float32, *dtypes))
 
 
 def _check_window_fits(plan: poolkit.Plan, layout: str | None) -> None:
@@ -135,7 +136,7 @@ def run(
     plan = _plan(
         op,
         inputs[0].array.shape if shape is None else shape,
-        dtype or _dtypes.name_of(op, inputs[0].array.dtype),
+        dtype or name_of(op, inputs[0].array.dtype),
         {"other_shape": other_shape, **options},
     )
     if "window" in options:

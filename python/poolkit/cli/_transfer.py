@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 import poolkit
 
-from .. import _core, _dlpack, _dtypes
-from .._cuda_libraries import view_of
-from .._cuda_tensor import CudaTensor, download, upload
+from .. import _core
+from .._base import dlpack, dtypes
+from .._cuda.libraries import view_of
+from .._cuda.tensor import CudaTensor, download, upload
 from ._arrays import numpy_dtype
 
 
@@ -22,7 +23,7 @@ def cuda_index_of(device: str) -> int | None:
 
 
 def uploaded(op: str, array: NDArray[Any], index: int) -> CudaTensor:
-    element = _dlpack.element_of(_dtypes.name_of(op, array.dtype))
+    element = dlpack.element_of(dtypes.name_of(op, array.dtype))
     tensor = CudaTensor(index, array.shape, None, element)
     upload(array, view_of(tensor))
     return tensor

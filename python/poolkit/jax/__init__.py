@@ -1,6 +1,6 @@
 """poolkit inside JAX: `enable` for existing programs, and differentiable ops that JAX lacks."""
 
-from .._adapters import import_framework
+from .._base.adapters import import_framework
 
 import_framework("jax")
 

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._errors import UnsupportedError, refusal
+from .._base.errors import UnsupportedError, refusal
+from .._base.types import PerAxis
 from .._plan import plan
-from .._types import PerAxis
 from . import _derivatives, _lowering, _primitive, _runtime
 from ._problem import Problem
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from .._plan import plan
 from ._custom_call import CustomCall
 

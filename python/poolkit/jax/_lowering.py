@@ -7,7 +7,7 @@ from typing import Any
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
-from .._errors import DeviceError, UnsupportedError, refusal
+from .._base.errors import DeviceError, UnsupportedError, refusal
 from . import _runtime, _tangents
 from ._custom_call import CustomCall, as_result, tensor_type
 from ._primitive import primitive

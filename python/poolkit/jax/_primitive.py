@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import batching, xla
 
-from .._errors import UnsupportedError, refusal
+from .._base.errors import UnsupportedError, refusal
 from ._custom_call import sharded_axes
 from ._problem import Form, Problem
 

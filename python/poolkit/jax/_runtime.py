@@ -4,9 +4,9 @@ import functools
 
 import jax
 
-from .._adapters import load_adapter, release_of
-from .._devices import complaints
-from .._errors import UnsupportedError, summary_of
+from .._base.adapters import load_adapter, release_of
+from .._base.errors import UnsupportedError, summary_of
+from .._base.runtime import why_no_cuda
 
 TARGET = "poolkit"
 OLDEST_RELEASE = (0, 10)
@@ -42,4 +42,4 @@ def _register() -> None:
 @functools.cache
 def why_not_cuda() -> str:
     """Empty if poolkit can run on every CUDA device, as a lowered program may be put on any."""
-    return "; ".join(complaints())
+    return "; ".join(why_no_cuda())

@@ -16,7 +16,7 @@ from jax import lax
 from jax.extend.core import primitives
 from jax.interpreters import ad, mlir
 
-from .._errors import summary_of
+from .._base.errors import summary_of
 from . import _dilated, _runtime, _windows
 from ._geometry import PARAMETERS
 

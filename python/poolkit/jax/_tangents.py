@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from .._errors import UnsupportedError, refusal
+from .._base.errors import UnsupportedError, refusal
 from ._primitive import bind
 from ._problem import Form, Problem
 

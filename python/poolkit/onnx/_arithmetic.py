@@ -9,7 +9,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Node
 from ._numpy_node import broadcast_shape, check_scalar, numpy_node
 from ._select import operands

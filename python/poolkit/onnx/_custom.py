@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .. import Value
-from .._errors import InvalidArgumentError, refusal, shown
+from .._base.errors import InvalidArgumentError, refusal, shown
 from ._custom_node import CustomNode
 from ._errors import OP
 from ._model import op_name

@@ -5,7 +5,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from ._node import Node
 from ._tensor import Array, Tensor
 from ._types import dtype_of

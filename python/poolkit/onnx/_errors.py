@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 
 OP = "onnx.load"
 

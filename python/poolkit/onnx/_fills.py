@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import Value
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Node, length_of
 from ._numpy_node import as_tensor, broadcast_shape, check_scalar, numpy_node
 from ._tensor import Array, Tensor

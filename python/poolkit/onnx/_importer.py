@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import Graph
-from .._errors import InvalidArgumentError, PoolkitError, UnsupportedError
+from .._base.errors import InvalidArgumentError, PoolkitError, UnsupportedError
 from . import _custom, _model, _schemas, _types
 from ._elements import SPARSE
 from ._errors import Place, all_refused, blaming

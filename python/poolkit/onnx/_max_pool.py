@@ -14,7 +14,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Node
 from ._pools import window_options
 from ._tensor import Array, Tensor

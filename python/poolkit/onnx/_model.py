@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx
 
-from .._errors import InvalidArgumentError, refusal, shown
+from .._base.errors import InvalidArgumentError, refusal, shown
 from ._errors import OP, Place, blaming, malformed
 
 STANDARD_DOMAINS = ("", "ai.onnx")

@@ -10,7 +10,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import BadResultError, InvalidArgumentError
+from .._base.errors import BadResultError, InvalidArgumentError
 from ._node import Integers, Node
 from ._tensor import Array, Tensor
 from ._types import Extents, check_rank

@@ -7,7 +7,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Integers, Node, distinct_axes
 from ._numpy_node import as_tensor, check_scalar, extent_of, numpy_node
 from ._tensor import Array, Tensor

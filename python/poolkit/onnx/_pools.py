@@ -5,7 +5,7 @@ from typing import Any
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from ._node import Node
 
 _LAYOUTS = {1: "NCW", 2: "NCHW", 3: "NCDHW"}

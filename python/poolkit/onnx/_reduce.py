@@ -9,7 +9,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from ._node import Node, axis_in, distinct_axes, length_of
 from ._numpy_node import extent_of, numpy_node
 from ._shapes import rearranged

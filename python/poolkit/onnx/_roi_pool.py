@@ -6,7 +6,7 @@ import numpy as np
 
 import poolkit
 
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Node
 from ._numpy_node import check_shape, numpy_node
 from ._pools import per_axis

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from ._node import Node, axis_in
 from ._numpy_node import check_shape, numpy_node
 from ._tensor import Array, Tensor

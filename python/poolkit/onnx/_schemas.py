@@ -4,7 +4,7 @@ from typing import Any
 
 import onnx
 
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from ._types import array_of
 
 # The translators know every version of their ops up to this one. A later one may mean anything.

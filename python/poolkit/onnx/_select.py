@@ -7,7 +7,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Node, axis_in
 from ._tensor import Array
 from ._types import INDICES, check_rank, common_dtype

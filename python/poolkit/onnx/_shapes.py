@@ -9,8 +9,8 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError, UnsupportedError
-from .._graph_ops import reshape_to_value
+from .._base.errors import InvalidArgumentError, UnsupportedError
+from .._graph.ops import reshape_to_value
 from ._node import Node, distinct_axes, length_of
 from ._tensor import Array
 from ._types import check_rank

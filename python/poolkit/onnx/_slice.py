@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from ._node import Integers, Node, distinct_axes
 
 

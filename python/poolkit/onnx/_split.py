@@ -9,7 +9,7 @@ import numpy as np
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Node, axis_in
 from ._numpy_node import as_tensor, extent_of, numpy_node
 from ._tensor import Array

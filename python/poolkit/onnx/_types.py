@@ -7,8 +7,8 @@ import onnx
 from numpy.typing import NDArray
 
 from .. import Value
-from .._dtypes import NAMES
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.dtypes import NAMES
+from .._base.errors import InvalidArgumentError, UnsupportedError
 
 Extents = tuple[int | None, ...]
 

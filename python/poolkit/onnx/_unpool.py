@@ -7,7 +7,7 @@ from typing import Any
 import poolkit
 
 from .. import Value
-from .._errors import InvalidArgumentError
+from .._base.errors import InvalidArgumentError
 from ._node import Integers, Node
 from ._numpy_node import check_shape
 from ._pools import per_axis

@@ -9,8 +9,8 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from .._adapters import import_framework, load_adapter, release_of
-from .._errors import UnsupportedError
+from .._base.adapters import import_framework, load_adapter, release_of
+from .._base.errors import UnsupportedError
 from ._guards import guard_max_pools
 
 _OLDEST, _TOO_NEW = (2, 16), (3,)

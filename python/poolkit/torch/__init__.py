@@ -2,7 +2,7 @@
 
 # ruff: noqa: E402
 
-from .._adapters import import_framework
+from .._base.adapters import import_framework
 
 import_framework("torch")
 

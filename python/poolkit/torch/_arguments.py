@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from .._errors import refusal, shown
-from .._types import Padding, PerAxis
+from .._base.errors import refusal, shown
+from .._base.types import Padding, PerAxis
 
 
 def check_tensor(op: str, name: str, value: Any) -> None:

@@ -7,7 +7,7 @@ kernel then gets the call, so its errors need no copy here.
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._types import Options
+from .._base.types import Options
 
 Extents = Sequence[int]
 

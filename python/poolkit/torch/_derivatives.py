@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._errors import UnsupportedError
+from .._base.errors import UnsupportedError
 from . import _internals
 from ._results import input_shape_of, spatial_axes
 from ._schemas import Arguments, CustomOp, apply

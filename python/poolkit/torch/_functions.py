@@ -4,7 +4,7 @@ from typing import Any, SupportsFloat, SupportsIndex
 
 from torch import Tensor
 
-from .._types import Padding, PerAxis
+from .._base.types import Padding, PerAxis
 from ._arguments import check_tensor, flag, integer, integers, text, window_arguments
 from ._ops import op_named
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from .._adapters import release_of
-from .._errors import UnsupportedError
+from .._base.adapters import release_of
+from .._base.errors import UnsupportedError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -5,7 +5,7 @@ from typing import Any, SupportsFloat, SupportsIndex
 import torch
 from torch import Tensor
 
-from .._types import Padding, PerAxis
+from .._base.types import Padding, PerAxis
 from . import _functions
 
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._adapters import load_adapter
-from .._dtypes import name_from
-from .._errors import DeviceError, InvalidArgumentError, UnsupportedError
+from .._base.adapters import load_adapter
+from .._base.dtypes import name_from
+from .._base.errors import DeviceError, InvalidArgumentError, UnsupportedError
 from .._plan import Plan
 from ._internals import check_version, empty_on_cpu, extension_path
 

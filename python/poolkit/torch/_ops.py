@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .._errors import UnsupportedError
+from .._base.errors import UnsupportedError
 from . import _internals
 from ._batching import batching_rule
 from ._derivatives import autograd_kernel

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._base.errors import InvalidArgumentError, UnsupportedError
 from . import _internals, _native, _stock
 from ._aten import ATEN_OPS, AtenOp, DeclinedError
 from ._translate import translator

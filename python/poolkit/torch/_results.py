@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from .._errors import refusal
+from .._base.errors import refusal
+from .._base.types import Options
 from .._plan import Plan, plan
-from .._types import Options
 from ._formats import dense_strides, innermost_channels
 from ._native import Operand
 from ._schemas import Arguments, CustomOp

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from .._errors import PoolkitError
+from .._base.errors import PoolkitError
+from .._base.types import Options
 from .._plan import plan
-from .._types import Options
 from ._aten import AtenOp, DeclinedError, require
 from ._formats import dense_strides, looks_channels_last
 from ._internals import count_tensors

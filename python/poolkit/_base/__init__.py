@@ -1,0 +1,1 @@
+"""Errors, types and process-wide settings, which every other part uses."""

@@ -1,0 +1,1 @@
+"""CUDA tensors: who owns them, and in which stream order ops use them."""

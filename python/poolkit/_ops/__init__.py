@@ -1,0 +1,1 @@
+"""The array functions: their signatures and documentation."""
