@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "arguments.h"
-#include "ops/option_fields.h"
+#include "ops/op_table.h"
 #include "tuples.h"
 
 namespace nb = nanobind;
@@ -164,7 +164,7 @@ std::vector<std::string_view> option_names(Op op) {
   std::visit(
       [&]<class Struct>(const Struct&) {
         for_each_field<Struct>([&](const auto& field) {
-          if (is_option_of(op, field.name)) names.push_back(field.name);
+          if (row_of(op).takes(field)) names.push_back(field.name);
         });
       },
       default_options(op));

@@ -12,8 +12,6 @@
 
 namespace poolkit {
 
-inline constexpr size_t kOpCount = static_cast<size_t>(Op::gather) + 1;
-
 // A nested class would otherwise be exported along with `Plan`.
 class [[gnu::visibility("hidden")]] Plan::Implementation {
  public:

@@ -8,13 +8,12 @@
 #include "core/shape.h"
 #include "core/small_vector.h"
 #include "core/strided_data.h"
+#include "ops/op_table.h"
 #include "poolkit/plan.h"
 #include "poolkit/status.h"
 #include "poolkit/tensor.h"
 
 namespace poolkit {
-
-inline constexpr int kMaxOperands = 4;
 
 inline bool has_unknown_extent(const Shape& shape) {
   return !shape.empty() && shape[0] == kUnknownExtent;

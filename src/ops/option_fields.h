@@ -14,15 +14,24 @@
 
 namespace poolkit {
 
+enum class FieldUse {
+  optional,
+  required,  ///< The default stands for a missing value, which `Plan::create` refuses.
+  some_ops,  ///< Of the ops that share the struct, only those whose row names the field take it.
+};
+
 template <class Struct, class Value>
 struct Field {
   constexpr Field(std::string_view field_name, Value Struct::* field_member,
-                  bool is_required = false)
-      : name(field_name), member(field_member), required(is_required) {}
+                  FieldUse field_use = FieldUse::optional)
+      : name(field_name),
+        member(field_member),
+        use(field_use),
+        required(field_use == FieldUse::required) {}
 
   std::string_view name;
   Value Struct::* member;
-  /// Whether the default stands for a missing value, which `Plan::create` refuses.
+  FieldUse use;
   bool required;
 };
 
@@ -32,64 +41,68 @@ struct Fields;
 template <>
 struct Fields<PoolOptions> {
   static constexpr std::string_view kName = "PoolOptions";
-  static constexpr std::tuple kAll{Field{"layout", &PoolOptions::layout, true},
-                                   Field{"window", &PoolOptions::window, true},
-                                   Field{"strides", &PoolOptions::strides},
-                                   Field{"padding", &PoolOptions::padding},
-                                   Field{"dilation", &PoolOptions::dilation},
-                                   Field{"ceil_mode", &PoolOptions::ceil_mode},
-                                   Field{"return_indices", &PoolOptions::return_indices},
-                                   Field{"count_include_pad", &PoolOptions::count_include_pad},
-                                   Field{"divisor", &PoolOptions::divisor},
-                                   Field{"p", &PoolOptions::p}};
+  static constexpr std::tuple kAll{
+      Field{"layout", &PoolOptions::layout, FieldUse::required},
+      Field{"window", &PoolOptions::window, FieldUse::required},
+      Field{"strides", &PoolOptions::strides},
+      Field{"padding", &PoolOptions::padding},
+      Field{"dilation", &PoolOptions::dilation},
+      Field{"ceil_mode", &PoolOptions::ceil_mode},
+      Field{"return_indices", &PoolOptions::return_indices, FieldUse::some_ops},
+      Field{"count_include_pad", &PoolOptions::count_include_pad, FieldUse::some_ops},
+      Field{"divisor", &PoolOptions::divisor, FieldUse::some_ops},
+      Field{"p", &PoolOptions::p, FieldUse::some_ops}};
 };
 
 template <>
 struct Fields<BlockOptions> {
   static constexpr std::string_view kName = "BlockOptions";
-  static constexpr std::tuple kAll{Field{"layout", &BlockOptions::layout, true},
-                                   Field{"block", &BlockOptions::block, true},
+  static constexpr std::tuple kAll{Field{"layout", &BlockOptions::layout, FieldUse::required},
+                                   Field{"block", &BlockOptions::block, FieldUse::required},
                                    Field{"mode", &BlockOptions::mode}};
 };
 
 template <>
 struct Fields<AdaptiveOptions> {
   static constexpr std::string_view kName = "AdaptiveOptions";
-  static constexpr std::tuple kAll{Field{"layout", &AdaptiveOptions::layout, true},
-                                   Field{"output_size", &AdaptiveOptions::output_size, true},
-                                   Field{"return_indices", &AdaptiveOptions::return_indices}};
+  static constexpr std::tuple kAll{
+      Field{"layout", &AdaptiveOptions::layout, FieldUse::required},
+      Field{"output_size", &AdaptiveOptions::output_size, FieldUse::required},
+      Field{"return_indices", &AdaptiveOptions::return_indices, FieldUse::some_ops}};
 };
 
 template <>
 struct Fields<GlobalOptions> {
   static constexpr std::string_view kName = "GlobalOptions";
-  static constexpr std::tuple kAll{Field{"layout", &GlobalOptions::layout, true}};
+  static constexpr std::tuple kAll{Field{"layout", &GlobalOptions::layout, FieldUse::required}};
 };
 
 template <>
 struct Fields<UnpoolOptions> {
   static constexpr std::string_view kName = "UnpoolOptions";
-  static constexpr std::tuple kAll{Field{"layout", &UnpoolOptions::layout, true},
-                                   Field{"output_size", &UnpoolOptions::output_size, true}};
+  static constexpr std::tuple kAll{
+      Field{"layout", &UnpoolOptions::layout, FieldUse::required},
+      Field{"output_size", &UnpoolOptions::output_size, FieldUse::required}};
 };
 
 template <>
 struct Fields<ReduceWindowOptions> {
   static constexpr std::string_view kName = "ReduceWindowOptions";
-  static constexpr std::tuple kAll{Field{"reducer", &ReduceWindowOptions::reducer, true},
-                                   Field{"window", &ReduceWindowOptions::window, true},
-                                   Field{"strides", &ReduceWindowOptions::strides},
-                                   Field{"padding", &ReduceWindowOptions::padding},
-                                   Field{"base_dilation", &ReduceWindowOptions::base_dilation},
-                                   Field{"window_dilation", &ReduceWindowOptions::window_dilation}};
+  static constexpr std::tuple kAll{
+      Field{"reducer", &ReduceWindowOptions::reducer, FieldUse::required},
+      Field{"window", &ReduceWindowOptions::window, FieldUse::required},
+      Field{"strides", &ReduceWindowOptions::strides},
+      Field{"padding", &ReduceWindowOptions::padding},
+      Field{"base_dilation", &ReduceWindowOptions::base_dilation},
+      Field{"window_dilation", &ReduceWindowOptions::window_dilation}};
 };
 
 template <>
 struct Fields<SelectAndScatterOptions> {
   static constexpr std::string_view kName = "SelectAndScatterOptions";
   static constexpr std::tuple kAll{
-      Field{"select", &SelectAndScatterOptions::select, true},
-      Field{"window", &SelectAndScatterOptions::window, true},
+      Field{"select", &SelectAndScatterOptions::select, FieldUse::required},
+      Field{"window", &SelectAndScatterOptions::window, FieldUse::required},
       Field{"strides", &SelectAndScatterOptions::strides},
       Field{"padding", &SelectAndScatterOptions::padding},
       Field{"window_dilation", &SelectAndScatterOptions::window_dilation}};
@@ -98,8 +111,8 @@ struct Fields<SelectAndScatterOptions> {
 template <>
 struct Fields<CropOptions> {
   static constexpr std::string_view kName = "CropOptions";
-  static constexpr std::tuple kAll{Field{"layout", &CropOptions::layout, true},
-                                   Field{"crop_size", &CropOptions::crop_size, true},
+  static constexpr std::tuple kAll{Field{"layout", &CropOptions::layout, FieldUse::required},
+                                   Field{"crop_size", &CropOptions::crop_size, FieldUse::required},
                                    Field{"method", &CropOptions::method},
                                    Field{"extrapolation_value", &CropOptions::extrapolation_value}};
 };
@@ -107,12 +120,13 @@ struct Fields<CropOptions> {
 template <>
 struct Fields<RoiAlignOptions> {
   static constexpr std::string_view kName = "RoiAlignOptions";
-  static constexpr std::tuple kAll{Field{"layout", &RoiAlignOptions::layout, true},
-                                   Field{"output_size", &RoiAlignOptions::output_size, true},
-                                   Field{"aligned", &RoiAlignOptions::aligned, true},
-                                   Field{"spatial_scale", &RoiAlignOptions::spatial_scale},
-                                   Field{"sampling_ratio", &RoiAlignOptions::sampling_ratio},
-                                   Field{"mode", &RoiAlignOptions::mode}};
+  static constexpr std::tuple kAll{
+      Field{"layout", &RoiAlignOptions::layout, FieldUse::required},
+      Field{"output_size", &RoiAlignOptions::output_size, FieldUse::required},
+      Field{"aligned", &RoiAlignOptions::aligned, FieldUse::required},
+      Field{"spatial_scale", &RoiAlignOptions::spatial_scale},
+      Field{"sampling_ratio", &RoiAlignOptions::sampling_ratio},
+      Field{"mode", &RoiAlignOptions::mode}};
 };
 
 template <>
@@ -131,17 +145,6 @@ struct Fields<NoOptions> {
 template <class Struct, class Visit>
 void for_each_field(const Visit& visit) {
   std::apply([&](const auto&... field) { (visit(field), ...); }, Fields<Struct>::kAll);
-}
-
-/// Whether a message should offer this field of the op's struct, which other ops may share.
-constexpr bool is_option_of(Op op, std::string_view name) {
-  if (name == "return_indices") {
-    return op == Op::max_pool || op == Op::min_pool || op == Op::adaptive_max_pool;
-  }
-  if (name == "count_include_pad" || name == "divisor") {
-    return op == Op::avg_pool || op == Op::avg_pool_grad;
-  }
-  return name != "p" || op == Op::lp_pool || op == Op::lp_pool_grad;
 }
 
 // In the order of each enumeration.

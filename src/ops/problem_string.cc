@@ -11,7 +11,7 @@
 #include "core/errors.h"
 #include "core/text.h"
 #include "ops/hints.h"
-#include "ops/option_fields.h"
+#include "ops/op_table.h"
 #include "ops/problem_words.h"
 #include "poolkit/problem.h"
 
@@ -180,8 +180,8 @@ Status read_argument(const Argument& argument, Problem& problem,
                      std::vector<std::string_view>& seen) {
   std::optional<Status> result;
   std::vector<std::string_view> offered;
-  const auto try_key = [&](std::string_view key, auto& value) {
-    if (is_option_of(problem.op, key)) offered.push_back(key);
+  const auto try_key = [&](std::string_view key, auto& value, bool is_offered = true) {
+    if (is_offered) offered.push_back(key);
     if (!spells(argument.key, key)) return;
     const Word word{std::string(key), argument.value};
     result = std::ranges::find(seen, key) != seen.end() ? invalid({word.key}, "is given twice")
@@ -193,8 +193,9 @@ Status read_argument(const Argument& argument, Problem& problem,
   try_key("dtype", problem.dtype);
   std::visit(
       [&]<class Struct>(Struct& options) {
-        for_each_field<Struct>(
-            [&](const auto& field) { try_key(field.name, options.*field.member); });
+        for_each_field<Struct>([&](const auto& field) {
+          try_key(field.name, options.*field.member, row_of(problem.op).takes(field));
+        });
       },
       problem.options);
   return result ? *result : invalid({"key"}, not_one_of(argument.key, offered));

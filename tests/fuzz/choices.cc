@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/option_fields.h"
+#include "ops/op_table.h"
 #include "support/any_problem.h"
 
 namespace poolkit::testing {
@@ -114,8 +114,8 @@ Options Choices::options(Op op, size_t rank) {
   std::visit(
       [&]<class Struct>(Struct& fields) {
         for_each_field<Struct>([&](const auto& field) {
-          const bool is_needed = field.required || (field.name == "p" && is_option_of(op, "p"));
-          if (is_needed || one_in(is_option_of(op, field.name) ? 2 : 128))
+          const bool is_needed = field.required || (field.name == "p" && row_of(op).takes(field));
+          if (is_needed || one_in(row_of(op).takes(field) ? 2 : 128))
             chooser.fill(fields.*field.member);
         });
       },
