@@ -54,7 +54,9 @@ def check_items(op: str, name: str, items: Any) -> None:
 def _has_mask(value: Any) -> bool:
     if is_from(value, "dask.array", "Array"):
         value = value._meta  # An empty array of its chunks' type.
-    # Other things go by that name: a method in pandas, a coordinate in xarray, a switch in netCDF4.
+    if is_from(value, "xarray", "DataArray"):
+        return False  # It holds NaN in place of a mask, and shows its `attrs` as attributes.
+    # Other things go by that name: a method in pandas, and a switch in netCDF4.
     return isinstance(getattr(value, "mask", None), np.ndarray | np.bool_)
 
 

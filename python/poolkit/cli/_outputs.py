@@ -25,6 +25,8 @@ FORMATS = {
 _MAX_SIDES = {"PNG": 10**8, "JPEG": 65500, "WebP": 16383}
 # Values below this are black on a scale that runs to 255.
 _DARK = 2
+# So is a whole picture that stays below this.
+_DIM = 8
 
 
 class Result(NamedTuple):
@@ -43,7 +45,8 @@ def _check_is_not_black(pixels: NDArray[Any], name: str) -> None:
     """Floats on a scale of 0 to 1 may overshoot it, so the bulk of their sum decides."""
     is_dark = pixels < _DARK
     dark = np.abs(pixels).sum(where=is_dark, dtype=np.float64)
-    if dark <= pixels.sum(where=~is_dark, dtype=np.float64):
+    is_bright = pixels.max() >= _DIM and dark <= pixels.sum(where=~is_dark, dtype=np.float64)
+    if is_bright or not pixels.any():
         return
     if pixels.max() <= 1 or (pixels % 1).any():  # Small whole numbers are labels, and are kept.
         raise CommandError(

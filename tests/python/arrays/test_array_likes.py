@@ -93,6 +93,10 @@ def test_a_mask_is_never_lost(x):
         pool(x)
 
 
+def test_an_attribute_of_xarray_is_no_mask():
+    assert_array_equal(pool(xarray.DataArray(X, attrs={"mask": np.ones(3)})), pool(X))
+
+
 def test_a_mask_inside_a_list_is_never_lost():
     g = poolkit.Graph()
     x = g.placeholder("uint8", [1, 2, 4])

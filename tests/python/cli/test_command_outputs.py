@@ -113,6 +113,8 @@ def with_one(value, among):
         (with_one(-0.01, 0.8), "would round to black"),
         (with_one(0.3, -0.3), "would round to black"),
         (with_one(60, 0.8), "would round to black"),
+        (with_one(2.2, 0.02), "would round to black"),
+        (with_one(0.5, 2.5), "would round to black"),
         (with_one(1, 0), "would round to black"),
         (with_one(256, 9), "from 0 to 255, but the result runs from 9 to 256"),
         (with_one(np.inf, 9), "runs from 9 to inf"),
