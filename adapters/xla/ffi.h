@@ -1,5 +1,6 @@
 // The part of XLA's foreign function interface that the adapter uses, declared here so that
-// building needs no jaxlib. tests/frameworks/jax_ffi_layout.cc holds it against XLA's own header.
+// building needs no jaxlib. tests/frameworks/with_jax/jax_ffi_layout.cc holds it against XLA's own
+// header.
 //
 // XLA only ever appends to these structs, and tells from `size` which fields the other side knows.
 #pragma once

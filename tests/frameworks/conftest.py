@@ -1,15 +1,17 @@
+"""Each folder runs in one process of its own, since the frameworks disturb one another."""
+
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
-# Each test file costs a process, so a suite is spread over modules that one of them imports.
+HERE = Path(__file__).parent
+
+# Suites that run again on a GPU, or with oneDNN, are modules that tests in other folders import.
+sys.path += map(str, HERE.glob("with_*"))
 pytest.register_assert_rewrite(
-    *(
-        path.stem
-        for path in Path(__file__).parent.glob("*.py")
-        if not path.stem.startswith(("test_", "conftest"))
-    )
+    *(path.stem for path in HERE.rglob("*.py") if not path.stem.startswith(("test_", "conftest")))
 )
 
 # By default the processor decides whether oneDNN replaces TensorFlow's kernels, and the two differ.

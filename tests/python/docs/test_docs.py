@@ -14,7 +14,7 @@ PYTHON_PAGES = {block.page for block in manual.blocks_of_kind(*manual_python.KIN
 
 CHECKED_KINDS = {
     *manual_python.KINDS,
-    "python on gpu",  # Run by tests/frameworks/test_docs_frameworks.py, if there is one.
+    "python on gpu",  # Run by tests/frameworks/with_several, if there is one.
     *("c", "cpp", "c on emulator", "cpp on emulator", "output"),  # test_docs_programs.py
     *("sh", "console"),  # test_docs_commands.py
     "excerpt",  # test_docs_references.py

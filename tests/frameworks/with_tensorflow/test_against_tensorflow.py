@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import geometry
 import poolkit
+from tensorflow_stock import not_enabled  # noqa: F401
 
 NHWC = {"layout": "NHWC"}
 

@@ -10,7 +10,7 @@ import pytest
 
 import poolkit  # noqa: F401 (It loads the shared library.)
 
-BENCH = Path(__file__).parents[2] / "bench"
+BENCH = Path(__file__).parents[3] / "bench"
 LIBRARY = Path(re.search(r"/\S*/libpoolkit\.so", Path("/proc/self/maps").read_text())[0])
 
 

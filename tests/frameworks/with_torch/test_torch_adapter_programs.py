@@ -16,7 +16,6 @@ import poolkit
 import poolkit.torch
 from torch_cases import channels_last, counting, enabled, normal
 from torch_layers import LAYERS, outcome
-from torch_processes import *  # noqa: F403
 
 
 def test_enable_and_disable_may_be_repeated():

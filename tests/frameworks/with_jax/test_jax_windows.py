@@ -12,11 +12,15 @@ import poolkit
 from jax_support import COMBINE
 from jax_support import reduce_window as xla_reduce_window
 
-jax.config.update("jax_enable_x64", True)
-
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 NUMBERS = ["float32", "float64", *INTEGERS]
 SELECT = {"max": lax.ge_p, "min": lax.le_p}
+
+
+@pytest.fixture(autouse=True)
+def x64():
+    with jax.enable_x64():
+        yield
 
 
 def xla_select_and_scatter(x, source, select, window, strides, padding):

@@ -2,22 +2,18 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-import poolkit
-
-if poolkit.devices() == ["cpu"]:
-    # A module that is skipped as a whole would make pytest fail for having no tests.
-    pytestmark = pytest.mark.skip(reason="poolkit has no CUDA device")
-
 import jax
 import jax.numpy as jnp
+import pytest
 from jax import lax
 
+import poolkit
 from jax_dilation_checks import DilationChecks
 from jax_function_checks import FunctionChecks
 from jax_support import assert_close, compare_with_stock, normal, reduce_window, run, stem, stock
 from jax_window_checks import WindowChecks
+
+pytestmark = pytest.mark.skipif(poolkit.devices() == ["cpu"], reason="poolkit has no CUDA device")
 
 
 @pytest.fixture(autouse=True)

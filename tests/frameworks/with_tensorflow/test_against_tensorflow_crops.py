@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import geometry
 import poolkit
+from tensorflow_stock import not_enabled  # noqa: F401
 
 # On several threads, TensorFlow's image gradient now and then loses terms where boxes overlap.
 tf.config.threading.set_intra_op_parallelism_threads(1)

@@ -1,4 +1,4 @@
-"""PyTorch programs of several processes. They run as part of test_torch_adapter_programs.py."""
+"""PyTorch programs of several processes."""
 
 import contextlib
 import multiprocessing

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import geometry
 import poolkit
 
-jax.config.update("jax_num_cpu_devices", 3)
+jax.config.update("jax_num_cpu_devices", 4)
 
 
 def problem(seed, dilated):

@@ -1,4 +1,4 @@
-"""The JAX adapter on the CPU. One process serves all of it, since JAX is slow to import."""
+"""The JAX adapter on the CPU."""
 
 import jax
 import pytest
@@ -12,6 +12,13 @@ from jax_window_checks import WindowChecks
 
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def disabled_afterwards():
+    """The other files of this folder compare poolkit with stock JAX."""
+    yield
+    poolkit.jax.disable()
 
 
 @pytest.fixture(autouse=True)

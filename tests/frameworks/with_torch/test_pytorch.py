@@ -252,7 +252,7 @@ def test_importing_poolkit_imports_no_framework():
 
 
 def test_the_resnet_example():
-    example = Path(__file__).parents[2] / "examples" / "resnet_stem.py"
+    example = Path(__file__).parents[3] / "examples" / "resnet_stem.py"
     output = subprocess.check_output([sys.executable, example], text=True)
     assert "pools to [1, 64, 56, 56]" in output
     assert output.count("match PyTorch") == 3

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels, test_util
 
 import poolkit
+from poolkit.tensorflow import _enable
 
 ONEDNN = os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
 
@@ -57,7 +58,7 @@ def enable_beside_a_gpu():
 @pytest.fixture(scope="session", autouse=True)
 def enabled():
     """Goes by way of `enable_beside_a_gpu`, and gives its result."""
-    assert test_util.IsMklEnabled() == ONEDNN, "each test file needs a process of its own"
+    assert test_util.IsMklEnabled() == ONEDNN, "each folder needs a process of its own"
     # On several threads, stock's gradient of a crop's image can lose terms.
     tf.config.threading.set_intra_op_parallelism_threads(1)
     with runs():
@@ -74,6 +75,12 @@ def enabled():
         _spanning[program] = end.value.value
     tf.random.set_seed(None)  # So that no test meets a stock kernel that the above has cached.
     return beside_a_gpu
+
+
+@pytest.fixture(autouse=True)
+def not_enabled():
+    """For tests against stock. Their files' names sort before those of the files that enable."""
+    assert _enable._adapter is None, "this test must run before poolkit is enabled"
 
 
 @contextmanager
