@@ -39,5 +39,5 @@ class BoxCase(Case):
         return [self.route(lambda: self.plan(*tensors, self.boxes, self.box_indices, out=self.out))]
 
     def agrees(self, result: Array, expected: Array) -> bool:
-        # The peers work out coordinates in float32, which moves a sample by up to 1e-4 of a cell.
+        # The peers work out coordinates in float32, which moves a sample by up to 1e-4 of a pixel.
         return np.allclose(result, expected, rtol=0, atol=1e-3 * float(expected.max()))

@@ -45,7 +45,7 @@ class GraphCase:
 
 
 class PeaksCase(GraphCase):
-    """The coordinates of the cells that are the largest of their 3 x 3, as CenterNet decodes."""
+    """The coordinates of the local maxima of 3 x 3 windows, as CenterNet decodes them."""
 
     table = "peaks"
     window = 3
@@ -55,7 +55,7 @@ class PeaksCase(GraphCase):
         self.threshold = threshold
 
     def make_input(self) -> Array:
-        """100 blobs that pass the threshold, on noise in which one cell in 9 is a peak."""
+        """100 blobs that pass the threshold, on noise in which one element in 9 is a peak."""
         random = np.random.default_rng(0)
         x = buffer((1, 80, 128, 128), np.float32)
         x[...] = random.uniform(0, 0.1, x.shape)

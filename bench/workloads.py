@@ -67,12 +67,12 @@ def xla_window(
     return (
         per_tensor_axis(window, 1, channels_last),
         per_tensor_axis(strides, 1, channels_last),
-        [(cells, cells) for cells in per_tensor_axis(padding, 0, channels_last)],
+        [(amount, amount) for amount in per_tensor_axis(padding, 0, channels_last)],
     )
 
 
 def _window_for_bins(extent: int, count: int) -> tuple[int, int, int] | None:
-    """The window, stride and padding that cover the same cells as adaptive bins, if any do."""
+    """The window, stride and padding that cover the same elements as adaptive bins, if any do."""
     bins = [(i * extent // count, -(-(i + 1) * extent // count)) for i in range(count)]
     window = max(end - start for start, end in bins)
     padding = window - bins[0][1]

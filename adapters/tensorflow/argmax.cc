@@ -1,5 +1,5 @@
 // MaxPoolWithArgmax and its gradients. TensorFlow's index counts the elements of a whole sample, or
-// with `include_batch_in_index` of the whole tensor. poolkit's counts the cells of one plane.
+// with `include_batch_in_index` of the whole tensor. poolkit's counts the elements of one plane.
 
 #include <algorithm>
 #include <limits>
@@ -62,9 +62,9 @@ class PoolWithArgmax final : public ArgmaxKernel {
     TensorView argmax = call.allocate(1, pooling.output_shape);
     y.shape = argmax.shape = plan.output_shape();
     if (narrow) {
-      Tensor cells = checked(Tensor::allocate(DType::int64, y.shape));
-      run(plan, {x}, {y, cells});
-      encode<int32_t>(cells.data<int64_t>(), x.shape, argmax);
+      Tensor in_plane = checked(Tensor::allocate(DType::int64, y.shape));
+      run(plan, {x}, {y, in_plane});
+      encode<int32_t>(in_plane.data<int64_t>(), x.shape, argmax);
     } else {
       run(plan, {x}, {y, argmax});
       encode<int64_t>(static_cast<const int64_t*>(argmax.data), x.shape, argmax);
@@ -72,9 +72,9 @@ class PoolWithArgmax final : public ArgmaxKernel {
   }
 
  private:
-  // `cells` may be the memory of `argmax`.
+  // `in_plane` may be the memory of `argmax`.
   template <class Index>
-  void encode(const int64_t* cells, const Shape& input, const TensorView& argmax) const {
+  void encode(const int64_t* in_plane, const Shape& input, const TensorView& argmax) const {
     auto* indices = static_cast<Index*>(argmax.data);
     const int64_t channels = input[3];
     const int64_t windows = argmax.shape[1] * argmax.shape[2];
@@ -82,7 +82,7 @@ class PoolWithArgmax final : public ArgmaxKernel {
       const int64_t first = includes_batch() ? sample * input[1] * input[2] * channels : 0;
       for (int64_t window = 0; window < windows; ++window) {
         for (int64_t channel = 0; channel < channels; ++channel) {
-          *indices++ = static_cast<Index>(first + *cells++ * channels + channel);
+          *indices++ = static_cast<Index>(first + *in_plane++ * channels + channel);
         }
       }
     }
@@ -91,7 +91,7 @@ class PoolWithArgmax final : public ArgmaxKernel {
 
 // With indices, a gradient needs its window only to share out the work. So the channels join the
 // width, under any window that gives as many outputs, and the indices need no decoding. That window
-// has only its two ends, because poolkit sums in float64 where many windows share a cell.
+// has only its two ends, because poolkit sums in float64 where many windows share an element.
 class GradientWithArgmax final : public ArgmaxKernel {
  public:
   using ArgmaxKernel::ArgmaxKernel;

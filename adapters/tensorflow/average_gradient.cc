@@ -61,8 +61,8 @@ class AveragePoolGradient final : public Kernel {
     return problem;
   }
 
-  // Stock has words for some wrong shapes of dy. With the others it reads or writes past a tensor,
-  // or gives a partial result.
+  // Stock has a message for some wrong shapes of dy. With the others it reads or writes past a
+  // tensor, or gives a partial result.
   void refuse_as_stock(const Plan& plan, const Shape& dy) const {
     const Shape& dx = plan.output_shape();
     const size_t channels = window_.channel_axis();
@@ -91,8 +91,8 @@ class AveragePoolGradient final : public Kernel {
             "index * stride must be less than or equal to input size");
   }
 
-  // The last cell that stock would write for a window.
-  static int64_t last_cell(const Plan& plan, size_t axis, int64_t window) {
+  // The last element that stock would write for a window.
+  static int64_t last_element(const Plan& plan, size_t axis, int64_t window) {
     check_start(plan, axis, window);
     const auto& options = std::get<PoolOptions>(plan.problem().options);
     const int64_t extent = plan.output_shape()[axis];
@@ -105,11 +105,11 @@ class AveragePoolGradient final : public Kernel {
     const Shape& dx = plan.output_shape();
     const int64_t size = element_count(dx);
     for (int64_t row = 0; row < dy[1]; ++row) {
-      const int64_t last_row = last_cell(plan, 1, row);
+      const int64_t last_row = last_element(plan, 1, row);
       for (int64_t column = 0; column < dy[2]; ++column) {
         // Unsigned, so that the largest shapes only wrap.
         const uint64_t index =
-            ((dy[0] - uint64_t{1}) * dx[1] + last_row) * dx[2] + last_cell(plan, 2, column);
+            ((dy[0] - uint64_t{1}) * dx[1] + last_row) * dx[2] + last_element(plan, 2, column);
         require(std::cmp_less(index, size), "Output only has ", size,
                 " elements but computation requested would use element with index=", index);
       }

@@ -9,7 +9,7 @@
 namespace poolkit::tensorflow {
 namespace {
 
-constexpr size_t kMostPlans = 16;
+constexpr size_t kMaxPlans = 16;
 
 constinit std::atomic<int> thread_limit{0};
 
@@ -34,7 +34,7 @@ Plan Kernel::plan_for(const Problem& problem) const {
   const auto found = std::ranges::find(plans_, problem, &Plan::problem);
   if (found != plans_.end()) return *found;
   const Plan plan = checked(Plan::create(problem));
-  if (plans_.size() == kMostPlans) plans_.erase(plans_.begin());
+  if (plans_.size() == kMaxPlans) plans_.erase(plans_.begin());
   return plans_.emplace_back(plan);
 }
 

@@ -22,7 +22,7 @@ class Kernel {
   virtual void compute(const Call& call) const = 0;
 
  protected:
-  /// Keeps the latest few, since in eager mode all layers with equal attributes share a kernel.
+  /// Caches several plans, since in eager mode all layers with equal attributes share a kernel.
   Plan plan_for(const Problem& problem) const;
 
  private:

@@ -8,7 +8,7 @@
 namespace poolkit::tensorflow {
 namespace {
 
-// It finds the winners in the forward op's input, and needs only the shape of its output.
+// It finds the argmax in the forward op's input, and needs only the shape of its output.
 class MaxPoolGradient final : public Kernel {
  public:
   MaxPoolGradient(const Attributes& attributes, Op op, const Rules* rules)

@@ -37,7 +37,7 @@ TensorView take_view(TF_Tensor* handle) {
   for (int axis = 0; std::cmp_less(axis, view.shape.size()); ++axis) {
     view.shape[axis] = tf().Dim(handle, axis);
   }
-  // An empty tensor need not have a buffer to ask.
+  // An empty tensor may have no buffer.
   if (element_count(view.shape) > 0) view.data = tf().TensorData(handle);
   return view;
 }

@@ -56,7 +56,7 @@ class Call {
   Outcome outcome_;
 };
 
-/// Of a tensor that exists.
+/// The shape must be that of an allocated tensor, so that the product cannot overflow.
 int64_t element_count(const Shape& shape);
 
 /// The elements of an int32 tensor of any rank.

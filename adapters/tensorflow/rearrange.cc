@@ -7,7 +7,7 @@
 namespace poolkit::tensorflow {
 namespace {
 
-// The largest whose square fits an int32.
+// The largest block size whose square fits an int32.
 constexpr int64_t kLargestBlock = 46340;
 
 class Rearrangement final : public Kernel {
@@ -40,7 +40,7 @@ class Rearrangement final : public Kernel {
     if (op_ == Op::depth_to_space) {
       require(shape.size() == rank, "Input rank should be: ", rank, " instead of: ", shape.size());
       const int64_t depth = shape[layout.find('C')];
-      // Stock has no words for NCHW_VECT_C on the CPU, so poolkit's serve.
+      // Stock has no messages for NCHW_VECT_C on the CPU, so poolkit's are used.
       require(rank == 5 || depth % (block * block) == 0, "Input depth dimension ", depth,
               " should be divisible by: ", block * block);
     } else {

@@ -54,7 +54,7 @@ inline void require_implemented(bool condition, std::string_view message) {
   if (!condition) refuse(Code::unimplemented, message);
 }
 
-/// Passes an error of poolkit's on, in its own words.
+/// Passes an error of poolkit's on, with its message unchanged.
 inline void check(const Status& status) {
   switch (status.code()) {
     case StatusCode::ok: return;

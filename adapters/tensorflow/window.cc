@@ -41,9 +41,9 @@ int64_t pooled_extent(const PoolOptions& options, size_t axis, int64_t extent) {
 
 void require_margins_within(const Margins& margins, int64_t window, std::string_view before,
                             std::string_view after) {
-  for (const auto& [side, cells] : {std::pair(before, margins.before), {after, margins.after}}) {
-    require(cells < window, side, " padding ", cells, " needs to be smaller than the window size ",
-            window);
+  for (const auto& [side, amount] : {std::pair(before, margins.before), {after, margins.after}}) {
+    require(amount < window, side, " padding ", amount,
+            " needs to be smaller than the window size ", window);
   }
 }
 
@@ -135,8 +135,8 @@ Pooling Window::apply(PoolOptions options, const Shape& input, bool last_axis_fi
   return {std::move(options), std::move(output), group > 1};
 }
 
-// An error about a value below 1 has the form of TensorFlow's XLA kernels. The words of the stock
-// kernel follow, for the programs that match on those.
+// An error about a value below 1 has the form of TensorFlow's XLA kernels. The stock kernel's
+// message follows, for the programs that match on it.
 void Window::check_list(const PerAxis& values, bool is_ksize) const {
   const std::string_view name = is_ksize ? "ksize" : rules_.strides_name;
   // oneDNN's kernels serve both ranks, and notice a list of the other's length only when they run.

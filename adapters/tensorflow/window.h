@@ -1,4 +1,4 @@
-// A pooling node's window, checked as stock checks it: in the same order and the same words.
+// A pooling node's window, checked as stock checks it: in the same order, with the same messages.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,7 @@ enum class KsizeWording { none, plain, listed, int32_value, non_negative, got };
 
 /// How one op differs from the other pools.
 struct Rules {
-  /// Of the tensors: 4 or 5.
+  /// The rank of the tensors: 4 or 5.
   size_t rank = 4;
   KsizeWording ksize_wording = KsizeWording::none;
   /// What a message about the length of `strides` calls it.

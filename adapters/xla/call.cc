@@ -17,8 +17,8 @@ struct Axes {
   int64_t merged = 0;
 };
 
-Status malformed(std::string_view complaint) {
-  return {StatusCode::invalid_argument, "poolkit's custom call " + std::string(complaint)};
+Status malformed(std::string_view message) {
+  return {StatusCode::invalid_argument, "poolkit's custom call " + std::string(message)};
 }
 
 std::optional<DType> dtype_of(ffi::ElementType type) {

@@ -13,7 +13,7 @@
 namespace poolkit::xla {
 namespace {
 
-constexpr size_t kMostPlans = 1024;
+constexpr size_t kMaxPlans = 1024;
 
 // The forward op's input is not among the operands of these, but their result has its shape.
 bool gives_input_shape(Op op) {
@@ -44,7 +44,7 @@ Result<Plan> find_plan(const Call& call) {
   const std::lock_guard lock(mutex);
   if (const auto found = plans.find(key); found != plans.end()) return found->second;
   Result<Plan> plan = make_plan(call);
-  if (plans.size() == kMostPlans) plans.clear();
+  if (plans.size() == kMaxPlans) plans.clear();
   if (plan.ok()) plans.emplace(Key(key), *plan);
   return plan;
 }

@@ -43,7 +43,7 @@ def _pool(case: LayerCase) -> Callable[[Any], Any] | None:
     elif case.rank == 2 and not case.averages:
         padding = [[0, 0], [0, 0]]
         start = 1 if case.channels_last else 2
-        padding[start:start] = [[cells, cells] for cells in case.padding]
+        padding[start:start] = [[amount, amount] for amount in case.padding]
     else:
         return None
     pool = tf.nn.avg_pool if case.averages else tf.nn.max_pool
@@ -60,7 +60,7 @@ def _forward(case: LayerCase) -> Callable[[Any], Any] | None:
 
 
 def layer(case: LayerCase) -> Route | None:
-    """A maximum's gradient includes its forward op, where oneDNN finds the winners."""
+    """A maximum's gradient includes its forward op, where oneDNN finds the argmax."""
     if (forward := _forward(case)) is None:
         return None
 

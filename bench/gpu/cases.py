@@ -116,10 +116,10 @@ class Case:
     def x(self) -> Any:
         x = self._random(self.shape)
         if self.op == "max_pool_grad":
-            # Libraries settle ties differently, so the cells of a window differ in their low bits.
+            # Libraries break ties differently, so a window's elements differ in their low bits.
             plane = self.planar(x)
-            places = torch.arange(math.prod(plane.shape[2:]), device=self.device) % 4096
-            plane.mul_(256).round_().mul_(4096).add_(places.view(plane.shape[2:]))
+            positions = torch.arange(math.prod(plane.shape[2:]), device=self.device) % 4096
+            plane.mul_(256).round_().mul_(4096).add_(positions.view(plane.shape[2:]))
         return x
 
     @cached_property

@@ -66,8 +66,8 @@ class Contest:
             self.compiling_seconds += time.time() - start
 
     def admit(self, contender: str, route: Route, expected: Any) -> None:
-        if expected is not None and (complaint := self.case.disagreement(route, expected)):
-            self.notes[contender] = f"its result {complaint}"
+        if expected is not None and (message := self.case.disagreement(route, expected)):
+            self.notes[contender] = f"its result {message}"
             return
         _sample(self.case, route, 2)  # This fills the allocator's cache.
         calls = math.ceil(SAMPLE_SECONDS / _sample(self.case, route, 1))

@@ -14,7 +14,7 @@ from gpu.cases import Case, Route
 
 # From cudnn_graph.h and cudnn_ops.h. The cases' uint8 data is valid int8.
 _TYPES = {torch.float32: 0, torch.float16: 2, torch.uint8: 3, torch.bfloat16: 9}
-_MAX, _AVERAGE_OF_REAL_CELLS, _DETERMINISTIC_MAX = 0, 2, 3
+_MAX, _AVERAGE_EXCLUDING_PADDING, _DETERMINISTIC_MAX = 0, 2, 3
 _IGNORE_NAN, _PROPAGATE_NAN = 0, 1
 
 _ONE, _ZERO = (ctypes.pointer(ctypes.c_float(value)) for value in (1, 0))
@@ -106,6 +106,6 @@ def routes(case: Case) -> list[Route]:
         target = case.out.view(source.shape)
         return [_route(case, "TransformTensor", _ONE, *_tensor(source), _ZERO, *_tensor(target))]
     if case.averages:
-        return [_pooling(case, _AVERAGE_OF_REAL_CELLS, _PROPAGATE_NAN)]
+        return [_pooling(case, _AVERAGE_EXCLUDING_PADDING, _PROPAGATE_NAN)]
     modes = (_MAX, _DETERMINISTIC_MAX) if case.backward else (_MAX,)
     return [_pooling(case, mode, nan) for mode in modes for nan in (_IGNORE_NAN, _PROPAGATE_NAN)]

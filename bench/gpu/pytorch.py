@@ -41,8 +41,8 @@ def _pool(case: Case, x: Any, dy: Any) -> tuple[Callable[..., Any], list[Any]]:
     if case.averages:
         options = (*window, False, False, None)
         if case.backward:
-            spread = getattr(aten, f"avg_pool{rank}d_backward")
-            return lambda grad, source: spread(grad, source, *options), [dy, x]
+            backward = getattr(aten, f"avg_pool{rank}d_backward")
+            return lambda grad, source: backward(grad, source, *options), [dy, x]
         average = getattr(aten, f"avg_pool{rank}d")
         return lambda source: average(source, *options), [x]
 
@@ -63,8 +63,8 @@ def _crops(case: Case, x: Any) -> Call:
     columns = left + (right - left) * torch.linspace(0, 1, width, device=case.device)
     grid = torch.stack(torch.broadcast_tensors(columns, rows), -1).view(len(x), -1, width, 2)
 
-    def sample(source: Any, places: Any) -> Any:
-        return torch.nn.functional.grid_sample(source.float(), places, align_corners=True)
+    def sample(source: Any, points: Any) -> Any:
+        return torch.nn.functional.grid_sample(source.float(), points, align_corners=True)
 
     def result(y: Any) -> Any:
         return case.from_planar(y.unflatten(2, (-1, height)).transpose(1, 2).flatten(0, 1))

@@ -1,4 +1,4 @@
-"""The journal as Markdown. The first section is the verdict."""
+"""The journal as Markdown. The first section is the summary."""
 
 import statistics
 from collections.abc import Callable

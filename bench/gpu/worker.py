@@ -65,9 +65,9 @@ def time_cases(arguments: Namespace, journal: Journal, compiled: Journal) -> Non
     gc.freeze()
     # What each case took apart from `torch.compile`, which gives way when time is short.
     durations: list[float] = []
-    for place, name in enumerate(waiting):
+    for position, name in enumerate(waiting):
         start = time.time()
-        needed = 1.2 * statistics.median(durations or [0]) * (len(waiting) - place)
+        needed = 1.2 * statistics.median(durations or [0]) * (len(waiting) - position)
         case = cases.pop(name)  # So that its tensors are freed.
         print(name, case.problem, file=sys.stderr, flush=True)
         notes = {

@@ -15,16 +15,16 @@ def version() -> str:
     return str(jax.__version__)
 
 
-def _real_cells(case: Case) -> Any:
-    """How many each window has, by spatial position. XLA would take minutes to fold this."""
+def _in_bounds_counts(case: Case) -> Any:
+    """The divisor of each window. XLA would take minutes to fold this constant."""
     counts = np.ones((), np.float32)
     if not any(case.padding):
         return counts * int(np.prod(case.window))
     extents = zip(case.spatial(case.shape), case.spatial(case.forward_shape), strict=True)
     for axis, (extent, outputs) in enumerate(extents):
         starts = np.arange(outputs) * case.strides[axis] - case.padding[axis]
-        cells = np.minimum(starts + case.window[axis], extent) - np.maximum(starts, 0)
-        counts = np.multiply.outer(counts, cells.astype(np.float32))
+        along_axis = np.minimum(starts + case.window[axis], extent) - np.maximum(starts, 0)
+        counts = np.multiply.outer(counts, along_axis.astype(np.float32))
     return counts[..., None] if case.channels_last else counts
 
 
@@ -38,7 +38,7 @@ def _forward(case: Case) -> Callable[[Any], Any]:
     if not case.averages:
         lowest = np.uint8(0) if case.dtype == torch.uint8 else -np.inf
         return lambda x: jax.lax.reduce_window(x, lowest, jax.lax.max, *window)
-    counts = _real_cells(case)
+    counts = _in_bounds_counts(case)
 
     def average(x: Any) -> Any:
         sums = jax.lax.reduce_window(x.astype(np.float32), 0.0, jax.lax.add, *window)

@@ -63,16 +63,16 @@ def _as_pictures(case: LayerCase, array: Array) -> Array:
 
 
 def _pool(case: LayerCase) -> list[Route]:
-    """The format's "same" puts an odd cell of padding last, so the pictures go in mirrored."""
+    """The format's "same" puts the odd element of padding last, so the pictures go in mirrored."""
     x, y = _as_pictures(case, case.x), _as_pictures(case, case.out)
     window, strides, padding = (
         [unit, *values][-2:]
         for unit, values in ((1, case.window), (1, case.strides), (0, case.padding))
     )
     for axis in range(2 * any(padding)):
-        cells, outputs = x.shape[1 + axis], y.shape[1 + axis]
-        needed = max((outputs - 1) * strides[axis] + window[axis] - cells, 0)
-        if outputs != -(-cells // strides[axis]) or padding[axis] != needed - needed // 2:
+        extent, outputs = x.shape[1 + axis], y.shape[1 + axis]
+        needed = max((outputs - 1) * strides[axis] + window[axis] - extent, 0)
+        if outputs != -(-extent // strides[axis]) or padding[axis] != needed - needed // 2:
             return []
     options = schema.Pool2DOptionsT(
         padding=schema.Padding.SAME if any(padding) else schema.Padding.VALID,

@@ -17,7 +17,7 @@ from ._samples import inputs_for
 from ._transfer import uploaded
 
 _SECONDS = 0.3
-_FEWEST_RUNS = 5
+_MIN_RUNS = 5
 # Queued together, so that the device works while the host makes the next call.
 _CUDA_BATCH = 20
 
@@ -25,7 +25,7 @@ _CUDA_BATCH = 20
 def _median_seconds(work: Callable[[], object]) -> float:
     samples: list[float] = []
     deadline = time.perf_counter() + _SECONDS
-    while len(samples) < _FEWEST_RUNS or time.perf_counter() < deadline:
+    while len(samples) < _MIN_RUNS or time.perf_counter() < deadline:
         start = time.perf_counter()
         work()
         samples.append(time.perf_counter() - start)

@@ -1,4 +1,4 @@
-"""The error of the command's own making."""
+"""The error that the command itself raises."""
 
 
 class CommandError(Exception):

@@ -23,7 +23,7 @@ def _joined(words: Sequence[str]) -> str:
 
 
 def _is_file(word: str) -> bool:
-    """Or a pipe. A long problem is no valid name, which is no error here."""
+    """Pipes count too. A problem string too long to be a file's name is simply not a file."""
     return os.path.exists(word) and not os.path.isdir(word)
 
 
@@ -50,8 +50,8 @@ def _info() -> None:
     print(f"cpu target:   {_core.cpu_target()} (of {', '.join(_core.cpu_targets())})")
     print(f"threads:      {poolkit.get_num_threads()}")
     print(f"devices:      {', '.join(poolkit.devices())}")
-    for complaint in runtime.why_no_cuda():
-        print(f"note:         {complaint}")
+    for message in runtime.why_no_cuda():
+        print(f"note:         {message}")
 
 
 def _dispatch(command: str, arguments: argparse.Namespace) -> None:

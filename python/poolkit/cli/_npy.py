@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 SIGNATURE = np.lib.format.MAGIC_PREFIX
 # More than NumPy accepts, but it would allocate a header's stated length before it checks that.
-_MOST_HEADER_BYTES = 2**17
+_MAX_HEADER_BYTES = 2**17
 
 
 def _check_header(path: Path) -> None:
     with path.open("rb") as file:
-        start = io.BytesIO(file.read(_MOST_HEADER_BYTES))
+        start = io.BytesIO(file.read(_MAX_HEADER_BYTES))
     # Version 3 differs from 2 only in the encoding of field names.
     if np.lib.format.read_magic(start) == (1, 0):
         shape, _, dtype = np.lib.format.read_array_header_1_0(start)

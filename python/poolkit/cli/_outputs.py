@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _layouts, _pictures
-from ._drafts import Writer
+from ._atomic import Writer
 from ._failure import CommandError
 from ._files import Input
 from ._pictures import Channels, Picture
@@ -42,7 +42,7 @@ class Result(NamedTuple):
 
 
 def _check_is_not_black(pixels: NDArray[Any], name: str) -> None:
-    """Floats on a scale of 0 to 1 may overshoot it, so the bulk of their sum decides."""
+    """Refuses floats on a scale of 0 to 1. A few may overshoot it, so their sums are compared."""
     is_dark = pixels < _DARK
     dark = np.abs(pixels).sum(where=is_dark, dtype=np.float64)
     is_bright = pixels.max() >= _DIM and dark <= pixels.sum(where=~is_dark, dtype=np.float64)

@@ -40,7 +40,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parsers() -> tuple[_Parser, dict[str, _Parser]]:
-    """The main one, and that of each subcommand."""
+    """The main parser, and that of each subcommand."""
     style = argparse.RawDescriptionHelpFormatter
     epilog = _epilog()
     parser = _Parser(

@@ -16,7 +16,7 @@ from .._arrays.inputs import MOVES_BITS
 from .._base.dtypes import default_for, name_of
 from .._base.operand import POSITIONS
 from .._base.types import Options, Shape
-from . import _alpha, _arrays, _drafts, _files, _layouts, _outputs, _results, _signatures, _transfer
+from . import _alpha, _arrays, _atomic, _files, _layouts, _outputs, _results, _signatures, _transfer
 from ._failure import CommandError
 
 
@@ -158,10 +158,10 @@ def run(
         axis = options["layout"].upper().index("C") if "layout" in options else x.ndim - 1
         result = _alpha.run_with_alpha(execute, plan, x, axis, channels.alpha)
 
-    writers: dict[Path, _drafts.Writer] = {}
+    writers: dict[Path, _atomic.Writer] = {}
     if indices is not None and not reads:
-        result, winners = result
-        writers[indices] = partial(np.save, arr=winners)
+        result, argmax = result
+        writers[indices] = partial(np.save, arr=argmax)
     is_integer_picture = source.is_picture and source.array.dtype.kind in "iu"
     writers[output] = _outputs.writer(
         output,
@@ -174,4 +174,4 @@ def run(
             has_stated_dtype=has_stated_dtype,
         ),
     )
-    _drafts.write_all(writers)
+    _atomic.write_all(writers)

@@ -23,14 +23,12 @@ def _data(random: np.random.Generator, shape: _Shape, dtype: np.dtype[Any]) -> N
     return array
 
 
-def _winners(
-    random: np.random.Generator, small: _Shape, large: _Shape, layout: str
-) -> NDArray[Any]:
+def _argmax(random: np.random.Generator, small: _Shape, large: _Shape, layout: str) -> NDArray[Any]:
     """Indices such as a pool gives: each lies in its own part of the plane."""
     indices = np.zeros(small, np.int64)
     if indices.size == 0:
         return indices
-    for letter, cell, bins, extent in zip(
+    for letter, position, bins, extent in zip(
         layout, np.indices(small, sparse=True), small, large, strict=True
     ):
         if letter in "NC":
@@ -38,7 +36,7 @@ def _winners(
         if extent == 0:
             return np.full(small, -1, np.int64)
         within = random.integers(max(extent // bins, 1), size=small)
-        indices = indices * extent + cell * extent // bins + within
+        indices = indices * extent + position * extent // bins + within
     return indices
 
 
@@ -64,7 +62,7 @@ def inputs_for(plan: poolkit.Plan) -> list[NDArray[Any]]:
             scale = options.get("spatial_scale", 1) or 1
             return _boxes(random, shape[0], (extents["W"] / scale, extents["H"] / scale))
         if name == "indices" and layout:
-            return _winners(random, shape, plan.forward_shape, layout)
+            return _argmax(random, shape, plan.forward_shape, layout)
         if name in ("indices", "box_indices"):
             # An empty axis has no valid index, which the run reports.
             end = extents["N"] if layout else plan.input_shape[options.get("axis", 0)]

@@ -33,10 +33,10 @@ def _jvp(operands: Sequence[Any], tangents: Sequence[Any], *, problem: Problem) 
 
 
 def _terms(problem: Problem, operands: Sequence[Any], tangents: Sequence[Any]) -> Iterator[Any]:
-    """Winners do not move under a small change, and only the boxes of a bilinear crop count."""
+    """A small change moves no argmax. Only a bilinear crop has a derivative by its boxes."""
     is_crop = problem.op == "crop_and_resize"
     if not _is_zero(tangents[0]):
-        if problem.form is Form.VALUE and problem.picks_winners:
+        if problem.form is Form.VALUE and problem.takes_maxima:
             yield bind(problem.but(form=Form.TANGENT), tangents[0], *operands)
         else:
             linear = problem.with_options(extrapolation_value=0.0) if is_crop else problem
@@ -56,7 +56,7 @@ def _terms(problem: Problem, operands: Sequence[Any], tangents: Sequence[Any]) -
 
 
 def _transpose(cotangent: Any, linear: Any, *fixed: Any, problem: Problem) -> list[Any]:
-    is_linear = problem.form is not Form.VALUE or not problem.picks_winners
+    is_linear = problem.form is not Form.VALUE or not problem.takes_maxima
     if not is_linear or any(map(ad.is_undefined_primal, fixed)):
         raise TypeError(f"{problem.op} is not linear in that argument, so it has no transpose")
     result = None if type(cotangent) is ad.Zero else bind(problem.transposed(), cotangent, *fixed)

@@ -63,8 +63,8 @@ def transpose_gather(
     scatter = primitive if is_dilated else lax.select_and_scatter_add_p
     if all(row == (0, 0, 0) for row in config):
         return [scatter.bind(cotangent, x, **parameters), None]
-    spread = lax.pad(x, _identity(parameters["select_prim"], x.dtype), config)
-    return [_unpadded(scatter.bind(cotangent, spread, **parameters), config), None]
+    padded = lax.pad(x, _identity(parameters["select_prim"], x.dtype), config)
+    return [_unpadded(scatter.bind(cotangent, padded, **parameters), config), None]
 
 
 def _negative_part(margin: Any) -> int:
@@ -73,7 +73,7 @@ def _negative_part(margin: Any) -> int:
 
 
 def _identity(select_prim: Any, dtype: Any) -> Any:
-    """The value that wins no window."""
+    """The identity of the maximum or minimum."""
     sign = -1 if select_prim is lax.ge_p else 1
     infinity = np.array(sign * np.inf, dtype)
     return infinity if np.isinf(infinity) else np.array(sign * jnp.finfo(dtype).max, dtype)

@@ -99,8 +99,8 @@ def _apply(op: str, x: Any, boxes: tuple[Any, Any] | None, **options: Any) -> An
     _define()
     x = _array(x)
     if not isinstance(x.dtype, np.dtype) or jax.dtypes.itemsize_bits(x.dtype) % 8:
-        complaint = f"must be plain data of whole bytes but is {x.dtype}"
-        raise refusal(op, "dtype", complaint, UnsupportedError)
+        message = f"must be plain data of whole bytes but is {x.dtype}"
+        raise refusal(op, "dtype", message, UnsupportedError)
     operands = [x, *(_read_boxes(op, *boxes) if boxes else ())]
     checked = plan(op, x.shape, x.dtype, other_shape=boxes and operands[1].shape, **options)
     box_count = len(operands[1]) if boxes else None
@@ -131,8 +131,8 @@ def _read_boxes(op: str, boxes: Any, box_indices: Any) -> tuple[Any, Any]:
 
 def _one_for_each_box(op: str, box_indices: Any, count: int) -> Any:
     if box_indices.shape not in ((), (count,)):
-        complaint = f"must have the shape [{count}] but has {list(box_indices.shape)}"
-        raise refusal(op, "box_indices", complaint)
+        message = f"must have the shape [{count}] but has {list(box_indices.shape)}"
+        raise refusal(op, "box_indices", message)
     return jnp.broadcast_to(box_indices, (count,))
 
 

@@ -15,7 +15,7 @@ PARAMETERS = {
 }
 """The parameters of JAX's window primitives that the rules understand."""
 
-_MOST_AXES = 8
+_MAX_RANK = 8
 # A pool takes a window on any axis, so the letters only have to be as many as the axes.
 _LETTERS = "NCDHW"
 
@@ -33,19 +33,19 @@ class Axis(NamedTuple):
         return (self.window - 1) * self.window_dilation + 1
 
     @property
-    def spread(self) -> int:
+    def dilated_extent(self) -> int:
         """The extent once the base is dilated."""
         return max((self.extent - 1) * self.base_dilation + 1, 0)
 
     @property
     def results(self) -> int:
-        return max((self.spread + sum(self.padding) - self.span) // self.stride + 1, 0)
+        return max((self.dilated_extent + sum(self.padding) - self.span) // self.stride + 1, 0)
 
     def transposed(self) -> "Axis":
         """The sum that is this one's gradient: strides and base dilation change places."""
         other = Axis(self.results, self.window, self.base_dilation, (0, 0), self.stride)
         before = self.padding[0]
-        padding = self.span - 1 - before, self.spread + before - other.spread
+        padding = self.span - 1 - before, self.dilated_extent + before - other.dilated_extent
         return other._replace(padding=padding, window_dilation=self.window_dilation)
 
     @property
@@ -59,7 +59,7 @@ class Axis(NamedTuple):
 
     @property
     def is_scan(self) -> bool:
-        """Whether window i holds all cells up to i, or all from i on."""
+        """Whether window i holds all elements up to i, or all from i on."""
         rest = self.extent - 1
         return self in (Axis(self.extent, self.extent, 1, ends) for ends in ((rest, 0), (0, rest)))
 
@@ -106,7 +106,7 @@ class Windows:
         """None if poolkit lacks the dtype, the rank, the size or one of the options."""
         is_pool = op.endswith("_grad")
         axes, merged = list(self.axes), 0
-        if len(axes) > (len(_LETTERS) if is_pool else _MOST_AXES):
+        if len(axes) > (len(_LETTERS) if is_pool else _MAX_RANK):
             merged = min(self.touched, default=len(axes))
             axes[:merged] = [Axis(math.prod(axis.extent for axis in axes[:merged]))]
         options["window"] = [axis.window for axis in axes]

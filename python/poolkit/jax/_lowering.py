@@ -22,8 +22,8 @@ def define() -> None:
 
 def _refuse_platform(context: Any, *operands: Any, problem: Problem) -> Any:
     platforms = " and ".join(context.platforms or context.module_context.platforms)
-    complaint = f"must be cpu or cuda but is {platforms}"
-    raise refusal(problem.op, "platform", complaint, UnsupportedError)
+    message = f"must be cpu or cuda but is {platforms}"
+    raise refusal(problem.op, "platform", message, UnsupportedError)
 
 
 def _lower_for_cuda(context: Any, *operands: Any, problem: Problem) -> Any:
@@ -39,12 +39,12 @@ def _lower(context: Any, *operands: Any, problem: Problem) -> Any:
 
     aval = context.avals_out[0]
     dtypes = [aval.dtype]
-    if problem.form is Form.WINNERS:
+    if problem.form is Form.ARGMAX:
         dtypes = [problem.dtype, "int64"]
     elif problem.form is Form.BOX_GRADIENT:
         dtypes = ["float64" if problem.dtype == "float64" else "float32"]
     if problem.form is Form.BOX_GRADIENT or (
-        problem.form is Form.GRADIENT and problem.picks_winners
+        problem.form is Form.GRADIENT and problem.takes_maxima
     ):
         dy, x, *rest = operands
         operands = (x, dy, *rest)
@@ -57,7 +57,7 @@ def _lower(context: Any, *operands: Any, problem: Problem) -> Any:
 
 def _call_for(problem: Problem, mapped: tuple[int, ...]) -> CustomCall:
     op, independent = problem.op, problem.independent
-    if problem.form is Form.WINNERS:
+    if problem.form is Form.ARGMAX:
         problem = problem.with_options(return_indices=True)
     elif problem.form is Form.BOX_GRADIENT:
         op += "_grad_boxes"

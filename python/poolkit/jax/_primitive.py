@@ -30,7 +30,7 @@ def define() -> None:
 def _result_dtype(avals: Sequence[Any], problem: Problem) -> Any:
     if problem.form is Form.BOX_GRADIENT:
         return avals[-2].dtype
-    if problem.form is Form.WINNERS:
+    if problem.form is Form.ARGMAX:
         return jax.dtypes.canonicalize_dtype(jnp.int64)
     if problem.op == "crop_and_resize" and jnp.issubdtype(problem.dtype, jnp.integer):
         return jnp.dtype(jnp.float32)
@@ -40,11 +40,11 @@ def _result_dtype(avals: Sequence[Any], problem: Problem) -> Any:
 def _result_type(*avals: Any, problem: Problem) -> Any:
     for aval in avals:
         if whole := sharded_axes(aval) - set(problem.independent):
-            complaint = (
+            message = (
                 f"must not be sharded along axis {min(whole)} but one is {aval.str_short()}. "
                 "Reshard it, or give each device its own problem with vmap or shard_map"
             )
-            raise refusal(problem.op, "operands", complaint, UnsupportedError)
+            raise refusal(problem.op, "operands", message, UnsupportedError)
     first = avals[0]
     shape = (*first.shape[: problem.mapped], *problem.result_shape)
     # The last operand, unlike the first, never has more axes than the result.

@@ -10,17 +10,17 @@ from .._plan import Plan, plan
 
 
 class Form(enum.Enum):
-    """With its operands. A box op has the boxes and their indices after these.
+    """Each value lists the operands. A box op has the boxes and their indices after these.
 
-    Every form is linear in its first operand, except the value of an op that picks winners.
+    Every form is linear in its first operand, except the value of an op that takes maxima.
     """
 
     VALUE = "x"
-    TANGENT = "dx, x"  # Only where the op picks winners. Any other op is its own tangent.
-    GRADIENT = "dy, and x where the op picks winners"
+    TANGENT = "dx, x"  # Only where the op takes maxima. Any other op is its own tangent.
+    GRADIENT = "dy, and x where the op takes maxima"
     BOX_TANGENT = "dboxes, x"
     BOX_GRADIENT = "dy, x"
-    WINNERS = "x, of an adaptive maximum"
+    ARGMAX = "x, of an adaptive maximum"
 
 
 _INVERSES = {"depth_to_space": "space_to_depth", "space_to_depth": "depth_to_space"}
@@ -33,7 +33,7 @@ class Problem:
     op: str
     """The forward op."""
     shape: tuple[int, ...]
-    """That of x, without the mapped axes."""
+    """The shape of x, without the mapped axes."""
     dtype: Any
     options: tuple[tuple[str, Any], ...] = dataclasses.field(compare=False)
     box_count: int | None = None
@@ -78,7 +78,7 @@ class Problem:
         return self.box_count is not None
 
     @property
-    def picks_winners(self) -> bool:
+    def takes_maxima(self) -> bool:
         return self.op == "adaptive_max_pool" or (self.op == "roi_align" and self["mode"] != "avg")
 
     @property
@@ -100,10 +100,10 @@ class Problem:
         return [*range(self.mapped), *(axis for axis, letter in axes if letter in letters)]
 
     def transposed(self) -> "Problem":
-        """It takes the same operands after the first."""
+        """The transposed linear map, which takes the same operands after the first."""
         if self.op in _INVERSES:
             return self.but(op=_INVERSES[self.op], shape=self.result_shape)
-        tangent = Form.TANGENT if self.picks_winners else Form.VALUE
+        tangent = Form.TANGENT if self.takes_maxima else Form.VALUE
         pairs = {tangent: Form.GRADIENT, Form.BOX_TANGENT: Form.BOX_GRADIENT}
         pairs |= {second: first for first, second in pairs.items()}
         return self.but(form=pairs[self.form])

@@ -18,7 +18,7 @@ def tangent(problem: Problem, *operands: Any) -> Any:
     """The result of `Form.TANGENT` or `Form.BOX_TANGENT`."""
     if problem.form is Form.BOX_TANGENT:
         return crop_derivative(problem, *operands)
-    function = _at_winning_samples if problem.has_boxes else _at_winning_cells
+    function = _at_largest_samples if problem.has_boxes else _at_largest_elements
     return _for_each_mapped(function, problem)(*operands)
 
 
@@ -34,30 +34,30 @@ def _for_each_mapped(function: Callable[..., Any], problem: Problem) -> Callable
     return function
 
 
-def _at_winning_cells(problem: Problem, dx: Any, x: Any) -> Any:
+def _at_largest_elements(problem: Problem, dx: Any, x: Any) -> Any:
     spatial = [axis for axis, letter in enumerate(problem.layout) if letter not in "NC"]
     first = x.ndim - len(spatial)
     last = range(first, x.ndim)
-    winners = jnp.moveaxis(bind(problem.but(form=Form.WINNERS), x), spatial, last)
-    cells = math.prod(x.shape[axis] for axis in spatial)
-    if cells > jnp.iinfo(winners.dtype).max:
-        complaint = f"has planes of {cells} cells, whose tangent needs jax_enable_x64"
-        raise refusal(problem.op, "x", complaint, UnsupportedError)
-    if cells == 0:
-        return jnp.moveaxis(jnp.zeros_like(winners, dx.dtype), last, spatial)
+    argmax = jnp.moveaxis(bind(problem.but(form=Form.ARGMAX), x), spatial, last)
+    size = math.prod(x.shape[axis] for axis in spatial)
+    if size > jnp.iinfo(argmax.dtype).max:
+        message = f"has planes of {size} elements, whose tangent needs jax_enable_x64"
+        raise refusal(problem.op, "x", message, UnsupportedError)
+    if size == 0:
+        return jnp.moveaxis(jnp.zeros_like(argmax, dx.dtype), last, spatial)
     planes = lax.collapse(jnp.moveaxis(dx, spatial, last), first)
-    chosen = jnp.take_along_axis(planes, lax.collapse(winners, first), -1, mode="promise_in_bounds")
-    return jnp.moveaxis(chosen.reshape(winners.shape), last, spatial)
+    chosen = jnp.take_along_axis(planes, lax.collapse(argmax, first), -1, mode="promise_in_bounds")
+    return jnp.moveaxis(chosen.reshape(argmax.shape), last, spatial)
 
 
-def _at_winning_samples(problem: Problem, dx: Any, x: Any, *boxes: Any) -> Any:
+def _at_largest_samples(problem: Problem, dx: Any, x: Any, *boxes: Any) -> Any:
     """The largest sample of a bin is a maximum over finer bins of one sample each."""
     ratio = problem["sampling_ratio"]
     if problem["mode"] != "max" or not ratio:
-        complaint = (
+        message = (
             'must be "avg", or "max" with a sampling_ratio, for forward-mode and higher derivatives'
         )
-        raise refusal(problem.op, "mode", complaint, UnsupportedError)
+        raise refusal(problem.op, "mode", message, UnsupportedError)
     axes = zip(problem.result_shape, problem.layout, strict=True)
     bins = [extent for extent, letter in axes if letter in "HW"]
     finer = tuple(ratio * count for count in bins)
@@ -66,7 +66,7 @@ def _at_winning_samples(problem: Problem, dx: Any, x: Any, *boxes: Any) -> Any:
     )
     options = (("layout", problem.layout), ("output_size", tuple(bins)))
     pooling = Problem("adaptive_max_pool", sampling.result_shape, problem.dtype, options)
-    return _at_winning_cells(pooling, bind(sampling, dx, *boxes), bind(sampling, x, *boxes))
+    return _at_largest_elements(pooling, bind(sampling, dx, *boxes), bind(sampling, x, *boxes))
 
 
 def _crop_derivative(problem: Problem, linear: Any, *fixed: Any) -> Any:
@@ -94,18 +94,18 @@ def _crop(problem: Problem, box_indices: Any, x: Any, boxes: Any) -> Any:
     corners = jnp.where(is_good[:, None], boxes, -1).astype(jax.dtypes.canonicalize_dtype(float))
 
     def taps(axis: int) -> tuple[Any, Any, Any, Any]:
-        """The pixels on either side of each sample, the second's share, and if it is inside."""
+        """Each sample's two pixels, the second one's weight, and whether the sample is inside."""
         count, end = problem.forward.output_shape[order[axis + 1]], images.shape[axis + 1] - 1
         start, stop = corners[:, axis, None] * end, corners[:, axis + 2, None] * end
         steps = jnp.arange(count, dtype=corners.dtype)[None]
-        place = start + (stop - start) * steps / (count - 1) if count > 1 else (start + stop) / 2
+        point = start + (stop - start) * steps / (count - 1) if count > 1 else (start + stop) / 2
         # Rounding must not push a sample of a box that is on the image off it.
         is_on_image = (jnp.minimum(start, stop) >= 0) & (jnp.maximum(start, stop) <= end)
-        is_inside = is_good[:, None] & (is_on_image | ((place >= 0) & (place <= end)))
-        clipped = jnp.clip(lax.stop_gradient(place), 0, end)
+        is_inside = is_good[:, None] & (is_on_image | ((point >= 0) & (point <= end)))
+        clipped = jnp.clip(lax.stop_gradient(point), 0, end)
         low, high = jnp.floor(clipped), jnp.ceil(clipped)
-        share = jnp.where(is_inside, place - low, 0).astype(precise)
-        return low.astype(int), high.astype(int), share, is_inside
+        weight = jnp.where(is_inside, point - low, 0).astype(precise)
+        return low.astype(int), high.astype(int), weight, is_inside
 
     (top, bottom, down, has_row), (left, right, across, has_column) = taps(0), taps(1)
     is_inside = has_row[:, :, None, None] & has_column[:, None, :, None]

@@ -31,7 +31,7 @@ def _as_gradient(windows: Windows) -> CustomCall | None:
     if not grows or any(axis.stride > 1 for axis in windows.axes):
         return None
     forward = windows.transposed()
-    # Cells that are left over at the end need not be cropped.
+    # Elements that are left over at the end need not be cropped.
     axes = (
         axis._replace(padding=(axis.padding[0], max(axis.padding[1], 0))) for axis in forward.axes
     )
@@ -47,7 +47,7 @@ def _is_no_window_to_xla(windows: Windows) -> bool:
         return False
     # JAX lowers cumsum, cummax and cummin to windows.
     is_scan = len(windows.touched) == 1 and windows.axes[windows.touched[0]].is_scan
-    # With narrower elements XLA is slow, and rounds a sum at every step.
+    # With narrower elements XLA is slow, and rounds a sum after every addition.
     reduces_rows = windows.dtype.itemsize >= 4 and all(
         axis.is_whole for axis in windows.axes[windows.touched[0] :]
     )
@@ -103,7 +103,7 @@ def transpose_sum(stock: Callable[..., Any], cotangent: Any, x: Any, **parameter
         return stock(cotangent, x, **parameters)
     windows = Windows.of(x.aval, **parameters)
     is_plain = all(type(extent) is int and extent > 0 for extent in x.aval.shape + cotangent.shape)
-    # A window of one cell only pads, and XLA can abort on the transpose, which only crops.
+    # A window of one element only pads, and XLA can abort on its transpose, which only crops.
     if not is_plain or windows.has_base_dilation or all(axis.window == 1 for axis in windows.axes):
         return stock(cotangent, x, **parameters)
     axes = windows.transposed().axes

@@ -80,7 +80,7 @@ def relu(x: Array) -> Any:
 
 
 def _integer_power(base: Array, exponent: Array) -> Any:
-    """It wraps, and a negative exponent divides as `divide` does."""
+    """The power wraps on overflow, and a negative exponent divides as `divide` does."""
     inverts = exponent < 0
     if (inverts & (base == 0)).any():
         raise InvalidArgumentError("the integer 0 is raised to a negative power", argument="Y")

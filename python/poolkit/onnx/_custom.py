@@ -40,8 +40,8 @@ def translate(translator: Translator, node: Node, opset: int | None) -> list[Val
     values = list(result) if isinstance(result, list | tuple) else [result]
     checked = [value for value in values if isinstance(value, Value) and value.graph is node.graph]
     if len(checked) < len(values):
-        complaint = f"its custom function must return values of the graph but gave {shown(result)}"
-        raise InvalidArgumentError(complaint)
+        message = f"its custom function must return values of the graph but gave {shown(result)}"
+        raise InvalidArgumentError(message)
     if len(checked) > len(node.used) or any(node.used[len(checked) :]):
         counts = f"{len(node.used)} but its custom function gave {len(checked)}"
         raise InvalidArgumentError(f"the number of outputs is {counts}")

@@ -1,4 +1,4 @@
-"""The errors of `load`. Code below the importer gives only a reason, and these add the place."""
+"""The errors of `load`. Code below the importer gives only a reason, and these add the location."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,32 +10,32 @@ OP = "onnx.load"
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     """A part of a model, such as "input 'x'", and its name if it is a node."""
 
     description: str
     node: str | None = None
 
 
-def malformed(complaint: str) -> InvalidArgumentError:
-    return InvalidArgumentError(f"{OP}: {complaint}", OP)
+def malformed(message: str) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{OP}: {message}", OP)
 
 
 @contextlib.contextmanager
-def blaming(place: Place) -> Iterator[None]:
-    """Adds the place to an `InvalidArgumentError`."""
+def blaming(location: Location) -> Iterator[None]:
+    """Adds the location to an `InvalidArgumentError`."""
     try:
         yield
     except InvalidArgumentError as cause:
-        message = f"{OP}: {place.description}: {cause}"
+        message = f"{OP}: {location.description}: {cause}"
         error = InvalidArgumentError(message, OP, cause.argument, cause.dimension, cause.value)
-        error.node = place.node
+        error.node = location.node
         raise error from cause
 
 
-def all_refused(refusals: list[tuple[Place, str]]) -> UnsupportedError:
+def all_refused(refusals: list[tuple[Location, str]]) -> UnsupportedError:
     """One error for all that is unsupported. Its `node` is the first node among them."""
-    lines = "".join(f"\n  {place.description}: {reason}" for place, reason in refusals)
+    lines = "".join(f"\n  {location.description}: {reason}" for location, reason in refusals)
     error = UnsupportedError(f"{OP}: these parts of the model are unsupported:{lines}", OP)
-    error.node = next((place.node for place, _ in refusals if place.node), None)
+    error.node = next((location.node for location, _ in refusals if location.node), None)
     return error

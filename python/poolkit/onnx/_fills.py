@@ -40,13 +40,13 @@ def expand(node: Node) -> Tensor:
 def constant_of_shape(node: Node) -> Tensor:
     element = node.attributes.get("value", np.zeros(1, np.float32))
     if element.size != 1:
-        complaint = f"value must have one element but has {element.size}"
-        raise InvalidArgumentError(complaint, argument="value")
+        message = f"value must have one element but has {element.size}"
+        raise InvalidArgumentError(message, argument="value")
     return _expanded(node, Tensor(node.graph, element.reshape(())), 0)
 
 
 def _range_length(start: Any, limit: Any, delta: Any) -> int:
-    """Of integers it is exact, and of floats it is worked out in float64, as in ONNX Runtime."""
+    """Exact for integers. Floats are computed in float64, as in ONNX Runtime."""
     is_integer = start.dtype.kind in "iu"
     first, last, step = (array.item() for array in (start, limit, delta))
     if step == 0:

@@ -8,7 +8,7 @@ from .. import Graph
 from .._base.errors import InvalidArgumentError, PoolkitError, UnsupportedError
 from . import _custom, _model, _schemas, _types
 from ._elements import SPARSE
-from ._errors import Place, all_refused, blaming
+from ._errors import Location, all_refused, blaming
 from ._node import Node
 from ._ops import OPS, Op
 from ._tensor import Tensor, UnavailableError
@@ -26,7 +26,7 @@ class _Importer:
         self.opset = _model.opset_of(model)
         self.graph = Graph()
         self.tensors: dict[str, Tensor] = {}
-        self.refusals: list[tuple[Place, str]] = []
+        self.refusals: list[tuple[Location, str]] = []
         self.output_names = {entry.name for entry in model.graph.output}
         self.used = self.output_names.union(*(node.input for node in model.graph.node)) - {""}
         parts = (name.rpartition("/") for name in self.output_names)
@@ -45,10 +45,10 @@ class _Importer:
             if entry.name not in self.tensors:  # Old models list their initializers as inputs.
                 self.add_input(entry)
         for position, proto in enumerate(source.node):
-            self.add_node(proto, _model.place_of(proto, position))
+            self.add_node(proto, _model.location_of(proto, position))
         for entry in source.output:
             if reason := self.tensors[entry.name].refusal:
-                self.refusals.append((Place(f"output {entry.name!r}"), reason))
+                self.refusals.append((Location(f"output {entry.name!r}"), reason))
         if self.refusals:
             raise all_refused(self.refusals)
         for entry in source.output:
@@ -59,7 +59,7 @@ class _Importer:
     def defining(self, role: str, name: str) -> Iterator[None]:
         """If the tensor is unsupported, each node that reads it will say so."""
         try:
-            with blaming(Place(f"{role} {name!r}")):
+            with blaming(Location(f"{role} {name!r}")):
                 yield
         except UnsupportedError as error:
             self.tensors[name] = Tensor(self.graph, None, refusal=str(error))
@@ -70,10 +70,10 @@ class _Importer:
             value = self.graph.placeholder(dtype, shape, name=entry.name)
             self.tensors[entry.name] = Tensor(self.graph, value)
         if reason := self.tensors[entry.name].refusal:
-            self.refusals.append((Place(f"input {entry.name!r}"), reason))
+            self.refusals.append((Location(f"input {entry.name!r}"), reason))
 
     def add_output(self, entry: Any) -> None:
-        with blaming(Place(f"output {entry.name!r}")):
+        with blaming(Location(f"output {entry.name!r}")):
             with self.graph.scope(self.scope_for(entry.name)):
                 value = self.tensors[entry.name].value()
             if entry.type.tensor_type.elem_type:
@@ -91,14 +91,14 @@ class _Importer:
             name += "_"
         return name
 
-    def add_node(self, proto: Any, place: Place) -> None:
+    def add_node(self, proto: Any, location: Location) -> None:
         inputs = [self.tensors[name] if name else None for name in proto.input]
         try:
-            with blaming(place), self.graph.scope(self.scope_for(str(place.node))):
+            with blaming(location), self.graph.scope(self.scope_for(str(location.node))):
                 outputs = self.translate(proto, inputs)
         except (UnsupportedError, UnavailableError) as error:
             if isinstance(error, UnsupportedError):
-                self.refusals.append((place, str(error)))
+                self.refusals.append((location, str(error)))
             outputs = [self.stand_in(name) for name in proto.output]
         self.tensors.update(zip(proto.output, outputs, strict=False))
 

@@ -44,16 +44,16 @@ class _PlaneStarts:
 
 
 def _whole_tensor_indices(indices: Array, shape: Array, *, rank: int, column_major: bool) -> Array:
-    """From poolkit's indices within a plane. A window without a real cell keeps its -1."""
+    """From poolkit's indices within a plane. A window of only padding keeps its -1."""
     leading, plane = shape[:-rank].tolist(), shape[-rank:].tolist()
-    cells = math.prod(plane)
+    size = math.prod(plane)
     within = indices
-    if column_major and cells:
+    if column_major and size:
         # Flat, since NumPy 2.4 gets large arrays wrong here if their last extent is 1.
         coordinates = np.unravel_index(np.maximum(indices, 0).ravel(), plane)
         within = np.ravel_multi_index(coordinates, plane, order="F").reshape(indices.shape)
     planes = np.arange(math.prod(leading)).reshape(*leading, *[1] * rank)
-    return np.where(indices < 0, indices, within + cells * planes)
+    return np.where(indices < 0, indices, within + size * planes)
 
 
 def max_pool(node: Node) -> list[Value | Tensor]:

@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 
 from .._base.errors import InvalidArgumentError, refusal, shown
-from ._errors import OP, Place, blaming, malformed
+from ._errors import OP, Location, blaming, malformed
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 
@@ -34,10 +34,10 @@ def op_name(node: Any) -> str:
     return str(node.op_type) if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
 
 
-def place_of(node: Any, position: int) -> Place:
+def location_of(node: Any, position: int) -> Location:
     """A node without a name goes by its op and position, as in "MaxPool_3"."""
     name = node.name or f"{node.op_type}_{position}"
-    return Place(f"node {name!r} ({op_name(node)})", name)
+    return Location(f"node {name!r} ({op_name(node)})", name)
 
 
 def initializer_names(graph: Any) -> list[str]:
@@ -48,8 +48,8 @@ def initializer_names(graph: Any) -> list[str]:
 def _parse(source: Any) -> Any:
     is_path = isinstance(source, str | os.PathLike)
     if not is_path and not isinstance(source, bytes | bytearray | memoryview):
-        complaint = f"must be a path, bytes or a ModelProto but is {shown(source)}"
-        raise refusal(OP, "path_or_model", complaint)
+        message = f"must be a path, bytes or a ModelProto but is {shown(source)}"
+        raise refusal(OP, "path_or_model", message)
     try:
         return onnx.load(source) if is_path else onnx.load_model_from_string(bytes(source))
     except (OSError, MemoryError):
@@ -68,7 +68,7 @@ def _check_text(names: Iterable[Any]) -> None:
 
 def _distinct(role: str, names: list[str]) -> set[str]:
     seen: set[str] = set()
-    with blaming(Place(f"the model's {role}s")):
+    with blaming(Location(f"the model's {role}s")):
         _check_text(names)
         for name in names:
             if not name or name in seen:
@@ -81,7 +81,7 @@ def _check_wiring(graph: Any) -> None:
     defined = _distinct("input", [entry.name for entry in graph.input])
     defined |= _distinct("initializer", initializer_names(graph))
     for position, node in enumerate(graph.node):
-        with blaming(place_of(node, position)):
+        with blaming(location_of(node, position)):
             attributes = [attribute.name for attribute in node.attribute]
             _check_text([node.name, node.op_type, node.domain, *node.output, *attributes])
             for name in filter(None, node.input):

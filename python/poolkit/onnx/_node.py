@@ -66,8 +66,8 @@ class Node:
         source = tensor.value() if array is None else array
         if str(source.dtype) not in ("int32", "int64") or source.ndim != 1:
             found = f"{source.dtype} of rank {source.ndim}"
-            complaint = f"{name} must be a vector of int32 or int64 but is {found}"
-            raise InvalidArgumentError(complaint, argument=name)
+            message = f"{name} must be a vector of int32 or int64 but is {found}"
+            raise InvalidArgumentError(message, argument=name)
         return source if isinstance(source, Value) else list(source.tolist())
 
     def vector(self, integers: Integers) -> Value:
@@ -99,8 +99,8 @@ def length_of(name: str, integers: Integers) -> int:
 def axis_in(name: str, axis: int, rank: int) -> int:
     """An axis counted from the start."""
     if not -rank <= axis < rank:
-        complaint = f"{name} must be in [{-rank}, {rank}) but is {axis}"
-        raise InvalidArgumentError(complaint, argument=name, value=axis)
+        message = f"{name} must be in [{-rank}, {rank}) but is {axis}"
+        raise InvalidArgumentError(message, argument=name, value=axis)
     return axis % rank
 
 

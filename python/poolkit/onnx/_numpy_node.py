@@ -21,7 +21,7 @@ _MAX_FOLDED_ELEMENTS = 1 << 16
 
 @contextlib.contextmanager
 def _running() -> Iterator[None]:
-    """A run reports a wrong input as a kernel's, and an overflow or a NaN is no cause to warn."""
+    """Reports a wrong input as a kernel would, and silences warnings of overflow and NaN."""
     try:
         with np.errstate(all="ignore"):
             yield
@@ -87,12 +87,12 @@ def broadcast_shape(*shapes: Extents) -> Extents:
 def check_shape(name: str, found: Extents, expected: Extents) -> None:
     pairs = zip(found, expected, strict=False)
     if len(found) != len(expected) or any(a != b and None not in (a, b) for a, b in pairs):
-        complaint = f"{name} must have the shape {expected} but has {found}"
-        raise InvalidArgumentError(complaint, argument=name)
+        message = f"{name} must have the shape {expected} but has {found}"
+        raise InvalidArgumentError(message, argument=name)
 
 
 def check_scalar(name: str, tensor: Tensor) -> None:
     """ONNX Runtime takes a vector of one element too, and exporters write them."""
     if (shape := tensor.value().shape) not in ((), (1,)):
-        complaint = f"{name} must be a scalar but has the shape {shape}"
-        raise InvalidArgumentError(complaint, argument=name)
+        message = f"{name} must be a scalar but has the shape {shape}"
+        raise InvalidArgumentError(message, argument=name)

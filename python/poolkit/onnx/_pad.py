@@ -16,28 +16,28 @@ from ._types import common_dtype
 _MODES = {mode: mode for mode in ("constant", "edge", "reflect", "wrap")}
 
 
-def _margins(pads: list[int], axes: list[int], rank: int) -> list[tuple[int, int]]:
+def _padding(pads: list[int], axes: list[int], rank: int) -> list[tuple[int, int]]:
     """The padding before and after each axis of the tensor."""
     if len(pads) != 2 * len(axes):
-        complaint = f"pads must have {2 * len(axes)} values but has {len(pads)}"
-        raise InvalidArgumentError(complaint, argument="pads")
-    margins = [(0, 0)] * rank
+        message = f"pads must have {2 * len(axes)} values but has {len(pads)}"
+        raise InvalidArgumentError(message, argument="pads")
+    padding = [(0, 0)] * rank
     for i, axis in enumerate(distinct_axes(axes, rank)):
-        margins[axis] = pads[i], pads[len(axes) + i]
-    return margins
+        padding[axis] = pads[i], pads[len(axes) + i]
+    return padding
 
 
 def _padded_extent(extent: int, before: int, after: int) -> int:
     if extent + before + after < 0:
-        complaint = f"pads of {before} and {after} remove more than the extent, {extent}"
-        raise InvalidArgumentError(complaint, argument="pads")
+        message = f"pads of {before} and {after} remove more than the extent, {extent}"
+        raise InvalidArgumentError(message, argument="pads")
     return extent + before + after
 
 
 def _sources(size: Array, pads: Array, axes: Array, *, mode: str, axis: int, rank: int) -> Array:
     """The index that each position of the padded axis reads, or -1 for the constant."""
     extent = int(size)
-    before, after = _margins(pads.tolist(), axes.tolist(), rank)[axis]
+    before, after = _padding(pads.tolist(), axes.tolist(), rank)[axis]
     positions = np.arange(_padded_extent(extent, before, after), dtype=np.int64) - before
     if mode == "constant" or not positions.size:
         return np.where((positions >= 0) & (positions < extent), positions, -1)
@@ -56,7 +56,7 @@ def _sources(size: Array, pads: Array, axes: Array, *, mode: str, axis: int, ran
 
 
 def _constant(node: Node, x: Value) -> Tensor | None:
-    """None where all its bits are 0, which `gather` fills in by itself."""
+    """The padding value, or None if all its bits are 0, which `gather` fills in by itself."""
     constant = node.tensor(2)
     if "value" in node.attributes:
         stated = node.graph.constant(np.float32(node.attributes["value"]))
@@ -92,11 +92,11 @@ def pad(node: Node) -> Value:
         named = range(x.ndim) if isinstance(axes, Value) else distinct_axes(axes, x.ndim)
         lengths = dict.fromkeys(named)
     else:
-        pairs = zip(x.shape, _margins(pads, axes, x.ndim), strict=True)
+        pairs = zip(x.shape, _padding(pads, axes, x.ndim), strict=True)
         lengths = {
-            axis: None if extent is None else _padded_extent(extent, *margins)
-            for axis, (extent, margins) in enumerate(pairs)
-            if any(margins)
+            axis: None if extent is None else _padded_extent(extent, *padding)
+            for axis, (extent, padding) in enumerate(pairs)
+            if any(padding)
         }
 
     result, sources = x, []

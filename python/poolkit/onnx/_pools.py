@@ -31,8 +31,8 @@ def per_axis(node: Node, name: str, count: int, default: int) -> list[int]:
     """poolkit would take lists of other lengths too, in other meanings."""
     values: list[int] = node.attributes.get(name) or [default] * count
     if len(values) != count:
-        complaint = f"{name} must have {count} values but has {len(values)}"
-        raise InvalidArgumentError(complaint, argument=name)
+        message = f"{name} must have {count} values but has {len(values)}"
+        raise InvalidArgumentError(message, argument=name)
     return values
 
 
@@ -51,8 +51,8 @@ def _stated_options(node: Node) -> dict[str, Any]:
     after = pads[rank:]
     if ceil_mode:  # ONNX then drops every window that starts in the padding at the end.
         after = [
-            min(cells, max((extent - 1) * step, 0))
-            for cells, extent, step in zip(after, window, dilation, strict=True)
+            min(amount, max((extent - 1) * spacing, 0))
+            for amount, extent, spacing in zip(after, window, dilation, strict=True)
         ]
     return options | {"padding": list(zip(pads[:rank], after, strict=True)), "ceil_mode": ceil_mode}
 

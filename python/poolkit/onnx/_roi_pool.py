@@ -16,8 +16,8 @@ from ._types import FLOATS, Extents, common_dtype
 
 def _bins(first: Array, last: Array, count: int, extent: int) -> list[tuple[int, int]]:
     """Rounded as in torchvision and ONNX Runtime, where a float quotient can widen a bin."""
-    step = np.maximum(last - first + 1, 1) / first.dtype.type(count)
-    edges = np.arange(count + 1, dtype=first.dtype) * step
+    bin_size = np.maximum(last - first + 1, 1) / first.dtype.type(count)
+    edges = np.arange(count + 1, dtype=first.dtype) * bin_size
     starts = np.clip(first + np.floor(edges[:-1]), 0, extent).astype(np.int64)
     ends = np.clip(first + np.ceil(edges[1:]), 0, extent).astype(np.int64)
     return list(zip(starts.tolist(), ends.tolist(), strict=True))
@@ -31,8 +31,8 @@ def _pooled(x: Array, rois: Array, *, size: list[int], scale: float) -> Array:
     result = np.zeros((len(rois), x.shape[1], *size), x.dtype)
     for box, (image, (x1, y1, x2, y2)) in enumerate(zip(rois[:, 0].tolist(), corners, strict=True)):
         if not np.isfinite([image, x2 - x1, y2 - y1]).all() or not 0 <= int(image) < len(x):
-            complaint = f"rois must be finite and name one of {len(x)} images"
-            raise InvalidArgumentError(f"{complaint}, but {box} is {rois[box].tolist()}")
+            message = f"rois must be finite and name one of {len(x)} images"
+            raise InvalidArgumentError(f"{message}, but {box} is {rois[box].tolist()}")
         columns = _bins(x1, x2, size[1], x.shape[3])
         left, right = columns[0][0], columns[-1][1]
         for i, (top, bottom) in enumerate(_bins(y1, y2, size[0], x.shape[2])):
@@ -49,8 +49,8 @@ def _pooled(x: Array, rois: Array, *, size: list[int], scale: float) -> Array:
 def max_roi_pool(node: Node) -> Tensor:
     size = per_axis(node, "pooled_shape", 2, 0)
     if min(size) < 1:
-        complaint = f"pooled_shape must be positive but is {size}"
-        raise InvalidArgumentError(complaint, argument="pooled_shape")
+        message = f"pooled_shape must be positive but is {size}"
+        raise InvalidArgumentError(message, argument="pooled_shape")
 
     def shape(x: Extents, rois: Extents) -> Extents:
         check_shape("X", x, (None,) * 4)

@@ -12,20 +12,20 @@ from ._numpy_node import check_shape, numpy_node
 from ._tensor import Array, Tensor
 from ._types import INDICES, NUMBERS, Extents, common_dtype
 
-Places = tuple[Array, ...]
+Coordinates = tuple[Array, ...]
 Update = Callable[[Any, Any, Any], None]
-"""Takes the data, which it changes, the places and the updates."""
+"""Takes the data, which it changes, the coordinates and the updates."""
 
 
 def _in_range(indices: Array, extent: int) -> Array:
     if indices.size and (indices.min() < -extent or indices.max() >= extent):
-        stray = indices[(indices < -extent) | (indices >= extent)][0]
-        complaint = f"indices must be in [{-extent}, {extent}) but one is {stray}"
-        raise InvalidArgumentError(complaint, argument="indices")
+        out_of_range = indices[(indices < -extent) | (indices >= extent)][0]
+        message = f"indices must be in [{-extent}, {extent}) but one is {out_of_range}"
+        raise InvalidArgumentError(message, argument="indices")
     return indices
 
 
-def _coordinates(indices: Array, extents: tuple[int, ...]) -> Places:
+def _coordinates(indices: Array, extents: tuple[int, ...]) -> Coordinates:
     """One array for each component of the tuples along the last axis."""
     return tuple(_in_range(indices[..., i], extents[i]) for i in range(indices.shape[-1]))
 
@@ -34,8 +34,8 @@ def _tuple_length(indices: Extents, least: int, most: int) -> int | None:
     if not indices:
         raise InvalidArgumentError("indices must not be a scalar", argument="indices")
     if (length := indices[-1]) is not None and not least <= length <= most:
-        complaint = f"the last extent of indices must be from {least} to {most} but is {length}"
-        raise InvalidArgumentError(complaint, argument="indices")
+        message = f"the last extent of indices must be from {least} to {most} but is {length}"
+        raise InvalidArgumentError(message, argument="indices")
     return length
 
 
@@ -44,8 +44,8 @@ def gather_nd(node: Node) -> Tensor:
     x, indices = node.value(0), node.value(1)
     common_dtype([indices], INDICES)
     if not 0 <= batch < min(x.ndim, indices.ndim):
-        complaint = f"batch_dims must be in [0, {min(x.ndim, indices.ndim)}) but is {batch}"
-        raise InvalidArgumentError(complaint, argument="batch_dims", value=batch)
+        message = f"batch_dims must be in [0, {min(x.ndim, indices.ndim)}) but is {batch}"
+        raise InvalidArgumentError(message, argument="batch_dims", value=batch)
 
     def shape(data: Extents, found: Extents) -> Extents:
         if (length := _tuple_length(found, 1, len(data) - batch)) is None:
@@ -60,7 +60,7 @@ def gather_nd(node: Node) -> Tensor:
     return numpy_node(node, run, node.all_inputs(), shape, x.dtype)
 
 
-def _average(data: Array, places: Places, updates: Array) -> None:
+def _average(data: Array, coordinates: Coordinates, updates: Array) -> None:
     """Python's integers and long doubles hold any sum. A mean of integers is rounded down."""
     is_integer = data.dtype.kind in "iu"
     sums, terms = (
@@ -68,19 +68,19 @@ def _average(data: Array, places: Places, updates: Array) -> None:
         for array in (data, updates)
     )
     counts = np.ones(data.shape, np.int64)
-    np.add.at(sums, places, terms)
-    np.add.at(counts, places, 1)
+    np.add.at(sums, coordinates, terms)
+    np.add.at(counts, coordinates, 1)
     data[...] = sums // counts.astype(object) if is_integer else (sums / counts).astype(np.float64)
 
 
-def _quiet(extreme: np.ufunc) -> Update:
-    """Keeps NaNs from `extreme`, since comparing one raises the invalid flag, which may trap."""
+def _quiet(min_or_max: np.ufunc) -> Update:
+    """Keeps NaNs from `min_or_max`, since comparing one raises the invalid flag, which may trap."""
 
-    def update(data: Array, places: Places, updates: Array) -> None:
+    def update(data: Array, coordinates: Coordinates, updates: Array) -> None:
         nans, new_nans = np.isnan(data), np.isnan(updates)
         data[nans] = 0
-        np.logical_or.at(nans, places, new_nans)
-        extreme.at(data, places, np.where(new_nans, data.dtype.type(0), updates))
+        np.logical_or.at(nans, coordinates, new_nans)
+        min_or_max.at(data, coordinates, np.where(new_nans, data.dtype.type(0), updates))
         if nans.any():
             data[nans] = np.nan
 
@@ -130,14 +130,14 @@ def scatter_elements(node: Node) -> Tensor:
         pairs = enumerate(zip(indices, data, strict=False))
         exceeds = any(a and b is not None and a > b for i, (a, b) in pairs if i != axis)
         if exceeds or len(indices) != len(data):
-            complaint = f"indices of the shape {indices} do not fit in data of {data}"
-            raise InvalidArgumentError(complaint, argument="indices")
+            message = f"indices of the shape {indices} do not fit in data of {data}"
+            raise InvalidArgumentError(message, argument="indices")
         return data
 
     def run(data: Array, indices: Array, updates: Array) -> Array:
-        places: list[Array] = list(np.indices(indices.shape, sparse=True))
-        places[axis] = _in_range(indices, data.shape[axis])
-        update(data, tuple(places), updates)
+        coordinates: list[Array] = list(np.indices(indices.shape, sparse=True))
+        coordinates[axis] = _in_range(indices, data.shape[axis])
+        update(data, tuple(coordinates), updates)
         return data
 
     return numpy_node(node, run, node.all_inputs(), shape, node.value(0).dtype)

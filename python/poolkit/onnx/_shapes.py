@@ -44,8 +44,8 @@ def _kept_axes(shape: Sequence[int | None], axes: list[int]) -> list[int]:
     dropped = distinct_axes(axes, len(shape))
     for axis in dropped:
         if shape[axis] not in (1, None):
-            complaint = f"the extent of dimension {axis} must be 1 but is {shape[axis]}"
-            raise InvalidArgumentError(complaint, dimension=axis, value=shape[axis])
+            message = f"the extent of dimension {axis} must be 1 but is {shape[axis]}"
+            raise InvalidArgumentError(message, dimension=axis, value=shape[axis])
     return [axis for axis in range(len(shape)) if axis not in dropped]
 
 
@@ -66,13 +66,13 @@ def squeeze(node: Node) -> Value:
         return poolkit.reshape(x, shape)
     kept = _kept_axes(x.shape, axes)
     if any(x.shape[axis] is None for axis in axes):
-        # Or a -1 could take up an extent that turns out not to be 1.
+        # Otherwise a -1 could absorb an extent that turns out not to be 1.
         dropped = distinct_axes(axes, x.ndim)
         x = poolkit.reshape(x, [1 if axis in dropped else "same" for axis in range(x.ndim)])
     return rearranged(x, kept)
 
 
-def _spread(items: Sequence[Any], axes: list[int], filler: Any) -> list[Any]:
+def _inserted(items: Sequence[Any], axes: list[int], filler: Any) -> list[Any]:
     """`items`, with `filler` at the positions of the result that `axes` names."""
     result = list(items)
     for axis in sorted(distinct_axes(axes, len(items) + len(axes))):
@@ -85,9 +85,9 @@ def unsqueeze(node: Node) -> Value:
     assert axes is not None, "The schema requires them."
     check_rank(rank := x.ndim + length_of("axes", axes))
     if not isinstance(axes, Value):
-        return rearranged(x, _spread(range(x.ndim), axes, None))
+        return rearranged(x, _inserted(range(x.ndim), axes, None))
     shape = node.computed(
-        lambda extents, found: _spread(extents, found, 1),
+        lambda extents, found: _inserted(extents, found, 1),
         [poolkit.shape_of(x), axes],
         [rank],
     )
@@ -97,8 +97,8 @@ def unsqueeze(node: Node) -> Value:
 def flatten(node: Node) -> Value:
     x, axis = node.value(0), node.attributes["axis"]
     if abs(axis) > x.ndim:
-        complaint = f"axis must be in [{-x.ndim}, {x.ndim}] but is {axis}"
-        raise InvalidArgumentError(complaint, argument="axis", value=axis)
+        message = f"axis must be in [{-x.ndim}, {x.ndim}] but is {axis}"
+        raise InvalidArgumentError(message, argument="axis", value=axis)
 
     def halves(shape: Sequence[Any]) -> list[int | None]:
         return [None if None in part else math.prod(part) for part in (shape[:axis], shape[axis:])]

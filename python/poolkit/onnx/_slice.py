@@ -1,4 +1,4 @@
-"""Slice. It clamps as Python does, but that a backward slice never starts before element 0."""
+"""Slice. It clamps as Python does, except that a backward slice never starts before 0."""
 
 from collections.abc import Sequence
 

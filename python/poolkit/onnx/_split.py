@@ -34,8 +34,8 @@ def split(node: Node) -> list[Value]:
     axis = axis_in("axis", node.attributes.get("axis", 0), x.ndim)
     lengths, stated = node.integers("split", 1), node.attributes.get("num_outputs")
     if stated is not None and (stated != count or lengths is not None):
-        complaint = f"num_outputs must be {count}, and cannot be combined with split"
-        raise InvalidArgumentError(complaint, argument="num_outputs", value=stated)
+        message = f"num_outputs must be {count}, and cannot be combined with split"
+        raise InvalidArgumentError(message, argument="num_outputs", value=stated)
     inputs = [extent_of(node, x, axis), *([] if lengths is None else [as_tensor(node, lengths)])]
     function = partial(_bounds, count=count, may_differ=stated is not None)
     found = numpy_node(node, function, inputs, (count + 1,), "int64")

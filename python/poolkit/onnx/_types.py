@@ -17,7 +17,7 @@ INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uin
 NUMBERS = FLOATS + INTEGERS
 INDICES = ("int32", "int64")
 
-_MOST_AXES = 8
+_MAX_RANK = 8
 _ELEMENTS = onnx.TensorProto.DataType
 _DTYPES = {onnx.helper.np_dtype_to_tensor_dtype(dtype): name for dtype, name in NAMES.items()}
 _DTYPES[onnx.TensorProto.BFLOAT16] = "bfloat16"
@@ -49,9 +49,9 @@ def declared_dtype(declared: Any) -> str:
 
 
 def check_rank(rank: int) -> None:
-    """To the graph such a rank is invalid, but here the model is sound and belongs in the list."""
-    if rank > _MOST_AXES:
-        raise UnsupportedError(f"tensors have at most {_MOST_AXES} axes, and this has {rank}")
+    """A valid model with too high a rank is listed as unsupported, not reported as invalid."""
+    if rank > _MAX_RANK:
+        raise UnsupportedError(f"tensors have at most {_MAX_RANK} axes, and this has {rank}")
 
 
 def declared_shape(declared: Any) -> Extents:
@@ -72,13 +72,13 @@ def array_of(tensor: Any) -> NDArray[Any]:
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
         # The onnx package would look for the file in the working directory.
         raise InvalidArgumentError("its data is in another file, so load the model by its path")
-    complaint = f"its data does not make a tensor of shape {list(tensor.dims)}"
+    message = f"its data does not make a tensor of shape {list(tensor.dims)}"
     if any(extent < 0 for extent in tensor.dims):
-        raise InvalidArgumentError(complaint)
+        raise InvalidArgumentError(message)
     try:
         array: NDArray[Any] = onnx.numpy_helper.to_array(tensor)
     except (ValueError, TypeError, OverflowError) as error:
-        raise InvalidArgumentError(complaint) from error
+        raise InvalidArgumentError(message) from error
     return array
 
 

@@ -56,8 +56,8 @@ def _margins(op: str, padding: Any) -> list[Any]:
     for entry in padding if _is_list(padding) else [padding]:
         pair = integers(op, "padding", entry if _is_list(entry) else [entry, entry])
         if len(pair) != 2:
-            complaint = f"must have a number or a pair for each axis but has {shown(entry)}"
-            raise refusal(op, "padding", complaint)
+            message = f"must have a number or a pair for each axis but has {shown(entry)}"
+            raise refusal(op, "padding", message)
         margins += pair
     if not margins:
         raise refusal(op, "padding", "must not be an empty list")

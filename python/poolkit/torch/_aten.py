@@ -28,7 +28,7 @@ def _per_axis(values: Extents, rank: int) -> tuple[int, ...]:
 
 def _windows(rank: int, window: Extents, strides: Extents, padding: Extents) -> Options:
     window, padding = _per_axis(window, rank), _per_axis(padding, rank)
-    require(all(cells <= extent // 2 for cells, extent in zip(padding, window, strict=True)))
+    require(all(amount <= extent // 2 for amount, extent in zip(padding, window, strict=True)))
     return {"window": window, "strides": _per_axis(strides or window, rank), "padding": padding}
 
 
@@ -82,7 +82,7 @@ class AtenOp(NamedTuple):
     read: Callable[..., Options]
     returns_indices: bool = False
     forward: "AtenOp | None" = None
-    """Of a gradient, whose tensors are dy, x and any indices."""
+    """The forward op, if this is a gradient. A gradient's tensors are dy, x and any indices."""
     is_composite: bool = False
     """Whether stock PyTorch builds it from other ops, above autograd."""
 

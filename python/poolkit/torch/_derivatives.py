@@ -18,11 +18,11 @@ Map = Callable[[Arguments, Any], Any]
 
 
 class Derivative(NamedTuple):
-    """Of an op's result by one of its tensors."""
+    """The derivative of an op's result with respect to one of its tensors."""
 
-    push: Map
+    jvp: Map
     """From the tensor's tangent to the result's."""
-    pull: Map
+    vjp: Map
     """From the result's gradient to the tensor's."""
 
 
@@ -30,9 +30,9 @@ def _by(name: str, argument: str, **changes: Any) -> Map:
     return lambda arguments, tensor: apply(name, arguments, **changes, **{argument: tensor})
 
 
-def _lacking(complaint: str) -> Map:
+def _lacking(message: str) -> Map:
     def refuse(arguments: Arguments, tensor: Any) -> Any:
-        raise UnsupportedError(complaint)
+        raise UnsupportedError(message)
 
     return refuse
 
@@ -63,20 +63,23 @@ def _averages(arguments: Arguments) -> bool:
 
 
 def _box_derivatives() -> Iterator[tuple[str, dict[str, Derivative]]]:
-    align, spread = _by("roi_align", "x"), _by("roi_align_avg_grad", "dy")
-    route = _by("roi_align_max_grad", "dy")
-    pick = _lacking("roi_align: the max modes have only a first derivative, in reverse mode")
-    yield "roi_align", {"x": Derivative(_by_mode(align, pick), _by_mode(spread, route))}
-    yield "roi_align_avg_grad", {"dy": Derivative(spread, align)}
-    yield "roi_align_max_grad", {"dy": Derivative(route, pick)}
+    align, avg_backward = _by("roi_align", "x"), _by("roi_align_avg_grad", "dy")
+    max_backward = _by("roi_align_max_grad", "dy")
+    max_jvp = _lacking("roi_align: the max modes have only a first derivative, in reverse mode")
+    yield (
+        "roi_align",
+        {"x": Derivative(_by_mode(align, max_jvp), _by_mode(avg_backward, max_backward))},
+    )
+    yield "roi_align_avg_grad", {"dy": Derivative(avg_backward, align)}
+    yield "roi_align_max_grad", {"dy": Derivative(max_backward, max_jvp)}
 
     crop = _by("crop_and_resize", "x", extrapolation_value=0.0)
-    paste = _by("crop_and_resize_grad_image", "dy")
+    crop_backward = _by("crop_and_resize_grad_image", "dy")
     refuse = _lacking("crop_and_resize: boxes have only a first derivative, in reverse mode")
     by_boxes = Derivative(refuse, _by("crop_and_resize_grad_boxes", "dy"))
     neither = Derivative(refuse, refuse)
-    yield "crop_and_resize", {"x": Derivative(crop, paste), "boxes": by_boxes}
-    yield "crop_and_resize_grad_image", {"dy": Derivative(paste, crop), "boxes": neither}
+    yield "crop_and_resize", {"x": Derivative(crop, crop_backward), "boxes": by_boxes}
+    yield "crop_and_resize_grad_image", {"dy": Derivative(crop_backward, crop), "boxes": neither}
     yield "crop_and_resize_grad_boxes", dict.fromkeys(("x", "dy", "boxes"), neither)
 
 
@@ -94,9 +97,9 @@ def _all_derivatives() -> Iterator[tuple[str, dict[str, Derivative]]]:
         yield name, {"x": Derivative(pool, gradient)}
         yield f"{name}_grad", {"dy": Derivative(gradient, pool)}
     yield "max_pool_grad_grad", {"ddx": Derivative(at_maxima, _by("max_pool_grad", "dy"))}
-    spread, deepen = _by("depth_to_space", "x"), _by("space_to_depth", "x")
-    yield "depth_to_space", {"x": Derivative(spread, deepen)}
-    yield "space_to_depth", {"x": Derivative(deepen, spread)}
+    shuffle, unshuffle = _by("depth_to_space", "x"), _by("space_to_depth", "x")
+    yield "depth_to_space", {"x": Derivative(shuffle, unshuffle)}
+    yield "space_to_depth", {"x": Derivative(unshuffle, shuffle)}
     yield from _box_derivatives()
 
 
@@ -105,7 +108,7 @@ _DERIVATIVES = dict(_all_derivatives())
 
 
 def _needed_tensors(custom: CustomOp, arguments: Arguments) -> list[str]:
-    """Those that the derivatives read. The rest may be freed, or changed in place."""
+    """The tensors that the derivatives read. The rest may be freed, or changed in place."""
     if custom.op.startswith("roi_align"):
         needs_x = not _averages(arguments)
     elif custom.op.startswith("crop"):
@@ -149,7 +152,7 @@ def _recorder(custom: CustomOp) -> Callable[..., Any]:
         gradients = {}
         for name, is_needed in zip(custom.tensors, ctx.needs_input_grad[1:], strict=False):
             if is_needed and gradient is not None and name in derivatives:
-                gradients[name] = derivatives[name].pull(arguments, gradient)
+                gradients[name] = derivatives[name].vjp(arguments, gradient)
             elif is_needed and name == "x" and name in arguments:
                 # As for PyTorch's own pools, so that x does not count as unused.
                 gradients[name] = torch.zeros_like(arguments[name])
@@ -160,7 +163,7 @@ def _recorder(custom: CustomOp) -> Callable[..., Any]:
         with _internals.in_autograd_modes(ctx.modes):
             primals = map(_internals.primal_of, ctx.saved_tensors)
             arguments = ctx.options | dict(zip(ctx.saved_names, primals, strict=True))
-            terms = [derivatives[n].push(arguments, given[n]) for n in derivatives if n in given]
+            terms = [derivatives[n].jvp(arguments, given[n]) for n in derivatives if n in given]
         shape, dtype = ctx.result
         # Of two derivatives that are not 0, one refuses, so there is nothing to add up.
         tangent = terms[0] if terms else next(iter(given.values())).new_zeros(shape, dtype=dtype)

@@ -9,10 +9,10 @@ import torch
 def dense_strides(shape: Sequence[Any], innermost: int | None = None) -> tuple[Any, ...]:
     """Row-major strides, but for one axis that is moved to the inside."""
     order = [axis for axis in reversed(range(len(shape))) if axis != innermost]
-    strides, step = [1] * len(shape), 1
+    strides, stride = [1] * len(shape), 1
     for axis in order if innermost is None else [innermost, *order]:
-        strides[axis] = step
-        step = step * torch.sym_max(shape[axis], 1)
+        strides[axis] = stride
+        stride = stride * torch.sym_max(shape[axis], 1)
     return tuple(strides)
 
 

@@ -66,7 +66,7 @@ def extension_path() -> str:
 
 
 def count_tensors(op: Any) -> int:
-    """Of an overload's arguments."""
+    """How many of an overload's arguments are tensors."""
     return sum(str(argument.type) == "Tensor" for argument in op._schema.arguments)
 
 

@@ -94,8 +94,8 @@ def _forward_extent(extent: Any, axis: int, arguments: Arguments, planned: Plan)
     if "block" in arguments:
         block, deepens = arguments["block"], planned.op == "space_to_depth"
         if layout[axis] == "C":
-            cells = block ** len(spatial)
-            return extent * cells if deepens else extent // cells
+            volume = block ** len(spatial)
+            return extent * volume if deepens else extent // volume
         return extent if axis not in spatial else extent // block if deepens else extent * block
     if axis in spatial:
         sizes = next((arguments[name] for name in _SIZES if name in arguments), [1])

@@ -46,7 +46,7 @@ def _innermost_axis(aten: AtenOp, x: Operand) -> int | None:
     return 1 if keeps_format and channels_last else None
 
 
-def _may_step_over(aten: AtenOp, x: Operand, options: Options) -> bool:
+def _may_miss_input(aten: AtenOp, x: Operand, options: Options) -> bool:
     """Whether a dilated window may miss the input. Stock then gives an index outside the window."""
     if "dilation" not in options:
         return False
@@ -57,7 +57,7 @@ def _may_step_over(aten: AtenOp, x: Operand, options: Options) -> bool:
 def _forward(aten: AtenOp, x: Operand, arguments: Sequence[Any]) -> Call:
     layout = _layout(aten, x)
     options = aten.read(x.shape[-aten.rank :], *arguments)
-    require(not _may_step_over(aten, x, options))
+    require(not _may_miss_input(aten, x, options))
     if aten.returns_indices:
         options["return_indices"] = True
     planned = plan(aten.op, x.shape, x.dtype, layout=layout, **options)
@@ -80,7 +80,7 @@ def _gradient(aten: AtenOp, tensors: Sequence[Operand], arguments: Sequence[Any]
     dx = x._replace(strides=dense_strides(x.shape, _innermost_axis(aten, x)))
     # On a GPU the check of the indices would wait for the stream. An index outside its window may
     # be outside the input too. It is skipped, where stock would write out of bounds.
-    check = x.device.type == "cpu" and not _may_step_over(aten, x, options)
+    check = x.device.type == "cpu" and not _may_miss_input(aten, x, options)
     call = Call(planned, [x, dy, *indices] if indices else [dy], [dx], check)
     if indices:
         return lambda given: call([None, given[0], given[2]])

@@ -51,7 +51,7 @@ class EdgeChecks:
         def program(x):
             window = (2, 2), (1, 1), "VALID"
 
-            def spread(x):
+            def backward(x):
                 return reduce_window(x, "max", *window, base_dilation=(2, 1))
 
             return (
@@ -62,7 +62,7 @@ class EdgeChecks:
                 reduce_window(x, "max", (1, 5), (1, 5)),
                 lax.reduce_window(x, 1.0, lax.mul, *window),
                 lax.reduce_window(x, 0.0, lax.max, *window),
-                jax.jvp(spread, (x,), (x,))[1],
+                jax.jvp(backward, (x,), (x,))[1],
                 (jnp.cumsum(x, 1), lax.cummax(x, 0, reverse=True), lax.cummin(x, 1)),
             )
 

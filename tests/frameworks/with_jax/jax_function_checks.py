@@ -208,9 +208,13 @@ class FunctionChecks:
         align, _ = both("roi_align", 2, layout="NHWC", aligned=True)
         largest, _ = both("adaptive_max_pool", 2, layout="NW")
 
-        def program(x, no_cells):
+        def program(x, no_elements):
             no_boxes = jax.value_and_grad(lambda x: align(x, [], []).sum())(x)
-            return no_boxes, jax.jvp(largest, (no_cells,), (no_cells,)), jax.vmap(largest)(x[:0, 0])
+            return (
+                no_boxes,
+                jax.jvp(largest, (no_elements,), (no_elements,)),
+                jax.vmap(largest)(x[:0, 0]),
+            )
 
         results, _ = run(program, normal((1, 4, 4, 2)), normal((3, 0)))
         zeros = functools.partial(np.zeros, dtype=np.float32)

@@ -71,14 +71,14 @@ def compare_with_stock(function, *arguments, tolerance=0.0):
 
 def window_elements(shape, window, strides, padding, base_dilation, window_dilation):
     """The flat indices in each window, along a last axis. Padding and holes are -1."""
-    spread = [(extent - 1) * base + 1 for extent, base in zip(shape, base_dilation, strict=True)]
-    indices = np.full(spread, -1)
+    dilated = [(extent - 1) * base + 1 for extent, base in zip(shape, base_dilation, strict=True)]
+    indices = np.full(dilated, -1)
     indices[tuple(np.s_[::base] for base in base_dilation)].flat = np.arange(np.prod(shape))
     indices = np.pad(indices, np.maximum(padding, 0), constant_values=-1)
     indices = indices[tuple(np.s_[max(-low, 0) : min(high, 0) or None] for low, high in padding)]
     spans = (np.array(window) - 1) * window_dilation + 1
     windows = np.lib.stride_tricks.sliding_window_view(indices, spans)
-    windows = windows[tuple(np.s_[::step] for step in (*strides, *window_dilation))]
+    windows = windows[tuple(np.s_[::stride] for stride in (*strides, *window_dilation))]
     return windows.reshape(*windows.shape[: len(shape)], -1)
 
 

@@ -25,9 +25,9 @@ DTYPES = ["float32", "float64", "float16", "bfloat16", "bool"]
 DTYPES += [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 
 
-def draw_windows(random, most_axes):
+def draw_windows(random, max_rank):
     """A shape, and windows on up to three of its axes, wherever they stand."""
-    rank = int(random.integers(1, most_axes + 1))
+    rank = int(random.integers(1, max_rank + 1))
     active = random.permutation(rank) < random.integers(1, 4)
 
     def draw(low, high, elsewhere):
@@ -86,7 +86,7 @@ class WindowChecks:
         assert tangent.sum() == (run(gradient, x)[0] * direction).sum()
 
     def test_gradients_of_sums(self):
-        """With gaps, leftover cells, cropping, padding beyond the window, and both dilations."""
+        """With gaps, leftover elements, cropping, padding beyond the window, and both dilations."""
         cases = [
             ((2,), (2,), [(0, 0)], {}),
             ((2,), (5,), [(1, 0)], {}),
@@ -177,7 +177,7 @@ class WindowChecks:
         total = functools.partial(reduce_window, reducer="sum", window=(3,), strides=(1,))
         assert run(total, np.array([256, 1, 1], jnp.bfloat16))[0].tolist() == [258]
 
-    def test_difference_time_follows_the_real_cells(self):
+    def test_difference_time_follows_the_in_bounds_elements(self):
         x = np.float32([1, 4, 3, 2])
         y, _ = run(lambda x: reduce_window(x, "max", (2**31 - 1,), (1,), "SAME"), x)
         assert y.tolist() == [4, 4, 4, 4]

@@ -18,7 +18,7 @@ def problem(seed, dilated):
     data, options = geometry.pooling(seed, dilated)
     x = jnp.asarray(np.moveaxis(data, 1, -1))
     across = 2 if seed % 3 == 0 and x.shape[-1] > 1 else 1
-    uneven = [(0, 0), *((cells, 2 * cells) for cells in options["padding"]), (0, 0)]
+    uneven = [(0, 0), *((amount, 2 * amount) for amount in options["padding"]), (0, 0)]
     return x, {
         "layout": f"N{options['layout'][2:]}C",
         "window": [1, *options["window"], across],

@@ -100,7 +100,7 @@ def test_select_and_scatter(seed):
 
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_select_and_scatter_with_a_dilated_window(seed):
-    """JAX has none. Among distinct values, though, a window's maximum names its winner."""
+    """JAX has none. Among distinct values, though, a window's maximum names its argmax."""
     windows = Windows(seed)
     x = windows.random.permutation(windows.shape.prod()).reshape(windows.shape)
     options = windows.options | {"padding": windows.margins(1, 4)}

@@ -114,7 +114,9 @@ def test_an_average_never_counts_the_overhang():
         ('auto_pad = "SAME_UPPER", dilations = [2]', 8, 6),
     ],
 )
-def test_difference_onnx_runtime_strays_from_the_extents_of_auto_pad(attributes, described, theirs):
+def test_difference_onnx_runtime_departs_from_the_extents_of_auto_pad(
+    attributes, described, theirs
+):
     model = parse(f"(float[1, 1, W] x) => (y) {{ y = MaxPool<kernel_shape=[3], {attributes}>(x) }}")
     feeds = {"x": normal(1, 1, 8)}
     assert run(model, feeds)[0].size == described

@@ -101,7 +101,7 @@ def test_an_opset_from_the_future():
 
 
 @pytest.mark.parametrize(
-    ("node", "complaint"),
+    ("node", "message"),
     [
         ("MaxPool(x)", "kernel_shape is missing"),
         ("MaxPool<kernel_shape = 2>(x)", "kernel_shape must be INTS but is INT"),
@@ -137,16 +137,16 @@ def test_an_opset_from_the_future():
         ("MaxRoiPool<pooled_shape = [2, 2]>(x, x)", "rois must have the shape"),
     ],
 )
-def test_a_wrong_node_is_named(node, complaint):
+def test_a_wrong_node_is_named(node, message):
     text = f"(float[N, 4, 6, 6] x) => (y) <int64[1] i = {{-2}}> {{ [culprit] y = {node} }}"
     error = failure(InvalidArgumentError, parse(text))
     assert error.node == "culprit"
     assert str(error).startswith("onnx.load: node 'culprit' (")
-    assert complaint in str(error)
+    assert message in str(error)
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"),
+    ("text", "message"),
     [
         ("(float[2] x) => (y) { z = Identity(x) }", "nothing defines the output 'y'"),
         ("(float[2] x) => (x) { x = Identity(x) }", "'x' is defined twice"),
@@ -156,8 +156,8 @@ def test_a_wrong_node_is_named(node, complaint):
         ("() => (y) <float[3] y = {1, 2}> {}", "does not make a tensor of shape [3]"),
     ],
 )
-def test_a_malformed_graph(text, complaint):
-    assert complaint in str(failure(InvalidArgumentError, parse(text)))
+def test_a_malformed_graph(text, message):
+    assert message in str(failure(InvalidArgumentError, parse(text)))
 
 
 @pytest.mark.parametrize("index", [3, -4])
@@ -210,12 +210,12 @@ def test_an_argument_of_another_type(source):
 def test_wrong_custom_functions():
     model = parse("(float[2] x) => (y) { y = Tanh(x) }")
     assert failure(InvalidArgumentError, model, custom={"Tanh": 1}).argument == "custom"
-    for function, complaint in [
+    for function, message in [
         (lambda _: np.zeros(2), "must return values of the graph"),
         (lambda _: poolkit.Graph().constant(np.zeros(2)), "values of the graph"),
         (lambda node: node.inputs * 2, "the number of outputs is 1"),
     ]:
-        assert complaint in str(failure(InvalidArgumentError, model, custom={"Tanh": function}))
+        assert message in str(failure(InvalidArgumentError, model, custom={"Tanh": function}))
 
 
 def test_a_custom_function_is_for_one_domain():

@@ -132,7 +132,7 @@ def test_a_sum_of_integers_is_exact():
 @pytest.mark.parametrize("op", ["ArgMax", "ArgMin"])
 @pytest.mark.parametrize("takes_last", [0, 1])
 @pytest.mark.parametrize("axis", range(5))
-def test_indices_of_tied_extremes(axis, takes_last, op):
+def test_indices_of_tied_maxima_and_minima(axis, takes_last, op):
     feeds = {"x": np.random.default_rng(axis).integers(0, 2, (2, 3, 4, 1, 5), np.int32)}
     check(model_of(op, feeds, axis=axis, select_last_index=takes_last, keepdims=axis % 2), feeds)
 
@@ -194,7 +194,7 @@ def test_max_roi_pool(seed):
 
 
 @pytest.mark.parametrize(
-    ("op", "inputs", "attributes", "complaint"),
+    ("op", "inputs", "attributes", "message"),
     [
         ("Add", [[1, 2], [1, 2, 3]], {}, r"shapes \[2\] and \[3\] do not broadcast"),
         ("Div", [[1, 2], [1, 0]], {}, "divided by 0"),
@@ -206,9 +206,9 @@ def test_max_roi_pool(seed):
         ("MaxRoiPool", [[[[[1.0]]]], [[1.0, 0, 0, 1, 1]]], {"pooled_shape": [1, 1]}, "1 images"),
     ],
 )
-def test_a_wrong_feed_is_reported_by_its_node(op, inputs, attributes, complaint):
+def test_a_wrong_feed_is_reported_by_its_node(op, inputs, attributes, message):
     feeds = {f"x{i}": np.array(given) for i, given in enumerate(inputs)}
-    with pytest.raises(poolkit.InvalidArgumentError, match=complaint) as caught:
+    with pytest.raises(poolkit.InvalidArgumentError, match=message) as caught:
         run(model_of(op, feeds, **attributes), feeds)
     assert caught.value.node.startswith(f"{op}_0/")
 

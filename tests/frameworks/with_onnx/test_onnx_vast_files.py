@@ -42,9 +42,9 @@ def vast_models():
         yield model_of(copy, initializer=[tensor]), "exceeds|does not make a tensor of shape"
     sparse = onnx.SparseTensorProto(values=TensorProto(name="w", **CONTENTS[0]), dims=[2**40])
     yield model_of(copy, sparse_initializer=[sparse]), "no sparse tensor"
-    for shape, complaint in (([2**62, 2**62], "overflows 63 bits"), ([1] * 9, "at most 8 axes")):
+    for shape, message in (([2**62, 2**62], "overflows 63 bits"), ([1] * 9, "at most 8 axes")):
         declared = helper.make_tensor_value_info("w", TensorProto.FLOAT, shape)
-        yield model_of(copy, inputs=[declared]), complaint
+        yield model_of(copy, inputs=[declared]), message
     graph_of_two_gigabytes = b"\x3a\xff\xff\xff\xff\x07"
     yield graph_of_two_gigabytes + bytes(16), "is not a whole ONNX model"
 
@@ -52,9 +52,9 @@ def vast_models():
 def refuse_all():
     Path("w.bin").write_bytes(bytes(16))
     models = list(vast_models())
-    for data, complaint in models:
+    for data, message in models:
         Path("model.onnx").write_bytes(data)
-        with capped.at_once(data), pytest.raises(poolkit.PoolkitError, match=complaint) as caught:
+        with capped.at_once(data), pytest.raises(poolkit.PoolkitError, match=message) as caught:
             poolkit.onnx.load("model.onnx")
         assert caught.value.op == "onnx.load"
     print(f"\n{len(models)} vast models were refused")

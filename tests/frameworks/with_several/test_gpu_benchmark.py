@@ -78,7 +78,7 @@ def test_every_case_is_scaled_far_beyond_the_cache(importable):
         assert cases.TRAFFIC_BYTES <= case.traffic < 1.5 * cases.TRAFFIC_BYTES, case.problem
 
 
-def test_the_verdict_is_taken_against_the_fastest_peer_of_each_layer(importable):
+def test_the_summary_compares_with_the_fastest_peer_of_each_layer(importable):
     from gpu import journal, report  # noqa: PLC0415
 
     def entry(share, bound, boxes=False, **times):

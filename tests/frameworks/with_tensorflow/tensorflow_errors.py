@@ -53,8 +53,8 @@ def replaced(values, index, value):
     return type(values)([*values[:index], value, *values[index + 1 :]])
 
 
-def explicit(*cells):
-    return {"padding": "EXPLICIT", "explicit_paddings": cells}
+def explicit(*padding):
+    return {"padding": "EXPLICIT", "explicit_paddings": padding}
 
 
 def window_faults(op):
@@ -86,8 +86,8 @@ def other_faults():
         yield op, {**depthwise, "strides": [1, 1, 1, 1]}
     for op in ("MaxPool", "MaxPoolGrad"):
         yield op, explicit(0, 0, 1, 1)
-        for index, cells in [(0, 1), (7, 1), (2, -1), (2, 2), (3, 2), (4, 2), (5, 2)]:
-            yield op, explicit(*replaced([0] * 8, index, cells))
+        for index, padding in [(0, 1), (7, 1), (2, -1), (2, 2), (3, 2), (4, 2), (5, 2)]:
+            yield op, explicit(*replaced([0] * 8, index, padding))
     yield "MaxPool", depthwise | explicit(*[0] * 8)
     yield "MaxPool", {"input": (1, 1, 4, 4, 4), "data_format": "NCHW_VECT_C", **explicit(*[0] * 8)}
     yield "MaxPoolWithArgmax", {"input": (0, 4, 4, 4)}

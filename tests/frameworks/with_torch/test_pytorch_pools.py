@@ -68,7 +68,7 @@ def test_lp_pool(seed):
     assert_close(poolkit.lp_pool(x, p, **options), y.float(), rtol=2e-5, atol=0)
     assert_close(poolkit.lp_pool(x.double(), p, **options), y)
     assert_close(poolkit.lp_pool_grad(x.double(), dy, p, **options), dx)
-    # The terms of a cell's gradient may cancel, so the error is relative to their magnitudes.
+    # The terms of an element's gradient may cancel, so the error is relative to their magnitudes.
     error = poolkit.lp_pool_grad(x, dy.float(), p, **options) - dx
     magnitudes = poolkit.lp_pool_grad(x.double().abs(), dy.abs(), p, **options)
     assert (error.abs() <= 2e-5 * magnitudes).all()

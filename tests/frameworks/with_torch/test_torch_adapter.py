@@ -190,7 +190,7 @@ class TestAgainstStock:
         assert indices.flatten().tolist() == [0, 4, 0, 4]
         assert unshuffled.shape == (0, 8, 1, 2)
 
-    def test_a_window_that_misses_every_cell(self, device):
+    def test_a_window_that_misses_every_element(self, device):
         def pooled(x):
             return F.max_pool2d(x, 2, 1, (0, 1), (1, 3), return_indices=True)
 

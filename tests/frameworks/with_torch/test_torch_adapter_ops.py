@@ -203,9 +203,9 @@ class TestFunctions:
         x, (boxes, box_indices) = input_of("crop", device), boxes_for("crop", device)
         crop = functools.partial(pt.crop_and_resize, box_indices=box_indices, **CASES["crop"][2])
         assert torch.autograd.gradcheck(crop, (x.requires_grad_(), boxes.requires_grad_()))
-        (slopes,) = torch.autograd.grad(crop(x, boxes).sum(), boxes, create_graph=True)
+        (gradient,) = torch.autograd.grad(crop(x, boxes).sum(), boxes, create_graph=True)
         with pytest.raises(poolkit.UnsupportedError, match="only a first derivative"):
-            slopes.sum().backward()
+            gradient.sum().backward()
         with pytest.raises(poolkit.UnsupportedError, match="only a first derivative"):
             torch.func.jvp(lambda boxes: crop(x, boxes), (boxes,), (boxes,))
         with pytest.raises(poolkit.UnsupportedError, match="only a first derivative"):

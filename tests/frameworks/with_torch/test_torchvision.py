@@ -61,7 +61,7 @@ def test_roi_align_and_its_gradient(seed, layout):
 @pytest.mark.parametrize("aligned", [False, True])
 @pytest.mark.parametrize("sampling_ratio", [0, 1, 2])
 def test_samples_exactly_on_the_borders(aligned, sampling_ratio):
-    """Halves of a pixel are exact, so these land on -1, 0, the last cell and the extent itself."""
+    """Halves of a pixel are exact, so these land on -1, 0, the last pixel and the extent itself."""
     random = np.random.default_rng(sampling_ratio)
     x = random.standard_normal((1, 2, 3, 4), np.float32)
     start = random.integers(-6, 10, (300, 2)) / 2

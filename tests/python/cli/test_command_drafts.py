@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 import poolkit
 from command import X, saved, written
 from poolkit.cli import main
-from poolkit.cli._drafts import write_all
+from poolkit.cli._atomic import write_all
 from poolkit.cli._failure import CommandError
 
 pytestmark = pytest.mark.usefixtures("empty_folder")

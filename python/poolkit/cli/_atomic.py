@@ -1,4 +1,4 @@
-"""Writing output files all or nothing, through drafts beside them."""
+"""Writing output files all or nothing, through temporary files beside them."""
 
 import contextlib
 import os
@@ -19,13 +19,13 @@ _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 
 @contextlib.contextmanager
-def _removed_at_the_end(drafts: Mapping[Path, Path]) -> Iterator[None]:
-    """Also when a signal ends the process, which unwinds no stack."""
+def _removed_at_the_end(temporaries: Mapping[Path, Path]) -> Iterator[None]:
+    """Removes the files on leaving, and also on a fatal signal, which unwinds no stack."""
 
     def remove() -> None:
-        for draft in drafts.values():
+        for temporary in temporaries.values():
             with contextlib.suppress(OSError):
-                draft.unlink()
+                temporary.unlink()
 
     def end(number: int, _frame: object) -> None:
         remove()
@@ -67,28 +67,28 @@ def _acl_of(file: Path | int) -> bytes | None:
         return None
 
 
-def _copy_access(target: Path, status: os.stat_result, draft: int) -> None:
+def _copy_access(target: Path, status: os.stat_result, temporary: int) -> None:
     """The owner comes first, so that the group's rights never go to another group."""
-    own = os.fstat(draft)
+    own = os.fstat(temporary)
     if (own.st_uid, own.st_gid) != (status.st_uid, status.st_gid):
         try:
-            os.fchown(draft, status.st_uid, status.st_gid)
+            os.fchown(temporary, status.st_uid, status.st_gid)
         except OSError as error:
             raise OSError(
                 "its owner and group cannot be kept; remove it first or choose another name"
             ) from error
     if acl := _acl_of(target):
-        os.setxattr(draft, _ACL, acl)
-    elif _acl_of(draft):  # From the folder's default.
-        os.removexattr(draft, _ACL)
-    os.fchmod(draft, stat.S_IMODE(status.st_mode))
+        os.setxattr(temporary, _ACL, acl)
+    elif _acl_of(temporary):  # From the folder's default.
+        os.removexattr(temporary, _ACL)
+    os.fchmod(temporary, stat.S_IMODE(status.st_mode))
 
 
-def _write_draft(draft: Path, target: Path, write: Writer) -> None:
+def _write_temporary(temporary: Path, target: Path, write: Writer) -> None:
     status = _replaced(target)
     # Whoever opens a file keeps their access, so it must be private from the start.
     mode = 0o666 if status is None else status.st_mode & 0o600
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         if status is not None:
             _copy_access(target, status, file.fileno())
         write(file)
@@ -97,15 +97,15 @@ def _write_draft(draft: Path, target: Path, write: Writer) -> None:
 
 
 def write_all(writers: Mapping[Path, Writer]) -> None:
-    """Writes each file beside its place, and moves them in only when all are whole."""
-    drafts: dict[Path, Path] = {}
-    with _removed_at_the_end(drafts):
+    """Writes each file beside its target, and renames them only when all are complete."""
+    temporaries: dict[Path, Path] = {}
+    with _removed_at_the_end(temporaries):
         try:
             for path, write in writers.items():
                 target = Path(os.path.realpath(path))
-                drafts[target] = target.with_name(f".poolkit-{secrets.token_hex(8)}.tmp")
-                _write_draft(drafts[target], target, write)
-            for path, draft in drafts.items():
-                draft.replace(path)
+                temporaries[target] = target.with_name(f".poolkit-{secrets.token_hex(8)}.tmp")
+                _write_temporary(temporaries[target], target, write)
+            for path, temporary in temporaries.items():
+                temporary.replace(path)
         except OSError as error:
             raise CommandError(f"cannot write {path}: {reason_for(error)}") from error
