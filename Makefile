@@ -83,10 +83,13 @@ test-python: all-with-cuda
 	@scripts/setup.sh test
 	$(PYTHON_BIN) -m pytest
 
-# One process for each framework, since they disturb one another.
+# One process for each folder, since frameworks disturb one another. The longest start first.
+SLOWEST_TESTS := tests/frameworks/with_jax tests/frameworks/with_torch
+FRAMEWORK_TESTS := $(SLOWEST_TESTS) $(filter-out $(SLOWEST_TESTS),$(wildcard tests/frameworks/with_*))
+
 test-frameworks: all
 	@scripts/setup.sh test demo frameworks
-	ls tests/frameworks/test_*.py | xargs -P $(JOBS) -n 1 $(PYTHON_BIN) -m pytest -p no:cacheprovider
+	echo $(FRAMEWORK_TESTS) | xargs -P $(JOBS) -n 1 $(PYTHON_BIN) -m pytest -p no:cacheprovider
 
 wheel:
 	@scripts/setup.sh build wheel

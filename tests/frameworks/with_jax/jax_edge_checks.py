@@ -51,7 +51,7 @@ class EdgeChecks:
         def program(x):
             window = (2, 2), (1, 1), "VALID"
 
-            def backward(x):
+            def dilated(x):
                 return reduce_window(x, "max", *window, base_dilation=(2, 1))
 
             return (
@@ -62,7 +62,7 @@ class EdgeChecks:
                 reduce_window(x, "max", (1, 5), (1, 5)),
                 lax.reduce_window(x, 1.0, lax.mul, *window),
                 lax.reduce_window(x, 0.0, lax.max, *window),
-                jax.jvp(backward, (x,), (x,))[1],
+                jax.jvp(dilated, (x,), (x,))[1],
                 (jnp.cumsum(x, 1), lax.cummax(x, 0, reverse=True), lax.cummin(x, 1)),
             )
 
@@ -202,9 +202,11 @@ class EdgeChecks:
         arrays = [normal((2, 64, 64, 64), seed) for seed in range(4)]
         program = jax.jit(lambda arrays: [stem(x) for x in arrays])
         expected = [poolkit.max_pool(x, 3, 2, "same", layout="NHWC") for x in arrays]
+        before = poolkit.stats()
         with ThreadPoolExecutor(4) as threads:
             for results in threads.map(lambda _: jax.device_get(program(arrays)), range(16)):
                 assert_close(results, expected)
+        assert poolkit.stats() - before == {"reduce_window": 64}
 
     def test_a_release_that_cannot_be_served_is_an_error_from_enable(self, monkeypatch):
         poolkit.jax.disable()
@@ -220,6 +222,6 @@ class EdgeChecks:
 
     def test_the_adapters_declarations_agree_with_xlas_header(self):
         """It covers what only a GPU would otherwise show: the calls for the stream and device."""
-        folders = [f"-I{HERE.parent.parent / 'adapters'}", "-isystem", jax.ffi.include_dir()]
+        folders = [f"-I{HERE.parents[2] / 'adapters'}", "-isystem", jax.ffi.include_dir()]
         compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-fsyntax-only", *folders]
         subprocess.run([*compiler, HERE / "jax_ffi_layout.cc"], check=True)

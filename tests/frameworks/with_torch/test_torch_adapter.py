@@ -175,9 +175,10 @@ class TestAgainstStock:
     def test_the_last_nan_wins_on_the_cpu(self, dtype, device):
         x = torch.tensor([[[1, math.nan, 5, -math.nan, math.inf, 2, 3, 4]]]).to(device, dtype)
         for pool, size in ((F.max_pool1d, 4), (F.adaptive_max_pool1d, 2)):
-            with enabled(device):
+            with enabled(device) as runs:
                 y, indices = pool(x.requires_grad_(), size, return_indices=True)
                 (dx,) = torch.autograd.grad(y.sum(), x)
+            assert runs.total() == 2
             assert y.isnan().tolist() == [[[True, False]]]
             expected = [3 if device == "cpu" else 1, 4]
             assert indices.flatten().tolist() == dx.nonzero()[:, 2].tolist() == expected
@@ -234,13 +235,14 @@ class TestTransforms:
         x = normal(2, 8, 31, 29, dtype=torch.float32, device=device).requires_grad_()
         torch.use_deterministic_algorithms(True)
         try:
-            with enabled(device):
+            with enabled(device) as runs:
                 found = [
                     torch.autograd.grad(F.adaptive_avg_pool2d(x, 7).pow(2).sum(), x)[0]
                     for _ in range(2)
                 ]
         finally:
             torch.use_deterministic_algorithms(False)
+        assert runs["adaptive_avg_pool_grad"] == 2
         assert torch.equal(*found)
 
     def test_a_global_average_may_be_differentiated_twice(self, device):

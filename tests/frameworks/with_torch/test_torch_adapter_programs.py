@@ -129,8 +129,9 @@ def test_a_nan_is_found_in_any_thread_s_share():
         for channel, row in ((0, 0), (1, 300), (3, 511)):
             marked = x.clone()
             marked[0, channel, row, -2:] = torch.nan
-            with enabled():
+            with enabled() as runs:
                 _, indices = F.max_pool2d(marked, (1, 2), return_indices=True)
+            assert runs == {"max_pool": 1}
             assert indices[0, channel, row, -1] == row * 512 + 511
     finally:
         torch.set_num_threads(before)
@@ -152,7 +153,7 @@ def test_the_threads_are_pytorchs():
 
     x, before = normal(8, 64, 112, 112, dtype=torch.float32), torch.get_num_threads()
     try:
-        with enabled():
+        with enabled() as runs:
             torch.set_num_threads(1)
             alone = F.avg_pool2d(x, 3, 1, 1)
             torch.set_num_threads(3)
@@ -162,6 +163,7 @@ def test_the_threads_are_pytorchs():
             ended = processor_times()
     finally:
         torch.set_num_threads(before)
+    assert runs == {"avg_pool": 2}
     assert set(ended) <= set(started)
     assert any(ended[t] > started[t] for t in ended if t != threading.get_native_id())
 
