@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <string_view>
 
 #include "core/small_vector.h"
+#include "poolkit/dtype.h"
 #include "poolkit/status.h"
 #include "poolkit/tensor.h"
 
@@ -40,5 +42,14 @@ StrideArray strides_of(const Shape& shape, const Strides& strides);
 /// The axes from the outermost in memory to the innermost. Broadcast axes go first, and unit axes
 /// keep their place.
 SmallVector<int, kMaxRank> memory_order(const Shape& shape, const StrideArray& strides);
+
+/// A tensor's memory, with strides in elements. The data of an empty one is null.
+struct StridedData {
+  std::byte* data = nullptr;
+  DType dtype = DType::float32;
+  StrideArray strides{};
+
+  int64_t byte_stride(int axis) const { return strides[axis] * size_of(dtype); }
+};
 
 }  // namespace poolkit

@@ -14,7 +14,7 @@
 #include "core/geometry/unpool_geometry.h"
 #include "core/geometry/window_desc.h"
 #include "core/geometry/window_geometry.h"
-#include "core/strided_data.h"
+#include "core/shape.h"
 #include "cuda/runtime/context.h"
 
 namespace poolkit::cuda {

@@ -1,7 +1,7 @@
 // Reporting an index that is outside [lowest, end), in the same words on every device.
 #pragma once
 
-#include "cpu/base/bounds_check.h"
+#include "cpu/base/words.h"
 #include "cuda/runtime/context.h"
 #include "ops/operands.h"
 

@@ -7,7 +7,6 @@
 #include "core/overlap.h"
 #include "core/shape.h"
 #include "core/small_vector.h"
-#include "core/strided_data.h"
 #include "ops/op_table.h"
 #include "poolkit/plan.h"
 #include "poolkit/status.h"

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "core/errors.h"
-#include "core/geometry/axis.h"
 #include "core/shape.h"
 #include "core/types.h"
 
@@ -26,6 +25,13 @@ Status check_comparable(Comparison comparison, DType dtype) {
 }
 
 }  // namespace
+
+Result<int> axis_within(std::string_view argument, int64_t axis, int64_t rank) {
+  if (axis >= -rank && axis < rank) return static_cast<int>(axis < 0 ? axis + rank : axis);
+  return invalid(
+      {std::string(argument), {}, axis},
+      "must be in the range [" + std::to_string(-rank) + ", " + std::to_string(rank) + ")");
+}
 
 Result<CompareGeometry> CompareGeometry::create(Comparison comparison, const Shape& a,
                                                 const Shape& b, DType dtype) {

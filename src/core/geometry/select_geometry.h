@@ -2,12 +2,24 @@
 // passed `check_shape` and fit one another.
 #pragma once
 
+#include <string_view>
 #include <utility>
 
+#include "core/shape.h"
 #include "poolkit/status.h"
 #include "poolkit/tensor.h"
 
 namespace poolkit {
+
+/// An operand's stride along an axis of the shape that it is broadcast to, counted from the last.
+inline int64_t broadcast_stride(const Shape& shape, const StrideArray& strides, size_t from_end) {
+  if (from_end >= shape.size()) return 0;
+  const size_t axis = shape.size() - 1 - from_end;
+  return shape[axis] == 1 ? 0 : strides[axis];
+}
+
+/// Checks an axis that may count from the end, and returns it in [0, rank).
+Result<int> axis_within(std::string_view argument, int64_t axis, int64_t rank);
 
 enum class Comparison { equal, greater, logical_and };
 

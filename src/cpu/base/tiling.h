@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 #include "cpu/base/view.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"

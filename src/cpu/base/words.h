@@ -47,4 +47,7 @@ inline bool is_below(int64_t index, int64_t end) {
   return static_cast<uint64_t>(index) < static_cast<uint64_t>(end);
 }
 
+/// How a run ended that did all its work. The caller decides whether a stray index is an error.
+enum class BoundsCheck { in_range, stray };
+
 }  // namespace poolkit::cpu

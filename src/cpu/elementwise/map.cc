@@ -9,7 +9,7 @@
 #include <functional>
 #include <utility>
 
-#include "core/element_math.h"
+#include "core/element_map.h"
 #include "core/types.h"
 #include "cpu/base/tiling.h"
 #include "cpu/elementwise/elements.h"

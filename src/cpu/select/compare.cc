@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/geometry/broadcast.h"
+#include "core/geometry/select_geometry.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/base/scratch.h"
 #include "cpu/permute/permute.h"

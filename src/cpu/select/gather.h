@@ -5,7 +5,8 @@
 
 #include "core/geometry/select_geometry.h"
 #include "core/override.h"
-#include "cpu/base/bounds_check.h"
+#include "core/shape.h"
+#include "cpu/base/words.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
 

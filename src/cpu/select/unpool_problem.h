@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/geometry/unpool_geometry.h"
-#include "cpu/base/bounds_check.h"
+#include "core/shape.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/base/words.h"
 

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "core/types.h"
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 #include "cpu/simd/convert.h"
 
 #undef HWY_TARGET_INCLUDE

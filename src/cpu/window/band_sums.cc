@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 #include "cpu/window/kernels/direct.h"
 
 namespace poolkit::cpu {

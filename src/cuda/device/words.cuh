@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "core/strided_data.h"
+#include "core/shape.h"
 #include "cuda/device/nest.cuh"
 #include "cuda/device/numbers.cuh"
 #include "poolkit/status.h"

@@ -3,7 +3,7 @@
 
 #include "cuda/elements.h"
 
-#include "core/element_math.h"
+#include "core/element_map.h"
 #include "core/types.h"
 #include "cuda/device/points.cuh"
 #include "cuda/permute/permute.cuh"

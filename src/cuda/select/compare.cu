@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/geometry/broadcast.h"
+#include "core/geometry/select_geometry.h"
 #include "cuda/device/points.cuh"
 #include "cuda/device/words.cuh"
 #include "cuda/engines.h"

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/geometry/axis.h"
+#include "core/geometry/select_geometry.h"
 #include "poolkit/graph.h"
 
 namespace poolkit::graph {

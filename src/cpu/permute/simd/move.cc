@@ -5,7 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 #include "cpu/permute/simd/move.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 #include "cpu/window/simd/micro.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 #include "cpu/simd/simd-inl.h"
 #include "cpu/window/simd/micro.h"
 #include "cpu/window/simd/reductions-inl.h"

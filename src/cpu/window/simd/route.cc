@@ -1,7 +1,7 @@
 // Sending gradients to their argmax positions, a vector of channels at a time. Every tap gets an
 // addition, which is of zero in the lanes that it did not win.
 
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 #include "cpu/window/simd/micro.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -13,7 +13,7 @@
 
 #include "core/arithmetic.h"
 #include "cpu/base/nest.h"
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {

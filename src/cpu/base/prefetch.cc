@@ -1,4 +1,4 @@
-#include "cpu/base/tile_prefetcher.h"
+#include "cpu/base/prefetch.h"
 
 #include <unistd.h>
 
