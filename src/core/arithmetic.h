@@ -22,7 +22,7 @@ constexpr T ceil_divide(T value, T divisor) {
   return value / divisor + (value % divisor > 0 ? 1 : 0);
 }
 
-/// In [0, modulus).
+/// The remainder in [0, modulus), for negative values too.
 constexpr int64_t floor_modulo(int64_t value, int64_t modulus) {
   return value % modulus + (value % modulus < 0 ? modulus : 0);
 }

@@ -15,7 +15,8 @@ struct CopyLoop {
   int64_t target_stride;
 };
 
-/// In any order. They reach no element of the target twice. With none, one element is copied.
+/// The loops may be in any order, and write no element of the target twice. An empty list copies
+/// one element.
 using CopyLoops = SmallVector<CopyLoop, kMaxRank>;
 
 }  // namespace poolkit

@@ -1,3 +1,5 @@
+// The names and sizes of the dtypes.
+
 #include "poolkit/dtype.h"
 
 #include <array>

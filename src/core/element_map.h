@@ -1,4 +1,5 @@
-// The little arithmetic that graphs need between ops, on dense tensors of one shape.
+// The element-wise arithmetic that graphs need between ops, on dense tensors of one shape: how a
+// map is described, and the scalar functions that both back ends compute it with.
 #pragma once
 
 #include <array>
@@ -41,7 +42,7 @@ struct ElementMap {
   SmallVector<Power, kMaxMapInputs> powers{};
 };
 
-/// Those that a map does not use are null.
+/// Inputs that a map does not use are null.
 using MapInputs = std::array<const void*, kMaxMapInputs>;
 
 /// Truncates and saturates. NaN gives 0.
@@ -49,14 +50,15 @@ template <class Integer, class Real>
 POOLKIT_HOST_DEVICE Integer saturated(Real value) {
   constexpr Integer kLowest = std::numeric_limits<Integer>::min();
   constexpr Integer kHighest = std::numeric_limits<Integer>::max();
-  // The highest may round up, to the first value that does not fit.
+  // `kHighest` may round up in `Real`, to the first value that does not fit.
   if (value >= static_cast<Real>(kHighest)) return kHighest;
   if (value > static_cast<Real>(kLowest)) return static_cast<Integer>(value);
   return value < 0 ? kLowest : 0;
 }
 
-/// Cuts an integer to the 24 bits of a float, and sets the last if any were lost. Rounding that to
-/// a half type gives what rounding the integer would. `leading_zeros` is that of the magnitude.
+/// Truncates an integer to the 24 bits of a float, and sets the last bit if any were lost. Rounding
+/// the result to a half type gives what rounding the integer would, with no double rounding.
+/// `leading_zeros` counts those of `magnitude`.
 POOLKIT_HOST_DEVICE inline float rounded_to_odd(bool is_negative, uint64_t magnitude,
                                                 int leading_zeros) {
   constexpr int kSpareBits = 64 - std::numeric_limits<float>::digits;

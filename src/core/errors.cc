@@ -1,3 +1,5 @@
+// The text of error messages, and the parts of `Status` that are not inline.
+
 #include "core/errors.h"
 
 #include <array>
@@ -62,7 +64,7 @@ Status unsupported(Culprit culprit, std::string_view message) {
   return describe(StatusCode::unsupported, std::move(culprit), message);
 }
 
-// The text fits in a string's own storage.
+// The message fits in a string's inline storage, so this does not allocate.
 Status out_of_memory() { return {StatusCode::out_of_memory, "out of memory"}; }
 
 std::string list_text(std::span<const int64_t> values) {
@@ -80,12 +82,12 @@ std::string number_text(double value) {
 }
 
 std::string quoted_text(std::string_view text) {
-  constexpr size_t kLongest = 60;
+  constexpr size_t kMaxLength = 60;
   std::string result(1, '\'');
-  for (const char letter : text.substr(0, kLongest)) {
+  for (const char letter : text.substr(0, kMaxLength)) {
     result += letter >= ' ' && letter <= '~' ? letter : '?';
   }
-  return result + (text.size() > kLongest ? "...'" : "'");
+  return result + (text.size() > kMaxLength ? "...'" : "'");
 }
 
 }  // namespace poolkit

@@ -19,7 +19,7 @@
 
 namespace poolkit {
 
-/// "<argument>[ for dimension <d>] <complaint>[ but is <value>]".
+/// Errors that read "<argument>[ for dimension <d>] <message>[ but is <value>]".
 Status invalid(Culprit culprit, std::string_view message);
 Status unsupported(Culprit culprit, std::string_view message);
 /// Allocates nothing.

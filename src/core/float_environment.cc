@@ -1,3 +1,5 @@
+// Masking floating-point traps, and reading the overflow flag.
+
 #include "core/float_environment.h"
 
 #include <limits>

@@ -1,3 +1,5 @@
+// A table of striped mutexes, all of which are held across a `fork`.
+
 #include "core/fork.h"
 
 #include <pthread.h>
@@ -13,7 +15,7 @@ struct alignas(kCacheLine) Stripe {
   std::mutex mutex;
 };
 
-// A prime number of them, so that aligned owners spread over all.
+// The count is prime, so that aligned addresses spread over all the stripes.
 constinit std::array<Stripe, 31> stripes;
 constinit std::atomic<unsigned> depth{0};
 
@@ -25,7 +27,7 @@ void unlock_all() {
   for (Stripe& stripe : stripes) stripe.mutex.unlock();
 }
 
-// At load time: a lazy registration could itself be cut in two by a fork.
+// This runs at load time, because a fork could interrupt a lazy registration.
 [[gnu::constructor]] void register_handlers() {
   pthread_atfork(lock_all, unlock_all, [] {
     ++depth;

@@ -12,12 +12,14 @@ namespace poolkit {
 /// How many forks lie between the first process and this one.
 unsigned fork_depth();
 
-/// The mutex for what is at `owner`. A fork waits until no thread holds one. Owners share a few
-/// mutexes, so a thread must hold one at most, only briefly, and call no user's code meanwhile.
+/// The mutex that guards the object at `owner`. A fork waits until no thread holds such a mutex.
+/// Objects share a few mutexes, so a thread must hold at most one, only briefly, and must not call
+/// user code meanwhile.
 std::mutex& fork_safe_mutex(const void* owner);
 
-/// What the lambda `make` returned when it was first needed. It is never destroyed. A function's
-/// own static would do the same, but behind a lock that a fork can leave held for ever.
+/// Calls the lambda `make` on first use, and returns that value ever after. The value is never
+/// destroyed. A function-local static would do the same, but behind a lock that a fork can leave
+/// held for ever.
 template <class Make>
 auto& made_once(const Make& make) {
   using Made = decltype(make());

@@ -13,7 +13,7 @@
 
 namespace poolkit {
 
-/// Halves go to the even neighbour. `divisor` is not 0.
+/// Ties round to even. `divisor` must not be 0.
 POOLKIT_HOST_DEVICE inline Wide divide_to_nearest_even(Wide sum, Wide divisor) {
   const Wide size = sum < 0 ? -sum : sum;
   const Wide by = divisor < 0 ? -divisor : divisor;
@@ -26,8 +26,8 @@ POOLKIT_HOST_DEVICE inline Wide divide_to_nearest_even(Wide sum, Wide divisor) {
   return (sum < 0) != (divisor < 0) ? -rounded : rounded;
 }
 
-/// Twice `half`, which is half of a mean. If it is finite then so were the mean's terms, and only
-/// rounding can have taken the result out of range.
+/// Doubles `half`, which is half of a mean. If `half` is finite then so were the mean's terms, and
+/// only rounding can take the result out of range, so it is clamped.
 template <class Real>
 POOLKIT_HOST_DEVICE Real doubled_mean(Real half) {
   constexpr Real kLimit = std::numeric_limits<Real>::max() / 2;
@@ -66,7 +66,7 @@ class SplitSum {
     return {units, value - units * unit_};
   }
 
-  /// Of parts that have been summed, and each divided.
+  /// Combines parts that have been summed and, for a mean, divided.
   POOLKIT_HOST_DEVICE double join(const Parts& parts) const {
     const double value = std::fma(parts.units, unit_, parts.remainder);
     const bool rounded_out = is_mean_ && std::isinf(value) && std::isfinite(parts.remainder);

@@ -1,3 +1,5 @@
+// Aligned allocation, in huge pages where the size calls for them.
+
 #include "core/memory.h"
 
 #include <sys/mman.h>

@@ -1,3 +1,4 @@
+// Aligned allocation, for tensors and scratch.
 #pragma once
 
 #include <cstddef>

@@ -26,10 +26,10 @@ struct Footprint {
 };
 
 /// Whether two tensors share a byte. Interleaved slices of one buffer do not. The search is
-/// bounded, and says yes when it gives up.
+/// bounded, and returns true if it gives up.
 bool overlap(const Footprint& a, const Footprint& b);
 
-/// Whether the axes fail to nest, so that two elements may share a place.
+/// Whether the axes fail to nest, so that two elements may share an address.
 bool overlaps_itself(const Shape& shape, const StrideArray& strides);
 
 }  // namespace poolkit

@@ -1,3 +1,4 @@
+// Overrides of kernel dispatch and tiling.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +12,8 @@ struct Override {
   std::string_view kernel{};
   /// If positive, no tile is longer than this along any axis, and all threads are used.
   int64_t tile_extent = 0;
-  /// The largest offset or count that a CUDA kernel may hold in 32 bits. Lowering it sends small
-  /// problems the way of huge ones.
+  /// The largest offset or count that a CUDA kernel may hold in 32 bits. Lowering it makes small
+  /// problems take the 64-bit path of huge ones.
   int64_t narrow_limit = INT32_MAX;
 };
 

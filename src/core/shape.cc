@@ -1,3 +1,5 @@
+// Checks of shapes, and the strides and memory order of tensors, new ones included.
+
 #include "core/shape.h"
 
 #include <algorithm>
@@ -24,8 +26,8 @@ bool stores(DType pointee, DType dtype) {
          (dtype == DType::complex128 && pointee == DType::float64);
 }
 
-SmallVector<int, kMaxRank> order_of(const ConstTensorView& model) {
-  // Broadcasting says nothing about order, so such an axis keeps its place as a unit one does.
+SmallVector<int, kMaxRank> memory_order_like(const ConstTensorView& model) {
+  // A broadcast axis says nothing about order, so it keeps its position, as a unit axis does.
   Shape extents = model.shape;
   StrideArray strides = strides_of(model.shape, model.strides);
   for (size_t axis = 0; axis < extents.size(); ++axis) {
@@ -34,12 +36,12 @@ SmallVector<int, kMaxRank> order_of(const ConstTensorView& model) {
   const auto order = memory_order(extents, strides);
   if (std::is_sorted(order.begin(), order.end())) return order;
 
-  // A unit axis may grow in the result, so in a permuted model its stride places it after all: just
-  // inside any axis with the same stride.
-  constexpr int64_t kFar = int64_t{1} << 61;
+  // A unit axis may grow in the result. So if the model is permuted, the stride of a unit axis does
+  // count: the axis goes just inside any other with the same stride.
+  constexpr int64_t kMaxStride = int64_t{1} << 61;
   for (size_t axis = 0; axis < extents.size(); ++axis) {
-    strides[axis] =
-        2 * std::abs(std::clamp(model.strides[axis], -kFar, kFar)) + (extents[axis] > 1 ? 1 : 0);
+    strides[axis] = 2 * std::abs(std::clamp(model.strides[axis], -kMaxStride, kMaxStride)) +
+                    (extents[axis] > 1 ? 1 : 0);
     extents[axis] = model.strides[axis] != 0 ? 2 : 1;
   }
   return memory_order(extents, strides);
@@ -117,15 +119,15 @@ SmallVector<int, kMaxRank> memory_order(const Shape& shape, const StrideArray& s
     const auto stride = static_cast<uint64_t>(strides[axis]);
     return strides[axis] == 0 ? UINT64_MAX : strides[axis] < 0 ? 0 - stride : stride;
   };
-  SmallVector<int, kMaxRank> moving;
+  SmallVector<int, kMaxRank> non_unit;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] > 1) moving.push_back(axis);
+    if (shape[axis] > 1) non_unit.push_back(axis);
   }
-  moving.sort([&](int a, int b) { return distance(a) > distance(b); });
+  non_unit.sort([&](int a, int b) { return distance(a) > distance(b); });
 
   SmallVector<int, kMaxRank> order;
   for (int axis = 0, next = 0; axis < std::ssize(shape); ++axis) {
-    order.push_back(shape[axis] > 1 ? moving[next++] : axis);
+    order.push_back(shape[axis] > 1 ? non_unit[next++] : axis);
   }
   return order;
 }
@@ -138,7 +140,7 @@ Result<Strides> dense_strides_like(const Shape& shape, const ConstTensorView& mo
         (!model.strides.empty() && model.strides.size() != shape.size())) {
       return invalid({"model"}, "must have one extent and stride per axis of " + list_text(shape));
     }
-    const auto order = order_of(model);
+    const auto order = memory_order_like(model);
     Strides strides(shape.size());
     int64_t stride = 1;
     for (int i = order.size() - 1; i >= 0; --i) {

@@ -1,4 +1,4 @@
-// Shapes and strides.
+// Shapes and strides: their checks, their defaults and their memory order.
 #pragma once
 
 #include <array>
@@ -22,13 +22,13 @@ using StrideArray = std::array<int64_t, kMaxRank>;
 /// The functions below need a shape that passed.
 Status check_shape(std::string_view argument, const Shape& shape, DType dtype);
 
-/// Checks a view's dtype against the type that its data pointer had. An array of bytes may hold any
-/// type, one of 16-bit integers half floats, and one of floats complex numbers.
+/// Checks a view's dtype against the type that its data pointer had. Bytes may hold any type,
+/// 16-bit integers may hold half floats, and floats may hold complex numbers.
 Status check_pointee(std::string_view argument, std::optional<DType> pointee, DType dtype);
 
 /// Checks that a window, stride, dilation or block is at least 1.
 Status check_positive(std::string_view argument, std::optional<int> dimension, int64_t value);
-/// Checks that one of those, or a padding, is at most `kMaxArgument`.
+/// Checks that a window, stride, dilation, block or padding is at most `kMaxArgument`.
 Status check_limit(std::string_view argument, std::optional<int> dimension, int64_t value);
 
 int64_t element_count(const Shape& shape);

@@ -1,3 +1,4 @@
+// A vector with inline storage, for lists of axes and loops.
 #pragma once
 
 #include <array>

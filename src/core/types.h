@@ -15,10 +15,10 @@ constexpr bool is_floating(DType dtype) { return dtype <= DType::float64; }
 constexpr bool is_signed_integer(DType dtype) {
   return dtype >= DType::int8 && dtype <= DType::int64;
 }
-/// bool is not one.
+/// bool does not count as an integer.
 constexpr bool is_integer(DType dtype) { return dtype >= DType::int8 && dtype <= DType::uint64; }
 
-/// Those of positive infinity in a half type.
+/// The bits of positive infinity in a half type.
 constexpr uint16_t infinity_bits(DType dtype) { return dtype == DType::float16 ? 0x7C00 : 0x7F80; }
 
 /// Calls `visit(T())` with the C++ type of an integer `dtype`, or with uint8_t for bool.

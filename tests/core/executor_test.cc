@@ -1,3 +1,5 @@
+// The thread pool, and when an op uses the executor that it is given.
+
 #include "poolkit/executor.h"
 
 #include <algorithm>

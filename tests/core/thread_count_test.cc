@@ -1,3 +1,5 @@
+// The default number of threads, from environment variables and CPU quotas.
+
 #include "core/threads/thread_count.h"
 
 #include <gtest/gtest.h>

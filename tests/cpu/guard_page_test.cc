@@ -15,7 +15,7 @@ namespace {
 using Bytes = std::vector<std::byte>;
 using Kernel = std::function<Status(const std::byte* source, std::byte* target)>;
 
-// The same bytes must come of it on either side as in ordinary memory.
+// The result must be the same with a guard page on either side as in ordinary memory.
 void check_fenced(const Bytes& source, int64_t target_bytes, const Kernel& kernel) {
   static Fence source_fence;
   static Fence target_fence;

@@ -1,3 +1,5 @@
+// Parses layout strings, and checks shapes against them.
+
 #include "core/geometry/layout.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Layout strings, which say which axes are the batch, the channels and the spatial ones.
 #pragma once
 
 #include <optional>
@@ -24,7 +25,7 @@ struct Layout {
   int rank = 0;
   std::optional<int> batch;
   std::optional<int> channel;
-  /// In the tensor's own order.
+  /// The spatial axes, in the tensor's own order.
   SmallVector<int, 3> spatial;
 };
 

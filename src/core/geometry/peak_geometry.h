@@ -9,18 +9,19 @@
 
 namespace poolkit {
 
-/// Gives memory for that many dense rows of coordinates.
+/// Allocates that many dense rows of coordinates.
 using AllocateRows = std::function<Result<int64_t*>(int64_t rows)>;
 
 /// A window's axis in row-major memory, with all distances in elements. Tap j of element c is
-/// element `c + shift(j)`, which is real if `c % period + shift(j)` is in [0, period).
+/// element `c + shift(j)`, which is in bounds if `c % period + shift(j)` is in [0, period).
 struct PeakAxis {
   int64_t shift(int64_t tap) const { return first + tap * stride; }
 
   int64_t period = 1;
-  /// Taps that are real for no element are left out, so there may be none.
+  /// Taps that are out of bounds for every element are left out, so there may be none.
   int64_t taps = 1;
   int64_t first = 0;
+  /// The distance in memory between taps. The window's own stride is always 1.
   int64_t stride = 0;
 };
 
@@ -31,9 +32,9 @@ struct PeakGeometry {
   Shape shape;
   DType dtype;
   int64_t elements;
-  /// From the innermost, without those on which an element meets only itself.
+  /// From the innermost axis. Axes along which an element has no neighbour are left out.
   SmallVector<PeakAxis, kMaxRank> axes;
-  /// Whether an element is in its own window. A dilated window can stride over it.
+  /// Whether an element is in its own window. A dilated window can skip it.
   bool holds_centre = true;
 };
 

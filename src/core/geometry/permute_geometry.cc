@@ -1,3 +1,6 @@
+// Checks `depth_to_space` and `space_to_depth`, and factors them into mixed-radix digits. `deep` is
+// the shape with more channels, and `flat` the one with larger spatial extents.
+
 #include "core/geometry/permute_geometry.h"
 
 #include <algorithm>

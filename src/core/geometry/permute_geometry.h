@@ -9,8 +9,8 @@
 
 namespace poolkit {
 
-/// One digit of an element's position. It adds `input_weight` to the input's coordinate along
-/// `input_axis`, and `output_weight` to the output's along `output_axis`.
+/// One mixed-radix digit of an element's position. It adds `input_weight` to the input's coordinate
+/// along `input_axis`, and `output_weight` to the output's along `output_axis`.
 struct PermuteFactor {
   int64_t extent;
   int input_axis;
@@ -27,12 +27,12 @@ struct PermuteDigit {
   int axis;
 };
 
-/// From the least significant.
+/// Ordered from the least significant digit.
 using PermuteDigits = SmallVector<PermuteDigit, 4>;
 
 /// The layout of a rearrangement.
 struct BlockLayout {
-  /// What `Layout` reads, or "NCHW_VECT_C".
+  /// Accepts what `Layout::parse` does, and "NCHW_VECT_C".
   static Result<BlockLayout> parse(std::string_view letters);
 
   Layout axes;
@@ -51,7 +51,7 @@ class PermuteGeometry {
                                                 const BlockLayout& layout, int64_t block,
                                                 BlockMode mode);
 
-  /// None if the tensors are empty.
+  /// Empty if the tensors are empty.
   const PermuteFactors& factors() const { return factors_; }
 
   /// Whether the factors reach only groups of elements, which the two sides count in digits that
@@ -65,7 +65,7 @@ class PermuteGeometry {
   const Shape& output_shape() const { return output_shape_; }
 
  private:
-  /// That of depth_to_space, between shapes that have been checked.
+  /// The geometry of `depth_to_space`, between shapes that have been checked.
   PermuteGeometry(Shape deep, Shape flat, DType dtype, const BlockLayout& layout, int64_t block,
                   BlockMode mode);
 

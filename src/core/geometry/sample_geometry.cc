@@ -1,3 +1,5 @@
+// Checks the arguments of `crop_and_resize` and `roi_align`.
+
 #include "core/geometry/sample_geometry.h"
 
 #include <cmath>
@@ -17,7 +19,8 @@ Result<SampleGeometry> SampleGeometry::create(const Shape& shape, DType dtype, c
   SampleGeometry geometry({.rule = nearest ? SampleRule::nearest : SampleRule::bilinear,
                            .outside = options.extrapolation_value},
                           dtype, shape);
-  POOLKIT_RETURN_IF_ERROR(geometry.arrange(options.layout, "crop_size", options.crop_size, boxes));
+  POOLKIT_RETURN_IF_ERROR(
+      geometry.resolve_axes(options.layout, "crop_size", options.crop_size, boxes));
   if (!nearest && options.method != CropMethod::bilinear) {
     return invalid({"method", {}, static_cast<int>(options.method)}, "must be a CropMethod");
   }
@@ -35,7 +38,7 @@ Result<SampleGeometry> SampleGeometry::create(const Shape& shape, DType dtype, c
                            .ratio = options.sampling_ratio},
                           dtype, shape);
   POOLKIT_RETURN_IF_ERROR(
-      geometry.arrange(options.layout, "output_size", options.output_size, boxes));
+      geometry.resolve_axes(options.layout, "output_size", options.output_size, boxes));
   if (!options.aligned) return invalid({"aligned"}, "is required");
   if (!std::isfinite(options.spatial_scale)) {
     return invalid({"spatial_scale"},
@@ -53,8 +56,8 @@ Result<SampleGeometry> SampleGeometry::create(const Shape& shape, DType dtype, c
 
 DType SampleGeometry::output_dtype() const { return is_integer(dtype_) ? DType::float32 : dtype_; }
 
-Status SampleGeometry::arrange(std::string_view letters, std::string_view argument,
-                               const PerAxis& sizes, const Shape& boxes) {
+Status SampleGeometry::resolve_axes(std::string_view letters, std::string_view argument,
+                                    const PerAxis& sizes, const Shape& boxes) {
   const auto layout = Layout::parse(letters);
   const bool fits = layout.ok() && layout->batch && layout->spatial.size() == 2;
   for (int i = 0; i < std::ssize(sizes); ++i) {

@@ -29,7 +29,7 @@ struct SampleAxis {
 /// Only validation can build one. Its input and output shapes have passed `check_shape`.
 class SampleGeometry {
  public:
-  /// `boxes` is the shape of that tensor.
+  /// `boxes` is the shape of the tensor of boxes.
   static Result<SampleGeometry> create(const Shape& shape, DType dtype, const Shape& boxes,
                                        const CropOptions& options);
   static Result<SampleGeometry> create(const Shape& shape, DType dtype, const Shape& boxes,
@@ -62,8 +62,8 @@ class SampleGeometry {
     sampling_.narrow = dtype != DType::float64;
   }
 
-  Status arrange(std::string_view letters, std::string_view argument, const PerAxis& sizes,
-                 const Shape& boxes);
+  Status resolve_axes(std::string_view letters, std::string_view argument, const PerAxis& sizes,
+                      const Shape& boxes);
 
   Sampling sampling_;
   DType dtype_;

@@ -1,6 +1,7 @@
-// Where a box's samples fall along one axis, and which pixels they weigh. Every rule treats its two
-// axes apart. Nothing here allocates, and time follows the pixels that a box covers rather than
-// its size or its number of samples. CUDA's kernels run the same code.
+// Where a box's samples fall along one axis, and the weights that they give to pixels. A tap is a
+// pixel with its weight, and a bin is one position of the output. Every rule is separable in its
+// two axes. Nothing here allocates, and time depends on the pixels that a box covers, not on its
+// size or its number of samples. CUDA's kernels run the same code.
 #pragma once
 
 #include <algorithm>
@@ -49,15 +50,16 @@ struct Span {
   }
 };
 
+/// The samples of one box along one axis.
 class AxisSamples {
  public:
   /// `from` and `to` are the box's own coordinates, and finite.
   POOLKIT_HOST_DEVICE AxisSamples(const Sampling& sampling, int64_t pixels, int64_t bins,
                                   double from, double to);
 
-  /// Holds every tap's pixel.
+  /// A span that contains the pixel of every tap.
   POOLKIT_HOST_DEVICE Span reach() const;
-  /// Holds every bin that has a tap among `pixels`.
+  /// A span that contains every bin with a tap among `pixels`.
   POOLKIT_HOST_DEVICE Span bins_near(const Span& pixels) const;
   /// Whether later bins have earlier pixels.
   POOLKIT_HOST_DEVICE bool flipped() const { return extent_ < 0; }
@@ -66,9 +68,11 @@ class AxisSamples {
   /// there has no effect.
   ///
   /// - Linear rules: each pixel once, ascending.
-  /// - `max`: two taps for each sample that could win, ascending. One that stands on a pixel has
+  /// - `max`: two taps for each sample that could be the maximum, ascending. One that stands on a
+  /// pixel has
   ///   half of that pixel twice.
-  /// - `onnx_max`: for each pixel, ascending, its greatest weight and then any lesser least one.
+  /// - `onnx_max`: for each pixel, ascending, its largest weight, then its smallest if that
+  /// differs.
   ///
   /// For the last two it returns whether 0 competes as well, for a sample outside the image or a
   /// corner without weight.
@@ -109,7 +113,8 @@ class AxisSamples {
     Span part;
   };
 
-  // Samples that lie between the same two pixels, and how far beyond the lower their ends are.
+  // Samples that lie between the same two pixels. `first` and `last` are the fractions by which the
+  // first and the last of them lie beyond `pixel`.
   struct Run {
     int64_t pixel;
     int64_t count;
@@ -138,9 +143,9 @@ class AxisSamples {
   POOLKIT_HOST_DEVICE double fraction_beyond(int64_t pixel, double position) const {
     return position >= last_ || position <= 0 ? 0 : position - static_cast<double>(pixel);
   }
-  // Numbers the stretches over which interpolation is linear. Within a pixel of the image, a sample
+  // Numbers the segments over which interpolation is linear. Within a pixel of the image, a sample
   // takes the value at the edge.
-  POOLKIT_HOST_DEVICE int64_t stretch_of(double position) const {
+  POOLKIT_HOST_DEVICE int64_t segment_of(double position) const {
     if (position < 0) return position < -1 ? kBefore : -1;
     return position > last_ + 1 ? pixels_ : pixel_below(position);
   }
@@ -152,16 +157,16 @@ class AxisSamples {
     double next = series.part.empty() ? 0 : position(series, series.part.begin);
     for (int64_t sample = series.part.begin; sample < series.part.end;) {
       const double first = next;
-      const int64_t stretch = stretch_of(first);
+      const int64_t segment = segment_of(first);
       double last = first;
       int64_t count = 1;
-      // Doubles the step until it leaves the stretch, and then halves it. The last probe that
+      // Doubles the step until it leaves the segment, and then halves it. The last probe that
       // fails is the next run's first sample.
       bool growing = true;
       for (int64_t step = 1; step > 0; step = growing ? 2 * step : step / 2) {
         const bool exists = step <= series.part.end - sample - count;
         const double probe = exists ? position(series, sample + count - 1 + step) : next;
-        if (exists && stretch_of(probe) == stretch) {
+        if (exists && segment_of(probe) == segment) {
           count += step;
           last = probe;
         } else {
@@ -170,10 +175,10 @@ class AxisSamples {
         }
       }
       sample += count;
-      if (stretch == kBefore || stretch == pixels_) {
+      if (segment == kBefore || segment == pixels_) {
         outside = true;
       } else {
-        const int64_t pixel = std::max<int64_t>(stretch, 0);
+        const int64_t pixel = std::max<int64_t>(segment, 0);
         visit(Run{pixel, count, fraction_beyond(pixel, first), fraction_beyond(pixel, last)});
       }
     }
@@ -190,7 +195,7 @@ class AxisSamples {
       emit(fraction < 0.5 ? pixel : pixel + 1, 1.0);
     } else {
       // Weights that add up to exactly 1 in float32 keep a flat region flat.
-      const double weight = narrow_ ? std::floor(fraction * 0x1p24 + 0.5) * 0x1p-24 : fraction;
+      const double weight = float32_ ? std::floor(fraction * 0x1p24 + 0.5) * 0x1p-24 : fraction;
       if (weight < 1) emit(pixel, 1 - weight);
       if (weight > 0) emit(pixel + 1, weight);
     }
@@ -200,19 +205,19 @@ class AxisSamples {
   // The fractions of a run are an arithmetic series, so its ends give their sum.
   template <class Emit>
   POOLKIT_HOST_DEVICE bool average_taps(const Series& series, const Emit& emit) const {
-    int64_t open = -1;
+    int64_t pending = -1;
     double total = 0;
     const auto add = [&](int64_t pixel, double weight) {
-      if (pixel != open && open >= 0) emit(open, total * weight_);
-      total = pixel == open ? total + weight : weight;
-      open = pixel;
+      if (pixel != pending && pending >= 0) emit(pending, total * weight_);
+      total = pixel == pending ? total + weight : weight;
+      pending = pixel;
     };
     const bool outside = for_each_run(series, [&](const Run& run) {
       const double mean = (run.first + run.last) / 2;
       add(run.pixel, static_cast<double>(run.count) * (1 - mean));
       if (mean > 0) add(run.pixel + 1, static_cast<double>(run.count) * mean);
     });
-    if (open >= 0) emit(open, total * weight_);
+    if (pending >= 0) emit(pending, total * weight_);
     return outside;
   }
 
@@ -229,21 +234,21 @@ class AxisSamples {
     });
   }
 
-  // A positive pixel does best with its greatest weight, and a negative one with its least.
+  // The maximum takes a positive pixel at its largest weight, and a negative one at its smallest.
   template <class Emit>
   POOLKIT_HOST_DEVICE bool corner_taps(const Series& series, const Emit& emit) const {
-    int64_t open = -1;
-    double least = 0;
-    double greatest = 0;
-    const auto close = [&] {
-      if (open >= 0) emit(open, greatest);
-      if (least != greatest) emit(open, least);
+    int64_t pending = -1;
+    double min_weight = 0;
+    double max_weight = 0;
+    const auto flush = [&] {
+      if (pending >= 0) emit(pending, max_weight);
+      if (min_weight != max_weight) emit(pending, min_weight);
     };
     const auto add = [&](int64_t pixel, double low, double high) {
-      if (pixel != open) close();
-      least = pixel == open ? std::min(least, low) : low;
-      greatest = pixel == open ? std::max(greatest, high) : high;
-      open = pixel;
+      if (pixel != pending) flush();
+      min_weight = pixel == pending ? std::min(min_weight, low) : low;
+      max_weight = pixel == pending ? std::max(max_weight, high) : high;
+      pending = pixel;
     };
     bool weightless = false;
     const bool outside = for_each_run(series, [&](const Run& run) {
@@ -251,12 +256,12 @@ class AxisSamples {
       if (run.last > 0) add(run.pixel + 1, run.first > 0 ? run.first : run.last, run.last);
       weightless = weightless || run.first == 0;
     });
-    close();
+    flush();
     return outside || weightless;
   }
 
   SampleRule rule_;
-  bool narrow_;
+  bool float32_;
   int64_t pixels_;
   int64_t bins_;
   double last_;
@@ -268,23 +273,23 @@ class AxisSamples {
   // The box in pixels, where it may be infinite.
   double start_;
   double end_;
-  // Of the box for a crop, and of a bin otherwise. Negative if the box is flipped.
+  // The extent of the box for a crop, and of a bin otherwise. Negative if the box is flipped.
   double extent_;
   // Whether sums of `extent_` would overflow, or lose the image to rounding.
-  bool vast_ = false;
-  // In a vast bin whose samples are a pixel apart, only those near the image are numbered.
+  bool huge_ = false;
+  // In a huge bin whose samples are a pixel apart, only those near the image are numbered.
   bool clipped_ = false;
   int64_t samples_ = 1;
-  // Of one sample in an average.
+  // The weight of one sample in an average.
   double weight_ = 1;
 };
 
 namespace sample_detail {
 
 // Beyond this many pixels to a bin, adaptive samples are one pixel apart to within 1e-12.
-inline constexpr double kVastBin = 0x1p40;
+inline constexpr double kHugeBin = 0x1p40;
 // A crop's extent below this can be multiplied by any bin's number.
-inline constexpr double kVastCrop = 0x1p900;
+inline constexpr double kHugeCrop = 0x1p900;
 
 // The first of [0, count) for which `reached` holds, or `count`.
 template <class Reached>
@@ -302,9 +307,9 @@ POOLKIT_HOST_DEVICE int64_t first_where(int64_t count, const Reached& reached) {
 }
 
 // A bin's extent is often a whole number but for rounding, and one sample more changes its value
-// visibly. These are torchvision's strides in float32, so that it rounds the same way.
-POOLKIT_HOST_DEVICE inline float narrow_sample_count(const Sampling& sampling, int64_t bins,
-                                                     double from, double to) {
+// visibly. This repeats torchvision's float32 operations, so that it rounds the same way.
+POOLKIT_HOST_DEVICE inline float float32_sample_count(const Sampling& sampling, int64_t bins,
+                                                      double from, double to) {
   const auto edge = [&](double coordinate) {
     return unfused_product(static_cast<float>(coordinate), static_cast<float>(sampling.scale)) -
            (sampling.aligned ? 0.5F : 0);
@@ -318,7 +323,7 @@ POOLKIT_HOST_DEVICE inline float narrow_sample_count(const Sampling& sampling, i
 POOLKIT_HOST_DEVICE inline AxisSamples::AxisSamples(const Sampling& sampling, int64_t pixels,
                                                     int64_t bins, double from, double to)
     : rule_(sampling.rule),
-      narrow_(sampling.narrow),
+      float32_(sampling.narrow),
       pixels_(pixels),
       bins_(bins),
       last_(static_cast<double>(pixels - 1)),
@@ -330,7 +335,7 @@ POOLKIT_HOST_DEVICE inline AxisSamples::AxisSamples(const Sampling& sampling, in
       end_(in_pixels(to)),
       extent_(start_ == end_ ? 0 : end_ - start_) {
   if (sampling.crops()) {
-    vast_ = std::abs(extent_) > sample_detail::kVastCrop;
+    huge_ = std::abs(extent_) > sample_detail::kHugeCrop;
     return;
   }
   if (!sampling.aligned && extent_ < 1) {
@@ -338,13 +343,13 @@ POOLKIT_HOST_DEVICE inline AxisSamples::AxisSamples(const Sampling& sampling, in
     end_ = start_ + 1;
   }
   extent_ /= static_cast<double>(bins);
-  vast_ = std::abs(extent_) > sample_detail::kVastBin;
-  clipped_ = vast_ && sampling.ratio == 0 && extent_ > 0;
+  huge_ = std::abs(extent_) > sample_detail::kHugeBin;
+  clipped_ = huge_ && sampling.ratio == 0 && extent_ > 0;
   samples_ = sampling.ratio > 0 ? sampling.ratio
                                 : static_cast<int64_t>(std::ceil(
-                                      std::clamp(extent_, 0.0, double{sample_detail::kVastBin})));
-  if (narrow_ && sampling.ratio == 0 && !vast_) {
-    const float count = sample_detail::narrow_sample_count(sampling, bins, from, to);
+                                      std::clamp(extent_, 0.0, double{sample_detail::kHugeBin})));
+  if (float32_ && sampling.ratio == 0 && !huge_) {
+    const float count = sample_detail::float32_sample_count(sampling, bins, from, to);
     if (std::abs(count - static_cast<double>(samples_)) == 1)
       samples_ = static_cast<int64_t>(count);
   }
@@ -355,11 +360,12 @@ POOLKIT_HOST_DEVICE inline AxisSamples::Series AxisSamples::series_of(int64_t bi
   const auto whole = [bin](double origin, int64_t count) {
     return Series{bin, origin, count, {0, count}};
   };
-  if (!vast_) return whole(start_ + unfused_product(static_cast<double>(bin), extent_), samples_);
+  if (!huge_) return whole(start_ + unfused_product(static_cast<double>(bin), extent_), samples_);
   if (!clipped_) return whole(0, samples_);
   const double low = along(static_cast<double>(bin) / static_cast<double>(bins_));
   const double high = along(static_cast<double>(bin + 1) / static_cast<double>(bins_));
-  // Samples keep stride with the nearer edge. A few stay outside the image, to stand for the rest.
+  // Samples keep the phase of the edge that is nearer to the image. A few stay outside the image,
+  // to represent all that are.
   const double edge = std::abs(low) <= std::abs(high) ? low : high;
   const double phase = std::isfinite(edge) ? edge - std::floor(edge) : 0;
   const double origin = std::max(low, phase - 4);
@@ -371,10 +377,10 @@ POOLKIT_HOST_DEVICE inline AxisSamples::Series AxisSamples::series_of(int64_t bi
 POOLKIT_HOST_DEVICE inline double AxisSamples::crop_position(int64_t bin) const {
   if (bins_ > 1 && bin == 0) return start_;
   if (bins_ > 1 && bin == bins_ - 1) return end_;
-  const double strides = bins_ > 1 ? static_cast<double>(bins_ - 1) : 2;
-  const double stride = bins_ > 1 ? static_cast<double>(bin) : 1;
+  const double steps = bins_ > 1 ? static_cast<double>(bins_ - 1) : 2;
+  const double step = bins_ > 1 ? static_cast<double>(bin) : 1;
   const double position =
-      vast_ || bins_ == 1 ? along(stride / strides) : start_ + stride * extent_ / strides;
+      huge_ || bins_ == 1 ? along(step / steps) : start_ + step * extent_ / steps;
   return std::clamp(position, std::min(start_, end_), std::max(start_, end_));
 }
 
@@ -383,7 +389,7 @@ POOLKIT_HOST_DEVICE inline double AxisSamples::position(const Series& series,
   const double middle = static_cast<double>(flipped() ? series.count - 1 - sample : sample) + 0.5;
   const auto samples = static_cast<double>(samples_);
   double position = series.origin + middle;
-  if (!vast_) {
+  if (!huge_) {
     position = series.origin + middle * extent_ / samples;
   } else if (!clipped_) {
     position =
@@ -431,9 +437,9 @@ POOLKIT_HOST_DEVICE inline double AxisSamples::weight_on(int64_t bin, int64_t pi
     return found;
   }
   Series series = series_of(bin);
-  const auto first_from = [&](int64_t stretch) {
+  const auto first_from = [&](int64_t segment) {
     return sample_detail::first_where(series.count, [&](int64_t sample) {
-      return stretch_of(position(series, sample)) >= stretch;
+      return segment_of(position(series, sample)) >= segment;
     });
   };
   series.part = {first_from(pixel - 1), first_from(pixel + 1)};

@@ -1,3 +1,5 @@
+// Checks the arguments of the comparisons, `where` and `gather`.
+
 #include "core/geometry/select_geometry.h"
 
 #include <algorithm>

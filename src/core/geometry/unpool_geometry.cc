@@ -1,3 +1,5 @@
+// Checks the arguments of `max_unpool` and its gradient.
+
 #include "core/geometry/unpool_geometry.h"
 
 #include "core/errors.h"

@@ -1,3 +1,4 @@
+// The checked geometry of `max_unpool` and its gradient.
 #pragma once
 
 #include <utility>
@@ -9,8 +10,7 @@
 
 namespace poolkit {
 
-/// The checked geometry of `max_unpool` and its gradient. The two shapes differ only in their
-/// spatial extents.
+/// The two shapes differ only in their spatial extents.
 class UnpoolGeometry {
  public:
   static Result<UnpoolGeometry> create(const Shape& pooled, DType dtype,
@@ -18,13 +18,13 @@ class UnpoolGeometry {
 
   const Layout& layout() const { return layout_; }
   DType dtype() const { return dtype_; }
-  /// That of y and of the indices.
+  /// The shape of y and of the indices.
   const Shape& pooled_shape() const { return pooled_shape_; }
   const Shape& unpooled_shape() const { return unpooled_shape_; }
 
-  /// The elements of one pooled plane.
+  /// The size of a pooled plane. Its elements are called points, to tell them from those below.
   int64_t points() const { return plane_size(pooled_shape_); }
-  /// The elements of one unpooled plane, which the indices count.
+  /// The size of an unpooled plane, which is the range of the indices.
   int64_t elements() const { return plane_size(unpooled_shape_); }
 
  private:

@@ -25,8 +25,9 @@ struct WindowDesc {
   bool count_padding = false;
   /// A fixed divisor for averages, or 0 to count elements.
   int64_t divisor = 0;
-  /// Whether extremes and argmax positions are the smallest elements rather than the largest.
+  /// Whether `min_max` and the argmax kinds look for the minimum rather than the maximum.
   bool minimum = false;
+  /// The exponent of an Lp norm.
   double p = 0;
 
   Reducer reducer() const {
@@ -46,7 +47,7 @@ struct WindowDesc {
   bool operator==(const WindowDesc&) const = default;
 };
 
-/// Something for each tensor that a task may have. x and dx have the input's shape; y and indices
+/// One value for each tensor of a window op. x and dx have the input's shape; y and indices
 /// have the output's.
 template <class T>
 struct PerTensor {

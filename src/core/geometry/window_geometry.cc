@@ -1,3 +1,5 @@
+// Checks a window's arguments, and computes its padding and output extents.
+
 #include "core/geometry/window_geometry.h"
 
 #include <algorithm>
@@ -19,24 +21,24 @@ Status check_arguments(const WindowAxis& axis, int dimension, const WindowRules&
     POOLKIT_RETURN_IF_ERROR(check_positive(argument, dimension, value));
     POOLKIT_RETURN_IF_ERROR(check_limit(argument, dimension, value));
   }
-  for (const int64_t elements : {axis.before, axis.after}) {
-    if (elements < 0 && !rules.negative_padding) {
-      return invalid({"padding", dimension, elements}, "must not be negative");
+  for (const int64_t padding : {axis.before, axis.after}) {
+    if (padding < 0 && !rules.negative_padding) {
+      return invalid({"padding", dimension, padding}, "must not be negative");
     }
-    if (elements < -kMaxArgument) {
-      return invalid({"padding", dimension, elements},
+    if (padding < -kMaxArgument) {
+      return invalid({"padding", dimension, padding},
                      "must be at least " + std::to_string(-kMaxArgument));
     }
-    POOLKIT_RETURN_IF_ERROR(check_limit("padding", dimension, elements));
+    POOLKIT_RETURN_IF_ERROR(check_limit("padding", dimension, padding));
   }
   return {};
 }
 
-void pad_to_same(WindowAxis& axis, bool odd_element_first) {
+void pad_to_same(WindowAxis& axis, bool extra_at_start) {
   if (axis.input == 0) return;
   const int64_t last_start = (axis.input - 1) / axis.stride * axis.stride;
   const int64_t total = std::max<int64_t>(axis.span() - (axis.input - last_start), 0);
-  axis.before = odd_element_first ? total - total / 2 : total / 2;
+  axis.before = extra_at_start ? total - total / 2 : total / 2;
   axis.after = total - axis.before;
 }
 

@@ -23,7 +23,8 @@ struct WindowAxis {
   /// Whether the axis is part of the plane that indices count over.
   bool spatial = false;
   /// If set, window o is instead the elements [floor(o * input / output), ceil((o + 1) * input /
-  /// output)). Then `window` is the widest, and `stride` the shortest stride but at least 1.
+  /// output)). Then `window` is the widest, and `stride` the shortest distance between two starts,
+  /// but at least 1.
   bool adaptive = false;
   /// If above 1, input element i stands at `i * base_dilation`, and taps between elements read
   /// nothing.
@@ -57,7 +58,7 @@ struct WindowRules {
   Padding::Mode mode = Padding::Mode::valid;
   bool ceil_mode = false;
   bool negative_padding = false;
-  /// The caller's name for it.
+  /// What error messages call the dilation.
   std::string_view dilation_argument = "dilation";
 };
 

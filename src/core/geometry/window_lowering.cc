@@ -1,3 +1,5 @@
+// Drops, sorts and merges the axes of a window by their strides in memory.
+
 #include "core/geometry/window_lowering.h"
 
 #include <algorithm>
@@ -37,7 +39,7 @@ bool merge(LoweredAxis& outer, const LoweredAxis& inner, bool tap_order_matters)
 
 // Puts the spatial axes side by side in the tensor's own order, so that an index times one stride
 // is an offset. Other axes stay inside them only if they lie inside all of them in memory.
-void gather_plane(LoweredAxes& lowered) {
+void group_spatial_axes(LoweredAxes& lowered) {
   int inside = lowered.size();
   while (inside > 0 && !lowered[inside - 1].axis.spatial) --inside;
   LoweredAxes sorted;
@@ -65,7 +67,7 @@ LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowKind kind,
   LoweredAxes lowered;
   for (const int i : memory_order(geometry.input_shape(), reads_x ? strides.x : strides.dx)) {
     WindowAxis axis = axes[i];
-    // Arguments that cannot matter must not hide a simple axis.
+    // Resets arguments that have no effect, so that the axis is recognized as a simple one.
     if (axis.window == 1) axis.dilation = 1;
     if (axis.output <= 1) axis.stride = 1;
     if (axis.untouched() && axis.input == 1) continue;
@@ -75,7 +77,7 @@ LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowKind kind,
                        i});
   }
   if (lowered.empty()) lowered.push_back({});
-  if (kind == WindowKind::indices_grad) gather_plane(lowered);
+  if (kind == WindowKind::indices_grad) group_spatial_axes(lowered);
   return lowered;
 }
 

@@ -9,11 +9,12 @@ namespace poolkit {
 
 struct LoweredAxis {
   WindowAxis axis;
-  /// In elements.
+  /// Strides in memory, in elements. The window's own stride is `axis.stride`.
   PerTensor<int64_t> stride;
-  /// What one element along this axis adds to an index. 0 unless the task has indices.
+  /// What one element along this axis adds to an index. 0 unless the op has indices.
   int64_t plane_stride = 0;
-  /// An axis of the tensor that this one holds. Argmax positions settle ties in the order of these.
+  /// One of the tensor's axes that were merged into this one. An argmax breaks ties in the order of
+  /// these numbers.
   int dimension = 0;
 };
 

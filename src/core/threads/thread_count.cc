@@ -1,3 +1,5 @@
+// Reads the thread count from the environment, the affinity mask and the cgroup CPU quota.
+
 #include "core/threads/thread_count.h"
 
 #include <sched.h>
@@ -55,7 +57,7 @@ std::optional<int> quota_in(const std::string& folder, bool is_version_2) {
 }  // namespace
 
 std::optional<int> cpu_quota(const std::string& root) {
-  std::optional<int> least;
+  std::optional<int> min_quota;
   // Each line is "number:controllers:group", and that of version 2 lists no controller.
   std::ifstream lines(root + "/proc/self/cgroup");
   for (std::string number, controllers, group; std::getline(lines, number, ':') &&
@@ -68,10 +70,10 @@ std::optional<int> cpu_quota(const std::string& root) {
     for (size_t end = group.size(); end != std::string::npos;
          end = end == 0 ? std::string::npos : group.rfind('/', end - 1)) {
       const auto quota = quota_in(mount + group.substr(0, end), is_version_2);
-      if (quota && (!least || quota < least)) least = quota;
+      if (quota && (!min_quota || quota < min_quota)) min_quota = quota;
     }
   }
-  return least;
+  return min_quota;
 }
 
 int default_thread_count() {

@@ -10,8 +10,8 @@ namespace poolkit {
 /// within its CPU quota. A variable that holds no positive number counts as not set.
 int default_thread_count();
 
-/// The processors' worth of time that the process's control groups allow it, rounded up. `root`
-/// stands before /proc and /sys.
+/// The processors' worth of time that the process's control groups allow it, rounded up. `root` is
+/// a prefix for the paths /proc and /sys.
 std::optional<int> cpu_quota(const std::string& root = "");
 
 }  // namespace poolkit

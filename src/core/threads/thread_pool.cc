@@ -1,3 +1,5 @@
+// The thread pool, and the default executor, which is one such pool.
+
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -15,19 +17,20 @@
 namespace poolkit {
 namespace {
 
-// Waking a sleeping thread takes as long as a small op, so a thread looks for a while first.
+// Waking a sleeping thread takes as long as a small op, so a thread spins briefly first.
 template <class Condition>
 void poll_briefly(Condition ready) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
   while (!ready() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
 }
 
+// One call of `parallel_for`. The jobs in progress form a list, from the newest.
 struct Job {
   const std::function<void(int)>& task;
   int count;
-  int vacancies;  // How many more workers may join.
+  int open_slots;  // How many more workers may join.
   std::atomic<int64_t> next{0};
-  std::atomic<int> helpers{0};
+  std::atomic<int> active_workers{0};
   Job* older = nullptr;
 
   void work() {
@@ -58,7 +61,7 @@ class ThreadPool::Workers {
   bool inherited() const { return fork_depth_ != fork_depth(); }
 
   void run(Job& job) {
-    const int wanted = job.vacancies;
+    const int wanted = job.open_slots;
     {
       const std::lock_guard lock(mutex_);
       start_threads(wanted);
@@ -69,18 +72,18 @@ class ThreadPool::Workers {
     for (int i = 0; i < wanted; ++i) posted_.notify_one();
     job.work();
 
-    poll_briefly([&] { return job.helpers == 0; });
+    poll_briefly([&] { return job.active_workers == 0; });
     std::unique_lock lock(mutex_);
     Job** link = &newest_;
     while (*link != &job) link = &(*link)->older;
     *link = job.older;
-    finished_.wait(lock, [&] { return job.helpers == 0; });
+    finished_.wait(lock, [&] { return job.active_workers == 0; });
   }
 
  private:
   void start_threads(int count) {
     try {
-      while (std::ssize(threads_) < count) threads_.emplace_back([this] { serve(); });
+      while (std::ssize(threads_) < count) threads_.emplace_back([this] { worker_loop(); });
     } catch (const std::exception&) {
       // Out of threads or memory: those that exist, and the caller, do all the tasks.
       return;
@@ -89,20 +92,20 @@ class ThreadPool::Workers {
 
   Job* open_job() const {
     Job* job = newest_;
-    while (job != nullptr && (job->vacancies == 0 || job->next >= job->count)) job = job->older;
+    while (job != nullptr && (job->open_slots == 0 || job->next >= job->count)) job = job->older;
     return job;
   }
 
-  void serve() {
+  void worker_loop() {
     std::unique_lock lock(mutex_);
     while (!stopping_) {
       if (Job* job = open_job()) {
-        --job->vacancies;
-        ++job->helpers;
+        --job->open_slots;
+        ++job->active_workers;
         lock.unlock();
         job->work();
         lock.lock();
-        if (--job->helpers == 0) finished_.notify_all();
+        if (--job->active_workers == 0) finished_.notify_all();
         continue;
       }
       const unsigned seen = posts_;
@@ -146,7 +149,7 @@ ThreadPool::Workers* ThreadPool::workers() {
 void ThreadPool::parallel_for(int count, const std::function<void(int)>& task) {
   if (count <= 0) return;
   Job job{task, count, std::min<int>(count, threads_) - 1};
-  if (Workers* team = job.vacancies > 0 ? workers() : nullptr) {
+  if (Workers* team = job.open_slots > 0 ? workers() : nullptr) {
     team->run(job);
   } else {
     job.work();

@@ -19,11 +19,11 @@ namespace poolkit::cpu {
 /// The largest source stride along the lanes that still runs on vectors.
 inline constexpr int kMaxLaneStride = 4;
 
-/// A position in each stream that a loop moves through. Unused streams stay 0.
+/// An offset into each of the arrays, or streams, that a loop moves through. Unused ones stay 0.
 struct Offsets {
   int64_t source = 0;
   int64_t target = 0;
-  int64_t index = 0;  ///< In an array of argmax positions' positions, or in a table of divisors.
+  int64_t index = 0;  ///< In an array of indices, or in a table of divisors.
   int64_t value = 0;  ///< Not an address: a number that grows with the loop.
 
   Offsets operator+(const Offsets& other) const {
@@ -41,7 +41,8 @@ struct Loop {
 };
 
 /// Loops from the outermost to the innermost. Adding one drops it if it runs once, and fuses it
-/// with its neighbour if every stream allows. That is how a layout becomes just a length of run.
+/// with its neighbour if every stream allows. A layout then matters only through the length of the
+/// innermost loop.
 class Nest {
  public:
   static constexpr int kMaxDepth = kMaxAxes + 1;
@@ -56,8 +57,8 @@ class Nest {
     }
   }
 
-  /// Short rows are computed a few at a time, so with few of them much of that is wasted. This
-  /// swaps in a longer loop from further out, for work whose order does not matter.
+  /// Micro-kernels compute short rows several at a time, which wastes work if there are few rows.
+  /// This swaps in a longer loop from further out. Use it only where the order does not matter.
   void lengthen_rows() {
     constexpr int64_t kLongRow = 32;
     constexpr int64_t kManyRows = 10;
@@ -84,7 +85,7 @@ class Nest {
 
   /// The innermost loop, which vectors run along.
   Loop lanes() const { return depth_ >= 1 ? storage_.loops[depth_ - 1] : Loop{1, {1, 1, 1, 0}}; }
-  /// The loop around it.
+  /// The loop around `lanes()`.
   Loop rows() const { return depth_ >= 2 ? storage_.loops[depth_ - 2] : Loop{1, {}}; }
 
  private:
@@ -96,7 +97,7 @@ class Nest {
   int depth_ = 0;
 };
 
-/// The nest that walks a box of `count` elements in two grids.
+/// The nest that walks a box of `count` elements in two strided views.
 inline Nest copy_nest(int rank, const Index& count, const Index& source, const Index& target) {
   Nest nest;
   for (int axis = 0; axis < rank; ++axis) nest.add(count[axis], {source[axis], target[axis]});

@@ -1,3 +1,5 @@
+// Sorts loops into memory order, and cuts nests into tiles.
+
 #include "cpu/base/nest_tiles.h"
 
 #include <algorithm>
@@ -36,11 +38,11 @@ Nest box_nest(const Nest& nest, const Box& box, int levels) {
 }
 
 Index shrink_tile(int rank, Index tile, const Index& distance, int64_t budget) {
-  const auto reach = [&](int axis) { return Wide{distance[axis]} * (tile[axis] - 1); };
+  const auto span = [&](int axis) { return Wide{distance[axis]} * (tile[axis] - 1); };
   while (volume(rank, tile) > budget) {
     int widest = 0;
-    for (int axis = 1; axis < rank; ++axis) widest = reach(axis) > reach(widest) ? axis : widest;
-    if (reach(widest) == 0) break;
+    for (int axis = 1; axis < rank; ++axis) widest = span(axis) > span(widest) ? axis : widest;
+    if (span(widest) == 0) break;
     tile[widest] = ceil_divide<int64_t>(tile[widest], 2);
   }
   return tile;

@@ -34,9 +34,9 @@ template <class Visit>
   } while (outer.next());
 }
 
-/// Halves the axis that reaches furthest until the tile has at most `budget` elements. An axis's
-/// `distance` is its shortest stride in any tensor, which keeps runs long in all. 0 leaves it
-/// whole.
+/// Halves the axis that spans the most memory until the tile has at most `budget` elements. An
+/// axis's `distance` is its shortest stride in any tensor, which keeps runs long in all of them. An
+/// axis with a distance of 0 is never cut.
 Index shrink_tile(int rank, Index tile, const Index& distance, int64_t budget);
 
 /// `tile`, cut to the override's extent if it has one.

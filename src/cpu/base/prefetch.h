@@ -1,6 +1,4 @@
-// While a thread computes one tile, it asks for the memory of its next. That keeps memory busy
-// through passes that run in scratch, and in whatever order a kernel reads. It also asks for
-// several streams at once, which one core gets up to half as fast again as a single stream.
+// Software prefetching: along one stream, or of a thread's whole next tile.
 #pragma once
 
 #include <array>
@@ -12,14 +10,14 @@
 
 namespace poolkit::cpu {
 
-/// About what memory delivers in the time that it takes to answer.
+/// In bytes: about the product of memory's bandwidth and its latency.
 inline constexpr int64_t kPrefetchDistance = 4096;
 
-/// Asks for memory ahead of its use. A prefetch is only a hint and cannot fault, so it may run past
-/// a tensor's end; the address is kept as an integer because a pointer may not.
-class Prefetcher {
+/// Prefetches along one stream, a fixed distance ahead of its use. A prefetch cannot fault, so it
+/// may run past a tensor's end. The address is an integer because a pointer may not.
+class StreamPrefetcher {
  public:
-  Prefetcher(const void* start, int64_t bytes_ahead)
+  StreamPrefetcher(const void* start, int64_t bytes_ahead)
       : address_(reinterpret_cast<uintptr_t>(start) + bytes_ahead) {}
 
   void fetch_and_advance(int64_t bytes) {
@@ -32,15 +30,15 @@ class Prefetcher {
   uintptr_t address_;
 };
 
-/// For tensors of `bytes` in all. The third cache keeps up with a kernel that reads steadily, but
-/// not with one that reads in bursts between its passes in scratch.
+/// Whether a `TilePrefetcher` pays for tensors of `bytes` in all. L3 keeps up with a kernel that
+/// reads steadily, but not with one that reads in bursts between its passes in scratch.
 bool needs_prefetching(double bytes, bool uses_scratch);
 
-/// The memory that a tile reads and writes.
-class Footprint {
+/// The memory that a tile reads and writes, as contiguous runs.
+class PrefetchList {
  public:
-  /// A box of `count` elements from `origin`, whose strides count in `unit` bytes. It is left out
-  /// if it is in too many or too short pieces.
+  /// Adds a box of `count` elements at `origin`, whose strides are in units of `unit` bytes. The
+  /// box is ignored if its runs are too many or too short, or if it would not fit in L2.
   void add(const void* origin, int rank, const Index& count, const Index& stride, int64_t unit,
            int64_t element_bytes);
 
@@ -63,7 +61,11 @@ class Footprint {
   int64_t bytes_ = 0;
 };
 
-/// While one exists, the kernels on its thread drive it through their `PrefetchPacer`s.
+/// Prefetches a thread's next tile into L2 while the thread computes the current one. That keeps
+/// memory busy during passes in scratch, and in whatever order a kernel reads. It fetches several
+/// streams at once, which gives one core up to 1.5 times the bandwidth of a single stream.
+///
+/// While one exists, the micro-kernels on its thread drive it through a `PrefetchHandle`.
 class TilePrefetcher {
  public:
   TilePrefetcher();
@@ -71,32 +73,34 @@ class TilePrefetcher {
   TilePrefetcher(const TilePrefetcher&) = delete;
   TilePrefetcher& operator=(const TilePrefetcher&) = delete;
 
-  /// Call before each tile. Spreads `next` over as much work as the last tile took.
-  void aim_at(const Footprint& next);
+  /// Call before each tile. The requests for `next` are spread over as much work as the previous
+  /// tile took.
+  void set_next_tile(const PrefetchList& next);
 
  private:
-  friend class PrefetchPacer;
+  friend class PrefetchHandle;
   static constexpr int kStreams = 4;
-  /// What each stream asks for at a time. Single lines do not train AMD's own prefetcher.
-  static constexpr int64_t kStrideBytes = 2 * kCacheLine;
+  /// What each stream requests at a time. Single lines do not train AMD's hardware prefetcher.
+  static constexpr int64_t kRequestBytes = 2 * kCacheLine;
   static constexpr int kMaxPieces = 48 * kStreams;
   static constexpr int64_t kIdlePeriod = 1 << 20;
 
   static TilePrefetcher* current();
 
-  /// Asks for a stride of each stream, and returns the work that may pass before the next.
+  /// Requests the next bytes of each stream, and returns how much work may pass until the next
+  /// call.
   [[gnu::always_inline]] int64_t fetch() {
     granted_ += period_;
     if (streams_ == end_) return period_;
 #pragma GCC unroll 4
     for (int i = 0; i < kStreams; ++i) {
-      constexpr int kSecondCache = 2;
+      constexpr int kL2Locality = 2;
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
       const auto* line = reinterpret_cast<const char*>(streams_[i] + offset_);
-      __builtin_prefetch(line, 0, kSecondCache);
-      __builtin_prefetch(line + kCacheLine, 0, kSecondCache);
+      __builtin_prefetch(line, 0, kL2Locality);
+      __builtin_prefetch(line + kCacheLine, 0, kL2Locality);
     }
-    offset_ += kStrideBytes;
+    offset_ += kRequestBytes;
     if (offset_ >= piece_bytes_) {
       offset_ = 0;
       streams_ += kStreams;
@@ -115,20 +119,21 @@ class TilePrefetcher {
   std::array<uintptr_t, kMaxPieces> pieces_;
 };
 
-/// A kernel's handle on its thread's prefetcher, if there is one.
-class PrefetchPacer {
+/// Reports a micro-kernel's progress to its thread's `TilePrefetcher`, if there is one.
+class PrefetchHandle {
  public:
-  PrefetchPacer()
+  PrefetchHandle()
       : prefetcher_(TilePrefetcher::current()),
         credit_(prefetcher_ != nullptr ? prefetcher_->credit_
                                        : std::numeric_limits<int64_t>::max()) {}
-  ~PrefetchPacer() {
+  ~PrefetchHandle() {
     if (prefetcher_ != nullptr) prefetcher_->credit_ = credit_;
   }
-  PrefetchPacer(const PrefetchPacer&) = delete;
-  PrefetchPacer& operator=(const PrefetchPacer&) = delete;
+  PrefetchHandle(const PrefetchHandle&) = delete;
+  PrefetchHandle& operator=(const PrefetchHandle&) = delete;
 
-  /// `work` is roughly in loads and stores. Report it every few dozen, or the requests bunch up.
+  /// `work` is roughly a count of loads and stores. Call this every few dozen of them, or the
+  /// requests come in bursts.
   [[gnu::always_inline]] void advance(int64_t work) {
     credit_ -= work;
     while (credit_ < 0) credit_ += prefetcher_->fetch();

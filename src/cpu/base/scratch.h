@@ -17,6 +17,7 @@ inline size_t scratch_bytes(int64_t elements, DType dtype) {
   return (lines + kMaxLaneStride) * kCacheLine;
 }
 
+/// A bump allocator over a thread's scratch.
 class Scratch {
  public:
   explicit Scratch(std::byte* memory) : next_(memory) {}
@@ -27,7 +28,7 @@ class Scratch {
     return {start, dtype, next_};
   }
 
-  /// What has not been taken.
+  /// The start of the memory that has not been taken.
   std::byte* rest() const { return next_; }
 
  private:

@@ -1,3 +1,5 @@
+// The loop in which threads claim tiles and run them.
+
 #include "cpu/base/tiling.h"
 
 #include <algorithm>
@@ -12,7 +14,7 @@
 namespace poolkit::cpu {
 namespace {
 
-// A second thread pays for its waking only beyond this much work.
+// Waking another thread pays only beyond this much work.
 constexpr double kCyclesPerThread = 40'000;
 // Threads claim tiles in runs, which keeps their memory streams long and still evens out the load.
 constexpr int64_t kRunsPerThread = 8;
@@ -42,8 +44,8 @@ Box Tiling::operator[](int64_t number) const {
 Index fill_tile(int rank, const Index& extent, double budget) {
   Index tile{};
   for (int axis = rank - 1; axis >= 0; --axis) {
-    const auto most = static_cast<int64_t>(std::clamp(budget, 1.0, 0x1p62));
-    tile[axis] = even_part(extent[axis], most);
+    const auto max_extent = static_cast<int64_t>(std::clamp(budget, 1.0, 0x1p62));
+    tile[axis] = even_part(extent[axis], max_extent);
     budget = tile[axis] < extent[axis] ? 1 : budget / static_cast<double>(tile[axis]);
   }
   return tile;
@@ -67,13 +69,14 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
     if (workload.scratch_bytes > 0) {
       scratch = allocate_memory(workload.scratch_bytes);
       if (!scratch) return;
-      // Kernels load past what they wrote, and a stray NaN or subnormal there would cost time.
+      // Kernels load past what they wrote, and an uninitialized NaN or subnormal there would cost
+      // time.
       std::memset(scratch.get(), 0, workload.scratch_bytes);
     }
     const auto after = [&](int64_t number) {
       return (number + 1) % run != 0 ? number + 1 : next.fetch_add(run);
     };
-    if (work.foresee == nullptr) {
+    if (work.list_memory == nullptr) {
       for (int64_t number = next.fetch_add(run); number < tiling.size(); number = after(number)) {
         work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
       }
@@ -81,12 +84,13 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
     }
     TilePrefetcher prefetcher;
     for (int64_t number = next.fetch_add(run); number < tiling.size();) {
-      // Runs are claimed a tile early, unless that could leave another thread idle.
+      // A thread claims its next run one tile early, in order to prefetch it, unless that could
+      // leave another thread idle.
       const bool knows_next = run > 1 || threads == 1;
       const int64_t following = knows_next ? after(number) : tiling.size();
-      Footprint footprint;
-      if (following < tiling.size()) work.foresee(work.context, tiling[following], footprint);
-      prefetcher.aim_at(footprint);
+      PrefetchList list;
+      if (following < tiling.size()) work.list_memory(work.context, tiling[following], list);
+      prefetcher.set_next_tile(list);
       work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
       number = knows_next ? following : after(number);
     }

@@ -1,5 +1,5 @@
-// Cutting work into tiles and sharing them among threads. Each tile owns its part of the output,
-// and where that involves rounding its size depends on the geometry alone, so the thread count
+// Cutting work into tiles and sharing them among threads. Each tile owns its part of the output.
+// Where tiling affects rounding, the tile size depends on the geometry alone, so the thread count
 // cannot change a result.
 #pragma once
 
@@ -30,10 +30,10 @@ class Tiling {
   int64_t size_ = 1;
 };
 
-/// The length of the fewest equal parts, of at most `most`, that cover `extent`. Equal parts leave
-/// no sliver at the end.
-inline int64_t even_part(int64_t extent, int64_t most) {
-  return ceil_divide(extent, ceil_divide(extent, most));
+/// The length of a part when `extent` is cut into as few equal parts of at most `max_length` as
+/// possible. Equal parts leave no short one at the end.
+inline int64_t even_part(int64_t extent, int64_t max_length) {
+  return ceil_divide(extent, ceil_divide(extent, max_length));
 }
 
 /// A tile of about `budget` elements, filled from the innermost axis outwards.
@@ -61,15 +61,17 @@ Index search_tile(int rank, Index tile, Cost cost) {
 struct Workload {
   /// An estimate for all tiles together. Small work stays on the calling thread.
   double cycles = 0;
-  /// What each thread needs. Aligned to a cache line. It keeps the last tile's leavings.
+  /// The scratch that each thread needs. It is aligned to a cache line, and is not cleared between
+  /// tiles.
   size_t scratch_bytes = 0;
 };
 
+/// The callbacks of `for_each_tile`, type-erased so that `run_tiles` is compiled once.
 struct TileWork {
   const void* context;
   void (*visit)(const void* context, const Box& box, std::byte* scratch);
   /// Optional. Lists a tile's memory, which is then fetched during the tile before it.
-  void (*foresee)(const void* context, const Box& box, Footprint& footprint) = nullptr;
+  void (*list_memory)(const void* context, const Box& box, PrefetchList& list) = nullptr;
 };
 
 Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
@@ -86,22 +88,22 @@ Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& e
                     }});
 }
 
-/// The same with a prefetcher, if the tensors' `bytes` call for one. `foresee(box, footprint)` adds
-/// the memory of a tile.
-template <class Foresee, class Visit>
+/// The same, with a `TilePrefetcher` if the tensors' total `bytes` call for one. `list_memory(box,
+/// list)` adds a tile's memory to a `PrefetchList`.
+template <class ListMemory, class Visit>
 Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
-                     double bytes, const Foresee& foresee, const Visit& visit) {
+                     double bytes, const ListMemory& list_memory, const Visit& visit) {
   if (!needs_prefetching(bytes, workload.scratch_bytes > 0))
     return for_each_tile(tiling, workload, executor, visit);
-  using Both = std::pair<const Foresee&, const Visit&>;
-  const Both both{foresee, visit};
+  using Both = std::pair<const ListMemory&, const Visit&>;
+  const Both both{list_memory, visit};
   return run_tiles(tiling, workload, executor,
                    {&both,
                     [](const void* context, const Box& box, std::byte* scratch) {
                       static_cast<const Both*>(context)->second(box, scratch);
                     },
-                    [](const void* context, const Box& box, Footprint& footprint) {
-                      static_cast<const Both*>(context)->first(box, footprint);
+                    [](const void* context, const Box& box, PrefetchList& list) {
+                      static_cast<const Both*>(context)->first(box, list);
                     }});
 }
 

@@ -1,4 +1,5 @@
-// Elements as unsigned integers of their size, for scalar code that moves bits.
+// For scalar code that moves bits and follows indices: elements as unsigned words of their size,
+// and bounds checks.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +30,7 @@ decltype(auto) for_indices_type(DType dtype, const Visit& visit) {
   return dtype == DType::int32 ? visit(int32_t{}) : visit(int64_t{});
 }
 
-/// From any address.
+/// Loads and stores need no alignment.
 template <class Word>
 Word load_word(const std::byte* from) {
   Word word;
@@ -47,7 +48,8 @@ inline bool is_below(int64_t index, int64_t end) {
   return static_cast<uint64_t>(index) < static_cast<uint64_t>(end);
 }
 
-/// How a run ended that did all its work. The caller decides whether a stray index is an error.
-enum class BoundsCheck { in_range, stray };
+/// What a run that completed found of its indices. The caller decides whether one that is out of
+/// range is an error.
+enum class BoundsCheck { in_range, out_of_range };
 
 }  // namespace poolkit::cpu

@@ -13,15 +13,15 @@
 namespace poolkit::cpu {
 namespace {
 
-// Up to these, choosing a kernel and a tile takes longer than it saves.
-constexpr int64_t kFewRuns = 64;
-constexpr int64_t kFewBytes = 16 << 10;
+// For a copy within these limits, choosing a kernel and a tile takes longer than it saves.
+constexpr int64_t kMaxSmallRuns = 64;
+constexpr int64_t kMaxSmallBytes = 16 << 10;
 // A fill repeats a block of up to this size, rather than one element.
 constexpr int64_t kFillBytes = 1024;
 
 bool is_small(const PermuteProblem& problem) {
   const int64_t runs = volume(problem.rank, problem.extent);
-  return runs <= kFewRuns && runs * problem.element_bytes <= kFewBytes;
+  return runs <= kMaxSmallRuns && runs * problem.element_bytes <= kMaxSmallBytes;
 }
 
 Status copy(const PermuteProblem& problem, const std::byte* source, std::byte* target,

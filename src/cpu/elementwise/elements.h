@@ -1,4 +1,4 @@
-// `copy_elements` and `map_elements` on the CPU. Neither is empty.
+// `copy_elements` and `map_elements` on the CPU. There must be at least one element.
 #pragma once
 
 #include <cstddef>

@@ -18,7 +18,7 @@
 namespace poolkit::cpu {
 namespace {
 
-// A block's stages stay in the first cache.
+// Small enough that a block's intermediate results stay in L1.
 constexpr int64_t kBlock = 1024;
 constexpr int64_t kTile = 16 * kBlock;
 constexpr double kCyclesPerElement = 0.5;
@@ -32,7 +32,7 @@ void map_block(const From* from, To* to, int64_t count, Function function) {
   std::transform(from, from + count, to, function);
 }
 
-// Between float32 and a half type.
+// Converts between float32 and a half type.
 void convert_block(const void* from, DType source, void* to, DType target, int64_t count) {
   auto* start = static_cast<std::byte*>(const_cast<void*>(from));
   Nest nest;
@@ -44,7 +44,7 @@ void convert_block(const void* from, DType source, void* to, DType target, int64
 
 // A float that rounds to the same half as `value` does.
 template <class From>
-float toward_half(From value) {
+float round_to_odd(From value) {
   if constexpr (std::is_integral_v<From>) {
     const bool is_negative = std::cmp_less(value, 0);
     const auto bits = static_cast<uint64_t>(value);
@@ -79,7 +79,7 @@ void cast_from(const From* from, void* to, DType target, int64_t count) {
     convert_block(from, DType::float32, to, target, count);
   } else {
     Block<float> floats;
-    map_block(from, floats.data(), count, [](From value) { return toward_half(value); });
+    map_block(from, floats.data(), count, [](From value) { return round_to_odd(value); });
     convert_block(floats.data(), DType::float32, to, target, count);
   }
 }
@@ -127,7 +127,7 @@ void add_as(const void* a, const void* b, void* to, int64_t count) {
 void add(const void* a, const void* b, void* to, DType dtype, int64_t count) {
   if (dtype == DType::float64) return add_as<double>(a, b, to, count);
   if (dtype == DType::float32) return add_as<float>(a, b, to, count);
-  // A float has two digits more than twice a half's, so rounding a sum to it first never shows.
+  // A float has at least 2p + 2 digits where a half has p, so rounding a sum twice is harmless.
   Block<float> left;
   Block<float> right;
   convert_block(a, dtype, left.data(), DType::float32, count);

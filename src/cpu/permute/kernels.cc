@@ -1,3 +1,5 @@
+// The conditions under which each permute kernel applies, and the axes that it handles.
+
 #include "cpu/permute/kernels.h"
 
 #include <algorithm>
@@ -85,24 +87,24 @@ std::optional<PermuteSchedule> schedule_transpose(const PermuteProblem& problem)
 
 // The short innermost axes of one side.
 AxisGroup short_group(const PermuteProblem& problem, const Index& stride) {
-  constexpr int64_t kLongestElement = 256;
-  constexpr int64_t kLongestAxis = 16;
+  constexpr int64_t kMaxElementBytes = 256;
+  constexpr int64_t kMaxExtent = 16;
   return dense_group(problem, stride, [&](int axis, int64_t size) {
-    return problem.element_bytes <= kLongestElement && problem.extent[axis] <= kLongestAxis &&
+    return problem.element_bytes <= kMaxElementBytes && problem.extent[axis] <= kMaxExtent &&
            size * problem.extent[axis] <= kMaxGroup;
   });
 }
 
 // Short loops cost more than their moves, so they are unrolled into a table of offsets. Taking
 // the side with more of them also keeps both sides' memory in order.
-std::optional<PermuteSchedule> schedule_scatter(const PermuteProblem& problem) {
+std::optional<PermuteSchedule> schedule_table_scatter(const PermuteProblem& problem) {
   const AxisGroup group = short_group(problem, problem.source_stride);
   if (size_of(problem, group) <= size_of(problem, short_group(problem, problem.target_stride)))
     return std::nullopt;
   return PermuteSchedule{{}, group};
 }
 
-std::optional<PermuteSchedule> schedule_gather(const PermuteProblem& problem) {
+std::optional<PermuteSchedule> schedule_table_gather(const PermuteProblem& problem) {
   const AxisGroup group = short_group(problem, problem.target_stride);
   if (group.empty()) return std::nullopt;
   return PermuteSchedule{group};
@@ -119,8 +121,8 @@ std::span<const PermuteKernel> permute_kernels() {
       {"interleave", schedule_interleave, interleave},
       {"deinterleave", schedule_deinterleave, deinterleave},
       {"transpose", schedule_transpose, transpose},
-      {"scatter", schedule_scatter, move_runs},
-      {"gather", schedule_gather, move_runs},
+      {"table_scatter", schedule_table_scatter, move_runs},
+      {"table_gather", schedule_table_gather, move_runs},
       {"runs", schedule_runs, move_runs},
   });
   return kKernels;

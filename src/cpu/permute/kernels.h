@@ -51,7 +51,7 @@ struct PermuteKernel {
   void (*move)(const MoveCall& call);
 };
 
-/// The most elements of a group in one call.
+/// The maximum number of elements in a group, in one call.
 inline constexpr int64_t kMaxGroup = 256;
 
 /// Fastest first, and ending in the general kernel. Dispatch takes the first that applies.

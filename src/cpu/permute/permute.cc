@@ -1,3 +1,5 @@
+// Lowers a permutation onto memory, chooses its kernel and tile, and runs the tiles.
+
 #include "cpu/permute/permute.h"
 
 #include <algorithm>
@@ -131,16 +133,16 @@ Status PermuteProgram::run(const void* source, void* target, Executor& executor)
   const int rank = problem_.rank;
   const auto* from = static_cast<const std::byte*>(source);
   auto* to = static_cast<std::byte*>(target);
-  const auto foresee = [&](const Box& box, Footprint& footprint) {
+  const auto list_memory = [&](const Box& box, PrefetchList& list) {
     const auto add = [&](const std::byte* tensor, const Index& stride) {
-      footprint.add(tensor + dot(rank, box.begin, stride) + box.begin[rank], rank, box.count,
-                    stride, 1, box.count[rank]);
+      list.add(tensor + dot(rank, box.begin, stride) + box.begin[rank], rank, box.count, stride, 1,
+               box.count[rank]);
     };
     add(from, problem_.source_stride);
     add(to, problem_.target_stride);
   };
   return for_each_tile(tiling(), {cycles_}, executor,
-                       2 * static_cast<double>(volume(rank + 1, extent_)), foresee,
+                       2 * static_cast<double>(volume(rank + 1, extent_)), list_memory,
                        [&](const Box& box, std::byte*) { move_tile(box, from, to); });
 }
 

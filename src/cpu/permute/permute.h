@@ -14,7 +14,7 @@ namespace poolkit::cpu {
 /// A problem with its kernel and tile. It holds no data pointer.
 class PermuteProgram {
  public:
-  /// With the first kernel that applies. Empty only if `override` names one that does not.
+  /// Takes the first kernel that applies. Empty only if `override` names one that does not.
   static std::optional<PermuteProgram> create(const PermuteProblem& problem,
                                               const Override& override);
 
@@ -33,7 +33,7 @@ class PermuteProgram {
   PermuteProblem problem_;
   const PermuteKernel* kernel_;
   PermuteSchedule schedule_;
-  /// Over the problem's axes and then the bytes of an element.
+  /// These cover the problem's axes, and then the bytes of an element as one more axis.
   Index extent_{};
   Index tile_{};
   double cycles_ = 0;

@@ -1,3 +1,5 @@
+// Runs a permutation with regrouped digits as two strided copies through scratch.
+
 #include "cpu/permute/staged.h"
 
 #include "cpu/base/nest_tiles.h"
@@ -9,7 +11,7 @@ namespace {
 constexpr double kStagedTileBytes = 32 << 10;
 constexpr double kStagedBytesPerCycle = 2;
 
-// Between a tile of one tensor, as the source, and scratch that holds one group after another.
+// The loops of a copy from a tile of one tensor to scratch that holds one group after another.
 LoopSet staging_loops(const PermuteDigits& digits, const StrideArray& strides, int64_t size,
                       const Nest& groups, int64_t Offsets::* stream, const Box& box) {
   LoopSet loops;

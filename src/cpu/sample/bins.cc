@@ -1,3 +1,5 @@
+// Computes the taps of boxes, and caches them.
+
 #include "cpu/sample/bins.h"
 
 #include <new>
@@ -5,8 +7,9 @@
 namespace poolkit::cpu {
 namespace {
 
-// Beyond this, searching a kept box for the bins of a tile costs more than working them out.
-constexpr int64_t kMaxKeptBins = 4096;
+// With more bins than this, searching a cached box for those of a tile costs more than computing
+// them again.
+constexpr int64_t kMaxCachedBins = 4096;
 
 Bins trimmed(const Bins& bins, const Span& pixels) {
   const auto misses = [&](int64_t number) {
@@ -31,7 +34,7 @@ size_t BinTable::append(const AxisSamples& samples, const Span& bins) {
       Tap& tap = taps_.emplace_back();
       tap.pixel = pixel;
       tap.weight = weight;
-      tap.narrow_weight = static_cast<float>(weight);
+      tap.weight_f32 = static_cast<float>(weight);
     });
     Bin& entry = bins_.emplace_back();
     entry.first_tap = static_cast<int32_t>(first);
@@ -41,27 +44,28 @@ size_t BinTable::append(const AxisSamples& samples, const Span& bins) {
   return start;
 }
 
-void BinSource::keep(int64_t budget) {
+void BinCache::fill_cache(int64_t budget) {
   const SampleAxis& rows = geometry_.rows();
   const SampleAxis& columns = geometry_.columns();
-  if (rows.bins > kMaxKeptBins || columns.bins > kMaxKeptBins) return;
-  for (; kept_ < std::ssize(boxes_); ++kept_) {
-    if (kept_ * (rows.bins + columns.bins) + static_cast<int64_t>(table_.taps()) >= budget) return;
+  if (rows.bins > kMaxCachedBins || columns.bins > kMaxCachedBins) return;
+  for (; cached_ < std::ssize(boxes_); ++cached_) {
+    if (cached_ * (rows.bins + columns.bins) + static_cast<int64_t>(table_.taps()) >= budget)
+      return;
     for (const SampleAxis& axis : {rows, columns}) {
-      table_.append(geometry_.samples(axis, boxes_[kept_].coordinates), {0, axis.bins});
+      table_.append(geometry_.samples(axis, boxes_[cached_].coordinates), {0, axis.bins});
     }
   }
 }
 
-BoxBins BinSource::kept(int64_t box) const {
+BoxBins BinCache::cached(int64_t box) const {
   const int64_t rows = geometry_.rows().bins;
   const int64_t columns = geometry_.columns().bins;
   const int64_t start = box * (rows + columns);
   return {table_.at(start, {0, rows}), table_.at(start + rows, {0, columns})};
 }
 
-BoxBins BinSource::part(int64_t box, const Rectangle& bins, BinTable& spare) const {
-  if (box < kept_) return kept(box).part(bins);
+BoxBins BinCache::part(int64_t box, const Rectangle& bins, BinTable& spare) const {
+  if (box < cached_) return cached(box).part(bins);
   const auto& coordinates = boxes_[box].coordinates;
   spare.clear();
   const size_t rows = spare.append(geometry_.samples(geometry_.rows(), coordinates), bins.rows);
@@ -70,13 +74,13 @@ BoxBins BinSource::part(int64_t box, const Rectangle& bins, BinTable& spare) con
   return {spare.at(rows, bins.rows), spare.at(columns, bins.columns)};
 }
 
-BoxBins BinSource::touching(int64_t box, const Rectangle& pixels, BinTable& spare) const {
+BoxBins BinCache::touching(int64_t box, const Rectangle& pixels, BinTable& spare) const {
   const auto near = [&](const SampleAxis& axis, const Span& span) {
     return geometry_.samples(axis, boxes_[box].coordinates).bins_near(span);
   };
   const BoxBins bins =
-      box < kept_
-          ? kept(box)
+      box < cached_
+          ? cached(box)
           : part(box,
                  {near(geometry_.rows(), pixels.rows), near(geometry_.columns(), pixels.columns)},
                  spare);

@@ -21,7 +21,7 @@ struct BoxBins {
 /// The bins of one box after another.
 class BinTable {
  public:
-  /// Returns where they start.
+  /// Returns the index of the first bin that it appends.
   size_t append(const AxisSamples& samples, const Span& bins);
   /// Valid until the table changes.
   Bins at(size_t start, const Span& bins) const {
@@ -39,27 +39,27 @@ class BinTable {
   std::vector<Tap> taps_;
 };
 
-/// Gives out the bins of boxes. It can keep some, and works out the others on each request, in the
-/// caller's `spare` table.
-class BinSource {
+/// Provides the bins of boxes. Some boxes may be cached. The others are computed on each request,
+/// in the caller's `spare` table.
+class BinCache {
  public:
-  BinSource(const SampleGeometry& geometry, std::span<const SampleBox> boxes)
+  BinCache(const SampleGeometry& geometry, std::span<const SampleBox> boxes)
       : geometry_(geometry), boxes_(boxes) {}
 
-  /// Keeps the first boxes, up to about this many bins and taps.
-  void keep(int64_t budget);
+  /// Caches the first boxes, up to about `budget` bins and taps.
+  void fill_cache(int64_t budget);
 
   BoxBins part(int64_t box, const Rectangle& bins, BinTable& spare) const;
-  /// From the first to the last with a tap among `pixels`, along each axis.
+  /// Along each axis, the bins from the first to the last that has a tap among `pixels`.
   BoxBins touching(int64_t box, const Rectangle& pixels, BinTable& spare) const;
 
  private:
-  BoxBins kept(int64_t box) const;
+  BoxBins cached(int64_t box) const;
 
   const SampleGeometry& geometry_;
   std::span<const SampleBox> boxes_;
   BinTable table_;
-  int64_t kept_ = 0;
+  int64_t cached_ = 0;
 };
 
 }  // namespace poolkit::cpu

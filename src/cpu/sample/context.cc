@@ -1,3 +1,5 @@
+// The cost estimate, scratch sizes and packing that the sample engine's drivers share.
+
 #include "cpu/sample/context.h"
 
 #include <utility>
@@ -6,7 +8,7 @@ namespace poolkit::cpu {
 namespace {
 
 // About 3 MB.
-constexpr int64_t kKeptTaps = 1 << 17;
+constexpr int64_t kMaxCachedTaps = 1 << 17;
 
 }  // namespace
 
@@ -19,7 +21,7 @@ SampleContext::SampleContext(const SampleProblem& sample_problem, const SampleKe
       work(work_type(geometry.dtype())),
       block(std::clamp<int64_t>(geometry.channels(), 1, kernel.channel_block(problem))),
       boxes(std::move(box_list)),
-      groups(gather_groups(problem, boxes, block, packs())),
+      groups(group_boxes(problem, boxes, block, packs())),
       bins(geometry, boxes),
       tile_extent_(override.tile_extent),
       executor_(executor) {}
@@ -27,7 +29,7 @@ SampleContext::SampleContext(const SampleProblem& sample_problem, const SampleKe
 double SampleContext::cycles() const {
   double reads = 0;
   for (const SampleBox& box : boxes) reads += reads_of(geometry, box);
-  for (const BoxGroup& group : groups) reads += packs() ? 2 * packing_cost(group.reach) : 0;
+  for (const BoxGroup& group : groups) reads += packs() ? 2 * packing_cost(group.bounds) : 0;
   return reads * (1 + static_cast<double>(geometry.channels()) / 8);
 }
 
@@ -36,24 +38,24 @@ int64_t SampleContext::limited(int64_t extent) const {
 }
 
 void SampleContext::expect_visits(double visits) {
-  // Keeping is work for one thread, so it must save more than a little.
-  if (visits >= 3) bins.keep(tile_extent_ > 0 ? 8 * tile_extent_ : kKeptTaps);
+  // One thread fills the cache while the others wait, so it pays only after several visits.
+  if (visits >= 3) bins.fill_cache(tile_extent_ > 0 ? 8 * tile_extent_ : kMaxCachedTaps);
 }
 
 Pixels SampleContext::image_of(const BoxGroup& group, const Span& channels,
                                const Workspace& workspace) const {
-  // With nothing to read, the micro-kernels want only a type.
-  if (group.reach.empty() || !problem.reads_image()) return {{nullptr, work}};
+  // With nothing to read, the micro-kernels need only a dtype.
+  if (group.bounds.empty() || !problem.reads_image()) return {{nullptr, work}};
   const Pixels image = problem.pixels(problem.x, group.image, channels);
   if (!packs()) return image;
-  const Pixels copy = scratch_pixels(workspace.packed, group.reach, pitch_of(channels.size()));
-  pack_pixels(image, copy, group.reach, channels.size());
+  const Pixels copy = scratch_pixels(workspace.packed, group.bounds, pitch_of(channels.size()));
+  pack_pixels(image, copy, group.bounds, channels.size());
   return copy;
 }
 
 int64_t SampleContext::packed_elements() const {
   int64_t area = 0;
-  for (const BoxGroup& group : groups) area = std::max(area, packs() ? group.reach.area() : 0);
+  for (const BoxGroup& group : groups) area = std::max(area, packs() ? group.bounds.area() : 0);
   return area * pitch_of(block);
 }
 

@@ -1,5 +1,5 @@
-// What the sample engine's three tasks share: boxes in the order of their pixels, gathered into
-// groups, and views of tensors as the micro-kernels want them.
+// What the sample engine's forward pass and its two gradients share: the boxes, sorted and grouped,
+// and views of the tensors in the form that the micro-kernels take.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 
 namespace poolkit::cpu {
 
-/// The room that `channels` take in scratch.
+/// The number of elements that `channels` take in scratch, with padding.
 inline int64_t pitch_of(int64_t channels) {
   return ceil_divide(channels, kChannelGroup) * kChannelGroup;
 }
@@ -51,7 +51,7 @@ class SampleContext {
     TypedPointer packed;
     /// Holds a patch of y or dy.
     TypedPointer patch;
-    /// The scratch that the task asked for.
+    /// The scratch that the caller of `run` asked for.
     Scratch own;
     BinTable spare{};
   };
@@ -63,25 +63,25 @@ class SampleContext {
   const SampleGeometry& geometry;
   const SampleSource source;
   const DType work;
-  /// The most channels in a tile.
+  /// The maximum number of channels in a tile.
   const int64_t block;
-  /// By image, then from the top down. The order depends on the boxes alone.
+  /// Sorted by image, then by top row. The order depends on the boxes alone.
   const std::vector<SampleBox> boxes;
   const std::vector<BoxGroup> groups;
-  BinSource bins;
+  BinCache bins;
 
   bool packs() const { return source == SampleSource::packed && problem.reads_image(); }
-  /// An estimate for all boxes.
+  /// An estimate of the time for all boxes.
   double cycles() const;
   /// `extent`, or less if the override says so.
   int64_t limited(int64_t extent) const;
-  /// Keeps bins if they will be asked for this many times each.
+  /// Caches the bins, if that pays when each is requested `visits` times.
   void expect_visits(double visits);
 
   /// The group's pixels, with adjacent channels.
   Pixels image_of(const BoxGroup& group, const Span& channels, const Workspace& workspace) const;
 
-  /// Whether the micro-kernels can work on this part of y or dy where it is.
+  /// Whether the micro-kernels can work on this part of y or dy in place.
   bool is_direct(const Pixels& crop) const {
     return crop.channel_stride == 1 && crop.pointer.dtype == work;
   }
@@ -120,7 +120,7 @@ class SampleContext {
     const int64_t packed = packed_elements();
     const int64_t patch = patch_elements();
     workload.scratch_bytes += scratch_bytes(packed, work) + scratch_bytes(patch, work);
-    // Scratch this large is read all over, and is worth rounding up to where it gets huge pages.
+    // Scratch this large is read at random, so it is rounded up to the size that gets huge pages.
     if (workload.scratch_bytes > kHugeScratch / 2) {
       workload.scratch_bytes = std::max(workload.scratch_bytes, kHugeScratch);
     }
@@ -141,7 +141,7 @@ class SampleContext {
   }
 
  private:
-  // Half of a first-level cache.
+  // In elements: half of L1, for float32.
   static constexpr int64_t kPatch = 4096;
   static constexpr size_t kHugeScratch = 4 << 20;
 

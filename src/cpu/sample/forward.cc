@@ -1,4 +1,5 @@
-// Crops and pooled regions. A tile is some bins and channels of a group of boxes.
+// The forward pass of `crop_and_resize` and `roi_align`. A tile is some bins and channels of a
+// group of boxes.
 
 #include <tuple>
 
@@ -24,7 +25,7 @@ void write_bins(const SampleContext& context, const Pixels& image, const BoxBins
                 const Pixels& y, int64_t channels, double outside, const Workspace& workspace) {
   if (context.is_direct(y)) {
     SampleCall call = context.call(image, y, bins, channels);
-    call.streams =
+    call.non_temporal =
         element_count(context.geometry.output_shape()) >= context.limited(kStreamedElements);
     return sample_bins(call, outside);
   }
@@ -67,23 +68,23 @@ void write_part(const SampleContext& context, int64_t index, const Pixels& image
   const SampleBox& box = context.boxes[index];
   const Pixels y = context.problem.pixels(context.problem.y, box.number, channels);
   const double outside = box.image == SampleBox::kSkipped ? 0 : context.geometry.sampling().outside;
-  if (box.reach.empty()) return fill_bins(context, part, y, channels.size(), outside, workspace);
+  if (box.bounds.empty()) return fill_bins(context, part, y, channels.size(), outside, workspace);
   const auto write = context.source == SampleSource::planes ? write_planes : write_bins;
   write(context, image, context.bins.part(index, part, workspace.spare), y, channels.size(),
         outside, workspace);
 }
 
 // Box by box, an image with many channels is read from memory again for each box over a pixel.
-bool goes_down_the_image(const SampleContext& context) {
+bool prefers_row_order(const SampleContext& context) {
   constexpr int64_t kLongRow = 1024;
   const SampleGeometry& geometry = context.geometry;
   return context.source == SampleSource::in_place && geometry.boxes() > 1 && context.block > 1 &&
          geometry.columns().bins * context.block >= context.limited(kLongRow);
 }
 
-// The rows of all boxes in the order of the pixels that they read, which then stay in the cache.
-// The list is under 1% of the result's size.
-Status sample_down_the_image(SampleContext& context, double cycles) {
+// Computes the rows of all boxes in the order of the image rows that they read, which then stay in
+// the cache. The list of rows is under 1% of the result's size.
+Status sample_in_row_order(SampleContext& context, double cycles) {
   struct Row {
     int64_t pixel;
     int64_t box;
@@ -96,7 +97,7 @@ Status sample_down_the_image(SampleContext& context, double cycles) {
   rows.reserve(geometry.boxes() * bins);
   BinTable spare;
   for (int64_t index = 0; index < geometry.boxes(); ++index) {
-    const bool reads = !context.boxes[index].reach.empty();
+    const bool reads = !context.boxes[index].bounds.empty();
     const Bins down = reads ? context.bins.part(index, {{0, bins}, {0, 1}}, spare).rows : Bins{};
     for (int64_t bin = 0; bin < bins; ++bin) {
       rows.push_back(
@@ -129,7 +130,7 @@ Status sample_forward(SampleContext& context) {
   const int64_t columns = geometry.columns().bins;
   const int64_t blocks = ceil_divide(geometry.channels(), context.block);
   const double cycles = context.cycles();
-  if (goes_down_the_image(context)) return sample_down_the_image(context, cycles);
+  if (prefers_row_order(context)) return sample_in_row_order(context, cycles);
 
   // The axes are channels, groups, rows and columns. To cut a group's bins would repeat its
   // packing.

@@ -1,3 +1,5 @@
+// Sorts boxes, and weighs the cost of packing their pixels against that of reading them in place.
+
 #include "cpu/sample/groups.h"
 
 #include <algorithm>
@@ -8,22 +10,22 @@
 namespace poolkit::cpu {
 namespace {
 
-// Starting on a row to pack costs about as much as this many pixels.
+// The overhead of packing a row, in pixels.
 constexpr int64_t kRowOverhead = 16;
 // An image's boxes are split into groups for the sake of threads, until there are this many tiles,
 // but only while each group reads its pixels this many times over.
 constexpr int64_t kTilesPerImage = 16;
 constexpr double kReadsPerPack = 4;
-// One channel at a time, a read in place costs less than packing this many pixels, and starting on
-// a box less than this many reads.
+// For one channel, a read in place costs less than packing `kPixelsPerRead` pixels, and starting on
+// a box costs less than `kBoxOverhead` reads.
 constexpr double kPixelsPerRead = 16;
 constexpr double kBoxOverhead = 16;
 
 BoxGroup group_of(std::span<const SampleBox> boxes, const Span& span) {
   BoxGroup group{span, boxes[span.begin].image, {}};
   for (int64_t box = span.begin; box < span.end; ++box) {
-    group.reach = {group.reach.rows.hull(boxes[box].reach.rows),
-                   group.reach.columns.hull(boxes[box].reach.columns)};
+    group.bounds = {group.bounds.rows.hull(boxes[box].bounds.rows),
+                    group.bounds.columns.hull(boxes[box].bounds.columns)};
   }
   return group;
 }
@@ -43,12 +45,12 @@ double packing_cost(const Rectangle& part) {
 
 double reads_of(const SampleGeometry& geometry, const SampleBox& box) {
   const int64_t ratio = geometry.sampling().ratio;
-  const auto along = [&](const SampleAxis& axis, const Span& reach) {
+  const auto along = [&](const SampleAxis& axis, const Span& bounds) {
     const auto bins = static_cast<double>(axis.bins);
-    const double covered = static_cast<double>(reach.size()) + bins;
+    const double covered = static_cast<double>(bounds.size()) + bins;
     return ratio == 0 ? covered : std::min(covered, 2 * static_cast<double>(ratio) * bins);
   };
-  return along(geometry.rows(), box.reach.rows) * along(geometry.columns(), box.reach.columns);
+  return along(geometry.rows(), box.bounds.rows) * along(geometry.columns(), box.bounds.columns);
 }
 
 std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<SampleBox> boxes) {
@@ -57,12 +59,12 @@ std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<
       box.coordinates = {};
       continue;
     }
-    box.reach = {geometry.samples(geometry.rows(), box.coordinates).reach(),
-                 geometry.samples(geometry.columns(), box.coordinates).reach()};
-    if (box.reach.empty()) box.reach = {};
+    box.bounds = {geometry.samples(geometry.rows(), box.coordinates).reach(),
+                  geometry.samples(geometry.columns(), box.coordinates).reach()};
+    if (box.bounds.empty()) box.bounds = {};
   }
   const auto key = [](const SampleBox& box) {
-    return std::tuple(box.image, box.reach.rows.begin, box.number);
+    return std::tuple(box.image, box.bounds.rows.begin, box.number);
   };
   std::sort(boxes.begin(), boxes.end(),
             [&](const SampleBox& a, const SampleBox& b) { return key(a) < key(b); });
@@ -70,7 +72,8 @@ std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<
 }
 
 bool packing_is_wasteful(const SampleProblem& problem, std::span<const SampleBox> boxes) {
-  // This task writes every pixel anyway, and does that best with several channels at a time.
+  // The image's gradient writes every pixel anyway, which is fastest for several channels at a
+  // time.
   if (problem.kind == SampleKind::image_grad) return false;
   double packing = 0;
   double reads = 0;
@@ -78,16 +81,16 @@ bool packing_is_wasteful(const SampleProblem& problem, std::span<const SampleBox
     image = boxes_of_image(boxes, image.end);
     double apart = 0;
     for (const SampleBox& box : boxes.subspan(image.begin, image.size())) {
-      apart += packing_cost(box.reach);
+      apart += packing_cost(box.bounds);
       reads += kBoxOverhead + reads_of(problem.geometry, box);
     }
-    packing += std::min(apart, packing_cost(group_of(boxes, image).reach));
+    packing += std::min(apart, packing_cost(group_of(boxes, image).bounds));
   }
   return kPixelsPerRead * reads < packing;
 }
 
-std::vector<BoxGroup> gather_groups(const SampleProblem& problem, std::span<const SampleBox> boxes,
-                                    int64_t block, bool packs) {
+std::vector<BoxGroup> group_boxes(const SampleProblem& problem, std::span<const SampleBox> boxes,
+                                  int64_t block, bool packs) {
   const SampleGeometry& geometry = problem.geometry;
   // A tile of the boxes' gradient takes all channels, and one of the image's takes all groups.
   const int64_t max_groups =
@@ -101,11 +104,11 @@ std::vector<BoxGroup> gather_groups(const SampleProblem& problem, std::span<cons
     double apart = 0;
     double reads = 0;
     for (int64_t box = image.begin; packs && box < image.end; ++box) {
-      apart += packing_cost(boxes[box].reach);
+      apart += packing_cost(boxes[box].bounds);
       reads += reads_of(geometry, boxes[box]);
     }
     int64_t size = 1;
-    if (const double together = packs ? packing_cost(group_of(boxes, image).reach) : 0;
+    if (const double together = packs ? packing_cost(group_of(boxes, image).bounds) : 0;
         together < apart) {
       const double worthwhile =
           std::clamp(reads / (kReadsPerPack * together), 1.0, static_cast<double>(max_groups));

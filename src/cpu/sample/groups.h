@@ -10,23 +10,24 @@ namespace poolkit::cpu {
 
 /// Boxes of one image that share a packed copy of its pixels. Without packing, a single box.
 struct BoxGroup {
-  /// In the job's order.
+  /// A range of the sorted boxes.
   Span boxes;
   int64_t image;
-  Rectangle reach;
+  Rectangle bounds;
 };
 
-/// In pixels.
+/// The cost of packing `part`, in pixels.
 double packing_cost(const Rectangle& part);
 
-/// The pixels that a box reads, counting each time.
+/// How many pixels a box reads, repeats included.
 double reads_of(const SampleGeometry& geometry, const SampleBox& box);
 
-/// Whether the placed `boxes` read so little of their reach that it is best read in place.
+/// Whether the sorted `boxes` read so few of the pixels in their bounds that reading in place is
+/// faster.
 bool packing_is_wasteful(const SampleProblem& problem, std::span<const SampleBox> boxes);
 
-/// The groups of the placed `boxes`, for tiles of `block` channels.
-std::vector<BoxGroup> gather_groups(const SampleProblem& problem, std::span<const SampleBox> boxes,
-                                    int64_t block, bool packs);
+/// Groups the sorted `boxes`, for tiles of `block` channels.
+std::vector<BoxGroup> group_boxes(const SampleProblem& problem, std::span<const SampleBox> boxes,
+                                  int64_t block, bool packs);
 
 }  // namespace poolkit::cpu

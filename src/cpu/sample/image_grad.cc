@@ -1,5 +1,5 @@
-// The box ops' gradient by the image. Each sum belongs to one tile, and takes its terms in the
-// boxes' order.
+// The box ops' gradient with respect to the image. Each sum belongs to one tile, and takes its
+// terms in the boxes' order.
 
 #include <algorithm>
 #include <cmath>
@@ -14,22 +14,22 @@ using Workspace = SampleContext::Workspace;
 
 // Any number of boxes may overlap, so sums are float64. Smaller tiles would suit the cache better
 // but read dy in shorter pieces, which measures worse.
-constexpr int64_t kSums = 128 << 10;
-// Each tile that a bin touches searches it for argmax positions again, so these tiles are large.
-constexpr int64_t kSumsOfArgmax = 1 << 20;
-constexpr int64_t kBlockOfArgmax = 16;
+constexpr int64_t kTileSums = 128 << 10;
+// Each tile that a bin touches repeats the search for its argmax, so these tiles are large.
+constexpr int64_t kArgmaxTileSums = 1 << 20;
+constexpr int64_t kArgmaxBlock = 16;
 // Fewer rows than this would have each tile cut through most of its bins.
 constexpr int64_t kMinRows = 8;
 
-// About the most taps that a bin of any box has along `axis`, and at least 1.
-int64_t longest_bin(const SampleContext& context, const SampleAxis& axis, Span Rectangle::* side) {
+// An estimate of the maximum number of taps of any bin along `axis`. It is at least 1.
+int64_t max_bin_taps(const SampleContext& context, const SampleAxis& axis, Span Rectangle::* side) {
   const Sampling& sampling = context.geometry.sampling();
   double longest = 1;
   for (const SampleBox& box : context.boxes) {
     const double extent = box.coordinates[axis.coordinate + 2] - box.coordinates[axis.coordinate];
-    // A vast box may make this NaN, which `fmin` passes over.
+    // A huge box may make this NaN, which `fmin` ignores.
     const double bin = std::abs(extent * sampling.scale) / static_cast<double>(axis.bins);
-    longest = std::max(longest, std::fmin(bin, static_cast<double>((box.reach.*side).size())));
+    longest = std::max(longest, std::fmin(bin, static_cast<double>((box.bounds.*side).size())));
   }
   const auto pixels = static_cast<int64_t>(longest);
   return sampling.ratio > 0 ? std::min(pixels, sampling.ratio) : pixels;
@@ -39,19 +39,19 @@ int64_t longest_bin(const SampleContext& context, const SampleAxis& axis, Span R
 Index tile_of_image(const SampleContext& context) {
   const SampleGeometry& geometry = context.geometry;
   const bool searches = context.problem.reads_image();
-  const int64_t block = searches ? std::min(context.block, kBlockOfArgmax) : context.block;
+  const int64_t block = searches ? std::min(context.block, kArgmaxBlock) : context.block;
   // Each tile that a bin touches may list all its taps, and in a search reads all its pixels. For
   // time to stay linear, tiles grow with the bins.
-  const int64_t bin_rows = longest_bin(context, geometry.rows(), &Rectangle::rows);
-  const int64_t bin_columns = longest_bin(context, geometry.columns(), &Rectangle::columns);
+  const int64_t bin_rows = max_bin_taps(context, geometry.rows(), &Rectangle::rows);
+  const int64_t bin_columns = max_bin_taps(context, geometry.columns(), &Rectangle::columns);
   const int64_t pixels =
-      std::max(searches ? kSumsOfArgmax : kSums, bin_rows + bin_columns) / pitch_of(block);
-  const int64_t least_rows = std::max(kMinRows, searches ? (bin_rows + 1) / 2 : 1);
-  const int64_t least_columns = searches ? (bin_columns + 1) / 2 : 1;
+      std::max(searches ? kArgmaxTileSums : kTileSums, bin_rows + bin_columns) / pitch_of(block);
+  const int64_t min_rows = std::max(kMinRows, searches ? (bin_rows + 1) / 2 : 1);
+  const int64_t min_columns = searches ? (bin_columns + 1) / 2 : 1;
   const int64_t rows = geometry.rows().pixels;
   const int64_t columns = even_part(geometry.columns().pixels,
-                                    std::max(pixels / std::min(rows, least_rows), least_columns));
-  return {1, block, context.limited(even_part(rows, std::max(pixels / columns, least_rows))),
+                                    std::max(pixels / std::min(rows, min_rows), min_columns));
+  return {1, block, context.limited(even_part(rows, std::max(pixels / columns, min_rows))),
           context.limited(columns)};
 }
 
@@ -59,10 +59,10 @@ Index tile_of_image(const SampleContext& context) {
 double visits_of(const SampleContext& context, const Index& tile) {
   double visits = 0;
   for (const SampleBox& box : context.boxes) {
-    const auto along = [](const Span& reach, int64_t extent) {
-      return 1 + static_cast<double>(reach.size()) / static_cast<double>(extent);
+    const auto along = [](const Span& bounds, int64_t extent) {
+      return 1 + static_cast<double>(bounds.size()) / static_cast<double>(extent);
     };
-    visits += along(box.reach.rows, tile[2]) * along(box.reach.columns, tile[3]);
+    visits += along(box.bounds.rows, tile[2]) * along(box.bounds.columns, tile[3]);
   }
   return visits * static_cast<double>(ceil_divide(context.geometry.channels(), tile[1])) /
          std::max(static_cast<double>(context.boxes.size()), 1.0);
@@ -76,7 +76,7 @@ Status sample_image_grad(SampleContext& context) {
                      geometry.columns().pixels};
   const Index tile = tile_of_image(context);
   context.expect_visits(visits_of(context, tile));
-  // Argmax positions are added one by one, so their sums, which can be many, do without padding.
+  // The max rules add to one channel at a time, so their sums, which can be many, need no padding.
   const auto pitch_for = [&](int64_t channels) {
     return context.problem.reads_image() ? channels : pitch_of(channels);
   };
@@ -96,14 +96,14 @@ Status sample_image_grad(SampleContext& context) {
 
         for (const BoxGroup& group :
              std::ranges::equal_range(context.groups, image, {}, &BoxGroup::image)) {
-          if (!group.reach.meets(part)) continue;
+          if (!group.bounds.meets(part)) continue;
           const Pixels pixels = context.image_of(group, channels, workspace);
           for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
             const SampleBox& box = context.boxes[index];
-            if (!box.reach.meets(part)) continue;
+            if (!box.bounds.meets(part)) continue;
             context.for_each_gradient(
                 box, context.bins.touching(index, part, workspace.spare), pixels, channels,
-                workspace, [&](const SampleCall& call) { spread_bins(call, sums, part); });
+                workspace, [&](const SampleCall& call) { add_image_grad(call, sums, part); });
           }
         }
         unpack_pixels(sums, context.problem.pixels(context.problem.gradient, image, channels), part,

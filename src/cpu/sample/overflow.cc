@@ -1,5 +1,5 @@
-// Bins whose weighted sums overflowed. Weights are rounded, so they can add up to a little more
-// than 1, which takes a region of the largest or the lowest float out of range.
+// Recomputes bins whose weighted sums overflowed. Weights are rounded, so they can add up to a
+// little more than 1, which takes a region of the largest or the lowest float out of range.
 
 #include <cmath>
 
@@ -42,7 +42,7 @@ Status redo_overflowed_bins(const SampleContext& context) {
   return context.run(tiling, {context.cycles()},
                      [&](const Box& at, SampleContext::Workspace& /*workspace*/) {
                        const SampleBox& box = context.boxes[at.begin[0]];
-                       if (box.reach.empty()) return;
+                       if (box.bounds.empty()) return;
                        for (int64_t channel = 0; channel < geometry.channels(); ++channel)
                          redo(context, box, channel);
                      });

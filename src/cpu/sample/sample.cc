@@ -1,3 +1,5 @@
+// The sample engine's kernel list, its dispatch and its entry point.
+
 #include "cpu/sample/sample.h"
 
 #include <utility>
@@ -13,7 +15,7 @@ namespace {
 constexpr int64_t kLongBlock = 256;
 // A cache line of float32.
 constexpr int64_t kPackedBlock = 16;
-// A packed image should stay in the last-level cache. At the narrowest it may be larger.
+// A packed image should stay in L3. With the smallest block of channels it may be larger.
 constexpr double kPackedBytes = 8 << 20;
 constexpr double kMaxPackedBytes = 32 << 20;
 
@@ -36,11 +38,11 @@ int64_t block_to_pack(const SampleProblem& problem) {
 int64_t block_of_planes(const SampleProblem& problem) {
   const SampleGeometry& geometry = problem.geometry;
   const int columns = geometry.columns().dimension;
-  const bool can = problem.kind == SampleKind::forward && geometry.sampling().crops() &&
-                   geometry.dtype() != DType::float64 && problem.x.strides[columns] == 1 &&
-                   problem.y.strides[columns] == 1;
+  const bool applies = problem.kind == SampleKind::forward && geometry.sampling().crops() &&
+                       geometry.dtype() != DType::float64 && problem.x.strides[columns] == 1 &&
+                       problem.y.strides[columns] == 1;
   const bool pays = geometry.channels() <= kChannelGroup || block_to_pack(problem) == 0;
-  return can && pays ? kPackedBlock : 0;
+  return applies && pays ? kPackedBlock : 0;
 }
 
 constexpr SampleKernel kKernels[] = {
@@ -85,7 +87,8 @@ Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
   if (problem.kind == SampleKind::image_grad) return sample_image_grad(context);
   if (problem.kind == SampleKind::boxes_grad) return sample_boxes_grad(context);
   POOLKIT_RETURN_IF_ERROR(sample_forward(context));
-  // Half floats end far enough below the largest float32.
+  // The largest half floats are far enough below the largest float32 that their means cannot
+  // overflow.
   const bool can_overflow =
       problem.geometry.sampling().rule == SampleRule::average && !is_half(problem.geometry.dtype());
   return can_overflow && may_have_overflowed() ? redo_overflowed_bins(context) : Status();

@@ -20,14 +20,14 @@ struct SampleTensor {
   StrideArray strides{};
 };
 
-/// Dispatch looks at the strides alone, so the places may be left out for it.
+/// Dispatch looks at the strides alone, so the pointers may be null for it.
 struct SampleProblem {
   const SampleGeometry& geometry;
   SampleKind kind;
   SampleTensor x{};
-  /// Or dy.
+  /// y in the forward pass, and dy in a gradient.
   SampleTensor y{};
-  /// Of x or of the boxes.
+  /// The result of a gradient: that of x, or that of the boxes.
   SampleTensor gradient{};
 
   bool reads_image() const {
@@ -40,18 +40,19 @@ struct SampleProblem {
 
 /// The engine's own copy of a box, which no other thread can change.
 struct SampleBox {
-  /// Its place in the caller's list.
+  /// Its position in the caller's list.
   int64_t number = 0;
-  /// In range and with finite coordinates, or else `kSkipped`.
+  /// The index of its image, which is in range, and then the coordinates are finite. Otherwise it
+  /// is `kSkipped`.
   int64_t image = 0;
   std::array<double, kBoxCoordinates> coordinates{};
-  /// `placed_boxes` fills this in: it holds all the pixels that the box reads.
-  Rectangle reach{};
+  /// Contains all the pixels that the box reads. `placed_boxes` fills it in.
+  Rectangle bounds{};
 
   static constexpr int64_t kSkipped = -1;
 };
 
-/// How the micro-kernels come by the image's pixels.
+/// Where the micro-kernels read the image's pixels.
 enum class SampleSource {
   in_place,
   planes,  ///< In place, with vectors along rows.
@@ -68,15 +69,15 @@ struct SampleKernel {
 /// Fastest first, and ending in the general kernel.
 std::span<const SampleKernel> sample_kernels();
 
-/// With their reach, by image and then from the top down.
+/// Fills in the bounds of the boxes, and sorts them by image and then by top row.
 std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<SampleBox> boxes);
 
-/// The first that applies. Null only if `override` names one that does not. Given the placed
-/// `boxes`, it passes over packing where they would read little of the copy.
+/// The first kernel that applies. Null only if `override` names one that does not. Given `boxes`
+/// from `placed_boxes`, it skips packing where they would read little of the copy.
 const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override,
                                   std::span<const SampleBox> boxes = {});
 
-/// The boxes must be placed, and the output must not be empty.
+/// The boxes must come from `placed_boxes`, and the output must not be empty.
 Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
                    std::vector<SampleBox> boxes, const Override& override, Executor& executor);
 

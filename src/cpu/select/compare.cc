@@ -1,3 +1,5 @@
+// Lowers a comparison onto strides, and runs it in place or on packed tiles.
+
 #include "cpu/select/compare.h"
 
 #include <algorithm>
@@ -12,7 +14,7 @@
 namespace poolkit::cpu {
 namespace {
 
-// Of one operand.
+// The size of one operand's part of a tile.
 constexpr int64_t kRowsTileBytes = 128 << 10;
 constexpr int64_t kPackedTileBytes = 32 << 10;
 constexpr double kCompareBytesPerCycle = 8;

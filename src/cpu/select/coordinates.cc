@@ -1,3 +1,5 @@
+// Turns ascending element numbers into coordinates by carrying, which mostly avoids division.
+
 #include "cpu/select/coordinates.h"
 
 #include <algorithm>
@@ -34,7 +36,7 @@ void write_rows(const Shape& shape, int64_t first, std::span<const uint16_t> pos
       }
       shift = at[kRank - 1] - position;
     }
-    Prefetcher(row + offset, kPrefetchDistance).fetch_and_advance(0);
+    StreamPrefetcher(row + offset, kPrefetchDistance).fetch_and_advance(0);
 #pragma GCC unroll 8
     for (int64_t axis = 0; axis < int64_t{kRank}; ++axis) {
       row[offset + axis * column_stride] = at[axis];
@@ -43,7 +45,7 @@ void write_rows(const Shape& shape, int64_t first, std::span<const uint16_t> pos
   }
 }
 
-// By rank, from 1.
+// Indexed by the rank minus 1.
 constexpr auto kRowWriters = []<size_t... kLess>(std::index_sequence<kLess...>) {
   return std::array{&write_rows<kLess + 1>...};
 }(std::make_index_sequence<kMaxRank>());

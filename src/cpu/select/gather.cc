@@ -1,5 +1,6 @@
-// The loops are scalar: each index is checked as it is read, and processors' own gathers are no
-// faster than that. A run that is dense in both input and output moves as one element.
+// The loops of `gather`. They are scalar: each index is checked as it is read, and gather
+// instructions are no faster than that. A run that is dense in both input and output moves as one
+// element.
 
 #include "cpu/select/gather.h"
 
@@ -51,7 +52,8 @@ template <class IndexType, class Move>
   return in_range;
 }
 
-// Elements of at least kPiece bytes and less than twice that, as two pieces that may overlap.
+// Moves elements of at least `kPiece` bytes and less than twice that, as two pieces that may
+// overlap.
 template <class IndexType, int64_t kPiece>
 bool take_in_pieces(const Slices& slices) {
   const int64_t last = slices.element_bytes - kPiece;
@@ -70,14 +72,14 @@ bool take_in_pieces(const Slices& slices) {
 
 template <class IndexType>
 bool take(const Slices& slices) {
-  constexpr int64_t kLongestPiece = 32;
+  constexpr int64_t kMaxPiece = 32;
   const int64_t bytes = slices.element_bytes;
-  if (bytes < 2 * kLongestPiece) return take_in_pieces<IndexType, kLongestPiece>(slices);
+  if (bytes < 2 * kMaxPiece) return take_in_pieces<IndexType, kMaxPiece>(slices);
   return take_each<IndexType>(
       slices, [bytes](const std::byte* from, std::byte* to) { std::memcpy(to, from, bytes); });
 }
 
-// In the output's memory order.
+// The loops of the gather, in the output's memory order.
 Nest lower(const GatherGeometry& geometry, const StridedData& input, const StridedData& indices,
            const StridedData& output) {
   const Shape& shape = geometry.output_shape();
@@ -126,7 +128,7 @@ Result<BoundsCheck> gather_slices(const GatherGeometry& geometry, const StridedD
   const double cycles = static_cast<double>(volume(rank, extent) * size) / kGatherBytesPerCycle +
                         static_cast<double>(volume(levels, extent)) * kCyclesPerIndex;
 
-  std::atomic<bool> stray{false};
+  std::atomic<bool> out_of_range{false};
   POOLKIT_RETURN_IF_ERROR(for_each_tile(
       Tiling(rank, {{}, extent}, tile), {overridden_cycles(cycles, override)}, executor,
       [&](const Box& box, std::byte*) {
@@ -140,10 +142,10 @@ Result<BoundsCheck> gather_slices(const GatherGeometry& geometry, const StridedD
                             geometry.input_shape()[geometry.axis()],
                             input.byte_stride(geometry.axis())};
         if (!for_indices_type(indices.dtype, [&]<class T>(T) { return take<T>(slices); })) {
-          stray = true;
+          out_of_range = true;
         }
       }));
-  return stray ? BoundsCheck::stray : BoundsCheck::in_range;
+  return out_of_range ? BoundsCheck::out_of_range : BoundsCheck::in_range;
 }
 
 }  // namespace poolkit::cpu

@@ -14,7 +14,7 @@ namespace poolkit::cpu {
 
 inline constexpr std::string_view kGatherKernel = "take";
 
-/// The output must not be empty. A stray index gives zeros.
+/// The output must not be empty. An index out of range gives zeros.
 Result<BoundsCheck> gather_slices(const GatherGeometry& geometry, const StridedData& input,
                                   const StridedData& indices, const StridedData& output,
                                   const Override& override, Executor& executor);

@@ -1,6 +1,7 @@
-// x is cut into strips of consecutive elements, whatever its shape. A tap is then a shift in
-// memory, with a mask of the elements for which it crosses no edge. One pass leaves a bit for each
-// element and a count for each strip, and a second turns the bits into rows.
+// Finds the elements that equal the maximum of their window. x is cut into strips of consecutive
+// elements, whatever its shape. A tap is then a shift in memory, with a mask of the elements for
+// which it is in bounds. One pass leaves a bit for each element and a count for each strip, and a
+// second turns the bits into rows of coordinates.
 
 #include "cpu/select/peaks.h"
 
@@ -30,14 +31,14 @@ constexpr double kComparedBytesPerCycle = 48;
 
 constexpr Neighbour kItself = [] {
   Neighbour itself{};
-  itself.is_real.fill(kAllBits);
+  itself.in_bounds.fill(kAllBits);
   return itself;
 }();
 
 // `count` is in [1, 64].
 uint64_t lowest_bits(int64_t count) { return kAllBits >> (kWordElements - count); }
 
-// The range is not empty.
+// Clears the bits [begin, end), of which there is at least one.
 void clear_range(StripBits& bits, uint64_t begin, uint64_t end) {
   uint64_t word = begin / kWordElements;
   uint64_t cleared = kAllBits << begin % kWordElements;
@@ -66,10 +67,10 @@ void clear_edges(StripBits& bits, int64_t count, int64_t phase, int64_t period, 
   }
 }
 
-// Holds a strip's candidates against their windows.
-class Contest {
+// Compares a strip's candidates with each tap of their windows, and drops those that are smaller.
+class WindowFilter {
  public:
-  Contest(const PeakGeometry& geometry, Strip& strip, int64_t count, bool strictly)
+  WindowFilter(const PeakGeometry& geometry, Strip& strip, int64_t count, bool strictly)
       : axes_(geometry.axes), strip_(strip), count_(count), strictly_(strictly) {}
 
   /// Only with `drops_nan` is an element compared with itself.
@@ -78,7 +79,7 @@ class Contest {
     for (int level = 0; level < axes_.size(); ++level) {
       phases_[level] = strip_.first % axes_[level].period;
     }
-    if (drops_nan) batch_[waiting_++] = kItself;
+    if (drops_nan) batch_[pending_++] = kItself;
     if (!axes_.empty()) add_taps(0, kItself);
     flush();
   }
@@ -92,18 +93,19 @@ class Contest {
     for (int64_t tap = 0; tap < axis.taps && strip_.live != 0; ++tap) {
       const int64_t shift = so_far.shift + axis.shift(tap);
       if (is_last && shift == 0) continue;
-      Neighbour& next = is_last ? batch_[waiting_++] : partial;
+      Neighbour& next = is_last ? batch_[pending_++] : partial;
       next.shift = shift;
-      std::copy_n(so_far.is_real.begin(), ceil_divide(count_, kWordElements), next.is_real.begin());
-      clear_edges(next.is_real, count_, phases_[level], axis.period, axis.shift(tap));
+      std::copy_n(so_far.in_bounds.begin(), ceil_divide(count_, kWordElements),
+                  next.in_bounds.begin());
+      clear_edges(next.in_bounds, count_, phases_[level], axis.period, axis.shift(tap));
       if (!is_last) add_taps(level + 1, next);
-      if (waiting_ == batch_.size()) flush();
+      if (pending_ == batch_.size()) flush();
     }
   }
 
   void flush() {
-    if (waiting_ > 0) keep_highest(strip_, {batch_.data(), waiting_}, strictly_);
-    waiting_ = 0;
+    if (pending_ > 0) keep_maxima(strip_, {batch_.data(), pending_}, strictly_);
+    pending_ = 0;
   }
 
   const SmallVector<PeakAxis, kMaxRank>& axes_;
@@ -112,7 +114,7 @@ class Contest {
   bool strictly_;
   std::array<int64_t, kMaxRank> phases_{};
   std::array<Neighbour, kBatch> batch_;
-  size_t waiting_ = 0;
+  size_t pending_ = 0;
 };
 
 // An element outside its own window must also equal the greatest in it. The lowest value always
@@ -126,7 +128,7 @@ void drop_unmatched(const PeakGeometry& geometry, const Strip& strip, int64_t co
   Strip unmatched = strip;
   unmatched.bits = bits.data();
   keep_above(unmatched, lowest.data());
-  Contest(geometry, unmatched, count, true).run(false);
+  WindowFilter(geometry, unmatched, count, true).run(false);
   for (int64_t word = 0; word < words; ++word) strip.bits[word] &= ~bits[word];
 }
 
@@ -139,7 +141,8 @@ int64_t mark_peaks(const PeakGeometry& geometry, const void* x, const void* thre
   Strip strip{geometry.dtype,    static_cast<const std::byte*>(x), geometry.elements, first, bits,
               lowest_bits(words)};
   if (threshold != nullptr) keep_above(strip, threshold);
-  Contest(geometry, strip, count, false).run(threshold == nullptr && is_floating(geometry.dtype));
+  WindowFilter(geometry, strip, count, false)
+      .run(threshold == nullptr && is_floating(geometry.dtype));
   if (strip.live == 0) return 0;
   if (!geometry.holds_centre) drop_unmatched(geometry, strip, count);
   return count_set_bits({bits, bits + words});

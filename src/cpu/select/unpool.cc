@@ -1,3 +1,5 @@
+// `max_unpool`: stores each value at its index, and zeroes the output just ahead of the stores.
+
 #include "cpu/select/unpool.h"
 
 #include <algorithm>
@@ -10,18 +12,18 @@
 namespace poolkit::cpu {
 namespace {
 
-// Zeroes a tile's planes a stretch at a time, just ahead of the highest index so far. A pool's
+// Zeroes a tile's planes a chunk at a time, just ahead of the highest index so far. A pool's
 // indices mostly rise, so each line is still in the cache when its values come, in any layout.
-class Eraser {
+class LazyZeroFill {
  public:
-  Eraser(const UnpoolProblem& problem, const Box& box, std::byte* corner)
+  LazyZeroFill(const UnpoolProblem& problem, const Box& box, std::byte* corner)
       : problem_(problem), box_(box), corner_(corner) {}
 
   /// Zeroes the elements up to `index` at least, and returns how many are now done.
-  [[gnu::noinline]] int64_t erase_through(int64_t index) {
-    constexpr int64_t kStretchBytes = 8 << 10;
+  [[gnu::noinline]] int64_t zero_through(int64_t index) {
+    constexpr int64_t kChunkBytes = 8 << 10;
     const int64_t planes = volume(problem_.planes.depth(), box_.count);
-    const int64_t ahead = kStretchBytes / (planes * problem_.element_bytes);
+    const int64_t ahead = kChunkBytes / (planes * problem_.element_bytes);
     const Nest& elements = problem_.elements;
     LoopSet loops;
     for (int level = 0; level < problem_.planes.depth(); ++level) {
@@ -34,16 +36,16 @@ class Eraser {
     } else {
       for (int level = 0; level < elements.depth(); ++level) loops.push_back(elements[level]);
     }
-    erase(nest_in_order_of(&Offsets::target, loops), corner_ + problem_.element_offset(done_));
+    clear(nest_in_order_of(&Offsets::target, loops), corner_ + problem_.element_offset(done_));
     return done_ = end;
   }
 
   void finish() {
-    if (done_ < problem_.element_count) erase_through(problem_.element_count - 1);
+    if (done_ < problem_.element_count) zero_through(problem_.element_count - 1);
   }
 
  private:
-  void erase(const Nest& nest, std::byte* start) const {
+  void clear(const Nest& nest, std::byte* start) const {
     const int64_t size = problem_.element_bytes;
     if (nest.lanes().stride.target != size) {
       return for_word_type(size, [&]<class Word>(Word zero) {
@@ -64,11 +66,12 @@ class Eraser {
 
 // Returns whether all indices were in range. The pointers are at the tile's corner.
 template <class Word, class IndexType, class LaneStride, class Locate>
-[[gnu::noinline]] bool scatter(const Nest& nest, const std::byte* pooled, const std::byte* indices,
-                               std::byte* unpooled, int64_t elements, Eraser& eraser,
-                               LaneStride lane_stride, Locate locate) {
+[[gnu::noinline]] bool store_at_indices(const Nest& nest, const std::byte* pooled,
+                                        const std::byte* indices, std::byte* unpooled,
+                                        int64_t elements, LazyZeroFill& zeros,
+                                        LaneStride lane_stride, Locate locate) {
   const int64_t count = nest.lanes().count;
-  int64_t erased = 0;
+  int64_t zeroed = 0;
   bool in_range = true;
   for_each_lane_start(nest, [&](const Offsets& row) {
     const std::byte* row_indices = indices + row.index;
@@ -77,12 +80,12 @@ template <class Word, class IndexType, class LaneStride, class Locate>
     for (int64_t lane = 0; lane < count; ++lane) {
       const Offsets at = lane_stride() * lane;
       const int64_t index = load_word<IndexType>(row_indices + at.index);
-      if (!is_below(index, erased)) [[unlikely]] {
+      if (!is_below(index, zeroed)) [[unlikely]] {
         if (!is_below(index, elements)) {
           in_range = in_range && index == -1;
           continue;
         }
-        erased = eraser.erase_through(index);
+        zeroed = zeros.zero_through(index);
       }
       store_word(load_word<Word>(values + at.source), planes + at.target + locate(index));
     }
@@ -95,28 +98,28 @@ template <class Word, class IndexType, class LaneStride, class Locate>
 Result<BoundsCheck> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
                            const Override& override, Executor& executor) {
   const UnpoolProblem problem(geometry, tensors);
-  std::atomic<bool> stray{false};
+  std::atomic<bool> out_of_range{false};
   const auto run_tile = [&](const Box& box, std::byte*) {
     const Offsets corner = box_corner(problem.planes, box);
     std::byte* unpooled = tensors.unpooled.data + corner.target;
-    Eraser eraser(problem, box, unpooled);
+    LazyZeroFill zeros(problem, box, unpooled);
     if (problem.point_count > 0) {
       const Nest nest = problem.points_of(box);
-      problem.specialize(nest, tensors.indices.dtype,
-                         [&]<class Word, class T>(Word, T, auto... walk) {
-                           if (!scatter<Word, T>(nest, tensors.pooled.data + corner.source,
-                                                 tensors.indices.data + corner.index, unpooled,
-                                                 problem.element_count, eraser, walk...)) {
-                             stray = true;
-                           }
-                         });
+      problem.specialize(
+          nest, tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto... walk) {
+            if (!store_at_indices<Word, T>(nest, tensors.pooled.data + corner.source,
+                                           tensors.indices.data + corner.index, unpooled,
+                                           problem.element_count, zeros, walk...)) {
+              out_of_range = true;
+            }
+          });
     }
-    eraser.finish();
+    zeros.finish();
   };
   POOLKIT_RETURN_IF_ERROR(
       for_each_tile(problem.tiling(problem.choose_tile(INT64_MAX, override, executor)),
                     {overridden_cycles(problem.cycles(), override)}, executor, run_tile));
-  return stray ? BoundsCheck::stray : BoundsCheck::in_range;
+  return out_of_range ? BoundsCheck::out_of_range : BoundsCheck::in_range;
 }
 
 }  // namespace poolkit::cpu

@@ -1,5 +1,5 @@
 // `max_unpool` and its gradient on the CPU. Each needs an output that is not empty, and skips both
-// -1 and stray indices.
+// -1 and indices out of range.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@
 
 namespace poolkit::cpu {
 
-inline constexpr std::string_view kUnpoolKernel = "scatter";
+inline constexpr std::string_view kUnpoolKernel = "store_at_indices";
 
 Result<BoundsCheck> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& tensors,
                            const Override& override, Executor& executor);

@@ -1,4 +1,5 @@
-// A point gets its element's gradient only if it is the last of its plane to name that element.
+// The gradient of `max_unpool`. A point gets its element's gradient only if it is the last of its
+// plane to name that element.
 
 #include <algorithm>
 #include <atomic>
@@ -24,11 +25,12 @@ struct GradientTile {
   int64_t elements;
 };
 
-// Walks the points backwards, so that the first to mark an element is its argmax. The marks of an
-// element's `planes` lie side by side. Returns whether all indices were in range.
+// Walks the points backwards, so that the first to mark an element is the one whose value the
+// forward op kept. The marks of an element's `planes` lie side by side. Returns whether all indices
+// were in range.
 template <class Word, class IndexType, class LaneStride, class Locate>
-[[gnu::noinline]] bool follow_marks(GradientTile tile, const Nest& nest, int64_t planes,
-                                    uint8_t* marks, LaneStride lane_stride, Locate locate) {
+[[gnu::noinline]] bool gather_with_marks(GradientTile tile, const Nest& nest, int64_t planes,
+                                         uint8_t* marks, LaneStride lane_stride, Locate locate) {
   std::memset(marks, 0, planes * tile.elements);
   Offsets last{.target = tile.unpooled_corner};
   for (int level = 0; level < nest.depth(); ++level) {
@@ -61,15 +63,15 @@ template <class Word, class IndexType, class LaneStride, class Locate>
   return in_range;
 }
 
-struct Claim {
+struct IndexedPoint {
   int64_t index;
   int64_t order;
   int64_t pooled_offset;
 };
 
-// One plane. `claims` has room for its points. Returns whether all indices were in range.
-bool follow_sorted(const UnpoolProblem& problem, const GradientTile& tile, const Offsets& plane,
-                   DType index_type, Claim* claims) {
+// One plane. `points` has room for its points. Returns whether all indices were in range.
+bool gather_sorted(const UnpoolProblem& problem, const GradientTile& tile, const Offsets& plane,
+                   DType index_type, IndexedPoint* points) {
   const int64_t size = problem.element_bytes;
   bool in_range = true;
   int64_t count = 0;
@@ -79,20 +81,20 @@ bool follow_sorted(const UnpoolProblem& problem, const GradientTile& tile, const
         index_type, [&]<class T>(T) -> int64_t { return load_word<T>(tile.indices + at.index); });
     std::memset(tile.pooled + at.source, 0, size);
     if (is_below(index, tile.elements)) {
-      claims[count] = {index, count, at.source};
+      points[count] = {index, count, at.source};
       ++count;
     } else {
       in_range = in_range && index == -1;
     }
   });
-  std::sort(claims, claims + count, [](const Claim& a, const Claim& b) {
+  std::sort(points, points + count, [](const IndexedPoint& a, const IndexedPoint& b) {
     return std::tie(a.index, a.order) < std::tie(b.index, b.order);
   });
   for (int64_t i = 0; i < count; ++i) {
-    if (i + 1 < count && claims[i + 1].index == claims[i].index) continue;
+    if (i + 1 < count && points[i + 1].index == points[i].index) continue;
     const int64_t element =
-        tile.unpooled_corner + plane.target + problem.element_offset(claims[i].index);
-    std::memcpy(tile.pooled + claims[i].pooled_offset, tile.unpooled + element, size);
+        tile.unpooled_corner + plane.target + problem.element_offset(points[i].index);
+    std::memcpy(tile.pooled + points[i].pooled_offset, tile.unpooled + element, size);
   }
   return in_range;
 }
@@ -120,10 +122,10 @@ Result<BoundsCheck> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTens
       marks ? std::max(kMaxMarks / problem.element_count, kMinPlanes) : INT64_MAX, override,
       executor);
   const Wide scratch = marks ? Wide{volume(rank, planes)} * problem.element_count
-                             : Wide{problem.point_count} * sizeof(Claim);
+                             : Wide{problem.point_count} * sizeof(IndexedPoint);
   if (scratch > INT64_MAX) return out_of_memory();
 
-  std::atomic<bool> stray{false};
+  std::atomic<bool> out_of_range{false};
   const auto run_tile = [&](const Box& box, std::byte* memory) {
     const Offsets corner = box_corner(problem.planes, box);
     const GradientTile tile{tensors.pooled.data + corner.source,
@@ -133,23 +135,23 @@ Result<BoundsCheck> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTens
       const Nest nest = problem.points_of(box);
       return problem.specialize(
           nest, tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto... walk) {
-            if (!follow_marks<Word, T>(tile, nest, volume(rank, box.count),
-                                       reinterpret_cast<uint8_t*>(memory), walk...)) {
-              stray = true;
+            if (!gather_with_marks<Word, T>(tile, nest, volume(rank, box.count),
+                                            reinterpret_cast<uint8_t*>(memory), walk...)) {
+              out_of_range = true;
             }
           });
     }
     for_each_point(box_nest(problem.planes, box, rank), [&](const Offsets& plane) {
-      if (!follow_sorted(problem, tile, plane, tensors.indices.dtype,
-                         reinterpret_cast<Claim*>(memory))) {
-        stray = true;
+      if (!gather_sorted(problem, tile, plane, tensors.indices.dtype,
+                         reinterpret_cast<IndexedPoint*>(memory))) {
+        out_of_range = true;
       }
     });
   };
   const Workload workload{overridden_cycles(problem.cycles(), override),
                           static_cast<size_t>(scratch)};
   POOLKIT_RETURN_IF_ERROR(for_each_tile(problem.tiling(planes), workload, executor, run_tile));
-  return stray ? BoundsCheck::stray : BoundsCheck::in_range;
+  return out_of_range ? BoundsCheck::out_of_range : BoundsCheck::in_range;
 }
 
 }  // namespace poolkit::cpu

@@ -1,3 +1,5 @@
+// The loop nests, tiles and cost of unpooling.
+
 #include "cpu/select/unpool_problem.h"
 
 #include <algorithm>
@@ -59,9 +61,9 @@ Index UnpoolProblem::choose_tile(int64_t max_planes, const Override& override,
   const int64_t outer = volume(outer_levels, extent);
   const int64_t interleaved = volume(rank, extent) / outer;
   const int64_t shares = ceil_divide<int64_t>(std::max(executor.concurrency(), 1), outer);
-  // Two lines, so that threads contend for at most half of what they write.
-  const int64_t fewest = std::min<int64_t>(interleaved, 2 * kCacheLine / element_bytes);
-  const auto together = static_cast<double>(std::max(ceil_divide(interleaved, shares), fewest));
+  // At least two cache lines, so that threads contend for at most half of what they write.
+  const int64_t min_planes = std::min<int64_t>(interleaved, 2 * kCacheLine / element_bytes);
+  const auto together = static_cast<double>(std::max(ceil_divide(interleaved, shares), min_planes));
   const double small_planes =
       kTileBytes / static_cast<double>(std::max(point_count, element_count) * element_bytes);
   const double budget = std::min(std::max(together, small_planes), static_cast<double>(max_planes));

@@ -68,7 +68,7 @@ struct UnpoolProblem {
     return {planes.depth(), {{}, loop_counts(planes)}, tile};
   }
 
-  /// An estimate for the whole problem.
+  /// An estimate of the time for the whole problem.
   double cycles() const;
 
   int64_t element_bytes;

@@ -1,6 +1,6 @@
-// The condition is cut into chunks that are consecutive in row-major order. One pass counts each
-// chunk's true elements, a running sum gives it its rows of the output, and a second pass fills
-// them.
+// `where` in two passes. The condition is cut into chunks that are consecutive in row-major order.
+// One pass counts each chunk's true elements, a prefix sum gives each chunk its rows of the output,
+// and a second pass fills them.
 
 #include "cpu/select/where.h"
 
@@ -20,7 +20,7 @@ namespace poolkit::cpu {
 namespace {
 
 constexpr int64_t kChunkElements = 1 << 15;
-static_assert(kChunkElements <= kLongestMask);
+static_assert(kChunkElements <= kMaxMaskLength);
 constexpr double kDenseElementsPerCycle = 16;
 
 // Filling from the innermost axis keeps a chunk's elements consecutive, under an override too.
@@ -38,7 +38,7 @@ class Chunks {
         nest_(nest),
         override_(override),
         tiling_(nest.depth(), {{}, loop_counts(nest)}, chunk_tile(nest, override)),
-        longest_(volume(nest.depth(), tiling_[0].count)) {}
+        max_length_(volume(nest.depth(), tiling_[0].count)) {}
 
   struct Mask {
     const std::byte* bytes;
@@ -48,7 +48,7 @@ class Chunks {
   };
 
   int64_t size() const { return tiling_.size(); }
-  int64_t longest() const { return longest_; }
+  int64_t max_length() const { return max_length_; }
 
   /// The chunk as dense bytes, copied to `scratch` if need be.
   Mask mask(int64_t number, Scratch& scratch) const {
@@ -72,7 +72,7 @@ class Chunks {
                           (is_dense() ? kDenseElementsPerCycle : 1);
     const Workload workload{
         overridden_cycles(cycles + extra.cycles, override_),
-        extra.scratch_bytes + (is_dense() ? 0 : scratch_bytes(longest(), DType::boolean))};
+        extra.scratch_bytes + (is_dense() ? 0 : scratch_bytes(max_length(), DType::boolean))};
     return for_each_tile(Tiling(1, {{}, {size()}}, {1}), workload, executor,
                          [&](const Box& box, std::byte* memory) {
                            Scratch scratch(memory);
@@ -96,7 +96,7 @@ class Chunks {
   Nest nest_;
   Override override_;
   Tiling tiling_;
-  int64_t longest_;
+  int64_t max_length_;
 };
 
 // Takes the axes in the order given, and numbers the elements in that order.
@@ -144,7 +144,8 @@ Result<int64_t> find_where(const Condition& condition, const Coordinates& output
     axes.push_back(axis);
     is_broadcast = is_broadcast || condition.strides[axis] == 0;
   }
-  // A broadcast condition may be vast, and an output of the wrong size must not wait for it.
+  // A broadcast condition may be huge. Counting it is quick, so an output of the wrong size is
+  // refused before the long pass.
   if (writes_nothing || is_broadcast) {
     Result<int64_t> total = count_where(condition, override, executor);
     if (writes_nothing || !total.ok() || *total != output.rows) return total;
@@ -157,7 +158,7 @@ Result<int64_t> find_where(const Condition& condition, const Coordinates& output
   std::partial_sum(first_row.begin(), first_row.end(), first_row.begin());
   if (first_row.back() != output.rows) return first_row.back();
 
-  const int64_t room = chunks.longest() + kPositionSlack;
+  const int64_t room = chunks.max_length() + kPositionSlack;
   const Workload workload{static_cast<double>(output.rows) * static_cast<double>(shape.size() + 1),
                           scratch_bytes(room, DType::uint16)};
   std::atomic<bool> changed{false};

@@ -39,7 +39,7 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
   const int64_t width = std::min(kWidth, lanes.count);
   const int64_t last = lanes.count - width;
 
-  PrefetchPacer pacer;
+  PrefetchHandle prefetcher;
   Cursor planes(call.nest, 2);
   do {
     Offsets at = planes.at();
@@ -60,24 +60,24 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
         }
       };
 
-      pacer.advance(3);
+      prefetcher.advance(3);
       if constexpr (kBroadcasts) {
         const auto v = hn::Set(d, hn::GetLane(load(Single<Lane>(), from)));
         int64_t lane = 0;
         for (; lane + 3 * kWidth < last; lane += 4 * kWidth) {
-          pacer.advance(8);
+          prefetcher.advance(8);
           for (int i = 0; i < 4; ++i) store(d, v, to + lane + i * kWidth);
         }
 #pragma GCC unroll 1
         for (; lane < last; lane += kWidth) store(d, v, to + lane);
-        store_some(d, v, to + last, width, 1);
+        store_partial(d, v, to + last, width, 1);
       } else {
         for (int64_t lane = 0; lane < last; lane += kWidth) {
-          pacer.advance(3);
+          prefetcher.advance(3);
           store(d, divided(load(d, from + lane * source_stride), lane), to + lane * target_stride);
         }
-        store_some(d, divided(load_some(d, from + last * source_stride, width, end), last),
-                   to + last * target_stride, width, 1);
+        store_partial(d, divided(load_partial(d, from + last * source_stride, width, end), last),
+                      to + last * target_stride, width, 1);
       }
     }
   } while (planes.next());

@@ -21,7 +21,7 @@ struct ConvertCall {
 
 void convert(const ConvertCall& call);
 
-/// Copies a box between two grids whose origins are its first corner.
+/// Copies a box between two views whose origins are its first corner.
 inline void convert(int rank, const Index& count, const StridedView& source,
                     const StridedView& target) {
   convert({source.origin, target.origin, copy_nest(rank, count, source.stride, target.stride)});
@@ -30,7 +30,7 @@ inline void convert(int rank, const Index& count, const StridedView& source,
 /// Stores the reducer's identity along the nest's target stream. Its source stream must be 0.
 void fill_identity(Reducer reducer, const TypedPointer& target, const Nest& nest);
 
-/// Fills a box of a grid whose origin is its first corner.
+/// Fills a box of a view whose origin is its first corner.
 inline void fill_identity(Reducer reducer, int rank, const Index& count,
                           const StridedView& target) {
   fill_identity(reducer, target.origin, copy_nest(rank, count, {}, target.stride));

@@ -1,3 +1,5 @@
+// The library's version, and the SIMD targets that it can use on this processor.
+
 #include "poolkit/info.h"
 
 #include <hwy/targets.h>

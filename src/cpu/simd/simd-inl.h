@@ -34,7 +34,7 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-/// What `load` gives: half types widen.
+/// The type of the lanes that `load` gives: half types widen to float.
 template <class T>
 using Work = std::conditional_t<std::is_class_v<T>, float, T>;
 
@@ -194,7 +194,7 @@ HWY_INLINE void copy_few(const T* from, T* to, int64_t count) {
 
 /// Loads a vector of which only the first `count` lanes matter, without reading beyond `end`.
 template <class D, class T>
-HWY_INLINE hn::Vec<D> load_some(D d, const T* from, int64_t count, const T* end) {
+HWY_INLINE hn::Vec<D> load_partial(D d, const T* from, int64_t count, const T* end) {
   if (HWY_LIKELY(end - from >= kLanes<D>)) return load(d, from);
   T lanes[kLanes<D>] = {};
   copy_few<kLanes<D> / 2>(from, lanes, count);
@@ -203,7 +203,7 @@ HWY_INLINE hn::Vec<D> load_some(D d, const T* from, int64_t count, const T* end)
 
 /// Stores the first `count` lanes, `stride` elements apart, and touches nothing else.
 template <class D, class T>
-HWY_INLINE void store_some(D d, hn::Vec<D> v, T* to, int64_t count, int64_t stride) {
+HWY_INLINE void store_partial(D d, hn::Vec<D> v, T* to, int64_t count, int64_t stride) {
   if (kLanes<D> == 1 || HWY_LIKELY(count == kLanes<D> && stride == 1)) return store(d, v, to);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   if constexpr (std::is_same_v<T, hn::TFromD<D>> && kLanes<D> * sizeof(T) >= 32) {
@@ -239,7 +239,7 @@ HWY_INLINE void transpose_square([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<
 
 /// Picks every `kStride`-th element from `kStride` consecutive vectors.
 template <class D, int kStride>
-class Thinner {
+class Subsampler {
  public:
   HWY_INLINE hn::Vec<D> operator()(const hn::Vec<D>* v) const {
 #if HWY_TARGET != HWY_SCALAR

@@ -22,14 +22,14 @@ template <class Gradient, class Position, class Total>
 int64_t add_claimed(const Nest& nest, const Gradient* dy, const Position* positions, Claim claim,
                     Total* sums) {
   const Loop lanes = nest.lanes();
-  PrefetchPacer pacer;
+  PrefetchHandle prefetcher;
   int64_t claimed = 0;
   const auto add_row = [&](const Offsets& start, const Offsets& stride, int64_t claim_stride) {
     constexpr int64_t kStretch = 64;
     claimed += lanes.count;
     for (int64_t lane = 0; lane < lanes.count;) {
       const int64_t end = std::min(lane + kStretch, lanes.count);
-      pacer.advance(4 * (end - lane));
+      prefetcher.advance(4 * (end - lane));
 #pragma GCC unroll 4
       for (; lane < end; ++lane) {
         const Offsets at = start + stride * lane;

@@ -21,7 +21,7 @@ bool skips_much(const WindowProblem& problem) {
 }  // namespace
 
 void add_footprint(const WindowProblem& problem, const PerTensor<TypedPointer>& tensors,
-                   const Box& tile, const Box& outputs, Footprint& footprint) {
+                   const Box& tile, const Box& outputs, PrefetchList& footprint) {
   const int rank = problem.rank();
   const WindowKind kind = problem.desc.kind;
   const auto add = [&](const Box& box, const TypedPointer& tensor, const Index& stride) {

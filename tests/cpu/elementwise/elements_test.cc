@@ -204,7 +204,7 @@ TEST_P(Elements, RandomCopiesMatchPlainLoops) {
   }
 }
 
-TEST_P(Elements, LargeCopiesAreSharedAmongThreads) {
+TEST_P(Elements, CopiesOfManyTilesMatchPlainLoops) {
   Random random(2);
   constexpr int64_t kRows = 301;
   constexpr int64_t kColumns = 603;

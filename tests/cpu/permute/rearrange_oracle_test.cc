@@ -35,8 +35,8 @@ class RearrangeOracle : public ::testing::TestWithParam<Op> {
                                  pick(random_, {BlockMode::dcr, BlockMode::crd})};
       Shape shape;
       for (const char letter : options.layout) {
-        const int64_t most = letter == 'N' || one_in(random_, 4) ? 3 : longest;
-        shape.push_back(one_in(random_, 80) ? 0 : draw(random_, 1, most));
+        const int64_t max_extent = letter == 'N' || one_in(random_, 4) ? 3 : longest;
+        shape.push_back(one_in(random_, 80) ? 0 : draw(random_, 1, max_extent));
       }
       const DType dtype = pick(random_, kWidths);
       while (count_of(make_problem(GetParam(), shape, dtype, options).shape) > max_elements)

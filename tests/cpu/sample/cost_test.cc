@@ -21,7 +21,7 @@ std::span<float> elements(Tensor& tensor) {
   return {tensor.data<float>(), static_cast<size_t>(tensor.size())};
 }
 
-TEST(BoxCost, PackingIsForBoxesThatReadMuchOfTheirReach) {
+TEST(BoxCost, PackingIsForBoxesThatReadMuchOfTheirBounds) {
   const auto kernel = [](int64_t count, double end, const Override& override) {
     const SampleGeometry geometry = SampleGeometry::create({1, 64, 500, 500}, DType::float32,
                                                            {count, 4}, CropOptions{"NCHW", {7}})
@@ -60,10 +60,10 @@ TEST(BoxCost, FewSamplesOfAVastImage) {
 
   // The one sample is at the centre, between four pixels.
   TestTensor dy(DType::float32, {1, kChannels, 1, 1}, {1});
-  const auto slopes = crop_and_resize_grad_boxes(x, dy, boxes, indices, {"NCHW", {1}});
-  ASSERT_TRUE(slopes.ok()) << slopes.status().message();
+  const auto box_grad = crop_and_resize_grad_boxes(x, dy, boxes, indices, {"NCHW", {1}});
+  ASSERT_TRUE(box_grad.ok()) << box_grad.status().message();
   constexpr double kDown = kChannels * (kSide - 1) / 2.0;
-  EXPECT_EQ(values_of(*slopes), (Values{kDown, 2 * kDown, kDown, 2 * kDown}));
+  EXPECT_EQ(values_of(*box_grad), (Values{kDown, 2 * kDown, kDown, 2 * kDown}));
 }
 
 TEST(BoxCost, TheArgmaxOfAVastBin) {

@@ -192,7 +192,7 @@ TEST(BoxValidation, Tensors) {
   TestTensor boxes(DType::float32, {2, 4}, {0});
   TestTensor indices(DType::int32, {2}, {0});
   TestTensor whole_boxes(DType::int32, {2, 4}, {0});
-  TestTensor real_indices(DType::float32, {2}, {0});
+  TestTensor forward_indices(DType::float32, {2}, {0});
   TestTensor few_indices(DType::int32, {1}, {0});
   TestTensor dy(DType::float32, {2, 3, 2}, {0});
   const CropOptions options{"NHW", {3}};
@@ -200,7 +200,7 @@ TEST(BoxValidation, Tensors) {
   EXPECT_EQ(crop_and_resize(x, whole_boxes, indices, options).status().message(),
             "crop_and_resize: boxes must have dtype float16, bfloat16, float32 or float64 but has "
             "dtype int32");
-  EXPECT_EQ(crop_and_resize(x, boxes, real_indices, options).status().message(),
+  EXPECT_EQ(crop_and_resize(x, boxes, forward_indices, options).status().message(),
             "crop_and_resize: box_indices must have dtype int32 or int64 but has dtype float32");
   EXPECT_EQ(crop_and_resize(x, boxes, few_indices, options).status().message(),
             "crop_and_resize: box_indices must have shape [2] but has shape [1]");

@@ -50,7 +50,7 @@ TEST(Gather, AnyAxisMayBeEmpty) {
   }
 }
 
-TEST(Gather, AStrayIndexIsNamed) {
+TEST(Gather, AnIndexOutOfRangeIsNamed) {
   const auto message = [](const Shape& shape, const Shape& indices, const Values& values) {
     const Plan plan = Plan::create(gather_of(shape, indices, 1)).value();
     TestTensor out(DType::float32, plan.output_shape());

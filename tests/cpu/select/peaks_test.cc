@@ -150,12 +150,11 @@ TEST_P(Peaks, ANanHidesItsNeighboursAndZerosAreEqual) {
   }
 }
 
-TEST_P(Peaks, AElementOutsideItsWindowMustEqualTheMaximum) {
+TEST_P(Peaks, AnElementOutsideItsWindowMustEqualTheMaximum) {
   const Problem problem = pool_of("shape=5 layout=W window=2 dilation=2 padding=same");
   EXPECT_EQ(find(problem, tensor(DType::float32, {5}, {9, 1, 1, 1, 0}).data()), (Rows{2, 3}));
-  const Problem no_real_element = pool_of("shape=3 layout=W window=2 dilation=8 padding=same");
-  EXPECT_EQ(find(no_real_element, tensor(DType::float32, {3}, {0, -INFINITY, NAN}).data()),
-            Rows{1});
+  const Problem all_padding = pool_of("shape=3 layout=W window=2 dilation=8 padding=same");
+  EXPECT_EQ(find(all_padding, tensor(DType::float32, {3}, {0, -INFINITY, NAN}).data()), Rows{1});
 }
 
 TEST_P(Peaks, IntegersKeepAllTheirBitsAndBoolsOne) {
@@ -169,7 +168,7 @@ TEST_P(Peaks, IntegersKeepAllTheirBitsAndBoolsOne) {
   EXPECT_EQ(find(problem, raw<uint8_t>(problem.dtype, {1, 255, 2, 0}).data()), (Rows{0, 1, 2}));
 }
 
-TEST_P(Peaks, TimeFollowsTheRealElements) {
+TEST_P(Peaks, TimeFollowsTheInBoundsElements) {
   const Problem problem = pool_of("shape=2,2 layout=HW window=2147483647 padding=same");
   EXPECT_EQ(find(problem, tensor(DType::float32, {4}, {1, 2, 4, 3}).data()), (Rows{1, 0}));
 }

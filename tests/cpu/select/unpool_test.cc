@@ -21,8 +21,8 @@ class Unpool : public ::testing::TestWithParam<Op> {
   static bool is_gradient() { return GetParam() == Op::max_unpool_grad; }
 
   std::set<std::string_view> check(const Problem& problem, const Trial& trial = {},
-                                   bool strays = false) {
-    return check_unpool(problem, random_, trial, strays);
+                                   bool bad_indices = false) {
+    return check_unpool(problem, random_, trial, bad_indices);
   }
 
   Random random_{static_cast<uint64_t>(GetParam())};
@@ -46,7 +46,7 @@ TEST_P(Unpool, SmallRandomGeometry) {
   EXPECT_EQ(ran, std::set(names.begin(), names.end()));
 }
 
-TEST_P(Unpool, LargeEnoughForTilesThreadsAndManyStretchesOfZeros) {
+TEST_P(Unpool, LargeEnoughForTilesThreadsAndManyChunksOfZeros) {
   for (const Placement placement : {Placement::row_major, Placement::anyhow}) {
     const Trial trial{.placement = placement};
     check(problem_for("NCHW", {2, 3, 70, 71}, {140, 141}), trial);
@@ -76,23 +76,23 @@ TEST_P(Unpool, AnyAxisMayBeEmpty) {
       check(problem_for(layout, shape, {6, 7}));
     }
     for (const PerAxis& sizes : {PerAxis{0, 7}, {6, 0}}) {
-      for (const bool strays : {false, true}) {
-        check(problem_for(layout, {2, 3, 4, 5}, sizes), {}, strays);
+      for (const bool bad_indices : {false, true}) {
+        check(problem_for(layout, {2, 3, 4, 5}, sizes), {}, bad_indices);
       }
     }
   }
 }
 
-TEST_P(Unpool, AStrayIndexIsNamed) {
+TEST_P(Unpool, AnIndexOutOfRangeIsNamed) {
   const auto plan = Plan::create(problem_for("CHW", {2, 1, 2}, {3}));
-  for (const int stray : {-2, 9}) {
+  for (const int bad_index : {-2, 9}) {
     TestTensor input(DType::float32, plan->inputs()[0].shape);
-    TestTensor indices(DType::int32, {2, 1, 2}, Values{8, -1, static_cast<double>(stray), 10});
+    TestTensor indices(DType::int32, {2, 1, 2}, Values{8, -1, static_cast<double>(bad_index), 10});
     TestTensor out(DType::float32, plan->output_shape());
     EXPECT_EQ(message_everywhere(*plan, {input, indices}, {&out, 1}),
               std::string(name_of(GetParam())) +
                   ": indices at [1, 0, 0] must be in the range [-1, 9) but is " +
-                  std::to_string(stray));
+                  std::to_string(bad_index));
   }
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr DType kDouble = DType::float64;
 // Far below the gaps between the inputs, so that no argmax changes.
-constexpr double kStride = 0x1p-12;
+constexpr double kStep = 0x1p-12;
 
 using Function = std::function<Result<Tensor>(const ConstTensorView&)>;
 
@@ -29,12 +29,12 @@ void expect_gradient(Random& random, const Shape& shape, const Values& input,
       moved[i] += step;
       return values_of(*forward(TestTensor(kDouble, shape, moved)));
     };
-    const Values above = nudged(kStride);
-    const Values below = nudged(-kStride);
+    const Values above = nudged(kStep);
+    const Values below = nudged(-kStep);
     double slope = 0;
     for (size_t j = 0; j < weights.size(); ++j) {
       // A window with no in-bounds element is -inf on both sides.
-      if (above[j] != below[j]) slope += weights[j] * (above[j] - below[j]) / (2 * kStride);
+      if (above[j] != below[j]) slope += weights[j] * (above[j] - below[j]) / (2 * kStep);
     }
     ASSERT_NEAR(gradient[i], slope, 1e-6) << "element " << i;
   }

@@ -13,7 +13,7 @@ struct Variant {
   const char* name;
   Op op;
   bool return_indices = false;
-  /// Or else floats.
+  /// Whether to test integers rather than floats.
   bool integers = false;
   /// Variants that differ from another only in their first or last step get fewer rounds.
   int thinning = 1;
@@ -68,8 +68,10 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
       options.dilation.push_back(slides && !global ? pick<int64_t>(random_, {1, 1, 1, 1, 2, 3, 6})
                                                    : 1);
       if (options.padding.mode == Padding::Mode::given) {
-        const int64_t most = slides && !global ? (one_in(random_, 4) ? window + 2 : window / 2) : 0;
-        options.padding.margins.push_back({draw(random_, 0, most), draw(random_, 0, most)});
+        const int64_t max_padding =
+            slides && !global ? (one_in(random_, 4) ? window + 2 : window / 2) : 0;
+        options.padding.margins.push_back(
+            {draw(random_, 0, max_padding), draw(random_, 0, max_padding)});
       }
     }
     while (count_of(shape) > ranges.max_elements) halve_an_extent(random_, shape);
@@ -115,7 +117,7 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
 
 TEST_P(PoolOracle, SmallRandomGeometry) {
   auto ran = check_random(1500, {3000, 24, 9}, true);
-  // Few random windows are theirs, so they have tests to themselves.
+  // Few random windows suit these kernels, so they have tests of their own.
   ran.erase("march");
   ran.erase("fold");
   const Variant& variant = GetParam();
@@ -152,7 +154,7 @@ TEST_P(PoolOracle, EveryTailLength) {
   }
 }
 
-// The variants that the kernels do on the tensors themselves, without argmax positions.
+// The variants that the kernels do on the tensors themselves, without an argmax.
 class PlainPoolOracle : public PoolOracle {};
 
 TEST_P(PlainPoolOracle, LongWindowsOverFewChannels) {

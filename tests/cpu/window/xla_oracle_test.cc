@@ -12,21 +12,22 @@ ReduceWindowOptions random_window(Random& random, Shape& shape, bool reduces) {
   ReduceWindowOptions options{.strides = {}, .base_dilation = {}, .window_dilation = {}};
   options.padding.mode = pick(random, {Padding::Mode::valid, Padding::Mode::same,
                                        Padding::Mode::given, Padding::Mode::given});
-  const bool spreads = reduces && options.padding.mode != Padding::Mode::same && one_in(random, 2);
+  const bool dilates_base =
+      reduces && options.padding.mode != Padding::Mode::same && one_in(random, 2);
   for (int axis = 0; axis < rank; ++axis) {
     const bool slides = rank <= 3 || one_in(random, 2);
-    const auto small = [&](int64_t most) {
-      return slides && one_in(random, 2) ? draw(random, 1, most) : 1;
+    const auto small = [&](int64_t high) {
+      return slides && one_in(random, 2) ? draw(random, 1, high) : 1;
     };
     shape.push_back(one_in(random, 60) ? 0 : draw(random, 1, rank <= 2 ? 60 : rank <= 4 ? 9 : 3));
     options.window.push_back(slides ? draw(random, 1, rank <= 3 ? 7 : 2) : 1);
     options.strides.push_back(small(4));
-    options.base_dilation.push_back(spreads ? small(rank <= 3 ? 6 : 2) : 1);
+    options.base_dilation.push_back(dilates_base ? small(rank <= 3 ? 6 : 2) : 1);
     options.window_dilation.push_back(small(rank <= 3 ? 4 : 2));
     if (options.padding.mode == Padding::Mode::given) {
-      const int64_t most = !slides ? 0 : rank <= 3 ? 5 : 1;
-      const int64_t least = reduces ? -most : 0;
-      options.padding.margins.push_back({draw(random, least, most), draw(random, least, most)});
+      const int64_t high = !slides ? 0 : rank <= 3 ? 5 : 1;
+      const int64_t low = reduces ? -high : 0;
+      options.padding.margins.push_back({draw(random, low, high), draw(random, low, high)});
     }
   }
   return options;

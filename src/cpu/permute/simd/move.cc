@@ -1,4 +1,4 @@
-// Moving elements without looking at them.
+// Copies, interleaves and transposes elements as raw bits.
 
 #include <algorithm>
 #include <array>
@@ -44,15 +44,15 @@ HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
 
 // Several groups are moved together, which then share the load of each offset.
 template <bool kGathers, class Move>
-HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, PrefetchPacer& pacer,
+HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, PrefetchHandle& prefetcher,
                             const Move& move) {
   const std::span<const int64_t> offsets = kGathers ? call.source_offsets : call.target_offsets;
   const Loop lanes = call.nest.lanes();
-  for_each_move<1>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+  for_each_move<1>(call, [=, &prefetcher](const std::byte* from, std::byte* to) HWY_ATTR {
     int64_t lane = 0;
     const auto move_by = [&](auto together) HWY_ATTR {
       for (; lane + together <= lanes.count; lane += together) {
-        pacer.advance(2 * together * std::ssize(offsets));
+        prefetcher.advance(2 * together * std::ssize(offsets));
         int64_t dense = 0;
 #pragma GCC unroll 1
         for (const int64_t offset : offsets) {
@@ -70,35 +70,36 @@ HWY_INLINE void move_groups(const MoveCall& call, int64_t bytes, PrefetchPacer& 
 }
 
 template <class Move>
-HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, PrefetchPacer& pacer,
+HWY_INLINE void move_elements(const MoveCall& call, int64_t bytes, PrefetchHandle& prefetcher,
                               const Move& move) {
-  if (!call.source_offsets.empty()) return move_groups<true>(call, bytes, pacer, move);
-  if (!call.target_offsets.empty()) return move_groups<false>(call, bytes, pacer, move);
-  for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
-    pacer.advance(2);
+  if (!call.source_offsets.empty()) return move_groups<true>(call, bytes, prefetcher, move);
+  if (!call.target_offsets.empty()) return move_groups<false>(call, bytes, prefetcher, move);
+  for_each_move<0>(call, [=, &prefetcher](const std::byte* from, std::byte* to) HWY_ATTR {
+    prefetcher.advance(2);
     move(from, to);
   });
 }
 
-// Elements of at least kPiece bytes, in pieces of that size of which the last may overlap.
+// Moves elements of at least `kPiece` bytes in pieces of that size. The last piece may overlap the
+// one before it.
 template <int64_t kPiece>
 HWY_NOINLINE void move_runs_by(const MoveCall& call) {
   const int64_t last = call.element_bytes - kPiece;
   if constexpr (kPiece > 1) {
     if (last < 0) return move_runs_by<kPiece / 2>(call);
   }
-  PrefetchPacer pacer;
+  PrefetchHandle prefetcher;
   if (last == 0) {
-    return move_elements(call, kPiece, pacer, [](const std::byte* from, std::byte* to) HWY_ATTR {
-      move_piece<kPiece>(from, to);
-    });
+    return move_elements(call, kPiece, prefetcher,
+                         [](const std::byte* from, std::byte* to)
+                             HWY_ATTR { move_piece<kPiece>(from, to); });
   }
-  move_elements(call, call.element_bytes, pacer,
+  move_elements(call, call.element_bytes, prefetcher,
                 [&, last](const std::byte* from, std::byte* to) HWY_ATTR {
                   move_piece<kPiece>(from, to);
                   if constexpr (kPiece == 64) {
                     for (int64_t i = kPiece; i < last; i += kPiece) {
-                      pacer.advance(2);
+                      prefetcher.advance(2);
                       move_piece<kPiece>(from + i, to + i);
                     }
                   }
@@ -119,11 +120,11 @@ HWY_NOINLINE void zip_rows(const MoveCall& call) {
   std::array<int64_t, kWays> planes{};
   std::copy_n((kZips ? call.source_offsets : call.target_offsets).begin(), kWays, planes.begin());
 
-  PrefetchPacer pacer;
-  for_each_move<1>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+  PrefetchHandle prefetcher;
+  for_each_move<1>(call, [=, &prefetcher](const std::byte* from, std::byte* to) HWY_ATTR {
     const D d;
     for (int64_t at = 0;; at = std::min(at + kBytes, last)) {
-      pacer.advance(2 * kWays);
+      prefetcher.advance(2 * kWays);
       hn::Vec<D> v[kWays];
       if constexpr (kLanes<D> == 1) {
         for (int i = 0; i < kWays; ++i) {
@@ -176,11 +177,11 @@ struct Transpose {
     const int64_t* targets = call.target_offsets.data();
     const int64_t last_source = std::ssize(call.source_offsets) - kSide;
     const int64_t last_target = std::ssize(call.target_offsets) - kSide;
-    PrefetchPacer pacer;
-    for_each_move<0>(call, [=, &pacer](const std::byte* from, std::byte* to) HWY_ATTR {
+    PrefetchHandle prefetcher;
+    for_each_move<0>(call, [=, &prefetcher](const std::byte* from, std::byte* to) HWY_ATTR {
       for (int64_t t = 0;; t = std::min(t + kSide, last_target)) {
         for (int64_t s = 0;; s = std::min(s + kSide, last_source)) {
-          pacer.advance(2 * kSide);
+          prefetcher.advance(2 * kSide);
           hn::Vec<D> rows[kSide];
           for (int64_t i = 0; i < kSide; ++i) {
             rows[i] = load_raw(D(), from + sources[s + i] + t * sizeof(T));

@@ -21,15 +21,16 @@ struct MoveCall {
   std::span<const int64_t> target_offsets{};
 };
 
-/// For each point of the nest, one element of any size, or a group of them if there are offsets of
-/// one kind.
+/// At each point of the nest, moves one element of any size, or a group of them if there are
+/// offsets of one kind.
 void move_runs(const MoveCall& call);
-/// A group of 2 to 4 `source_offsets` for each point, where the lanes are dense on both sides.
-/// Elements of 1, 2, 4 or 8 bytes, here and below.
+/// At each point, moves a group of 2 to 4 `source_offsets`. The lanes are dense on both sides. Here
+/// and below, an element has 1, 2, 4 or 8 bytes.
 void interleave(const MoveCall& call);
-/// Its inverse, with `target_offsets`.
+/// The inverse of `interleave`, with `target_offsets`.
 void deinterleave(const MoveCall& call);
-/// For each point, a matrix with both kinds of offsets, each at least `kTransposeBytes` long.
+/// At each point, transposes a matrix that has both kinds of offsets. Each side is at least
+/// `kTransposeBytes` long.
 void transpose(const MoveCall& call);
 
 inline constexpr int kTransposeBytes = 16;

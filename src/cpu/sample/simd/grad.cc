@@ -1,4 +1,4 @@
-// The gradients of weighted sums of pixels, by the image and by the box.
+// The gradients of weighted sums of pixels, with respect to the image and to the box.
 
 #include <algorithm>
 #include <span>
@@ -29,10 +29,11 @@ HWY_INLINE std::span<const Tap> taps_within(const Bins& bins, int64_t bin, const
 }
 
 template <class Lane>
-struct Spread {
+struct ImageGrad {
   using D = Group<double>;
 
-  // As `Blend::vectors`. The last vector's spare lanes land in the sums' padding.
+  // Does `kCount` vectors at a time, and returns the next channel. The last vector's unused lanes
+  // land in the sums' padding.
   template <int kCount>
   static HWY_INLINE int64_t vectors(const Reader<Lane>& crop, int64_t from,
                                     std::span<const Tap> rows, std::span<const Tap> columns,
@@ -42,7 +43,7 @@ struct Spread {
     for (; channel + (kCount - 1) * kLanes<D> < channels; channel += kCount * kLanes<D>) {
       hn::Vec<D> gradient[kCount];
       for (int i = 0; i < kCount; ++i) {
-        gradient[i] = some_doubles(d, crop, from + channel + i * kLanes<D>);
+        gradient[i] = load_doubles(d, crop, from + channel + i * kLanes<D>);
       }
       for (const Tap& y : rows) {
         hn::Vec<D> line[kCount];
@@ -83,7 +84,7 @@ struct Spread {
       const hn::Vec<D> side_weights[] = {weight_of(d, tap[0]), weight_of(d, tap[1])};
       int64_t channel = 0;
       do {
-        const auto gradient = some_doubles(d, crop, from + channel);
+        const auto gradient = load_doubles(d, crop, from + channel);
         for (int y = 0; y < kRows; ++y) {
           const auto line = hn::Mul(weights[y], gradient);
           for (int x = 0; x < 2; ++x) {
@@ -97,7 +98,7 @@ struct Spread {
     return columns.begin;
   }
 
-  // The sums are a copy, so that stores cannot be taken to change their strides.
+  // `sums` is passed by value, so that the compiler knows that stores cannot change its strides.
   static HWY_NOINLINE void run(const SampleCall& call, const Pixels sums, const Rectangle& within) {
     const Reader<Lane> crop(call.crop.pointer);
     const int64_t end = call.columns.span.end;
@@ -120,11 +121,11 @@ struct Spread {
 };
 
 template <class T>
-struct Slope {
+struct BoxGrad {
   using D = Group<double>;
 
-  // A sample that stands on a pixel has no slope along that axis, and half of the pixel twice
-  // serves for the other.
+  // A sample exactly on a pixel has no slope along that axis. For the slope along the other axis,
+  // that pixel counts twice with a weight of one half.
   static HWY_INLINE hn::Vec<D> weight(const Tap* taps, int count, int tap) {
     return hn::Set(D(), count == 2 ? taps[tap].weight : 0.5);
   }
@@ -138,14 +139,14 @@ struct Slope {
     if (bins == 1 || bin > 0) add_to(1, bins == 1 ? 1 : bin);
   }
 
-  // Each pixel has at most one vector if `kNarrow`, whose spare lanes are left out only at the end.
+  // With `kNarrow`, a pixel fits in one vector, whose unused lanes are masked only at the end.
   template <bool kNarrow>
   static HWY_NOINLINE void add_row(const SampleCall& call, int64_t row, int64_t rows,
-                                   int64_t columns, Slopes& slopes) {
+                                   int64_t columns, BoxGradSums& sums) {
     const D d;
     const Reader<T> image(call.image.pointer);
     const Reader<Real<T>> crop(call.crop.pointer);
-    const Footprint first(call, call.rows[row], *call.columns.bins);
+    const BinTaps first(call, call.rows[row], *call.columns.bins);
     const auto top_weight = weight(first.row_taps, first.rows, 0);
     const auto bottom_weight = weight(first.row_taps, first.rows, 1);
     const int64_t top = first.row_at(0);
@@ -165,38 +166,38 @@ struct Slope {
       const int64_t from = call.crop.at(row, column);
       auto across = hn::Zero(d);
       for (int64_t channel = 0; channel < channels; channel += kLanes<D>) {
-        const auto top_left = some_doubles(d, image, top + left + channel);
-        const auto top_right = some_doubles(d, image, top + right + channel);
-        const auto bottom_left = some_doubles(d, image, bottom + left + channel);
-        const auto bottom_right = some_doubles(d, image, bottom + right + channel);
-        auto gradient = some_doubles(d, crop, from + channel);
-        auto fall = hn::MulAdd(left_weight, hn::Sub(bottom_left, top_left),
-                               hn::Mul(right_weight, hn::Sub(bottom_right, top_right)));
-        auto rise = hn::MulAdd(top_weight, hn::Sub(top_right, top_left),
-                               hn::Mul(bottom_weight, hn::Sub(bottom_right, bottom_left)));
+        const auto top_left = load_doubles(d, image, top + left + channel);
+        const auto top_right = load_doubles(d, image, top + right + channel);
+        const auto bottom_left = load_doubles(d, image, bottom + left + channel);
+        const auto bottom_right = load_doubles(d, image, bottom + right + channel);
+        auto gradient = load_doubles(d, crop, from + channel);
+        auto row_slope = hn::MulAdd(left_weight, hn::Sub(bottom_left, top_left),
+                                    hn::Mul(right_weight, hn::Sub(bottom_right, top_right)));
+        auto column_slope = hn::MulAdd(top_weight, hn::Sub(top_right, top_left),
+                                       hn::Mul(bottom_weight, hn::Sub(bottom_right, bottom_left)));
         if (!kNarrow && HWY_UNLIKELY(channels - channel < kLanes<D>)) {
-          const auto real = hn::FirstN(d, channels - channel);
-          gradient = hn::IfThenElseZero(real, gradient);
-          fall = hn::IfThenElseZero(real, fall);
-          rise = hn::IfThenElseZero(real, rise);
+          const auto active = hn::FirstN(d, channels - channel);
+          gradient = hn::IfThenElseZero(active, gradient);
+          row_slope = hn::IfThenElseZero(active, row_slope);
+          column_slope = hn::IfThenElseZero(active, column_slope);
         }
-        down = hn::MulAdd(gradient, fall, down);
-        across = hn::MulAdd(gradient, rise, across);
+        down = hn::MulAdd(gradient, row_slope, down);
+        across = hn::MulAdd(gradient, column_slope, across);
       }
       if (count == 2) add(across, column, columns, totals + 2);
     }
     if (first.rows == 2) add(down, row, rows, totals);
-    const auto real = hn::FirstN(d, std::min(call.channels, kLanes<D>));
+    const auto active = hn::FirstN(d, std::min(call.channels, kLanes<D>));
     for (int i = 0; i < 4; ++i) {
-      (i < 2 ? slopes.down : slopes.across)[i % 2] +=
-          hn::GetLane(hn::SumOfLanes(d, hn::IfThenElseZero(real, totals[i])));
+      (i < 2 ? sums.down : sums.across)[i % 2] +=
+          hn::GetLane(hn::SumOfLanes(d, hn::IfThenElseZero(active, totals[i])));
     }
   }
 
-  static void run(const SampleCall& call, int64_t rows, int64_t columns, Slopes& slopes) {
+  static void run(const SampleCall& call, int64_t rows, int64_t columns, BoxGradSums& sums) {
     const auto kernel = call.channels <= kLanes<D> ? add_row<true> : add_row<false>;
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
-      if (call.rows[row].taps > 0) kernel(call, row, rows, columns, slopes);
+      if (call.rows[row].taps > 0) kernel(call, row, rows, columns, sums);
     }
   }
 };
@@ -206,16 +207,16 @@ struct Slope {
 
 namespace poolkit::cpu::HWY_NAMESPACE {
 
-void run_spread_bins(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
+void run_add_image_grad(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
   if (call.crop.pointer.dtype == DType::float64) {
-    sample::Spread<double>::run(call, sums, within);
+    sample::ImageGrad<double>::run(call, sums, within);
   } else {
-    sample::Spread<float>::run(call, sums, within);
+    sample::ImageGrad<float>::run(call, sums, within);
   }
 }
 
-void run_add_slopes(const SampleCall& call, int64_t rows, int64_t columns, Slopes& slopes) {
-  sample::for_pixel_type<sample::Slope>(call.image.pointer.dtype, call, rows, columns, slopes);
+void run_add_box_grad(const SampleCall& call, int64_t rows, int64_t columns, BoxGradSums& sums) {
+  sample::for_pixel_type<sample::BoxGrad>(call.image.pointer.dtype, call, rows, columns, sums);
 }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE
@@ -224,16 +225,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace poolkit::cpu {
 
-HWY_EXPORT(run_spread_bins);
-HWY_EXPORT(run_add_slopes);
+HWY_EXPORT(run_add_image_grad);
+HWY_EXPORT(run_add_box_grad);
 
-void spread_bins(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
-  if (call.rule > SampleRule::average) return spread_peaks(call, sums, within);
-  HWY_DYNAMIC_DISPATCH(run_spread_bins)(call, sums, within);
+void add_image_grad(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
+  if (call.rule > SampleRule::average) return add_max_image_grad(call, sums, within);
+  HWY_DYNAMIC_DISPATCH(run_add_image_grad)(call, sums, within);
 }
 
-void add_slopes(const SampleCall& call, int64_t rows, int64_t columns, Slopes& slopes) {
-  HWY_DYNAMIC_DISPATCH(run_add_slopes)(call, rows, columns, slopes);
+void add_box_grad(const SampleCall& call, int64_t rows, int64_t columns, BoxGradSums& sums) {
+  HWY_DYNAMIC_DISPATCH(run_add_box_grad)(call, rows, columns, sums);
 }
 
 }  // namespace poolkit::cpu

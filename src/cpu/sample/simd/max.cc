@@ -16,13 +16,13 @@ namespace poolkit::cpu::HWY_NAMESPACE::sample {
 namespace {
 
 template <class T>
-struct Peak {
+struct MaxBins {
   using R = Reader<T>;
   using Lane = typename R::Lane;
 
   // Calls `visit(value, row tap, column tap)` for each candidate of a bin, in row-major order.
   template <class D, class Visit>
-  static HWY_INLINE void for_each_candidate(D d, const R& image, const Footprint& bin,
+  static HWY_INLINE void for_each_candidate(D d, const R& image, const BinTaps& bin,
                                             int64_t channel, SampleRule rule, const Visit& visit) {
     if (rule == SampleRule::onnx_max) {
       for (int y = 0; y < bin.rows; ++y) {
@@ -30,7 +30,7 @@ struct Peak {
         for (int x = 0; x < bin.columns; ++x) {
           const auto weight =
               hn::Mul(weight_of(d, bin.row_taps[y]), weight_of(d, bin.column_taps[x]));
-          visit(hn::Mul(weight, image.some(d, row + bin.column_at(x))), y, x);
+          visit(hn::Mul(weight, image.load_guarded(d, row + bin.column_at(x))), y, x);
         }
       }
       return;
@@ -40,9 +40,10 @@ struct Peak {
       const int64_t bottom = bin.row_at(y + 1) + channel;
       for (int x = 0; x < bin.columns; x += 2) {
         const auto line = [&](int64_t row) HWY_ATTR {
-          return hn::MulAdd(
-              weight_of(d, bin.column_taps[x + 1]), image.some(d, row + bin.column_at(x + 1)),
-              hn::Mul(weight_of(d, bin.column_taps[x]), image.some(d, row + bin.column_at(x))));
+          return hn::MulAdd(weight_of(d, bin.column_taps[x + 1]),
+                            image.load_guarded(d, row + bin.column_at(x + 1)),
+                            hn::Mul(weight_of(d, bin.column_taps[x]),
+                                    image.load_guarded(d, row + bin.column_at(x))));
         };
         visit(hn::MulAdd(weight_of(d, bin.row_taps[y + 1]), line(bottom),
                          hn::Mul(weight_of(d, bin.row_taps[y]), line(top))),
@@ -51,10 +52,10 @@ struct Peak {
     }
   }
 
-  // Where `rival` leaves `best` in place: it is no greater, or `best` is the first NaN.
+  // The lanes in which `best` stays: `candidate` is no greater, or `best` is the first NaN.
   template <class V>
-  static HWY_INLINE auto stays(V best, V rival) {
-    return hn::Or(hn::Le(rival, best), hn::IsNaN(best));
+  static HWY_INLINE auto keeps_best(V best, V candidate) {
+    return hn::Or(hn::Le(candidate, best), hn::IsNaN(best));
   }
 
   static HWY_NOINLINE void run(const SampleCall& call) {
@@ -63,22 +64,22 @@ struct Peak {
     const R image(call.image.pointer);
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
       for (int64_t column = call.columns.span.begin; column < call.columns.span.end; ++column) {
-        const Footprint bin(call, call.rows[row], call.columns[column]);
+        const BinTaps bin(call, call.rows[row], call.columns[column]);
         const bool zero = bin.empty() || call.rows[row].has_zero || call.columns[column].has_zero;
         Lane* to = call.crop.pointer.as<Lane>() + call.crop.at(row, column);
         for (int64_t channel = 0; channel < call.channels; channel += kLanes<D>) {
           auto best = hn::Set(d, zero ? 0 : -std::numeric_limits<Lane>::infinity());
           for_each_candidate(d, image, bin, channel, call.rule,
-                             [&](hn::Vec<D> rival, int, int) HWY_ATTR {
-                               best = hn::IfThenElse(stays(best, rival), best, rival);
+                             [&](hn::Vec<D> candidate, int, int) HWY_ATTR {
+                               best = hn::IfThenElse(keeps_best(best, candidate), best, candidate);
                              });
-          store_some(d, best, to + channel, std::min(kLanes<D>, call.channels - channel), 1);
+          store_partial(d, best, to + channel, std::min(kLanes<D>, call.channels - channel), 1);
         }
       }
     }
   }
 
-  // Each channel has an argmax of its own, so the search runs on vectors and the adding does not.
+  // Each channel has an argmax of its own, so the search runs on vectors and the adding is scalar.
   static HWY_NOINLINE void run(const SampleCall& call, const Pixels& sums,
                                const Rectangle& within) {
     using D = Full<Lane>;
@@ -89,7 +90,7 @@ struct Peak {
     const int side = call.rule == SampleRule::max ? 2 : 1;
     for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
       for (int64_t column = call.columns.span.begin; column < call.columns.span.end; ++column) {
-        const Footprint bin(call, call.rows[row], call.columns[column]);
+        const BinTaps bin(call, call.rows[row], call.columns[column]);
         if (bin.empty()) continue;
         const bool zero = call.rows[row].has_zero || call.columns[column].has_zero;
         const Lane* gradient = call.crop.pointer.as<Lane>() + call.crop.at(row, column);
@@ -98,10 +99,10 @@ struct Peak {
           auto best_y = hn::Zero(di);
           auto best_x = hn::Zero(di);
           for_each_candidate(d, image, bin, channel, call.rule,
-                             [&](hn::Vec<D> rival, int y, int x) HWY_ATTR {
-                               const auto kept = stays(best, rival);
+                             [&](hn::Vec<D> candidate, int y, int x) HWY_ATTR {
+                               const auto kept = keeps_best(best, candidate);
                                const auto same = hn::RebindMask(di, kept);
-                               best = hn::IfThenElse(kept, best, rival);
+                               best = hn::IfThenElse(kept, best, candidate);
                                best_y = hn::IfThenElse(same, best_y, hn::Set(di, y));
                                best_x = hn::IfThenElse(same, best_x, hn::Set(di, x));
                              });
@@ -139,12 +140,12 @@ struct Peak {
 
 namespace poolkit::cpu::HWY_NAMESPACE {
 
-void run_sample_peaks(const SampleCall& call) {
-  for_type<sample::Peak>(call.image.pointer.dtype, call);
+void run_sample_max_bins(const SampleCall& call) {
+  for_type<sample::MaxBins>(call.image.pointer.dtype, call);
 }
 
-void run_spread_peaks(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
-  for_type<sample::Peak>(call.image.pointer.dtype, call, sums, within);
+void run_add_max_image_grad(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
+  for_type<sample::MaxBins>(call.image.pointer.dtype, call, sums, within);
 }
 
 }  // namespace poolkit::cpu::HWY_NAMESPACE
@@ -153,13 +154,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace poolkit::cpu {
 
-HWY_EXPORT(run_sample_peaks);
-HWY_EXPORT(run_spread_peaks);
+HWY_EXPORT(run_sample_max_bins);
+HWY_EXPORT(run_add_max_image_grad);
 
-void sample_peaks(const SampleCall& call) { HWY_DYNAMIC_DISPATCH(run_sample_peaks)(call); }
+void sample_max_bins(const SampleCall& call) { HWY_DYNAMIC_DISPATCH(run_sample_max_bins)(call); }
 
-void spread_peaks(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
-  HWY_DYNAMIC_DISPATCH(run_spread_peaks)(call, sums, within);
+void add_max_image_grad(const SampleCall& call, const Pixels& sums, const Rectangle& within) {
+  HWY_DYNAMIC_DISPATCH(run_add_max_image_grad)(call, sums, within);
 }
 
 }  // namespace poolkit::cpu

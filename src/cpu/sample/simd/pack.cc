@@ -56,13 +56,13 @@ HWY_NOINLINE void copy_by_pixel(const Pixels& source, const Pixels& target, Line
   }
   // In a dense target, what a short pixel's store spills is overwritten by the next pixels.
   const bool spills = channels < kLanes<D> && to_stride == channels;
-  const int64_t roomy = spills ? lines.length - (kLanes<D> - 1) / channels : 0;
+  const int64_t full_stores = spills ? lines.length - (kLanes<D> - 1) / channels : 0;
   for (int64_t line = 0; line < lines.count; ++line) {
     const int64_t from_line = lines.from + line * source.row_stride;
     const int64_t to_line = lines.to + line * target.row_stride;
     int64_t pixel = 0;
-    for (; pixel < roomy; ++pixel) {
-      store(d, reader.some(d, from_line + pixel * from_stride),
+    for (; pixel < full_stores; ++pixel) {
+      store(d, reader.load_guarded(d, from_line + pixel * from_stride),
             data + (to_line + pixel * to_stride));
     }
     for (; pixel < lines.length; ++pixel) {
@@ -70,10 +70,11 @@ HWY_NOINLINE void copy_by_pixel(const Pixels& source, const Pixels& target, Line
       Out* to = data + (to_line + pixel * to_stride);
       int64_t channel = 0;
       for (; channel + kLanes<D> <= channels; channel += kLanes<D>) {
-        store(d, reader.whole(d, from + channel * from_lane), to + channel * to_lane);
+        store(d, reader.load_full(d, from + channel * from_lane), to + channel * to_lane);
       }
       if (channel < channels) {
-        store_some(d, reader.some(d, from + channel), to + channel, channels - channel, 1);
+        store_partial(d, reader.load_guarded(d, from + channel), to + channel, channels - channel,
+                      1);
       }
     }
   }
@@ -85,8 +86,8 @@ struct Pack {
   using Lane = typename R::Lane;
   using D = Square<Lane>;
   static constexpr int64_t kSide = kLanes<D>;
-  // Planes are too many streams, in pieces too short, for the processor to foresee.
-  static constexpr int64_t kAhead = 512;
+  // The planes are too many streams, in pieces too short, for the hardware prefetcher.
+  static constexpr int64_t kPrefetchBytes = 512;
 
   static HWY_NOINLINE void from_planes(const Pixels& source, const Pixels& target,
                                        const Lines& lines, int64_t channels) {
@@ -96,12 +97,12 @@ struct Pack {
     const int64_t last = lines.length - kSide;
     const int64_t size = size_of(source.pointer.dtype);
     const std::byte* const bytes = source.pointer.data;
-    const int64_t ahead = lines.count > 1 ? source.row_stride * size : kAhead;
+    const int64_t ahead = lines.count > 1 ? source.row_stride * size : kPrefetchBytes;
     // Short enough that the target stays in the cache from one channel group to the next.
-    constexpr int64_t kStretch = 256;
+    constexpr int64_t kChunk = 256;
     for (int64_t line = 0; line < lines.count; ++line) {
-      for (int64_t begin = 0; begin < lines.length; begin += kStretch) {
-        const int64_t end = std::min(begin + kStretch, lines.length);
+      for (int64_t begin = 0; begin < lines.length; begin += kChunk) {
+        const int64_t end = std::min(begin + kChunk, lines.length);
         for (int64_t channel = 0; channel < channels; channel += kSide) {
           int64_t planes[kSide];
           for (int64_t i = 0; i < kSide; ++i) {
@@ -113,11 +114,11 @@ struct Pack {
             const int64_t pixel = std::min(next, last);
             if (next % 16 == 0) {
               for (const int64_t plane : planes) {
-                Prefetcher(bytes + (plane + pixel) * size, ahead).fetch_and_advance(0);
+                StreamPrefetcher(bytes + (plane + pixel) * size, ahead).fetch_and_advance(0);
               }
             }
             hn::Vec<D> v[kSide];
-            for (int64_t i = 0; i < kSide; ++i) v[i] = reader.whole(d, planes[i] + pixel);
+            for (int64_t i = 0; i < kSide; ++i) v[i] = reader.load_full(d, planes[i] + pixel);
             transpose_square(d, v);
             for (int64_t i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to + (pixel + i) * stride);
           }
@@ -144,19 +145,19 @@ class NarrowingReader {
   explicit NarrowingReader(const TypedPointer& pointer) : data_(pointer.as<const double>()) {}
 
   template <class D>
-  HWY_INLINE hn::Vec<D> whole(D d, int64_t offset) const {
+  HWY_INLINE hn::Vec<D> load_full(D d, int64_t offset) const {
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (kLanes<D> > kLanes<Full<double>>) {
       const hn::Half<D> half;
-      return hn::Combine(d, whole(half, offset + kLanes<D> / 2), whole(half, offset));
+      return hn::Combine(d, load_full(half, offset + kLanes<D> / 2), load_full(half, offset));
     } else  // NOLINT(readability-misleading-indentation)
 #endif
-      return load_real(d, data_ + offset);
+      return load_as_float(d, data_ + offset);
   }
 
   template <class D>
-  HWY_INLINE hn::Vec<D> some(D d, int64_t offset) const {
-    return whole(d, offset);
+  HWY_INLINE hn::Vec<D> load_guarded(D d, int64_t offset) const {
+    return load_full(d, offset);
   }
 
  private:
@@ -177,10 +178,10 @@ struct Unpack {
     const int64_t stride = source.column_stride;
     const int64_t plane = target.channel_stride;
     const int64_t last = lines.length - kSide;
-    constexpr int64_t kStretch = 256;
+    constexpr int64_t kChunk = 256;
     for (int64_t line = 0; line < lines.count; ++line) {
-      for (int64_t begin = 0; begin < lines.length; begin += kStretch) {
-        const int64_t end = std::min(begin + kStretch, lines.length);
+      for (int64_t begin = 0; begin < lines.length; begin += kChunk) {
+        const int64_t end = std::min(begin + kChunk, lines.length);
         for (int64_t channel = 0; channel < channels; channel += kSide) {
           const int64_t from = lines.from + line * source.row_stride + channel;
           const int64_t planes = channels - channel;
@@ -189,7 +190,8 @@ struct Unpack {
           for (int64_t next = begin; next < end; next += kSide) {
             const int64_t pixel = std::min(next, last);
             hn::Vec<D> v[kSide];
-            for (int64_t i = 0; i < kSide; ++i) v[i] = reader.whole(d, from + (pixel + i) * stride);
+            for (int64_t i = 0; i < kSide; ++i)
+              v[i] = reader.load_full(d, from + (pixel + i) * stride);
             transpose_square(d, v);
             for (int64_t i = 0; i < kSide; ++i) {
               if (i < planes) store(d, v[i], to + (i * plane + pixel));

@@ -23,7 +23,7 @@ constexpr int64_t kMaxShrink = 8;
 constexpr int64_t kMaxLine = kMaxPlaneColumns * kMaxShrink;
 
 // What each lane of a row of outputs takes from the line.
-class Picker {
+class ColumnInterpolator {
  public:
   // Returns false if the bins are too far apart, or all outside the image.
   bool prepare(const Bins& columns) {
@@ -39,36 +39,36 @@ class Picker {
       for (int64_t i = first; i < first + kWidth; ++i) {
         const Bin bin = i < count_ ? columns.bins[i] : Bin{};
         const Tap* taps = columns.taps_of(bin);
-        places_[i] = bin.taps > 0 ? static_cast<int32_t>(taps[0].pixel - window.begin) : 0;
-        left_[i] = bin.taps > 0 ? taps[0].narrow_weight : 0;
-        right_[i] = bin.taps > 1 ? taps[1].narrow_weight : 0;
-        reach_ = std::max(reach_, places_[i]);
+        offsets_[i] = bin.taps > 0 ? static_cast<int32_t>(taps[0].pixel - window.begin) : 0;
+        left_[i] = bin.taps > 0 ? taps[0].weight_f32 : 0;
+        right_[i] = bin.taps > 1 ? taps[1].weight_f32 : 0;
+        max_offset_ = std::max(max_offset_, offsets_[i]);
       }
     }
-    return reach_ < kMaxShrink * kWidth;
+    return max_offset_ < kMaxShrink * kWidth;
   }
 
   const Span& pixels() const { return pixels_; }
 
   // The line starts at the first of the pixels, and has `kMaxShrink` + 1 vectors of slack.
   template <class Out>
-  HWY_NOINLINE void pick(const float* HWY_RESTRICT line, float outside,
-                         Out* HWY_RESTRICT to) const {
+  HWY_NOINLINE void interpolate(const float* HWY_RESTRICT line, float outside,
+                                Out* HWY_RESTRICT to) const {
     const D d;
     const hn::RebindToSigned<D> di;
     const int64_t count = count_;
-    const int32_t reach = reach_;
+    const int32_t max_offset = max_offset_;
     for (int64_t first = 0; first < count; first += kWidth) {
       const float* from = line + starts_[first / kWidth];
-      const auto places = hn::LoadU(di, places_ + first);
-      const auto lanes = hn::IndicesFromVec(d, hn::And(places, hn::Set(di, kWidth - 1)));
+      const auto offsets = hn::LoadU(di, offsets_ + first);
+      const auto lanes = hn::IndicesFromVec(d, hn::And(offsets, hn::Set(di, kWidth - 1)));
       const auto look_up = [&](int64_t skipped) HWY_ATTR {
         return hn::TableLookupLanes(hn::LoadU(d, from + skipped), lanes);
       };
       auto left = look_up(0);
       auto right = look_up(1);
-      auto beyond = places;
-      for (int32_t skipped = kWidth; skipped <= reach; skipped += kWidth) {
+      auto beyond = offsets;
+      for (int32_t skipped = kWidth; skipped <= max_offset; skipped += kWidth) {
         beyond = hn::Sub(beyond, hn::Set(di, kWidth));
         const auto found = hn::RebindMask(d, hn::Lt(beyond, hn::Zero(di)));
         left = hn::IfThenElse(found, left, look_up(skipped));
@@ -80,7 +80,7 @@ class Picker {
                                       hn::Mul(left_weight, left));
       const auto both = hn::IfThenElse(hn::Eq(right_weight, hn::Zero(d)), one,
                                        hn::MulAdd(right_weight, right, one));
-      store_some(d, both, to + first, std::min(kWidth, count - first), 1);
+      store_partial(d, both, to + first, std::min(kWidth, count - first), 1);
     }
   }
 
@@ -93,11 +93,11 @@ class Picker {
 
   int64_t count_ = 0;
   Span pixels_;
-  int32_t reach_ = 0;
+  int32_t max_offset_ = 0;
   // For each vector, where its window starts in the line.
   int64_t starts_[kMaxPlaneColumns / kWidth];
-  // For each lane, its left tap's place in that window, and its weights: 0 where it has no tap.
-  int32_t places_[kMaxPlaneColumns];
+  // For each lane, its left tap's offset in that window, and its weights: 0 where it has no tap.
+  int32_t offsets_[kMaxPlaneColumns];
   float left_[kMaxPlaneColumns];
   float right_[kMaxPlaneColumns];
 };
@@ -107,7 +107,7 @@ struct Plane {
   using Out =
       std::conditional_t<std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>, T, float>;
 
-  // Meanwhile it asks for the rows of the next bin, which the processor cannot foresee.
+  // Also prefetches the rows of the next bin, which the hardware prefetcher cannot predict.
   template <int kRows>
   static HWY_INLINE void blend(const SampleCall& call, int64_t row, int64_t start, int64_t length,
                                float* HWY_RESTRICT line) {
@@ -124,11 +124,11 @@ struct Plane {
     const auto ahead = [&](int tap) HWY_ATTR {
       const Tap& coming =
           next.taps > 0 ? call.rows.taps_of(next)[std::min(tap, next.taps - 1)] : *taps;
-      return Prefetcher(call.image.pointer.data,
-                        (start + coming.pixel * call.image.row_stride) * size);
+      return StreamPrefetcher(call.image.pointer.data,
+                              (start + coming.pixel * call.image.row_stride) * size);
     };
-    Prefetcher next_top = ahead(0);
-    Prefetcher next_bottom = ahead(1);
+    StreamPrefetcher next_top = ahead(0);
+    StreamPrefetcher next_bottom = ahead(1);
 
     const auto put = [&](int64_t at, const auto& read) HWY_ATTR {
       auto v = hn::Mul(top_weight, read(top + at));
@@ -140,23 +140,23 @@ struct Plane {
       next_top.fetch_and_advance(2 * kWidth * size);
       next_bottom.fetch_and_advance(2 * kWidth * size);
       for (const int64_t part : {at, at + kWidth}) {
-        put(part, [&](int64_t offset) HWY_ATTR { return image.whole(d, offset); });
+        put(part, [&](int64_t offset) HWY_ATTR { return image.load_full(d, offset); });
       }
     }
     for (; at < length; at += kWidth) {
-      put(at, [&](int64_t offset) HWY_ATTR { return image.some(d, offset); });
+      put(at, [&](int64_t offset) HWY_ATTR { return image.load_guarded(d, offset); });
     }
   }
 
-  static void run(const SampleCall& call, const Picker& picker, float outside) {
+  static void run(const SampleCall& call, const ColumnInterpolator& interpolator, float outside) {
     if constexpr (!std::is_same_v<T, double>) {
       constexpr int64_t kSlack = (kMaxShrink + 1) * kWidth;
       HWY_ALIGN float line[kMaxLine + kSlack];
-      const int64_t length = picker.pixels().size();
+      const int64_t length = interpolator.pixels().size();
       std::fill_n(line + length, kSlack, 0);
       for (int64_t channel = 0; channel < call.channels; ++channel) {
         const int64_t start =
-            call.image.at(0, picker.pixels().begin) + channel * call.image.channel_stride;
+            call.image.at(0, interpolator.pixels().begin) + channel * call.image.channel_stride;
         for (int64_t row = call.rows.span.begin; row < call.rows.span.end; ++row) {
           Out* to = call.crop.pointer.as<Out>() + (call.crop.at(row, call.columns.span.begin) +
                                                    channel * call.crop.channel_stride);
@@ -169,7 +169,7 @@ struct Plane {
           }
           if (taps == 1) blend<1>(call, row, start, length, line);
           if (taps == 2) blend<2>(call, row, start, length, line);
-          picker.pick(line, outside, to);
+          interpolator.interpolate(line, outside, to);
         }
       }
     }
@@ -182,10 +182,10 @@ struct Plane {
 namespace poolkit::cpu::HWY_NAMESPACE {
 
 bool run_crop_planes(const SampleCall& call, double outside) {
-  sample::Picker picker;
-  if (!picker.prepare(call.columns)) return false;
+  sample::ColumnInterpolator interpolator;
+  if (!interpolator.prepare(call.columns)) return false;
   const auto blank = static_cast<float>(outside);
-  sample::for_pixel_type<sample::Plane>(call.image.pointer.dtype, call, picker, blank);
+  sample::for_pixel_type<sample::Plane>(call.image.pointer.dtype, call, interpolator, blank);
   return true;
 }
 

@@ -27,7 +27,7 @@ using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
 inline constexpr bool kDemotes = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
 
 template <class D, class T>
-HWY_INLINE hn::Vec<D> load_real(D d, const T* from) {
+HWY_INLINE hn::Vec<D> load_as_float(D d, const T* from) {
   if constexpr (std::is_same_v<T, hn::TFromD<D>> || std::is_class_v<T>) {
     return load(d, from);
   } else if constexpr (std::is_same_v<T, double> && kDemotes) {
@@ -56,17 +56,17 @@ class Reader {
   bool has(int64_t offset, int64_t lanes) const { return lanes <= size_ - offset; }
 
   template <class D>
-  HWY_INLINE hn::Vec<D> whole(D d, int64_t offset) const {
-    return load_real(d, data_ + offset);
+  HWY_INLINE hn::Vec<D> load_full(D d, int64_t offset) const {
+    return load_as_float(d, data_ + offset);
   }
 
-  /// Lanes beyond the source's end are 0.
+  /// Never reads beyond the source's end. Lanes that lie there are 0.
   template <class D>
-  HWY_INLINE hn::Vec<D> some(D d, int64_t offset) const {
-    if (kLanes<D> == 1 || HWY_LIKELY(has(offset, kLanes<D>))) return whole(d, offset);
+  HWY_INLINE hn::Vec<D> load_guarded(D d, int64_t offset) const {
+    if (kLanes<D> == 1 || HWY_LIKELY(has(offset, kLanes<D>))) return load_full(d, offset);
     T lanes[kLanes<D>] = {};
     copy_few<kLanes<D> / 2>(data_ + offset, lanes, size_ - offset);
-    return load_real(d, lanes);
+    return load_as_float(d, lanes);
   }
 
  private:
@@ -80,37 +80,37 @@ class Reader<OtherInteger> {
   using Lane = float;
   static constexpr bool kFast = false;
 
-  explicit Reader(const TypedPointer& pointer) : place_(pointer) {}
+  explicit Reader(const TypedPointer& pointer) : pointer_(pointer) {}
 
   template <class D>
-  HWY_INLINE hn::Vec<D> whole(D d, int64_t offset) const {
-    return some(d, offset);
+  HWY_INLINE hn::Vec<D> load_full(D d, int64_t offset) const {
+    return load_guarded(d, offset);
   }
 
   template <class D>
-  HWY_NOINLINE hn::Vec<D> some(D d, int64_t offset) const {
-    switch (place_.dtype) {
-      case DType::int8: return Reader<int8_t>(place_).some(d, offset);
-      case DType::int16: return Reader<int16_t>(place_).some(d, offset);
-      case DType::uint16: return Reader<uint16_t>(place_).some(d, offset);
-      case DType::int32: return Reader<int32_t>(place_).some(d, offset);
-      case DType::uint32: return Reader<uint32_t>(place_).some(d, offset);
-      case DType::int64: return Reader<int64_t>(place_).some(d, offset);
-      default: return Reader<uint64_t>(place_).some(d, offset);
+  HWY_NOINLINE hn::Vec<D> load_guarded(D d, int64_t offset) const {
+    switch (pointer_.dtype) {
+      case DType::int8: return Reader<int8_t>(pointer_).load_guarded(d, offset);
+      case DType::int16: return Reader<int16_t>(pointer_).load_guarded(d, offset);
+      case DType::uint16: return Reader<uint16_t>(pointer_).load_guarded(d, offset);
+      case DType::int32: return Reader<int32_t>(pointer_).load_guarded(d, offset);
+      case DType::uint32: return Reader<uint32_t>(pointer_).load_guarded(d, offset);
+      case DType::int64: return Reader<int64_t>(pointer_).load_guarded(d, offset);
+      default: return Reader<uint64_t>(pointer_).load_guarded(d, offset);
     }
   }
 
  private:
-  TypedPointer place_;
+  TypedPointer pointer_;
 };
 
-/// `reader.some`, as float64.
+/// `reader.load_guarded`, widened to float64.
 template <class D, class R>
-HWY_INLINE hn::Vec<D> some_doubles(D d, const R& reader, int64_t offset) {
+HWY_INLINE hn::Vec<D> load_doubles(D d, const R& reader, int64_t offset) {
   if constexpr (std::is_same_v<typename R::Lane, double>) {
-    return reader.some(d, offset);
+    return reader.load_guarded(d, offset);
   } else {
-    return hn::PromoteTo(d, reader.some(hn::Rebind<float, D>(), offset));
+    return hn::PromoteTo(d, reader.load_guarded(hn::Rebind<float, D>(), offset));
   }
 }
 
@@ -119,7 +119,7 @@ HWY_INLINE hn::Vec<D> weight_of(D d, const Tap& tap) {
   if constexpr (std::is_same_v<hn::TFromD<D>, double>) {
     return hn::Set(d, tap.weight);
   } else {
-    return hn::Set(d, tap.narrow_weight);
+    return hn::Set(d, tap.weight_f32);
   }
 }
 
@@ -137,8 +137,8 @@ HWY_INLINE void for_pixel_type(DType dtype, Arguments&... arguments) {
 }
 
 /// One bin of a call, with what its inner loops need by value.
-struct Footprint {
-  HWY_INLINE Footprint(const SampleCall& call, const Bin& row, const Bin& column)
+struct BinTaps {
+  HWY_INLINE BinTaps(const SampleCall& call, const Bin& row, const Bin& column)
       : row_taps(call.rows.taps_of(row)),
         column_taps(call.columns.taps_of(column)),
         rows(row.taps),

@@ -28,13 +28,13 @@ struct Blend {
   using Lane = typename R::Lane;
 
   // The weighted sums of `kCount` adjacent vectors.
-  template <int kCount, bool kWhole, class D>
-  static HWY_INLINE void sum(D d, const R& image, const Footprint& bin, int64_t channel,
+  template <int kCount, bool kUnguarded, class D>
+  static HWY_INLINE void sum(D d, const R& image, const BinTaps& bin, int64_t channel,
                              hn::Vec<D>* total) {
     const auto read = [&](int64_t offset) HWY_ATTR {
-      return kWhole ? image.whole(d, offset) : image.some(d, offset);
+      return kUnguarded ? image.load_full(d, offset) : image.load_guarded(d, offset);
     };
-    // -0 is the one start that leaves every sum as it is.
+    // -0 is the identity of addition: starting from +0 would lose the sign of a sum of -0.
     for (int i = 0; i < kCount; ++i) total[i] = hn::Set(d, Lane{-0.0F});
     for (int y = 0; y < bin.rows; ++y) {
       const int64_t row = bin.row_at(y) + channel;
@@ -57,7 +57,7 @@ struct Blend {
 
   // Does `kCount` vectors at a time for as long as they fit, and returns the next channel.
   template <int kCount>
-  static HWY_INLINE int64_t vectors(const R& image, const Footprint& bin, int64_t channel,
+  static HWY_INLINE int64_t vectors(const R& image, const BinTaps& bin, int64_t channel,
                                     int64_t channels, Lane* HWY_RESTRICT to) {
     const Full<Lane> d;
     constexpr int64_t kWidth = kLanes<Full<Lane>>;
@@ -69,24 +69,24 @@ struct Blend {
     return channel;
   }
 
-  static HWY_NOINLINE void groups(const R& image, const Footprint& bin, int64_t channel,
+  static HWY_NOINLINE void groups(const R& image, const BinTaps& bin, int64_t channel,
                                   int64_t channels, Lane* to) {
     const Group<Lane> d;
     for (; channel < channels; channel += kLanes<Group<Lane>>) {
       hn::Vec<Group<Lane>> total;
       sum<1, false>(d, image, bin, channel, &total);
-      store_some(d, total, to + channel, std::min(kLanes<Group<Lane>>, channels - channel), 1);
+      store_partial(d, total, to + channel, std::min(kLanes<Group<Lane>>, channels - channel), 1);
     }
   }
 
   // Sums blocks of taps as usual, and the blocks in float64.
-  static HWY_NOINLINE void in_blocks(const R& image, const Footprint& bin, int64_t channels,
+  static HWY_NOINLINE void in_blocks(const R& image, const BinTaps& bin, int64_t channels,
                                      Lane* to) {
     constexpr int64_t kChannels = 32;
     for (int64_t channel = 0; channel < channels; channel += kChannels) {
       const int64_t count = std::min(kChannels, channels - channel);
       double total[kChannels] = {};
-      Footprint block = bin;
+      BinTaps block = bin;
       block.origin += channel;
       for (int y = 0; y < bin.rows; y += block.rows) {
         block.row_taps = bin.row_taps + y;
@@ -103,8 +103,8 @@ struct Blend {
     }
   }
 
-  static HWY_INLINE void any_bin(const R& image, const Footprint& bin, int64_t channels,
-                                 Lane outside, Lane* to) {
+  static HWY_INLINE void any_bin(const R& image, const BinTaps& bin, int64_t channels, Lane outside,
+                                 Lane* to) {
     if (bin.empty()) return void(std::fill_n(to, channels, outside));
     if (std::max(bin.rows, bin.columns) > kMaxTerms) return in_blocks(image, bin, channels, to);
     int64_t channel = 0;
@@ -116,8 +116,8 @@ struct Blend {
     if (channel < channels) groups(image, bin, channel, channels, to);
   }
 
-  // Runs along the memory that the caller needs next, or else ahead of the stores.
-  static HWY_INLINE Prefetcher upcoming(const SampleCall& call, int64_t row, int64_t column) {
+  // Prefetches the memory that the caller needs next, or else ahead of the stores.
+  static HWY_INLINE StreamPrefetcher upcoming(const SampleCall& call, int64_t row, int64_t column) {
     if (call.upcoming == nullptr)
       return {call.crop.pointer.as<Lane>() + call.crop.at(row, column), 512};
     return {call.upcoming, call.crop.at(row, column) * static_cast<int64_t>(sizeof(Lane))};
@@ -127,10 +127,10 @@ struct Blend {
                                     Lane outside) {
     if (columns.empty()) return;
     const R image(call.image.pointer);
-    Prefetcher ahead = upcoming(call, row, columns.begin);
+    StreamPrefetcher ahead = upcoming(call, row, columns.begin);
     for (int64_t column = columns.begin; column < columns.end; ++column) {
       ahead.fetch_and_advance(call.crop.column_stride * static_cast<int64_t>(sizeof(Lane)));
-      any_bin(image, Footprint(call, call.rows[row], call.columns[column]), call.channels, outside,
+      any_bin(image, BinTaps(call, call.rows[row], call.columns[column]), call.channels, outside,
               call.crop.pointer.as<Lane>() + call.crop.at(row, column));
     }
   }
@@ -142,7 +142,7 @@ struct Blend {
     using D = std::conditional_t<kNarrow, Group<Lane>, Full<Lane>>;
     const D d;
     const R image(call.image.pointer);
-    const Footprint first(call, call.rows[row], call.columns[columns.begin]);
+    const BinTaps first(call, call.rows[row], call.columns[columns.begin]);
     const int64_t top = first.row_at(0);
     const int64_t bottom = first.row_at(kRows - 1);
     const auto top_weight = weight_of(d, first.row_taps[0]);
@@ -153,62 +153,64 @@ struct Blend {
     const int64_t stride = call.crop.column_stride;
     Lane* const crop = call.crop.pointer.as<Lane>();
     int64_t to = call.crop.at(row, columns.begin);
-    Prefetcher ahead = upcoming(call, row, columns.begin);
-    // Streaming pays only for whole cache lines.
-    const bool streams =
-        !kNarrow && call.streams &&
+    StreamPrefetcher ahead = upcoming(call, row, columns.begin);
+    // Non-temporal stores pay only for whole cache lines.
+    const bool non_temporal =
+        !kNarrow && call.non_temporal &&
         (reinterpret_cast<uintptr_t>(crop + to) | stride * sizeof(Lane) | channels * sizeof(Lane)) %
                 kCacheLine ==
             0;
-    // The same strides as in `sum`, for the same bits.
+    // The same operations as in `sum`, so that the result has the same bits.
     const auto blend = [&](const auto& line) HWY_ATTR {
       for (int64_t channel = 0; channel < channels; channel += kLanes<D>) {
         auto v = hn::Mul(top_weight, line(top + channel));
         if (kRows == 2) v = hn::MulAdd(bottom_weight, line(bottom + channel), v);
-        streams ? hn::Stream(v, d, crop + to + channel) : hn::StoreU(v, d, crop + to + channel);
+        non_temporal ? hn::Stream(v, d, crop + to + channel)
+                     : hn::StoreU(v, d, crop + to + channel);
       }
     };
     for (; columns.begin < columns.end; ++columns.begin, ++bin, to += stride) {
-      if (!kNarrow && !streams)
+      if (!kNarrow && !non_temporal)
         ahead.fetch_and_advance(stride * static_cast<int64_t>(sizeof(Lane)));
       if (HWY_UNLIKELY(bin->taps != 2 && bin->taps != 1)) break;
       const Tap* tap = taps + bin->first_tap;
       const int64_t left = tap[0].pixel * first.column_stride;
       const auto left_weight = weight_of(d, tap[0]);
       const auto one = [&](int64_t at)
-                           HWY_ATTR { return hn::Mul(left_weight, image.whole(d, at + left)); };
+                           HWY_ATTR { return hn::Mul(left_weight, image.load_full(d, at + left)); };
       if (HWY_UNLIKELY(bin->taps == 1)) {
         blend(one);
         continue;
       }
       const int64_t right = tap[1].pixel * first.column_stride;
       const auto right_weight = weight_of(d, tap[1]);
-      blend([&](int64_t at)
-                HWY_ATTR { return hn::MulAdd(right_weight, image.whole(d, at + right), one(at)); });
+      blend([&](int64_t at) HWY_ATTR {
+        return hn::MulAdd(right_weight, image.load_full(d, at + right), one(at));
+      });
     }
-    if (streams) hwy::FlushStream();
+    if (non_temporal) hwy::FlushStream();
     return columns.begin;
   }
 
   // The columns of a row for which whole vectors stay within the source and the target.
-  static Span roomy_columns(const SampleCall& call, int64_t row) {
+  static Span unguarded_columns(const SampleCall& call, int64_t row) {
     constexpr int64_t kWidth = kLanes<Group<Lane>>;
     Span columns = call.columns.span;
     if (call.channels < kWidth) {
-      // What a store spills, the next pixels overwrite.
+      // The next pixels overwrite what a store writes beyond its own.
       if (call.crop.column_stride != call.channels) return {};
       columns.end -= (kWidth - 1) / call.channels;
     }
     const R image(call.image.pointer);
-    const auto cramped = [&](int64_t column) HWY_ATTR {
-      const Footprint bin(call, call.rows[row], call.columns[column]);
+    const auto needs_guard = [&](int64_t column) HWY_ATTR {
+      const BinTaps bin(call, call.rows[row], call.columns[column]);
       return bin.empty() ||
              !image.has(std::max(bin.row_at(0), bin.row_at(bin.rows - 1)) +
                             std::max(bin.column_at(0), bin.column_at(bin.columns - 1)),
                         kWidth);
     };
-    while (!columns.empty() && cramped(columns.begin)) ++columns.begin;
-    while (!columns.empty() && cramped(columns.end - 1)) --columns.end;
+    while (!columns.empty() && needs_guard(columns.begin)) ++columns.begin;
+    while (!columns.empty() && needs_guard(columns.end - 1)) --columns.end;
     return columns;
   }
 
@@ -221,14 +223,14 @@ struct Blend {
         const bool narrow = call.channels <= kLanes<Group<Lane>>;
         const bool small =
             (taps == 1 || taps == 2) && (narrow || call.channels % kLanes<Full<Lane>> == 0);
-        if (const Span some = !small   ? Span()
-                              : narrow ? roomy_columns(call, row)
+        if (const Span fast = !small   ? Span()
+                              : narrow ? unguarded_columns(call, row)
                                        : rest;
-            !some.empty()) {
-          any_bins(call, row, {rest.begin, some.begin}, fill);
+            !fast.empty()) {
+          any_bins(call, row, {rest.begin, fast.begin}, fill);
           const auto kernel = taps == 1 ? (narrow ? small_bins<1, true> : small_bins<1, false>)
                                         : (narrow ? small_bins<2, true> : small_bins<2, false>);
-          rest.begin = kernel(call, row, some);
+          rest.begin = kernel(call, row, fast);
         }
       }
       any_bins(call, row, rest, fill);
@@ -254,7 +256,7 @@ namespace poolkit::cpu {
 HWY_EXPORT(run_sample_bins);
 
 void sample_bins(const SampleCall& call, double outside) {
-  if (call.rule > SampleRule::average) return sample_peaks(call);
+  if (call.rule > SampleRule::average) return sample_max_bins(call);
   HWY_DYNAMIC_DISPATCH(run_sample_bins)(call, outside);
 }
 

@@ -27,7 +27,7 @@ struct Rectangle {
 /// Rows, columns and channels in strided memory. Strides are in elements.
 struct Pixels {
   TypedPointer pointer{};
-  /// Of pixel (0, 0), which need not exist: scratch may hold only a part of an image.
+  /// The offset of pixel (0, 0), which need not exist: scratch may hold only a part of an image.
   int64_t offset = 0;
   int64_t row_stride = 0;
   int64_t column_stride = 0;
@@ -41,7 +41,7 @@ struct Pixels {
 struct Tap {
   int64_t pixel;
   double weight;
-  float narrow_weight;
+  float weight_f32;
 };
 
 /// The result of `AxisSamples::for_each_tap`.
@@ -74,11 +74,11 @@ struct SampleCall {
   SampleRule rule;
   /// Optional: memory the size of the crop that the caller needs next, to be fetched meanwhile.
   const std::byte* upcoming = nullptr;
-  /// Whether the crop may be written past the cache.
-  bool streams = false;
+  /// Whether the crop may be written with non-temporal stores.
+  bool non_temporal = false;
 };
 
-/// crop = the image under the rule, or `outside` for a bin with no taps.
+/// Samples the image into the crop by the call's rule. A bin with no taps gets `outside`.
 void sample_bins(const SampleCall& call, double outside);
 
 inline constexpr int64_t kMaxPlaneColumns = 256;
@@ -88,24 +88,26 @@ inline constexpr int64_t kMaxPlaneColumns = 256;
 /// nothing, if the columns' samples are too far apart for this to pay.
 bool crop_planes(const SampleCall& call, double outside);
 
-/// Adds the crop's gradient to those of the float64 `sums` that are `within`. They are scratch. A
-/// linear rule needs them in whole channel groups, and does not read the image.
-void spread_bins(const SampleCall& call, const Pixels& sums, const Rectangle& within);
+/// Adds the image's gradient to the float64 `sums`, for the pixels that are `within`. The sums are
+/// in scratch. A linear rule needs them padded to whole channel groups, and does not read the
+/// image.
+void add_image_grad(const SampleCall& call, const Pixels& sums, const Rectangle& within);
 
-/// What `sample_bins` and `spread_bins` do for the rules that are not linear.
-void sample_peaks(const SampleCall& call);
-void spread_peaks(const SampleCall& call, const Pixels& sums, const Rectangle& within);
+/// What `sample_bins` and `add_image_grad` do for the rules that are not linear.
+void sample_max_bins(const SampleCall& call);
+void add_max_image_grad(const SampleCall& call, const Pixels& sums, const Rectangle& within);
 
-/// For bilinear crops: the sum of gradient times the image's slope, over channels and bins.
-struct Slopes {
-  /// Each term is weighed by its bin's distance from the crop's last row, and from its first.
+/// The gradient of a bilinear crop's box, before scaling: the sum of dy times the image's slope,
+/// over channels and bins.
+struct BoxGradSums {
+  /// Each term is weighted by its bin's distance from the crop's last row, and from its first.
   std::array<double, 2> down{};
   /// Likewise for columns.
   std::array<double, 2> across{};
 };
 
 /// `rows` and `columns` count the bins of the whole crop. Along a single bin both distances are 1.
-void add_slopes(const SampleCall& call, int64_t rows, int64_t columns, Slopes& slopes);
+void add_box_grad(const SampleCall& call, int64_t rows, int64_t columns, BoxGradSums& sums);
 
 /// Copies from any type and strides into scratch of the work type, in whole channel groups.
 void pack_pixels(const Pixels& source, const Pixels& target, const Rectangle& part,

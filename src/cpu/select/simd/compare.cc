@@ -1,4 +1,4 @@
-// Comparing elements.
+// Compares rows of elements, a vector of results at a time.
 
 #include "cpu/select/simd/compare.h"
 
@@ -76,7 +76,7 @@ struct OnHalves {
 // Bytes of all ones where the predicate holds: `kBytes` of them for each lane, and so a whole block
 // of lanes if that is 1. Each level packs two vectors of the level above.
 template <class Predicate, size_t kBytes = 1>
-HWY_INLINE hn::Vec<Bytes> verdicts(const std::byte* a, const std::byte* b) {
+HWY_INLINE hn::Vec<Bytes> mask_bytes(const std::byte* a, const std::byte* b) {
   using Lane = typename Predicate::Lane;
   const Full<Lane> d;
 #if HWY_TARGET == HWY_SCALAR
@@ -89,8 +89,8 @@ HWY_INLINE hn::Vec<Bytes> verdicts(const std::byte* a, const std::byte* b) {
   } else {
     constexpr int64_t kHalf = kBlock * sizeof(Lane) / kBytes / 2;
     const Full<hwy::UnsignedFromSize<kBytes>> narrow;
-    const auto lower = hn::BitCast(narrow, verdicts<Predicate, 2 * kBytes>(a, b));
-    const auto upper = hn::BitCast(narrow, verdicts<Predicate, 2 * kBytes>(a + kHalf, b + kHalf));
+    const auto lower = hn::BitCast(narrow, mask_bytes<Predicate, 2 * kBytes>(a, b));
+    const auto upper = hn::BitCast(narrow, mask_bytes<Predicate, 2 * kBytes>(a + kHalf, b + kHalf));
     return hn::BitCast(Bytes(), hn::ConcatEven(narrow, upper, lower));
   }
 #endif
@@ -98,10 +98,10 @@ HWY_INLINE hn::Vec<Bytes> verdicts(const std::byte* a, const std::byte* b) {
 
 // Both parts of a complex number must satisfy the predicate.
 template <class Predicate>
-HWY_INLINE hn::Vec<Bytes> complex_verdicts(const std::byte* a, const std::byte* b) {
+HWY_INLINE hn::Vec<Bytes> complex_mask_bytes(const std::byte* a, const std::byte* b) {
   constexpr int64_t kHalf = kBlock * sizeof(typename Predicate::Lane);
-  const auto lower = verdicts<Predicate>(a, b);
-  const auto upper = verdicts<Predicate>(a + kHalf, b + kHalf);
+  const auto lower = mask_bytes<Predicate>(a, b);
+  const auto upper = mask_bytes<Predicate>(a + kHalf, b + kHalf);
 #if HWY_TARGET == HWY_SCALAR
   return hn::And(lower, upper);
 #else
@@ -123,9 +123,9 @@ HWY_NOINLINE void compare_blocks(Row a, Row b, std::byte* target, int64_t count)
                                 std::byte* to) HWY_ATTR {
     hn::Vec<Bytes> holds;
     if constexpr (kComplex) {
-      holds = complex_verdicts<Predicate>(left, right);
+      holds = complex_mask_bytes<Predicate>(left, right);
     } else {
-      holds = verdicts<Predicate>(left, right);
+      holds = mask_bytes<Predicate>(left, right);
     }
     hn::StoreU(hn::And(holds, hn::Set(Bytes(), 1)), Bytes(), reinterpret_cast<uint8_t*>(to));
   };

@@ -1,4 +1,4 @@
-// The micro-kernel that compares. It keeps the promises in micro.h, and reads nothing outside its
+// The micro-kernel that compares. It keeps the contract in nest.h, and reads nothing outside its
 // rows. Any byte but 0 is a true bool.
 #pragma once
 

@@ -23,19 +23,20 @@ HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
-// Orders. Each turns a candidate's element and a rival's into lanes that compare as the values do.
-// Types of one width share an order where they can, which halves the code.
+// An order maps the elements of a candidate and of its neighbour to keys that compare as the values
+// do. Types of one width share an order where they can, which halves the code.
 
 template <class T>
-struct Reals {
+struct Floats {
   using Lane = T;
   using V = hn::Vec<Full<Lane>>;
 
-  HWY_INLINE V candidate(V element) const { return element; }
-  HWY_INLINE V rival(V element) const { return element; }
+  HWY_INLINE V candidate_key(V element) const { return element; }
+  HWY_INLINE V neighbour_key(V element) const { return element; }
 };
 
-// Both zeros get one key. A NaN is the lowest candidate and the highest rival.
+// Both zeros get one key. A NaN has the lowest key as a candidate and the highest as a neighbour,
+// so it fails on either side.
 struct Halves {
   using Lane = int16_t;
   using V = hn::Vec<Full<Lane>>;
@@ -47,8 +48,8 @@ struct Halves {
     return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, infinity)), hn::Set(d, of_nan),
                           hn::Sub(hn::Xor(magnitude, sign), sign));
   }
-  HWY_INLINE V candidate(V element) const { return key(element, INT16_MIN); }
-  HWY_INLINE V rival(V element) const { return key(element, INT16_MAX); }
+  HWY_INLINE V candidate_key(V element) const { return key(element, INT16_MIN); }
+  HWY_INLINE V neighbour_key(V element) const { return key(element, INT16_MAX); }
 
   Lane infinity;
 };
@@ -64,11 +65,11 @@ struct Integers {
       : flip(is_signed_integer(dtype) ? 0 : Limits::min()),
         highest(dtype == DType::boolean ? Limits::min() + 1 : Limits::max()) {}
 
-  HWY_INLINE V candidate(V element) const {
+  HWY_INLINE V candidate_key(V element) const {
     const V key = hn::Xor(element, hn::Set(Full<Lane>(), flip));
     return sizeof(Lane) == 1 ? hn::Min(key, hn::Set(Full<Lane>(), highest)) : key;
   }
-  HWY_INLINE V rival(V element) const { return candidate(element); }
+  HWY_INLINE V neighbour_key(V element) const { return candidate_key(element); }
 
   Lane flip;
   Lane highest;
@@ -77,13 +78,13 @@ struct Integers {
 template <class Visit>
 HWY_INLINE void for_order(DType dtype, const Visit& visit) {
   if (is_half(dtype)) return visit(Halves{static_cast<int16_t>(infinity_bits(dtype))});
-  if (dtype == DType::float32) return visit(Reals<float>());
-  if (dtype == DType::float64) return visit(Reals<double>());
+  if (dtype == DType::float32) return visit(Floats<float>());
+  if (dtype == DType::float64) return visit(Floats<double>());
   for_integer_type(dtype,
                    [&]<class T>(T) HWY_ATTR { visit(Integers<std::make_signed_t<T>>(dtype)); });
 }
 
-// Stands in for a word that crosses an end of x.
+// Copies a word of elements that crosses an end of x, with zeros outside it.
 template <class Lane>
 HWY_NOINLINE const Lane* copy_inside(const Strip& strip, int64_t first, Lane* spare) {
   const int64_t begin = std::max<int64_t>(first, 0);
@@ -96,8 +97,8 @@ HWY_NOINLINE const Lane* copy_inside(const Strip& strip, int64_t first, Lane* sp
   return spare;
 }
 
-// Holds a word's elements against rivals. Gathering the verdicts into bits costs more than a
-// comparison, so they stay in vectors until asked for.
+// Compares a word's elements with their neighbours. Packing masks into bits costs more than a
+// comparison, so they stay in vectors until `survivors` is called.
 template <class Order, bool kStrictly>
 class Candidates {
  public:
@@ -106,57 +107,57 @@ class Candidates {
 
   HWY_INLINE Candidates(Order order, const Lane* elements) : order_(order) {
     for (int64_t i = 0; i < kVectors; ++i) {
-      keys_[i] = order_.candidate(hn::LoadU(D(), elements + i * kLanes<D>));
+      keys_[i] = order_.candidate_key(hn::LoadU(D(), elements + i * kLanes<D>));
     }
   }
 
-  /// `rival_at(lane)` gives a vector of rivals. The first set forgets any verdicts before it.
-  template <bool kIsFirst, class RivalAt>
-  HWY_INLINE void face(const RivalAt& rival_at) {
+  /// `neighbour_at(lane)` loads a vector of neighbours. With `kIsFirst`, earlier results are
+  /// discarded.
+  template <bool kIsFirst, class NeighbourAt>
+  HWY_INLINE void compare_with(const NeighbourAt& neighbour_at) {
     for (int64_t i = 0; i < kVectors; ++i) {
-      const auto verdict = judge(keys_[i], order_.rival(rival_at(i * kLanes<D>)));
+      const auto mask = compare_keys(keys_[i], order_.neighbour_key(neighbour_at(i * kLanes<D>)));
       if constexpr (kIsFirst) {
-        verdicts_[i] = verdict;
+        masks_[i] = mask;
       } else {
-        verdicts_[i] =
-            kCountsLosses ? hn::Or(verdicts_[i], verdict) : hn::And(verdicts_[i], verdict);
+        masks_[i] = kTracksFailures ? hn::Or(masks_[i], mask) : hn::And(masks_[i], mask);
       }
     }
   }
 
-  /// A bit for each element that beat all its rivals.
-  HWY_INLINE uint64_t argmax() const {
+  /// A bit for each element that passed every comparison.
+  HWY_INLINE uint64_t survivors() const {
     static_assert(std::endian::native == std::endian::little);
     uint64_t word = 0;
     for (int64_t i = 0; i < kVectors; ++i) {
       std::array<uint8_t, sizeof word> bytes;
-      hn::StoreMaskBits(D(), verdicts_[i], bytes.data());
+      hn::StoreMaskBits(D(), masks_[i], bytes.data());
       // A load wider than that store would stall.
       hwy::UnsignedFromSize<(kLanes<D> + 7) / 8> bits;
       std::memcpy(&bits, bytes.data(), sizeof bits);
       word |= uint64_t{bits} << i * kLanes<D>;
     }
-    return kCountsLosses ? ~word : word;
+    return kTracksFailures ? ~word : word;
   }
 
  private:
   static_assert(kLanes<D> <= kWordElements);
   static constexpr int64_t kVectors = kWordElements / kLanes<D>;
   // Integers have no comparison but the strict one.
-  static constexpr bool kCountsLosses = !kStrictly && std::is_integral_v<Lane>;
+  static constexpr bool kTracksFailures = !kStrictly && std::is_integral_v<Lane>;
 
-  static HWY_INLINE hn::Mask<D> judge(hn::Vec<D> key, hn::Vec<D> rival) {
-    if constexpr (kCountsLosses) {
-      return hn::Lt(key, rival);
+  static HWY_INLINE hn::Mask<D> compare_keys(hn::Vec<D> key, hn::Vec<D> other) {
+    if constexpr (kTracksFailures) {
+      return hn::Lt(key, other);
     } else if constexpr (kStrictly) {
-      return hn::Gt(key, rival);
+      return hn::Gt(key, other);
     } else {
-      return hn::Ge(key, rival);
+      return hn::Ge(key, other);
     }
   }
 
   hn::Vec<D> keys_[kVectors];
-  hn::Mask<D> verdicts_[kVectors];
+  hn::Mask<D> masks_[kVectors];
   Order order_;
 };
 
@@ -189,7 +190,7 @@ HWY_INLINE void narrow_words(Strip& strip, const WordReader<Lane>& reader, const
     const int word = std::countr_zero(left);
     const int64_t first = strip.first + word * kWordElements;
     const Lane* elements = reader.at(first, spare);
-    Prefetcher ahead(elements, kPrefetchDistance);
+    StreamPrefetcher ahead(elements, kPrefetchDistance);
     for (size_t line = 0; line < sizeof spare / kCacheLine; ++line)
       ahead.fetch_and_advance(kCacheLine);
     const uint64_t bits = strip.bits[word] & kept(word, first, elements);
@@ -205,35 +206,35 @@ HWY_NOINLINE void keep_above_as(Order order, Strip& strip, const void* floor) {
   const auto floors = hn::Set(Full<Lane>(), load_word<Lane>(static_cast<const std::byte*>(floor)));
   narrow_words(strip, WordReader<Lane>(strip), [&](int, int64_t, const Lane* elements) HWY_ATTR {
     Candidates<Order, true> candidates(order, elements);
-    candidates.template face<true>([&](int64_t) HWY_ATTR { return floors; });
-    return candidates.argmax();
+    candidates.template compare_with<true>([&](int64_t) HWY_ATTR { return floors; });
+    return candidates.survivors();
   });
 }
 
 template <class Order, bool kStrictly>
-HWY_NOINLINE void keep_highest_as(Order order, Strip& strip,
-                                  std::span<const Neighbour> neighbours) {
+HWY_NOINLINE void keep_maxima_as(Order order, Strip& strip, std::span<const Neighbour> neighbours) {
   using Lane = typename Order::Lane;
   const WordReader<Lane> reader(strip);
   std::array<Lane, kWordElements> spare;
   narrow_words(strip, reader, [&](int word, int64_t first, const Lane* elements) HWY_ATTR {
-    const auto rivals_of = [&](const Neighbour& neighbour) HWY_ATTR {
-      return [rivals = reader.at(first + neighbour.shift, spare)](int64_t lane)
-                 HWY_ATTR { return hn::LoadU(Full<Lane>(), rivals + lane); };
+    const auto loader_for = [&](const Neighbour& neighbour) HWY_ATTR {
+      return [shifted = reader.at(first + neighbour.shift, spare)](int64_t lane)
+                 HWY_ATTR { return hn::LoadU(Full<Lane>(), shifted + lane); };
     };
     Candidates<Order, kStrictly> candidates(order, elements);
-    uint64_t beaten = 0;
+    uint64_t failed = 0;
     for (auto next = neighbours.begin(); next != neighbours.end();) {
-      const uint64_t is_real = next->is_real[word];
-      candidates.template face<true>(rivals_of(*next));
-      // Only a rare window is run strictly, so that is kept short rather than fast.
-      for (++next; next != neighbours.end() && !kStrictly && next->is_real[word] == is_real;
+      const uint64_t in_bounds = next->in_bounds[word];
+      candidates.template compare_with<true>(loader_for(*next));
+      // Strict comparisons serve only rare windows, so they are not batched, which keeps the code
+      // small.
+      for (++next; next != neighbours.end() && !kStrictly && next->in_bounds[word] == in_bounds;
            ++next) {
-        candidates.template face<false>(rivals_of(*next));
+        candidates.template compare_with<false>(loader_for(*next));
       }
-      beaten |= is_real & ~candidates.argmax();
+      failed |= in_bounds & ~candidates.survivors();
     }
-    return ~beaten;
+    return ~failed;
   });
 }
 
@@ -244,10 +245,10 @@ void run_keep_above(Strip& strip, const void* floor) {
             [&]<class Order>(Order order) HWY_ATTR { keep_above_as(order, strip, floor); });
 }
 
-void run_keep_highest(Strip& strip, std::span<const Neighbour> neighbours, bool strictly) {
+void run_keep_maxima(Strip& strip, std::span<const Neighbour> neighbours, bool strictly) {
   for_order(strip.dtype, [&]<class Order>(Order order) HWY_ATTR {
-    (strictly ? keep_highest_as<Order, true> : keep_highest_as<Order, false>)(order, strip,
-                                                                              neighbours);
+    (strictly ? keep_maxima_as<Order, true> : keep_maxima_as<Order, false>)(order, strip,
+                                                                            neighbours);
   });
 }
 
@@ -258,14 +259,14 @@ HWY_AFTER_NAMESPACE();
 namespace poolkit::cpu {
 
 HWY_EXPORT(run_keep_above);
-HWY_EXPORT(run_keep_highest);
+HWY_EXPORT(run_keep_maxima);
 
 void keep_above(Strip& strip, const void* floor) {
   HWY_DYNAMIC_DISPATCH(run_keep_above)(strip, floor);
 }
 
-void keep_highest(Strip& strip, std::span<const Neighbour> neighbours, bool strictly) {
-  HWY_DYNAMIC_DISPATCH(run_keep_highest)(strip, neighbours, strictly);
+void keep_maxima(Strip& strip, std::span<const Neighbour> neighbours, bool strictly) {
+  HWY_DYNAMIC_DISPATCH(run_keep_maxima)(strip, neighbours, strictly);
 }
 
 }  // namespace poolkit::cpu

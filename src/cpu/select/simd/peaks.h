@@ -24,21 +24,21 @@ struct Strip {
   int64_t first;
   /// The elements that are still candidates.
   uint64_t* bits;
-  /// A bit for each word that has any. The other words cost no time.
+  /// A bit for each word that has any candidates. The other words are skipped.
   uint64_t live;
 };
 
 struct Neighbour {
   int64_t shift;
-  /// The elements for which the one `shift` further on counts.
-  StripBits is_real;
+  /// A bit for each element whose neighbour, `shift` further on, is in bounds.
+  StripBits in_bounds;
 };
 
 /// Keeps the candidates that are greater than the element at `floor`.
 void keep_above(Strip& strip, const void* floor);
 
-/// Keeps the candidates that are at least as great as each real neighbour, or with `strictly`
+/// Keeps the candidates that are at least as great as each in-bounds neighbour, or with `strictly`
 /// greater. A NaN on either side fails.
-void keep_highest(Strip& strip, std::span<const Neighbour> neighbours, bool strictly);
+void keep_maxima(Strip& strip, std::span<const Neighbour> neighbours, bool strictly);
 
 }  // namespace poolkit::cpu

@@ -104,7 +104,7 @@ class ArgmaxKernel {
   static HWY_INLINE hn::Vec<D> load_strided(D d, const T* from) {
     hn::Vec<D> elements[kLoads];
     for (int i = 0; i < kLoads; ++i) elements[i] = load(d, from + i * kLanes<D>);
-    return Thinner<D, kStride>()(elements);
+    return Subsampler<D, kStride>()(elements);
   }
 
   HWY_INLINE hn::Vec<Positions> position_of(int tap, [[maybe_unused]] int64_t element) const {
@@ -118,10 +118,10 @@ class ArgmaxKernel {
 
   HWY_INLINE void store_argmax(hn::Vec<D> best, hn::Vec<Positions> where, const Offsets& at,
                                int64_t width, const Offsets& stride) const {
-    store_some(D(), best, target_ + at.target, width, stride.target);
+    store_partial(D(), best, target_ + at.target, width, stride.target);
     if (!absolute_) {
-      return store_some(Positions(), where, static_cast<Position*>(positions_) + at.index, width,
-                        stride.index);
+      return store_partial(Positions(), where, static_cast<Position*>(positions_) + at.index, width,
+                           stride.index);
     }
     const Absolute da;
     const int64_t origin = origin_ + at.value;
@@ -130,17 +130,17 @@ class ArgmaxKernel {
     if constexpr (kLanes<D> == 1) {
       *to = origin + hn::GetLane(where);
     } else if constexpr (sizeof(Position) == sizeof(int64_t)) {
-      store_some(da, hn::Add(first, where), to, width, stride.index);
+      store_partial(da, hn::Add(first, where), to, width, stride.index);
     } else {
 #if HWY_TARGET != HWY_SCALAR
       constexpr int64_t kHalf = kLanes<Absolute>;
       const hn::Half<Positions> dh;
-      store_some(da, hn::Add(first, hn::PromoteTo(da, hn::LowerHalf(dh, where))), to,
-                 std::min(width, kHalf), stride.index);
+      store_partial(da, hn::Add(first, hn::PromoteTo(da, hn::LowerHalf(dh, where))), to,
+                    std::min(width, kHalf), stride.index);
       if (width > kHalf) {
         const auto second = hn::Add(first, hn::Set(da, kHalf * stride.value));
-        store_some(da, hn::Add(second, hn::PromoteTo(da, hn::UpperHalf(dh, where))),
-                   to + kHalf * stride.index, width - kHalf, stride.index);
+        store_partial(da, hn::Add(second, hn::PromoteTo(da, hn::UpperHalf(dh, where))),
+                      to + kHalf * stride.index, width - kHalf, stride.index);
       }
 #endif
     }

@@ -51,7 +51,7 @@ HWY_NOINLINE void round_run(const In* HWY_RESTRICT from, int64_t count, Out* HWY
     const int64_t size = std::min(count, kBlock);
     In whole[kBlock];
     for (int64_t i = 0; i < size; i += kLanes<Full<In>>) {
-      store(d, hn::Round(load_some(d, from + i, size - i, from + size)), whole + i);
+      store(d, hn::Round(load_partial(d, from + i, size - i, from + size)), whole + i);
     }
     for (int64_t i = 0; i < size; ++i) {
       to[i] = static_cast<Out>(static_cast<hwy::MakeSigned<In>>(whole[i]));

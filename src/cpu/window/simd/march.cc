@@ -41,14 +41,14 @@ class MarchKernel {
     const int64_t last = std::max<int64_t>(call.lanes.outputs - kWidth, 0);
     const int64_t spill = call.lanes.outputs < kWidth ? spill_end(call) : 0;
     const bool spills_on = spill > call.rows.outputs * call.lanes.outputs;
-    PrefetchPacer pacer;
+    PrefetchHandle prefetcher;
     Cursor outer(call.planes, 1);
     do {
       for (int64_t plane = 0; plane < planes.count; ++plane) {
         const Offsets at = outer.at() + planes.stride * plane;
         const int64_t room = spill - (spills_on ? plane * planes.stride.target : 0);
         for (int64_t lane = 0;; lane = std::min(lane + kWidth, last)) {
-          strip(call, at, lane, room, pacer);
+          strip(call, at, lane, room, prefetcher);
           if (lane == last) break;
         }
       }
@@ -91,7 +91,7 @@ class MarchKernel {
 
   // `room` is how far from the plane's first output a store may reach.
   static HWY_INLINE void strip(const MarchCall& call, const Offsets& plane, int64_t lane,
-                               int64_t room, PrefetchPacer& pacer) {
+                               int64_t room, PrefetchHandle& prefetcher) {
     const D d;
     const Reduce reduce(Kind{call.reducer, call.source});
     const V identity = reduce.identity(d);
@@ -157,9 +157,9 @@ class MarchKernel {
       if (HWY_LIKELY(to <= last_whole)) {
         store(d, result, target + to);
       } else {
-        store_some(d, result, target + to, width, 1);
+        store_partial(d, result, target + to, width, 1);
       }
-      pacer.advance(kStride * kWindow + 3);
+      prefetcher.advance(kStride * kWindow + 3);
     }
   }
 };

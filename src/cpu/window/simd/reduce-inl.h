@@ -29,7 +29,7 @@ HWY_INLINE hn::Vec<D> finish_thinned(const Reduce& reduce, const State (&state)[
       elements[i] = reduce.finish(state[i]);
     }
   }
-  return Thinner<D, kStride>()(elements);
+  return Subsampler<D, kStride>()(elements);
 }
 
 template <class Reduce, class In, class Out, int kStride>
@@ -83,7 +83,7 @@ class TapKernel {
       for (int g = 0; g < kGroup; ++g) store(d, result[g], to + g * apart_.target);
     } else {
       for (int g = 0; g < kGroup; ++g) {
-        store_some(d, result[g], to + g * apart_.target, width_, target_stride_);
+        store_partial(d, result[g], to + g * apart_.target, width_, target_stride_);
       }
     }
   }
@@ -149,7 +149,7 @@ class RunKernel {
     const int64_t last = call.nest.lanes().count - kLength;
     const Loop rows = call.nest.rows();
     const int64_t work = kGroup * (call.taps.count + 2);
-    PrefetchPacer pacer;
+    PrefetchHandle prefetcher;
     Cursor planes(call.nest, 2);
     do {
       const In* source = call.source.as<const In>() + planes.at().source;
@@ -158,7 +158,7 @@ class RunKernel {
         const In* const from = source + row * rows.stride.source;
         Out* const to = target + row * rows.stride.target;
         for (int64_t lane = 0;; lane = std::min(lane + kLength, last)) {
-          pacer.advance(work);
+          prefetcher.advance(work);
           decltype(reduce.start(V())) state[kGroup];
           for (int g = 0; g < kGroup; ++g)
             state[g] = reduce.start(load(d, from + lane + *offsets + g * kLanes<D>));
@@ -217,7 +217,7 @@ HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
   const int64_t work = count * kStride + 2;
   const int64_t stretches_end = last / kStretch * kStretch;
   const int64_t rest_work = work * (ceil_divide(last - stretches_end, kLanes<D>) + 1);
-  PrefetchPacer pacer;
+  PrefetchHandle prefetcher;
   Cursor planes(call.nest, 2);
   do {
     int64_t element = planes.at().source;
@@ -225,11 +225,11 @@ HWY_NOINLINE void run_unrolled(const ReduceCall& call) {
     for (int64_t left = rows.count; left > 0; --left) {
       T* const to = targets + target;
       for (int64_t lane = 0; lane < last; lane += kLanes<D>) {
-        if (lane % kStretch == kStretch - kLanes<D>) pacer.advance(4 * work);
+        if (lane % kStretch == kStretch - kLanes<D>) prefetcher.advance(4 * work);
         reduce_vector(element + lane * kStride, to + lane);
       }
       reduce_vector(element + last * kStride, to + last);
-      pacer.advance(rest_work);
+      prefetcher.advance(rest_work);
       element += rows.stride.source;
       target += rows.stride.target;
     }
@@ -311,7 +311,7 @@ inline constexpr int kSpanTerms = 48;
 /// One window, with vectors along its spans. A sum comes in double precision.
 template <class Reduce, class In>
 HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, const Taps& taps,
-                           int64_t length, PrefetchPacer& pacer) {
+                           int64_t length, PrefetchHandle& prefetcher) {
   using D = Full<Work<In>>;
   constexpr int64_t kWidth = kLanes<D>;
   const D d;
@@ -329,7 +329,7 @@ HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, 
     const In* const last = next + (length - tail);
     do {
       for (; last - next >= 4 * kWidth && terms < kSpanTerms; next += 4 * kWidth, ++terms) {
-        pacer.advance(4);
+        prefetcher.advance(4);
         auto four = reduce.start(load(d, next));
         for (int i = 1; i < 4; ++i) reduce.add(four, load(d, next + i * kWidth));
         reduce.add(state, reduce.finish(four));
@@ -344,7 +344,7 @@ HWY_INLINE auto reduce_one(const Reduce& reduce, const In* from, const In* end, 
     } while (last - next >= 4 * kWidth);
     for (; next < last; next += kWidth, ++terms) reduce.add(state, load(d, next));
     if (tail != 0) {
-      reduce.add(state, hn::IfThenElse(in_tail, load_some(d, next, tail, end), neutral));
+      reduce.add(state, hn::IfThenElse(in_tail, load_partial(d, next, tail, end), neutral));
       ++terms;
     }
   }
@@ -383,7 +383,7 @@ HWY_NOINLINE void run_short_spans(const ReduceCall& call, int64_t length) {
         for (int g = 0; g < kGroup; ++g) reduce.add(state[g], load(d, from + g * apart.source));
       }
       for (int g = 0; g < kGroup; ++g) {
-        const auto elements = load_some(d, from + g * apart.source, length - last, end);
+        const auto elements = load_partial(d, from + g * apart.source, length - last, end);
         reduce.add(state[g], hn::IfThenElse(in_last, elements, identity));
       }
     }
@@ -411,13 +411,13 @@ HWY_NOINLINE void run_spans(const ReduceCall& call, int64_t length) {
   [[maybe_unused]] const double divisor = call.divisor;
   const Loop lanes = call.nest.lanes();
   const int64_t work = 4 + 2 * call.taps.count;
-  PrefetchPacer pacer;
+  PrefetchHandle prefetcher;
   Cursor rows(call.nest, 1);
   do {
     for (int64_t lane = 0; lane < lanes.count; ++lane) {
       const Offsets at = rows.at() + lanes.stride * lane;
-      pacer.advance(work);
-      auto result = reduce_one(reduce, source + at.source, end, call.taps, length, pacer);
+      prefetcher.advance(work);
+      auto result = reduce_one(reduce, source + at.source, end, call.taps, length, prefetcher);
       if constexpr (Reduce::kSums) result /= divisor;
       store(d, hn::Set(d, static_cast<Work<In>>(result)), target + at.target);
     }

@@ -41,7 +41,7 @@ HWY_NOINLINE int64_t route_nest(const RouteCall& call) {
   const Loop rows = call.nest.rows();
   const int64_t lanes = call.nest.lanes().count;
   int64_t added = 0;
-  PrefetchPacer pacer;
+  PrefetchHandle prefetcher;
   Cursor planes(call.nest, 2);
   do {
     for (int64_t row = 0; row < rows.count; ++row) {
@@ -54,7 +54,7 @@ HWY_NOINLINE int64_t route_nest(const RouteCall& call) {
       const auto route_with = [&](auto d) HWY_ATTR {
         const hn::RebindToSigned<decltype(d)> di;
         for (; lane + kLanes<decltype(d)> <= lanes; lane += kLanes<decltype(d)>) {
-          pacer.advance(2 * taps + 3);
+          prefetcher.advance(2 * taps + 3);
           const auto gradient = hn::LoadU(d, gradients + lane);
           const auto where = hn::Sub(load_positions(di, positions + lane), hn::Set(di, origin));
           auto found = hn::FirstN(d, 0);

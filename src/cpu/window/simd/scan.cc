@@ -30,10 +30,10 @@ class ScanKernel {
     const int64_t last_safe = sweep.last_safe_source(
         call.source, sizeof(T),
         std::max<int64_t>((call.axis.elements - 1) * call.axis_stride.source, 0), kLanes<D>);
-    PrefetchPacer pacer;
+    PrefetchHandle prefetcher;
     sweep.run([&](const Offsets& at, bool whole) HWY_ATTR {
       if (kLanes<D> == 1 || HWY_LIKELY(at.source <= last_safe))
-        return scan_group(call, sweep, at, whole, pacer);
+        return scan_group(call, sweep, at, whole, prefetcher);
       OneLane::run({call.reducer, call.source.plus(at.source), call.target.plus(at.target),
                     sweep.group(), call.axis, call.axis_stride, call.window, call.stride,
                     call.divisor});
@@ -47,7 +47,7 @@ class ScanKernel {
   using Groups = Sweep<kLanes<D>, kGroup>;
 
   static HWY_INLINE void scan_group(const ScanCall& call, const Groups& sweep, const Offsets& at,
-                                    bool whole, PrefetchPacer& pacer) {
+                                    bool whole, PrefetchHandle& prefetcher) {
     const D d;
     const Reduce reduce(call);
     const Sliding axis = call.axis;
@@ -60,7 +60,7 @@ class ScanKernel {
     V backwards[kMaxTaps][kGroup];
     const auto take = [&](int64_t element) HWY_ATTR {
       if (static_cast<uint64_t>(element) >= static_cast<uint64_t>(axis.elements)) return;
-      pacer.advance(kGroup);
+      prefetcher.advance(kGroup);
       const T* from = source + element * axis_stride.source;
       for (int g = 0; g < kGroup; ++g)
         running[g] = reduce_pair(reduce, running[g], load(d, from + g * apart.source));
@@ -82,7 +82,7 @@ class ScanKernel {
       element = first + window;
 #pragma GCC unroll 1
       for (int64_t i = 0; i < count; ++i) {
-        pacer.advance(3 * kGroup);
+        prefetcher.advance(3 * kGroup);
         for (const int64_t end = first + window + i * stride; element < end; ++element)
           take(element);
         V result[kGroup];
@@ -94,8 +94,8 @@ class ScanKernel {
           for (int g = 0; g < kGroup; ++g) store(d, result[g], to + g * apart.target);
         } else {
           for (int g = 0; g < kGroup; ++g)
-            store_some(d, result[g], to + g * apart.target, sweep.width(),
-                       sweep.lane_stride().target);
+            store_partial(d, result[g], to + g * apart.target, sweep.width(),
+                          sweep.lane_stride().target);
         }
       }
     }

@@ -88,9 +88,9 @@ class Sweep {
   /// The same, pacing the prefetcher by the loads and stores of each vector.
   template <class Body>
   HWY_INLINE void run(int64_t work, const Body& body) const {
-    PrefetchPacer pacer;
+    PrefetchHandle prefetcher;
     run([&](const Offsets& at, bool whole) HWY_ATTR __attribute__((always_inline)) {
-      pacer.advance(kGroup * work);
+      prefetcher.advance(kGroup * work);
       body(at, whole);
     });
   }
