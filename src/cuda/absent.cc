@@ -1,12 +1,10 @@
-// The whole back end in a build without CUDA. No context can be had, so only the first functions
-// are ever called; the rest let the ops link.
+// The whole back end in a build without CUDA. No context can be created, so only the first few
+// functions are ever called. The rest exist so that the ops link.
 
 #include <string>
 
-#include "cuda/elements.h"
 #include "cuda/engines.h"
-#include "cuda/peaks.h"
-#include "cuda/runtime/event.h"
+#include "cuda/runtime/context.h"
 #include "cuda/runtime/memory.h"
 
 namespace poolkit::cuda {
@@ -33,7 +31,7 @@ KernelNames unpool_kernel_names() { return {}; }
 
 void release(int, void*) {}
 Status synchronize(const Context&) { return check_device(0); }
-Status lead(const Context&, void*) { return check_device(0); }
+Status make_stream_wait(const Context&, void*) { return check_device(0); }
 Status record_event(const Context&, std::shared_ptr<void>&) { return check_device(0); }
 Result<bool> has_passed(int device, void*) { return check_device(device); }
 Status wait_for_event(int device, void*) { return check_device(device); }

@@ -1,13 +1,18 @@
-// What the CUDA back end offers the ops. An engine queues its work and does not wait, unless it has
-// something to tell the host. Outputs are not empty, but for those of `where`. A bad index or box
-// is always skipped; the `find_` functions are there to report it.
+// The entry points of the CUDA back end. An engine queues its work and returns, unless it has a
+// result for the host. Outputs must not be empty, except those of `where`. Kernels always skip an
+// index that is out of range and a box that is invalid. `find_out_of_range` and `find_bad_box`
+// report them.
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "core/copy_loops.h"
+#include "core/element_map.h"
+#include "core/geometry/peak_geometry.h"
 #include "core/geometry/permute_geometry.h"
 #include "core/geometry/sample_geometry.h"
 #include "core/geometry/select_geometry.h"
@@ -32,11 +37,11 @@ KernelNames permute_kernel_names();
 
 struct SampleTensors {
   StridedData x{};
-  /// Or dy.
+  /// y, or dy for a gradient.
   StridedData y{};
   StridedData boxes{};
   StridedData box_indices{};
-  /// Of x or of the boxes.
+  /// The gradient with respect to x or to the boxes.
   StridedData gradient{};
 };
 
@@ -64,8 +69,8 @@ Status compare(Context& context, const CompareGeometry& geometry, const CompareO
                const CompareOperand& b, const StridedData& out);
 KernelNames compare_kernel_names();
 
-/// Counts the true elements, which waits. If there are `rows` of them, it also queues writing their
-/// coordinates to `out`. A negative `rows` only counts.
+/// Counts the true elements, and waits for the count. If it equals `rows`, this also queues the
+/// writing of their coordinates to `out`. A negative `rows` only counts.
 Result<int64_t> find_where(Context& context, const WhereGeometry& geometry,
                            const StridedData& condition, int64_t rows, const StridedData& out);
 KernelNames where_kernel_names();
@@ -80,7 +85,7 @@ Status unpool(Context& context, const UnpoolGeometry& geometry, bool gradient,
 KernelNames unpool_kernel_names();
 
 struct OutOfRangeIndex {
-  /// Its row-major place among the indices.
+  /// Its row-major position among the indices.
   int64_t number;
   int64_t value;
 };
@@ -89,5 +94,17 @@ struct OutOfRangeIndex {
 Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context& context, const Shape& shape,
                                                          const StridedData& indices, int64_t lowest,
                                                          int64_t end);
+
+/// `copy_elements` and `map_elements` on CUDA. Neither may be called with no elements.
+Status copy_elements(Context& context, const CopyLoops& loops, int64_t element_bytes,
+                     const std::byte* source, std::byte* target);
+
+Status map_elements(const Context& context, const ElementMap& map, int64_t count,
+                    const MapInputs& inputs, void* target);
+
+/// `PeakFinder` on CUDA. x is not empty, and `threshold` may be null. Waits for the count of peaks,
+/// and queues the writing of their rows.
+Status find_peaks(const Context& context, const PeakGeometry& geometry, const void* x,
+                  const void* threshold, const AllocateRows& allocate);
 
 }  // namespace poolkit::cuda

@@ -79,8 +79,9 @@ Status order_streams(Device device, void* leader, void* follower) {
   return guarded("order_streams", [&]() -> Status {
     POOLKIT_RETURN_IF_ERROR(check_device_name("device", device));
     if (device.is_cpu()) return {};
-    return cuda::use_stream(device.index, leader,
-                            [&](cuda::Context& context) { return cuda::lead(context, follower); });
+    return cuda::use_stream(device.index, leader, [&](cuda::Context& context) {
+      return cuda::make_stream_wait(context, follower);
+    });
   });
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu/elementwise/elements.h"
-#include "cuda/elements.h"
+#include "cuda/engines.h"
 #include "ops/device.h"
 
 namespace poolkit {

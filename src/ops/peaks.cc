@@ -2,7 +2,7 @@
 
 #include "core/geometry/peak_geometry.h"
 #include "cpu/select/peaks.h"
-#include "cuda/peaks.h"
+#include "cuda/engines.h"
 #include "ops/device.h"
 
 namespace poolkit {

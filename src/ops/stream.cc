@@ -1,7 +1,7 @@
 #include "poolkit/stream.h"
 
 #include "core/errors.h"
-#include "cuda/runtime/event.h"
+#include "cuda/runtime/context.h"
 #include "ops/device.h"
 
 namespace poolkit {

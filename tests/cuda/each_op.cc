@@ -1,3 +1,5 @@
+// Runs one problem of each op on a device, and compares its outputs with those of the CPU.
+
 #include "cuda/each_op.h"
 
 #include <cmath>

@@ -131,8 +131,8 @@ class Spread {
 };
 
 // Returns the kernels that could do it.
-std::set<std::string_view> check_spread(const Problem& problem, int64_t index_end = 0,
-                                        int64_t tile_extent = 0) {
+std::set<std::string_view> check_far_apart(const Problem& problem, int64_t index_end = 0,
+                                           int64_t tile_extent = 0) {
   const Plan plan = Plan::create(problem).value();
   const std::vector<Tensor> inputs = inputs_for(plan, index_end);
   const Tensor expected = result_of(plan, inputs);
@@ -162,26 +162,29 @@ std::set<std::string_view> check_spread(const Problem& problem, int64_t index_en
 TEST(MovedExtents, OffsetsBeyondThirtyTwoBits) {
   using Names = std::set<std::string_view>;
   const BlockOptions planar{"NCHW", 2};
-  EXPECT_EQ(check_spread({Op::depth_to_space, {2, 8, 9, 64}, kByte, planar}),
-            (Names{"interleave", "tiled", "general"}));
-  EXPECT_EQ(check_spread({Op::space_to_depth, {2, 4, 8, 128}, kByte, planar}),
-            (Names{"deinterleave", "tiled", "general"}));
-  EXPECT_EQ(check_spread({Op::space_to_depth, {2, 8, 8, 64}, kByte, BlockOptions{"NHWC", 2}}),
-            (Names{"runs", "tiled", "general"}));
+  EXPECT_EQ(check_far_apart({Op::depth_to_space, {2, 8, 9, 64}, kByte, planar}),
+            (Names{"interleave", "tiled", "permute_general"}));
+  EXPECT_EQ(check_far_apart({Op::space_to_depth, {2, 4, 8, 128}, kByte, planar}),
+            (Names{"deinterleave", "tiled", "permute_general"}));
+  EXPECT_EQ(check_far_apart({Op::space_to_depth, {2, 8, 8, 64}, kByte, BlockOptions{"NHWC", 2}}),
+            (Names{"runs", "tiled", "permute_general"}));
   const BlockOptions vectors{"NCHW_VECT_C", 3, BlockMode::crd};
-  EXPECT_EQ(check_spread({Op::depth_to_space, {2, 9, 2, 2, 4}, kByte, vectors}), Names{"regroup"});
-  EXPECT_EQ(check_spread({Op::greater, {2, 64}, kByte, NoOptions(), {2, 64}}),
-            (Names{"packs", "general"}));
-  EXPECT_EQ(check_spread({Op::where, {2, 64}, DType::boolean, NoOptions()}), Names{"general"});
+  EXPECT_EQ(check_far_apart({Op::depth_to_space, {2, 9, 2, 2, 4}, kByte, vectors}),
+            Names{"regroup"});
+  EXPECT_EQ(check_far_apart({Op::greater, {2, 64}, kByte, NoOptions(), {2, 64}}),
+            (Names{"compare_packs", "compare_general"}));
+  EXPECT_EQ(check_far_apart({Op::where, {2, 64}, DType::boolean, NoOptions()}),
+            Names{"where_general"});
   for (const int64_t axis : {0, 1}) {
-    EXPECT_EQ(check_spread({Op::gather, {2, 7}, kByte, GatherOptions{axis}, {2}}, 2),
-              Names{"general"});
+    EXPECT_EQ(check_far_apart({Op::gather, {2, 7}, kByte, GatherOptions{axis}, {2}}, 2),
+              Names{"gather_general"});
   }
   for (const Op op : {Op::max_unpool, Op::max_unpool_grad}) {
     const Problem planes{op, {2, 5}, kByte, UnpoolOptions{"NW", {9}}};
-    EXPECT_EQ(check_spread(planes, 9), Names{"general"});
-    EXPECT_EQ(check_spread(planes, 9, 1), (Names{"dense_owners", "general"}));
-    EXPECT_EQ(check_spread({op, {2, 5}, kByte, UnpoolOptions{"HW", {2, 9}}}, 18), Names{"general"});
+    EXPECT_EQ(check_far_apart(planes, 9), Names{"unpool_hashed"});
+    EXPECT_EQ(check_far_apart(planes, 9, 1), (Names{"unpool_dense", "unpool_hashed"}));
+    EXPECT_EQ(check_far_apart({op, {2, 5}, kByte, UnpoolOptions{"HW", {2, 9}}}, 18),
+              Names{"unpool_hashed"});
   }
 }
 

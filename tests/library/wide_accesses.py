@@ -7,21 +7,21 @@ match at least one kernel, and every kernel that it matches must have such an in
 
 BOTH = [
     r"::Strips<",
-    r"::Columns<",
+    r"::SlidingRows<",
     r"::Unpadded<.*, (4|8|16)> > >",
     r"::Direct<.*, (4|8|16)> > >",
     r"::MoveWords<uint4",
-    r"::Weave<",
+    r"::Interleave<",
     r"::PermuteTile<",
     r"::GatherWords<uint4",
-    r"::Blend<\w+, (4|8), 1>",
-    r"::Spread<\w+, (4|8)>",
-    r"::WinnerTiles<\w+, (4|8),",
-    r"::Turns<",
+    r"::Interpolate<\w+, (4|8), 1>",
+    r"::ImageGrad<\w+, (4|8)>",
+    r"::ArgmaxTiles<\w+, (4|8),",
+    r"::ColouredScatter<",
     r"::Disjoint<\w+, (4|8)>",
-    r"::ShareStrips<\w+, (4|8),",
-    r"::GatherCovers<\w+, true>",
+    r"::AvgGradStrips<\w+, (4|8),",
+    r"::GatherGrad<\w+, true>",
     r"::GlobalLanes<\w+, (4|8)>",
 ]
-WIDE_LOADS = [*BOTH, r"::Bands<", r"::ComparePacks<", r"::CountChunks<", r"::ScatterRows<"]
+WIDE_LOADS = [*BOTH, r"::Staged<", r"::ComparePacks<", r"::CountChunks<", r"::WriteCoordinates<"]
 WIDE_STORES = [*BOTH, r"::GlobalPlanes<"]

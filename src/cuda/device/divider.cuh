@@ -1,4 +1,5 @@
-// Division by a number that the host knows, as a multiplication. A GPU has no integer divider.
+// Fast integer division by a divisor that the host knows, as a multiplication and a shift. A GPU
+// has no instruction for integer division.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -38,14 +39,15 @@ class Divider {
     }
   }
 
-  __device__ Parts split(Index value) const {
+  __device__ Parts divmod(Index value) const {
     const Index quotient = divide(value);
     return {quotient, value - quotient * divisor_};
   }
 
-  /// Takes the lowest digit off `value`.
-  __device__ Index take_digit(Index& value) const {
-    const Parts parts = split(value);
+  /// Returns `value % divisor`, and replaces `value` by the quotient. Repeated calls decompose a
+  /// linear index into coordinates, from the innermost.
+  __device__ Index take_remainder(Index& value) const {
+    const Parts parts = divmod(value);
     value = parts.quotient;
     return parts.remainder;
   }

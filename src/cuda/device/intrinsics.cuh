@@ -1,5 +1,5 @@
-// The few things that nvcc and a host compiler, which builds the kernels for the tests, spell in
-// different ways.
+// Pragmas and intrinsics that differ between nvcc and the host compiler, which builds the kernels
+// for the emulator.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -10,7 +10,7 @@
 #ifdef __CUDACC__
 /// Before a loop with a constant count, so that the arrays it indexes stay in registers.
 #define POOLKIT_UNROLL _Pragma("unroll")
-/// Before a loop with a variable count, to have the loads of four rounds in flight at once.
+/// Before a loop with a variable count, to keep the loads of four iterations in flight at once.
 #define POOLKIT_UNROLL_FOUR _Pragma("unroll 4")
 #define POOLKIT_UNROLL_TWO _Pragma("unroll 2")
 #define POOLKIT_NO_UNROLL _Pragma("unroll 1")
@@ -23,7 +23,8 @@
 
 namespace poolkit::cuda {
 
-/// The block's share of the `shared_bytes` given to `launch`, aligned to 16 bytes.
+/// The block's dynamic shared memory, of the `shared_bytes` given to `launch`. It is aligned to 16
+/// bytes.
 template <class T>
 __device__ T* shared_memory() {
 #ifdef __CUDACC__
@@ -47,8 +48,9 @@ __device__ inline bool is_within(int64_t index, int64_t extent) {
   return static_cast<uint64_t>(index) < static_cast<uint64_t>(extent);
 }
 
-/// To within two units in the last place, for a magnitude from 1 to 2^64, in one instruction.
-__device__ inline float rough_inverse(float value) {
+/// 1 / value in one instruction. For magnitudes from 1 to 2^64 it is within two units in the last
+/// place.
+__device__ inline float approx_reciprocal(float value) {
 #ifdef __CUDA_ARCH__
   float result;
   asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
@@ -58,7 +60,8 @@ __device__ inline float rough_inverse(float value) {
 #endif
 }
 
-/// a * b + c. A GPU gives one NaN whatever the operands', so the order of a sum never shows in it.
+/// a * b + c. A GPU returns one canonical NaN whatever the operands' payloads, so the order of a
+/// sum never changes a NaN's bits. The emulator must do the same.
 __device__ inline float multiply_add(float a, float b, float c) {
   const float result = std::fma(a, b, c);
 #ifdef __CUDA_ARCH__
@@ -68,7 +71,8 @@ __device__ inline float multiply_add(float a, float b, float c) {
 #endif
 }
 
-/// NaN if either is. +0 is greater than -0, so the order of the two never matters.
+/// The maximum, or NaN if either operand is NaN. +0 is greater than -0, so the order of the
+/// operands never matters.
 __device__ inline float max_or_nan(float a, float b) {
 #ifdef __CUDA_ARCH__
   float result;

@@ -1,4 +1,5 @@
-// Elements as unsigned keys, of which the greatest wins a window.
+// Order-preserving unsigned keys, as in a radix sort. The element with the greatest key is the
+// window's maximum, or its minimum if the codec is made for minima.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -9,12 +10,12 @@
 
 namespace poolkit::cuda {
 
-/// Any NaN has the greatest key, and the two zeros have the same. `Key` is at least as wide as an
-/// element, whose bits it holds extended with zeros.
+/// Every NaN has the greatest key, and both zeros have the same key. `Key` is at least as wide as
+/// an element, and holds its bits zero-extended.
 template <class Key>
-class KeyCode {
+class KeyCodec {
  public:
-  KeyCode(DType dtype, bool minimum)
+  KeyCodec(DType dtype, bool minimum)
       : floating_(is_floating(dtype)), sign_(Key{1} << (8 * size_of(dtype) - 1)) {
     if (floating_) {
       infinity_ = static_cast<Key>(dtype == DType::float64   ? 0x7FF0000000000000
@@ -24,16 +25,16 @@ class KeyCode {
       lowest_ = sign_ - infinity_;
     } else {
       flip_ = (is_signed_integer(dtype) ? sign_ : 0) ^ (minimum ? sign_ | (sign_ - 1) : 0);
-      if (dtype == DType::boolean) highest_bits_ = 1;
+      if (dtype == DType::boolean) max_bits_ = 1;
       if (dtype == DType::boolean && minimum) lowest_ = flip_ ^ 1;
     }
   }
 
-  /// That of a window with no in-bounds element.
+  /// The key of a window with no in-bounds element.
   __host__ __device__ Key lowest() const { return lowest_; }
 
   __device__ Key key_of(Key bits) const {
-    return floating_ ? key_of_float(bits) : (bits < highest_bits_ ? bits : highest_bits_) ^ flip_;
+    return floating_ ? key_of_float(bits) : (bits < max_bits_ ? bits : max_bits_) ^ flip_;
   }
 
   __device__ Key key_of_float(Key bits) const {
@@ -54,8 +55,8 @@ class KeyCode {
   Key infinity_ = 0;
   Key flip_ = 0;
   Key lowest_ = 0;
-  // Any byte but 0 is true.
-  Key highest_bits_ = ~Key{0};
+  // 1 for bool, so that every nonzero byte has the key of true.
+  Key max_bits_ = ~Key{0};
 };
 
 }  // namespace poolkit::cuda

@@ -1,4 +1,4 @@
-// Elements on the device: wide loads and stores, and conversions.
+// Element types on the device: vectorized loads and stores, and conversions.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -16,17 +16,17 @@
 namespace poolkit::cuda {
 
 using Half = __half;
-using BrainHalf = __nv_bfloat16;
+using BFloat16 = __nv_bfloat16;
 
-/// The widest access that a thread can make.
+/// The widest load or store of one thread, in bytes.
 inline constexpr int kPackBytes = 16;
-/// The least that the cache moves.
+/// The size of a cache sector, which is the smallest unit of traffic to global memory.
 inline constexpr int kSectorBytes = 32;
 
 template <class T>
 inline constexpr int kPackLength = kPackBytes / sizeof(T);
 
-/// Neighbouring elements that one instruction moves. `kLength` is a power of two.
+/// An aligned vector of adjacent elements. `kLength` is a power of two.
 template <class T, int kLength>
 struct alignas(sizeof(T) * kLength < kPackBytes ? sizeof(T) * kLength : kPackBytes) Pack {
   __host__ __device__ T& operator[](int i) { return values[i]; }
@@ -35,7 +35,7 @@ struct alignas(sizeof(T) * kLength < kPackBytes ? sizeof(T) * kLength : kPackByt
   T values[kLength];
 };
 
-/// Bits that are moved and not looked at.
+/// An unsigned type of this size, for data that is copied and never interpreted.
 template <int kBytes>
 using Word = std::conditional_t<
     kBytes == 1, uint8_t,
@@ -55,8 +55,8 @@ __host__ __device__ To cast_bits(const From& from) {
   return to;
 }
 
-/// A `Value` of up to 16 bytes from an address that is a multiple of its size, in one instruction.
-/// A larger value comes in parts of 16 bytes.
+/// Loads a `Value` of up to 16 bytes in one instruction, from an address that is a multiple of its
+/// size. A larger value is loaded 16 bytes at a time.
 template <class Value>
 __device__ Value load(const void* from) {
   constexpr int kPartBytes = sizeof(Value) < kPackBytes ? sizeof(Value) : kPackBytes;
@@ -76,7 +76,7 @@ __device__ Value load_input(const void* from) {
   return cast_bits<Value>(__ldg(static_cast<const Word<sizeof(Value)>*>(from)));
 }
 
-/// The converse of `load`.
+/// Stores a value, with the alignment and the instructions of `load`.
 template <class Value>
 __device__ void store(void* to, const Value& value) {
   constexpr int kPartBytes = sizeof(Value) < kPackBytes ? sizeof(Value) : kPackBytes;
@@ -89,9 +89,9 @@ __device__ void store(void* to, const Value& value) {
 
 /// The floating type that arithmetic on `T` is done in.
 template <class T>
-using WorkType = std::conditional_t<std::is_same_v<T, double>, double, float>;
+using ComputeType = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
-/// Between any two of the floating and integer types. A floating result is rounded once, to
+/// Converts between any two floating or integer types. A floating result is rounded once, to
 /// nearest even.
 template <class To, class From>
 __device__ To convert(From value) {
@@ -100,22 +100,23 @@ __device__ To convert(From value) {
     return value;
   } else if constexpr (std::is_same_v<From, Half>) {
     return convert<To>(__half2float(value));
-  } else if constexpr (std::is_same_v<From, BrainHalf>) {
+  } else if constexpr (std::is_same_v<From, BFloat16>) {
     return convert<To>(__bfloat162float(value));
   } else if constexpr (std::is_same_v<To, Half>) {
     return kFromDouble ? __double2half(value) : __float2half_rn(static_cast<float>(value));
-  } else if constexpr (std::is_same_v<To, BrainHalf>) {
+  } else if constexpr (std::is_same_v<To, BFloat16>) {
     return kFromDouble ? __double2bfloat16(value) : __float2bfloat16_rn(static_cast<float>(value));
   } else {
     return static_cast<To>(value);
   }
 }
 
-/// Whether `rival` takes the place of `best`, which it never does of a NaN.
+/// Whether `candidate` replaces `best` as the running maximum: it is greater or NaN, and `best` is
+/// not NaN. So the first NaN is kept, or else the first maximum.
 template <class Real>
-__device__ bool beats(Real rival, Real best) {
-  // Two instructions. With `&&` or `isnan`, nvcc makes a branch or five of them.
-  return static_cast<int>(!(rival <= best)) & static_cast<int>(best <= Real{INFINITY});
+__device__ bool replaces_max(Real candidate, Real best) {
+  // This is two instructions. With `&&` or `isnan`, nvcc emits a branch or five instructions.
+  return static_cast<int>(!(candidate <= best)) & static_cast<int>(best <= Real{INFINITY});
 }
 
 template <class T>
@@ -129,29 +130,30 @@ template <class Visit>
 __host__ __device__ auto for_floating_type(DType dtype, const Visit& visit) {
   switch (dtype) {
     case DType::float16: return visit(Tag<Half>());
-    case DType::bfloat16: return visit(Tag<BrainHalf>());
+    case DType::bfloat16: return visit(Tag<BFloat16>());
     case DType::float64: return visit(Tag<double>());
     default: return visit(Tag<float>());
   }
 }
 
-// For kernels that learn a type only when they run. All threads take the same branch.
+// The rest is for kernels that get their dtype at run time. All threads take the same branch.
 
 /// Element `offset` of an input of a floating type.
 template <class Real>
-__device__ Real read_real(const void* data, DType dtype, int64_t offset) {
+__device__ Real read_float(const void* data, DType dtype, int64_t offset) {
   return for_floating_type(dtype, [=]<class T>(Tag<T>) {
     return convert<Real>(load_input<T>(static_cast<const T*>(data) + offset));
   });
 }
 
 template <class Real>
-__device__ void write_real(void* data, DType dtype, int64_t offset, Real value) {
+__device__ void write_float(void* data, DType dtype, int64_t offset, Real value) {
   for_floating_type(dtype,
                     [=]<class T>(Tag<T>) { static_cast<T*>(data)[offset] = convert<T>(value); });
 }
 
-/// Element `offset` of an input whose aligned elements have up to 8 bytes, extended with zeros.
+/// The zero-extended bits of element `offset` of an input. Elements are aligned and have up to 8
+/// bytes.
 __device__ inline uint64_t read_bits(const void* data, int bytes, int64_t offset) {
   const std::byte* from = static_cast<const std::byte*>(data) + offset * bytes;
   if (bytes == 4) return load_input<uint32_t>(from);
@@ -159,7 +161,7 @@ __device__ inline uint64_t read_bits(const void* data, int bytes, int64_t offset
   return bytes == 1 ? load_input<uint8_t>(from) : load_input<uint64_t>(from);
 }
 
-/// Writes the low bytes.
+/// Writes the low `bytes` bytes of `bits` to element `offset`.
 __device__ inline void write_bits(void* data, int bytes, int64_t offset, uint64_t bits) {
   std::byte* to = static_cast<std::byte*>(data) + offset * bytes;
   if (bytes == 4) return store(to, static_cast<uint32_t>(bits));

@@ -1,7 +1,8 @@
-// Sharing out numbered points among threads.
+// Distributes the points of a loop nest over threads.
 //
-// A kernel here has `points`, of which each thread does `kPerThread`. That is a power of two, as
-// `kThreads` is, so the numbers of a last block fit any type that `points` does.
+// A kernel that uses this has a member `points`, and each thread handles `kPerThread` of them, one
+// in each round. `kPerThread` and `kThreads` are powers of two, so the indices of the last block
+// fit any type that `points` fits.
 #pragma once
 
 #include <algorithm>
@@ -13,15 +14,16 @@
 
 namespace poolkit::cuda {
 
-/// The thread's point in one round, which is beyond the last for some threads of the last block.
+/// The index of the thread's point in one round. It is out of range for some threads of the last
+/// block.
 template <class Kernel>
 __device__ auto point_in_round(const Kernel& kernel, int64_t block, int round) {
   const auto first = static_cast<decltype(kernel.points)>(block) * Kernel::kPerThread;
   return (first + round) * Kernel::kThreads + thread_index();
 }
 
-/// Where the kernel's `nest` has the thread's points. The last point stands in for any beyond it.
-/// Loads then need no branch, so that those of all rounds are in flight together.
+/// The offsets of the thread's points in the kernel's `nest`. Points out of range are clamped to
+/// the last one. Loads then need no branch, so those of all rounds are in flight together.
 template <class Kernel>
 __device__ auto offsets_of_points(const Kernel& kernel, int64_t block) {
   std::array<decltype(kernel.points), Kernel::kPerThread> points;
@@ -29,7 +31,7 @@ __device__ auto offsets_of_points(const Kernel& kernel, int64_t block) {
   for (int i = 0; i < Kernel::kPerThread; ++i) {
     points[i] = std::min(point_in_round(kernel, block, i), kernel.points - 1);
   }
-  // nvcc unrolls the nest's loop, against its pragma, if the array has one point.
+  // If the array has one point, nvcc unrolls the nest's loop in spite of its pragma.
   if constexpr (Kernel::kPerThread == 1) {
     return decltype(kernel.nest.at(points)){kernel.nest.at(points[0])};
   } else {

@@ -1,5 +1,5 @@
-// Moving a stretch of global memory into shared memory or out of it, 16 bytes at a time wherever it
-// starts. The copy is as misaligned as the original, so that whole packs line up on both sides.
+// Copies a contiguous range between global and shared memory, 16 bytes at a time wherever it
+// starts. The copy has the same misalignment as the original, so packs are aligned on both sides.
 #pragma once
 
 #include <cuda_pipeline_primitives.h>
@@ -18,15 +18,16 @@ constexpr int64_t staged_bytes(int64_t bytes) {
 
 /// Where a copy of `original` starts in `buffer`, which is aligned to 16 bytes.
 template <class T>
-__device__ T* place_of_copy(void* buffer, const T* original) {
-  const auto skew = static_cast<unsigned>(reinterpret_cast<uintptr_t>(original) % kPackBytes);
-  return reinterpret_cast<T*>(static_cast<std::byte*>(buffer) + skew);
+__device__ T* staged_address(void* buffer, const T* original) {
+  const auto misalignment =
+      static_cast<unsigned>(reinterpret_cast<uintptr_t>(original) % kPackBytes);
+  return reinterpret_cast<T*>(static_cast<std::byte*>(buffer) + misalignment);
 }
 
-/// Shares out `count` elements from `first` on. Calls `pack(i)` where an aligned pack starts, and
-/// `single(i)` for the elements at the ends.
+/// Distributes `count` elements from `first` on over the block's threads. Calls `pack(i)` for each
+/// aligned pack that starts at element i, and `single(i)` for the elements before and after those.
 template <int kThreads, class T, class OnPack, class OnSingle>
-__device__ void share_stretch(const T* first, int count, const OnPack& pack,
+__device__ void for_each_pack(const T* first, int count, const OnPack& pack,
                               const OnSingle& single) {
   constexpr int kLength = kPackLength<T>;
   const auto to_pack =
@@ -35,16 +36,16 @@ __device__ void share_stretch(const T* first, int count, const OnPack& pack,
   const int tail = count - ((count - head) & (kLength - 1));
   POOLKIT_NO_UNROLL
   for (int i = head + thread_index() * kLength; i < tail; i += kThreads * kLength) pack(i);
-  const int odd = thread_index() < head ? thread_index() : tail + thread_index() - head;
-  if (odd < count) single(odd);
+  const int edge = thread_index() < head ? thread_index() : tail + thread_index() - head;
+  if (edge < count) single(edge);
 }
 
-/// The whole block copies `count` elements to their `place_of_copy`, and returns that. They may be
+/// The whole block copies `count` elements to their `staged_address`, and returns that. They may be
 /// read after `finish_staging`.
 template <int kThreads, class T>
 __device__ T* stage(void* buffer, const T* source, int count) {
-  T* target = place_of_copy(buffer, source);
-  share_stretch<kThreads>(
+  T* target = staged_address(buffer, source);
+  for_each_pack<kThreads>(
       source, count, [=](int i) { __pipeline_memcpy_async(target + i, source + i, kPackBytes); },
       [=](int i) {
         if constexpr (sizeof(T) >= 4) {
@@ -62,11 +63,12 @@ __device__ inline void finish_staging() {
   __syncthreads();
 }
 
-/// The whole block waits until all have written the target's `place_of_copy`, and copies that out.
+/// Waits until all threads have written `copy`, which is the `staged_address` of `target`, and
+/// copies it out. The whole block must call this.
 template <int kThreads, class T>
 __device__ void unstage(T* target, const T* copy, int count) {
   __syncthreads();
-  share_stretch<kThreads>(
+  for_each_pack<kThreads>(
       target, count, [=](int i) { store(target + i, load<uint4>(copy + i)); },
       [=](int i) { target[i] = copy[i]; });
 }

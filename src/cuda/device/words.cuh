@@ -1,11 +1,11 @@
-// For the kernels that move bits: the widest word that a copy allows.
+// For kernels that only copy bits: finds the widest word that a copy's addresses and strides allow.
 #pragma once
 
 #include <bit>
 #include <cstdint>
 
 #include "core/shape.h"
-#include "cuda/device/nest.cuh"
+#include "cuda/device/loop_nest.cuh"
 #include "cuda/device/numbers.cuh"
 #include "poolkit/status.h"
 
@@ -13,11 +13,11 @@ namespace poolkit::cuda {
 
 inline uint64_t address_bits(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 
-/// The largest power of two, up to `kPackBytes`, that divides all the numbers joined in `bits`.
+/// The largest power of two, up to `kPackBytes`, that divides all the numbers ORed into `bits`.
 inline int widest_word(uint64_t bits) { return 1 << std::countr_zero(bits | kPackBytes); }
 
 /// The widest part of an element that `read_bits` and `write_bits` can move between two tensors.
-inline int bits_word(const StridedData& a, const StridedData& b) {
+inline int common_word_bytes(const StridedData& a, const StridedData& b) {
   return widest_word(address_bits(a.data) | address_bits(b.data) | size_of(a.dtype) |
                      sizeof(uint64_t));
 }
@@ -29,9 +29,9 @@ struct WordLoops {
   int word_bytes;
 };
 
-/// A copy of elements as one of words, which may be parts of an element or span several. Tensor 0
-/// is the source and tensor 1 the target, both with strides in bytes. A word also divides the
-/// numbers joined in `bits`, which must include both addresses.
+/// Restates a copy of elements as a copy of words, which may be part of an element or span several.
+/// Tensor 0 is the source and tensor 1 the target, both with strides in bytes. The word size also
+/// divides the numbers ORed into `bits`, which must include both addresses.
 template <int kTensors>
 WordLoops<kTensors> in_words(Loops<kTensors> loops, int64_t element_bytes, uint64_t bits) {
   const Loop<kTensors> bytes{element_bytes, {1, 1}};

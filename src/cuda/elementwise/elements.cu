@@ -1,7 +1,7 @@
-// Copies, on the permute engine, and element-wise maps. A map learns its types only when it runs,
-// which keeps it to one kernel. All threads take the same branch.
+// Copies, which go to the permute engine, and element-wise maps. A map gets its dtypes at run time,
+// so that it is one kernel. All threads take the same branch.
 
-#include "cuda/elements.h"
+#include "cuda/engines.h"
 
 #include "core/element_map.h"
 #include "core/types.h"
@@ -11,7 +11,7 @@
 namespace poolkit::cuda {
 namespace {
 
-// `Map` gives the bits of the result with a number.
+// `map(point)` returns the bits of that element of the result.
 template <class Map>
 struct MapElements {
   static constexpr std::string_view kName = Map::kName;
@@ -56,8 +56,8 @@ class Cast {
         input_(input) {}
 
   __device__ uint64_t operator()(int64_t point) const {
-    if (source_ == DType::float64) return from_real(read_real<double>(input_, source_, point));
-    if (is_floating(source_)) return from_real(read_real<float>(input_, source_, point));
+    if (source_ == DType::float64) return from_float(read_float<double>(input_, source_, point));
+    if (is_floating(source_)) return from_float(read_float<float>(input_, source_, point));
     uint64_t bits = read_bits(input_, source_bytes_, point);
     if (source_ == DType::boolean || target_ == DType::boolean) bits = bits != 0 ? 1 : 0;
     const uint64_t sign = is_signed_integer(source_) ? uint64_t{1} << (8 * source_bytes_ - 1) : 0;
@@ -69,13 +69,13 @@ class Cast {
 
  private:
   template <class Real>
-  __device__ uint64_t from_real(Real value) const {
+  __device__ uint64_t from_float(Real value) const {
     if (is_floating(target_)) return bits_as(target_, value);
     if (target_ == DType::boolean) return value != 0 ? 1 : 0;
     const uint64_t highest = highest_;
     if (!is_signed_integer(target_)) return std::min(saturated<uint64_t>(value), highest);
-    const auto most = static_cast<int64_t>(highest);
-    return std::max(std::min(saturated<int64_t>(value), most), -most - 1);
+    const auto max_value = static_cast<int64_t>(highest);
+    return std::max(std::min(saturated<int64_t>(value), max_value), -max_value - 1);
   }
 
   __device__ uint64_t from_magnitude(bool is_negative, uint64_t magnitude) const {
@@ -92,7 +92,7 @@ class Cast {
   DType source_;
   DType target_;
   int source_bytes_;
-  // Of an integer target.
+  // The maximum of an integer target type.
   uint64_t highest_;
   const void* input_;
 };
@@ -100,14 +100,15 @@ class Cast {
 struct Add {
   static constexpr std::string_view kName = "add";
 
-  // A float has two digits more than twice a half's, so rounding a sum to it first never shows.
+  // A float's significand has at least two bits more than twice a half's, so rounding a sum to
+  // float first never changes the result.
   __device__ uint64_t operator()(int64_t point) const {
     return dtype == DType::float64 ? sum<double>(point) : sum<float>(point);
   }
 
   template <class Real>
   __device__ uint64_t sum(int64_t point) const {
-    return bits_as(dtype, read_real<Real>(a, dtype, point) + read_real<Real>(b, dtype, point));
+    return bits_as(dtype, read_float<Real>(a, dtype, point) + read_float<Real>(b, dtype, point));
   }
 
   DType dtype;
@@ -122,7 +123,7 @@ struct PowerProduct {
     double product = scale;
     POOLKIT_NO_UNROLL
     for (int i = 0; i < count; ++i) {
-      product *= raised(read_real<double>(inputs[i], DType::float64, point), powers[i]);
+      product *= raised(read_float<double>(inputs[i], DType::float64, point), powers[i]);
     }
     return cast_bits<uint64_t>(product);
   }

@@ -1,4 +1,4 @@
-// The permute engine's kernel list, and the kernels that move each word straight to its place.
+// The permute engine's kernel list, and the kernel that copies each word straight to its target.
 
 #include "cuda/permute/permute.cuh"
 
@@ -30,7 +30,7 @@ struct MoveWords {
     }
   }
 
-  Nest<Index, 2> nest;
+  LoopNest<Index, 2> nest;
   Index points;
   const Bits* source;
   Bits* target;
@@ -40,7 +40,7 @@ template <class Index>
 Status move_words_with(const Context& context, const PermuteCall& call) {
   return for_word_type(call.word_bytes, [&]<class Bits>(Tag<Bits>) {
     return launch_points(context,
-                         MoveWords<Bits, Index>{Nest<Index, 2>(call.loops),
+                         MoveWords<Bits, Index>{LoopNest<Index, 2>(call.loops),
                                                 static_cast<Index>(point_count(call.loops)),
                                                 reinterpret_cast<const Bits*>(call.source),
                                                 reinterpret_cast<Bits*>(call.target)});
@@ -48,8 +48,8 @@ Status move_words_with(const Context& context, const PermuteCall& call) {
 }
 
 Status move_words(const Context& context, const PermuteCall& call) {
-  return context.is_narrow(largest_index(call.loops)) ? move_words_with<int32_t>(context, call)
-                                                      : move_words_with<int64_t>(context, call);
+  return context.fits_int32(largest_index(call.loops)) ? move_words_with<int32_t>(context, call)
+                                                       : move_words_with<int64_t>(context, call);
 }
 
 Fit fit_runs(const Context& /*context*/, const PermuteCall& call) {
@@ -62,7 +62,7 @@ Fit fit_runs(const Context& /*context*/, const PermuteCall& call) {
 }
 
 constexpr KernelEntry<PermuteCall> kRunsKernel{"runs", fit_runs, move_words};
-constexpr KernelEntry<PermuteCall> kGeneralKernel{"general", always_suits, move_words};
+constexpr KernelEntry<PermuteCall> kGeneralKernel{"permute_general", always_suits, move_words};
 
 constexpr std::array kKernels{&kRunsKernel, &kInterleaveKernel, &kDeinterleaveKernel,
                               &kTiledPermuteKernel, &kGeneralKernel};

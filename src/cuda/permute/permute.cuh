@@ -15,7 +15,8 @@ enum PermuteSide { kSource, kTarget };
 Status permute_loops(Context& context, const Loops<2>& loops, int64_t element_bytes,
                      const std::byte* source, std::byte* target);
 
-/// A geometry's factors, with strides in units of which an element has `units`.
+/// A geometry's factors as loops. Strides are multiplied by `units`, such as the bytes in an
+/// element.
 Loops<2> factor_loops(const PermuteGeometry& geometry, const StrideArray& input,
                       const StrideArray& output, int64_t units);
 
@@ -24,7 +25,7 @@ Status permute_groups(Context& context, const PermuteGeometry& geometry, const S
                       const StridedData& y);
 inline constexpr std::string_view kRegroupName = "regroup";
 
-/// What the other kernels are given.
+/// The argument of every kernel except `regroup`.
 struct PermuteCall : WordLoops<2> {
   const std::byte* source;
   std::byte* target;

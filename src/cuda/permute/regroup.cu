@@ -1,4 +1,5 @@
-// Moving groups of elements that the two sides count in different digits.
+// Permutations whose source and target split a group of elements into different mixed-radix digits,
+// so that no single loop nest describes the copy.
 
 #include "cuda/device/points.cuh"
 #include "cuda/permute/permute.cuh"
@@ -6,8 +7,8 @@
 namespace poolkit::cuda {
 namespace {
 
-// The loops go through the target. They lead to a group of the source and give a word's number in
-// it, which `group` then locates.
+// `loops` run over the target. They give the start of a group in the source and a word's number in
+// that group, which `group` turns into an offset.
 struct RegroupCall {
   static constexpr int kNumber = 2;
 
@@ -46,8 +47,8 @@ struct Regroup {
     }
   }
 
-  Nest<Index, 3> nest;
-  Nest<Index, 1> group;
+  LoopNest<Index, 3> nest;
+  LoopNest<Index, 1> group;
   Index points;
   int word_bytes;
   const std::byte* source;
@@ -55,7 +56,7 @@ struct Regroup {
 };
 
 Status regroup(const Context& context, const RegroupCall& call) {
-  return context.is_narrow(std::max(largest_index(call.loops), largest_index(call.group)))
+  return context.fits_int32(std::max(largest_index(call.loops), largest_index(call.group)))
              ? launch_points(context, Regroup<int32_t>(call))
              : launch_points(context, Regroup<int64_t>(call));
 }
@@ -65,7 +66,7 @@ constexpr std::array kRegroupKernels{&kRegroupKernel};
 
 RegroupCall regroup_call(const PermuteGeometry& geometry, const StridedData& x,
                          const StridedData& y) {
-  const int word_bytes = bits_word(x, y);
+  const int word_bytes = common_word_bytes(x, y);
   const int64_t parts = size_of(x.dtype) / word_bytes;
   Loops<3> loops;
   for (const Loop<2>& loop : factor_loops(geometry, x.strides, y.strides, parts)) {

@@ -1,6 +1,6 @@
-// Any permutation, a tile at a time. A block copies the source's rows into shared memory, moves the
-// words from that image into one of the target's rows, and copies those out. So global memory sees
-// only whole packs and the ends of rows, whatever the extents and addresses are.
+// Any permutation, one tile at a time. A block copies the source's rows into shared memory,
+// rearranges the words there into the target's rows, and copies those out. So global memory is
+// accessed in whole packs except at the ends of rows, whatever the extents and addresses are.
 
 #include <cuda_pipeline_primitives.h>
 
@@ -16,34 +16,35 @@ constexpr int kTileThreads = 128;
 constexpr int kLongTileRowBytes = 32;
 
 // Where the tiles start.
-class Corners {
+class TileOrigins {
  public:
-  Corners(const PermuteCall& call, const PerLoop& extents) {
+  TileOrigins(const PermuteCall& call, const PerLoop& extents) {
     for (int i = call.loops.size() - 1; i >= 0; --i) {
       const auto [count, stride] = call.loops[i];
       if (extents[i] == count) continue;
-      cuts_[depth_++] = {Divider<int32_t>(ceil_divide(count, extents[i])),
-                         static_cast<int32_t>(extents[i]),
-                         count - extents[i],
-                         {stride[kSource] * call.word_bytes, stride[kTarget] * call.word_bytes}};
+      loops_[depth_++] = {Divider<int32_t>(ceil_divide(count, extents[i])),
+                          static_cast<int32_t>(extents[i]),
+                          count - extents[i],
+                          {stride[kSource] * call.word_bytes, stride[kTarget] * call.word_bytes}};
     }
   }
 
-  // In bytes.
+  // A tile's offsets in the source and the target, in bytes.
   __device__ std::array<int64_t, 2> at(int32_t tile) const {
     std::array<int64_t, 2> offsets{};
     POOLKIT_NO_UNROLL
     for (int i = 0; i < depth_; ++i) {
-      const Cut& cut = cuts_[i];
-      const int64_t start = std::min(int64_t{cut.tiles.take_digit(tile)} * cut.extent, cut.last);
-      offsets[kSource] += start * cut.stride[kSource];
-      offsets[kTarget] += start * cut.stride[kTarget];
+      const TiledLoop& tiled = loops_[i];
+      const int64_t start =
+          std::min(int64_t{tiled.tiles.take_remainder(tile)} * tiled.extent, tiled.last);
+      offsets[kSource] += start * tiled.stride[kSource];
+      offsets[kTarget] += start * tiled.stride[kTarget];
     }
     return offsets;
   }
 
  private:
-  struct Cut {
+  struct TiledLoop {
     Divider<int32_t> tiles;
     int32_t extent;
     int64_t last;
@@ -51,35 +52,37 @@ class Corners {
   };
 
   int depth_ = 0;
-  std::array<Cut, kMaxLoops> cuts_{};
+  std::array<TiledLoop, kMaxLoops> loops_{};
 };
 
-// Shares out the copying between a tensor and its image.
-class Rows {
+// Distributes the copy between a tensor and its shared tile over the block's threads.
+class RowCopier {
  public:
-  explicit Rows(const TileImage& image)
-      : nest_(image.rows),
-        count_(static_cast<int>(point_count(image.rows))),
-        bytes_(static_cast<int>(image.row_bytes)),
+  explicit RowCopier(const SharedTile& shared_tile)
+      : nest_(shared_tile.rows),
+        count_(static_cast<int>(point_count(shared_tile.rows))),
+        bytes_(static_cast<int>(shared_tile.row_bytes)),
         packs_(std::max(bytes_ / kPackBytes, 1)) {
-    uint64_t bits = image.row_bytes;
-    for (const Loop<2>& loop : image.rows) bits |= loop.stride[0];
+    uint64_t bits = shared_tile.row_bytes;
+    for (const Loop<2>& loop : shared_tile.rows) bits |= loop.stride[0];
     is_ragged_ = widest_word(bits) < kPackBytes;
   }
 
-  // Calls `copy(Tag<type>, offset in the tensor, offset in the image)` for the thread's share.
-  // Both start `skew` bytes into a pack.
+  // Calls `copy(Tag<type>, offset in the tensor, offset in the shared tile)` for each of the
+  // thread's words. Both start `misalignment` bytes into a pack.
   template <class Bits, class Copy>
-  __device__ void share(int skew, const Copy& copy) const {
-    const auto head_of = [skew](int image) { return -(skew + image) & (kPackBytes - 1); };
+  __device__ void for_each_word(int misalignment, const Copy& copy) const {
+    const auto head_of = [misalignment](int shared_tile) {
+      return -(misalignment + shared_tile) & (kPackBytes - 1);
+    };
     POOLKIT_NO_UNROLL
     for (int item = thread_index(); item < count_ * packs_.divisor(); item += kTileThreads) {
-      const auto [row, pack] = packs_.split(item);
+      const auto [row, pack] = packs_.divmod(item);
       const auto at = nest_.at(row);
       const int byte = head_of(at[1]) + pack * kPackBytes;
       if (byte + kPackBytes <= bytes_) copy(Tag<uint4>(), at[0] + byte, at[1] + byte);
     }
-    if (!is_ragged_ && skew == 0) return;
+    if (!is_ragged_ && misalignment == 0) return;
 
     // A row has less than a pack before its first whole one, and less than a pack after its last.
     constexpr unsigned kEndWords = 2 * kPackLength<Bits>;
@@ -95,30 +98,31 @@ class Rows {
   }
 
  private:
-  Nest<int32_t, 2> nest_;
+  LoopNest<int32_t, 2> nest_;
   int count_;
   int bytes_;
   Divider<int32_t> packs_;
   bool is_ragged_;
 };
 
-// Moves the words between the images. Finding a word's places costs far more than moving it, so a
-// thread does that once and then walks along the tile's longest loop. Several threads share each
-// such line, in phases, if there are too few lines to go round.
+// Moves the words from the source's shared tile to the target's. Computing a word's offsets costs
+// far more than moving it, so a thread does that once and then walks along the tile's longest loop.
+// If there are fewer such lines than threads, several threads share each, at different phases.
 class Shuffle {
  public:
   Shuffle(const PermuteCall& call, const PermuteTiling& tiling) {
     const PerLoop& extents = tiling.extents;
     const auto longest = std::max_element(extents.begin(), extents.end()) - extents.begin();
     const auto strides_of = [&](int64_t i) {
-      return std::array<int64_t, 3>{tiling.images[kSource].strides[i],
-                                    tiling.images[kTarget].strides[i], i == longest ? 1 : 0};
+      return std::array<int64_t, 3>{tiling.shared_tiles[kSource].strides[i],
+                                    tiling.shared_tiles[kTarget].strides[i], i == longest ? 1 : 0};
     };
     Loops<3> loops;
     for (int i = 0; i < call.loops.size(); ++i) {
       if (i != longest) loops.push_back({extents[i], strides_of(i)});
     }
-    // Four phases make a warp's words a block of both images, rather than a column of one.
+    // With four phases, a warp's words form a 2-D block in both shared tiles, rather than a column
+    // of one.
     const int64_t length = extents[longest];
     const int64_t phases =
         std::clamp<int64_t>(kTileThreads / point_count(loops), length >= 64 ? 4 : 1, length);
@@ -127,7 +131,7 @@ class Shuffle {
       return std::pair(std::min(a.stride[kSource], a.stride[kTarget]), a.count) >
              std::pair(std::min(b.stride[kSource], b.stride[kTarget]), b.count);
     });
-    nest_ = Nest<int32_t, 3>(merged(loops));
+    nest_ = LoopNest<int32_t, 3>(merged(loops));
     walks_ = static_cast<int>(point_count(loops));
     words_ = static_cast<int>(length / phases);
     longer_phases_ = static_cast<int>(length % phases);
@@ -153,7 +157,8 @@ class Shuffle {
   }
 
  private:
-  // The compiler cannot know that the images are apart, so it would not batch the loads itself.
+  // The compiler cannot prove that the two tiles do not alias, so it would not batch the loads
+  // itself.
   template <class Bits, int kWords>
   __device__ void move(const std::byte*& from, std::byte*& to) const {
     Bits words[kWords];
@@ -165,7 +170,7 @@ class Shuffle {
     to += kWords * strides_[kTarget];
   }
 
-  Nest<int32_t, 3> nest_;
+  LoopNest<int32_t, 3> nest_;
   int walks_;
   int words_;
   int longer_phases_;
@@ -177,37 +182,40 @@ struct PermuteTile {
   static constexpr std::string_view kName = "permute_tile";
   static constexpr int kThreads = kTileThreads;
 
-  __device__ static int skew_of(const void* address) {
+  __device__ static int misalignment_of(const void* address) {
     return static_cast<int>(reinterpret_cast<uintptr_t>(address) % kPackBytes);
   }
 
   __device__ void operator()(int64_t block) const {
-    const auto corner = corners.at(static_cast<int32_t>(block));
-    const std::byte* from = source + corner[kSource];
-    std::byte* to = target + corner[kTarget];
-    std::byte* from_image = shared_memory<std::byte>() + skew_of(from);
-    std::byte* to_image = shared_memory<std::byte>() + source_image_bytes + skew_of(to);
+    const auto tile_origin = tile_origins.at(static_cast<int32_t>(block));
+    const std::byte* from = source + tile_origin[kSource];
+    std::byte* to = target + tile_origin[kTarget];
+    std::byte* shared_source = shared_memory<std::byte>() + misalignment_of(from);
+    std::byte* shared_target =
+        shared_memory<std::byte>() + shared_source_bytes + misalignment_of(to);
 
-    source_rows.share<Bits>(skew_of(from), [=]<class T>(Tag<T>, int in_tensor, int in_image) {
-      if constexpr (sizeof(T) >= 4) {
-        __pipeline_memcpy_async(from_image + in_image, from + in_tensor, sizeof(T));
-      } else {
-        store(from_image + in_image, load_input<T>(from + in_tensor));
-      }
-    });
+    source_rows.for_each_word<Bits>(
+        misalignment_of(from), [=]<class T>(Tag<T>, int in_tensor, int in_shared) {
+          if constexpr (sizeof(T) >= 4) {
+            __pipeline_memcpy_async(shared_source + in_shared, from + in_tensor, sizeof(T));
+          } else {
+            store(shared_source + in_shared, load_input<T>(from + in_tensor));
+          }
+        });
     finish_staging();
-    shuffle.run<Bits>(from_image, to_image);
+    shuffle.run<Bits>(shared_source, shared_target);
     __syncthreads();
-    target_rows.share<Bits>(skew_of(to), [=]<class T>(Tag<T>, int in_tensor, int in_image) {
-      store(to + in_tensor, load<T>(to_image + in_image));
-    });
+    target_rows.for_each_word<Bits>(misalignment_of(to),
+                                    [=]<class T>(Tag<T>, int in_tensor, int in_shared) {
+                                      store(to + in_tensor, load<T>(shared_target + in_shared));
+                                    });
   }
 
-  Corners corners;
-  Rows source_rows;
-  Rows target_rows;
+  TileOrigins tile_origins;
+  RowCopier source_rows;
+  RowCopier target_rows;
   Shuffle shuffle;
-  int source_image_bytes;
+  int shared_source_bytes;
   const std::byte* source;
   std::byte* target;
 };
@@ -220,31 +228,36 @@ int64_t tile_count(const PermuteCall& call, const PermuteTiling& tiling) {
   return tiles;
 }
 
-Fit fit(const Context& context, const PermuteCall& call) {
+Fit fit_tiled(const Context& context, const PermuteCall& call) {
   const PermuteTiling tiling = choose_permute_tiling(call, context.override);
-  if (!context.is_narrow(tile_count(call, tiling))) return Fit::cannot;
+  if (!context.fits_int32(tile_count(call, tiling))) return Fit::cannot;
   Fit result = Fit::suits;
-  for (const TileImage& image : tiling.images) {
-    if (!context.is_narrow(largest_index(image.rows) + image.row_bytes)) return Fit::cannot;
-    if (image.row_bytes < kLongTileRowBytes) result = Fit::can;
+  for (const SharedTile& shared_tile : tiling.shared_tiles) {
+    if (!context.fits_int32(largest_index(shared_tile.rows) + shared_tile.row_bytes))
+      return Fit::cannot;
+    if (shared_tile.row_bytes < kLongTileRowBytes) result = Fit::can;
   }
   return result;
 }
 
-Status run(const Context& context, const PermuteCall& call) {
+Status run_tiled(const Context& context, const PermuteCall& call) {
   const PermuteTiling tiling = choose_permute_tiling(call, context.override);
-  const TileImage& source = tiling.images[kSource];
-  const TileImage& target = tiling.images[kTarget];
+  const SharedTile& source = tiling.shared_tiles[kSource];
+  const SharedTile& target = tiling.shared_tiles[kTarget];
   return for_word_type(call.word_bytes, [&]<class Bits>(Tag<Bits>) {
-    const PermuteTile<Bits> kernel{
-        Corners(call, tiling.extents),  Rows(source), Rows(target), Shuffle(call, tiling),
-        static_cast<int>(source.bytes), call.source,  call.target};
+    const PermuteTile<Bits> kernel{TileOrigins(call, tiling.extents),
+                                   RowCopier(source),
+                                   RowCopier(target),
+                                   Shuffle(call, tiling),
+                                   static_cast<int>(source.bytes),
+                                   call.source,
+                                   call.target};
     return launch(context, kernel, tile_count(call, tiling), source.bytes + target.bytes);
   });
 }
 
 }  // namespace
 
-const KernelEntry<PermuteCall> kTiledPermuteKernel{"tiled", fit, run};
+const KernelEntry<PermuteCall> kTiledPermuteKernel{"tiled", fit_tiled, run_tiled};
 
 }  // namespace poolkit::cuda

@@ -1,4 +1,4 @@
-// How the tiled kernel cuts a permutation into boxes, and lays one out in shared memory.
+// How the tiled kernel cuts a permutation into tiles, and lays a tile out in shared memory.
 #pragma once
 
 #include "cuda/device/stage.cuh"
@@ -9,17 +9,17 @@ namespace poolkit::cuda {
 /// One number for each loop of a call.
 using PerLoop = std::array<int64_t, kMaxLoops>;
 
-/// A tile as one tensor has it, and an image of that in shared memory. Each stride of the image
-/// equals the tensor's modulo `kPackBytes`. So if the two start alike, then whatever is an aligned
-/// pack in the tensor is one in the image, however odd the rows are.
-struct TileImage {
-  /// Of a contiguous row.
+/// One tensor's part of a tile, and the layout of its copy in shared memory. Each stride of the
+/// copy equals the tensor's modulo `kPackBytes`. So if the two start with the same misalignment, an
+/// aligned pack of the tensor is aligned in the copy too, whatever the length of a row.
+struct SharedTile {
+  /// The length of a contiguous row.
   int64_t row_bytes;
-  /// With strides in bytes: the tensor's, and the image's.
+  /// The loops over rows, with byte strides in the tensor and in shared memory.
   Loops<2> rows;
-  /// The image's, in bytes.
+  /// Each loop's byte stride in shared memory.
   PerLoop strides;
-  /// Whole packs, with room to start anywhere in the first.
+  /// The size in shared memory: whole packs, with room to start anywhere in the first.
   int64_t bytes;
 };
 
@@ -27,13 +27,13 @@ struct TileImage {
 /// to overlap the one before, and some words are written twice.
 struct PermuteTiling {
   PerLoop extents;
-  /// By `PermuteSide`. Together they fit `kPlainSharedBytes`.
-  std::array<TileImage, 2> images;
+  /// Indexed by `PermuteSide`. Together they fit `kPlainSharedBytes`.
+  std::array<SharedTile, 2> shared_tiles;
 };
 
 namespace tiling_detail {
 
-// Six blocks with two images of this size fit one multiprocessor of an H100.
+// Six blocks with two shared tiles of this size fit one multiprocessor of an H100.
 inline constexpr int64_t kLargestTileBytes = 16 << 10;
 // A small tensor gets smaller tiles, so that all multiprocessors have some.
 inline constexpr int64_t kSmallestTileBytes = 2 << 10;
@@ -43,7 +43,7 @@ inline constexpr int64_t kTileOverheadBytes = 512;
 
 using LoopOrder = SmallVector<int, kMaxLoops>;
 
-// From the innermost.
+// The loops in one side's memory order, from the innermost.
 inline LoopOrder memory_order_of(const Loops<2>& loops, int side) {
   LoopOrder order;
   for (int i = 0; i < loops.size(); ++i) order.push_back(i);
@@ -74,22 +74,23 @@ inline PerLoop box_for(const Loops<2>& loops, const std::array<LoopOrder, 2>& or
   return extents;
 }
 
-// An extent up to `most` that leaves little overlap, and if possible starts tiles at whole packs.
-// One stride of the loop adds `slice_bytes` to a tile.
-inline int64_t even_extent(const Loop<2>& loop, int word_bytes, int64_t most, int64_t slice_bytes) {
-  if (most >= loop.count) return loop.count;
+// An extent up to `max_extent` that leaves little overlap, and if possible starts tiles at whole
+// packs. One iteration of the loop adds `slice_bytes` to a tile.
+inline int64_t even_extent(const Loop<2>& loop, int word_bytes, int64_t max_extent,
+                           int64_t slice_bytes) {
+  if (max_extent >= loop.count) return loop.count;
   const int64_t aligning =
       kPackBytes / widest_word((loop.stride[kSource] | loop.stride[kTarget]) * word_bytes);
   const auto cost = [&](int64_t extent) {
     return Wide{ceil_divide(loop.count, extent)} *
            (extent * slice_bytes + kTileOverheadBytes * (extent % aligning == 0 ? 1 : 2));
   };
-  int64_t best = most;
+  int64_t best = max_extent;
   for (int more = 0; more < 3; ++more) {
-    const int64_t even = ceil_divide(loop.count, ceil_divide(loop.count, most) + more);
+    const int64_t even = ceil_divide(loop.count, ceil_divide(loop.count, max_extent) + more);
     const int64_t below = even / aligning * aligning;
     for (const int64_t extent : {even, below, below + aligning}) {
-      if (extent > 0 && extent <= most && cost(extent) < cost(best)) best = extent;
+      if (extent > 0 && extent <= max_extent && cost(extent) < cost(best)) best = extent;
     }
   }
   return best;
@@ -105,42 +106,42 @@ inline PerLoop extents_within(const PermuteCall& call, const std::array<LoopOrde
   }
   // Only the first loop that is cut on a side can lengthen that side's rows.
   for (const int side : {kTarget, kSource}) {
-    const int* cut = std::find_if(orders[side].begin(), orders[side].end(),
-                                  [&](int i) { return extents[i] < call.loops[i].count; });
-    if (cut == orders[side].end()) break;
-    const int64_t slice = volume_of(extents) / extents[*cut];
-    extents[*cut] =
-        even_extent(call.loops[*cut], call.word_bytes, max_words / slice, slice * call.word_bytes);
+    const int* tiled = std::find_if(orders[side].begin(), orders[side].end(),
+                                    [&](int i) { return extents[i] < call.loops[i].count; });
+    if (tiled == orders[side].end()) break;
+    const int64_t slice = volume_of(extents) / extents[*tiled];
+    extents[*tiled] = even_extent(call.loops[*tiled], call.word_bytes, max_words / slice,
+                                  slice * call.word_bytes);
   }
   return extents;
 }
 
-inline TileImage image_of(const PermuteCall& call, int side, const LoopOrder& order,
-                          const PerLoop& extents) {
-  TileImage image{call.word_bytes, {}, {}, 0};
+inline SharedTile shared_tile_of(const PermuteCall& call, int side, const LoopOrder& order,
+                                 const PerLoop& extents) {
+  SharedTile shared_tile{call.word_bytes, {}, {}, 0};
   int64_t span = call.word_bytes;
   for (const int i : order) {
     if (extents[i] == 1) continue;
     const int64_t stride = call.loops[i].stride[side] * call.word_bytes;
-    if (image.rows.empty() && stride == span) {
-      image.row_bytes *= extents[i];
+    if (shared_tile.rows.empty() && stride == span) {
+      shared_tile.row_bytes *= extents[i];
     } else {
       span += floor_modulo(stride % kPackBytes - span, kPackBytes);
       // An odd number of packs spreads a column over the banks.
       if (span % (2 * kPackBytes) == 0) span += kPackBytes;
-      image.rows.push_back({extents[i], {stride, span}});
+      shared_tile.rows.push_back({extents[i], {stride, span}});
     }
-    image.strides[i] = span;
+    shared_tile.strides[i] = span;
     span *= extents[i];
   }
-  image.rows = in_order_of(1, image.rows);
-  image.bytes = staged_bytes(span);
-  return image;
+  shared_tile.rows = in_order_of(1, shared_tile.rows);
+  shared_tile.bytes = staged_bytes(span);
+  return shared_tile;
 }
 
 }  // namespace tiling_detail
 
-/// With rows as long as they can be on both sides.
+/// Chooses tiles whose contiguous rows are as long as possible on both sides.
 inline PermuteTiling choose_permute_tiling(const PermuteCall& call, const Override& override) {
   using namespace tiling_detail;
   const std::array orders{memory_order_of(call.loops, kSource),
@@ -156,9 +157,10 @@ inline PermuteTiling choose_permute_tiling(const PermuteCall& call, const Overri
     PermuteTiling tiling{
         extents_within(call, orders, std::max<int64_t>(max_bytes / call.word_bytes, 1)), {}};
     for (const int side : {kSource, kTarget}) {
-      tiling.images[side] = image_of(call, side, orders[side], tiling.extents);
+      tiling.shared_tiles[side] = shared_tile_of(call, side, orders[side], tiling.extents);
     }
-    if (tiling.images[kSource].bytes + tiling.images[kTarget].bytes <= kPlainSharedBytes) {
+    if (tiling.shared_tiles[kSource].bytes + tiling.shared_tiles[kTarget].bytes <=
+        kPlainSharedBytes) {
       return tiling;
     }
   }

@@ -1,3 +1,5 @@
+// Selects devices, checks streams, and records and waits for events.
+
 #include "cuda/runtime/context.h"
 
 #include <string>
@@ -35,8 +37,9 @@ std::string why_no_devices(cudaError_t error) {
   return error_text(error);
 }
 
-// The runtime cannot say that a thread has no context, or give it none. Restoring with
-// cudaSetDevice would instead create one on device 0, at a cost of hundreds of megabytes there.
+// The driver calls that save and restore a thread's context. The runtime API can neither report
+// that a thread has no context nor return it to that state. Restoring with cudaSetDevice would
+// create a context on device 0, which costs hundreds of megabytes there.
 struct Driver {
   template <class Function>
   static void find(const char* name, Function*& function) {
@@ -90,7 +93,7 @@ class DeviceScope {
   bool switched_ = false;
 };
 
-// The driver answers from a table, so this is not worth a cache.
+// The driver reads this from a table, so it is not worth caching.
 Status read_attribute(int device, cudaDeviceAttr attribute, int& value) {
   return checked(cudaDeviceGetAttribute(&value, attribute, device), "query the device");
 }
@@ -164,16 +167,52 @@ Status synchronize(const Context& context) {
                  "wait for the stream");
 }
 
-Status lead(const Context& context, void* follower) {
-  if (follower == context.stream) return {};
+Status make_stream_wait(const Context& context, void* waiting_stream) {
+  if (waiting_stream == context.stream) return {};
   cudaEvent_t event = nullptr;
   POOLKIT_RETURN_IF_ERROR(
       checked(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event"));
   cudaError_t result = cudaEventRecord(event, static_cast<cudaStream_t>(context.stream));
   if (result == cudaSuccess)
-    result = cudaStreamWaitEvent(static_cast<cudaStream_t>(follower), event, 0);
+    result = cudaStreamWaitEvent(static_cast<cudaStream_t>(waiting_stream), event, 0);
   succeeded(cudaEventDestroy(event));
   return checked(result, "order the streams");
+}
+
+Status record_event(const Context& context, std::shared_ptr<void>& event) {
+  POOLKIT_RETURN_IF_ERROR(check_can_wait(context));
+  cudaEvent_t created = nullptr;
+  POOLKIT_RETURN_IF_ERROR(
+      checked(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "create an event"));
+  event.reset(created, [device = context.device](cudaEvent_t finished) {
+    // It fails only if the context is gone, and the event with it.
+    static_cast<void>(guarded({}, [&] {
+      return use_device(device, [&](Context&) {
+        succeeded(cudaEventDestroy(finished));
+        return Status();
+      });
+    }));
+  });
+  return checked(cudaEventRecord(created, static_cast<cudaStream_t>(context.stream)),
+                 "record an event");
+}
+
+Result<bool> has_passed(int device, void* event) {
+  bool passed = false;
+  POOLKIT_RETURN_IF_ERROR(use_device(device, [&](Context&) {
+    const RelaxedCapture relaxed;
+    const cudaError_t result = cudaEventQuery(static_cast<cudaEvent_t>(event));
+    passed = succeeded(result);
+    return result == cudaErrorNotReady ? Status() : checked(result, "query an event");
+  }));
+  return passed;
+}
+
+Status wait_for_event(int device, void* event) {
+  return use_device(device, [&](Context&) {
+    const RelaxedCapture relaxed;
+    return checked(cudaEventSynchronize(static_cast<cudaEvent_t>(event)), "wait for an event");
+  });
 }
 
 }  // namespace poolkit::cuda

@@ -1,8 +1,10 @@
-// One op's use of a CUDA device. The headers that end in .h need no CUDA toolkit.
+// The device and stream that one op runs on, and the events that order streams. Headers that end in
+// .h need no CUDA toolkit.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string_view>
 
 #include "core/override.h"
@@ -10,14 +12,14 @@
 
 namespace poolkit::cuda {
 
-/// What a device allows. Nothing that affects a result may depend on these.
+/// A device's launch limits. Nothing that affects a result may depend on these.
 struct Limits {
   int64_t grid_blocks = 0;
   int block_threads = 0;
   int shared_bytes = 0;
 };
 
-/// What every device gives a block without being asked.
+/// The shared memory that a block may use on every device without opting in.
 inline constexpr int kPlainSharedBytes = 48 << 10;
 
 struct Context {
@@ -28,16 +30,16 @@ struct Context {
   bool capturing = false;
   Limits limits{};
   Override override{};
-  /// The engine notes its choice here, for the verbose log.
+  /// The engine records the chosen kernel here, for the verbose log.
   std::string_view kernel{};
 
   /// Whether a kernel may hold this offset or count in 32 bits.
-  bool is_narrow(int64_t value) const { return value <= override.narrow_limit; }
-  /// The most that a tile may have along any axis.
+  bool fits_int32(int64_t value) const { return value <= override.narrow_limit; }
+  /// The maximum extent of a tile along any axis.
   int64_t tile_limit() const { return override.tile_extent > 0 ? override.tile_extent : INT32_MAX; }
 };
 
-/// 0 if there is no driver.
+/// Returns 0 if there is no driver.
 int device_count();
 
 /// Whether kernels can run on the device, or why not. It creates no CUDA context.
@@ -45,20 +47,27 @@ Status check_device(int device);
 
 using Body = std::function<Status(Context&)>;
 
-/// Calls `body` with the device current, and then gives the thread back the context that it had.
-/// For work that involves no stream.
+/// Calls `body` with the device current, and then restores the thread's previous CUDA context. For
+/// work that involves no stream.
 Status use_device(int device, const Body& body);
 
 /// `use_device`, for work on a stream.
 Status use_stream(int device, void* stream, const Body& body);
 
-/// Unsupported under capture. Asking leaves the capture intact, whereas waiting would ruin it.
+/// Returns `unsupported` if the stream is capturing. This check leaves the capture intact, whereas
+/// waiting would invalidate it.
 Status check_can_wait(const Context& context);
 
 /// Waits for the stream, if `check_can_wait` allows.
 Status synchronize(const Context& context);
 
-/// Makes later work on `follower` wait for what is on the context's stream now.
-Status lead(const Context& context, void* follower);
+/// Makes later work on `waiting_stream` wait for what is on the context's stream now.
+Status make_stream_wait(const Context& context, void* waiting_stream);
+
+/// Creates a `cudaEvent_t` in `event`, and records it after the work that is on the stream now.
+Status record_event(const Context& context, std::shared_ptr<void>& event);
+
+Result<bool> has_passed(int device, void* event);
+Status wait_for_event(int device, void* event);
 
 }  // namespace poolkit::cuda

@@ -1,9 +1,12 @@
+// Turns CUDA's error codes into messages. No other file clears the runtime's last error.
+
 #include "cuda/runtime/errors.cuh"
 
 namespace poolkit::cuda {
 namespace {
 
-// A kernel has faulted, and every later call in its context fails in the same way.
+// Whether the error means that a kernel has faulted, after which every call in its context fails in
+// the same way.
 bool is_sticky(cudaError_t error) {
   switch (error) {
     case cudaErrorIllegalAddress:

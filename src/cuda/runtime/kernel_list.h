@@ -12,7 +12,7 @@ namespace poolkit::cuda {
 
 enum class Fit {
   cannot,
-  can,    ///< It would be right, but a later kernel is the better choice.
+  can,    ///< It gives the right result, but a later kernel is the better choice.
   suits,  ///< The last kernel of a list suits every call.
 };
 
@@ -32,7 +32,8 @@ Fit always_suits(const Context& /*context*/, const Call& /*call*/) {
 template <class Call>
 using KernelList = std::span<const KernelEntry<Call>* const>;
 
-/// The first kernel that suits, or the one that the override names if it can. Otherwise null.
+/// Returns the first kernel that suits the call. If the override names a kernel, returns that one
+/// provided that it can run the call. Returns null if there is none.
 template <class Call>
 const KernelEntry<Call>* choose_kernel(const Context& context, KernelList<Call> kernels,
                                        const Call& call) {

@@ -1,3 +1,6 @@
+// The part of `launch` that does not depend on the kernel's type: limits, splitting into grids, and
+// POOLKIT_CUDA_SYNC.
+
 #include "cuda/runtime/launch.cuh"
 
 #include <algorithm>
@@ -51,7 +54,8 @@ Status launch_erased(const Context& context, const Launch& launch) {
   if (launch.blocks == 0) return {};
   POOLKIT_RETURN_IF_ERROR(check_limits(context.limits, launch));
   if (launch.shared_bytes > kPlainSharedBytes) {
-    // Always the most, so that threads that launch one kernel do not undo each other's request.
+    // Always request the maximum, so that host threads that launch the same kernel do not undo each
+    // other's request.
     POOLKIT_RETURN_IF_ERROR(
         checked(cudaFuncSetAttribute(launch.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      context.limits.shared_bytes),
@@ -59,7 +63,8 @@ Status launch_erased(const Context& context, const Launch& launch) {
   }
   if (!waits_for_launches() || context.capturing) return start_grids(context, launch);
 
-  // Waiting beforehand too tells this kernel's fault from one of earlier work on the stream.
+  // Waiting before the launch too tells a fault in this kernel from one in earlier work on the
+  // stream.
   POOLKIT_RETURN_IF_ERROR(synchronize(context));
   POOLKIT_RETURN_IF_ERROR(start_grids(context, launch));
   const RelaxedCapture relaxed;

@@ -3,13 +3,13 @@
 // A kernel is a trivially copyable struct of its arguments, with
 //
 //     static constexpr std::string_view kName;
-//     static constexpr int kThreads;                    // To a block, in whole warps.
+//     static constexpr int kThreads;                    // Per block, in whole warps.
 //     __device__ void operator()(int64_t block) const;  // With threadIdx.x in [0, kThreads).
 //
 // It may also have `kResidentBlocks`: how many blocks should fit a multiprocessor, which sets its
 // budget of registers. Without that the compiler chooses, and may spill to fit one block more.
 //
-// It knows its block by that number, never by `blockIdx`, so no extent meets a limit of the grid.
+// It uses the `block` argument and never `blockIdx`, so one launch can span several grids.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -25,7 +25,7 @@ namespace poolkit::cuda {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
-/// What `launch` knows of a kernel once its type is gone.
+/// A kernel launch with the kernel's type erased.
 struct Launch {
   std::string_view name;
   int64_t blocks;
@@ -53,8 +53,8 @@ __global__ void __launch_bounds__(Kernel::kThreads, resident_blocks<Kernel>())
   kernel(first_block + blockIdx.x);
 }
 
-/// Queues any number of blocks, none included, on the context's stream. The status is that of this
-/// launch alone, and no error stays pending. It waits only with `POOLKIT_CUDA_SYNC` set.
+/// Queues any number of blocks, including zero, on the context's stream. The status is that of this
+/// launch alone, and no error stays pending. It waits only if `POOLKIT_CUDA_SYNC` is set.
 template <class Kernel>
 Status launch(const Context& context, const Kernel& kernel, int64_t blocks,
               size_t shared_bytes = 0) {

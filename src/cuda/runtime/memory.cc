@@ -1,3 +1,5 @@
+// Allocates, fills, copies and checks device memory. Scratch comes from a stream-ordered pool.
+
 #include "cuda/runtime/memory.h"
 
 #include <algorithm>
@@ -12,8 +14,8 @@
 namespace poolkit::cuda {
 namespace {
 
-// Scratch up to this much stays with the pool between ops. More goes back when a stream is waited
-// for, so that the host program can have it.
+// The pool keeps this much between ops. It releases the rest when a stream is synchronized, so that
+// the host program can use it.
 constexpr uint64_t kKeptScratchBytes = uint64_t{256} << 20;
 
 Status checked_allocation(cudaError_t result, size_t bytes, int device) {
@@ -22,7 +24,7 @@ Status checked_allocation(cudaError_t result, size_t bytes, int device) {
                  std::to_string(bytes) + " bytes on cuda:" + std::to_string(device));
 }
 
-// A pool of poolkit's own, because the settings of the default one are the host program's.
+// poolkit has its own pool, because the settings of the default pool belong to the host program.
 Result<cudaMemPool_t> scratch_pool(int device) {
   static std::mutex mutex;
   // Never destroyed, since another thread may still run an op while the process exits.
@@ -39,7 +41,7 @@ Result<cudaMemPool_t> scratch_pool(int device) {
   POOLKIT_RETURN_IF_ERROR(
       checked(cudaMemPoolCreate(&created, &properties), "create a pool for scratch memory"));
   uint64_t kept = kKeptScratchBytes;
-  // Without this the pool is only slower.
+  // A failure is ignored, since it only makes the pool slower.
   succeeded(cudaMemPoolSetAttribute(created, cudaMemPoolAttrReleaseThreshold, &kept));
   return pool = created;
 }

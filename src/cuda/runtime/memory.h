@@ -1,4 +1,4 @@
-// Device memory: for tensors, for scratch, and on its way to the host.
+// Device memory: allocation for tensors and for scratch, fills, and copies to and from the host.
 #pragma once
 
 #include <cstddef>
@@ -14,8 +14,8 @@ Result<void*> allocate(int device, size_t bytes);
 /// Waits for the device.
 void release(int device, void* memory);
 
-/// Memory for the kernels that are queued on the context's stream while this object lives. Neither
-/// taking it nor giving it back waits, and both can be captured.
+/// Temporary memory for the kernels that are queued on the context's stream while this object
+/// lives. Neither allocating nor freeing it waits, and both can be captured in a graph.
 class Scratch {
  public:
   /// Uninitialized, and aligned to 256 bytes.

@@ -1,11 +1,13 @@
+// A scope in which this thread's runtime calls cannot invalidate another thread's graph capture.
 #pragma once
 
 #include "cuda/runtime/errors.cuh"
 
 namespace poolkit::cuda {
 
-/// While any thread captures a graph in CUDA's default mode, calls that allocate, free, wait or ask
-/// about an event would ruin that capture. Within this object's life, this thread's calls do not.
+/// While any thread captures a graph in CUDA's default mode, a call that allocates, frees, waits or
+/// queries an event invalidates that capture. This object switches the calling thread to the
+/// relaxed mode, in which such calls are allowed.
 class RelaxedCapture {
  public:
   RelaxedCapture() : exchanged_(succeeded(cudaThreadExchangeStreamCaptureMode(&mode_))) {}

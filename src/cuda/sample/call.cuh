@@ -10,14 +10,16 @@
 
 namespace poolkit::cuda {
 
-/// Images or crops, which are both items. Strides are in elements, and 0 along an extent of 1.
-struct Pixels {
+/// A strided view of images or crops, either of which is called an item. Strides are in elements,
+/// and 0 along an extent of 1.
+struct ImageView {
   __host__ __device__ int64_t at(int64_t item, int64_t channel, int64_t row, int64_t column) const {
     return item * item_stride + channel * channel_stride + row * row_stride +
            column * column_stride;
   }
 
-  /// Whether neighbouring threads had better take neighbouring channels than columns.
+  /// Whether accesses coalesce better if neighbouring threads take neighbouring channels rather
+  /// than columns.
   bool has_channels_last() const {
     const int64_t pixel_stride = column_stride != 0 ? column_stride : row_stride;
     return pixel_stride == 0 || std::abs(channel_stride) < std::abs(pixel_stride);
@@ -35,13 +37,13 @@ struct Box {
   int64_t image;
   std::array<double, kBoxCoordinates> coordinates;
   /// Whether the image exists and the coordinates are finite.
-  bool usable;
+  bool valid;
 };
 
 struct BoxList {
   __device__ Box read(int64_t number) const {
     Box box{read_index(indices, index_dtype, number * index_stride), {}, false};
-    box.usable = box.image >= 0 && box.image < images;
+    box.valid = box.image >= 0 && box.image < images;
     for_floating_type(dtype, [&]<class T>(Tag<T>) {
       POOLKIT_UNROLL
       for (int i = 0; i < kBoxCoordinates; ++i) {
@@ -51,7 +53,7 @@ struct BoxList {
     });
     POOLKIT_UNROLL
     for (int i = 0; i < kBoxCoordinates; ++i) {
-      box.usable = box.usable && std::isfinite(box.coordinates[i]);
+      box.valid = box.valid && std::isfinite(box.coordinates[i]);
     }
     return box;
   }
@@ -75,16 +77,17 @@ inline BoxList boxes_of(const SampleGeometry& geometry, const SampleTensors& ten
 }
 
 struct SampleCall {
-  /// The box must be usable.
+  /// The box must be valid.
   __device__ AxisSamples samples(const SampleAxis& axis, const Box& box) const {
     // A variable index would move the coordinates out of their registers.
     const auto [first, second, third, fourth] = box.coordinates;
-    const bool leads = axis.coordinate == 0;
-    return {sampling, axis.pixels, axis.bins, leads ? first : second, leads ? third : fourth};
+    const bool is_first_axis = axis.coordinate == 0;
+    return {sampling, axis.pixels, axis.bins, is_first_axis ? first : second,
+            is_first_axis ? third : fourth};
   }
 
   /// x, or dx for the gradient of the image.
-  const Pixels& image() const { return kind == SampleKind::image_grad ? gradient : x; }
+  const ImageView& image() const { return kind == SampleKind::image_grad ? gradient : x; }
 
   SampleKind kind;
   Sampling sampling;
@@ -92,11 +95,11 @@ struct SampleCall {
   SampleAxis columns;
   int64_t channels;
   BoxList boxes;
-  Pixels x;
-  /// Or dy.
-  Pixels y;
-  /// Of x, or of the boxes with their coordinates as columns.
-  Pixels gradient;
+  ImageView x;
+  /// y, or dy for a gradient.
+  ImageView y;
+  /// The gradient with respect to x, or to the boxes with their coordinates as columns.
+  ImageView gradient;
 };
 
 /// Calls `visit(Tag<T>())` with the type of a floating or integer `dtype`.
@@ -119,7 +122,7 @@ __device__ auto for_number_type(DType dtype, const Visit& visit) {
 template <class T>
 using CropType = std::conditional_t<std::is_integral_v<T>, float, T>;
 
-/// `sum` plus two rows of two pixels under their weights, in the CPU's strides.
+/// `sum` plus a weighted 2 x 2 square of pixels, in the same order of operations as on the CPU.
 template <class Real>
 __device__ Real add_square(Real sum, const std::array<Real, 2>& down,
                            const std::array<Real, 2>& across, const std::array<Real, 4>& pixels) {
@@ -132,22 +135,23 @@ __device__ Real add_square(Real sum, const std::array<Real, 2>& down,
 inline constexpr int64_t kSampleScratchBytes = int64_t{128} << 20;
 
 // The kernels that work from tables of taps. With `packs`, channels move 16 bytes at a time.
-Status blend_bins(const Context& context, const SampleCall& call, bool packs);
-Status spread_bins(const Context& context, const SampleCall& call, bool packs);
+Status interpolate_from_table(const Context& context, const SampleCall& call, bool packs);
+Status image_grad_from_table(const Context& context, const SampleCall& call, bool packs);
 
-// The general kernels, which work out each tap where they need it.
-Status sample_any_bins(const Context& context, const SampleCall& call);
-Status spread_any_bins(const Context& context, const SampleCall& call);
-Status sum_slopes(const Context& context, const SampleCall& call);
+// The general kernels, which compute each tap where they need it.
+Status interpolate_general(const Context& context, const SampleCall& call);
+Status image_grad_general(const Context& context, const SampleCall& call);
+Status boxes_grad_general(const Context& context, const SampleCall& call);
 
 /// The sample that gives a bin its maximum in one channel.
 struct alignas(kPackBytes) SampleArgmax {
-  /// No pixel is at or just after this row.
+  /// The row of a bin that has no argmax. Neither it nor the row after it is a pixel.
   static constexpr int64_t kNone = -2;
 
   int64_t row;
   int64_t column;
-  /// For `max` these weigh the next row and column, and for `onnx_max` those named.
+  /// For `max` these are the weights of the next row and column. For `onnx_max` they are those of
+  /// `row` and `column` themselves.
   double row_weight;
   double column_weight;
 };

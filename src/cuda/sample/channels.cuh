@@ -1,4 +1,5 @@
-// How the sample engine's threads share a pixel's channels, and add up their own.
+// How the sample engine's threads divide a pixel's channels, and how each thread accumulates its
+// own.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +16,8 @@ struct ChannelSplit {
   int lanes;
 };
 
-/// Planes have one lane, so that neighbouring threads take neighbouring pixels.
+/// With the channels first there is one lane, so that neighbouring threads take neighbouring
+/// pixels.
 inline ChannelSplit split_channels(const SampleCall& call, int per_thread, int max_lanes) {
   const int64_t threads = ceil_divide<int64_t>(call.channels, per_thread);
   const int64_t groups =
@@ -23,8 +25,8 @@ inline ChannelSplit split_channels(const SampleCall& call, int per_thread, int m
   return {groups, static_cast<int>(ceil_divide(threads, groups))};
 }
 
-/// Hides how an address came about. Adding a 32-bit offset then takes one instruction, where nvcc
-/// would otherwise add up all the offsets again in 64 bits.
+/// Hides an address's derivation from the optimizer. Adding a 32-bit offset then takes one
+/// instruction, where nvcc would otherwise add up all the offsets again in 64 bits.
 template <class T>
 __device__ T* opaque(T* address) {
 #ifdef __CUDA_ARCH__
@@ -36,7 +38,7 @@ __device__ T* opaque(T* address) {
 /// A thread's channels: `kPacks` runs of `kLength`, which alternate with those of the other lanes
 /// so that each access is coalesced. Runs longer than 1 must be adjacent, aligned and whole.
 template <int kLength, int kPacks>
-class ChannelShare {
+class ThreadChannels {
  public:
   static constexpr int kCount = kLength * kPacks;
 
@@ -44,22 +46,22 @@ class ChannelShare {
   template <class T>
   using Packs = std::array<Pack<T, kLength>, kPacks>;
 
-  __device__ ChannelShare(int group, int lane, int lanes, int channels)
+  __device__ ThreadChannels(int group, int lane, int lanes, int channels)
       : first_((group * lanes * kPacks + lane) * kLength),
         spacing_(lanes * kLength),
         channels_(channels) {}
 
   __device__ bool empty() const { return first_ >= channels_; }
 
-  /// The thread's first channel of a pixel. The share must not be empty.
+  /// The address of the thread's first channel of a pixel. The thread must have at least one.
   template <class T>
-  __device__ const T* origin(const T* pixel, const Pixels& tensor) const {
+  __device__ const T* origin(const T* pixel, const ImageView& tensor) const {
     return opaque(pixel + first_ * stride_of(tensor));
   }
 
-  /// From `origin`. A run beyond the last channel reads the first again, which spares the loads a
-  /// test.
-  __device__ Offsets offsets(const Pixels& tensor) const {
+  /// The runs' offsets from `origin`. A run beyond the last channel reads the first again, so that
+  /// the loads need no branch.
+  __device__ Offsets offsets(const ImageView& tensor) const {
     Offsets result{};
     POOLKIT_UNROLL
     for (int i = 1; i < kPacks; ++i) {
@@ -78,13 +80,13 @@ class ChannelShare {
   }
 
   template <class T>
-  static __device__ WorkType<T> value(const Packs<T>& packs, int index) {
-    return convert<WorkType<T>>(packs[index / kLength][index % kLength]);
+  static __device__ ComputeType<T> value(const Packs<T>& packs, int index) {
+    return convert<ComputeType<T>>(packs[index / kLength][index % kLength]);
   }
 
   /// `pixel` is an offset into the tensor.
   template <class T, class Real>
-  __device__ void write(const Pixels& tensor, int64_t pixel,
+  __device__ void write(const ImageView& tensor, int64_t pixel,
                         const std::array<Real, kCount>& values) const {
     T* to = reinterpret_cast<T*>(tensor.data) + pixel;
     POOLKIT_UNROLL
@@ -98,7 +100,7 @@ class ChannelShare {
   }
 
  private:
-  static __device__ int stride_of(const Pixels& tensor) {
+  static __device__ int stride_of(const ImageView& tensor) {
     return kLength > 1 ? 1 : static_cast<int>(tensor.channel_stride);
   }
 
@@ -112,7 +114,7 @@ class ChannelShare {
 template <class Real, int kCount, int kThreads, size_t kSkippedBytes = 0>
 class BlockedSums {
  public:
-  /// With those that it leaves to others at the start.
+  /// Includes the `kSkippedBytes` at the start, which belong to the caller.
   static constexpr size_t kSharedBytes = kSkippedBytes + kCount * kThreads * sizeof(double);
 
   __device__ explicit BlockedSums(Real start) {
@@ -120,7 +122,8 @@ class BlockedSums {
     for (int i = 0; i < kCount; ++i) block[i] = start;
   }
 
-  /// Follows adding this many terms, 1 or 2 and always the same, to each of `block`.
+  /// Must be called after adding this many terms to each sum of `block`. `terms` is 1 or 2, and the
+  /// same in every call.
   __device__ void count(int terms) {
     terms_ += terms;
     if (terms_ % kBlockTerms != 0) return;
@@ -142,7 +145,8 @@ class BlockedSums {
   std::array<Real, kCount> block;
 
  private:
-  // Each may be off by 6e-8 of the sum of magnitudes.
+  // The terms that are added in `Real` before moving to float64. Each may add an error of 6e-8
+  // times the sum of magnitudes.
   static constexpr unsigned kBlockTerms = 128;
 
   static __device__ double& earlier(int index) {
@@ -150,7 +154,7 @@ class BlockedSums {
                                    thread_index()];
   }
 
-  // In `block`, plus `kBlockTerms` if there are earlier ones.
+  // The terms in `block`, plus `kBlockTerms` if shared memory holds earlier ones.
   unsigned terms_ = 0;
 };
 

@@ -1,21 +1,21 @@
-// Crops, pooled regions and their argmax positions, for any type, strides and extents. A thread has
-// one element, and works out the taps along the columns again for each row.
+// Crops, pooled regions and their argmax positions, for any dtype, strides and extents. A thread
+// takes one output, and recomputes the taps along the columns for each row.
 
 #include "core/mean_arithmetic.h"
-#include "cuda/device/nest.cuh"
+#include "cuda/device/loop_nest.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/sample/call.cuh"
 
 namespace poolkit::cuda {
 namespace {
 
-// One channel of one bin of a usable box.
+// One channel of one bin of a valid box.
 struct Footprint {
   __device__ int64_t at(int64_t pixel_row, int64_t pixel_column) const {
     return plane + pixel_row * call.x.row_stride + pixel_column * call.x.column_stride;
   }
-  __device__ double real(int64_t pixel_row, int64_t pixel_column) const {
-    return read_real<double>(call.x.data, call.x.dtype, at(pixel_row, pixel_column));
+  __device__ double value_at(int64_t pixel_row, int64_t pixel_column) const {
+    return read_float<double>(call.x.data, call.x.dtype, at(pixel_row, pixel_column));
   }
 
   const SampleCall& call;
@@ -30,11 +30,11 @@ template <SampleRule kRule>
 __device__ double weighted_sum(const Footprint& bin) {
   const auto read = [&](int64_t row, int64_t column) {
     if constexpr (kRule == SampleRule::average) {
-      return bin.real(row, column);
+      return bin.value_at(row, column);
     } else {
       return for_number_type(bin.call.x.dtype, [&]<class T>(Tag<T>) {
         const T* data = reinterpret_cast<const T*>(bin.call.x.data);
-        return double{convert<WorkType<T>>(load_input<T>(data + bin.at(row, column)))};
+        return double{convert<ComputeType<T>>(load_input<T>(data + bin.at(row, column)))};
       });
     }
   };
@@ -74,11 +74,12 @@ __device__ bool for_each_candidate(const AxisSamples& samples, int64_t bin, cons
   });
 }
 
-// In the precision and the strides of the CPU, since rounding decides between equal samples.
+// Uses the CPU's precision and order of operations, since rounding decides between nearly equal
+// samples.
 template <SampleRule kRule>
 __device__ double value_of(const Footprint& bin, const Candidate& row, const Candidate& column) {
   return for_floating_type(bin.call.x.dtype, [&]<class T>(Tag<T>) -> double {
-    using Real = WorkType<T>;
+    using Real = ComputeType<T>;
     const auto pixel = [&](int i, int j) {
       const T* data = reinterpret_cast<const T*>(bin.call.x.data);
       return convert<Real>(load_input<T>(data + bin.at(row.pixels[i], column.pixels[j])));
@@ -96,32 +97,32 @@ __device__ double value_of(const Footprint& bin, const Candidate& row, const Can
   });
 }
 
-struct Peak {
+struct BinMax {
   double value = 0;
   SampleArgmax argmax{SampleArgmax::kNone, 0, 0, 0};
 };
 
 template <SampleRule kRule>
-__device__ Peak peak_of(const Footprint& bin) {
+__device__ BinMax max_of(const Footprint& bin) {
   const auto weight = [](const Candidate& candidate) {
     const bool on_pixel = kRule == SampleRule::max && candidate.pixels[0] == candidate.pixels[1];
     return on_pixel ? 0 : candidate.weights[1];
   };
-  Peak peak;
+  BinMax best;
   bool zero_across = false;
   const bool zero_down = for_each_candidate<kRule>(bin.down, bin.row, [&](const Candidate& row) {
     zero_across = for_each_candidate<kRule>(bin.across, bin.column, [&](const Candidate& column) {
       const double value = value_of<kRule>(bin, row, column);
-      if (peak.argmax.row == SampleArgmax::kNone || beats(value, peak.value)) {
-        peak = {value, {row.pixels[0], column.pixels[0], weight(row), weight(column)}};
+      if (best.argmax.row == SampleArgmax::kNone || replaces_max(value, best.value)) {
+        best = {value, {row.pixels[0], column.pixels[0], weight(row), weight(column)}};
       }
     });
   });
-  return (zero_down || zero_across) && peak.value < 0 ? Peak() : peak;
+  return (zero_down || zero_across) && best.value < 0 ? BinMax() : best;
 }
 
 template <SampleRule kRule>
-struct AnyBins {
+struct GeneralInterpolate {
   static constexpr std::string_view kName = "sample_general";
   static constexpr int kThreads = 128;
   static constexpr int kResidentBlocks = 1;
@@ -131,19 +132,19 @@ struct AnyBins {
     if (point >= points) return;
     const auto [offset, number, channel, row, column] = nest.at(point);
     const Box box = call.boxes.read(number);
-    Peak result;
-    if (box.usable) {
+    BinMax result;
+    if (box.valid) {
       const Footprint bin{
           call,   call.samples(call.rows, box),       call.samples(call.columns, box), row,
           column, call.x.at(box.image, channel, 0, 0)};
       if constexpr (kRule <= SampleRule::average) {
         result.value = weighted_sum<kRule>(bin);
       } else {
-        result = peak_of<kRule>(bin);
+        result = max_of<kRule>(bin);
       }
     }
     if (kRule <= SampleRule::average || argmax == nullptr) {
-      write_real(call.y.data, call.y.dtype, offset, result.value);
+      write_float(call.y.data, call.y.dtype, offset, result.value);
     } else {
       const int64_t crop = channel * call.boxes.count + number;
       argmax[(crop * call.rows.bins + row) * call.columns.bins + column] = result.argmax;
@@ -152,36 +153,37 @@ struct AnyBins {
 
   SampleCall call;
   // Gives the offset in y, and then each coordinate.
-  Nest<int64_t, 5> nest;
+  LoopNest<int64_t, 5> nest;
   int64_t points;
-  // If set, they are written instead of y.
+  // If not null, the argmax positions are written here instead of y.
   SampleArgmax* argmax;
 };
 
 template <SampleRule kRule>
-Status run(const Context& context, const SampleCall& call, SampleArgmax* argmax) {
+Status launch_general(const Context& context, const SampleCall& call, SampleArgmax* argmax) {
   Loops<5> loops;
   loops.push_back({call.boxes.count, {call.y.item_stride, 1, 0, 0, 0}});
   loops.push_back({call.channels, {call.y.channel_stride, 0, 1, 0, 0}});
   loops.push_back({call.rows.bins, {call.y.row_stride, 0, 0, 1, 0}});
   loops.push_back({call.columns.bins, {call.y.column_stride, 0, 0, 0, 1}});
   const int64_t points = point_count(loops);
-  const AnyBins<kRule> kernel{call, Nest<int64_t, 5>(in_order_of(0, loops)), points, argmax};
-  return launch(context, kernel, ceil_divide<int64_t>(points, AnyBins<kRule>::kThreads));
+  const GeneralInterpolate<kRule> kernel{call, LoopNest<int64_t, 5>(in_order_of(0, loops)), points,
+                                         argmax};
+  return launch(context, kernel, ceil_divide<int64_t>(points, GeneralInterpolate<kRule>::kThreads));
 }
 
 Status run_rule(const Context& context, const SampleCall& call, SampleArgmax* argmax) {
   switch (call.sampling.rule) {
-    case SampleRule::average: return run<SampleRule::average>(context, call, argmax);
-    case SampleRule::max: return run<SampleRule::max>(context, call, argmax);
-    case SampleRule::onnx_max: return run<SampleRule::onnx_max>(context, call, argmax);
-    default: return run<SampleRule::bilinear>(context, call, argmax);
+    case SampleRule::average: return launch_general<SampleRule::average>(context, call, argmax);
+    case SampleRule::max: return launch_general<SampleRule::max>(context, call, argmax);
+    case SampleRule::onnx_max: return launch_general<SampleRule::onnx_max>(context, call, argmax);
+    default: return launch_general<SampleRule::bilinear>(context, call, argmax);
   }
 }
 
 }  // namespace
 
-Status sample_any_bins(const Context& context, const SampleCall& call) {
+Status interpolate_general(const Context& context, const SampleCall& call) {
   return run_rule(context, call, nullptr);
 }
 

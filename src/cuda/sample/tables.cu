@@ -1,5 +1,6 @@
-// The threads that fill a table never ask each other how much room they took. Bins follow one
-// another down an axis, so a place that grows with both the pixel and the bin is nobody else's.
+// Fills the tables of taps. Each thread finds its slots by a formula, with no prefix sum. Bins are
+// ordered along an axis, so a slot index that grows with both the pixel and the bin belongs to one
+// thread only.
 
 #include "cuda/sample/tables.cuh"
 
@@ -24,24 +25,24 @@ struct PairSpacing {
 };
 
 PairSpacing pair_spacing(const Sampling& sampling, const SampleAxis& axis) {
-  // What a bin can have beyond its share, for the pixels at its two ends.
+  // The extra pairs that a bin may need for the pixels at its two ends.
   constexpr int64_t kEndPairs = 4;
   const int64_t taps = sampling.linear() ? 1 : sampling.rule == SampleRule::max ? 4 : 2;
   const int64_t shared = taps * axis.pixels / 2;
   if (sampling.ratio == 0) return {taps, kEndPairs, shared + kEndPairs * axis.bins};
-  const int64_t most = std::min(sampling.ratio, shared + kEndPairs);
-  return {0, most, most * axis.bins};
+  const int64_t max_pairs = std::min(sampling.ratio, shared + kEndPairs);
+  return {0, max_pairs, max_pairs * axis.bins};
 }
 
-// An axis's part of each box's entries and items.
-struct AxisRoom {
+// How many of each box's entries and items belong to one axis.
+struct AxisCapacity {
   SampleAxis axis;
   int64_t entries;
   int64_t items;
   PairSpacing spacing;
 };
 
-AxisRoom room_of(const SampleCall& call, const SampleAxis& axis) {
+AxisCapacity capacity_of(const SampleCall& call, const SampleAxis& axis) {
   if (call.kind != SampleKind::forward) {
     return {axis, axis.pixels, axis.pixels + PixelEntry::kWeightStride * axis.bins, {}};
   }
@@ -50,8 +51,8 @@ AxisRoom room_of(const SampleCall& call, const SampleAxis& axis) {
 }
 
 template <class Real>
-__device__ BinEntry fill_entry(const AxisSamples& samples, const AxisRoom& room, bool linear,
-                               int bin, int first_item, TapPair<Real>* items) {
+__device__ BinEntry fill_entry(const AxisSamples& samples, const AxisCapacity& capacity,
+                               bool linear, int bin, int first_item, TapPair<Real>* items) {
   int first = 0;
   int taps = 0;
   TapPair<Real> pair{};
@@ -59,11 +60,11 @@ __device__ BinEntry fill_entry(const AxisSamples& samples, const AxisRoom& room,
     const auto pixel = static_cast<int>(wide_pixel);
     const auto weight = static_cast<Real>(wide_weight);
     if (taps == 0) {
-      first = static_cast<int>(room.spacing.taps_per_pixel * pixel / 2 +
-                               room.spacing.pairs_per_bin * bin);
+      first = static_cast<int>(capacity.spacing.taps_per_pixel * pixel / 2 +
+                               capacity.spacing.pairs_per_bin * bin);
     }
     // The spacing rules this out, but memory safety should not rest on rounding.
-    if (first + taps / 2 >= room.items) return;
+    if (first + taps / 2 >= capacity.items) return;
     if (taps % 2 == 1) {
       pair = {{pair.pixels[0], pixel}, {pair.weights[0], weight}};
     } else if (linear) {
@@ -77,11 +78,11 @@ __device__ BinEntry fill_entry(const AxisSamples& samples, const AxisRoom& room,
 }
 
 template <class Real>
-__device__ PixelEntry fill_entry(const AxisSamples& samples, const AxisRoom& room, int pixel,
-                                 int first_item, Real* items) {
+__device__ PixelEntry fill_entry(const AxisSamples& samples, const AxisCapacity& capacity,
+                                 int pixel, int first_item, Real* items) {
   PixelEntry entry{};
   if (!samples.reach().has(pixel)) return entry;
-  const int64_t rank = samples.flipped() ? room.axis.pixels - 1 - pixel : pixel;
+  const int64_t rank = samples.flipped() ? capacity.axis.pixels - 1 - pixel : pixel;
   const Span near = samples.bins_near({pixel, pixel + 1});
   for (int64_t bin = near.begin; bin < near.end; ++bin) {
     const double weight = samples.weight_on(bin, pixel);
@@ -103,28 +104,29 @@ struct Tabulate {
   __device__ void operator()(int64_t block) const {
     const int64_t point = block * kThreads + thread_index();
     if (point >= points) return;
-    const auto [number, place] = entries_per_box.split(static_cast<int>(point));
-    const bool across = place >= rooms[0].entries;
-    const AxisRoom& room = rooms[across ? 1 : 0];
-    const auto index = static_cast<int>(across ? place - rooms[0].entries : place);
-    const auto first_item = static_cast<int>(number * (rooms[0].items + rooms[1].items) +
-                                             (across ? rooms[0].items : 0));
+    const auto [number, entry_in_box] = entries_per_box.divmod(static_cast<int>(point));
+    const bool across = entry_in_box >= capacities[0].entries;
+    const AxisCapacity& capacity = capacities[across ? 1 : 0];
+    const auto index =
+        static_cast<int>(across ? entry_in_box - capacities[0].entries : entry_in_box);
+    const auto first_item = static_cast<int>(number * (capacities[0].items + capacities[1].items) +
+                                             (across ? capacities[0].items : 0));
     const Box box = call.boxes.read(number);
     Entry entry{};
     if constexpr (std::is_same_v<Entry, BinEntry>) {
-      if (box.usable) {
-        entry = fill_entry(call.samples(room.axis, box), room, call.sampling.linear(), index,
-                           first_item, items);
+      if (box.valid) {
+        entry = fill_entry(call.samples(capacity.axis, box), capacity, call.sampling.linear(),
+                           index, first_item, items);
       }
-      entry.image = box.usable ? static_cast<int>(box.image) : -1;
-    } else if (box.usable) {
-      entry = fill_entry(call.samples(room.axis, box), room, index, first_item, items);
+      entry.image = box.valid ? static_cast<int>(box.image) : -1;
+    } else if (box.valid) {
+      entry = fill_entry(call.samples(capacity.axis, box), capacity, index, first_item, items);
     }
     store(entries + point, entry);
   }
 
   SampleCall call;
-  std::array<AxisRoom, 2> rooms;
+  std::array<AxisCapacity, 2> capacities;
   Divider<int> entries_per_box;
   int64_t points;
   Entry* entries;
@@ -133,18 +135,18 @@ struct Tabulate {
 
 template <class Entry, class Item>
 Result<TapTable<Entry, Item>> tabulate(const Context& context, const SampleCall& call) {
-  const std::array rooms{room_of(call, call.rows), room_of(call, call.columns)};
-  const int64_t entries_per_box = rooms[0].entries + rooms[1].entries;
+  const std::array capacities{capacity_of(call, call.rows), capacity_of(call, call.columns)};
+  const int64_t entries_per_box = capacities[0].entries + capacities[1].entries;
   const int64_t points = call.boxes.count * entries_per_box;
-  const int64_t item_count = call.boxes.count * (rooms[0].items + rooms[1].items);
+  const int64_t item_count = call.boxes.count * (capacities[0].items + capacities[1].items);
   auto memory = Scratch::of<std::byte>(context, points * sizeof(Entry) + item_count * sizeof(Item));
   if (!memory.ok()) return memory.status();
   auto* entries = memory->template as<Entry>();
   auto* items = reinterpret_cast<Item*>(entries + points);
   using Kernel = Tabulate<Entry, Item>;
-  POOLKIT_RETURN_IF_ERROR(
-      launch(context, Kernel{call, rooms, Divider<int>(entries_per_box), points, entries, items},
-             ceil_divide<int64_t>(points, Kernel::kThreads)));
+  POOLKIT_RETURN_IF_ERROR(launch(
+      context, Kernel{call, capacities, Divider<int>(entries_per_box), points, entries, items},
+      ceil_divide<int64_t>(points, Kernel::kThreads)));
   return TapTable<Entry, Item>{std::move(memory).value(), entries, items};
 }
 
@@ -156,11 +158,11 @@ bool can_tabulate(const Context& context, const SampleCall& call) {
   Wide entries = 0;
   Wide items = 0;
   for (const SampleAxis& axis : {call.rows, call.columns}) {
-    if (!context.is_narrow(std::max(axis.pixels, axis.bins))) return false;
+    if (!context.fits_int32(std::max(axis.pixels, axis.bins))) return false;
     if (needs_order && axis.bins > kMaxOrderedBins) return false;
-    const AxisRoom room = room_of(call, axis);
-    entries += Wide{call.boxes.count} * room.entries;
-    items += Wide{call.boxes.count} * room.items;
+    const AxisCapacity capacity = capacity_of(call, axis);
+    entries += Wide{call.boxes.count} * capacity.entries;
+    items += Wide{call.boxes.count} * capacity.items;
   }
   if (std::max(entries, items) > INT32_MAX) return false;
   const size_t item_bytes = call.sampling.narrow

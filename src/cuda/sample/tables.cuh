@@ -1,5 +1,6 @@
-// Taps in scratch. A small kernel works them out in float64, once for each box and axis, and the
-// kernel that follows it reuses them over all channels. Every index here has 32 bits.
+// Tables of interpolation taps in scratch. A small kernel computes them in float64, once for each
+// box and axis, and the kernel that follows reuses them for all channels. Every index here has 32
+// bits.
 #pragma once
 
 #include "cuda/runtime/memory.h"
@@ -29,7 +30,7 @@ struct alignas(kPackBytes) BinEntry {
 
 /// The bins that have a tap on a pixel. They are always neighbours.
 struct alignas(kPackBytes) PixelEntry {
-  /// From one bin's weight to the next one's.
+  /// The distance in `items` from one bin's weight to the next bin's.
   static constexpr int kWeightStride = 4;
 
   int first_bin;
@@ -46,15 +47,15 @@ struct TapTable {
   const Item* items;
 };
 
-/// Whether the table for a call's task is small enough, and can place the taps of any box.
+/// Whether the call's table is small enough, and has room for the taps of any box.
 bool can_tabulate(const Context& context, const SampleCall& call);
 
-/// For the forward task. `Real` is float or double.
+/// The table of the forward op. `Real` is float or double.
 template <class Real>
 Result<TapTable<BinEntry, TapPair<Real>>> tabulate_bins(const Context& context,
                                                         const SampleCall& call);
 
-/// For the image's gradient under a linear rule.
+/// The table of the image's gradient under a linear rule.
 template <class Real>
 Result<TapTable<PixelEntry, Real>> tabulate_pixels(const Context& context, const SampleCall& call);
 

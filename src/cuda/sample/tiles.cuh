@@ -9,76 +9,78 @@
 
 namespace poolkit::cuda {
 
-/// Holds all the pixels that a box reads. It is empty for a bad box.
-struct Reach {
+/// A rectangle that contains every pixel that a box reads. It is empty for a bad box.
+struct BoxBounds {
   int64_t image;
   Span rows;
   Span columns;
 };
 
-/// Holds the numbers of an image's boxes. Both ends are maxima, so that they can start as 0.
+/// A range that contains the numbers of an image's boxes. Its start is counted back from the last
+/// box, so that both ends begin as 0 and grow by `atomicMax`.
 struct BoxRange {
   unsigned long long from_last;
   unsigned long long end;
 };
 
-struct PlacedBoxes {
+struct BoxBoundsTable {
   Scratch memory;
   const BoxRange* ranges;
-  const Reach* reaches;
+  const BoxBounds* box_bounds;
 };
 
-Result<PlacedBoxes> place_boxes(const Context& context, const SampleCall& call);
+Result<BoxBoundsTable> find_box_bounds(const Context& context, const SampleCall& call);
 
-/// What a thread owns.
-struct Seat {
-  Reach tile;
+/// The pixel and the channels that a thread writes.
+struct ThreadPixel {
+  BoxBounds tile;
   int64_t row;
   int64_t column;
   int64_t group;
   int lane;
-  /// If not, the thread only helps to look for boxes.
+  /// False for a thread that only helps to search for boxes.
   bool has_pixel;
 };
 
-class Tiles {
+class ImageTiles {
  public:
   static constexpr int kThreads = 256;
   static constexpr int kWarps = kThreads / kWarp;
-  /// What `for_each_box` takes, from the start of shared memory.
+  /// The bytes that `for_each_box` uses, at the start of shared memory.
   static constexpr size_t kSharedBytes = 2 * kWarps * sizeof(unsigned);
 
-  Tiles(const SampleCall& call, const PlacedBoxes& boxes, int channels_per_thread);
+  ImageTiles(const SampleCall& call, const BoxBoundsTable& boxes, int channels_per_thread);
 
   int64_t blocks() const { return blocks_; }
   __device__ int lanes() const { return lanes_.divisor(); }
 
-  __device__ Seat seat(int64_t block) const {
-    const int64_t left = across_.take_digit(block) * width_.divisor();
-    const int64_t top = down_.take_digit(block) * height_;
-    const int64_t group = groups_.take_digit(block);
-    const Reach tile{block,
-                     {top, std::min(top + height_, rows_)},
-                     {left, std::min(left + width_.divisor(), columns_)}};
+  __device__ ThreadPixel own(int64_t block) const {
+    const int64_t left = across_.take_remainder(block) * width_.divisor();
+    const int64_t top = down_.take_remainder(block) * height_;
+    const int64_t group = groups_.take_remainder(block);
+    const BoxBounds tile{block,
+                         {top, std::min(top + height_, rows_)},
+                         {left, std::min(left + width_.divisor(), columns_)}};
     int rest = thread_index();
-    const int lane = lanes_.take_digit(rest);
-    const int64_t column = left + width_.take_digit(rest);
+    const int lane = lanes_.take_remainder(rest);
+    const int64_t column = left + width_.take_remainder(rest);
     const int64_t row = top + rest;
     return {tile, row, column, group, lane, row < tile.rows.end && column < tile.columns.end};
   }
 
-  /// Calls `visit(number)` if `wanted`. All threads of the block must come.
+  /// If `wanted`, calls `visit(number)` for each box that overlaps the tile, in order. All threads
+  /// of the block must call this.
   template <class Visit>
-  __device__ void for_each_box(const Reach& tile, bool wanted, const Visit& visit) const {
+  __device__ void for_each_box(const BoxBounds& tile, bool wanted, const Visit& visit) const {
     const auto range = load_input<BoxRange>(ranges_ + tile.image);
     const auto end = static_cast<int64_t>(range.end);
-    // Rounds take turns with two sets of votes, so that one barrier in each is enough.
+    // The votes are double-buffered, so that each round needs only one barrier.
     int set = 0;
     for (int64_t first = boxes_ - static_cast<int64_t>(range.from_last); first < end;
          first += kThreads, set = kWarps - set) {
       bool near = false;
       if (first + thread_index() < end) {
-        const Reach reach = reaches_[first + thread_index()];
+        const BoxBounds reach = box_bounds_[first + thread_index()];
         near = reach.image == tile.image && reach.rows.meets(tile.rows) &&
                reach.columns.meets(tile.columns);
       }
@@ -97,7 +99,7 @@ class Tiles {
 
  private:
   const BoxRange* ranges_;
-  const Reach* reaches_;
+  const BoxBounds* box_bounds_;
   int64_t boxes_;
   int64_t rows_;
   int64_t columns_;

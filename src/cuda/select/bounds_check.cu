@@ -1,7 +1,7 @@
-// The check of indices, which all ops share.
+// The bounds check of indices, which all ops share.
 
 #include "core/errors.h"
-#include "cuda/device/nest.cuh"
+#include "cuda/device/loop_nest.cuh"
 #include "cuda/device/numbers.cuh"
 #include "cuda/device/points.cuh"
 #include "cuda/engines.h"
@@ -14,9 +14,9 @@ namespace {
 using Number = unsigned long long;
 constexpr Number kNone = ~Number{0};
 
-// Goes through the indices in the order of their memory. The second tensor is the row-major number.
+// Reads the indices in memory order. The nest's second offset is an index's row-major number.
 struct FindOutOfRange {
-  static constexpr std::string_view kName = "find_stray_index";
+  static constexpr std::string_view kName = "find_out_of_range";
   static constexpr int kThreads = 256;
   static constexpr int kPerThread = 8;
 
@@ -33,7 +33,7 @@ struct FindOutOfRange {
     if (lowest_number != kNone) atomicMin(first, lowest_number);
   }
 
-  Nest<int64_t, 2> nest;
+  LoopNest<int64_t, 2> nest;
   int64_t points;
   const void* indices;
   DType dtype;
@@ -56,7 +56,7 @@ Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context& context,
   const auto first = Scratch::of<Number>(context, 1);
   if (!first.ok()) return first.status();
   POOLKIT_RETURN_IF_ERROR(fill_bytes(context, first->as<Number>(), 0xFF, sizeof(Number)));
-  const FindOutOfRange kernel{Nest<int64_t, 2>(in_order_of(0, loops)),
+  const FindOutOfRange kernel{LoopNest<int64_t, 2>(in_order_of(0, loops)),
                               points,
                               indices.data,
                               indices.dtype,
@@ -68,17 +68,17 @@ Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context& context,
   POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &number, first->as<Number>(), sizeof number));
   if (number == kNone) return std::optional<OutOfRangeIndex>();
 
-  OutOfRangeIndex stray{static_cast<int64_t>(number), 0};
-  const std::byte* place = indices.data;
+  OutOfRangeIndex out_of_range{static_cast<int64_t>(number), 0};
+  const std::byte* address = indices.data;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    place += stray.number / numbers[axis] % shape[axis] * indices.byte_stride(axis);
+    address += out_of_range.number / numbers[axis] % shape[axis] * indices.byte_stride(axis);
   }
-  int32_t narrow = 0;
-  const bool is_narrow = indices.dtype == DType::int32;
-  void* value = is_narrow ? static_cast<void*>(&narrow) : &stray.value;
-  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, value, place, size_of(indices.dtype)));
-  if (is_narrow) stray.value = narrow;
-  return std::optional(stray);
+  int32_t value32 = 0;
+  const bool is_int32 = indices.dtype == DType::int32;
+  void* value = is_int32 ? static_cast<void*>(&value32) : &out_of_range.value;
+  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, value, address, size_of(indices.dtype)));
+  if (is_int32) out_of_range.value = value32;
+  return std::optional(out_of_range);
 }
 
 }  // namespace poolkit::cuda

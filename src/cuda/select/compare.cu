@@ -1,22 +1,80 @@
-// equal, greater and logical_and.
+// The kernels of equal, greater and logical_and. They are instantiated for each element size, and
+// get the dtype at run time.
 
 #include <optional>
 
 #include "core/geometry/select_geometry.h"
+#include "cuda/device/numbers.cuh"
 #include "cuda/device/points.cuh"
 #include "cuda/device/words.cuh"
 #include "cuda/engines.h"
 #include "cuda/runtime/kernel_list.h"
-#include "cuda/select/compare_words.cuh"
 
 namespace poolkit::cuda {
 namespace {
 
+// Any byte but 0 is true.
+struct BoolByte {
+  uint8_t byte;
+};
+
+template <class Real>
+struct Complex {
+  Real real;
+  Real imaginary;
+};
+
+template <class T>
+__device__ bool compare_values(Comparison comparison, T a, T b) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return comparison == Comparison::equal ? a == b : a > b;
+  } else if constexpr (std::is_same_v<T, BoolByte>) {
+    if (comparison == Comparison::logical_and) return a.byte != 0 && b.byte != 0;
+    return compare_values(comparison, int{a.byte != 0}, int{b.byte != 0});
+  } else if constexpr (sizeof(T) == 2) {
+    return compare_values(comparison, convert<float>(a), convert<float>(b));
+  } else {
+    return a.real == b.real && a.imaginary == b.imaginary;
+  }
+}
+
+// Compares the elements of `kBytes` that fill two words, and gives a byte for each.
+template <int kBytes, class Bits>
+__device__ auto compare_words(Comparison comparison, DType dtype, Bits a, Bits b) {
+  constexpr int kLength = sizeof(Bits) / kBytes;
+  const auto as = [&]<class T>(Tag<T>) {
+    const auto left = cast_bits<Pack<T, kLength>>(a);
+    const auto right = cast_bits<Pack<T, kLength>>(b);
+    Pack<uint8_t, kLength> results;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kLength; ++i)
+      results[i] = compare_values(comparison, left[i], right[i]) ? 1 : 0;
+    return cast_bits<Word<kLength>>(results);
+  };
+  if constexpr (kBytes == 1) {
+    if (dtype == DType::boolean) return as(Tag<BoolByte>());
+    return dtype == DType::int8 ? as(Tag<int8_t>()) : as(Tag<uint8_t>());
+  } else if constexpr (kBytes == 2) {
+    if (dtype == DType::float16) return as(Tag<Half>());
+    if (dtype == DType::bfloat16) return as(Tag<BFloat16>());
+    return dtype == DType::int16 ? as(Tag<int16_t>()) : as(Tag<uint16_t>());
+  } else if constexpr (kBytes == 4) {
+    if (dtype == DType::float32) return as(Tag<float>());
+    return dtype == DType::int32 ? as(Tag<int32_t>()) : as(Tag<uint32_t>());
+  } else if constexpr (kBytes == 8) {
+    if (dtype == DType::float64) return as(Tag<double>());
+    if (dtype == DType::complex64) return as(Tag<Complex<float>>());
+    return dtype == DType::int64 ? as(Tag<int64_t>()) : as(Tag<uint64_t>());
+  } else {
+    return as(Tag<Complex<double>>());
+  }
+}
+
 // The loops' tensors 0 and 1 are the operands.
 constexpr int kResult = 2;
 
-// An operand as a kernel has it.
-struct Values {
+// An operand as a kernel's argument.
+struct DeviceOperand {
   // Null if every element is the one in `constant`.
   const std::byte* data;
   // A scalar from the host, repeated to fill a pack.
@@ -28,16 +86,16 @@ struct CompareCall {
   DType dtype;
   // With strides in elements, in the result's memory order.
   Loops<3> loops;
-  std::array<Values, 2> operands;
+  std::array<DeviceOperand, 2> operands;
   std::byte* result;
 };
 
-// An element at any address.
+// Loads an element, which need not be aligned.
 template <class Bits>
-__device__ Bits element_of(const Values& values, int64_t offset) {
-  if (values.data == nullptr) return cast_bits<Pack<Bits, kPackLength<Bits>>>(values.constant)[0];
-  const std::byte* from = values.data + offset * int64_t{sizeof(Bits)};
-  if (is_aligned(values.data, sizeof(Bits))) return load_input<Bits>(from);
+__device__ Bits element_of(const DeviceOperand& input, int64_t offset) {
+  if (input.data == nullptr) return cast_bits<Pack<Bits, kPackLength<Bits>>>(input.constant)[0];
+  const std::byte* from = input.data + offset * int64_t{sizeof(Bits)};
+  if (is_aligned(input.data, sizeof(Bits))) return load_input<Bits>(from);
   Pack<uint8_t, sizeof(Bits)> bytes;
   POOLKIT_UNROLL
   for (int i = 0; i < int{sizeof(Bits)}; ++i) bytes[i] = load_input<uint8_t>(from + i);
@@ -60,11 +118,11 @@ struct CompareElements {
     }
   }
 
-  Nest<Index, 3> nest;
+  LoopNest<Index, 3> nest;
   Index points;
   Comparison comparison;
   DType dtype;
-  std::array<Values, 2> operands;
+  std::array<DeviceOperand, 2> operands;
   std::byte* result;
 };
 
@@ -73,13 +131,13 @@ Status compare_elements_with(const Context& context, const CompareCall& call) {
   return for_word_type(size_of(call.dtype), [&]<class Bits>(Tag<Bits>) {
     return launch_points(
         context, CompareElements<Bits, Index>{
-                     Nest<Index, 3>(call.loops), static_cast<Index>(point_count(call.loops)),
+                     LoopNest<Index, 3>(call.loops), static_cast<Index>(point_count(call.loops)),
                      call.comparison, call.dtype, call.operands, call.result});
   });
 }
 
 Status compare_elements(const Context& context, const CompareCall& call) {
-  return context.is_narrow(largest_index(call.loops))
+  return context.fits_int32(largest_index(call.loops))
              ? compare_elements_with<int32_t>(context, call)
              : compare_elements_with<int64_t>(context, call);
 }
@@ -94,10 +152,10 @@ struct ComparePacks {
   static constexpr int kLength = kPackLength<Bits>;
 
   __device__ uint4 pack_of(int operand, int32_t offset) const {
-    const Values& values = operands[operand];
-    if (is_dense[operand]) return load_input<uint4>(values.data + int64_t{offset} * kPackBytes);
-    if (values.data == nullptr) return values.constant;
-    const Bits element = load_input<Bits>(values.data + offset * int64_t{sizeof(Bits)});
+    const DeviceOperand& input = operands[operand];
+    if (is_dense[operand]) return load_input<uint4>(input.data + int64_t{offset} * kPackBytes);
+    if (input.data == nullptr) return input.constant;
+    const Bits element = load_input<Bits>(input.data + offset * int64_t{sizeof(Bits)});
     Pack<Bits, kLength> pack;
     POOLKIT_UNROLL
     for (int i = 0; i < kLength; ++i) pack[i] = element;
@@ -127,13 +185,13 @@ struct ComparePacks {
                                       element_of<Bits>(operands[1], is_dense[1] ? last : 0)));
   }
 
-  Nest<int32_t, 3> nest;
+  LoopNest<int32_t, 3> nest;
   int32_t points;
   // Elements after the last pack. Only a single row may have any.
   int rest;
   Comparison comparison;
   DType dtype;
-  std::array<Values, 2> operands;
+  std::array<DeviceOperand, 2> operands;
   std::array<bool, 2> is_dense;
   std::byte* result;
 };
@@ -160,9 +218,9 @@ std::optional<Loops<3>> pack_loops(const CompareCall& call) {
   return loops;
 }
 
-Fit fit_packs(const Context& context, const CompareCall& call) {
+Fit fit_packed_compare(const Context& context, const CompareCall& call) {
   const std::optional<Loops<3>> loops = pack_loops(call);
-  return loops && context.is_narrow(largest_index(*loops)) ? Fit::suits : Fit::cannot;
+  return loops && context.fits_int32(largest_index(*loops)) ? Fit::suits : Fit::cannot;
 }
 
 Status compare_packs(const Context& context, const CompareCall& call) {
@@ -170,7 +228,7 @@ Status compare_packs(const Context& context, const CompareCall& call) {
   const Loop<3>& row = call.loops.back();
   return for_word_type(size_of(call.dtype), [&]<class Bits>(Tag<Bits>) {
     return launch_points(context,
-                         ComparePacks<Bits>{Nest<int32_t, 3>(loops),
+                         ComparePacks<Bits>{LoopNest<int32_t, 3>(loops),
                                             static_cast<int32_t>(point_count(loops)),
                                             static_cast<int>(row.count % kPackLength<Bits>),
                                             call.comparison,
@@ -181,11 +239,13 @@ Status compare_packs(const Context& context, const CompareCall& call) {
   });
 }
 
-constexpr KernelEntry<CompareCall> kPackedCompareKernel{"packs", fit_packs, compare_packs};
-constexpr KernelEntry<CompareCall> kGeneralCompareKernel{"general", always_suits, compare_elements};
+constexpr KernelEntry<CompareCall> kPackedCompareKernel{"compare_packs", fit_packed_compare,
+                                                        compare_packs};
+constexpr KernelEntry<CompareCall> kGeneralCompareKernel{"compare_general", always_suits,
+                                                         compare_elements};
 constexpr std::array kCompareKernels{&kPackedCompareKernel, &kGeneralCompareKernel};
 
-Values values_of(const CompareOperand& operand) {
+DeviceOperand device_operand_of(const CompareOperand& operand) {
   if (!operand.on_host) return {operand.tensor.data, {}};
   const int size = size_of(operand.tensor.dtype);
   std::array<std::byte, kPackBytes> bytes{};
@@ -210,7 +270,7 @@ Status compare(Context& context, const CompareGeometry& geometry, const CompareO
                                         {geometry.comparison(),
                                          geometry.dtype(),
                                          in_order_of(kResult, loops),
-                                         {values_of(a), values_of(b)},
+                                         {device_operand_of(a), device_operand_of(b)},
                                          out.data});
 }
 

@@ -1,4 +1,4 @@
-// gather: a copy of words whose source is moved along one axis by an index.
+// gather, as a copy of words whose source offset along one axis comes from an index.
 
 #include "cuda/device/points.cuh"
 #include "cuda/device/words.cuh"
@@ -12,7 +12,7 @@ namespace {
 enum { kInput, kOutput, kGatherIndices };
 
 struct GatherCall : WordLoops<3> {
-  // Of the axis that the indices count along. The stride is in words.
+  // The extent of the indexed axis, and its memory stride in words.
   int64_t extent;
   int64_t stride;
   const std::byte* input;
@@ -46,7 +46,7 @@ struct GatherWords {
     }
   }
 
-  Nest<Index, 3> nest;
+  LoopNest<Index, 3> nest;
   Index points;
   int64_t extent;
   int64_t stride;
@@ -61,19 +61,19 @@ Status gather_words_with(const Context& context, const GatherCall& call) {
   return for_word_type(call.word_bytes, [&]<class Bits>(Tag<Bits>) {
     return launch_points(
         context, GatherWords<Bits, Index>{
-                     Nest<Index, 3>(call.loops), static_cast<Index>(point_count(call.loops)),
+                     LoopNest<Index, 3>(call.loops), static_cast<Index>(point_count(call.loops)),
                      call.extent, call.stride, reinterpret_cast<const Bits*>(call.input),
                      reinterpret_cast<Bits*>(call.output), call.indices, call.index_type});
   });
 }
 
 Status gather_words(const Context& context, const GatherCall& call) {
-  return context.is_narrow(largest_index(call.loops)) ? gather_words_with<int32_t>(context, call)
-                                                      : gather_words_with<int64_t>(context, call);
+  return context.fits_int32(largest_index(call.loops)) ? gather_words_with<int32_t>(context, call)
+                                                       : gather_words_with<int64_t>(context, call);
 }
 
-constexpr KernelEntry<GatherCall> kGeneralGatherKernel{"general", always_suits, gather_words};
-constexpr std::array kGatherKernels{&kGeneralGatherKernel};
+constexpr KernelEntry<GatherCall> kGatherKernel{"gather_general", always_suits, gather_words};
+constexpr std::array kGatherKernelList{&kGatherKernel};
 
 }  // namespace
 
@@ -96,11 +96,11 @@ Status gather_slices(Context& context, const GatherGeometry& geometry, const Str
   const WordLoops<3> words = in_words(loops, size_of(geometry.dtype()),
                                       address_bits(x.data) | address_bits(out.data) | stride);
   return run_chosen_kernel<GatherCall>(
-      context, kGatherKernels,
+      context, kGatherKernelList,
       {words, geometry.input_shape()[axis], stride / words.word_bytes, x.data, out.data,
        indices.data, indices.dtype});
 }
 
-KernelNames gather_kernel_names() { return names_in<GatherCall>(kGatherKernels); }
+KernelNames gather_kernel_names() { return names_in<GatherCall>(kGatherKernelList); }
 
 }  // namespace poolkit::cuda

@@ -1,7 +1,8 @@
-// Peaks. Each thread holds one element against its window, which the cache mostly has, and each
-// warp votes one word of bits. The kernels of `where` turn those into rows.
+// Peak finding. Each thread compares one element with its window, which is mostly in the cache, and
+// each warp's ballot gives one word of a bit mask. The kernels of `where` turn the mask into
+// coordinates.
 
-#include "cuda/peaks.h"
+#include "cuda/engines.h"
 
 #include "core/errors.h"
 #include "cuda/device/divider.cuh"
@@ -14,7 +15,7 @@
 namespace poolkit::cuda {
 namespace {
 
-// These have a loop each. Any further axes share one.
+// The innermost axes have a loop each. Any further axes share one.
 constexpr int kInnerAxes = 3;
 
 // `Index` holds twice the number of elements, and `Key` an element.
@@ -51,9 +52,11 @@ class MarkPeaks {
 
  private:
   struct Axis {
-    __device__ Index phase(Index element) const { return period.split(element).remainder; }
+    __device__ Index phase(Index element) const { return period.divmod(element).remainder; }
     __device__ Index shift(Index tap) const { return first + tap * stride; }
-    __device__ bool holds(Index place) const { return place >= 0 && place < period.divisor(); }
+    __device__ bool is_in_bounds(Index coordinate) const {
+      return coordinate >= 0 && coordinate < period.divisor();
+    }
 
     Divider<Index> period;
     Divider<Index> taps;
@@ -82,18 +85,19 @@ class MarkPeaks {
     return highest == own;
   }
 
-  // Where a tap leads, or -1 if out of x.
+  // The offset of the element at this tap, or -1 if it is out of bounds.
   __device__ Index along_outer_axes(Index element, Index tap) const {
     POOLKIT_NO_UNROLL
     for (int i = kInnerAxes; i < rank_; ++i) {
-      const Index shift = axes_[i].shift(axes_[i].taps.take_digit(tap));
-      if (!axes_[i].holds(axes_[i].phase(element) + shift)) return -1;
+      const Index shift = axes_[i].shift(axes_[i].taps.take_remainder(tap));
+      if (!axes_[i].is_in_bounds(axes_[i].phase(element) + shift)) return -1;
       element += shift;
     }
     return element;
   }
 
-  // It stops early once `own` is beaten, but never within a row, whose loads can then overlap.
+  // Stops early once an element exceeds `own`, but never within a row, so that a row's loads can
+  // overlap.
   template <int kAxis>
   __device__ Key along_inner_axes(Index element, const std::array<Index, kInnerAxes>& phases,
                                   Key own, Key highest) const {
@@ -102,20 +106,21 @@ class MarkPeaks {
       POOLKIT_UNROLL_FOUR
       for (Index tap = 0; tap < axis.taps.divisor(); ++tap) {
         const Index shift = axis.shift(tap);
-        if (axis.holds(phases[0] + shift)) highest = std::max(highest, key_at(x_, element + shift));
+        if (axis.is_in_bounds(phases[0] + shift))
+          highest = std::max(highest, key_at(x_, element + shift));
       }
     } else {
       POOLKIT_NO_UNROLL
       for (Index tap = 0; tap < axis.taps.divisor() && highest <= own; ++tap) {
         const Index shift = axis.shift(tap);
-        if (!axis.holds(phases[kAxis] + shift)) continue;
+        if (!axis.is_in_bounds(phases[kAxis] + shift)) continue;
         highest = along_inner_axes<kAxis - 1>(element + shift, phases, own, highest);
       }
     }
     return highest;
   }
 
-  KeyCode<Key> code_;
+  KeyCodec<Key> code_;
   int bytes_;
   bool has_nan_;
   Index elements_;

@@ -1,11 +1,11 @@
-// where. The condition is cut into chunks, in row-major order. One kernel counts the true elements
-// of each, one turns the counts into first rows, and once the host has the total, one writes the
-// rows. No block waits for another.
+// `where`, as a stream compaction. The condition is cut into chunks in row-major order. One kernel
+// counts the true elements of each chunk, and one scans the counts into first rows. Once the host
+// has the total, a third writes the rows. No block waits for another.
 
 #include "cuda/select/where.cuh"
 
-#include "cuda/device/block_sums.cuh"
-#include "cuda/device/nest.cuh"
+#include "cuda/device/intrinsics.cuh"
+#include "cuda/device/loop_nest.cuh"
 #include "cuda/device/numbers.cuh"
 #include "cuda/engines.h"
 #include "cuda/runtime/kernel_list.h"
@@ -14,6 +14,35 @@
 
 namespace poolkit::cuda {
 namespace {
+
+template <class T>
+struct BlockScan {
+  // The sum over the threads with lower numbers.
+  T before;
+  T total;
+};
+
+// An exclusive prefix sum over the block. `warps` is shared memory with one value for each warp.
+// All threads must call this, and pass a barrier before `warps` is next written.
+template <int kWarps, class T>
+__device__ BlockScan<T> block_exclusive_sum(T value, T* warps) {
+  const int lane = thread_index() % kWarp;
+  T inclusive = value;
+  POOLKIT_UNROLL
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const T lower = __shfl_up_sync(kWholeWarp, inclusive, distance);
+    if (lane >= distance) inclusive += lower;
+  }
+  if (lane == kWarp - 1) warps[thread_index() / kWarp] = inclusive;
+  __syncthreads();
+  BlockScan<T> sums{inclusive - value, 0};
+  POOLKIT_UNROLL
+  for (int warp = 0; warp < kWarps; ++warp) {
+    if (warp < thread_index() / kWarp) sums.before += warps[warp];
+    sums.total += warps[warp];
+  }
+  return sums;
+}
 
 constexpr int kWhereThreads = 256;
 constexpr int kWarps = kWhereThreads / kWarp;
@@ -25,7 +54,8 @@ constexpr int64_t kMaxChunks = 4096;
 // How the condition is read.
 enum class Form : uint8_t { bytes, packs, bits };
 
-// Is told how many elements are true, and gives the place for their coordinates, or no data.
+// Takes the number of true elements, and returns the tensor for their coordinates. Its data is null
+// if they are not wanted.
 using Destination = std::function<Result<StridedData>(int64_t count)>;
 
 struct WhereCall {
@@ -53,7 +83,7 @@ struct Chunks {
   }
 
   // A bit for each of the thread's elements in the tile that starts at `tile` and stops at `end`.
-  __device__ unsigned truths(int64_t tile, int64_t end) const {
+  __device__ unsigned true_mask(int64_t tile, int64_t end) const {
     const int64_t first = tile + thread_index() * kPackBytes;
     if (form == Form::bits) return first < end ? load_input<uint16_t>(data + first / 8) : 0;
     if (form == Form::packs && end - first >= kPackBytes) {
@@ -79,9 +109,9 @@ struct Chunks {
     return bits & ((1U << count) - 1);
   }
 
-  Nest<Index, 1> nest;
+  LoopNest<Index, 1> nest;
   int64_t points;
-  // Of a chunk, in whole packs.
+  // The length of a chunk, which is a multiple of a pack.
   int64_t length;
   Form form;
   const std::byte* data;
@@ -96,9 +126,9 @@ struct CountChunks {
     const int64_t end = chunks.end(chunk);
     int64_t count = 0;
     for (int64_t tile = chunks.begin(chunk); tile < end; tile += kTileLength) {
-      count += __popc(chunks.truths(tile, end));
+      count += __popc(chunks.true_mask(tile, end));
     }
-    const int64_t total = sum_over_block<kWarps>(count, shared_memory<int64_t>()).total;
+    const int64_t total = block_exclusive_sum<kWarps>(count, shared_memory<int64_t>()).total;
     if (thread_index() == 0) counts[chunk] = total;
   }
 
@@ -112,13 +142,13 @@ struct ScanCounts {
   static constexpr int kThreads = kWhereThreads;
 
   __device__ void operator()(int64_t /*block*/) const {
-    const int64_t share = (chunks + kThreads - 1) / kThreads;
-    const int64_t begin = thread_index() * share;
-    const int64_t end = std::min(begin + share, chunks);
+    const int64_t per_thread = (chunks + kThreads - 1) / kThreads;
+    const int64_t begin = thread_index() * per_thread;
+    const int64_t end = std::min(begin + per_thread, chunks);
     int64_t sum = 0;
     POOLKIT_UNROLL_FOUR
     for (int64_t i = begin; i < end; ++i) sum += counts[i];
-    auto [before, total] = sum_over_block<kWarps>(sum, shared_memory<int64_t>());
+    auto [before, total] = block_exclusive_sum<kWarps>(sum, shared_memory<int64_t>());
     POOLKIT_UNROLL_FOUR
     for (int64_t i = begin; i < end; ++i) {
       const int64_t count = counts[i];
@@ -136,14 +166,14 @@ struct ScanCounts {
 // neighbouring coordinates. A chunk keeps to the rows that it counted, even if the condition has
 // changed since.
 template <class Index>
-struct ScatterRows {
-  static constexpr std::string_view kName = "where_scatter";
+struct WriteCoordinates {
+  static constexpr std::string_view kName = "where_write";
   static constexpr int kThreads = kWhereThreads;
   static constexpr size_t kSharedBytes = kWarps * sizeof(int) + kTileLength * sizeof(uint16_t);
 
   __device__ void operator()(int64_t chunk) const {
     int* warps = shared_memory<int>();
-    auto* places = reinterpret_cast<uint16_t*>(warps + kWarps);
+    auto* positions = reinterpret_cast<uint16_t*>(warps + kWarps);
     const int rows_at_once = kThreads / rank;
     const int first = thread_index() / rank;
     const int axis = thread_index() % rank;
@@ -154,18 +184,18 @@ struct ScatterRows {
     const int64_t end_row = first_rows[chunk + 1];
     const int64_t end = chunks.end(chunk);
     for (int64_t tile = chunks.begin(chunk); tile < end && row < end_row; tile += kTileLength) {
-      unsigned truths = chunks.truths(tile, end);
-      if (__syncthreads_or(static_cast<int>(truths)) == 0) continue;
-      auto [slot, found] = sum_over_block<kWarps>(__popc(truths), warps);
-      for (; truths != 0; truths &= truths - 1) {
-        places[slot++] = thread_index() * kPackBytes + __ffs(static_cast<int>(truths)) - 1;
+      unsigned true_mask = chunks.true_mask(tile, end);
+      if (__syncthreads_or(static_cast<int>(true_mask)) == 0) continue;
+      auto [slot, found] = block_exclusive_sum<kWarps>(__popc(true_mask), warps);
+      for (; true_mask != 0; true_mask &= true_mask - 1) {
+        positions[slot++] = thread_index() * kPackBytes + __ffs(static_cast<int>(true_mask)) - 1;
       }
       __syncthreads();
       const auto rows = static_cast<int>(std::min<int64_t>(found, end_row - row));
       int64_t* column = out + row * row_stride + axis * axis_stride;
       for (int i = first; i < rows && first < rows_at_once; i += rows_at_once) {
-        const auto number = static_cast<Index>(tile + places[i]);
-        column[i * row_stride] = extent.split(weight.divide(number)).remainder;
+        const auto number = static_cast<Index>(tile + positions[i]);
+        column[i * row_stride] = extent.divmod(weight.divide(number)).remainder;
       }
       row += rows;
     }
@@ -182,10 +212,11 @@ struct ScatterRows {
 };
 
 template <class Index>
-Status scatter_rows(const Context& context, const WhereCall& call, const Chunks<Index>& chunks,
-                    const int64_t* first_rows, const StridedData& out) {
-  ScatterRows<Index> kernel{chunks,         first_rows,     reinterpret_cast<int64_t*>(out.data),
-                            out.strides[0], out.strides[1], static_cast<int>(call.shape.size())};
+Status write_coordinates(const Context& context, const WhereCall& call, const Chunks<Index>& chunks,
+                         const int64_t* first_rows, const StridedData& out) {
+  WriteCoordinates<Index> kernel{
+      chunks,         first_rows,     reinterpret_cast<int64_t*>(out.data),
+      out.strides[0], out.strides[1], static_cast<int>(call.shape.size())};
   const StrideArray weights = row_major_strides(call.shape);
   for (int axis = 0; axis < kernel.rank; ++axis) {
     kernel.weights[axis] = Divider<Index>(weights[axis]);
@@ -199,7 +230,7 @@ Status find_with(const Context& context, const WhereCall& call, Form form) {
   const int64_t points = point_count(call.loops);
   int64_t length = (points / (kMaxChunks * kTileLength) + 1) * kTileLength;
   if (context.override.tile_extent > 0) length = context.override.tile_extent * 8 * kPackBytes;
-  const Chunks<Index> chunks{Nest<Index, 1>(call.loops), points, length, form, call.condition};
+  const Chunks<Index> chunks{LoopNest<Index, 1>(call.loops), points, length, form, call.condition};
   const int64_t count = ceil_divide(points, length);
   const auto scratch = Scratch::of<int64_t>(context, count + 1);
   if (!scratch.ok()) return scratch.status();
@@ -212,22 +243,24 @@ Status find_with(const Context& context, const WhereCall& call, Form form) {
   POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, &total, counts + count, sizeof total));
   const Result<StridedData> out = call.destination(total);
   if (!out.ok() || out->data == nullptr || total == 0 || call.shape.empty()) return out.status();
-  return scatter_rows(context, call, chunks, counts, *out);
+  return write_coordinates(context, call, chunks, counts, *out);
 }
 
 template <Form kForm>
 Status find(const Context& context, const WhereCall& call) {
-  return context.is_narrow(largest_index(call.loops)) ? find_with<int32_t>(context, call, kForm)
-                                                      : find_with<int64_t>(context, call, kForm);
+  return context.fits_int32(largest_index(call.loops)) ? find_with<int32_t>(context, call, kForm)
+                                                       : find_with<int64_t>(context, call, kForm);
 }
 
-Fit fit_packs(const Context& /*context*/, const WhereCall& call) {
+Fit fit_packed_where(const Context& /*context*/, const WhereCall& call) {
   const bool is_dense = call.loops.size() == 1 && call.loops[0].stride[0] == 1;
   return is_dense && is_aligned(call.condition, kPackBytes) ? Fit::suits : Fit::cannot;
 }
 
-constexpr KernelEntry<WhereCall> kPackedWhereKernel{"packs", fit_packs, find<Form::packs>};
-constexpr KernelEntry<WhereCall> kGeneralWhereKernel{"general", always_suits, find<Form::bytes>};
+constexpr KernelEntry<WhereCall> kPackedWhereKernel{"where_packs", fit_packed_where,
+                                                    find<Form::packs>};
+constexpr KernelEntry<WhereCall> kGeneralWhereKernel{"where_general", always_suits,
+                                                     find<Form::bytes>};
 constexpr std::array kWhereKernels{&kPackedWhereKernel, &kGeneralWhereKernel};
 
 }  // namespace
@@ -256,8 +289,8 @@ Result<int64_t> find_where(Context& context, const WhereGeometry& geometry,
     return run_chosen_kernel<WhereCall>(context, kWhereKernels,
                                         {loops, condition.data, shape, std::ref(destination)});
   };
-  // Counting alone can follow the order of memory. It also comes first for a broadcast condition,
-  // which may be vast, so that an output of the wrong size does not wait for that.
+  // Counting alone can follow memory order. A broadcast condition may be vast, so its distinct
+  // elements are counted first, and an output of the wrong size is refused without that long scan.
   if (rows <= 0 || repeats > 1) {
     POOLKIT_RETURN_IF_ERROR(run(in_order_of(0, distinct), -1));
     if (rows == 0 || count * repeats != rows) return count * repeats;

@@ -1,15 +1,16 @@
-// The general kernel, for any rank, strides, type and size. It reduces one axis at a time through
-// scratch, and then writes the states out.
+// The general forward kernel, for any rank, strides, dtype and size. It reduces one axis at a time
+// through scratch, and then writes the results.
 //
-// A long window is put together from blocks of elements, blocks of those blocks, and so on. Its
-// cost is then logarithmic in its length, and even a single window is the work of many threads.
+// A long window is put together from a pyramid of partial reductions: blocks of elements, blocks of
+// those blocks, and so on. Its cost is then logarithmic in its length, and even a single window is
+// the work of many threads.
 
 #include <vector>
 
-#include "cuda/device/nest.cuh"
+#include "cuda/device/loop_nest.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/memory.h"
-#include "cuda/window/any_type.cuh"
+#include "cuda/window/dynamic_reductions.cuh"
 #include "cuda/window/taps.cuh"
 
 namespace poolkit::cuda {
@@ -18,12 +19,14 @@ namespace {
 constexpr int kAxiswiseThreads = 256;
 // Enough for 2^63 elements in blocks of 16.
 constexpr int kMaxLevels = 16;
-// A call that needs more goes in slices of planes, and then in parts of a plane's outputs.
+// A call that needs more scratch is cut into slices of planes, and then into ranges of a plane's
+// outputs.
 constexpr int64_t kScratchBytes = 256 << 20;
 constexpr int kLargestState = 16;
 
-// States in scratch, row-major over the axes. Along the one being reduced, block b of the elements
-// that are r modulo the spacing of taps is at `b * spacing + r`.
+// One level of the pyramid: states in scratch, row-major over the axes. Along the axis being
+// reduced, the elements are grouped by their residue r modulo the spacing of taps, and block b of a
+// group is at `b * spacing + r`.
 template <class State>
 struct Level {
   const State* states;
@@ -42,20 +45,21 @@ struct Pass {
     const int64_t item = block * kThreads + thread_index();
     if (item >= items) return;
     int64_t outer = item;
-    const int64_t inner = inner_count.take_digit(outer);
-    const int64_t output = outputs.take_digit(outer);
+    const int64_t inner = inner_count.take_remainder(outer);
+    const int64_t output = outputs.take_remainder(outer);
     Taps<int64_t> taps{};
     if (makes_blocks) {
-      const auto [number, residue] = axis.spacings().split(output);
+      const auto [number, residue] = axis.spacings().divmod(output);
       taps =
           axis.clipped((number << block_bits) * axis.spacing() + residue, int64_t{1} << block_bits);
     } else {
       taps = axis.taps(output);
     }
 
-    // At each level, the ends of the range that make no whole block of the next.
+    // Each level contributes the two ends of the range that do not fill a whole block of the next
+    // level.
     State state = reduction.identity();
-    auto [low, residue] = axis.spacings().split(taps.first);
+    auto [low, residue] = axis.spacings().divmod(taps.first);
     int64_t high = low + taps.count;
     POOLKIT_NO_UNROLL
     for (int level = 0; low < high; ++level) {
@@ -70,7 +74,7 @@ struct Pass {
     target[item] = state;
   }
 
-  // [low, high) without the `skipped` from `gap` on.
+  // The range [low, high), without the `skipped` entries that start at `gap`.
   struct Range {
     int64_t outer;
     int64_t inner;
@@ -108,15 +112,16 @@ struct Pass {
       for (int i = 0; i < Reduction::kBatch; ++i) {
         if (first + i >= end) break;
         state = reduction.combine(
-            state, reduction.lift(elements[i], origin[1] + element(first + i) * stride[1]));
+            state, reduction.to_state(elements[i], origin[1] + element(first + i) * stride[1]));
       }
     }
     return state;
   }
 
   Reduction reduction;
-  /// Offsets into x and positions: over the other axes, and along this one.
-  Nest<int64_t, 2> others{};
+  /// The offsets into x and the argmax positions: `others` gives them over the other axes, and
+  /// `stride` is their memory stride along this one.
+  LoopNest<int64_t, 2> others{};
   std::array<int64_t, 2> stride{};
   AxisTaps<int64_t> axis{};
   std::array<Level<State>, kMaxLevels> levels{};
@@ -134,7 +139,7 @@ __device__ double times(double divisor, int64_t count) {
   return divisor * static_cast<double>(count);
 }
 
-// Stops growing where every quotient rounds to 0.
+// Saturates at a divisor for which every quotient rounds to 0.
 __device__ Wide times(Wide divisor, int64_t count) {
   constexpr Wide kMax = Wide{1} << 126;
   return (divisor >> 62) != 0 && divisor > kMax / count ? kMax : divisor * count;
@@ -149,13 +154,13 @@ struct WriteStates {
   __device__ void operator()(int64_t block) const {
     const int64_t item = block * kThreads + thread_index();
     if (item >= items) return;
-    const bool counts = Reduction::kAdds && fixed_divisor == 0;
-    Outlet<int64_t, Divisor> to{0, 0, 0,
-                                static_cast<Divisor>(fixed_divisor != 0 ? fixed_divisor : 1)};
+    const bool counts = Reduction::kIsSum && fixed_divisor == 0;
+    OutputRef<int64_t, Divisor> to{0, 0, 0,
+                                   static_cast<Divisor>(fixed_divisor != 0 ? fixed_divisor : 1)};
     int64_t rest = item;
     POOLKIT_NO_UNROLL
     for (int i = rank - 1; i >= 0; --i) {
-      const int64_t output = axes[i].outputs().take_digit(rest);
+      const int64_t output = axes[i].outputs().take_remainder(rest);
       to.y += output * y_strides[i];
       to.index += output * index_strides[i];
       if (!counts) continue;
@@ -175,7 +180,7 @@ struct WriteStates {
   StrideArray index_strides{};
 };
 
-// The axes to reduce, those that shrink most first, which keeps the scratch smallest.
+// The axes to reduce. Those that shrink the most come first, which keeps the scratch smallest.
 SmallVector<int, kMaxRank> order_of(const WindowCall& call) {
   SmallVector<int, kMaxRank> order;
   for (int i = 0; i < call.rank(); ++i) {
@@ -195,11 +200,12 @@ struct Pyramid {
   Pyramid(const Context& context, const WindowAxis& axis) {
     const int64_t spacing = AxisTaps<int64_t>(axis, false).spacing();
     int64_t longest = std::min(max_elements(axis), ceil_divide(axis.input, spacing));
-    // Windows that hardly overlap read few blocks twice, so these may be longer and fewer.
+    // Windows that hardly overlap reuse few blocks, so the blocks may be longer and fewer.
     const Wide read = Wide{axis.output} * longest;
     block_bits = context.override.tile_extent > 0 ? 2 : read <= 2 * Wide{axis.input} ? 6 : 4;
     extents.push_back(axis.input);
-    // Blocks cost a pass over the whole axis, but spare one thread a very long walk.
+    // Building blocks costs a pass over the whole axis. It pays only if it spares a thread a very
+    // long loop.
     if (std::clamp<int64_t>(longest, 64, 4096) * read < axis.input) return;
     for (; longest > int64_t{2} << block_bits && extents.size() < kMaxLevels;
          longest >>= block_bits) {
@@ -212,9 +218,9 @@ struct Pyramid {
   SmallVector<int64_t, kMaxLevels> extents;
 };
 
-// The most states that are in scratch at once.
+// The maximum number of states in scratch at any time.
 Wide max_states(const Context& context, const WindowCall& call) {
-  Wide most = 0;
+  Wide peak = 0;
   Wide held = 0;
   Wide count = call.input_count();
   for (const int i : order_of(call)) {
@@ -224,18 +230,18 @@ Wide max_states(const Context& context, const WindowCall& call) {
     count = lines * axis.output;
     for (int level = 1; level < pyramid.extents.size(); ++level)
       held += lines * pyramid.extents[level];
-    most = std::max(most, held + count);
+    peak = std::max(peak, held + count);
     held = count;
   }
-  return std::max<Wide>(most, call.output_count());
+  return std::max<Wide>(peak, call.output_count());
 }
 
 template <class Reduction>
-class Solver {
+class AxiswiseRunner {
  public:
   using State = typename Reduction::State;
 
-  Solver(const Context& context, const WindowCall& call, const Reduction& reduction)
+  AxiswiseRunner(const Context& context, const WindowCall& call, const Reduction& reduction)
       : context_(context), call_(call), reduction_(reduction) {
     for (int i = 0; i < call.rank(); ++i) extents_[i] = call.axes[i].axis.input;
   }
@@ -265,7 +271,7 @@ class Solver {
     }
     const int64_t lines = point_count(others);
     Pass<Reduction> windows{.reduction = reduction_,
-                            .others = Nest<int64_t, 2>(merged(others)),
+                            .others = LoopNest<int64_t, 2>(merged(others)),
                             .stride = {lowered.stride.x, lowered.plane_stride},
                             .axis = {lowered.axis, false},
                             .level_count = pyramid.extents.size(),
@@ -308,33 +314,35 @@ class Solver {
   const Context& context_;
   const WindowCall& call_;
   Reduction reduction_;
-  // Of the states so far.
+  // The extents of `states_`: outputs along the axes reduced so far, and inputs along the rest.
   StrideArray extents_{};
   std::optional<Scratch> states_;
 };
 
-// Halves the outputs until their states fit. x stays whole, so positions and divisors hold.
-Status solve_in_parts(const Context& context, const WindowCall& call) {
+// Halves the outputs until their states fit the scratch. x is not sliced, so positions and divisors
+// stay valid.
+Status run_in_parts(const Context& context, const WindowCall& call) {
   const int64_t extent = context.override.tile_extent;
   const int64_t max_outputs = extent > 0 ? 256 * extent : kScratchBytes / kLargestState / 2;
   const LoweredAxis* cut = std::ranges::find_if(call.axes, [](const LoweredAxis& lowered) {
     return !lowered.axis.adaptive && lowered.axis.output > 1;
   });
   if (cut == call.axes.end() || call.output_count() <= max_outputs) {
-    return for_any_reduction(
-        call, [&](const auto& reduction) { return Solver(context, call, reduction).run(); });
+    return for_dynamic_reduction(call, [&](const auto& reduction) {
+      return AxiswiseRunner(context, call, reduction).run();
+    });
   }
   const int64_t half = cut->axis.output / 2;
   WindowCall part = call;
   WindowAxis& axis = part.axes[static_cast<int>(cut - call.axes.begin())].axis;
   axis.output = half;
-  POOLKIT_RETURN_IF_ERROR(solve_in_parts(context, part));
+  POOLKIT_RETURN_IF_ERROR(run_in_parts(context, part));
   axis.output = cut->axis.output - half;
   axis.before -= half * axis.stride;
   auto& [x, dx, y, indices] = part.data;
   if (y != nullptr) y += half * cut->stride.y * size_of(call.y_dtype);
   if (indices != nullptr) indices += half * cut->stride.indices * size_of(call.index_dtype);
-  return solve_in_parts(context, part);
+  return run_in_parts(context, part);
 }
 
 Status run_axiswise(const Context& context, const WindowCall& call) {
@@ -342,7 +350,7 @@ Status run_axiswise(const Context& context, const WindowCall& call) {
     return max_states(context, part) * kLargestState <= kScratchBytes;
   };
   return for_each_slice(call, fits,
-                        [&](const WindowCall& part) { return solve_in_parts(context, part); });
+                        [&](const WindowCall& part) { return run_in_parts(context, part); });
 }
 
 }  // namespace

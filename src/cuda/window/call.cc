@@ -1,3 +1,5 @@
+// Bounds the indices of a window call, and cuts a call into slices.
+
 #include "cuda/window/call.h"
 
 #include <algorithm>
@@ -15,15 +17,15 @@ int64_t count_over(const LoweredAxes& axes, int64_t WindowAxis::* extent) {
 
 int64_t WindowCall::largest_index() const {
   Wide largest = std::max(output_count(), desc.backward() ? input_count() : 0);
-  PerTensor<Wide> reach;
+  PerTensor<Wide> max_offset;
   Wide position = 0;
-  for (const auto& [axis, stride, plane_stride, dimension] : axes) {
+  for (const auto& [axis, memory_stride, plane_stride, dimension] : axes) {
     const Wide last_element = std::max<int64_t>(axis.input - 1, 0);
     const Wide last_output = std::max<int64_t>(axis.output - 1, 0);
-    reach.x += last_element * std::abs(stride.x);
-    reach.dx += last_element * std::abs(stride.dx);
-    reach.y += last_output * std::abs(stride.y);
-    reach.indices += last_output * std::abs(stride.indices);
+    max_offset.x += last_element * std::abs(memory_stride.x);
+    max_offset.dx += last_element * std::abs(memory_stride.dx);
+    max_offset.y += last_output * std::abs(memory_stride.y);
+    max_offset.indices += last_output * std::abs(memory_stride.indices);
     position += last_element * plane_stride;
     if (axis.untouched()) continue;
     const Wide taps = axis.adaptive ? Wide{axis.input + 1} * (axis.output + 1)
@@ -31,8 +33,9 @@ int64_t WindowCall::largest_index() const {
                                           std::abs(axis.before) + std::abs(axis.after);
     largest = std::max(largest, taps);
   }
-  // A kernel may stride a little past an end before it stops.
-  const Wide bound = std::max({largest, reach.x, reach.dx, reach.y, reach.indices, position});
+  // The margin is for loops that run a little past an end before they stop.
+  const Wide bound =
+      std::max({largest, max_offset.x, max_offset.dx, max_offset.y, max_offset.indices, position});
   return static_cast<int64_t>(std::min<Wide>(bound + bound / 16, INT64_MAX));
 }
 
@@ -67,7 +70,7 @@ Status for_each_slice(const WindowCall& call, const std::function<bool(const Win
         return lowered.axis.untouched() && lowered.axis.input > 1 && lowered.plane_stride == 0;
       });
   if (cut == call.axes.end() || fits(call)) return body(call);
-  // Whole multiples of this keep both halves as aligned as the whole.
+  // Cutting at a multiple of this keeps both halves as aligned as the whole.
   constexpr int64_t kGrain = 16;
   const auto axis = static_cast<int>(cut - call.axes.begin());
   const int64_t extent = cut->axis.input;

@@ -1,4 +1,4 @@
-// A window op on its way to a kernel, and the engine's kernel list.
+// The lowered call that every window kernel takes, and the engine's kernel lists.
 #pragma once
 
 #include <cstddef>
@@ -15,18 +15,20 @@ using StrideOf = int64_t PerTensor<int64_t>::*;
 /// The product of the axes' inputs or outputs.
 int64_t count_over(const LoweredAxes& axes, int64_t WindowAxis::* extent);
 
-/// The tensor that its task writes is not empty. Any other may be.
+/// The tensor that the call writes is not empty. Any other may be.
 struct WindowCall {
   WindowDesc desc;
-  /// Of x and dx.
+  /// The dtype of x and dx.
   DType dtype;
-  /// The same, unless an engine sends sums or norms to or from its own scratch.
+  /// The dtype of y. It equals `dtype`, unless a kernel passes sums or norms through its own
+  /// scratch.
   DType y_dtype;
-  /// int64 where they are written.
+  /// The dtype of the indices. It is int64 whenever the call writes them.
   DType index_dtype;
-  /// Argmax positions settle ties by the lower position, which `plane_stride` gives.
+  /// An element's position is its index in the plane, which `plane_stride` gives. An argmax breaks
+  /// ties in favour of the lower position.
   LoweredAxes axes;
-  /// With argmax positions, y may be null.
+  /// y may be null if the call writes argmax positions.
   PerTensor<std::byte*> data;
   /// Whether a forward call has made the indices, so that each lies in its own window.
   bool indices_are_argmax = false;
@@ -35,8 +37,8 @@ struct WindowCall {
   int64_t input_count() const { return count_over(axes, &WindowAxis::input); }
   int64_t output_count() const { return count_over(axes, &WindowAxis::output); }
 
-  /// A bound on all that a kernel counts: offsets, positions, the elements that it writes, and the
-  /// coordinates of taps, padding included.
+  /// An upper bound on every index that a kernel computes: offsets, positions, the number of
+  /// elements that it writes, and the coordinates of taps, padding included.
   int64_t largest_index() const;
 
   /// The same call on a range of an untouched axis. Positions then count from its first element.
@@ -45,20 +47,20 @@ struct WindowCall {
 
 using WindowKernel = KernelEntry<WindowCall>;
 
-/// The most in-bounds elements that a window has along an axis.
+/// The maximum number of in-bounds elements in a window, along one axis.
 int64_t max_elements(const WindowAxis& axis);
-/// And in all.
+/// The same over all axes.
 int64_t max_elements(const LoweredAxes& axes);
 
-/// Halves a call along the untouched axes that positions do not count, from the outermost, until
-/// each part `fits` or cannot be cut.
+/// Halves a call until each part `fits` or cannot be cut, and calls `body` on each. It cuts only
+/// untouched axes that do not contribute to positions, from the outermost.
 Status for_each_slice(const WindowCall& call, const std::function<bool(const WindowCall&)>& fits,
                       const std::function<Status(const WindowCall&)>& body);
 
 /// Runs a call that another kernel has made, on the kernel that suits it.
 Status run_inner_call(const Context& context, const WindowCall& call);
 
-/// For all tasks but `extreme`, `average`, `argmax` and `lp`.
+/// For every `WindowKind` except `min_max`, `average`, `argmax` and `lp`.
 KernelList<WindowCall> backward_window_kernels();
 
 /// The forward kernels or the backward ones. No name is in both lists.

@@ -1,26 +1,27 @@
-// Any window of a frame, read straight from global memory. A thread takes an output, or 16 bytes of
-// lanes of one. Large windows are shared among several threads of a block.
+// Any window on up to three axes, read straight from global memory. A work item is one output, or
+// 16 bytes of lanes of one. A thread takes one item, and several threads of a block share a large
+// window.
 
 #include <bit>
 
 #include "cuda/runtime/launch.cuh"
-#include "cuda/window/any_type.cuh"
-#include "cuda/window/device_frame.cuh"
+#include "cuda/window/device_geometry.cuh"
+#include "cuda/window/dynamic_reductions.cuh"
 
 namespace poolkit::cuda {
 namespace {
 
 constexpr int kDirectThreads = 256;
 
-// A block's threads, from the fastest-moving: `abreast` neighbouring items, then the threads that
-// share each of those along its columns and along its rows, then further items. All are powers
-// of 2.
-struct Team {
-  int abreast = 1;
+// How a block's threads are arranged, from the fastest-varying index: `adjacent_items` items, the
+// threads that share a window along its columns, those that share it along its rows, and then
+// further items. All counts are powers of two.
+struct BlockLayout {
+  int adjacent_items = 1;
   int columns = 1;
   int rows = 1;
 
-  __host__ __device__ int sharers() const { return columns * rows; }
+  __host__ __device__ int threads_per_window() const { return columns * rows; }
 };
 
 template <class Reduction>
@@ -45,48 +46,49 @@ struct Direct {
   template <bool kAligned>
   __device__ void reduce(int block) const {
     const int thread = thread_index();
-    const int sharer = (thread >> abreast_bits) & (team.sharers() - 1);
-    const int item = block * items_in_block + (thread >> team_bits) * team.abreast +
-                     (thread & (team.abreast - 1));
+    const int rank = (thread >> adjacent_item_bits) & (layout.threads_per_window() - 1);
+    const int item = block * items_in_block + (thread >> group_bits) * layout.adjacent_items +
+                     (thread & (layout.adjacent_items - 1));
     // Threads beyond the end redo the last item, since all must reach the barriers.
     int rest = std::min(item, items - 1);
-    const int lane = packs.take_digit(rest) * Reduction::kLanes;
-    FramePoint output{};
+    const int lane = packs.take_remainder(rest) * Reduction::kLanes;
+    SpatialIndex output{};
     POOLKIT_UNROLL
-    for (int i = kColumns; i >= 0; --i) output[i] = frame.axes[i].outputs().take_digit(rest);
-    const Places origin = frame.origin(rest, lane);
-    const FrameTaps taps = frame.taps(output);
+    for (int i = kColumns; i >= 0; --i) output[i] = geometry.axes[i].outputs().take_remainder(rest);
+    const TensorOffsets origin = geometry.origin(rest, lane);
+    const WindowTaps taps = geometry.taps(output);
 
     State state =
-        reduce_share<kAligned>(taps, origin.x, sharer >> column_bits, sharer & (team.columns - 1));
-    // Each thread hands its state on once, so no slot is written twice.
+        reduce_part<kAligned>(taps, origin.x, rank >> column_bits, rank & (layout.columns - 1));
+    // A tree reduction over the window's threads. Each passes its state on once, so no slot is
+    // written twice.
     State* slots = shared_memory<State>();
     POOLKIT_NO_UNROLL
-    for (int half = team.sharers() / 2; half > 0; half /= 2) {
-      const int distance = half * team.abreast;
-      if (sharer >= half && sharer < 2 * half) slots[thread] = state;
+    for (int half = layout.threads_per_window() / 2; half > 0; half /= 2) {
+      const int distance = half * layout.adjacent_items;
+      if (rank >= half && rank < 2 * half) slots[thread] = state;
       if (distance >= kWarp) {
         __syncthreads();
       } else {
         __syncwarp();
       }
-      if (sharer < half) state = reduction.combine(state, slots[thread + distance]);
+      if (rank < half) state = reduction.combine(state, slots[thread + distance]);
     }
-    if (sharer > 0 || item >= items) return;
-    const auto counted = frame.counted<typename Reduction::Divisor>(output, taps);
-    reduction.template write<kAligned>(state, frame.outlet(origin, output, counted));
+    if (rank > 0 || item >= items) return;
+    const auto counted = geometry.counted<typename Reduction::Divisor>(output, taps);
+    reduction.template write<kAligned>(state, geometry.output_ref(origin, output, counted));
     OverflowCheck<Reduction> check;
-    check.note(state);
+    check.add(state);
     if (check.failed())
-      redo_means(reduction, frame, reduction.x, origin, output, output[kRows] + 1);
+      recompute_means(reduction, geometry, reduction.x, origin, output, output[kRows] + 1);
   }
 
-  // Every `team.rows`-th row of a window from `first_row` on, and likewise columns. A batch of
-  // loads is four along a row, or two by two. A tap beyond the window repeats its last element, so
-  // that no load waits behind a branch.
+  // Reduces every `layout.rows`-th row of a window from `first_row` on, and likewise for columns. A
+  // batch of loads is four along a row, or two by two. A tap beyond the window is clamped to its
+  // last element, so that no load waits behind a branch.
   template <bool kAligned>
-  __device__ State reduce_share(const FrameTaps& taps, int origin, int first_row,
-                                int first_column) const {
+  __device__ State reduce_part(const WindowTaps& taps, int origin, int first_row,
+                               int first_column) const {
     constexpr int kBatch = Reduction::kBatch;
     const bool square = kBatch > 1 && square_batches;
     const int rows = taps[kRows].count;
@@ -95,31 +97,31 @@ struct Direct {
     if (rows == 0 || columns == 0) return total;
     POOLKIT_NO_UNROLL
     for (int depth = 0; depth < taps[kDepth].count; ++depth) {
-      const Places slice = frame.element(taps, kDepth, depth);
+      const TensorOffsets slice = geometry.element(taps, kDepth, depth);
       POOLKIT_NO_UNROLL
-      for (int row = first_row; row < rows; row += (square ? 2 : 1) * team.rows) {
+      for (int row = first_row; row < rows; row += (square ? 2 : 1) * layout.rows) {
         State part = reduction.identity();
         POOLKIT_NO_UNROLL
         for (int column = first_column; column < columns;
-             column += (square ? 2 : kBatch) * team.columns) {
+             column += (square ? 2 : kBatch) * layout.columns) {
           typename Reduction::Elements elements[kBatch];
           int positions[kBatch];
-          bool real[kBatch];
+          bool in_bounds[kBatch];
           POOLKIT_UNROLL
           for (int i = 0; i < kBatch; ++i) {
-            const int down = row + (square ? i / 2 : 0) * team.rows;
-            const int along = column + (square ? i % 2 : i) * team.columns;
-            const Places element =
-                slice.plus(frame.element(taps, kRows, std::min(down, rows - 1)), 1)
-                    .plus(frame.element(taps, kColumns, std::min(along, columns - 1)), 1);
+            const int down = row + (square ? i / 2 : 0) * layout.rows;
+            const int along = column + (square ? i % 2 : i) * layout.columns;
+            const TensorOffsets element =
+                slice.plus(geometry.element(taps, kRows, std::min(down, rows - 1)), 1)
+                    .plus(geometry.element(taps, kColumns, std::min(along, columns - 1)), 1);
             elements[i] = reduction.template elements_at<kAligned>(origin + element.x);
             positions[i] = element.position;
-            real[i] = down < rows && along < columns;
+            in_bounds[i] = down < rows && along < columns;
           }
           POOLKIT_UNROLL
           for (int i = 0; i < kBatch; ++i) {
-            if (Reduction::kAdds && !real[i]) elements[i] = {};
-            part = reduction.combine(part, reduction.lift(elements[i], positions[i]));
+            if (Reduction::kIsSum && !in_bounds[i]) elements[i] = {};
+            part = reduction.combine(part, reduction.to_state(elements[i], positions[i]));
           }
         }
         total = reduction.combine(total, part);
@@ -129,109 +131,114 @@ struct Direct {
   }
 
   Reduction reduction;
-  DeviceFrame frame;
+  DeviceGeometry geometry;
   Divider<int> packs;
   int items;
   int items_in_block;
-  Team team;
-  int abreast_bits;
+  BlockLayout layout;
+  int adjacent_item_bits;
   int column_bits;
-  int team_bits;
+  int group_bits;
   bool square_batches;
   bool aligned;
 };
 
-// It follows from the geometry alone, and so does the order of adding.
-struct Schedule {
-  Schedule(const Context& context, const WindowCall& call, const Frame& frame)
+// The launch configuration. It depends on the geometry alone, so the order of additions is the same
+// on every device.
+struct DirectConfig {
+  DirectConfig(const Context& context, const WindowCall& call, const CanonicalGeometry& geometry)
       : fast(has_fast_reduction(call)) {
-    arrange(context, call, frame);
-    if (fast && call.desc.kind == WindowKind::average && !adds_accurately(frame)) {
+    arrange(context, call, geometry);
+    if (fast && call.desc.kind == WindowKind::average && !adds_accurately(geometry)) {
       fast = false;
-      arrange(context, call, frame);
+      arrange(context, call, geometry);
     }
   }
 
-  bool adds_accurately(const Frame& frame) const {
-    constexpr int kInTheTeam = 8;
-    return additions_in(frame, team.rows, team.columns) + kInTheTeam <= kMaxNarrowAdditions;
+  bool adds_accurately(const CanonicalGeometry& geometry) const {
+    constexpr int kTreeAdditions = 8;
+    return additions_in(geometry, layout.rows, layout.columns) + kTreeAdditions <=
+           kMaxFloat32Additions;
   }
 
-  void arrange(const Context& context, const WindowCall& call, const Frame& frame) {
-    packed = fast && frame.has_packed_lanes(call);
-    packs = frame.lane_count() / (packed ? kPackBytes / size_of(call.dtype) : 1);
-    items = call.output_count() / frame.lane_count() * packs;
-    // Enough lanes abreast for a line of the cache.
-    team = {
+  void arrange(const Context& context, const WindowCall& call, const CanonicalGeometry& geometry) {
+    packed = fast && geometry.has_packed_lanes(call);
+    packs = geometry.lane_count() / (packed ? kPackBytes / size_of(call.dtype) : 1);
+    items = call.output_count() / geometry.lane_count() * packs;
+    // Adjacent threads take enough lanes to fill a cache line.
+    layout = {
         static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(packs, packed ? 8 : kWarp)))};
 
-    const WindowAxis& columns = frame.axes[kColumns].axis;
+    const WindowAxis& columns = geometry.axes[kColumns].axis;
     const int64_t column_elements = max_elements(columns);
-    const int64_t row_elements = max_elements(frame.axes[kRows].axis);
-    // Finding its window costs a thread as much as reading this many elements.
-    const int64_t least_elements =
-        context.override.tile_extent > 0 && frame.window_elements() > 9 ? 2 : 16;
+    const int64_t row_elements = max_elements(geometry.axes[kRows].axis);
+    // Locating a window costs a thread as much as reading this many elements.
+    const int64_t min_elements =
+        context.override.tile_extent > 0 && geometry.window_elements() > 9 ? 2 : 16;
     const bool windows_lie_apart = columns.output == 1 || columns.stride >= 4;
-    while (team.abreast * team.sharers() < kDirectThreads &&
-           frame.window_elements() >= 2 * least_elements * team.sharers()) {
-      const bool columns_left = column_elements >= 2 * team.columns;
-      const bool rows_left = row_elements >= 2 * team.rows;
-      const bool coalesces =
-          !packed && windows_lie_apart && team.abreast * team.columns < kWarp && columns_left;
-      const bool wanted = items * team.sharers() < kBusyThreads || !adds_accurately(frame);
+    while (layout.adjacent_items * layout.threads_per_window() < kDirectThreads &&
+           geometry.window_elements() >= 2 * min_elements * layout.threads_per_window()) {
+      const bool columns_left = column_elements >= 2 * layout.columns;
+      const bool rows_left = row_elements >= 2 * layout.rows;
+      const bool coalesces = !packed && windows_lie_apart &&
+                             layout.adjacent_items * layout.columns < kWarp && columns_left;
+      const bool wanted =
+          items * layout.threads_per_window() < kBusyThreads || !adds_accurately(geometry);
       if (!coalesces && !(wanted && (columns_left || rows_left))) break;
-      const bool wider = column_elements / team.columns >= row_elements / team.rows;
-      (coalesces || (columns_left && (wider || !rows_left)) ? team.columns : team.rows) *= 2;
+      const bool wider = column_elements / layout.columns >= row_elements / layout.rows;
+      (coalesces || (columns_left && (wider || !rows_left)) ? layout.columns : layout.rows) *= 2;
     }
   }
 
-  // About half of what a large GPU holds at once.
+  // About half the threads that a large GPU holds at once.
   static constexpr int64_t kBusyThreads = 128 << 10;
 
   bool fast;
   bool packed = false;
   int64_t packs = 1;
   int64_t items = 1;
-  Team team{};
+  BlockLayout layout{};
 };
 
 // `axiswise` is better for windows that overlap a great deal, or that are too few to fill the GPU.
 Fit fit_direct(const Context& context, const WindowCall& call) {
-  const auto frame = Frame::of(context, call);
-  if (!frame) return Fit::cannot;
-  const Schedule schedule(context, call, *frame);
-  const auto elements = static_cast<double>(frame->window_elements());
+  const auto geometry = CanonicalGeometry::of(context, call);
+  if (!geometry) return Fit::cannot;
+  const DirectConfig config(context, call, *geometry);
+  const auto elements = static_cast<double>(geometry->window_elements());
   const auto outputs = static_cast<double>(call.output_count());
   const double overlap = outputs * elements / (outputs + static_cast<double>(call.input_count()));
-  const double share = elements / schedule.team.sharers();
-  const bool busy = schedule.items * schedule.team.sharers() >= Schedule::kBusyThreads / 8;
-  return overlap <= 96 && share <= (busy ? 4096 : 256) ? Fit::suits : Fit::can;
+  const double elements_per_thread = elements / config.layout.threads_per_window();
+  const bool busy =
+      config.items * config.layout.threads_per_window() >= DirectConfig::kBusyThreads / 8;
+  return overlap <= 96 && elements_per_thread <= (busy ? 4096 : 256) ? Fit::suits : Fit::can;
 }
 
 Status run_direct(const Context& context, const WindowCall& call) {
-  const Frame frame = *Frame::of(context, call);
-  const Schedule schedule(context, call, frame);
-  const Team& team = schedule.team;
+  const CanonicalGeometry geometry = *CanonicalGeometry::of(context, call);
+  const DirectConfig config(context, call, geometry);
+  const BlockLayout& layout = config.layout;
   const auto bits = [](int count) { return std::countr_zero(static_cast<unsigned>(count)); };
   const auto start = [&]<class Reduction>(const Reduction& reduction) {
     const Direct<Reduction> kernel{
         .reduction = reduction,
-        .frame = {frame, call.desc},
-        .packs = Divider<int>(schedule.packs),
-        .items = static_cast<int>(schedule.items),
-        .items_in_block = kDirectThreads / team.sharers(),
-        .team = team,
-        .abreast_bits = bits(team.abreast),
-        .column_bits = bits(team.columns),
-        .team_bits = bits(team.abreast * team.sharers()),
-        .square_batches = frame.axes[kColumns].axis.window <= 2 * team.columns,
+        .geometry = {geometry, call.desc},
+        .packs = Divider<int>(config.packs),
+        .items = static_cast<int>(config.items),
+        .items_in_block = kDirectThreads / layout.threads_per_window(),
+        .layout = layout,
+        .adjacent_item_bits = bits(layout.adjacent_items),
+        .column_bits = bits(layout.columns),
+        .group_bits = bits(layout.adjacent_items * layout.threads_per_window()),
+        .square_batches = geometry.axes[kColumns].axis.window <= 2 * layout.columns,
         .aligned = has_aligned_data(call)};
-    return launch(context, kernel, ceil_divide<int64_t>(schedule.items, kernel.items_in_block),
-                  team.sharers() > 1 ? kDirectThreads * sizeof(typename Reduction::State) : 0);
+    return launch(
+        context, kernel, ceil_divide<int64_t>(config.items, kernel.items_in_block),
+        layout.threads_per_window() > 1 ? kDirectThreads * sizeof(typename Reduction::State) : 0);
   };
-  if (!schedule.fast) return for_any_reduction(call, start);
-  return schedule.packed ? for_fast_reduction<true>(call, start)
-                         : for_fast_reduction<false>(call, start);
+  if (!config.fast) return for_dynamic_reduction(call, start);
+  return config.packed ? for_fast_reduction<true>(call, start)
+                       : for_fast_reduction<false>(call, start);
 }
 
 }  // namespace

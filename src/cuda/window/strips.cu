@@ -13,9 +13,9 @@ template <class Reduction, int kStride>
 struct Strips {
   static constexpr std::string_view kName = "strips";
   static constexpr int kThreads = 256;
-  // A few threads with many loads in flight each keep the memory as busy as many with few.
+  // A few threads with many loads in flight each use as much bandwidth as many threads with few.
   static constexpr int kResidentBlocks = 2;
-  // As long as registers allow.
+  // A strip is as long as the registers allow.
   static constexpr size_t kStateBytes = sizeof(typename Reduction::State);
   using Loop = Strip<kWindow, kStride,
                      (kStateBytes <= 16   ? 8
@@ -26,23 +26,24 @@ struct Strips {
   __device__ void operator()(int64_t block) const {
     int rest = static_cast<int>(block) * kThreads + thread_index();
     if (rest >= items) return;
-    const int pack = packs.take_digit(rest);
-    const int column = frame.axes[kColumns].outputs().take_digit(rest);
-    const int chunk = chunks.take_digit(rest);
-    const int strip = strips.take_digit(rest);
-    const Places origin = frame.origin(rest, (chunk * packs.divisor() + pack) * Reduction::kLanes);
+    const int pack = packs.take_remainder(rest);
+    const int column = geometry.axes[kColumns].outputs().take_remainder(rest);
+    const int chunk = chunks.take_remainder(rest);
+    const int strip = strips.take_remainder(rest);
+    const TensorOffsets origin =
+        geometry.origin(rest, (chunk * packs.divisor() + pack) * Reduction::kLanes);
     const int row = strip * Loop::kLength;
-    const int rows = frame.axes[kRows].outputs().divisor();
+    const int rows = geometry.axes[kRows].outputs().divisor();
     OverflowCheck<Reduction> check;
-    Loop::template run<true>(reduction, frame, reduction.x, origin, row, rows, column, check);
+    Loop::template run<true>(reduction, geometry, reduction.x, origin, row, rows, column, check);
     if (!check.failed()) return;
-    redo_means(reduction, frame, reduction.x, origin, {0, row, column},
-               std::min(row + Loop::kLength, rows));
+    recompute_means(reduction, geometry, reduction.x, origin, {0, row, column},
+                    std::min(row + Loop::kLength, rows));
   }
 
   Reduction reduction;
-  DeviceFrame frame;
-  /// Packs to a chunk of the lanes, and such chunks.
+  DeviceGeometry geometry;
+  /// The packs in one chunk of the lanes, and the number of chunks.
   Divider<int> packs;
   Divider<int> chunks;
   Divider<int> strips;
@@ -50,15 +51,17 @@ struct Strips {
 };
 
 template <int kStride, class Reduction>
-Status launch_strips(const Context& context, const WindowCall& call, const Frame& frame,
-                     const Reduction& reduction) {
+Status launch_strips(const Context& context, const WindowCall& call,
+                     const CanonicalGeometry& geometry, const Reduction& reduction) {
   using Kernel = Strips<Reduction, kStride>;
-  const int64_t packs = frame.lane_count() / Reduction::kLanes;
+  const int64_t packs = geometry.lane_count() / Reduction::kLanes;
   const int64_t chunk = packs_in_chunk(packs);
-  const int64_t strips = ceil_divide<int64_t>(frame.axes[kRows].axis.output, Kernel::Loop::kLength);
-  const int64_t items = frame.plane_count() * strips * frame.axes[kColumns].axis.output * packs;
+  const int64_t strips =
+      ceil_divide<int64_t>(geometry.axes[kRows].axis.output, Kernel::Loop::kLength);
+  const int64_t items =
+      geometry.plane_count() * strips * geometry.axes[kColumns].axis.output * packs;
   const Kernel kernel{reduction,
-                      {frame, call.desc},
+                      {geometry, call.desc},
                       Divider<int>(chunk),
                       Divider<int>(packs / chunk),
                       Divider<int>(strips),
@@ -69,18 +72,18 @@ Status launch_strips(const Context& context, const WindowCall& call, const Frame
 // `direct` takes misaligned tensors, and gives the same bits.
 Fit fit_strips(const Context& context, const WindowCall& call) {
   if (!has_fast_reduction(call)) return Fit::cannot;
-  const auto frame = Frame::of(context, call);
-  return frame && frame->moves_packs(call) &&
-                 (frame->is_square(kWindow, 1) || frame->is_square(kWindow, 2))
+  const auto geometry = CanonicalGeometry::of(context, call);
+  return geometry && geometry->moves_packs(call) &&
+                 (geometry->is_square(kWindow, 1) || geometry->is_square(kWindow, 2))
              ? Fit::suits
              : Fit::cannot;
 }
 
 Status run_strips(const Context& context, const WindowCall& call) {
-  const Frame frame = *Frame::of(context, call);
+  const CanonicalGeometry geometry = *CanonicalGeometry::of(context, call);
   return for_fast_reduction<true>(call, [&](const auto& reduction) {
-    return frame.is_square(kWindow, 1) ? launch_strips<1>(context, call, frame, reduction)
-                                       : launch_strips<2>(context, call, frame, reduction);
+    return geometry.is_square(kWindow, 1) ? launch_strips<1>(context, call, geometry, reduction)
+                                          : launch_strips<2>(context, call, geometry, reduction);
   });
 }
 

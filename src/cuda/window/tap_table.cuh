@@ -1,32 +1,34 @@
-// Small windows that never meet padding. All of them then have the same taps, which a table lists.
+// Tables of taps for small windows that never meet padding, all of which have the same taps.
 #pragma once
 
 #include <array>
 
-#include "cuda/device/nest.cuh"
+#include "cuda/device/loop_nest.cuh"
 #include "cuda/device/numbers.cuh"
-#include "cuda/window/frame.h"
+#include "cuda/window/canonical_geometry.h"
 
 namespace poolkit::cuda {
 
 inline constexpr int kMaxListedTaps = 64;
 
-/// For each tap, what it adds to something that is counted from the window's first.
+/// Each tap's offset or position, relative to the window's first element.
 using TapTable = std::array<int, kMaxListedTaps>;
 
-inline bool can_list_taps(const Frame& frame) {
+inline bool can_list_taps(const CanonicalGeometry& geometry) {
   const auto stays_inside = [](const LoweredAxis& lowered) {
     const WindowAxis& axis = lowered.axis;
     return !axis.adaptive && axis.before == 0 &&
            (axis.output - 1) * axis.stride + axis.span() <= axis.input;
   };
-  return std::ranges::all_of(frame.axes, stays_inside) && frame.window_elements() <= kMaxListedTaps;
+  return std::ranges::all_of(geometry.axes, stays_inside) &&
+         geometry.window_elements() <= kMaxListedTaps;
 }
 
-/// In the order that settles ties. `stride_of` gives what one element along a `LoweredAxis` adds.
+/// Lists the taps in the order that breaks ties. `stride_of` gives the memory stride, or the stride
+/// of positions, along a `LoweredAxis`.
 template <class StrideOfAxis>
-TapTable list_taps(const Frame& frame, const StrideOfAxis& stride_of) {
-  auto axes = frame.axes;
+TapTable list_taps(const CanonicalGeometry& geometry, const StrideOfAxis& stride_of) {
+  auto axes = geometry.axes;
   std::ranges::sort(axes, std::greater(), &LoweredAxis::dimension);
   TapTable table{};
   int known = 1;
@@ -40,16 +42,16 @@ TapTable list_taps(const Frame& frame, const StrideOfAxis& stride_of) {
   return table;
 }
 
-/// The tensors of `window_loops`.
-enum WindowPlace { kInX, kInDx, kInY, kInIndices, kPosition, kWindowPlaces };
+/// The offsets that `window_loops` gives.
+enum WindowOffset { kInX, kInDx, kInY, kInIndices, kPosition, kWindowOffsets };
 
-/// From window to window, with `length` lanes at a time.
-inline Loops<kWindowPlaces> window_loops(const WindowCall& call, int length) {
-  Loops<kWindowPlaces> loops;
-  for (const auto& [axis, stride, plane_stride, dimension] : call.axes) {
+/// The loops over all windows, with `length` lanes at a time.
+inline Loops<kWindowOffsets> window_loops(const WindowCall& call, int length) {
+  Loops<kWindowOffsets> loops;
+  for (const auto& [axis, memory_stride, plane_stride, dimension] : call.axes) {
     loops.push_back({axis.output,
-                     {stride.x * axis.stride, stride.dx * axis.stride, stride.y, stride.indices,
-                      plane_stride * axis.stride}});
+                     {memory_stride.x * axis.stride, memory_stride.dx * axis.stride,
+                      memory_stride.y, memory_stride.indices, plane_stride * axis.stride}});
   }
   loops.back().count /= length;
   for (int64_t& stride : loops.back().stride) stride *= length;
@@ -58,10 +60,10 @@ inline Loops<kWindowPlaces> window_loops(const WindowCall& call, int length) {
 
 /// Whether neighbouring threads, each with a single lane of a window, use whole sectors of memory
 /// within a few taps.
-inline bool has_close_windows(const WindowCall& call, const Frame& frame) {
+inline bool has_close_windows(const WindowCall& call, const CanonicalGeometry& geometry) {
   const int size = size_of(call.dtype);
-  const WindowAxis& columns = frame.axes[kColumns].axis;
-  return frame.lane_count() * size >= kSectorBytes ||
+  const WindowAxis& columns = geometry.axes[kColumns].axis;
+  return geometry.lane_count() * size >= kSectorBytes ||
          (columns.output > 1 && columns.stride * size <= kSectorBytes / 2);
 }
 

@@ -1,4 +1,5 @@
-// Which in-bounds elements a window has along one axis.
+// The in-bounds elements of a window along one axis. A tap is one position of the window, which may
+// fall on an element or in the padding.
 #pragma once
 
 #include <algorithm>
@@ -35,7 +36,7 @@ class AxisTaps {
     if constexpr (kWide) {
       const int64_t common = axis.dilation / spacing();
       const int64_t period = axis.base_dilation / common;
-      holes_ = {axis.base_dilation, common, period, modular_inverse(spacing(), period)};
+      base_dilation_ = {axis.base_dilation, common, period, modular_inverse(spacing(), period)};
     }
   }
 
@@ -45,28 +46,28 @@ class AxisTaps {
   __host__ __device__ const Divider<Index>& spacings() const { return spacing_; }
   __host__ __device__ const Divider<Index>& outputs() const { return outputs_; }
 
-  /// Where an output's first tap stands, be it an in-bounds element or not. Not for adaptive axes.
+  /// The coordinate of an output's first tap, which may be in the padding. Not for adaptive axes.
   __device__ Index start(Index output) const { return output * stride_ - before_; }
 
   __device__ Taps<Index> taps(Index output) const {
     if (adaptive_) return bin(output);
     if constexpr (kWide) {
-      if (holes_.apart > 1) return between_holes(output);
+      if (base_dilation_.factor > 1) return base_dilated_taps(output);
     }
     if (spacing() > 1) return clipped(start(output), window_);
-    const Taps<Index> plain = taps_plainly(output);
-    return plain.count > 0 ? plain : Taps<Index>{0, 0};
+    const Taps<Index> undilated = undilated_taps(output);
+    return undilated.count > 0 ? undilated : Taps<Index>{0, 0};
   }
 
-  /// The real ones among `count` taps from `start` on.
+  /// The in-bounds taps among the `count` from `start` on.
   __device__ Taps<Index> clipped(Index start, Index count) const {
     const Index skipped = taps_below(0, start);
-    const Index real = std::min(taps_below(input_, start), count) - skipped;
-    return real > 0 ? Taps<Index>{start + skipped * spacing(), real} : Taps<Index>{0, 0};
+    const Index in_bounds = std::min(taps_below(input_, start), count) - skipped;
+    return in_bounds > 0 ? Taps<Index>{start + skipped * spacing(), in_bounds} : Taps<Index>{0, 0};
   }
 
-  /// Adjacent in-bounds elements that hold all those of the outputs [first, end). Not with a base
-  /// dilation.
+  /// A contiguous in-bounds range that contains the elements of the outputs [first, end). Not for
+  /// an axis with a base dilation.
   __device__ Taps<Index> elements_under(Index first, Index end) const {
     Index low = 0;
     Index high = 0;
@@ -81,20 +82,20 @@ class AxisTaps {
     return high > low ? Taps<Index>{low, high - low} : Taps<Index>{0, 0};
   }
 
-  /// This axis's factor in the divisor of an output that has `real` elements along it.
-  __device__ Index counted(Index output, Index real) const {
-    return count_padding_ ? std::min(taps_below(counted_end_, start(output)), window_) : real;
+  /// This axis's factor in the divisor of an output that has `in_bounds` elements along it.
+  __device__ Index counted(Index output, Index in_bounds) const {
+    return count_padding_ ? std::min(taps_below(counted_end_, start(output)), window_) : in_bounds;
   }
 
-  // `taps` and `counted` in fewer strides, for an axis with neither dilation nor bins. Where there
-  // is no element, the count may be negative and `first` anything.
+  // Cheaper forms of `taps` and `counted`, for an axis that is neither dilated nor adaptive. For a
+  // window with no element, the count may be negative and `first` is unspecified.
 
-  __device__ Taps<Index> taps_plainly(Index output) const {
+  __device__ Taps<Index> undilated_taps(Index output) const {
     const Index first = std::max<Index>(start(output), 0);
     return {first, std::min(start(output) + window_, input_) - first};
   }
 
-  __device__ Index counted_plainly(Index output) const {
+  __device__ Index undilated_count(Index output) const {
     return std::min(start(output) + window_, counted_end_) -
            std::max(start(output), counted_begin_);
   }
@@ -102,15 +103,15 @@ class AxisTaps {
  private:
   static constexpr bool kWide = sizeof(Index) == 8;
 
-  // A base dilation. One tap in `period` meets an element, if the window's start is a multiple of
-  // `common`.
-  struct Holes {
-    int64_t apart = 1;
+  // One tap in every `period` falls on an element, provided that the window's start is a multiple
+  // of `common`.
+  struct BaseDilation {
+    int64_t factor = 1;
     int64_t common = 1;
     int64_t period = 1;
     int64_t inverse = 0;
   };
-  struct NoHoles {};
+  struct NoBaseDilation {};
 
   __device__ Index taps_below(Index limit, Index start) const {
     return start < limit ? spacing_.divide(limit - start - 1) + 1 : 0;
@@ -128,13 +129,13 @@ class AxisTaps {
     return {first, edge(output + 1, true) - first};
   }
 
-  __device__ Taps<Index> between_holes(Index output) const {
+  __device__ Taps<Index> base_dilated_taps(Index output) const {
     const Index from = start(output);
-    const Index tap =
-        floor_modulo(-from / holes_.common, holes_.period) * holes_.inverse % holes_.period;
-    if (from % holes_.common != 0 || tap >= window_) return {0, 0};
-    return clipped((from + tap * spacing() * holes_.common) / holes_.apart,
-                   ceil_divide(window_ - tap, holes_.period));
+    const Index tap = floor_modulo(-from / base_dilation_.common, base_dilation_.period) *
+                      base_dilation_.inverse % base_dilation_.period;
+    if (from % base_dilation_.common != 0 || tap >= window_) return {0, 0};
+    return clipped((from + tap * spacing() * base_dilation_.common) / base_dilation_.factor,
+                   ceil_divide(window_ - tap, base_dilation_.period));
   }
 
   Index input_ = 1;
@@ -147,7 +148,7 @@ class AxisTaps {
   Divider<Index> outputs_;
   bool adaptive_ = false;
   bool count_padding_ = false;
-  std::conditional_t<kWide, Holes, NoHoles> holes_{};
+  std::conditional_t<kWide, BaseDilation, NoBaseDilation> base_dilation_{};
 };
 
 }  // namespace poolkit::cuda

@@ -30,24 +30,24 @@ struct Unpadded {
     OverflowCheck<Reduction> check;
     POOLKIT_UNROLL
     for (int i = 0; i < kPerThread; ++i) {
-      check.note(states[i]);
+      check.add(states[i]);
       if (has_point(*this, block, i)) {
         reduction.template write<true>(states[i],
                                        {at[i][kInY], at[i][kInIndices], at[i][kPosition], divisor});
       }
     }
     if constexpr (kCanOverflow<Reduction>) {
-      if (check.failed()) redo_means(block);
+      if (check.failed()) recompute_means(block);
     }
   }
 
-  __device__ void redo_means(int64_t block) const {
+  __device__ void recompute_means(int64_t block) const {
     POOLKIT_NO_UNROLL
     for (int i = 0; i < kPerThread && has_point(*this, block, i); ++i) {
       const auto at = nest.at(point_in_round(*this, block, i));
       POOLKIT_NO_UNROLL
       for (int lane = 0; lane < Reduction::kLanes; ++lane) {
-        redo_mean(reduction.y[at[kInY] + lane], divisor, [&](const auto& add) {
+        recompute_mean(reduction.y[at[kInY] + lane], divisor, [&](const auto& add) {
           POOLKIT_NO_UNROLL
           for (int tap = 0; tap < taps; ++tap) add(reduction.x[at[kInX] + lane + offsets[tap]]);
         });
@@ -63,13 +63,14 @@ struct Unpadded {
       for (int i = 0; i < kPerThread; ++i) {
         const auto elements =
             reduction.template elements_at<true>(at[i][kInX] + offsets[first + j]);
-        states[i] = reduction.combine(states[i], reduction.lift(elements, positions[first + j]));
+        states[i] =
+            reduction.combine(states[i], reduction.to_state(elements, positions[first + j]));
       }
     }
   }
 
   Reduction reduction;
-  Nest<int, kWindowPlaces> nest;
+  LoopNest<int, kWindowOffsets> nest;
   int points;
   int taps;
   float divisor;
@@ -78,33 +79,35 @@ struct Unpadded {
 };
 
 Fit fit_unpadded(const Context& context, const WindowCall& call) {
-  const auto frame = has_fast_reduction(call) ? Frame::of(context, call) : std::nullopt;
-  if (!frame || !can_list_taps(*frame)) return Fit::cannot;
+  const auto geometry =
+      has_fast_reduction(call) ? CanonicalGeometry::of(context, call) : std::nullopt;
+  if (!geometry || !can_list_taps(*geometry)) return Fit::cannot;
   // `direct` shares a large window among threads, if there are too few to fill the GPU.
   constexpr int64_t kEnoughOutputs = 64 << 10;
-  const bool busy = frame->window_elements() <= 16 || call.output_count() >= kEnoughOutputs;
-  // Those are for `strips`, and if misaligned for `direct`, which adds in the same order.
+  const bool busy = geometry->window_elements() <= 16 || call.output_count() >= kEnoughOutputs;
+  // `strips` takes these, or `direct` if they are misaligned, since it adds in the same order.
   const bool for_strips =
-      frame->has_packed_lanes(call) && (frame->is_square(3, 1) || frame->is_square(3, 2));
-  return busy && !for_strips && has_close_windows(call, *frame) ? Fit::suits : Fit::can;
+      geometry->has_packed_lanes(call) && (geometry->is_square(3, 1) || geometry->is_square(3, 2));
+  return busy && !for_strips && has_close_windows(call, *geometry) ? Fit::suits : Fit::can;
 }
 
 Status run_unpadded(const Context& context, const WindowCall& call) {
-  const Frame frame = *Frame::of(context, call);
+  const CanonicalGeometry geometry = *CanonicalGeometry::of(context, call);
   const auto start = [&]<class Reduction>(const Reduction& reduction) {
     const auto loops = window_loops(call, Reduction::kLanes);
-    const int64_t taps = frame.window_elements();
+    const int64_t taps = geometry.window_elements();
     return launch_points(
-        context, Unpadded<Reduction>{
-                     reduction, Nest<int, kWindowPlaces>(loops),
-                     static_cast<int>(point_count(loops)), static_cast<int>(taps),
-                     static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : taps),
-                     list_taps(frame, [](const LoweredAxis& axis) { return axis.stride.x; }),
-                     list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_stride; })});
+        context,
+        Unpadded<Reduction>{
+            reduction, LoopNest<int, kWindowOffsets>(loops), static_cast<int>(point_count(loops)),
+            static_cast<int>(taps),
+            static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : taps),
+            list_taps(geometry, [](const LoweredAxis& axis) { return axis.stride.x; }),
+            list_taps(geometry, [](const LoweredAxis& axis) { return axis.plane_stride; })});
   };
-  // Both add in the same order.
-  return frame.moves_packs(call) ? for_fast_reduction<true>(call, start)
-                                 : for_fast_reduction<false>(call, start);
+  // Both paths add in the same order, so alignment does not change the result.
+  return geometry.moves_packs(call) ? for_fast_reduction<true>(call, start)
+                                    : for_fast_reduction<false>(call, start);
 }
 
 }  // namespace

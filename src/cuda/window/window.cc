@@ -8,37 +8,38 @@
 namespace poolkit::cuda {
 
 extern const WindowKernel kStripsKernel;
-extern const WindowKernel kColumnsKernel;
+extern const WindowKernel kSlidingRowsKernel;
 extern const WindowKernel kUnpaddedKernel;
-extern const WindowKernel kWideKernel;
-extern const WindowKernel kBandsKernel;
+extern const WindowKernel kSeparableTilesKernel;
+extern const WindowKernel kStagedKernel;
 extern const WindowKernel kDirectKernel;
 extern const WindowKernel kAxiswiseKernel;
 
 namespace {
 
 KernelList<WindowCall> forward_window_kernels() {
-  static constexpr std::array kKernels{&kStripsKernel,   &kColumnsKernel, &kWideKernel,
-                                       &kUnpaddedKernel, &kBandsKernel,   &kDirectKernel,
-                                       &kAxiswiseKernel};
+  static constexpr std::array kKernels{
+      &kStripsKernel, &kSlidingRowsKernel, &kSeparableTilesKernel, &kUnpaddedKernel,
+      &kStagedKernel, &kDirectKernel,      &kAxiswiseKernel};
   return kKernels;
 }
 
-// The fast kernels count in 32 bits, so a larger call goes to them in slices if a few will do.
-Status run_in_narrow_slices(Context& context, const WindowCall& call) {
+// The tuned kernels use 32-bit indices, so a larger call is cut into slices for them if a few
+// slices are enough.
+Status run_in_int32_slices(Context& context, const WindowCall& call) {
   const auto run = [&](const WindowCall& part) {
     return run_chosen_kernel(context, window_kernels_for(part.desc), part);
   };
-  const auto is_narrow = [&](const WindowCall& part) {
-    return context.is_narrow(part.largest_index());
+  const auto fits_int32 = [&](const WindowCall& part) {
+    return context.fits_int32(part.largest_index());
   };
-  if (is_narrow(call)) return run(call);
-  WindowCall least = call;
-  for (LoweredAxis& lowered : least.axes) {
+  if (fits_int32(call)) return run(call);
+  WindowCall one_plane = call;
+  for (LoweredAxis& lowered : one_plane.axes) {
     if (lowered.axis.untouched() && lowered.plane_stride == 0) lowered.axis = {};
   }
-  if (least.largest_index() > context.override.narrow_limit / 2) return run(call);
-  return for_each_slice(call, is_narrow, run);
+  if (one_plane.largest_index() > context.override.narrow_limit / 2) return run(call);
+  return for_each_slice(call, fits_int32, run);
 }
 
 }  // namespace
@@ -51,13 +52,13 @@ KernelList<WindowCall> window_kernels_for(const WindowDesc& desc) {
 Status run_inner_call(const Context& context, const WindowCall& call) {
   Context inner = context;
   inner.override.kernel = {};
-  return run_in_narrow_slices(inner, call);
+  return run_in_int32_slices(inner, call);
 }
 
 Status run_windows(Context& context, const WindowGeometry& geometry, const WindowDesc& desc,
                    const PerTensor<StridedData>& tensors) {
   const auto& [x, dx, y, indices] = tensors;
-  return run_in_narrow_slices(
+  return run_in_int32_slices(
       context, {desc,
                 geometry.dtype(),
                 geometry.dtype(),

@@ -65,7 +65,8 @@ TEST_P(MeanOverflow, TheMeanOfTheLowestValueIsThatValueOnEveryKernel) {
   if (GetParam() != DType::float32) return;
   std::set<std::string_view> kernels{"march",     "direct",   "span",   "fold",
                                      "separable", "axiswise", "general"};
-  if (tests_cuda()) kernels.insert({"strips", "columns", "wide", "unpadded", "bands"});
+  if (tests_cuda())
+    kernels.insert({"strips", "sliding_rows", "separable_tiles", "unpadded", "staged"});
   EXPECT_EQ(ran, kernels);
 }
 

@@ -81,7 +81,7 @@ TEST(PermuteLoops, AnyTransposeOfAnyElements) {
     if (testing::count_of(counts) * element_bytes <= 40'000)
       check(random, counts, element_bytes, ran);
   }
-  EXPECT_TRUE(ran.contains("tiled") && ran.contains("general"));
+  EXPECT_TRUE(ran.contains("tiled") && ran.contains("permute_general"));
 }
 
 TEST(PermuteLoops, TilesOfALargeTransposeHaveLongRowsOnBothSides) {
@@ -92,7 +92,7 @@ TEST(PermuteLoops, TilesOfALargeTransposeHaveLongRowsOnBothSides) {
       loops.push_back({side, {side, 1}});
       const PermuteTiling tiling =
           choose_permute_tiling({{loops, word_bytes}, nullptr, nullptr}, {});
-      for (const TileImage& image : tiling.images) EXPECT_GE(image.row_bytes, 112);
+      for (const SharedTile& tile : tiling.shared_tiles) EXPECT_GE(tile.row_bytes, 112);
     }
   }
 }

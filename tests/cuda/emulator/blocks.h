@@ -1,3 +1,4 @@
+// The emulator's interface for running the blocks of a launch.
 #pragma once
 
 #include <cstddef>

@@ -73,7 +73,7 @@ TEST_F(SelectOnAStream, WhereIsRefusedUnderCaptureAndLeavesItIntact) {
   EXPECT_EQ(both.values(), condition.values());
 }
 
-TEST_F(SelectOnAStream, AGraphFollowsTheIndicesOfEachRunAndSkipsStrayOnes) {
+TEST_F(SelectOnAStream, AGraphFollowsTheIndicesOfEachRunAndSkipsThoseOutOfRange) {
   TestTensor y(DType::float32, {4}, Values{1, 2, 3, 4});
   TestTensor indices(DType::int32, {4}, Values{0, 1, 2, 3});
   TestTensor unpooled(DType::float32, {4});

@@ -65,7 +65,7 @@ TEST(CudaSample, EachKernelOnEachType) {
   Random random(1);
   for (const std::string dtype : {"f32", "f16", "bf16", "f64"}) {
     const std::string base = " shape=2,9,11,136 layout=NHWC dtype=" + dtype;
-    Kernels all{"channels", "strided", "general"};
+    Kernels all{"channels", "strided", "sample_general"};
     if (dtype == "f64") all.erase("channels");
     for (const std::string op : {"crop_and_resize", "crop_and_resize_grad_image"}) {
       EXPECT_EQ(check_against_cpu(op + base + " crop_size=3,4", random_boxes(random, 3, 1), random),
@@ -76,7 +76,7 @@ TEST(CudaSample, EachKernelOnEachType) {
       const std::string options = (base + " output_size=2 aligned=true mode=").append(mode);
       EXPECT_EQ(check_against_cpu("roi_align" + options, boxes, random), all);
       EXPECT_EQ(check_against_cpu("roi_align_grad" + options, boxes, random),
-                mode == "avg" ? all : Kernels{"general"});
+                mode == "avg" ? all : Kernels{"sample_general"});
     }
   }
 }
@@ -133,7 +133,7 @@ TEST(CudaSample, BoxesOfAnyMagnitude) {
 }
 
 // On dense tensors whose boxes are all bad, which dispatch cannot know.
-std::string_view kernel_for(const std::string& text, SampleKind task = SampleKind::forward) {
+std::string_view kernel_for(const std::string& text, SampleKind kind = SampleKind::forward) {
   const Problem problem = problem_of(text + " other_shape=2,4");
   const auto* crop = std::get_if<CropOptions>(&problem.options);
   const auto create = [&](const auto& options) {
@@ -155,10 +155,10 @@ std::string_view kernel_for(const std::string& text, SampleKind task = SampleKin
       blank(problem.dtype, problem.shape), blank(geometry.output_dtype(), geometry.output_shape()),
       blank(DType::float32, problem.other_shape),
       dense(Tensor::copy_of(indices, Device::cuda()).value()),
-      task == SampleKind::forward ? StridedData() : blank(problem.dtype, problem.shape)};
+      kind == SampleKind::forward ? StridedData() : blank(problem.dtype, problem.shape)};
   std::string_view kernel;
   const Status status = cuda::use_stream(0, nullptr, [&](cuda::Context& context) {
-    const Status queued = cuda::sample(context, geometry, task, tensors);
+    const Status queued = cuda::sample(context, geometry, kind, tensors);
     kernel = context.kernel;
     return queued.ok() ? cuda::synchronize(context) : queued;
   });
@@ -168,17 +168,17 @@ std::string_view kernel_for(const std::string& text, SampleKind task = SampleKin
 
 TEST(CudaSample, Dispatch) {
   const std::string head = "roi_align output_size=7 aligned=true spatial_scale=0.25";
-  for (const SampleKind task : {SampleKind::forward, SampleKind::image_grad}) {
-    EXPECT_EQ(kernel_for(head + " shape=1,256,25,38 layout=NCHW", task), "strided");
-    EXPECT_EQ(kernel_for(head + " shape=1,25,38,256 layout=NHWC", task), "channels");
-    EXPECT_EQ(kernel_for(head + " shape=1,25,38,256 layout=NHWC dtype=f16 sampling_ratio=2", task),
+  for (const SampleKind kind : {SampleKind::forward, SampleKind::image_grad}) {
+    EXPECT_EQ(kernel_for(head + " shape=1,256,25,38 layout=NCHW", kind), "strided");
+    EXPECT_EQ(kernel_for(head + " shape=1,25,38,256 layout=NHWC", kind), "channels");
+    EXPECT_EQ(kernel_for(head + " shape=1,25,38,256 layout=NHWC dtype=f16 sampling_ratio=2", kind),
               "channels");
   }
   const std::string picture = "crop_and_resize crop_size=224 shape=1,720,1280,3 layout=NHWC";
   EXPECT_EQ(kernel_for(picture + " dtype=uint8"), "strided");
-  EXPECT_EQ(kernel_for(picture + " dtype=int16"), "general");
+  EXPECT_EQ(kernel_for(picture + " dtype=int16"), "sample_general");
   EXPECT_EQ(kernel_for("roi_align output_size=1,1025 aligned=true shape=1,4,4 layout=NHW"),
-            "general");
+            "sample_general");
 }
 
 TEST(CudaSample, TheFirstOfManyBadBoxesIsNamed) {

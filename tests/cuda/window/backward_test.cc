@@ -17,22 +17,24 @@ TEST(CudaWindowGradDispatch, LayersOfRealNetworksGetTheirKernels) {
     const char* average;
   };
   for (const Layer& layer : std::initializer_list<Layer>{
-           {"shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1", "turns", "turns",
-            "turns"},
+           {"shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1", "coloured_scatter",
+            "coloured_scatter", "coloured_scatter"},
            {"shape=64,112,112,128 dtype=float16 layout=NHWC window=2", "disjoint", "disjoint",
             "disjoint"},
-           {"shape=64,35,35,288 layout=NHWC window=3 strides=1 padding=1", "winner_tiles",
-            "winner_tiles", "share_strips"},
-           {"shape=8,64,16,56,56 layout=NCDHW window=1,2,2", "turns", "winner_tiles", "turns"},
-           {"shape=256,2048,7,7 layout=NCHW window=7", "winners_first", "global_fill",
+           {"shape=64,35,35,288 layout=NHWC window=3 strides=1 padding=1", "argmax_tiles",
+            "argmax_tiles", "avg_grad_strips"},
+           {"shape=8,64,16,56,56 layout=NCDHW window=1,2,2", "coloured_scatter", "argmax_tiles",
+            "coloured_scatter"},
+           {"shape=256,2048,7,7 layout=NCHW window=7", "recompute_argmax", "global_fill",
             "global_fill"},
            {"shape=256,7,7,2048 layout=NHWC window=7", "disjoint", "global_fill", "global_fill"},
            {"shape=8,32,64,64,64 layout=NCDHW window=2", "disjoint", "disjoint", "disjoint"},
-           {"shape=64,80,16000 layout=NCW window=3", "winners_first", "covers", "covers"},
-           {"shape=64,512,20,20 layout=NCHW window=13 strides=1 padding=6", "winners_first",
-            "scatter", "spread"},
+           {"shape=64,80,16000 layout=NCW window=3", "recompute_argmax", "gather_grad",
+            "gather_grad"},
+           {"shape=64,512,20,20 layout=NCHW window=13 strides=1 padding=6", "recompute_argmax",
+            "atomic_scatter", "general_avg_grad"},
            {"shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",
-            "winners_first", "scatter", "spread"},
+            "recompute_argmax", "atomic_scatter", "general_avg_grad"},
            {"shape=2,2 layout=HW window=3", "zeros", "zeros", "zeros"},
        }) {
     SCOPED_TRACE(layer.geometry);
@@ -79,15 +81,15 @@ TEST_F(CudaWindowGrads, CommonSquares) {
          {"layout=NHWC shape=2,19,21,16 padding=1", "layout=HWC shape=5,6,136 ceil_mode=true",
           "layout=CHW shape=40,7,7 padding=1:0,0:1", "layout=HW shape=23,401 padding=1",
           "layout=HWC shape=12,9,3", "layout=HWC shape=6,5,51 padding=same"}) {
-      expect_right_argmax("winner_tiles", std::string(window) + rest);
-      expect_right_averages("share_strips", std::string(window) + rest);
+      expect_right_argmax("argmax_tiles", std::string(window) + rest);
+      expect_right_averages("avg_grad_strips", std::string(window) + rest);
     }
   }
   for (const char* geometry : {"layout=HWC shape=2,1,16 window=3 strides=1 padding=2",
                                "layout=CHW shape=3,8,9 window=3 strides=2 padding=2:0,2:1",
                                "layout=CDHW shape=2,3,6,7 window=1,2,2"}) {
-    expect_right_argmax("winner_tiles", geometry);
-    expect_right_averages("share_strips", geometry);
+    expect_right_argmax("argmax_tiles", geometry);
+    expect_right_averages("avg_grad_strips", geometry);
   }
 }
 
@@ -106,15 +108,15 @@ TEST_F(CudaWindowGrads, DensePlanes) {
     for (const char* window :
          {"window=2 ceil_mode=true", "window=3 strides=2 padding=1", "window=5 strides=1 padding=2",
           "window=2,4 strides=3,1 padding=1:0,0:3"}) {
-      expect_right_argmax("turns", std::string(planes) + window);
-      expect_right_averages("turns", std::string(planes) + window);
+      expect_right_argmax("coloured_scatter", std::string(planes) + window);
+      expect_right_averages("coloured_scatter", std::string(planes) + window);
     }
     for (const char* padding : {"0", "1", "2:0,1:2"}) {
-      expect_right_averages("share_columns",
+      expect_right_averages("avg_grad_sliding_rows",
                             std::string(planes) + "window=3 strides=1 padding=" + padding);
     }
   }
-  expect_right_argmax("turns", "layout=CW shape=7,1000 window=3");
+  expect_right_argmax("coloured_scatter", "layout=CW shape=7,1000 window=3");
 }
 
 TEST_F(CudaWindowGrads, GlobalWindows) {
@@ -127,19 +129,19 @@ TEST_F(CudaWindowGrads, GlobalWindows) {
   }
 }
 
-TEST_F(CudaWindowGrads, AnyWindowOfAFrame) {
+TEST_F(CudaWindowGrads, AnyWindowOnThreeAxes) {
   for (const char* geometry :
        {"layout=CDHW shape=5,6,7,8 window=2", "layout=DHWC shape=5,4,6,16 window=3 strides=2",
         "layout=CW shape=7,300 window=3 padding=4",
         "layout=HWC shape=11,12,8 window=3,2 strides=2,1 dilation=2,3 padding=3"}) {
-    expect_right_argmax("covers", geometry);
-    expect_right_averages("covers", geometry);
-    expect_right("covers", {"max_pool_grad dtype=float64", "avg_pool_grad dtype=float64"},
+    expect_right_argmax("gather_grad", geometry);
+    expect_right_averages("gather_grad", geometry);
+    expect_right("gather_grad", {"max_pool_grad dtype=float64", "avg_pool_grad dtype=float64"},
                  geometry);
   }
   for (const char* geometry :
        {"layout=HWC shape=13,10,16 output_size=6,7", "layout=CHW shape=6,5,17 output_size=12,4"}) {
-    expect_right("covers", {"adaptive_max_pool_grad", "adaptive_avg_pool_grad dtype=float16"},
+    expect_right("gather_grad", {"adaptive_max_pool_grad", "adaptive_avg_pool_grad dtype=float16"},
                  geometry);
   }
 }
@@ -164,7 +166,7 @@ TEST_F(CudaWindowGrads, LongSumsKeepTheirBound) {
 }
 
 // Where lp_test.cc has one window over an element, these have two of very different norms.
-TEST_F(CudaWindowGrads, LpWindowsOfAnyScaleMeetOnAElement) {
+TEST_F(CudaWindowGrads, LpWindowsOfAnyScaleMeetOnAnElement) {
   const auto expect = [](const std::string& p, const Values& x, const Values& dy,
                          const Values& dx) {
     std::vector<TestTensor> inputs{{DType::float64, {3}, x}, {DType::float64, {2}, dy}};
@@ -175,7 +177,7 @@ TEST_F(CudaWindowGrads, LpWindowsOfAnyScaleMeetOnAElement) {
         inputs, {{DType::float64, {3}}}, [&](auto& results) {
           EXPECT_TRUE(matches(DType::float64, results[0].values(), {{}, dx, magnitudes, {}})) << p;
         });
-    EXPECT_TRUE(ran.contains("slopes"));
+    EXPECT_TRUE(ran.contains("general_lp_grad"));
   };
   expect("2", {3e-300, -4e-300, 1e300}, {5, 7}, {3, -4, 7});
   expect("2", {0, 1e-100, 1e100}, {1, 1e200}, {0, 2, 1e200});

@@ -1,3 +1,4 @@
+// Asks the CUDA window engine which kernel it would choose, without running it.
 #pragma once
 
 #include <string>

@@ -77,7 +77,7 @@ TEST(CudaWindowExtents, WindowsWithoutElementsCostNothing) {
       "max_pool shape=512,512,0 layout=DHW window=1023,1023,1 strides=1 padding=511,511,1:0");
 }
 
-// The planes are too large for one block of `turns`.
+// The planes are too large for one block of `coloured_scatter`.
 TEST(CudaWindowExtents, RowsOfPaddingCostNothing) {
   for (const std::string op : {"max_pool_grad", "avg_pool_grad divisor=4"}) {
     expect_as_on_the_cpu(op +

@@ -1,4 +1,4 @@
-// The forward window kernels on the shapes that they are for. The random geometry of tests/cpp
+// The forward window kernels on the shapes that they are for. The random geometry of tests/cpu
 // reaches them all too, but seldom with many tiles or whole packs of lanes.
 
 #include <string>
@@ -11,21 +11,24 @@ namespace {
 
 TEST(CudaWindowDispatch, LayersOfRealNetworksGetTheirKernels) {
   for (const auto& [text, kernel] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"max_pool shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1", "columns"},
+           {"max_pool shape=64,64,112,112 layout=NCHW window=3 strides=2 padding=1",
+            "sliding_rows"},
            {"max_pool shape=64,112,112,64 layout=NHWC window=3 strides=2 padding=1", "strips"},
            {"max_pool shape=64,112,112,128 layout=NHWC window=2", "unpadded"},
-           {"max_pool shape=999,256,14,14 layout=NCHW window=2", "columns"},
-           {"max_pool shape=8,1080,1920,3 dtype=uint8 layout=NHWC window=2", "columns"},
+           {"max_pool shape=999,256,14,14 layout=NCHW window=2", "sliding_rows"},
+           {"max_pool shape=8,1080,1920,3 dtype=uint8 layout=NHWC window=2", "sliding_rows"},
            {"max_pool shape=8,32,64,64,64 layout=NCDHW window=2", "unpadded"},
            {"max_pool shape=64,80,16000 layout=NCW window=3", "unpadded"},
-           {"avg_pool shape=64,288,35,35 layout=NCHW window=3 strides=1 padding=1", "columns"},
-           {"avg_pool shape=256,2048,7,7 layout=NCHW window=7", "bands"},
+           {"avg_pool shape=64,288,35,35 layout=NCHW window=3 strides=1 padding=1", "sliding_rows"},
+           {"avg_pool shape=256,2048,7,7 layout=NCHW window=7", "staged"},
            {"avg_pool shape=256,2048,8,8 layout=NCHW window=8", "direct"},
            {"avg_pool shape=256,7,7,2048 layout=NHWC window=7", "unpadded"},
            {"adaptive_avg_pool shape=8,2048,65,65 layout=NCHW output_size=6", "direct"},
-           {"max_pool shape=64,20,20,256 layout=NHWC window=5 strides=1 padding=2", "wide"},
-           {"avg_pool shape=64,1,352,352 layout=NCHW window=31 strides=1 padding=15", "wide"},
-           {"avg_pool shape=256,321,360 layout=NCW window=25 strides=1", "wide"},
+           {"max_pool shape=64,20,20,256 layout=NHWC window=5 strides=1 padding=2",
+            "separable_tiles"},
+           {"avg_pool shape=64,1,352,352 layout=NCHW window=31 strides=1 padding=15",
+            "separable_tiles"},
+           {"avg_pool shape=256,321,360 layout=NCW window=25 strides=1", "separable_tiles"},
            {"max_pool shape=4,100000 layout=CW window=2049 strides=1", "axiswise"},
            {"global_avg_pool shape=4096,4096,3 layout=HWC", "axiswise"},
            {"max_pool shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",
@@ -37,7 +40,7 @@ TEST(CudaWindowDispatch, LayersOfRealNetworksGetTheirKernels) {
 
 class CudaWindows : public ::testing::Test {
  protected:
-  // With each reduction that the fast kernels have.
+  // With each reduction that the tuned kernels have.
   void expect_right(std::string_view kernel, const std::string& geometry) {
     for (const char* variant :
          {"max_pool", "min_pool dtype=float16", "max_pool dtype=bfloat16", "min_pool dtype=int8",
@@ -50,8 +53,8 @@ class CudaWindows : public ::testing::Test {
       const Trial trial{.data = pick(random_, {Data::smooth, Data::hostile, Data::lowest}),
                         .tile_extent = pick<int64_t>(random_, {0, 0, 5}),
                         .only_cuda = true};
-      const bool has_indices =
-          kernel != "wide" && !(kernel == "columns" && geometry.starts_with("window=5"));
+      const bool has_indices = kernel != "separable_tiles" &&
+                               !(kernel == "sliding_rows" && geometry.starts_with("window=5"));
       EXPECT_EQ(check_against_oracle(problem, random_, trial).contains(kernel),
                 !indices || has_indices)
           << to_string(problem);
@@ -71,13 +74,13 @@ TEST_F(CudaWindows, Strips) {
   }
 }
 
-TEST_F(CudaWindows, Columns) {
+TEST_F(CudaWindows, SlidingRows) {
   for (const char* window :
        {"window=2 ", "window=3 strides=2 ", "window=3 strides=1 ", "window=5 strides=1 "}) {
     for (const char* rest : {"layout=CHW shape=70,7,7 padding=1", "layout=CHW shape=2,83,61",
                              "layout=HWC shape=59,31,3 padding=1:0,0:1 ceil_mode=true",
                              "layout=CHW shape=3,3,3 padding=same"}) {
-      expect_right("columns", std::string(window) + rest);
+      expect_right("sliding_rows", std::string(window) + rest);
     }
   }
 }
@@ -92,27 +95,27 @@ TEST_F(CudaWindows, Unpadded) {
   }
 }
 
-TEST_F(CudaWindows, Bands) {
+TEST_F(CudaWindows, Staged) {
   for (const char* window :
        {"window=2", "window=3 strides=2 padding=1", "window=3 strides=1 padding=1",
         "window=2,3 strides=2,1 padding=4 dilation=2,1"}) {
     for (const char* planes :
          {"layout=CHW shape=70,7,7", "layout=CHW shape=2,83,61", "layout=HWC shape=59,31,3"}) {
-      expect_right("bands", std::string(window) + " " + planes);
+      expect_right("staged", std::string(window) + " " + planes);
     }
   }
-  expect_right("bands", "layout=CW shape=2,9001 window=3 padding=4");
-  expect_right("bands", "layout=CDHW shape=2,21,10,12 window=2");
+  expect_right("staged", "layout=CW shape=2,9001 window=3 padding=4");
+  expect_right("staged", "layout=CDHW shape=2,21,10,12 window=2");
 }
 
-TEST_F(CudaWindows, Wide) {
+TEST_F(CudaWindows, SeparableTiles) {
   for (const char* geometry :
        {"layout=CHW shape=3,20,20 window=5 padding=2",
         "layout=HWC shape=12,11,19 window=9 padding=4",
         "layout=HWC shape=13,21,80 window=9 padding=4", "layout=WC shape=70,32 window=5",
         "layout=HW shape=45,150 window=3,13 padding=same", "layout=CW shape=11,200 window=25",
         "layout=W shape=5000 window=6 padding=9", "layout=CHW shape=520,3,3 window=4 padding=3"}) {
-    expect_right("wide", std::string("strides=1 ") + geometry);
+    expect_right("separable_tiles", std::string("strides=1 ") + geometry);
   }
 }
 

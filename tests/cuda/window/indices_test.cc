@@ -63,16 +63,16 @@ struct Case {
 };
 
 constexpr std::array kCases{
-    Case{"layout=CHW shape=3,9,8 window=3 strides=2 padding=1", "winner_tiles", 72},
-    Case{"layout=HWC shape=6,7,8 window=2", "winner_tiles", 42},
-    Case{"layout=CDHW shape=2,3,4,5 window=1,3,3 strides=1", "winner_tiles", 60},
-    Case{"layout=CHW shape=3,9,8 window=3,2 strides=2,1 padding=1", "turns", 72},
+    Case{"layout=CHW shape=3,9,8 window=3 strides=2 padding=1", "argmax_tiles", 72},
+    Case{"layout=HWC shape=6,7,8 window=2", "argmax_tiles", 42},
+    Case{"layout=CDHW shape=2,3,4,5 window=1,3,3 strides=1", "argmax_tiles", 60},
+    Case{"layout=CHW shape=3,9,8 window=3,2 strides=2,1 padding=1", "coloured_scatter", 72},
     Case{"layout=DHWC shape=4,6,4,8 window=2", "disjoint", 96},
-    Case{"layout=DHWC shape=4,5,4,8 window=2 padding=3", "covers", 80},
-    Case{"layout=CHW shape=5,6,9 window=2,1 dilation=2", "covers", 54},
-    Case{"layout=CHW shape=5,3,9 window=1,9", "covers", 27},
+    Case{"layout=DHWC shape=4,5,4,8 window=2 padding=3", "gather_grad", 80},
+    Case{"layout=CHW shape=5,6,9 window=2,1 dilation=2", "gather_grad", 54},
+    Case{"layout=CHW shape=5,3,9 window=1,9", "gather_grad", 27},
     Case{"layout=HWC shape=4,5,8 window=4,5", "global_fill", 20},
-    Case{"layout=CW shape=2,1200 window=5 strides=3", "scatter", 1200},
+    Case{"layout=CW shape=2,1200 window=5 strides=3", "atomic_scatter", 1200},
 };
 
 Problem problem_for(const Case& example, std::string_view dtype) {
@@ -89,7 +89,7 @@ TEST_F(CudaMadeUpIndices, MayNameAnyElementOfThePlane) {
       for (double& index : indices) index = static_cast<double>(draw(random_, -1, last));
       const auto ran = check(problem, draw_values(problem, forward, Data::hostile), indices,
                              pick<int64_t>(random_, {0, 2}));
-      EXPECT_TRUE(ran.contains(dtype.ends_with("32") ? example.kernel : "scatter"));
+      EXPECT_TRUE(ran.contains(dtype.ends_with("32") ? example.kernel : "atomic_scatter"));
     }
   }
 }
@@ -110,7 +110,7 @@ TEST_F(CudaMadeUpIndices, ASingleOneOutsideItsWindowIsFound) {
   }
 }
 
-TEST_F(CudaMadeUpIndices, StraysAreSkippedOrReported) {
+TEST_F(CudaMadeUpIndices, ThoseOutOfRangeAreSkippedOrReported) {
   for (const Case& example : kCases) {
     const Problem problem = problem_for(example, "bfloat16");
     const Shape forward = oracle_forward_shape(problem);

@@ -1,3 +1,5 @@
+// The list of backward window kernels, and the transposed calls that the general ones make.
+
 #include "cuda/window/backward/backward.h"
 
 #include <array>
@@ -9,22 +11,24 @@ namespace poolkit::cuda {
 extern const WindowKernel kZerosKernel;
 extern const WindowKernel kGlobalFillKernel;
 extern const WindowKernel kDisjointKernel;
-extern const WindowKernel kShareColumnsKernel;
-extern const WindowKernel kTurnsKernel;
+extern const WindowKernel kAvgGradSlidingRowsKernel;
+extern const WindowKernel kColouredScatterKernel;
 extern const WindowKernel kArgmaxTilesKernel;
-extern const WindowKernel kShareStripsKernel;
-extern const WindowKernel kCoversKernel;
-extern const WindowKernel kScatterKernel;
-extern const WindowKernel kArgmaxFirstKernel;
-extern const WindowKernel kSpreadKernel;
-extern const WindowKernel kSlopesKernel;
+extern const WindowKernel kAvgGradStripsKernel;
+extern const WindowKernel kGatherGradKernel;
+extern const WindowKernel kAtomicScatterKernel;
+extern const WindowKernel kRecomputeArgmaxKernel;
+extern const WindowKernel kGeneralAvgGradKernel;
+extern const WindowKernel kGeneralLpGradKernel;
 
-// It ends in the general kernels, of which one suits each task.
+// The list ends in the general kernels, one for each `WindowKind`.
 KernelList<WindowCall> backward_window_kernels() {
-  static constexpr std::array kKernels{
-      &kZerosKernel,   &kGlobalFillKernel,  &kDisjointKernel,    &kShareColumnsKernel,
-      &kTurnsKernel,   &kArgmaxTilesKernel, &kShareStripsKernel, &kCoversKernel,
-      &kScatterKernel, &kArgmaxFirstKernel, &kSpreadKernel,      &kSlopesKernel};
+  static constexpr std::array kKernels{&kZerosKernel,           &kGlobalFillKernel,
+                                       &kDisjointKernel,        &kAvgGradSlidingRowsKernel,
+                                       &kColouredScatterKernel, &kArgmaxTilesKernel,
+                                       &kAvgGradStripsKernel,   &kGatherGradKernel,
+                                       &kAtomicScatterKernel,   &kRecomputeArgmaxKernel,
+                                       &kGeneralAvgGradKernel,  &kGeneralLpGradKernel};
   return kKernels;
 }
 

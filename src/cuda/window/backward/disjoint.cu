@@ -2,7 +2,7 @@
 // 16 bytes of lanes of one, and writes all its elements.
 
 #include "cuda/device/points.cuh"
-#include "cuda/window/backward/frame.cuh"
+#include "cuda/window/backward/grad_geometry.cuh"
 #include "cuda/window/tap_table.cuh"
 
 namespace poolkit::cuda {
@@ -18,7 +18,7 @@ struct Disjoint {
   using Bits = Pack<Word<sizeof(T)>, kLanes>;
   /// For each lane, the position of its argmax in the window.
   using Argmax = Pack<int, kLanes>;
-  using Offsets = std::array<int, kWindowPlaces>;
+  using Offsets = std::array<int, kWindowOffsets>;
   using Points = std::array<Offsets, kPerThread>;
 
   __device__ void operator()(int64_t block) const {
@@ -37,7 +37,7 @@ struct Disjoint {
       for (int i = 0; i < kPerThread; ++i) {
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane)
-          terms[i][lane] = convert<T>(share_of(convert<float>(terms[i][lane]), divisor));
+          terms[i][lane] = convert<T>(average_grad_of(convert<float>(terms[i][lane]), divisor));
       }
     }
     POOLKIT_UNROLL
@@ -61,7 +61,7 @@ struct Disjoint {
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) {
           const float value = tensors.value_of(elements[lane]);
-          const bool wins = beats(value, best[i][lane]);
+          const bool wins = replaces_max(value, best[i][lane]);
           best[i][lane] = wins ? value : best[i][lane];
           argmax[i][lane] = wins ? positions[tap] : argmax[i][lane];
         }
@@ -69,17 +69,17 @@ struct Disjoint {
     }
   }
 
-  // One that is to be skipped becomes `kSettled`.
+  // An index that is out of range becomes `kResolved`, and so is skipped.
   __device__ Argmax read_argmax(const Offsets& at) const {
     Argmax argmax = indices.any_positions_at<kLanes>(at[kInIndices]);
     POOLKIT_UNROLL
     for (int lane = 0; lane < kLanes; ++lane)
-      argmax[lane] = argmax[lane] < 0 ? kSettled : argmax[lane] - at[kPosition];
+      argmax[lane] = argmax[lane] < 0 ? kResolved : argmax[lane] - at[kPosition];
     return argmax;
   }
 
   __device__ void write(const Offsets& at, const Bits& terms, Argmax argmax) const {
-    Argmax unmet = argmax;
+    Argmax unresolved = argmax;
     POOLKIT_UNROLL_TWO
     for (int tap = 0; tap < taps; ++tap) {
       Bits elements;
@@ -87,19 +87,19 @@ struct Disjoint {
       for (int lane = 0; lane < kLanes; ++lane) {
         const bool wins = argmax[lane] == positions[tap];
         elements[lane] = wins ? terms[lane] : 0;
-        unmet[lane] = wins ? kSettled : unmet[lane];
+        unresolved[lane] = wins ? kResolved : unresolved[lane];
       }
       store(tensors.dx + (at[kInDx] + dx_offsets[tap]), elements);
     }
-    bool any_unmet = false;
+    bool any_unresolved = false;
     POOLKIT_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) any_unmet |= unmet[lane] != kSettled;
-    if (any_unmet) tensors.note_misplaced();
+    for (int lane = 0; lane < kLanes; ++lane) any_unresolved |= unresolved[lane] != kResolved;
+    if (any_unresolved) tensors.flag_outside_window();
   }
 
-  static constexpr int kSettled = INT32_MIN;
+  static constexpr int kResolved = INT32_MIN;
 
-  Nest<int, kWindowPlaces> nest;
+  LoopNest<int, kWindowOffsets> nest;
   int points;
   int taps;
   GradTensors<T> tensors;
@@ -107,30 +107,32 @@ struct Disjoint {
   float divisor;
   TapTable x_offsets;
   TapTable dx_offsets;
-  /// Those that indices count, the taps' numbers if there is x, and all 0 for an average.
+  /// What each tap's argmax is compared with: its position in the plane if there are indices, its
+  /// number if there is x, and 0 for an average.
   TapTable positions;
 };
 
 Fit fit_disjoint(const Context& context, const WindowCall& call) {
   if (!has_fast_gradient(call)) return Fit::cannot;
-  const auto frame = Frame::of(context, call);
+  const auto geometry = CanonicalGeometry::of(context, call);
   const auto covers_once = [](const LoweredAxis& lowered) {
     const WindowAxis& axis = lowered.axis;
     return axis.dilation == 1 && axis.output * axis.window == axis.input &&
            (axis.stride == axis.window || axis.output == 1);
   };
-  if (!frame || !can_list_taps(*frame) || !std::ranges::all_of(frame->axes, covers_once)) {
+  if (!geometry || !can_list_taps(*geometry) || !std::ranges::all_of(geometry->axes, covers_once)) {
     return Fit::cannot;
   }
-  return frame->has_packed_lanes(call) || (!frame->lacks(kDepth) && has_close_windows(call, *frame))
+  return geometry->has_packed_lanes(call) ||
+                 (!geometry->is_unit_axis(kDepth) && has_close_windows(call, *geometry))
              ? Fit::suits
              : Fit::can;
 }
 
-TapTable positions_of(const WindowCall& call, const Frame& frame) {
+TapTable positions_of(const WindowCall& call, const CanonicalGeometry& geometry) {
   TapTable positions{};
   if (call.desc.kind == WindowKind::indices_grad) {
-    positions = list_taps(frame, [](const LoweredAxis& axis) { return axis.plane_stride; });
+    positions = list_taps(geometry, [](const LoweredAxis& axis) { return axis.plane_stride; });
   } else if (call.desc.kind == WindowKind::argmax_grad) {
     std::iota(positions.begin(), positions.end(), 0);
   }
@@ -138,21 +140,21 @@ TapTable positions_of(const WindowCall& call, const Frame& frame) {
 }
 
 Status run_disjoint(const Context& context, const WindowCall& call) {
-  const Frame frame = *Frame::of(context, call);
-  const int64_t taps = frame.window_elements();
-  return gather_or_scatter(context, call, [&](unsigned* misplaced) {
-    return for_lanes_of(call, frame, [&]<class T, class Count>(Tag<T>, Count) {
+  const CanonicalGeometry geometry = *CanonicalGeometry::of(context, call);
+  const int64_t taps = geometry.window_elements();
+  return gather_or_scatter(context, call, [&](unsigned* outside_window) {
+    return for_lanes_of(call, geometry, [&]<class T, class Count>(Tag<T>, Count) {
       const auto loops = window_loops(call, Count::value);
       const Disjoint<T, Count::value> kernel{
-          .nest = Nest<int, kWindowPlaces>(loops),
+          .nest = LoopNest<int, kWindowOffsets>(loops),
           .points = static_cast<int>(point_count(loops)),
           .taps = static_cast<int>(taps),
-          .tensors = GradTensors<T>(call, misplaced),
+          .tensors = GradTensors<T>(call, outside_window),
           .indices = IndexReader(call),
           .divisor = static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : taps),
-          .x_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.stride.x; }),
-          .dx_offsets = list_taps(frame, [](const LoweredAxis& axis) { return axis.stride.dx; }),
-          .positions = positions_of(call, frame)};
+          .x_offsets = list_taps(geometry, [](const LoweredAxis& axis) { return axis.stride.x; }),
+          .dx_offsets = list_taps(geometry, [](const LoweredAxis& axis) { return axis.stride.dx; }),
+          .positions = positions_of(call, geometry)};
       return launch_points(context, kernel);
     });
   });

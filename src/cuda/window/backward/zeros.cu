@@ -1,7 +1,7 @@
-// The gradient of any op that has no windows.
+// The gradient of an op whose output is empty: dx is filled with zeros.
 
 #include "cuda/device/numbers.cuh"
-#include "cuda/window/backward/points.cuh"
+#include "cuda/window/backward/for_each_element.cuh"
 
 namespace poolkit::cuda {
 namespace {

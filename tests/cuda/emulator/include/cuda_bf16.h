@@ -1,3 +1,4 @@
+// The emulator's stand-in for CUDA's header of this name.
 #pragma once
 
 #include "halves.h"
