@@ -28,7 +28,7 @@ class DeviceCall {
   void expect_right_outputs(void* stream = nullptr);
   /// For outputs that were computed some other way.
   void expect_right_output(size_t index, const ConstTensorView& actual);
-  /// Fills them with rubbish again, and waits.
+  /// Fills them with garbage again, and waits.
   void spoil_outputs();
 
  private:

@@ -106,12 +106,12 @@ inline PerLoop extents_within(const PermuteCall& call, const std::array<LoopOrde
   }
   // Only the first loop that is cut on a side can lengthen that side's rows.
   for (const int side : {kTarget, kSource}) {
-    const int* tiled = std::find_if(orders[side].begin(), orders[side].end(),
-                                    [&](int i) { return extents[i] < call.loops[i].count; });
-    if (tiled == orders[side].end()) break;
-    const int64_t slice = volume_of(extents) / extents[*tiled];
-    extents[*tiled] = even_extent(call.loops[*tiled], call.word_bytes, max_words / slice,
-                                  slice * call.word_bytes);
+    const int* first_tiled = std::find_if(orders[side].begin(), orders[side].end(),
+                                          [&](int i) { return extents[i] < call.loops[i].count; });
+    if (first_tiled == orders[side].end()) break;
+    const int64_t slice = volume_of(extents) / extents[*first_tiled];
+    extents[*first_tiled] = even_extent(call.loops[*first_tiled], call.word_bytes,
+                                        max_words / slice, slice * call.word_bytes);
   }
   return extents;
 }

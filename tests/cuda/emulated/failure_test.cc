@@ -44,7 +44,7 @@ TEST_F(Emulated, AnyFailedLaunchOrAllocationIsReportedByItsOpAndForgotten) {
     DeviceCall call(text);
     emulator::reset();
     ASSERT_EQ(call.run().message(), "ok");
-    const emulator::Tally clean = emulator::tally();
+    const emulator::CallCounts clean = emulator::call_counts();
     emulator::reset();
     EXPECT_GT(clean.launches, 0);
     EXPECT_EQ(fail_each(call, emulator::fail_launch, StatusCode::device_error), clean.launches);
@@ -59,7 +59,7 @@ TEST_F(Emulated, OnlyWhereAndChecksWait) {
     for (const bool check : {false, true}) {
       emulator::reset();
       EXPECT_TRUE(call.run({.check = check}).ok());
-      EXPECT_EQ(emulator::tally().waits,
+      EXPECT_EQ(emulator::call_counts().waits,
                 call.op() == Op::where || (check && call.has_indices()) ? 1 : 0)
           << text;
     }
@@ -95,7 +95,7 @@ TEST_F(Emulated, AnOpTouchesOnlyItsOwnDeviceAndRestoresTheThreads) {
     call.expect_right_outputs();
     EXPECT_EQ(emulator::current_device(), -1);
   }
-  EXPECT_EQ(emulator::tally().devices_used, 0b10U);
+  EXPECT_EQ(emulator::call_counts().devices_used, 0b10U);
   ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
   EXPECT_TRUE(DeviceCall(problems_of_each_op(2).front(), Device::cuda(1)).run().ok());
   EXPECT_EQ(emulator::current_device(), 0);

@@ -57,13 +57,13 @@ class Launch : public ::testing::Test {
 // CMakeLists.txt also runs this on a helper without its guard, where it must fail.
 TEST_F(Launch, AnEmptyGridIsSkipped) {
   EXPECT_EQ(number_blocks(0).message(), "ok");
-  EXPECT_EQ(emulator::tally().launches, 0);
+  EXPECT_EQ(emulator::call_counts().launches, 0);
   EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);
 }
 
 TEST_F(Launch, DoesNotWait) {
   ASSERT_TRUE(number_blocks(3).ok());
-  EXPECT_EQ(emulator::tally().waits, 0);
+  EXPECT_EQ(emulator::call_counts().waits, 0);
   EXPECT_EQ(numbers_[0], -1);
   expect_all_numbered();
 }
@@ -71,7 +71,7 @@ TEST_F(Launch, DoesNotWait) {
 TEST_F(Launch, MoreBlocksThanAGridHoldsGoInSeveral) {
   emulator::reset({.grid_blocks = 7});
   ASSERT_TRUE(number_blocks(22).ok());
-  EXPECT_EQ(emulator::tally().launches, 4);
+  EXPECT_EQ(emulator::call_counts().launches, 4);
   expect_all_numbered();
 }
 

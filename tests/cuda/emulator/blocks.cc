@@ -90,8 +90,8 @@ class Fiber {
   size_t caller_bytes_ = 0;
 };
 
-// What a meeting's threads bring is kept in two sets in turn, because the first to leave may reach
-// the next meeting before the last has read this one's.
+// The values exchanged at a barrier are double-buffered, because the first thread to leave may
+// reach the next barrier before the last has read this one's.
 struct Barrier {
   std::vector<Fiber*> waiting;
   unsigned round = 0;

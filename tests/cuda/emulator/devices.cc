@@ -1,4 +1,4 @@
-// The emulated runtime's errors, devices and launches, and the tests' hold on it.
+// The emulated runtime's errors, devices and launches, and the functions by which tests control it.
 
 #include <algorithm>
 #include <array>
@@ -42,7 +42,7 @@ cudaError_t check_driver() {
 
 void enter_device(int device) {
   this_thread().device = device;
-  state().tally.devices_used |= 1U << device;
+  state().call_counts.devices_used |= 1U << device;
 }
 
 // A context is a pointer into this, at its device's number.
@@ -96,9 +96,10 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    std::function<void()> thread) {
   return call_in_context([&] {
     State& all = state();
-    // The top bit of multiples of the golden ratio, which has no period for a test to fall in with.
+    // The top bit of multiples of the golden ratio. It has no period, so no test can meet the same
+    // order every time.
     const bool backwards =
-        (static_cast<uint64_t>(all.tally.launches) * 0x9E3779B97F4A7C15) >> 63 != 0;
+        (static_cast<uint64_t>(all.call_counts.launches) * 0x9E3779B97F4A7C15) >> 63 != 0;
     const Grid grid{config.gridDim.x, config.blockDim.x, config.dynamicSmemBytes, backwards};
     if (grid.blocks == 0 || grid.blocks > static_cast<unsigned>(all.machine.grid_blocks) ||
         grid.threads == 0 || grid.threads > static_cast<unsigned>(all.machine.block_threads)) {
@@ -108,7 +109,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
       return cudaErrorInvalidValue;
     }
     if (all.failed_launch.strikes()) return cudaErrorLaunchOutOfResources;
-    ++all.tally.launches;
+    ++all.call_counts.launches;
     if (all.fault.strikes()) {
       return enqueue(config.stream, [] { state().sticky = cudaErrorIllegalAddress; });
     }
@@ -122,7 +123,7 @@ void reset(const Machine& machine) {
   control([&](State& all) {
     finish_all_work();
     all.machine = machine;
-    all.tally = {};
+    all.call_counts = {};
     all.sticky = cudaSuccess;
     all.failed_launch = all.failed_allocation = all.fault = {};
     all.granted_shared_bytes.clear();
@@ -130,9 +131,9 @@ void reset(const Machine& machine) {
   });
 }
 
-Tally tally() {
+CallCounts call_counts() {
   const std::lock_guard lock(state().mutex);
-  return state().tally;
+  return state().call_counts;
 }
 
 int current_device() { return this_thread().device; }

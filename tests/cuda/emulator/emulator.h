@@ -4,7 +4,7 @@
 // - Work stays queued until something waits for its stream, and no stream waits for another
 //   unasked.
 // - A thread runs alone until it meets a barrier. Launches vary the order of blocks and threads.
-// - New global and shared memory holds rubbish. Under AddressSanitizer both end where they should,
+// - New global and shared memory holds garbage. Under AddressSanitizer both end where they should,
 //   and the host cannot touch device memory.
 // - A launch beyond the device's limits fails, and its error stays pending until it is fetched.
 // - A barrier that only some threads reach ends the process.
@@ -30,7 +30,7 @@ struct Machine {
 };
 
 /// Since the last reset.
-struct Tally {
+struct CallCounts {
   int64_t launches = 0;
   int64_t allocations = 0;
   /// Times that the host waited for a stream or device.
@@ -39,10 +39,10 @@ struct Tally {
   unsigned devices_used = 0;
 };
 
-/// Finishes all work, and then forgets errors, injections, the tally and this thread's context.
+/// Finishes all work, and then forgets errors, injections, the counts and this thread's context.
 void reset(const Machine& machine = {});
 
-Tally tally();
+CallCounts call_counts();
 /// Allocations that have not been freed.
 int64_t live_allocations();
 /// The device of this thread's context, or -1 if it has none.

@@ -21,7 +21,7 @@ void expose(const char* memory, const Allocation& allocation, bool exposed) {
   if (!exposed) ASAN_POISON_MEMORY_REGION(memory, allocation.bytes);
 }
 
-void fill_with_rubbish(void* memory, size_t bytes) {
+void fill_with_garbage(void* memory, size_t bytes) {
   if (bytes <= kGuardedBytes) std::memset(memory, 0x7D, bytes);
 }
 
@@ -31,8 +31,8 @@ cudaError_t allocate(void** memory, size_t bytes) {
       posix_memalign(memory, kAlignment, bytes) != 0) {
     return cudaErrorMemoryAllocation;
   }
-  ++all.tally.allocations;
-  fill_with_rubbish(*memory, bytes);
+  ++all.call_counts.allocations;
+  fill_with_garbage(*memory, bytes);
   const auto* start = static_cast<const char*>(*memory);
   expose(start, all.memory[start] = {bytes, this_thread().device}, false);
   return cudaSuccess;
@@ -86,7 +86,7 @@ cudaError_t cudaFree(void* memory) {
     if (!emulator::is_allocation(memory)) return cudaErrorInvalidValue;
     if (const cudaError_t result = emulator::disturb_captures(); result != cudaSuccess)
       return result;
-    ++state().tally.waits;
+    ++state().call_counts.waits;
     emulator::finish_all_work();
     emulator::release(memory);
     return cudaSuccess;
@@ -110,9 +110,9 @@ cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t /
   return call_in_context([&] {
     cudaError_t result = emulator::allocate(memory, bytes);
     if (result != cudaSuccess) return result;
-    // Again in the stream's order, so that each replay of a graph finds rubbish too.
+    // Again in the stream's order, so that each replay of a graph finds garbage too.
     result =
-        enqueue(stream, [start = *memory, bytes] { emulator::fill_with_rubbish(start, bytes); });
+        enqueue(stream, [start = *memory, bytes] { emulator::fill_with_garbage(start, bytes); });
     if (result != cudaSuccess) emulator::release(*memory);
     return result;
   });

@@ -40,7 +40,7 @@ struct Injection {
 struct State {
   std::recursive_mutex mutex;
   Machine machine;
-  Tally tally;
+  CallCounts call_counts;
   cudaError_t sticky = cudaSuccess;
   Injection failed_launch;
   Injection failed_allocation;
@@ -72,7 +72,7 @@ std::shared_ptr<Stream> find_stream(cudaStream_t handle);
 /// Queues or captures work on a stream of the current device.
 cudaError_t enqueue(cudaStream_t handle, Work work);
 void finish_all_work();
-/// For a call that a capture cannot bear, unless the thread's mode is relaxed.
+/// For a call that invalidates a capture, unless the thread's mode is relaxed.
 cudaError_t disturb_captures();
 
 /// Lets the host touch device memory, or forbids it again.

@@ -94,7 +94,7 @@ using emulator::with_stream;
 
 cudaError_t cudaDeviceSynchronize() {
   return call_in_context([] {
-    ++state().tally.waits;
+    ++state().call_counts.waits;
     emulator::finish_all_work();
     return state().sticky;
   });
@@ -130,7 +130,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     if (const cudaError_t result = emulator::disturb(found); result != cudaSuccess) return result;
     if (const cudaError_t result = emulator::disturb_captures(); result != cudaSuccess)
       return result;
-    ++state().tally.waits;
+    ++state().call_counts.waits;
     emulator::finish(found);
     return state().sticky;
   });
@@ -170,7 +170,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return call_in_context([&] {
     const cudaError_t result = emulator::disturb_captures();
     if (result != cudaSuccess || !event->stream) return result;
-    ++state().tally.waits;
+    ++state().call_counts.waits;
     emulator::expose_memory(true);
     emulator::run_until(*event->stream, event->position);
     emulator::expose_memory(false);

@@ -1,4 +1,4 @@
-// Copies into shared memory that land only when their thread waits for them.
+// Asynchronous copies into shared memory, which complete only when their thread waits for them.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +6,6 @@
 // NOLINTBEGIN(bugprone-reserved-identifier)
 void __pipeline_memcpy_async(void* target, const void* source, size_t bytes);
 void __pipeline_commit();
-/// Lands all but the last `pending` batches.
+/// Completes all but the last `pending` batches.
 void __pipeline_wait_prior(size_t pending);
 // NOLINTEND(bugprone-reserved-identifier)

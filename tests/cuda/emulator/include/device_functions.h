@@ -38,9 +38,9 @@ inline dim3 blockIdx;
 namespace emulator {
 
 void* block_memory();
-/// A barrier for the block. Returns how many of its threads voted for.
+/// A barrier for the block. Returns how many of its threads voted true.
 int meet_block(bool vote);
-/// A barrier for the warp, all of which must come. Returns the value that each lane brought.
+/// A barrier that every lane of the warp must reach. Returns the value that each lane passed.
 const uint64_t* meet_warp(unsigned mask, uint64_t value);
 
 template <class T>
@@ -128,7 +128,7 @@ inline unsigned __vmaxu4(unsigned a, unsigned b) {
 
 inline float __fmul_rn(float a, float b) { return a * b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
-/// Two units in the last place short, which is as far as the real one may be off.
+/// Too small by two units in the last place, which is the largest error that CUDA allows.
 inline float __fdividef(float a, float b) {
   return std::nextafter(std::nextafter(a / b, 0.0F), 0.0F);
 }
