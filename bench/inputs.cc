@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/op_table.h"
+
 namespace poolkit {
 namespace {
 
@@ -62,11 +64,11 @@ int64_t index_limit(const Plan& plan) {
 }
 
 // Rising evenly from 0 to below `limit`, and again if there are more than that.
-Tensor spread_indices(const Shape& shape, int64_t limit) {
+Tensor evenly_spaced_indices(const Shape& shape, int64_t limit) {
   Tensor indices = Tensor::allocate(DType::int64, shape).value();
-  const int64_t step = std::max<int64_t>(limit / std::max<int64_t>(indices.size(), 1), 1);
+  const int64_t spacing = std::max<int64_t>(limit / std::max<int64_t>(indices.size(), 1), 1);
   for (int64_t i = 0; i < indices.size(); ++i) {
-    indices.data<int64_t>()[i] = i * step % std::max<int64_t>(limit, 1);
+    indices.data<int64_t>()[i] = i * spacing % std::max<int64_t>(limit, 1);
   }
   return indices;
 }
@@ -88,8 +90,10 @@ Tensor random_tensor(DType dtype, const Shape& shape) {
 }
 
 Tensor input_for(const Plan& plan, const TensorDescription& input) {
-  if (input.name == "boxes") return random_boxes(plan.problem());
-  if (input.name.ends_with("indices")) return spread_indices(input.shape, index_limit(plan));
+  const OpInputs& inputs = row_of(plan.problem().op).inputs;
+  const InputRole role = std::ranges::find(inputs, input.name, &OpInput::name)->role;
+  if (role == InputRole::boxes) return random_boxes(plan.problem());
+  if (role == InputRole::indices) return evenly_spaced_indices(input.shape, index_limit(plan));
   return random_tensor(input.dtype, input.shape);
 }
 

@@ -17,11 +17,12 @@ POOLKIT_API Result<Tensor> max_pool(const ConstTensorView& x, const PoolOptions&
 
 struct ValuesAndIndices {
   Tensor values;
-  /// int64, row-major over the spatial axes of one plane; -1 for a window with no real cell.
+  /// int64, row-major over the spatial axes of one plane; -1 for a window with no in-bounds
+  /// element.
   Tensor indices;
 };
 
-/// `max_pool`, and where each window's winner stands.
+/// `max_pool`, and each window's argmax.
 POOLKIT_API Result<ValuesAndIndices> max_pool_with_indices(const ConstTensorView& x,
                                                            const PoolOptions& options,
                                                            const RunOptions& run = {});
@@ -30,7 +31,7 @@ POOLKIT_API Result<ValuesAndIndices> max_pool_with_indices(const ConstTensorView
 POOLKIT_API Result<Tensor> avg_pool(const ConstTensorView& x, const PoolOptions& options,
                                     const RunOptions& run = {});
 
-/// The gradient of `max_pool`: each element of `dy` goes to its window's winner.
+/// The gradient of `max_pool`: each element of `dy` goes to its window's argmax.
 POOLKIT_API Result<Tensor> max_pool_grad(const ConstTensorView& x, const ConstTensorView& dy,
                                          const PoolOptions& options, const RunOptions& run = {});
 
@@ -39,7 +40,7 @@ POOLKIT_API Result<Tensor> max_pool_grad(const Shape& input_shape, const ConstTe
                                          const ConstTensorView& indices, const PoolOptions& options,
                                          const RunOptions& run = {});
 
-/// The gradient of `max_pool_grad` with respect to `dy`: `ddx` at each window's winner.
+/// The gradient of `max_pool_grad` with respect to `dy`: `ddx` at each window's argmax.
 POOLKIT_API Result<Tensor> max_pool_grad_grad(const ConstTensorView& x, const ConstTensorView& ddx,
                                               const PoolOptions& options,
                                               const RunOptions& run = {});
@@ -60,7 +61,7 @@ POOLKIT_API Result<Tensor> space_to_depth(const ConstTensorView& x, const BlockO
 POOLKIT_API Result<Tensor> min_pool(const ConstTensorView& x, const PoolOptions& options,
                                     const RunOptions& run = {});
 
-/// `min_pool`, and where each window's winner stands.
+/// `min_pool`, and each window's argmin.
 POOLKIT_API Result<ValuesAndIndices> min_pool_with_indices(const ConstTensorView& x,
                                                            const PoolOptions& options,
                                                            const RunOptions& run = {});
@@ -78,7 +79,7 @@ POOLKIT_API Result<Tensor> min_pool_grad(const Shape& input_shape, const ConstTe
 POOLKIT_API Result<Tensor> lp_pool(const ConstTensorView& x, const PoolOptions& options,
                                    const RunOptions& run = {});
 
-/// The gradient of `lp_pool`. A cell that is 0 gets 0.
+/// The gradient of `lp_pool`. An element that is 0 gets 0.
 POOLKIT_API Result<Tensor> lp_pool_grad(const ConstTensorView& x, const ConstTensorView& dy,
                                         const PoolOptions& options, const RunOptions& run = {});
 
@@ -87,7 +88,7 @@ POOLKIT_API Result<Tensor> adaptive_max_pool(const ConstTensorView& x,
                                              const AdaptiveOptions& options,
                                              const RunOptions& run = {});
 
-/// `adaptive_max_pool`, and where each bin's winner stands.
+/// `adaptive_max_pool`, and each bin's argmax.
 POOLKIT_API Result<ValuesAndIndices> adaptive_max_pool_with_indices(const ConstTensorView& x,
                                                                     const AdaptiveOptions& options,
                                                                     const RunOptions& run = {});
@@ -149,7 +150,7 @@ POOLKIT_API Result<Tensor> reduce_window(const ConstTensorView& x,
                                          const ReduceWindowOptions& options,
                                          const RunOptions& run = {});
 
-/// XLA's SelectAndScatter: each element of `source` is added at its window's winner.
+/// XLA's SelectAndScatter: each element of `source` is added at its window's argmax.
 POOLKIT_API Result<Tensor> select_and_scatter(const ConstTensorView& x,
                                               const ConstTensorView& source,
                                               const SelectAndScatterOptions& options,

@@ -25,8 +25,8 @@ struct TensorDescription {
   Shape shape;
 };
 
-/// A validated problem with its kernel chosen. It is immutable, holds no data pointer, is cheap
-/// to copy and is safe to share between threads.
+/// A validated problem. It holds no data pointer, is cheap to copy and is safe to share between
+/// threads. It chooses a CPU kernel when it first meets a set of strides, and keeps the last few.
 ///
 /// | Op                                  | Inputs                          | Outputs            |
 /// |-------------------------------------|---------------------------------|--------------------|
@@ -65,7 +65,8 @@ class POOLKIT_API Plan {
   /// The padding of each tensor axis, with the "same" modes worked out.
   const std::vector<Margins>& padding() const;
   /// The CPU kernel that row-major tensors get, or "none" if the output is empty. A box op may pass
-  /// over "packed" once it sees its boxes. It is a diagnostic, which any release may change.
+  /// over "packed" once it sees its boxes. It is a diagnostic, which any release may change. It is
+  /// "unknown" if memory runs out.
   std::string_view kernel() const;
 
   /// The tensors that `run` requires.

@@ -205,7 +205,7 @@ typedef struct poolkit_executor {
 
 #define POOLKIT_MAX_RANK 8
 
-/// Cells of padding at the two ends of an axis.
+/// Elements of padding at the two ends of an axis.
 typedef struct poolkit_margins {
   int64_t before;
   int64_t after;
@@ -292,7 +292,7 @@ typedef struct poolkit_plan_info {
   /// The CPU kernel that row-major tensors get, or "none". Kernels' names may change.
   const char* kernel;
   poolkit_op op;
-  int32_t input_count;  ///< Without the `indices` that the gradients of extremes may take last.
+  int32_t input_count;  ///< Without the `indices` that the gradients of max and min may take last.
   int32_t output_count;
   int32_t rank;                               ///< Of the problem's shape.
   poolkit_margins padding[POOLKIT_MAX_RANK];  ///< For each axis, with the "same" modes worked out.

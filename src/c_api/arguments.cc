@@ -7,8 +7,8 @@
 namespace poolkit::c_api {
 namespace {
 
-// Far beyond any release's, so a larger one was never initialized.
-constexpr size_t kLargestStruct = 4096;
+// No release's struct is nearly this large, so a larger `struct_size` was never initialized.
+constexpr size_t kMaxStructBytes = 4096;
 
 size_t size_in(const void* given) { return *static_cast<const size_t*>(given); }
 
@@ -47,7 +47,7 @@ Result<DType> dtype_of(poolkit_dtype dtype) {
 Status check_struct(std::string_view argument, const void* given, size_t known) {
   POOLKIT_RETURN_IF_ERROR(check_not_null(argument, given));
   const size_t size = size_in(given);
-  if (size >= known && size <= kLargestStruct && size % alignof(size_t) == 0) return {};
+  if (size >= known && size <= kMaxStructBytes && size % alignof(size_t) == 0) return {};
   return invalid(size_culprit(std::string(argument), given), "must be the size of its struct");
 }
 

@@ -18,7 +18,8 @@ namespace poolkit::c_api {
 
 Status check_range(std::string_view argument, int64_t value, int64_t lowest, int64_t highest);
 
-/// No list that an op takes is longer than the highest rank, so a wild count reads nothing.
+/// No list that an op takes is longer than the highest rank, so a larger count is refused before
+/// any read.
 template <class T>
 Result<std::span<const T>> list_of(std::string_view argument, const T* values,
                                    std::string_view count_argument, int32_t count) {

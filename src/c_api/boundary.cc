@@ -7,7 +7,7 @@
 namespace poolkit::c_api {
 namespace {
 
-// Cuts what does not fit. The target is all zeros, so its last character ends the string.
+// Truncates what does not fit. The target is all zeros, so its last character ends the string.
 void write_text(std::span<char> target, std::initializer_list<std::string_view> pieces) {
   size_t length = 0;
   for (const std::string_view piece : pieces) {

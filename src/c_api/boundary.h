@@ -1,4 +1,4 @@
-// The edge between C and C++: statuses go out, and exceptions do not.
+// The boundary between C and C++, where every error and exception becomes a status.
 #pragma once
 
 #include <exception>

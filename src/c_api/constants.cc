@@ -50,39 +50,7 @@ static_assert(is(POOLKIT_BYTES4, DType::bytes4));
 static_assert(is(POOLKIT_BYTES8, DType::bytes8));
 static_assert(is(POOLKIT_BYTES16, DType::bytes16));
 
-static_assert(is(POOLKIT_OP_MAX_POOL, Op::max_pool));
-static_assert(is(POOLKIT_OP_AVG_POOL, Op::avg_pool));
-static_assert(is(POOLKIT_OP_MAX_POOL_GRAD, Op::max_pool_grad));
-static_assert(is(POOLKIT_OP_MAX_POOL_GRAD_GRAD, Op::max_pool_grad_grad));
-static_assert(is(POOLKIT_OP_AVG_POOL_GRAD, Op::avg_pool_grad));
-static_assert(is(POOLKIT_OP_DEPTH_TO_SPACE, Op::depth_to_space));
-static_assert(is(POOLKIT_OP_SPACE_TO_DEPTH, Op::space_to_depth));
-static_assert(is(POOLKIT_OP_MIN_POOL, Op::min_pool));
-static_assert(is(POOLKIT_OP_MIN_POOL_GRAD, Op::min_pool_grad));
-static_assert(is(POOLKIT_OP_LP_POOL, Op::lp_pool));
-static_assert(is(POOLKIT_OP_LP_POOL_GRAD, Op::lp_pool_grad));
-static_assert(is(POOLKIT_OP_ADAPTIVE_MAX_POOL, Op::adaptive_max_pool));
-static_assert(is(POOLKIT_OP_ADAPTIVE_MAX_POOL_GRAD, Op::adaptive_max_pool_grad));
-static_assert(is(POOLKIT_OP_ADAPTIVE_AVG_POOL, Op::adaptive_avg_pool));
-static_assert(is(POOLKIT_OP_ADAPTIVE_AVG_POOL_GRAD, Op::adaptive_avg_pool_grad));
-static_assert(is(POOLKIT_OP_GLOBAL_MAX_POOL, Op::global_max_pool));
-static_assert(is(POOLKIT_OP_GLOBAL_MAX_POOL_GRAD, Op::global_max_pool_grad));
-static_assert(is(POOLKIT_OP_GLOBAL_AVG_POOL, Op::global_avg_pool));
-static_assert(is(POOLKIT_OP_GLOBAL_AVG_POOL_GRAD, Op::global_avg_pool_grad));
-static_assert(is(POOLKIT_OP_MAX_UNPOOL, Op::max_unpool));
-static_assert(is(POOLKIT_OP_MAX_UNPOOL_GRAD, Op::max_unpool_grad));
-static_assert(is(POOLKIT_OP_REDUCE_WINDOW, Op::reduce_window));
-static_assert(is(POOLKIT_OP_SELECT_AND_SCATTER, Op::select_and_scatter));
-static_assert(is(POOLKIT_OP_CROP_AND_RESIZE, Op::crop_and_resize));
-static_assert(is(POOLKIT_OP_CROP_AND_RESIZE_GRAD_IMAGE, Op::crop_and_resize_grad_image));
-static_assert(is(POOLKIT_OP_CROP_AND_RESIZE_GRAD_BOXES, Op::crop_and_resize_grad_boxes));
-static_assert(is(POOLKIT_OP_ROI_ALIGN, Op::roi_align));
-static_assert(is(POOLKIT_OP_ROI_ALIGN_GRAD, Op::roi_align_grad));
-static_assert(is(POOLKIT_OP_EQUAL, Op::equal));
-static_assert(is(POOLKIT_OP_GREATER, Op::greater));
-static_assert(is(POOLKIT_OP_LOGICAL_AND, Op::logical_and));
-static_assert(is(POOLKIT_OP_WHERE, Op::where));
-static_assert(is(POOLKIT_OP_GATHER, Op::gather));
+// tests/library/test_declarations.py holds each POOLKIT_OP_ constant to the `Op` of that name.
 
 }  // namespace
 }  // namespace poolkit

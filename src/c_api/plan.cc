@@ -7,11 +7,11 @@
 #include "c_api/arguments.h"
 #include "poolkit/executor.h"
 
-// It holds what C is given pointers into. The tensors' names are string literals.
+// It owns the memory that C gets pointers into. The names of tensors and kernels are string
+// literals.
 struct poolkit_plan {
   poolkit::Plan plan;
   std::string problem = poolkit::to_string(plan.problem());
-  std::string kernel{plan.kernel()};
   std::vector<poolkit::TensorDescription> inputs = plan.inputs();
   std::vector<poolkit::TensorDescription> outputs = plan.outputs();
 };
@@ -109,9 +109,11 @@ poolkit_status poolkit_plan_get_info(const poolkit_plan* plan, poolkit_plan_info
                                      poolkit_error* error) {
   return with_plan(__func__, plan, error, [&]() -> Status {
     POOLKIT_RETURN_IF_ERROR(check_struct("info", info, sizeof *info));
+    const std::string_view kernel = plan->plan.kernel();
+    if (kernel == "unknown") return out_of_memory();
     poolkit_plan_info found = POOLKIT_PLAN_INFO_INIT;
     found.problem = plan->problem.c_str();
-    found.kernel = plan->kernel.c_str();
+    found.kernel = std::data(kernel);
     found.op = static_cast<poolkit_op>(plan->plan.problem().op);
     found.input_count = static_cast<int32_t>(plan->inputs.size());
     found.output_count = static_cast<int32_t>(plan->outputs.size());

@@ -74,7 +74,7 @@ Status read(const Setting& given, Padding& padding) {
   }
   padding.mode = Padding::Mode::given;
   if (const auto integers = given.as_integers()) {
-    for (const int64_t cells : *integers) padding.margins.push_back({cells, cells});
+    for (const int64_t extent : *integers) padding.margins.push_back({extent, extent});
   } else if (const auto* margins = given.as<MarginList>()) {
     for (const auto& ends : *margins) padding.margins.push_back({ends.before, ends.after});
   } else {

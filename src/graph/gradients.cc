@@ -13,7 +13,7 @@ using Tape = Backward::Tape;
 
 NodeOptions named_after(const Node& node) { return {.scope = "gradients/" + node.name}; }
 
-// Ones, or else zeros.
+// A value with the type of `model`, filled with ones or with zeros.
 Input filled_like(const Value& model, bool ones) {
   const NodeOptions options = named_after(*Access::edge(model).node);
   Graph graph = model.graph();
@@ -47,7 +47,7 @@ bool wants_any(const Backward& backward) {
   return false;
 }
 
-Status sow(Tape& tape, Edge y, const Input* seed) {
+Status seed_gradient(Tape& tape, Edge y, const Input* seed) {
   const Value value = Access::value(tape.store, y);
   if (seed == nullptr) return tape.accumulate(y, filled_like(value, true));
   return tape.accumulate(
@@ -69,7 +69,8 @@ Status propagate(Tape& tape, const std::vector<Edge>& ys) {
     const auto sum = tape.sums.lower_bound({node.id, 0});
     if (sum == tape.sums.end() || sum->first.first != node.id) continue;
     Backward backward(tape, node);
-    POOLKIT_RETURN_IF_ERROR(blame(node.operation->gradient(backward), node.name, *node.operation));
+    POOLKIT_RETURN_IF_ERROR(
+        name_node_in(node.operation->gradient(backward), node.name, *node.operation));
   }
   return {};
 }
@@ -90,7 +91,7 @@ Result<std::vector<Value>> differentiate(const std::vector<Input>& y_values,
 
   for (const Edge x : *xs) tape.varying.insert(Tape::key_of(x));
   for (size_t i = 0; i < ys->size(); ++i) {
-    POOLKIT_RETURN_IF_ERROR(sow(tape, (*ys)[i], seeds.empty() ? nullptr : &seeds[i]));
+    POOLKIT_RETURN_IF_ERROR(seed_gradient(tape, (*ys)[i], seeds.empty() ? nullptr : &seeds[i]));
   }
   POOLKIT_RETURN_IF_ERROR(propagate(tape, *ys));
 
@@ -146,8 +147,8 @@ Result<std::vector<Value>> Backward::add_all(OperationPtr operation,
   return add_node(std::move(operation), inputs, named_after(node_), tape_.store);
 }
 
-Input Backward::add_alike(OperationPtr operation, const std::vector<Input>& inputs,
-                          const Node* model) const {
+Input Backward::add_with_arguments(OperationPtr operation, const std::vector<Input>& inputs,
+                                   const Node* model) const {
   const Node& source = model != nullptr ? *model : node_;
   NodeOptions options = named_after(node_);
   for (int i = 0; i < std::ssize(source.arguments); ++i) {
@@ -161,7 +162,8 @@ Input Backward::add_alike(OperationPtr operation, const std::vector<Input>& inpu
 
 Result<std::vector<Value>> gradients(const std::vector<Input>& ys, const std::vector<Input>& xs,
                                      const std::vector<Input>& seeds) {
-  return graph::building("gradients", [&] { return graph::differentiate(ys, xs, seeds); });
+  return graph::guarded_with_inputs("gradients",
+                                    [&] { return graph::differentiate(ys, xs, seeds); });
 }
 
 }  // namespace poolkit

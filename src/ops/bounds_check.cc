@@ -34,10 +34,10 @@ Status report_out_of_range(const Operand& indices, int64_t lowest, int64_t end) 
   return invalid({std::string(indices.parameter.name)}, "changed while the op ran");
 }
 
-Status check_bounds(const Result<cpu::BoundsCheck>& verdict, bool check, const Operand& indices,
+Status check_bounds(const Result<cpu::BoundsCheck>& result, bool check, const Operand& indices,
                     int64_t lowest, int64_t end) {
-  if (!verdict.ok()) return verdict.status();
-  if (!check || *verdict == cpu::BoundsCheck::in_range) return {};
+  if (!result.ok()) return result.status();
+  if (!check || *result == cpu::BoundsCheck::in_range) return {};
   return report_out_of_range(indices, lowest, end);
 }
 

@@ -11,11 +11,12 @@ namespace poolkit {
 Status out_of_range_error(const Operand& indices, int64_t number, int64_t value, int64_t lowest,
                           int64_t end);
 
-/// Names the first stray one among indices on the CPU, which are known to have one.
+/// Finds and reports the first index out of range. The indices are on the CPU and known to have
+/// one.
 Status report_out_of_range(const Operand& indices, int64_t lowest, int64_t end);
 
 /// The status of a run on the CPU.
-Status check_bounds(const Result<cpu::BoundsCheck>& verdict, bool check, const Operand& indices,
+Status check_bounds(const Result<cpu::BoundsCheck>& result, bool check, const Operand& indices,
                     int64_t lowest, int64_t end);
 
 /// The status of a run on CUDA, once its kernels are queued.

@@ -41,7 +41,7 @@ Status check_device_name(std::string_view argument, Device device) {
                  "must name the CPU or a CUDA device but names " + to_string(device));
 }
 
-// A tensor's two ends stand for all of it.
+// Only the lowest and the highest address of each tensor are checked.
 Status check_addresses(const cuda::Context& context, const Operands& operands) {
   for (const Operand& operand : operands) {
     if (operand.data == nullptr || operand.device.is_cpu()) continue;

@@ -1,3 +1,4 @@
+// Checks of devices and of their memory, which every run makes.
 #pragma once
 
 #include <string_view>
@@ -10,10 +11,10 @@
 
 namespace poolkit {
 
-/// Whether a device could exist, be it on this machine or not.
+/// Checks that `device` is the CPU or a CUDA index. It need not exist on this machine.
 Status check_device_name(std::string_view argument, Device device);
 
-/// Whether the context's device can reach the operands that are said to be on it.
+/// Checks that the context's device can reach the operands that are said to be on it.
 Status check_addresses(const cuda::Context& context, const Operands& operands);
 
 inline Executor& executor_of(const RunOptions& options) {

@@ -29,10 +29,10 @@ constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string
 });
 
 std::string letters_of(std::string_view word) {
-  // No known word is nearly this long, and the time of a comparison follows the length.
-  constexpr size_t kLongest = 64;
+  // No known word is nearly this long, and the time of a comparison grows with the length.
+  constexpr size_t kMaxLetters = 64;
   std::string letters;
-  for (const char letter : word.substr(0, kLongest)) {
+  for (const char letter : word.substr(0, kMaxLetters)) {
     if (letter != '_' && letter != '-') letters += upper_case(letter);
   }
   return letters;
@@ -61,15 +61,15 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 std::string hint_for(std::string_view typed, std::span<const std::string_view> known) {
   const std::string letters = letters_of(typed);
   std::string_view nearest;
-  size_t fewest_edits = SIZE_MAX;
+  size_t min_edits = SIZE_MAX;
   const auto consider = [&](std::string_view spelling, std::string_view meaning) {
     const std::string other = letters_of(spelling);
     const size_t edits = edit_distance(letters, other);
     const bool abbreviates = std::min(letters.size(), other.size()) >= 3 &&
                              (other.starts_with(letters) || letters.starts_with(other));
-    if (edits < fewest_edits && (abbreviates || 3 * edits <= letters.size())) {
+    if (edits < min_edits && (abbreviates || 3 * edits <= letters.size())) {
       nearest = meaning;
-      fewest_edits = edits;
+      min_edits = edits;
     }
   };
   for (const std::string_view word : known) consider(word, word);

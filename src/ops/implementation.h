@@ -1,6 +1,8 @@
-// What stands behind a `Plan`: the part that all ops share, and the hooks that each family fills.
+// The implementation of a `Plan`: the part that all ops share, and the hooks that each family
+// fills.
 #pragma once
 
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -15,7 +17,8 @@ namespace poolkit {
 // A nested class would otherwise be exported along with `Plan`.
 class [[gnu::visibility("hidden")]] Plan::Implementation {
  public:
-  /// `Plan::create`, with a say in dispatch. A run that the chosen kernel cannot do is unsupported.
+  /// `Plan::create`, with `override` overruling dispatch. A run that the chosen kernel cannot do is
+  /// unsupported.
   static Result<Plan> create(const Problem& problem, const Override& override);
 
   /// The plan that runs `implementation`.
@@ -29,6 +32,7 @@ class [[gnu::visibility("hidden")]] Plan::Implementation {
 
   virtual const Shape& output_shape() const = 0;
   virtual const Shape& forward_shape() const = 0;
+  /// The CPU kernel for row-major tensors. Asking prepares their program, so it may allocate.
   virtual std::string_view kernel() const = 0;
   /// The tensors that a run with this many inputs takes.
   virtual Signature signature(size_t inputs) const = 0;
@@ -51,6 +55,7 @@ class [[gnu::visibility("hidden")]] Plan::Implementation {
                              cuda::Context& context, bool check) const = 0;
 
   const Problem& problem() const { return problem_; }
+  const OpRow& row() const { return row_of(problem_.op); }
   const Override& override() const { return override_; }
   const std::vector<Margins>& padding() const { return padding_; }
 
@@ -60,6 +65,15 @@ class [[gnu::visibility("hidden")]] Plan::Implementation {
   Implementation(Problem problem, const Override& override, std::vector<Margins> padding)
       : problem_(std::move(problem)), override_(override), padding_(std::move(padding)) {}
 
+  struct InputType {
+    const Shape& shape;
+    DType dtype = DType::int64;
+  };
+
+  /// The parameters of a run with `count` inputs. The op's row gives their names and kinds, and
+  /// `types` the rest, in the same order. Types beyond the run's last input are ignored.
+  Parameters input_parameters(size_t count, std::initializer_list<InputType> types) const;
+
  private:
   Problem problem_;
   Override override_;
@@ -68,7 +82,7 @@ class [[gnu::visibility("hidden")]] Plan::Implementation {
 
 using PlanResult = Result<std::shared_ptr<const Plan::Implementation>>;
 
-/// What a family of ops gives the table in op_table.cc.
+/// How the ops of one `OpFamily` are planned.
 struct Family {
   /// The problem has one of the family's ops, and the option struct of that op.
   PlanResult (*plan)(const Problem& problem, const Override& override);
@@ -88,7 +102,7 @@ extern const Family kGatherFamily;
 /// Checks what every problem must satisfy, and hands it to its family.
 PlanResult implement(const Problem& problem, const Override& override);
 
-/// For a valid problem of any gradient that goes to argmax positions: the plan that takes (x, ddx)
+/// For a valid problem of any backward op of a max or min: the plan that takes (x, ddx)
 /// and gives ddx at each window's argmax, as `max_pool_grad_grad` does for its own.
 PlanResult implement_at_argmax(const Problem& problem);
 

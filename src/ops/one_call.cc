@@ -1,3 +1,5 @@
+// The functions of ops.h: each plans, allocates its results and runs.
+
 #include <array>
 #include <string>
 
@@ -24,8 +26,8 @@ Result<std::vector<Tensor>> plan_and_run(const Problem& problem,
   return results;
 }
 
-// A problem but for its options. Making one allocates nothing, so it may stand outside `guarded`.
-struct Subject {
+// A problem without its options. Making one allocates nothing, so it is safe outside `guarded`.
+struct ProblemRef {
   Op op;
   const Shape& shape;
   DType dtype;
@@ -36,14 +38,14 @@ ConstTensorView as_input(const ConstTensorView& tensor) { return tensor; }
 ConstTensorView as_input(const Shape& shape) { return {.shape = shape}; }
 
 template <class Struct, class... Inputs>
-Result<Tensor> call(const Subject& subject, const Struct& options, const RunOptions& run,
+Result<Tensor> call(const ProblemRef& given, const Struct& options, const RunOptions& run,
                     const Inputs&... inputs) {
-  return guarded(name_of(subject.op), [&]() -> Result<Tensor> {
-    const Problem problem{subject.op, subject.shape, subject.dtype, options,
-                          subject.other_shape != nullptr ? *subject.other_shape : Shape()};
+  return guarded(name_of(given.op), [&]() -> Result<Tensor> {
+    const Problem problem{given.op, given.shape, given.dtype, options,
+                          given.other_shape != nullptr ? *given.other_shape : Shape()};
     if constexpr (requires { options.return_indices; }) {
       if (options.return_indices && Plan::create(problem).ok()) {
-        return invalid({"return_indices"}, "needs " + std::string(name_of(subject.op)) +
+        return invalid({"return_indices"}, "needs " + std::string(name_of(given.op)) +
                                                "_with_indices, which has two results");
       }
     }

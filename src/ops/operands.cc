@@ -99,16 +99,16 @@ bool goes_with_any_device(const Operand& operand) {
 }
 
 // The operand that decides the device.
-const Operand& leader_of(const Operands& operands) {
+const Operand& device_operand(const Operands& operands) {
   const Operand* found = std::find_if_not(operands.begin(), operands.end(), goes_with_any_device);
   return found != operands.end() ? *found : operands[0];
 }
 
-Status check_same_device(const Operand& operand, const Operand& leader) {
-  if (operand.device == leader.device || goes_with_any_device(operand)) return {};
+Status check_same_device(const Operand& operand, const Operand& reference) {
+  if (operand.device == reference.device || goes_with_any_device(operand)) return {};
   return invalid({std::string(operand.parameter.name)},
-                 "must be on " + to_string(leader.device) + ", as " +
-                     std::string(leader.parameter.name) + " is, but is on " +
+                 "must be on " + to_string(reference.device) + ", as " +
+                     std::string(reference.parameter.name) + " is, but is on " +
                      to_string(operand.device));
 }
 
@@ -123,7 +123,7 @@ Status check_apart(const Operand& output, const Operand& other) {
 
 }  // namespace
 
-Device device_of(const Operands& operands) { return leader_of(operands).device; }
+Device device_of(const Operands& operands) { return device_operand(operands).device; }
 
 Status bind_inputs(const Parameters& parameters, std::span<const ConstTensorView> tensors,
                    Operands& inputs) {
@@ -132,7 +132,7 @@ Status bind_inputs(const Parameters& parameters, std::span<const ConstTensorView
     POOLKIT_RETURN_IF_ERROR(bind(parameters[i], tensors[i], inputs));
   }
   for (const Operand& input : inputs) {
-    POOLKIT_RETURN_IF_ERROR(check_same_device(input, leader_of(inputs)));
+    POOLKIT_RETURN_IF_ERROR(check_same_device(input, device_operand(inputs)));
   }
   return {};
 }
@@ -143,7 +143,7 @@ Status bind_outputs(const Parameters& parameters, std::span<const TensorView> te
   for (int i = 0; i < parameters.size(); ++i) {
     POOLKIT_RETURN_IF_ERROR(bind(parameters[i], tensors[i], outputs));
     const Operand& output = outputs[i];
-    POOLKIT_RETURN_IF_ERROR(check_same_device(output, leader_of(inputs)));
+    POOLKIT_RETURN_IF_ERROR(check_same_device(output, device_operand(inputs)));
     if (output.data == nullptr) continue;
     if (overlaps_itself(tensors[i].shape, output.strides)) {
       return invalid({std::string(parameters[i].name)},

@@ -45,7 +45,8 @@ struct Signature {
   int model = 0;
 };
 
-/// A tensor that fits its parameter. Inputs lose their constness here, and are never written.
+/// A tensor that has been checked against its parameter. Inputs lose their constness here, and are
+/// never written.
 struct Operand {
   Parameter parameter;
   /// Null if the tensor is empty or only a shape.

@@ -8,8 +8,8 @@
 namespace poolkit {
 namespace {
 
-// The finder reads every element of a window, whereas a pool reduces one axis at a time. A
-// threshold spares it most windows.
+// The finder reads every element of a window, whereas a pool reduces one axis at a time. With a
+// threshold, the finder skips most windows.
 constexpr double kMaxElements = 81;
 constexpr double kMaxElementsOnCpuWithoutThreshold = 9;
 

@@ -1,5 +1,7 @@
 #include "poolkit/plan.h"
 
+#include <array>
+#include <atomic>
 #include <cstdio>
 
 #include "core/environment.h"
@@ -7,14 +9,27 @@
 #include "core/fork.h"
 #include "ops/device.h"
 #include "ops/implementation.h"
-#include "ops/stats.h"
 #include "poolkit/executor.h"
+#include "poolkit/stats.h"
 
 namespace poolkit {
 namespace {
 
 bool verbose() {
   return made_once([] { return is_switched_on("POOLKIT_VERBOSE"); });
+}
+
+// One cache line each, so that threads that run different ops do not contend.
+struct alignas(64) RunCounter {
+  std::atomic<uint64_t> runs{0};
+};
+
+constinit std::array<RunCounter, kOpCount> run_counters;
+
+Parameter::Kind parameter_kind(const OpRow& op, const OpInput& input) {
+  if (input.role == InputRole::indices) return Parameter::Kind::indices;
+  if (input.role == InputRole::boxes) return Parameter::Kind::floating;
+  return op.has(kMovesBits) ? Parameter::Kind::bits : Parameter::Kind::numbers;
 }
 
 std::vector<TensorDescription> describe(const Parameters& parameters) {
@@ -34,7 +49,8 @@ struct Call {
     return bind_inputs(signature.inputs, tensors, inputs);
   }
 
-  // Null for row-major. An input that is only a shape, or a stand-in of another type, has no say.
+  // The input whose memory order the outputs take, or null for row-major. A shape-only input counts
+  // only if it has strides and the output's dtype; otherwise the next input does.
   const ConstTensorView* model(std::span<const ConstTensorView> tensors) const {
     if (signature.model < 0) return nullptr;
     const Parameter& output = signature.outputs[0];
@@ -82,6 +98,26 @@ void log_problem(const Problem& problem, std::string_view label, std::string_vie
   std::fputs(line.c_str(), stderr);
 }
 
+Parameters Plan::Implementation::input_parameters(size_t count,
+                                                  std::initializer_list<InputType> types) const {
+  const OpRow& op = row();
+  const size_t taken = count == op.inputs.size() ? count : op.inputs.required();
+  Parameters parameters;
+  for (const auto& [shape, dtype] : std::span(types).first(taken)) {
+    const OpInput& input = op.inputs[parameters.size()];
+    parameters.push_back({input.name, &shape, dtype, parameter_kind(op, input)});
+  }
+  if (op.reads_only_shape_of_x(problem_.options, taken)) {
+    parameters[0].kind = Parameter::Kind::shape_only;
+  }
+  return parameters;
+}
+
+uint64_t run_count(Op op) {
+  if (find_row(op) == nullptr) return 0;
+  return run_counters[static_cast<size_t>(op)].runs.load(std::memory_order_relaxed);
+}
+
 Result<Plan> Plan::create(const Problem& problem) { return Implementation::create(problem, {}); }
 
 Result<Plan> Plan::Implementation::create(const Problem& problem, const Override& override) {
@@ -97,7 +133,12 @@ const Problem& Plan::problem() const { return implementation_->problem(); }
 const Shape& Plan::output_shape() const { return implementation_->output_shape(); }
 const Shape& Plan::forward_shape() const { return implementation_->forward_shape(); }
 const std::vector<Margins>& Plan::padding() const { return implementation_->padding(); }
-std::string_view Plan::kernel() const { return implementation_->kernel(); }
+
+std::string_view Plan::kernel() const {
+  const auto name =
+      guarded({}, [&]() -> Result<std::string_view> { return implementation_->kernel(); });
+  return name.ok() ? *name : "unknown";
+}
 
 std::vector<TensorDescription> Plan::inputs() const {
   return describe(implementation_->signature(0).inputs);
@@ -138,10 +179,10 @@ Status Plan::run(std::span<const ConstTensorView> inputs, std::span<const Tensor
     Operands targets;
     POOLKIT_RETURN_IF_ERROR(call.bind(*implementation_, inputs));
     POOLKIT_RETURN_IF_ERROR(bind_outputs(call.signature.outputs, outputs, call.inputs, targets));
-    count_run(problem().op);
+    run_counters[static_cast<size_t>(problem().op)].runs.fetch_add(1, std::memory_order_relaxed);
     const Device device = device_of(call.inputs);
     if (!has_unknown_extent(output_shape()) && element_count(output_shape()) == 0) {
-      log_problem(problem(), "kernel", kernel());
+      log_problem(problem(), "kernel", implementation_->kernel());
       return check_device(device);
     }
     if (device.is_cpu()) {

@@ -64,7 +64,7 @@ bool is_same_value(const T& a, const T& b) {
 
 bool is_same_value(double a, double b) { return a == b && std::signbit(a) == std::signbit(b); }
 
-// Leaves out what has its default, but for modes.
+// Leaves out the options that have their default values, except modes.
 template <class Struct>
 std::string words_of(const Struct& options) {
   const Struct defaults;

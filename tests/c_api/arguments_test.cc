@@ -1,4 +1,4 @@
-// What only C can get wrong: null pointers, counts, stray numbers and the sizes of structs.
+// What only C can get wrong: null pointers, counts, numbers out of range and the sizes of structs.
 
 #include <array>
 #include <utility>
@@ -69,22 +69,22 @@ TEST_F(Arguments, NullPointersAreErrors) {
 TEST_F(Arguments, NumbersOutOfRangeAreErrors) {
   const poolkit_plan* plan = plan_.get();
   poolkit_problem* problem = nullptr;
-  for (const int32_t stray : {INT32_MIN, -1, 258, INT32_MAX}) {
-    expect_blame(poolkit_problem_create(stray, 0, nullptr, 0, &problem, &error), "op");
-    expect_blame(poolkit_problem_create(0, stray, nullptr, 0, &problem, &error), "dtype");
-    expect_blame(poolkit_problem_create(0, 0, in_->shape, stray, &problem, &error), "rank");
-    expect_blame(poolkit_plan_get_input(plan, stray, in_, nullptr, &error), "index");
-    expect_blame(poolkit_plan_run(plan, in_, stray, out_, 1, nullptr, &error), "input_count");
-    expect_blame(poolkit_plan_run(plan, in_, 2, out_, stray, nullptr, &error), "output_count");
-    expect_blame(poolkit_plan_describe_outputs(plan, in_, 2, out_, stray, nullptr, &error),
+  for (const int32_t bad : {INT32_MIN, -1, 258, INT32_MAX}) {
+    expect_blame(poolkit_problem_create(bad, 0, nullptr, 0, &problem, &error), "op");
+    expect_blame(poolkit_problem_create(0, bad, nullptr, 0, &problem, &error), "dtype");
+    expect_blame(poolkit_problem_create(0, 0, in_->shape, bad, &problem, &error), "rank");
+    expect_blame(poolkit_plan_get_input(plan, bad, in_, nullptr, &error), "index");
+    expect_blame(poolkit_plan_run(plan, in_, bad, out_, 1, nullptr, &error), "input_count");
+    expect_blame(poolkit_plan_run(plan, in_, 2, out_, bad, nullptr, &error), "output_count");
+    expect_blame(poolkit_plan_describe_outputs(plan, in_, 2, out_, bad, nullptr, &error),
                  "output_count");
-    EXPECT_EQ(error.value, stray);
-    expect_blame(poolkit_check_device({stray, 0}, &error), "device");
-    expect_blame(poolkit_synchronize({stray, 0}, nullptr, &error), "device");
-    expect_blame(poolkit_order_streams({stray, 0}, nullptr, nullptr, &error), "device");
+    EXPECT_EQ(error.value, bad);
+    expect_blame(poolkit_check_device({bad, 0}, &error), "device");
+    expect_blame(poolkit_synchronize({bad, 0}, nullptr, &error), "device");
+    expect_blame(poolkit_order_streams({bad, 0}, nullptr, nullptr, &error), "device");
 
     const auto spoil = [&](int32_t& field, const char* argument) {
-      const int32_t kept = std::exchange(field, stray);
+      const int32_t kept = std::exchange(field, bad);
       expect_blame(run(), argument);
       field = kept;
     };

@@ -1,6 +1,7 @@
 // Problems built by typed calls, and what their plans say of themselves.
 
 #include <poolkit/info.h>
+#include <poolkit/problem.h>
 
 #include <array>
 
@@ -176,12 +177,13 @@ TEST(Library, DescribesItself) {
   EXPECT_STREQ(poolkit_dtype_name(POOLKIT_BFLOAT16), "bfloat16");
   EXPECT_EQ(poolkit_dtype_size(POOLKIT_COMPLEX128), 16);
   // 258 is float32 once it is cut to a byte.
-  for (const int32_t stray : {INT32_MIN, -1, 33, 258, INT32_MAX}) {
-    EXPECT_EQ(poolkit_dtype_size(stray), 0);
-    EXPECT_EQ(poolkit_dtype_name(stray), nullptr);
-    EXPECT_EQ(poolkit_op_name(stray), nullptr);
-    EXPECT_EQ(poolkit_op_option_name(stray, 0), nullptr);
-    EXPECT_EQ(poolkit_op_option_name(POOLKIT_OP_MAX_POOL, stray), nullptr);
+  for (const int32_t bad :
+       {INT32_MIN, -1, static_cast<int32_t>(all_ops().size()), 258, INT32_MAX}) {
+    EXPECT_EQ(poolkit_dtype_size(bad), 0);
+    EXPECT_EQ(poolkit_dtype_name(bad), nullptr);
+    EXPECT_EQ(poolkit_op_name(bad), nullptr);
+    EXPECT_EQ(poolkit_op_option_name(bad, 0), nullptr);
+    EXPECT_EQ(poolkit_op_option_name(POOLKIT_OP_MAX_POOL, bad), nullptr);
   }
 }
 

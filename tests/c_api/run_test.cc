@@ -130,14 +130,14 @@ TEST(Run, ThreadsShareAPlanAndKeepTheirErrorsApart) {
   const Arrays inputs = inputs_for(plan, kCpu);
   const Arrays expected = outputs_for(plan, inputs);
   require(run(plan, inputs, expected));
-  const auto work = [&](int32_t stray) {
+  const auto work = [&](int32_t bad) {
     for (int round = 0; round < 200; ++round) {
       Arrays outputs = outputs_for(plan, inputs);
       ASSERT_EQ(run(plan, inputs, outputs), POOLKIT_OK);
       ASSERT_TRUE(outputs.read(0) == expected.read(0));
-      outputs.tensors[0].shape[0] = stray;
+      outputs.tensors[0].shape[0] = bad;
       ASSERT_EQ(run(plan, inputs, outputs), POOLKIT_INVALID_ARGUMENT);
-      ASSERT_EQ(error.value, stray);
+      ASSERT_EQ(error.value, bad);
     }
   };
   const std::array threads{std::jthread(work, 10), std::jthread(work, 11), std::jthread(work, 12)};

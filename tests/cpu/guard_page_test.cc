@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "ops/elements.h"
-#include "ops/families/window_arguments.h"
+#include "ops/families/geometry.h"
 #include "ops/peaks.h"
 #include "support/check.h"
 #include "support/fence.h"

@@ -5,8 +5,7 @@
 #include <string>
 
 #include "cpu/window/kernels/kernels.h"
-#include "ops/families/window_arguments.h"
-#include "ops/families/window_desc.h"
+#include "ops/families/geometry.h"
 #include "support/check.h"
 
 namespace poolkit::testing {

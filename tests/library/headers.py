@@ -56,7 +56,8 @@ def members_of(parent, scope, include):
             continue
         name = scope + cursor.spelling
         if cursor.kind == CursorKind.NAMESPACE:
-            yield from members_of(cursor, f"{name}::", include)
+            if cursor.spelling != "detail":
+                yield from members_of(cursor, f"{name}::", include)
         elif cursor.kind == CursorKind.LINKAGE_SPEC:
             yield from members_of(cursor, scope, include)
         elif cursor.kind in RECORDS and cursor.is_definition():

@@ -20,6 +20,14 @@ def test_all_that_is_offered_is_pinned(declared):
     assert sorted(declared - headers.pinned()) == [], "run tests/library/headers.py"
 
 
+def test_each_op_has_its_number_in_c(declared):
+    def after(prefix):
+        return {line.removeprefix(prefix).lower() for line in declared if line.startswith(prefix)}
+
+    assert "max_pool = 0" in after("poolkit::Op::")
+    assert after("POOLKIT_OP_") == after("poolkit::Op::")
+
+
 def test_each_kind_of_break_is_seen(tmp_path):
     breaks = [
         ("options.h", "bool check = true;", "bool check = false;", "RunOptions::check"),

@@ -15,10 +15,10 @@ CLASSES = dict(re.findall(r"(?ms)^class [^\n]*POOLKIT_API (\w+)(.*?)^};", HEADER
 
 @pytest.fixture(scope="module")
 def exports():
-    """Names without their parameters, one for each overload."""
+    """Names without their parameters or `detail::`, one for each overload."""
     listing = output_of("nm", "-D", "-C", "--defined-only", LIBRARY)
     symbols = {line.split(maxsplit=2)[2] for line in listing.splitlines()}
-    return [re.sub(r"\[abi:\w+\]|\(.*", "", symbol) for symbol in symbols]
+    return [re.sub(r"detail::|\[abi:\w+\]|\(.*", "", symbol) for symbol in symbols]
 
 
 def is_c_function(name):

@@ -30,6 +30,8 @@ TEST(OutOfMemoryInC, IsAnErrorInEveryOp) {
       if (runs_out([&] { return poolkit_plan_parse(text.c_str(), &made, &error); })) return true;
       const Owned<poolkit_plan> plan(made);
       std::vector<poolkit_tensor> described = outputs.tensors;
+      poolkit_plan_info info = POOLKIT_PLAN_INFO_INIT;
+      if (runs_out([&] { return poolkit_plan_get_info(made, &info, &error); })) return true;
       return runs_out([&] { return run(plan, inputs, outputs); }) || runs_out([&] {
                return poolkit_plan_describe_outputs(made, inputs.tensors.data(), inputs.count(),
                                                     described.data(), outputs.count(), nullptr,

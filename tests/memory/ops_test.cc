@@ -70,6 +70,45 @@ TEST_P(OutOfMemoryInOps, IsAnErrorThatLeavesNothingBehind) {
 
 INSTANTIATE_TEST_SUITE_P(Ops, OutOfMemoryInOps, ::testing::ValuesIn(calls()), name_of_tested_call);
 
+// Preparing a program allocates, so a run that allocates no more than later ones prepared nothing.
+TEST(Allocations, ShowThatAPlanPreparesEachLayoutOnce) {
+  for (const std::string text :
+       {"max_pool shape=2,4,6,6 layout=NCHW window=3",
+        "max_pool_grad shape=2,4,6,6 layout=NCHW window=3 indices",
+        "depth_to_space shape=2,4,6,6 layout=NCHW block=2", "equal shape=2,4,6,6 other_shape=6"}) {
+    SCOPED_TRACE(text);
+    SampleCall call(text);
+    const std::vector<ConstTensorView> inputs = call.input_views();
+    const TensorView row_major = call.blanks[0].view();
+    TestTensor other(row_major.dtype, row_major.shape, Arrangement{{0, 2, 3, 1}});
+    const TensorView channels_last = other.view();
+    ThreadPool one_thread(1);
+    const auto allocations = [&](const Plan& plan, const TensorView& output) {
+      return count_allocations(
+          [&] { EXPECT_TRUE(plan.run(inputs, {&output, 1}, {&one_thread}).ok()); });
+    };
+    // Another plan makes whatever a thread allocates only once.
+    allocations(call.plan, channels_last);
+
+    const Plan plan = Plan::create(call.plan.problem()).value();
+    const int64_t first_channels_last = allocations(plan, channels_last);
+    const int64_t first_row_major = allocations(plan, row_major);
+    EXPECT_LT(allocations(plan, channels_last), first_channels_last);
+    EXPECT_LT(allocations(plan, row_major), first_row_major);
+  }
+}
+
+TEST(OutOfMemory, LeavesAKernelUnknownOnlyForThatCall) {
+  const Problem problem{Op::max_pool, {4}, DType::float32, PoolOptions{"W", {2}}};
+  const std::string_view expected = Plan::create(problem)->kernel();
+  fail_each_allocation([&] {
+    const Plan plan = Plan::create(problem).value();
+    const std::string_view name = starved([&] { return plan.kernel(); });
+    EXPECT_EQ(plan.kernel(), expected);
+    return name == "unknown";
+  });
+}
+
 TEST(OutOfMemory, IsAnErrorInOneCallFunctionsAndParsers) {
   TestTensor tensor(DType::float32, {4}, Values{1, 3, 2, 0});
   const ConstTensorView x = tensor;

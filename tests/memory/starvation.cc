@@ -64,6 +64,13 @@ namespace poolkit::testing {
 Hunger::Hunger() { is_hungry = true; }
 Hunger::~Hunger() { is_hungry = false; }
 
+int64_t count_allocations(const std::function<void()>& call) {
+  last_failure = -1;
+  attempts = 0;
+  starved(call);
+  return attempts;
+}
+
 void fail_each_allocation(const std::function<bool()>& job) {
   // This run also makes whatever is made only once.
   last_failure = -1;

@@ -1,6 +1,7 @@
 // Making each allocation fail in turn: `new` and the library's aligned memory, on any thread.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 
 namespace poolkit::testing {
@@ -19,6 +20,9 @@ auto starved(const Call& call) {
   const Hunger hunger;
   return call();
 }
+
+/// How many allocations `call` makes. None fails.
+int64_t count_allocations(const std::function<void()>& call);
 
 /// Repeats `job` with its first allocation failing, then its second, and so on to its last. It does
 /// that once with memory that comes back and once with memory that stays out. The job says whether

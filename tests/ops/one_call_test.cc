@@ -159,12 +159,12 @@ TEST(OneCall, AnIndexMayNameAnyElementOfItsPlane) {
 
 TEST(OneCall, AnIndexOutOfRangeIsReportedOrSkipped) {
   TestTensor dy(kFloat, {2, 2}, {1, 2, 3, 4});
-  for (const double stray : {4.0, -2.0, 0x1p62, -0x1p63}) {
-    TestTensor indices(DType::int64, {2, 2}, {0, stray, 1, -1});
+  for (const double bad : {4.0, -2.0, 0x1p62, -0x1p63}) {
+    TestTensor indices(DType::int64, {2, 2}, {0, bad, 1, -1});
     const Status status = max_pool_grad({2, 4}, dy, indices, {"CW", {2}}).status();
     EXPECT_EQ(status.message(),
               "max_pool_grad: indices at [0, 1] must be in the range [-1, 4) but is " +
-                  std::to_string(static_cast<int64_t>(stray)));
+                  std::to_string(static_cast<int64_t>(bad)));
     EXPECT_EQ(values_of(*max_pool_grad({2, 4}, dy, indices, {"CW", {2}}, {.check = false})),
               (Values{1, 0, 0, 0, 0, 3, 0, 0}));
   }

@@ -78,7 +78,7 @@ void verify(const Problem& problem, Random& random, const Trial& trial) {
   }
 }
 
-// Boxes lie anywhere, and indices may be stray.
+// Boxes lie anywhere, and indices may be out of range.
 void run_unverified(const Plan& plan, Random& random) {
   std::vector<TestTensor> inputs;
   for (const TensorDescription& input : plan.inputs()) {

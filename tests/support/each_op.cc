@@ -13,7 +13,7 @@ std::string options_for(Op op) {
   const Options options = default_options(op);
   std::string layout = " layout=NHWC";
   if (std::holds_alternative<PoolOptions>(options)) {
-    const bool is_lp = op == Op::lp_pool || op == Op::lp_pool_grad;
+    const bool is_lp = row_of(op).takes_extra_field("p");
     return layout + " window=3 strides=2 padding=1" + (is_lp ? " p=2" : "");
   }
   if (std::holds_alternative<BlockOptions>(options)) return layout + " block=2";
@@ -26,8 +26,9 @@ std::string options_for(Op op) {
   if (op == Op::reduce_window) return " reducer=sum window=1,2,2,2 base_dilation=1,2,1,1";
   if (op == Op::select_and_scatter) return " select=min window=1,2,2,2";
   if (op == Op::gather) return " axis=1 other_shape=5";
-  if (op == Op::where) return " dtype=bool";
-  return op == Op::logical_and ? " dtype=bool other_shape=4" : " other_shape=4";
+  const OpRow& row = row_of(op);
+  return std::string(row.has(kBoolOnly) ? " dtype=bool" : "") +
+         (row.other_input() ? " other_shape=4" : "");
 }
 
 Plan plan_of(std::string text, const Override& override) {

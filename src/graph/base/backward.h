@@ -1,4 +1,4 @@
-// One node's part in `gradients`.
+// What an operation's gradient rule uses to read its node and to add nodes.
 #pragma once
 
 #include <map>
@@ -20,11 +20,11 @@ class Backward {
 
     /// Adds to the gradient of `edge`.
     Status accumulate(Edge edge, const Input& gradient);
-    /// The sum so far, or else zeros.
+    /// The gradient of `edge` so far, or zeros if nothing has been added to it.
     Input total(Edge edge) const;
 
     StorePtr store;
-    /// The floating values that depend on some x.
+    /// The floating-point values that depend on one of the `xs`.
     std::set<Key> varying{};
     std::map<Key, Value> sums{};
   };
@@ -38,8 +38,9 @@ class Backward {
   /// The gradient of an output.
   Input seed(int output = 0) const { return tape_.total({&node_, output}); }
 
+  /// Whether the input depends on one of the `xs`, and its gradient can be non-zero.
   bool wants(int input) const;
-  /// Passes on an error. It ignores a gradient that is not wanted.
+  /// Adds `gradient` to that of the input, if it is wanted. An error in `gradient` is returned.
   Status give(int input, const Input& gradient);
 
   /// A constant of rank 0.
@@ -48,9 +49,9 @@ class Backward {
   Input add(OperationPtr operation, const std::vector<Input>& inputs) const;
   Result<std::vector<Value>> add_all(OperationPtr operation,
                                      const std::vector<Input>& inputs) const;
-  /// The same, with the arguments of this node, or of `model`.
-  Input add_alike(OperationPtr operation, const std::vector<Input>& inputs,
-                  const Node* model = nullptr) const;
+  /// `add`, with the run-time arguments of `model`, or of this node if that is null.
+  Input add_with_arguments(OperationPtr operation, const std::vector<Input>& inputs,
+                           const Node* model = nullptr) const;
 
  private:
   Tape& tape_;

@@ -28,13 +28,13 @@ Status check_tensor(std::string_view argument, const ConstTensorView& tensor, vo
   });
 }
 
-bool is_plain(const ConstTensorView& tensor) {
+bool is_dense_and_aligned(const ConstTensorView& tensor) {
   return is_row_major(tensor) &&
          reinterpret_cast<uintptr_t>(tensor.data.get()) % size_of(tensor.dtype) == 0;
 }
 
-Status copy_plain(const ConstTensorView& source, void* target, Device device,
-                  const RunOptions& options) {
+Status copy_to_dense(const ConstTensorView& source, void* target, Device device,
+                     const RunOptions& options) {
   const int size = size_of(source.dtype);
   if (source.device == device) {
     const StrideArray from = strides_of(source.shape, source.strides);
@@ -50,13 +50,13 @@ Status copy_plain(const ConstTensorView& source, void* target, Device device,
                       options.stream);
   };
   if (is_row_major(source)) return send(source.data);
-  const auto staged = plain_copy(source, source.device, options);
+  const auto staged = dense_copy(source, source.device, options);
   return staged.ok() ? send(staged->data()) : staged.status();
 }
 
-Result<Tensor> plain_copy(const ConstTensorView& source, Device device, const RunOptions& options) {
+Result<Tensor> dense_copy(const ConstTensorView& source, Device device, const RunOptions& options) {
   auto copy = Tensor::allocate(source.dtype, source.shape, device);
-  if (copy.ok()) POOLKIT_RETURN_IF_ERROR(copy_plain(source, copy->data(), device, options));
+  if (copy.ok()) POOLKIT_RETURN_IF_ERROR(copy_to_dense(source, copy->data(), device, options));
   return copy;
 }
 
@@ -65,7 +65,7 @@ Result<Tensor> checked_host_copy(std::string_view argument, const ConstTensorVie
     return invalid({std::string(argument)}, "must be on cpu but is on " + to_string(tensor.device));
   }
   POOLKIT_RETURN_IF_ERROR(check_tensor(argument, tensor, nullptr));
-  return plain_copy(tensor, Device::cpu(), {});
+  return dense_copy(tensor, Device::cpu(), {});
 }
 
 Kernel copy_kernel(const CopyLoops& loops, int64_t source_offset) {

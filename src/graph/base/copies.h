@@ -12,12 +12,12 @@ namespace poolkit::graph {
 Status check_tensor(std::string_view argument, const ConstTensorView& tensor, void* stream);
 
 /// Whether a checked tensor is dense, row-major and aligned, as all values of a run are.
-bool is_plain(const ConstTensorView& tensor);
+bool is_dense_and_aligned(const ConstTensorView& tensor);
 
 /// Copies a checked tensor into dense row-major memory on any device.
-Status copy_plain(const ConstTensorView& source, void* target, Device device,
-                  const RunOptions& options);
-Result<Tensor> plain_copy(const ConstTensorView& source, Device device, const RunOptions& options);
+Status copy_to_dense(const ConstTensorView& source, void* target, Device device,
+                     const RunOptions& options);
+Result<Tensor> dense_copy(const ConstTensorView& source, Device device, const RunOptions& options);
 
 /// Checks and copies a tensor that must be on the CPU.
 Result<Tensor> checked_host_copy(std::string_view argument, const ConstTensorView& tensor);

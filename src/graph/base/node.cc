@@ -55,7 +55,7 @@ Result<PerAxis> read_argument(const ConstTensorView& tensor, void* stream) {
   return values;
 }
 
-Status settle(Node& node) {
+Status infer_node(Node& node) {
   const int operands = node.operand_count();
   for (int i = 0; i < std::ssize(node.arguments);) {
     const Edge value = node.inputs[operands + i];
@@ -67,14 +67,14 @@ Status settle(Node& node) {
     }
     const auto values = read_argument(*constant, nullptr);
     if (!values.ok()) return values.status();
-    auto settled = node.operation->with_argument(node.arguments[i], *values);
-    if (!settled.ok()) return std::move(settled).status();
-    node.operation = std::move(settled).value();
+    auto resolved = node.operation->with_argument(node.arguments[i], *values);
+    if (!resolved.ok()) return std::move(resolved).status();
+    node.operation = std::move(resolved).value();
     node.inputs.erase(node.inputs.begin() + operands + i);
     node.arguments.erase(node.arguments.begin() + i);
   }
 
-  Pendings pending;
+  PendingArguments pending;
   for (int i = 0; i < std::ssize(node.arguments); ++i) {
     const Shape& shape = node.inputs[operands + i].type().shape;
     pending.push_back({node.arguments[i], shape.empty() ? 1 : shape[0]});
@@ -85,7 +85,7 @@ Status settle(Node& node) {
 }
 
 Status infer_into(Types& outputs, const Operation& operation, const Types& inputs,
-                  const Pendings& pending) {
+                  const PendingArguments& pending) {
   auto inferred = operation.infer(inputs, pending);
   if (!inferred.ok()) return std::move(inferred).status();
   if (outputs.empty()) outputs = *inferred;
@@ -101,7 +101,7 @@ Status infer_into(Types& outputs, const Operation& operation, const Types& input
   return {};
 }
 
-Status blame(Status status, std::string_view node, const Operation& operation) {
+Status name_node_in(Status status, std::string_view node, const Operation& operation) {
   if (status.ok() || !status.node().empty()) return status;
   return std::move(status).in_op(operation.kind()).in_node(node);
 }

@@ -1,6 +1,7 @@
+#include "graph/base/node_call.h"
+
 #include "core/errors.h"
 #include "core/shape.h"
-#include "graph/base/types.h"
 
 namespace poolkit {
 

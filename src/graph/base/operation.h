@@ -1,5 +1,5 @@
-// What a node does, apart from where it stands. Each kind has its shapes, kernel and gradient in
-// one class.
+// What a node computes, apart from its name and inputs. Each kind of operation has its shape
+// inference, kernel and gradient in one class.
 #pragma once
 
 #include <functional>
@@ -19,22 +19,22 @@ class Operation;
 
 using OperationPtr = std::shared_ptr<const Operation>;
 
-/// A list among the options whose values are not known yet.
-struct Pending {
+/// An option, such as `window`, whose values come from an input that is not known yet.
+struct PendingArgument {
   std::string_view name;
-  /// It too may be unknown.
+  /// May be `kUnknownExtent`.
   int64_t length;
 
-  /// A list that it might be.
+  /// A list of the right length, for shape inference to plan with.
   PerAxis stand_in(int64_t value) const {
     return PerAxis(length == kUnknownExtent ? 1 : length, value);
   }
 };
 
-using Pendings = std::vector<Pending>;
+using PendingArguments = std::vector<PendingArgument>;
 
 struct Kernel {
-  /// The one output is the memory of the first input.
+  /// A kernel that does nothing: the one output shares the memory of the first input.
   static Kernel view() { return {"view"}; }
 
   bool is_view() const { return !run; }
@@ -52,11 +52,11 @@ class Operation : public std::enable_shared_from_this<Operation> {
   Operation& operator=(const Operation&) = delete;
   virtual ~Operation() = default;
 
-  /// With static storage.
+  /// The name of the op, in a string with static storage.
   virtual std::string_view kind() const = 0;
-  /// All that tells it from others of its kind, unless it is unique.
+  /// Its options as text. Operations of equal kind and settings are merged, unless they are unique.
   virtual std::string settings() const { return {}; }
-  /// Whether it must be neither merged with its like nor folded.
+  /// Whether it must be neither merged with an equal node nor constant-folded.
   virtual bool is_unique() const { return false; }
   /// Whether its kernel is a view for all shapes.
   virtual bool is_view() const { return false; }
@@ -64,11 +64,12 @@ class Operation : public std::enable_shared_from_this<Operation> {
   virtual bool rounds() const { return false; }
   virtual bool reads_only_shape(int /*input*/) const { return false; }
 
-  /// A copy with one of its lists replaced.
+  /// A copy whose list option `name` is `values`.
   virtual Result<OperationPtr> with_argument(std::string_view name, const PerAxis& values) const;
 
-  /// Refuses what is wrong for all values of the unknowns, and for none else but empty ones.
-  virtual Result<Types> infer(const Types& inputs, const Pendings& pending) const = 0;
+  /// The output types. It refuses inputs that are invalid whatever the unknown extents and
+  /// arguments turn out to be, and may refuse those that are valid only if a tensor is empty.
+  virtual Result<Types> infer(const Types& inputs, const PendingArguments& pending) const = 0;
   /// For known inputs, and the outputs that `infer` gave for them.
   virtual Result<Kernel> plan(const Types& inputs, const Types& outputs, Device device) const = 0;
 
@@ -77,13 +78,13 @@ class Operation : public std::enable_shared_from_this<Operation> {
   virtual bool permutes() const { return false; }
   virtual CopyLoops permutation(const TensorType& /*input*/) const { return {}; }
 
-  /// False where the gradient is zero.
+  /// False if the gradient with respect to this input is always zero.
   virtual bool passes_gradient(int input) const { return !reads_only_shape(input); }
-  /// Gives the gradients that are wanted, of which there is at least one.
+  /// Calls `backward.give` for each input whose gradient is wanted. There is at least one.
   virtual Status gradient(Backward& backward) const;
 };
 
-/// For an operation that has no such argument.
+/// The error of an operation that has no list option of this name.
 Status unknown_argument(std::string_view name);
 
 }  // namespace poolkit::graph

@@ -7,12 +7,12 @@
 namespace poolkit::graph {
 namespace {
 
-// A run is given these values, so they have no kernel to call.
-class Given : public Operation {
+// A placeholder or a constant. A run is given its value, so it has no kernel.
+class Leaf : public Operation {
  public:
-  explicit Given(TensorType type) : type_(std::move(type)) {}
+  explicit Leaf(TensorType type) : type_(std::move(type)) {}
 
-  Result<Types> infer(const Types& /*inputs*/, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& /*inputs*/, const PendingArguments& /*pending*/) const override {
     POOLKIT_RETURN_IF_ERROR(check_type("shape", type_));
     return Types{type_};
   }
@@ -26,23 +26,23 @@ class Given : public Operation {
   TensorType type_;
 };
 
-class Placeholder final : public Given {
+class Placeholder final : public Leaf {
  public:
-  using Given::Given;
+  using Leaf::Leaf;
 
   std::string_view kind() const override { return "placeholder"; }
   bool is_unique() const override { return true; }
 };
 
-class Constant final : public Given {
+class Constant final : public Leaf {
  public:
   explicit Constant(Tensor tensor)
-      : Given({tensor.dtype(), tensor.shape()}),
+      : Leaf({tensor.dtype(), tensor.shape()}),
         tensor_(std::make_shared<const Tensor>(std::move(tensor))) {}
 
   std::string_view kind() const override { return "constant"; }
 
-  // Enough for thresholds, shapes and windows, which are the ones that get repeated.
+  // Only small constants are merged. Thresholds, shapes and windows are the ones that repeat.
   bool is_unique() const override { return bytes() > kMaxRank * int64_t{sizeof(int64_t)}; }
 
   std::string settings() const override {
@@ -72,7 +72,7 @@ class Fill final : public Operation {
   bool reads_only_shape(int input) const override { return input == 1; }
   bool passes_gradient(int /*input*/) const override { return false; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     if (shape_) POOLKIT_RETURN_IF_ERROR(check_shape("shape", *shape_, inputs[0].dtype));
     return Types{{inputs[0].dtype, shape_ ? *shape_ : inputs[1].shape}};
   }
@@ -93,7 +93,7 @@ class ShapeOf final : public Operation {
   std::string_view kind() const override { return "shape_of"; }
   bool reads_only_shape(int /*input*/) const override { return true; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     return Types{{DType::int64, {std::ssize(inputs[0].shape)}}};
   }
 
@@ -102,8 +102,9 @@ class ShapeOf final : public Operation {
     return Kernel{"copy", [](NodeCall& call) -> Status {
                     const auto target = call.output();
                     if (!target.ok()) return target.status();
-                    return copy_plain({call.inputs()[0].shape.data(), DType::int64, target->shape},
-                                      target->data, call.device(), call.options());
+                    return copy_to_dense(
+                        {call.inputs()[0].shape.data(), DType::int64, target->shape}, target->data,
+                        call.device(), call.options());
                   }};
   }
 };

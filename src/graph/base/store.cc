@@ -32,7 +32,7 @@ std::string Store::fresh_name(const std::string& stem) {
 
 Result<const Node*> Store::add(Node node, const NodeOptions& options, Status status) {
   // A user's shape function must not run under the lock.
-  if (status.ok()) status = settle(node);
+  if (status.ok()) status = infer_node(node);
   const std::string prefix = options.scope.empty() ? "" : options.scope + "/";
 
   const std::lock_guard lock(fork_safe_mutex(this));
@@ -43,7 +43,7 @@ Result<const Node*> Store::add(Node node, const NodeOptions& options, Status sta
       status = invalid({"name"}, "belongs to another value of the graph");
     }
   }
-  if (!status.ok()) return blame(std::move(status), node.name, *node.operation);
+  if (!status.ok()) return name_node_in(std::move(status), node.name, *node.operation);
   node.id = std::ssize(nodes_);
   // The entry is made first, so that running out of memory leaves no node without a name.
   decltype(names_) entry{{node.name, {}}};
@@ -101,27 +101,27 @@ Result<std::vector<Value>> add_node(OperationPtr operation, const std::vector<In
   if (!store && inputs.empty()) return invalid({"inputs"}, "must not be empty");
   if (!store && inputs[0].ok()) store = Access::store(*inputs[0]);
   Node node{.operation = std::move(operation)};
-  Status mistake;
+  Status error;
   const auto connect = [&](const Input& input) -> Status {
     auto edge = edge_in(store, "inputs", input);
     if (!input.ok()) return std::move(edge).status();
     if (edge.ok()) {
       node.inputs.push_back(*edge);
     } else {
-      mistake = std::move(edge).status();
+      error = std::move(edge).status();
     }
     return {};
   };
   for (const Input& input : inputs) POOLKIT_RETURN_IF_ERROR(connect(input));
   for (const auto& [name, input] : options.arguments) {
     if (std::ranges::count(node.arguments, name) > 0) {
-      mistake = invalid({"arguments"}, "name " + quoted_text(name) + " twice");
+      error = invalid({"arguments"}, "name " + quoted_text(name) + " twice");
     }
     POOLKIT_RETURN_IF_ERROR(connect(input));
     node.arguments.push_back(name);
   }
 
-  auto added = store->add(std::move(node), options, std::move(mistake));
+  auto added = store->add(std::move(node), options, std::move(error));
   if (!added.ok()) return std::move(added).status();
   std::vector<Value> values;
   values.reserve((*added)->outputs.size());

@@ -15,8 +15,8 @@ namespace poolkit::graph {
 /// A node never moves or changes, so reading one needs no lock.
 class Store {
  public:
-  /// Names and settles the node. An error, also one that `status` brings, has the name that it
-  /// would have got.
+  /// Names the node, infers its types and adds it, unless `status` is an error. Any error carries
+  /// the name that the node would have had.
   Result<const Node*> add(Node node, const NodeOptions& options, Status status);
   Status add_output(Edge edge, std::string_view name);
 
@@ -25,7 +25,7 @@ class Store {
   std::vector<std::pair<std::string, Edge>> outputs() const;
 
  private:
-  // These two need the lock.
+  // The caller of these two holds the lock.
   std::optional<Edge> look_up(std::string_view name) const;
   std::string fresh_name(const std::string& stem);
 
@@ -37,7 +37,7 @@ class Store {
 
 using StorePtr = std::shared_ptr<Store>;
 
-/// What the public classes keep from their users.
+/// The library's access to the private members of the public classes.
 struct Access {
   static Value value(StorePtr store, Edge edge) {
     return {std::move(store), edge.node, edge.output};
@@ -49,18 +49,20 @@ struct Access {
   static bool has_allocated(const NodeCall& call, int index) { return call.has_allocated(index); }
 };
 
-/// `guarded`, for a function that takes `Input`s. Their errors keep the names of their own ops.
+/// `guarded` for a function that takes `Input`s. An error in one of them keeps the name of its own
+/// op.
 template <class Body>
-auto building(std::string_view op, const Body& body) -> decltype(body()) {
+auto guarded_with_inputs(std::string_view op, const Body& body) -> decltype(body()) {
   auto result = guarded({}, body);
   if (result.ok() || !result.status().op().empty()) return result;
   return std::move(result).status().in_op(op);
 }
 
-/// Passes on the input's error, and refuses a value of another graph.
+/// The input's edge. It returns an error that the input holds, and refuses a value of another
+/// graph.
 Result<Edge> edge_in(const StorePtr& store, std::string_view argument, const Input& input);
 
-/// Without a store, the node goes to that of its first input.
+/// If `store` is null, the node joins the graph of its first input.
 Result<std::vector<Value>> add_node(OperationPtr operation, const std::vector<Input>& inputs,
                                     const NodeOptions& options, StorePtr store = nullptr);
 /// The same, for its first output.

@@ -1,17 +1,19 @@
-#include "graph/compiler/explanation.h"
+// Describing a program for `Session::explain`, as a struct, as text and for Graphviz.
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "graph/compiler/program.h"
 
 namespace poolkit {
 namespace graph {
 namespace {
 
 void measure_memory(const Program& program, Explanation& explanation) {
-  // By slot: whose memory it is, and for such an owner, its size and how often it will be read.
+  // For each slot, the slot that owns its memory: a view shares that of its input. For each owner,
+  // its size and the number of reads that are still to come.
   std::vector<int> owners(program.slots.size());
   std::iota(owners.begin(), owners.end(), 0);
   std::vector<int64_t> sizes(owners.size());
@@ -32,14 +34,14 @@ void measure_memory(const Program& program, Explanation& explanation) {
       } else if (!step.kernel || !step.kernel->is_view()) {
         alive += sizes[slot] = bytes_of(type);
       }
-      // The step's own hold ends below.
+      // One more for the step itself, which is released below.
       readers[owners[slot]] += program.slots[slot].readers + 1;
     }
     peak = std::max(peak, alive);
     for (const int slot : step.inputs) read(slot);
     for (int slot = step.first_slot; slot < end; ++slot) read(slot);
   }
-  // A result is a copy unless it is the first to take memory that the run computed.
+  // The first result to name a computed buffer takes it over. Every other result is a copy.
   for (const int slot : program.results) {
     const TensorType& type = program.slots[slot].type;
     if (std::exchange(sizes[owners[slot]], 0) > 0) continue;

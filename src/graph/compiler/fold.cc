@@ -5,15 +5,16 @@
 
 #include "core/errors.h"
 #include "graph/base/copies.h"
-#include "graph/base/host_call.h"
+#include "graph/base/node_call.h"
 #include "graph/base/sources.h"
 
 namespace poolkit::graph {
 namespace {
 
 // Each cached program keeps its own folded values.
-constexpr int64_t kLargestFoldedBytes = 1 << 20;
-// All that is folded lives until compiling ends. Beyond the budget, only such as shapes are.
+constexpr int64_t kMaxFoldedBytes = 1 << 20;
+// Every folded value lives until compiling ends. Once they exceed the budget, only tiny values such
+// as shapes are folded.
 constexpr int64_t kBudgetBytes = 16 << 20;
 constexpr int64_t kAlwaysFoldedBytes = 256;
 
@@ -23,21 +24,21 @@ Status compute(const Node& node, HostCall& call) {
   if (!kernel->is_view()) return kernel->run(call);
   const auto target = call.output();
   if (!target.ok()) return target.status();
-  return copy_plain(call.inputs()[0], target->data, Device::cpu(), call.options());
+  return copy_to_dense(call.inputs()[0], target->data, Device::cpu(), call.options());
 }
 
 }  // namespace
 
-bool Folder::is_large(const TensorType& type) const {
-  const int64_t largest = spent_bytes_ < kBudgetBytes ? kLargestFoldedBytes : kAlwaysFoldedBytes;
+bool ConstantFolder::is_large(const TensorType& type) const {
+  const int64_t largest = spent_bytes_ < kBudgetBytes ? kMaxFoldedBytes : kAlwaysFoldedBytes;
   return is_known(type.shape) && bytes_of(type) > largest;
 }
 
-std::vector<Node> Folder::fold(const Node& node) {
+std::vector<Node> ConstantFolder::fold(const Node& node) {
   const Operation& operation = *node.operation;
   if (node.inputs.empty() || !node.arguments.empty() || operation.is_unique() ||
       (operation.rounds() && !device_.is_cpu()) ||
-      std::ranges::any_of(node.outputs, std::bind_front(&Folder::is_large, this))) {
+      std::ranges::any_of(node.outputs, std::bind_front(&ConstantFolder::is_large, this))) {
     return {};
   }
   std::vector<ConstTensorView> inputs;

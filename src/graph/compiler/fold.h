@@ -6,13 +6,13 @@
 
 namespace poolkit::graph {
 
-/// Folds the nodes of one program, within a budget of memory.
-class Folder {
+/// Constant-folds the nodes of one program, within a budget of memory.
+class ConstantFolder {
  public:
-  Folder(Device device, Executor* executor) : device_(device), executor_(executor) {}
+  ConstantFolder(Device device, Executor* executor) : device_(device), executor_(executor) {}
 
-  /// A constant for each output of a settled node, if it reads only constants and known shapes, and
-  /// all are small. None if it fails: the run then reports that.
+  /// A constant for each output of the node, if it reads only constants and known shapes, and all
+  /// of them are small. Otherwise none. If computing the node fails, the error is left for the run.
   std::vector<Node> fold(const Node& node);
 
  private:

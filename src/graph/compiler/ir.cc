@@ -33,11 +33,11 @@ class Specializer {
   Status run() {
     for (int position = 0; position < std::ssize(request_.feeds); ++position) {
       const Node& node = *request_.feeds[position].placeholder;
-      POOLKIT_RETURN_IF_ERROR(blame(add_feed(position), node.name, *node.operation));
+      POOLKIT_RETURN_IF_ERROR(name_node_in(add_feed(position), node.name, *node.operation));
     }
     for (const Node* node : needed_by(request_.fetches)) {
       if (copies_.contains(node)) continue;
-      POOLKIT_RETURN_IF_ERROR(blame(add_copy(*node), node->name, *node->operation));
+      POOLKIT_RETURN_IF_ERROR(name_node_in(add_copy(*node), node->name, *node->operation));
     }
     for (const Edge& fetch : request_.fetches) {
       ir_.results.push_back(copies_[fetch.node][fetch.output]);
@@ -46,12 +46,12 @@ class Specializer {
   }
 
  private:
-  // It comes last, since a shape that has become known can make a placeholder needless.
+  // This is checked last: once a shape is known, a placeholder that only gave it needs no feed.
   Status check_all_fed() const {
     for (const Node* node : ir_.live()) {
       if (!is_placeholder(*node->operation) || ir_.feeds.contains(node->id)) continue;
-      return blame(invalid({"feed"}, "of " + type_text(node->outputs[0]) + " is missing"),
-                   node->name, *node->operation);
+      return name_node_in(invalid({"feed"}, "of " + type_text(node->outputs[0]) + " is missing"),
+                          node->name, *node->operation);
     }
     return {};
   }
@@ -74,7 +74,7 @@ class Specializer {
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       if (node.needs(i)) copy.inputs[i] = copies_[node.inputs[i].node][node.inputs[i].output];
     }
-    POOLKIT_RETURN_IF_ERROR(settle(copy));
+    POOLKIT_RETURN_IF_ERROR(infer_node(copy));
 
     std::vector<Edge>& edges = copies_[&node];
     if (request_.rewrite) {
@@ -92,20 +92,21 @@ class Specializer {
     return {};
   }
 
-  // Gives an earlier node if that does the same.
+  // Common subexpression elimination: returns an earlier node that computes the same, if there is
+  // one.
   const Node& add(Node node) {
     if (!request_.rewrite || node.operation->is_unique()) return ir_.add(std::move(node));
-    const Node*& first = firsts_[identity_of(node)];
+    const Node*& first = by_identity_[identity_of(node)];
     if (first == nullptr) first = &ir_.add(std::move(node));
     return *first;
   }
 
   const Request& request_;
   Ir& ir_;
-  Folder folder_;
-  // For each node of the graph, its outputs in the draft.
+  ConstantFolder folder_;
+  // For each node of the graph, its outputs in the IR.
   std::unordered_map<const Node*, std::vector<Edge>> copies_;
-  std::unordered_map<std::string, const Node*> firsts_;
+  std::unordered_map<std::string, const Node*> by_identity_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The compiler's own copy of what some fetches need, and the passes over it.
+// The compiler's intermediate representation (IR): an editable copy of the nodes that the fetches
+// need.
 #pragma once
 
 #include <deque>
@@ -11,7 +12,7 @@
 
 namespace poolkit::graph {
 
-/// An input that a node does not need may still point into the graph.
+/// An input of which a node reads only the known shape may still point into the user's graph.
 struct Ir {
   Ir() = default;
   Ir(const Ir&) = delete;
@@ -23,7 +24,8 @@ struct Ir {
   }
   Node& edit(const Node& node) { return nodes[node.id]; }
 
-  /// Each after its inputs. Passes leave the nodes that they replace behind, and this skips them.
+  /// The nodes that the results need, in topological order. Those that a pass has replaced stay in
+  /// `nodes` but are not listed.
   std::vector<const Node*> live() const { return needed_by(results); }
   /// By a node's id, how often live nodes and the results read any of its outputs.
   std::vector<int64_t> use_counts() const;
@@ -47,17 +49,12 @@ struct Request {
   /// For folding. Null is the default one.
   Executor* executor;
   bool rewrite;
-  /// If not, a placeholder without a feed keeps its own shape.
+  /// If false, a placeholder without a feed is no error, and keeps its declared shape.
   bool needs_all_feeds;
 };
 
-/// Checks the feeds, and fills an empty draft with the shapes that follow from them. To rewrite, it
-/// folds and merges as it goes, since a folded value can settle later shapes.
+/// Checks the feeds, and fills an empty IR with the nodes and the shapes that follow from them.
+/// With `rewrite`, it folds and merges as it goes, since a folded value can determine later shapes.
 Status specialize(const Request& request, Ir& ir);
-
-// Each in the file rewrite_<what>.cc. They keep every node's types, and cannot fail.
-void rewrite_peaks(Ir& ir, Device device);
-void rewrite_cascades(Ir& ir);
-void rewrite_permutations(Ir& ir);
 
 }  // namespace poolkit::graph

@@ -4,11 +4,12 @@
 
 #include "core/errors.h"
 #include "graph/base/sources.h"
+#include "graph/compiler/rewrites.h"
 
 namespace poolkit::graph {
 namespace {
 
-// A step that moves less is done before another thread has woken.
+// A step that moves fewer bytes finishes sooner than another thread wakes.
 constexpr int64_t kBytesWorthAThread = 128 << 10;
 
 int add_slot(Program& program, const TensorType& type, int step) {
@@ -16,7 +17,7 @@ int add_slot(Program& program, const TensorType& type, int step) {
   return static_cast<int>(program.slots.size() - 1);
 }
 
-// `first_slots` is by a node's id.
+// `first_slots` has the slot of each node's first output, by the node's id.
 Status add_step(Program& program, const Node& node, Device device, std::vector<int>& first_slots) {
   const auto position = static_cast<int>(program.steps.size());
   Step step{.name = node.name,
@@ -33,8 +34,8 @@ Status add_step(Program& program, const Node& node, Device device, std::vector<i
     Slot& slot =
         program.slots[step.inputs.emplace_back(first_slots[input.node->id] + input.output)];
     ++slot.readers;
-    program.steps[slot.step].followers.push_back(position);
-    ++step.leader_count;
+    program.steps[slot.step].consumers.push_back(position);
+    ++step.producer_count;
   }
   first_slots[node.id] = step.first_slot = static_cast<int>(program.slots.size());
   for (const TensorType& output : node.outputs) add_slot(program, output, position);
@@ -71,7 +72,7 @@ bool is_worth_a_thread(const Program& program, const Step& step) {
          std::ranges::any_of(step.inputs, reads_much);
 }
 
-// Of the steps on the longest path, only one runs at a time.
+// An upper bound on parallelism: the steps on the longest path run one at a time.
 int width_of(const Program& program) {
   std::vector<int> depths(program.steps.size());
   int count = 0;
@@ -81,7 +82,7 @@ int width_of(const Program& program) {
       ++count;
       longest = std::max(longest, ++depths[i]);
     }
-    for (const int next : program.steps[i].followers)
+    for (const int next : program.steps[i].consumers)
       depths[next] = std::max(depths[next], depths[i]);
   }
   return std::max(count - longest + 1, 1);
@@ -101,8 +102,8 @@ Result<Program> compile(const Request& request) {
   Program program;
   std::vector<int> first_slots(ir.nodes.size());
   for (const Node* node : ir.live()) {
-    POOLKIT_RETURN_IF_ERROR(
-        blame(add_step(program, *node, request.device, first_slots), node->name, *node->operation));
+    POOLKIT_RETURN_IF_ERROR(name_node_in(add_step(program, *node, request.device, first_slots),
+                                         node->name, *node->operation));
     if (ir.feeds.contains(node->id)) program.steps.back().feed = ir.feeds[node->id];
   }
   for (const Edge& result : ir.results) {

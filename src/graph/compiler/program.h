@@ -1,5 +1,5 @@
-// What the compiler gives: steps over numbered slots. It refers to no node, and runs do not change
-// it.
+// The compiler's output: a list of steps that read and write numbered slots. It refers to no node,
+// and runs do not change it.
 #pragma once
 
 #include <optional>
@@ -7,17 +7,18 @@
 #include <vector>
 
 #include "graph/compiler/ir.h"
+#include "poolkit/session.h"
 
 namespace poolkit::graph {
 
-/// The place of one value during a run.
+/// Holds one value during a run.
 struct Slot {
   TensorType type;
   /// The step that fills it, or -1 if it only stands for a known shape.
   int step = -1;
   /// How often steps and results read it.
   int readers = 0;
-  /// Whether a result is this memory, itself or through views.
+  /// Whether its memory becomes a result, directly or through views.
   bool is_result = false;
 };
 
@@ -28,7 +29,7 @@ struct Step {
 
   std::string name;
   OperationPtr operation;
-  /// Slots. Those of `arguments` come last.
+  /// The slots that it reads. Those of `arguments` come last.
   std::vector<int> inputs{};
   std::vector<std::string> arguments{};
   Types outputs{};
@@ -40,13 +41,14 @@ struct Step {
   int feed = -1;
   /// For a constant. The session moves it to its device.
   std::shared_ptr<const Tensor> constant{};
-  /// A step that reads several of its outputs is listed as often.
-  std::vector<int> followers{};
-  int leader_count = 0;
+  /// The steps that read its outputs, once for each read.
+  std::vector<int> consumers{};
+  /// How many of its inputs other steps fill.
+  int producer_count = 0;
 };
 
 struct Program {
-  /// Each after those that it reads.
+  /// In topological order.
   std::vector<Step> steps;
   std::vector<Slot> slots;
   /// The slot of each fetch.
@@ -57,5 +59,8 @@ struct Program {
 };
 
 Result<Program> compile(const Request& request);
+
+/// What `Session::explain` reports of a program. It is in explanation.cc.
+Explanation explanation_of(const Program& program);
 
 }  // namespace poolkit::graph

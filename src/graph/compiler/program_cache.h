@@ -11,7 +11,7 @@
 
 namespace poolkit::graph {
 
-/// The most recently used programs. One that is dropped lives on while a run has it.
+/// The most recently used programs. An evicted one stays alive while a run uses it.
 class ProgramCache {
  public:
   using Key = std::vector<int64_t>;
@@ -31,7 +31,7 @@ class ProgramCache {
 
   /// Does nothing if another thread has compiled the same meanwhile.
   void add(const Key& key, ProgramPtr program) {
-    // What is dropped ends up here, and is freed outside the lock.
+    // An evicted entry moves to this list, so that it is freed outside the lock.
     std::list<Entry> outside{{key, std::move(program)}};
     const std::lock_guard lock(fork_safe_mutex(this));
     if (!places_.emplace(key, outside.begin()).second) return;

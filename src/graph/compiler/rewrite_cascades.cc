@@ -1,11 +1,11 @@
-// Stride-1 pools of one input, each from a smaller one's result: windows of 5, 9 and 13 become
-// three of 5. Indices and gradients depend on which element wins, so those nodes still read x.
+// Computes each stride-1 max or min pool of one input from a smaller one's result: windows of 5, 9
+// and 13 become three of 5. Indices and gradients depend on the argmax, so those nodes still read
+// x.
 
 #include <algorithm>
 #include <map>
 
-#include "graph/compiler/ir.h"
-#include "graph/compiler/unit_stride.h"
+#include "graph/compiler/rewrites.h"
 
 namespace poolkit::graph {
 namespace {
@@ -36,15 +36,15 @@ bool grows_into(const WindowAxis& small, const WindowAxis& large) {
 void rebase(Ir& ir, const Level& large, const Level& small) {
   Node& node = ir.edit(*large.node);
   Planned planned = *planned_of(*node.operation);
-  PoolOptions step{.layout = std::get<PoolOptions>(planned.options).layout,
+  PoolOptions rest{.layout = std::get<PoolOptions>(planned.options).layout,
                    .strides = {1},
                    .padding = Padding::per_axis({})};
   for (int i = 0; i < large.axes.size(); ++i) {
-    step.window.push_back(large.axes[i].window - small.axes[i].window + 1);
-    step.padding.margins.push_back(
+    rest.window.push_back(large.axes[i].window - small.axes[i].window + 1);
+    rest.padding.margins.push_back(
         {large.axes[i].before - small.axes[i].before, large.axes[i].after - small.axes[i].after});
   }
-  planned.options = std::move(step);
+  planned.options = std::move(rest);
   node.operation = make_planned(std::move(planned));
   node.inputs[0] = {small.node};
   ir.rewrites.push_back("cascade: " + node.name + " pools " + small.node->name);
@@ -66,10 +66,12 @@ void cascade(Ir& ir, std::vector<Level>& levels) {
 }  // namespace
 
 void rewrite_cascades(Ir& ir) {
-  for (const Op op : {Op::max_pool, Op::min_pool}) {
+  const Options pool = PoolOptions();
+  for (const OpRow& row : kOpTable) {
+    if (row.computes.window != WindowKind::min_max || !row.options.fits(pool)) continue;
     std::map<std::pair<int64_t, int>, std::vector<Level>> pyramids;
     for (const Node* node : ir.live()) {
-      const auto windows = unit_stride_windows(*node, op);
+      const auto windows = unit_stride_windows(*node, row.op);
       if (!windows) continue;
       pyramids[{node->inputs[0].node->id, node->inputs[0].output}].push_back(
           {node, windows->axes()});

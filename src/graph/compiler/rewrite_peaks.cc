@@ -1,7 +1,6 @@
 // where(equal(max_pool(x), x)), with an optional threshold, as one node.
 
-#include "graph/compiler/ir.h"
-#include "graph/compiler/unit_stride.h"
+#include "graph/compiler/rewrites.h"
 #include "ops/peaks.h"
 
 namespace poolkit::graph {
@@ -15,7 +14,7 @@ class FindPeaks final : public Operation {
   std::string_view kind() const override { return "find_peaks"; }
   std::string settings() const override { return pool_->settings(); }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     return Types{{DType::int64, {kUnknownExtent, std::ssize(inputs[0].shape)}}};
   }
 
@@ -54,17 +53,19 @@ class Matcher {
   Matcher(const Ir& ir, Device device) : uses_(ir.use_counts()), device_(device) {}
 
   std::optional<Match> match(const Node& condition) const {
-    if (!is_private(condition, Op::logical_and)) return match(condition, nullptr);
+    if (!is_single_use(condition, Op::logical_and)) return match(condition, nullptr);
     for (const int side : {0, 1}) {
       const Node& greater = *condition.inputs[side].node;
-      if (is_private(greater, Op::greater))
+      if (is_single_use(greater, Op::greater))
         return match(*condition.inputs[1 - side].node, &greater);
     }
     return {};
   }
 
  private:
-  bool is_private(const Node& node, Op op) const { return is_op(node, op) && uses_[node.id] == 1; }
+  bool is_single_use(const Node& node, Op op) const {
+    return is_op(node, op) && uses_[node.id] == 1;
+  }
 
   bool is_pool_of(const Node& pool, Edge x, bool has_threshold) const {
     const auto windows = unit_stride_windows(pool, Op::max_pool);
@@ -73,7 +74,7 @@ class Matcher {
   }
 
   std::optional<Match> match(const Node& equal, const Node* greater) const {
-    if (!is_private(equal, Op::equal)) return {};
+    if (!is_single_use(equal, Op::equal)) return {};
     const int side = is_pool_of(*equal.inputs[0].node, equal.inputs[1], greater != nullptr) ? 0 : 1;
     const Edge pooled = equal.inputs[side];
     const Edge x = equal.inputs[1 - side];

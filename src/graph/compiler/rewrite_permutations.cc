@@ -5,7 +5,7 @@
 #include "core/errors.h"
 #include "core/shape.h"
 #include "graph/base/copies.h"
-#include "graph/compiler/ir.h"
+#include "graph/compiler/rewrites.h"
 #include "graph/operations/permutation.h"
 #include "ops/elements.h"
 
@@ -15,11 +15,11 @@ namespace {
 struct Link {
   std::string name;
   OperationPtr operation;
-  // Any after the first are known shapes.
+  // Of the inputs after the first, only the known shape is read.
   Types inputs;
 };
 
-// Between the passes, from the first to the last, the elements wait in temporaries.
+// Runs the passes in order, with a temporary between each two.
 Status run_passes(const std::vector<CopyLoops>& passes, NodeCall& call) {
   const auto out = call.output();
   if (!out.ok()) return out.status();
@@ -44,13 +44,13 @@ class Chain final : public Operation {
 
   std::string_view kind() const override { return "permute"; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     const auto types = types_along(inputs[0]);
     if (!types.ok()) return types.status();
     return Types{types->back()};
   }
 
-  // Only a chain whose shapes came late can need more than one pass.
+  // Only a chain whose shapes were unknown at compile time can need more than one pass.
   Result<Kernel> plan(const Types& inputs, const Types& /*outputs*/,
                       Device /*device*/) const override {
     const auto types = types_along(inputs[0]);
@@ -79,7 +79,7 @@ class Chain final : public Operation {
       inputs[0] = types.back();
       Types outputs;
       POOLKIT_RETURN_IF_ERROR(
-          blame(infer_into(outputs, *link.operation, inputs), link.name, *link.operation));
+          name_node_in(infer_into(outputs, *link.operation, inputs), link.name, *link.operation));
       types.push_back(outputs[0]);
     }
     return types;
@@ -95,8 +95,8 @@ bool can_link(const Node& node) {
   return node.inputs.size() == 1 || !node.needs(1);
 }
 
-// From `last` back to the earliest permutation that can join it. A value that something else reads
-// ends the chain, and so do known shapes for which one pass will not do.
+// The nodes from `last` back to the earliest permutation that can be fused with it. The chain ends
+// at a value that something else reads, or where known shapes show that one pass cannot do it.
 std::vector<const Node*> chain_to(const Node& last, const std::vector<int64_t>& uses) {
   std::vector<const Node*> chain;
   CopyLoops total;

@@ -1,11 +1,11 @@
-// The gradients that have no op of their own, but are another op on the same memory.
+// The gradients that have no op of their own, and run another op with other options or shapes.
 
 #include "graph/base/backward.h"
 #include "graph/base/copies.h"
 #include "graph/base/sources.h"
 #include "graph/operations/operations.h"
 #include "graph/operations/planned.h"
-#include "ops/families/window_arguments.h"
+#include "ops/families/geometry.h"
 
 namespace poolkit::graph {
 namespace {
@@ -13,11 +13,12 @@ namespace {
 Status write_zeros(NodeCall& call) {
   const auto out = call.output();
   if (!out.ok()) return out.status();
-  return copy_plain({kZeroElement.data(), out->dtype, out->shape, Strides(out->shape.size(), 0)},
-                    out->data, call.device(), call.options());
+  return copy_to_dense({kZeroElement.data(), out->dtype, out->shape, Strides(out->shape.size(), 0)},
+                       out->data, call.device(), call.options());
 }
 
-// Takes dy and then the inputs of a linear op, of whose x it reads only the shape.
+// The transpose of a linear op. It takes dy and then that op's inputs, and reads only the shape of
+// x.
 class Adjoint : public Operation {
  public:
   explicit Adjoint(Planned forward) : forward_(make_planned(std::move(forward))) {}
@@ -26,7 +27,7 @@ class Adjoint : public Operation {
   bool rounds() const override { return true; }
   bool reads_only_shape(int input) const override { return input == 1; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& pending) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& pending) const override {
     auto y = forward_->infer({inputs.begin() + 1, inputs.end()}, pending);
     if (!y.ok()) return y;
     POOLKIT_RETURN_IF_ERROR(refine("dy", y->front(), inputs[0]));
@@ -36,7 +37,7 @@ class Adjoint : public Operation {
   Status gradient(Backward& backward) const override {
     std::vector<Input> inputs{backward.seed()};
     if (forward().input_count > 1) inputs.emplace_back(backward.input(2));
-    return backward.give(0, backward.add_alike(forward_, inputs));
+    return backward.give(0, backward.add_with_arguments(forward_, inputs));
   }
 
  protected:
@@ -63,8 +64,8 @@ class WindowSumGrad final : public Adjoint {
     // Without an output, the padding below may exceed its limit.
     if (element_count(inputs[0].shape) == 0) return Kernel{"copy", write_zeros};
     const WindowGeometry geometry = window_geometry_of(forward().problem({inputs[1]})).value();
-    const auto spread = [](int64_t elements, int64_t step) {
-      return elements > 0 ? (elements - 1) * step + 1 : 0;
+    const auto dilated = [](int64_t elements, int64_t dilation) {
+      return elements > 0 ? (elements - 1) * dilation + 1 : 0;
     };
     ReduceWindowOptions back{Reducer::sum, {}, {}, Padding::per_axis({}), {}, {}};
     for (const WindowAxis& axis : geometry.axes()) {
@@ -73,14 +74,14 @@ class WindowSumGrad final : public Adjoint {
       back.base_dilation.push_back(axis.stride);
       back.window_dilation.push_back(axis.dilation);
       back.padding.margins.push_back(
-          {axis.span() - 1 - axis.before, spread(axis.input, axis.base_dilation) + axis.before -
-                                              spread(axis.output, axis.stride)});
+          {axis.span() - 1 - axis.before, dilated(axis.input, axis.base_dilation) + axis.before -
+                                              dilated(axis.output, axis.stride)});
     }
     return make_planned({Op::reduce_window, back, 1})->plan({inputs[0]}, outputs, device);
   }
 };
 
-// Gives gather's own error for a stray index, by gathering from a byte that stands for every slice.
+// Reports an index out of range in gather's own words, by running gather on one broadcast byte.
 Status check_indices(int64_t extent, NodeCall& call) {
   const ConstTensorView& dy = call.inputs()[0];
   const ConstTensorView& indices = call.inputs()[2];
@@ -94,7 +95,7 @@ Status check_indices(int64_t extent, NodeCall& call) {
   return plan->run({slices, indices}, {*bytes}, call.options());
 }
 
-// The gradient of a pool by its indices, which every plane shares.
+// A scatter-add. It runs as the gradient of a max pool from indices that all planes share.
 class GatherGrad final : public Adjoint {
  public:
   using Adjoint::Adjoint;

@@ -29,10 +29,10 @@ Result<TensorType> joined(std::span<const TensorType> parts, int64_t written_axi
   return whole;
 }
 
-// Copies parts into a whole or out of it, one after the other.
-class Seam {
+// Copies consecutive parts into the concatenated tensor, or out of it.
+class PartCopier {
  public:
-  Seam(const ConstTensorView& whole, int64_t axis, const NodeCall& call)
+  PartCopier(const ConstTensorView& whole, int64_t axis, const NodeCall& call)
       : whole_(static_cast<std::byte*>(const_cast<void*>(whole.data.get()))),
         size_(size_of(whole.dtype)),
         axis_(axis < 0 ? axis + std::ssize(whole.shape) : axis),
@@ -79,7 +79,7 @@ class Split final : public Operation {
   std::string settings() const override { return "axis=" + std::to_string(axis_); }
   bool reads_only_shape(int input) const override { return input > 0; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     auto whole = joined(std::span(inputs).subspan(1), axis_);
     if (!whole.ok()) return std::move(whole).status();
     POOLKIT_RETURN_IF_ERROR(refine("dy", *whole, inputs[0]));
@@ -89,10 +89,10 @@ class Split final : public Operation {
   Result<Kernel> plan(const Types& /*inputs*/, const Types& /*outputs*/,
                       Device /*device*/) const override {
     return Kernel{"copy", [this](NodeCall& call) -> Status {
-                    Seam seam(call.inputs()[0], axis_, call);
+                    PartCopier copier(call.inputs()[0], axis_, call);
                     for (int i = 0; i < std::ssize(call.output_types()); ++i) {
                       const auto part = call.output(i);
-                      POOLKIT_RETURN_IF_ERROR(part.ok() ? seam.split(*part) : part.status());
+                      POOLKIT_RETURN_IF_ERROR(part.ok() ? copier.split(*part) : part.status());
                     }
                     return {};
                   }};
@@ -115,7 +115,7 @@ class Concat final : public Operation {
   std::string_view kind() const override { return "concat"; }
   std::string settings() const override { return "axis=" + std::to_string(axis_); }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     auto whole = joined(inputs, axis_);
     if (!whole.ok()) return std::move(whole).status();
     return Types{*whole};
@@ -126,9 +126,9 @@ class Concat final : public Operation {
     return Kernel{"copy", [this](NodeCall& call) -> Status {
                     const auto whole = call.output();
                     if (!whole.ok()) return whole.status();
-                    Seam seam(*whole, axis_, call);
+                    PartCopier copier(*whole, axis_, call);
                     for (const ConstTensorView& part : call.inputs()) {
-                      POOLKIT_RETURN_IF_ERROR(seam.join(part));
+                      POOLKIT_RETURN_IF_ERROR(copier.join(part));
                     }
                     return {};
                   }};

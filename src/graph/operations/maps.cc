@@ -33,7 +33,7 @@ class Cast final : public Operation {
   std::string_view kind() const override { return "cast"; }
   std::string settings() const override { return "dtype=" + std::string(name_of(dtype_)); }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     POOLKIT_RETURN_IF_ERROR(check_shape("shape", {}, dtype_));
     for (const auto& [name, dtype] : {std::pair{"x", inputs[0].dtype}, {"dtype", dtype_}}) {
       if (inputs[0].dtype == dtype_ || is_floating(dtype) || is_integer(dtype) ||
@@ -64,7 +64,7 @@ class Add final : public Operation {
  public:
   std::string_view kind() const override { return "add"; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     return common_type(inputs);
   }
 
@@ -97,7 +97,7 @@ class PowerProduct final : public Operation {
     return text;
   }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     return common_type(inputs);
   }
 

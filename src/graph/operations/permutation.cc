@@ -7,7 +7,7 @@
 namespace poolkit::graph {
 namespace {
 
-// The fewest loops that do the same, from the innermost of the target. None if they are empty.
+// The fewest equivalent loops, ordered from the target's innermost. None if there is no element.
 std::vector<CopyLoop> merged(std::vector<CopyLoop> loops) {
   if (std::ranges::count(loops, 0, &CopyLoop::count) > 0) return {};
   std::erase_if(loops, [](const CopyLoop& loop) { return loop.count == 1; });
@@ -41,21 +41,21 @@ std::optional<CopyLoops> compose(const CopyLoops& first, const CopyLoops& second
   std::vector<CopyLoop> reads = merged(second);
   std::ranges::sort(reads, {}, &CopyLoop::source_stride);
 
-  std::vector<CopyLoop> digits;
+  std::vector<CopyLoop> factors;
   auto read = reads.begin();
   for (auto write = writes.begin(); write != writes.end();) {
     const int64_t count = std::min(write->count, read->count);
     if (std::max(write->count, read->count) % count != 0) return {};
-    digits.push_back({count, write->source_stride, read->target_stride});
+    factors.push_back({count, write->source_stride, read->target_stride});
     advance(*write, count);
     advance(*read, count);
     if (write->count == 1) ++write;
     if (read->count == 1) ++read;
   }
-  digits = merged(std::move(digits));
-  if (digits.size() > kMaxRank) return {};
+  factors = merged(std::move(factors));
+  if (factors.size() > kMaxRank) return {};
   CopyLoops loops;
-  for (const CopyLoop& digit : digits) loops.push_back(digit);
+  for (const CopyLoop& factor : factors) loops.push_back(factor);
   return loops;
 }
 

@@ -7,13 +7,13 @@
 
 namespace poolkit::graph {
 
-/// `second` after `first`, both of the same number of elements. There is none if the two cut the
-/// memory between them into digits that do not nest, or if it would need too many loops.
+/// `second` after `first`, both of the same number of elements. There is none if the loop counts
+/// of the two have no common factorization, as for 2 × 3 and 3 × 2, or if it needs too many loops.
 std::optional<CopyLoops> compose(const CopyLoops& first, const CopyLoops& second);
 
 bool moves_nothing(const CopyLoops& loops);
 
-/// A view where that will do.
+/// A view if the loops move nothing, and otherwise a copy.
 Kernel permutation_kernel(const CopyLoops& loops);
 
 }  // namespace poolkit::graph

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "core/errors.h"
-#include "ops/families/rearrange.h"
+#include "ops/families/geometry.h"
 #include "ops/option_fields.h"
 
 namespace poolkit::graph {
@@ -38,7 +38,7 @@ class PlannedOperation final : public Operation {
   const Planned& planned() const { return planned_; }
 
   std::string_view kind() const override {
-    return planned_.at_argmax ? "at_winners" : name_of(planned_.op);
+    return planned_.at_argmax ? "at_argmax" : name_of(planned_.op);
   }
 
   std::string settings() const override {
@@ -50,12 +50,7 @@ class PlannedOperation final : public Operation {
     return text.erase(0, 1);
   }
 
-  bool rounds() const override {
-    const Op op = planned_.op;
-    return !(op == Op::max_pool || op == Op::min_pool || op == Op::adaptive_max_pool ||
-             op == Op::global_max_pool || op == Op::max_unpool || op == Op::gather ||
-             is_rearrangement(op) || std::holds_alternative<NoOptions>(planned_.options));
-  }
+  bool rounds() const override { return !planned_.row().has(kNeverRounds); }
 
   bool reads_only_shape(int input) const override { return planned_.reads_only_shape(input); }
 
@@ -65,18 +60,19 @@ class PlannedOperation final : public Operation {
     return make_planned(std::move(changed).value());
   }
 
-  Result<Types> infer(const Types& inputs, const Pendings& pending) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& pending) const override {
     return infer_planned(planned_, inputs, pending);
   }
 
   Result<Kernel> plan(const Types& inputs, const Types& /*outputs*/, Device device) const override {
     auto implementation = planned_.implementation(inputs);
     if (!implementation.ok()) return std::move(implementation).status();
+    const std::string_view kernel = device.is_cpu() ? (*implementation)->kernel() : "cuda";
     const Plan plan = Plan::Implementation::wrap(std::move(implementation).value());
     const int first = planned_.extra_inputs();
     const int64_t count = planned_.input_count - first;
     const bool has_one_index = planned_.takes_boxes() && inputs.back().shape.empty();
-    return Kernel{device.is_cpu() ? plan.kernel() : "cuda",
+    return Kernel{kernel,
                   [plan, first, count, has_one_index, check = planned_.check](NodeCall& call) {
                     const auto given = call.inputs().subspan(first, count);
                     if (!has_one_index) return run_plan(plan, given, check, call);
@@ -118,20 +114,8 @@ class PlannedOperation final : public Operation {
 
 }  // namespace
 
-int Planned::extra_inputs() const {
-  return op == Op::avg_pool_grad || op == Op::adaptive_avg_pool_grad ||
-         op == Op::global_avg_pool_grad || op == Op::max_unpool_grad ||
-         op == Op::crop_and_resize_grad_image;
-}
-
 bool Planned::reads_only_shape(int input) const {
-  if (input != 0) return false;
-  if (op == Op::max_pool_grad || op == Op::min_pool_grad || op == Op::adaptive_max_pool_grad) {
-    return input_count == 3;
-  }
-  const auto* regions = std::get_if<RoiAlignOptions>(&options);
-  return extra_inputs() > 0 ||
-         (op == Op::roi_align_grad && regions != nullptr && regions->mode == RoiMode::avg);
+  return input == 0 && (extra_inputs() > 0 || row().reads_only_shape_of_x(options, input_count));
 }
 
 Result<Planned> Planned::with_list(std::string_view name, const PerAxis& values) const {
@@ -153,7 +137,7 @@ Result<Planned> Planned::with_list(std::string_view name, const PerAxis& values)
 
 Problem Planned::problem(const Types& inputs) const {
   Problem problem{op, inputs[0].shape, inputs[reads_only_shape(0) ? 1 : 0].dtype, options};
-  if (!other_input_of(op).empty()) {
+  if (row().other_input()) {
     problem.other_shape = inputs[takes_boxes() ? inputs.size() - 2 : 1].shape;
   }
   return problem;

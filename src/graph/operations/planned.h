@@ -6,16 +6,19 @@
 
 namespace poolkit::graph {
 
+/// An op with its options.
 struct Planned {
-  /// How many inputs come before those of the plan: 1 if it lacks x, and else 0.
-  int extra_inputs() const;
+  /// `infer` refuses an op outside the enumeration, and all else comes after that.
+  const OpRow& row() const { return row_of(op); }
+  /// How many inputs come before those of the plan: 1 for the value that gives `input_shape`.
+  int extra_inputs() const { return row().has(kTakesInputShape) ? 1 : 0; }
   bool reads_only_shape(int input) const;
-  bool takes_boxes() const { return other_input_of(op) == "boxes"; }
+  bool takes_boxes() const { return row().computes.family == OpFamily::boxes; }
 
-  /// A copy with one of its lists replaced.
+  /// A copy whose list option `name` is `values`.
   Result<Planned> with_list(std::string_view name, const PerAxis& values) const;
 
-  /// For enough inputs, all of them known.
+  /// These two need all of the op's inputs, with no unknown extent.
   Problem problem(const Types& inputs) const;
   PlanResult implementation(const Types& inputs) const;
 
@@ -23,7 +26,7 @@ struct Planned {
   Options options;
   int64_t input_count;
   bool check = true;
-  /// Turns a gradient that goes to argmax positions into what `implement_at_argmax` plans.
+  /// For the backward op of a max or min: plan its transpose instead, with `implement_at_argmax`.
   bool at_argmax = false;
 };
 
@@ -32,7 +35,8 @@ OperationPtr make_planned(Planned planned);
 const Planned* planned_of(const Operation& operation);
 
 // planned_types.cc
-Result<Types> infer_planned(const Planned& planned, const Types& inputs, const Pendings& pending);
+Result<Types> infer_planned(const Planned& planned, const Types& inputs,
+                            const PendingArguments& pending);
 
 // planned_gradients.cc
 bool passes_planned_gradient(const Planned& planned, int input);

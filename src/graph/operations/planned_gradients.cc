@@ -1,7 +1,6 @@
-// The gradient of each of the library's ops, as other such ops.
+// The gradient of each of the library's ops, as other such ops. Most come from the op's row.
 
 #include <algorithm>
-#include <array>
 
 #include "graph/base/backward.h"
 #include "graph/operations/operations.h"
@@ -10,29 +9,10 @@
 namespace poolkit::graph {
 namespace {
 
-struct Pair {
-  Op forward;
-  Op backward;
-};
-
-constexpr std::array kArgmaxPairs{Pair{Op::max_pool, Op::max_pool_grad},
-                                  Pair{Op::min_pool, Op::min_pool_grad},
-                                  Pair{Op::adaptive_max_pool, Op::adaptive_max_pool_grad},
-                                  Pair{Op::global_max_pool, Op::global_max_pool_grad}};
-
-constexpr std::array kAveragePairs{Pair{Op::avg_pool, Op::avg_pool_grad},
-                                   Pair{Op::adaptive_avg_pool, Op::adaptive_avg_pool_grad},
-                                   Pair{Op::global_avg_pool, Op::global_avg_pool_grad}};
-
-const Pair* find_pair(std::span<const Pair> pairs, Op Pair::* side, Op op) {
-  const auto found = std::ranges::find(pairs, op, side);
-  return found != pairs.end() ? &*found : nullptr;
-}
-
 // Whether the op takes x only to find argmax positions, which a small change of x does not move.
-bool follows_argmax(Op op) {
-  return find_pair(kArgmaxPairs, &Pair::backward, op) != nullptr || op == Op::select_and_scatter ||
-         op == Op::max_pool_grad_grad;
+bool follows_argmax(const OpRow& row) {
+  const WindowKind kind = row.computes.window;
+  return kind == WindowKind::argmax_grad || kind == WindowKind::argmax_grad_grad;
 }
 
 Options without_indices(Options options) {
@@ -51,24 +31,8 @@ class Rules {
       : planned_(planned), backward_(backward), x_(backward.input(0)), seed_(backward.seed()) {}
 
   Status apply() {
-    const Op op = planned_.op;
-    if (follows_argmax(op)) return give(1, through_argmax());
-    for (const std::span<const Pair> pairs :
-         {std::span<const Pair>(kArgmaxPairs), {kAveragePairs}}) {
-      if (const Pair* pair = find_pair(pairs, &Pair::forward, op)) {
-        return give(0, add(pair->backward, {x_, seed_}));
-      }
-    }
-    if (const Pair* pair = find_pair(kAveragePairs, &Pair::backward, op)) {
-      return give(1, add(pair->forward, {seed_}));
-    }
-    switch (op) {
-      case Op::lp_pool: return give(0, add(Op::lp_pool_grad, {x_, seed_}));
+    switch (planned_.op) {
       case Op::lp_pool_grad: return of_lp_pool_grad();
-      case Op::depth_to_space: return give(0, add(Op::space_to_depth, {seed_}));
-      case Op::space_to_depth: return give(0, add(Op::depth_to_space, {seed_}));
-      case Op::max_unpool: return give(0, add(Op::max_unpool_grad, {x_, seed_, input(1)}));
-      case Op::max_unpool_grad: return give(1, add(Op::max_unpool, {seed_, input(2)}));
       case Op::reduce_window: return give(0, of_reduce_window());
       case Op::crop_and_resize: return of_crops();
       case Op::crop_and_resize_grad_image: return of_crop_gradient();
@@ -77,8 +41,11 @@ class Rules {
       case Op::gather:
         return give(0, backward_.add(make_gather_grad(options<GatherOptions>(), planned_.check),
                                      {seed_, x_, input(1)}));
-      default: return no_gradient("for this op");
+      default: break;
     }
+    if (planned_.row().related.gradient) return by_gradient_op();
+    if (follows_argmax(planned_.row())) return give(1, through_argmax());
+    return no_gradient("for this op");
   }
 
  private:
@@ -91,11 +58,27 @@ class Rules {
   Status give(int index, const Input& gradient) { return backward_.give(index, gradient); }
 
   Input add(Op op, const std::vector<Input>& inputs, const Options& options) const {
-    return backward_.add_alike(make_planned({op, options, std::ssize(inputs), planned_.check}),
-                               inputs);
+    return backward_.add_with_arguments(
+        make_planned({op, options, std::ssize(inputs), planned_.check}), inputs);
   }
   Input add(Op op, const std::vector<Input>& inputs) const {
     return add(op, inputs, without_indices(planned_.options));
+  }
+
+  // The row's gradient op takes the seed in place of this op's last data input, and the same
+  // indices or boxes after it. If it is a gradient itself, it takes x first.
+  Status by_gradient_op() {
+    const OpRow& row = planned_.row();
+    const Op gradient = *row.related.gradient;
+    const int data =
+        planned_.extra_inputs() - 1 +
+        static_cast<int>(std::ranges::count(row.inputs, InputRole::data, &OpInput::role));
+    if (!backward_.wants(data)) return {};
+    std::vector<Input> inputs;
+    if (row_of(gradient).is_gradient()) inputs.emplace_back(x_);
+    inputs.push_back(seed_);
+    for (int i = data + 1; i < planned_.input_count; ++i) inputs.emplace_back(input(i));
+    return give(data, add(gradient, inputs));
   }
 
   Input cast(const Input& value, DType dtype) const {
@@ -106,12 +89,11 @@ class Rules {
   // The seed at the argmax positions that `node`, a pool or such a gradient, finds in its x.
   Input at_argmax(Op gradient, const Node& node) const {
     const Options found = without_indices(planned_of(*node.operation)->options);
-    return backward_.add_alike(make_planned({gradient, found, 2, true, true}),
-                               {backward_.value(node.inputs[0]), seed_}, &node);
+    return backward_.add_with_arguments(make_planned({gradient, found, 2, true, true}),
+                                        {backward_.value(node.inputs[0]), seed_}, &node);
   }
 
   Input through_argmax() const {
-    if (planned_.op == Op::max_pool_grad_grad) return add(Op::max_pool_grad, {x_, seed_});
     if (planned_.at_argmax) return add(planned_.op, {x_, seed_});
     if (planned_.input_count == 2) return at_argmax(planned_.op, backward_.node());
     const Edge indices = backward_.node().inputs[2];
@@ -119,7 +101,7 @@ class Rules {
     if (pool == nullptr || indices.output != 1) {
       return no_gradient("for indices that do not come straight from a pool");
     }
-    return at_argmax(find_pair(kArgmaxPairs, &Pair::forward, pool->op)->backward, *indices.node);
+    return at_argmax(*pool->row().related.gradient, *indices.node);
   }
 
   Input product(double scale, std::initializer_list<Power> powers,
@@ -179,13 +161,14 @@ class Rules {
   Input of_reduce_window() const {
     const auto windows = options<ReduceWindowOptions>();
     if (windows.reducer == Reducer::sum) {
-      return backward_.add_alike(make_window_sum_grad(windows), {seed_, x_});
+      return backward_.add_with_arguments(make_window_sum_grad(windows), {seed_, x_});
     }
     const auto crops = [](const Margins& margins) {
       return margins.before < 0 || margins.after < 0;
     };
     if (std::ranges::any_of(windows.padding.margins, crops) ||
-        std::ranges::any_of(windows.base_dilation, [](int64_t step) { return step != 1; }) ||
+        std::ranges::any_of(windows.base_dilation,
+                            [](int64_t dilation) { return dilation != 1; }) ||
         std::ranges::count(backward_.node().arguments, "base_dilation") > 0) {
       return no_gradient("for a maximum or minimum with base_dilation or negative padding");
     }
@@ -205,8 +188,7 @@ class Rules {
 
   Status of_crops() {
     POOLKIT_RETURN_IF_ERROR(give_to_boxes(1, x_, seed_));
-    if (!backward_.wants(0)) return {};
-    return give(0, add(Op::crop_and_resize_grad_image, {x_, seed_, input(1), input(2)}));
+    return by_gradient_op();
   }
 
   Status of_crop_gradient() {
@@ -218,11 +200,11 @@ class Rules {
   }
 
   Status of_regions() {
-    const bool is_forward = planned_.op == Op::roi_align;
+    const bool is_forward = !planned_.row().is_gradient();
     if (backward_.wants(is_forward ? 1 : 2)) {
       return no_gradient("for these boxes. Pass them through stop_gradient");
     }
-    if (is_forward) return give(0, add(Op::roi_align_grad, {x_, seed_, input(1), input(2)}));
+    if (is_forward) return by_gradient_op();
     if (options<RoiAlignOptions>().mode != RoiMode::avg) return no_gradient("in the max modes");
     return give(1, add(Op::roi_align, {seed_, input(2), input(3)}));
   }
@@ -237,8 +219,9 @@ class Rules {
 
 bool passes_planned_gradient(const Planned& planned, int input) {
   if (input != 0) return true;
-  return !planned.reads_only_shape(0) && !follows_argmax(planned.op) &&
-         planned.op != Op::roi_align_grad;
+  const OpRow& row = planned.row();
+  return !row.has(kTakesInputShape) && row.inputs[0].role == InputRole::data &&
+         !follows_argmax(row);
 }
 
 Status add_planned_gradient(const Planned& planned, Backward& backward) {

@@ -1,5 +1,5 @@
-// Shape inference for the library's ops. An op is planned with stand-ins for what is unknown, and
-// all that is added here is which extents of the plan's tensors depend on those.
+// Shape inference for the library's ops. An op is planned with trial values for unknown extents and
+// arguments. The extents of the plan's tensors that depend on those are then marked unknown.
 
 #include <algorithm>
 
@@ -11,17 +11,17 @@
 namespace poolkit::graph {
 namespace {
 
-// What a plan takes and gives.
+// A trial plan and the shapes of its tensors.
 struct Probe {
   std::shared_ptr<const Plan::Implementation> plan;
   Signature signature;
   // Those of the inputs, and then of the outputs.
   std::vector<Shape> shapes{};
-  // Whether each is that of the forward op's output.
+  // Whether each shape is that of the forward op's output.
   std::vector<bool> are_forward{};
 };
 
-bool compares(Op op) { return other_input_of(op) == "b"; }
+bool compares(Op op) { return row_of(op).computes.family == OpFamily::compare; }
 
 // Whether each extent of the forward op's output follows from that of x on the same axis.
 bool maps_axes(const Options& options) {
@@ -38,9 +38,9 @@ Status with_remark(Status status, int64_t extent) {
           {status.argument(), status.dimension(), status.value()}};
 }
 
-Result<Probe> probe(Planned planned, const Types& inputs, const Pendings& pending, int64_t extent,
-                    int64_t argument) {
-  for (const Pending& list : pending) {
+Result<Probe> probe(Planned planned, const Types& inputs, const PendingArguments& pending,
+                    int64_t extent, int64_t argument) {
+  for (const PendingArgument& list : pending) {
     planned = planned.with_list(list.name, list.stand_in(argument)).value();
   }
   Types known = inputs;
@@ -65,11 +65,11 @@ Result<Probe> probe(Planned planned, const Types& inputs, const Pendings& pendin
 }
 
 void forget_mapped_axes(Probe& found, const Planned& planned, const Shape& x,
-                        const Pendings& pending) {
+                        const PendingArguments& pending) {
   // A pool's list reaches N and C only if it has a value for each axis.
   const auto* pool = std::get_if<PoolOptions>(&planned.options);
   const bool may_reach_all =
-      pool == nullptr || std::ranges::any_of(pending, [&](const Pending& list) {
+      pool == nullptr || std::ranges::any_of(pending, [&](const PendingArgument& list) {
         return list.length == kUnknownExtent || (list.length > 1 && list.length == std::ssize(x));
       });
   for (int axis = 0; axis < std::ssize(x); ++axis) {
@@ -102,7 +102,7 @@ void forget_differences(Probe& found, const Probe& other) {
   }
 }
 
-// The check of a run, on tensors that have the right shapes and one element of memory.
+// Runs the checks of `Plan::run` on broadcast tensors of the right shapes, for its error messages.
 Status check_count_and_dtypes(const Parameters& parameters, std::span<const TensorType> inputs) {
   alignas(16) static constexpr std::array<std::byte, 16> kElement{};
   std::vector<ConstTensorView> views(inputs.size());
@@ -114,19 +114,21 @@ Status check_count_and_dtypes(const Parameters& parameters, std::span<const Tens
   return bind_inputs(parameters, views, operands);
 }
 
-Status check_least_count(const Planned& planned) {
-  const int least = planned.takes_boxes()                                               ? 3
-                    : planned.extra_inputs() > 0 || !other_input_of(planned.op).empty() ? 2
-                                                                                        : 1;
-  if (planned.input_count >= least) return {};
-  return invalid({"inputs"}, "must be at least " + std::to_string(least) + " but " +
+Status check_min_input_count(const Planned& planned) {
+  const int minimum = planned.takes_boxes()                                       ? 3
+                      : planned.extra_inputs() > 0 || planned.row().other_input() ? 2
+                                                                                  : 1;
+  if (planned.input_count >= minimum) return {};
+  return invalid({"inputs"}, "must be at least " + std::to_string(minimum) + " but " +
                                  std::to_string(planned.input_count) + " were given");
 }
 
 }  // namespace
 
-Result<Types> infer_planned(const Planned& planned, const Types& inputs, const Pendings& pending) {
-  POOLKIT_RETURN_IF_ERROR(check_least_count(planned));
+Result<Types> infer_planned(const Planned& planned, const Types& inputs,
+                            const PendingArguments& pending) {
+  if (find_row(planned.op) == nullptr) return implement({.op = planned.op}, {}).status();
+  POOLKIT_RETURN_IF_ERROR(check_min_input_count(planned));
   // 0 divides by any block, and 1 broadcasts with any extent.
   auto found = probe(planned, inputs, pending, compares(planned.op) ? 1 : 0, 1);
   if (!found.ok()) return std::move(found).status();

@@ -44,9 +44,10 @@ Result<SliceOptions> with_list(SliceOptions options, std::string_view name, cons
 }
 
 // What is taken along each axis.
-Result<Ranges> ranges_of(const Shape& shape, SliceOptions options, const Pendings& pending = {}) {
+Result<Ranges> ranges_of(const Shape& shape, SliceOptions options,
+                         const PendingArguments& pending = {}) {
   int64_t count = std::ssize(options.axes);
-  for (const Pending& list : pending) {
+  for (const PendingArgument& list : pending) {
     if (list.length == kUnknownExtent) {
       return invalid({std::string(list.name)}, "must have a known length");
     }
@@ -87,9 +88,9 @@ Shape shape_of(const Ranges& ranges) {
   return shape;
 }
 
-// From the whole to the part.
-struct Cut {
-  Cut(const Shape& whole, const Ranges& ranges) {
+// The loops and the offset that copy a slice out of its tensor.
+struct SliceCopy {
+  SliceCopy(const Shape& whole, const Ranges& ranges) {
     const StrideArray from = row_major_strides(whole);
     const StrideArray to = row_major_strides(shape_of(ranges));
     for (size_t axis = 0; axis < ranges.size(); ++axis) {
@@ -121,21 +122,23 @@ class Slicing : public Operation {
   virtual OperationPtr with_options(SliceOptions options) const = 0;
 
   const SliceOptions& options() const { return options_; }
-  Cut cut_of(const Shape& whole) const { return {whole, ranges_of(whole, options_).value()}; }
+  SliceCopy copy_of_slice(const Shape& whole) const {
+    return {whole, ranges_of(whole, options_).value()};
+  }
 
  private:
   SliceOptions options_;
 };
 
 // Takes (dy, x, a zero), and puts dy where the slice of x came from.
-class Unslice final : public Slicing {
+class SliceGrad final : public Slicing {
  public:
   using Slicing::Slicing;
 
   std::string_view kind() const override { return "slice_grad"; }
   bool reads_only_shape(int input) const override { return input == 1; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& pending) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& pending) const override {
     const auto ranges = ranges_of(inputs[1].shape, options(), pending);
     if (!ranges.ok()) return ranges.status();
     Shape part = shape_of(*ranges);
@@ -146,38 +149,39 @@ class Unslice final : public Slicing {
   Result<Kernel> plan(const Types& inputs, const Types& outputs, Device /*device*/) const override {
     CopyLoops zeros;
     zeros.push_back({element_count(outputs[0].shape), 0, 1});
-    // A target's steps must be positive, so a reversed axis is walked from its other end.
-    Cut cut = cut_of(inputs[1].shape);
+    // A target's strides must be positive, so a reversed axis is walked from its other end.
+    SliceCopy copy = copy_of_slice(inputs[1].shape);
     int64_t source_offset = 0;
-    for (CopyLoop& loop : cut.loops) {
+    for (CopyLoop& loop : copy.loops) {
       std::swap(loop.source_stride, loop.target_stride);
       if (loop.target_stride > 0) continue;
       source_offset += (loop.count - 1) * loop.source_stride;
-      cut.offset += (loop.count - 1) * loop.target_stride;
+      copy.offset += (loop.count - 1) * loop.target_stride;
       loop = {loop.count, -loop.source_stride, -loop.target_stride};
     }
-    return Kernel{
-        "copy", [zeros, cut, source_offset](NodeCall& call) -> Status {
-          const auto dx = call.output();
-          if (!dx.ok()) return dx.status();
-          const ConstTensorView& dy = call.inputs()[0];
-          const int size = size_of(dy.dtype);
-          POOLKIT_RETURN_IF_ERROR(copy_elements(zeros, size, call.inputs()[2].data, dx->data,
-                                                call.device(), call.options()));
-          if (element_count(dy.shape) == 0) return {};
-          return copy_elements(
-              cut.loops, size, static_cast<const std::byte*>(dy.data) + source_offset * size,
-              static_cast<std::byte*>(dx->data) + cut.offset * size, call.device(), call.options());
-        }};
+    return Kernel{"copy", [zeros, copy, source_offset](NodeCall& call) -> Status {
+                    const auto dx = call.output();
+                    if (!dx.ok()) return dx.status();
+                    const ConstTensorView& dy = call.inputs()[0];
+                    const int size = size_of(dy.dtype);
+                    POOLKIT_RETURN_IF_ERROR(copy_elements(zeros, size, call.inputs()[2].data,
+                                                          dx->data, call.device(), call.options()));
+                    if (element_count(dy.shape) == 0) return {};
+                    return copy_elements(
+                        copy.loops, size,
+                        static_cast<const std::byte*>(dy.data) + source_offset * size,
+                        static_cast<std::byte*>(dx->data) + copy.offset * size, call.device(),
+                        call.options());
+                  }};
   }
 
   Status gradient(Backward& backward) const override {
-    return backward.give(0, backward.add_alike(make_slice(options()), {backward.seed()}));
+    return backward.give(0, backward.add_with_arguments(make_slice(options()), {backward.seed()}));
   }
 
  private:
   OperationPtr with_options(SliceOptions options) const override {
-    return std::make_shared<const Unslice>(std::move(options));
+    return std::make_shared<const SliceGrad>(std::move(options));
   }
 };
 
@@ -187,7 +191,7 @@ class Slice final : public Slicing {
 
   std::string_view kind() const override { return "slice"; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& pending) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& pending) const override {
     const auto ranges = ranges_of(inputs[0].shape, options(), pending);
     if (!ranges.ok()) return ranges.status();
     return Types{{inputs[0].dtype, shape_of(*ranges)}};
@@ -195,14 +199,15 @@ class Slice final : public Slicing {
 
   Result<Kernel> plan(const Types& inputs, const Types& /*outputs*/,
                       Device /*device*/) const override {
-    const Cut cut = cut_of(inputs[0].shape);
-    return copy_kernel(cut.loops, cut.offset);
+    const SliceCopy copy = copy_of_slice(inputs[0].shape);
+    return copy_kernel(copy.loops, copy.offset);
   }
 
   Status gradient(Backward& backward) const override {
     const Value x = backward.input(0);
-    return backward.give(0, backward.add_alike(std::make_shared<const Unslice>(options()),
-                                               {backward.seed(), x, backward.zero(x.dtype())}));
+    return backward.give(
+        0, backward.add_with_arguments(std::make_shared<const SliceGrad>(options()),
+                                       {backward.seed(), x, backward.zero(x.dtype())}));
   }
 
  private:

@@ -13,7 +13,7 @@ class Transpose final : public Operation {
   std::string_view kind() const override { return "transpose"; }
   std::string settings() const override { return "axes=" + list_text(axes_); }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     const Shape& shape = inputs[0].shape;
     Shape result;
     uint32_t seen = 0;
@@ -38,11 +38,11 @@ class Transpose final : public Operation {
   bool permutes() const override { return true; }
 
   CopyLoops permutation(const TensorType& input) const override {
-    const StrideArray steps = row_major_strides(input.shape);
+    const StrideArray strides = row_major_strides(input.shape);
     CopyLoops loops;
     int64_t target_stride = 1;
     for (auto i = std::ssize(axes_) - 1; i >= 0; --i) {
-      loops.push_back({input.shape[source_of(i)], steps[source_of(i)], target_stride});
+      loops.push_back({input.shape[source_of(i)], strides[source_of(i)], target_stride});
       target_stride *= loops.back().count;
     }
     return loops;

@@ -4,13 +4,13 @@
 
 #include "graph/base/backward.h"
 #include "graph/base/copies.h"
-#include "graph/base/host_call.h"
+#include "graph/base/node_call.h"
 #include "graph/operations/operations.h"
 
 namespace poolkit::graph {
 namespace {
 
-// The error is the user's node's, even if it came from a session inside it.
+// The error is to name the user's node, even if it came from a session inside that node.
 Status own_error(const Status& status) {
   if (status.ok()) return {};
   Status error(status.code(), status.message(),
@@ -53,7 +53,7 @@ class UserNode final : public Operation {
   std::string_view kind() const override { return "user_node"; }
   bool is_unique() const override { return true; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     return contained([&] { return op_.types(inputs); });
   }
 
@@ -108,7 +108,7 @@ class UserNode final : public Operation {
     std::vector<Tensor> copies;
     std::vector<ConstTensorView> views;
     for (const ConstTensorView& input : call.inputs()) {
-      auto copy = plain_copy(input, Device::cpu(), call.options());
+      auto copy = dense_copy(input, Device::cpu(), call.options());
       if (!copy.ok()) return std::move(copy).status();
       views.push_back(copies.emplace_back(std::move(copy).value()));
     }
@@ -118,7 +118,7 @@ class UserNode final : public Operation {
       const auto target = call.output(i, host.tensor(i).shape());
       if (!target.ok()) return target.status();
       POOLKIT_RETURN_IF_ERROR(
-          copy_plain(host.tensor(i), target->data, call.device(), call.options()));
+          copy_to_dense(host.tensor(i), target->data, call.device(), call.options()));
     }
     return {};
   }

@@ -43,7 +43,7 @@ class Reshape final : public View {
     return make_reshape({values, options_.zero_keeps});
   }
 
-  Result<Types> infer(const Types& inputs, const Pendings& pending) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& pending) const override {
     const TensorType& x = inputs[0];
     if (pending.empty()) {
       auto shape = resolve(x);
@@ -122,7 +122,7 @@ class ReshapeLike final : public View {
  public:
   std::string_view kind() const override { return "reshape_like"; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     if (are_known(inputs) && element_count(inputs[0].shape) != element_count(inputs[1].shape)) {
       return invalid({"x"}, "must have the elements of " + shape_text(inputs[1].shape) +
                                 " but has shape " + shape_text(inputs[0].shape));
@@ -137,7 +137,7 @@ class ShapeCheck final : public View {
 
   std::string_view kind() const override { return "check_shape"; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     TensorType type = inputs[1];
     POOLKIT_RETURN_IF_ERROR(refine(role_, type, inputs[0]));
     return Types{type};
@@ -152,7 +152,7 @@ class StopGradient final : public View {
   std::string_view kind() const override { return "stop_gradient"; }
   bool passes_gradient(int /*input*/) const override { return false; }
 
-  Result<Types> infer(const Types& inputs, const Pendings& /*pending*/) const override {
+  Result<Types> infer(const Types& inputs, const PendingArguments& /*pending*/) const override {
     return inputs;
   }
 };

@@ -35,14 +35,16 @@ class Run::Call final : public NodeCall {
 
   std::span<const ConstTensorView> inputs() const override { return inputs_; }
   std::span<const TensorType> output_types() const override { return outputs_; }
-  Device device() const override { return run_.setting_.device; }
-  const RunOptions& options() const override { return run_.setting_.options; }
+  Device device() const override { return run_.config_.device; }
+  const RunOptions& options() const override { return run_.config_.options; }
 
  private:
   Result<void*> allocate(int index, const Shape& shape) override {
     return run_.allocate(first_slot_ + index, shape);
   }
-  bool has_allocated(int index) const override { return run_.held_[first_slot_ + index].is_filled; }
+  bool has_allocated(int index) const override {
+    return run_.states_[first_slot_ + index].is_filled;
+  }
 
   Run& run_;
   int first_slot_;
@@ -50,57 +52,56 @@ class Run::Call final : public NodeCall {
   const Types& outputs_;
 };
 
-Run::Run(const Program& program, std::span<const Feed> feeds, BlockPool& pool,
-         const Setting& setting)
+Run::Run(const Program& program, std::span<const Feed> feeds, BlockPool& pool, const Config& config)
     : program_(program),
       feeds_(feeds),
-      setting_(setting),
-      workspace_(pool, setting.device),
-      held_(program.slots.size()) {
-  for (size_t slot = 0; slot < held_.size(); ++slot)
-    held_[slot].readers = program.slots[slot].readers;
+      config_(config),
+      workspace_(pool, config.device),
+      states_(program.slots.size()) {
+  for (size_t slot = 0; slot < states_.size(); ++slot)
+    states_[slot].readers = program.slots[slot].readers;
 }
 
 ConstTensorView Run::view_of(int slot) const {
-  const Held& held = held_[slot];
+  const SlotState& state = states_[slot];
   const TensorType& type = program_.slots[slot].type;
-  return {held.data,
+  return {state.data,
           type.dtype,
-          held.found_shape.empty() ? type.shape : held.found_shape,
+          state.found_shape.empty() ? type.shape : state.found_shape,
           {},
-          setting_.device};
+          config_.device};
 }
 
 void Run::note_shape(int slot, const Shape& shape) {
-  if (!is_known(program_.slots[slot].type.shape)) held_[slot].found_shape = shape;
+  if (!is_known(program_.slots[slot].type.shape)) states_[slot].found_shape = shape;
 }
 
 Result<void*> Run::allocate(int slot, const Shape& shape) {
-  Held& held = held_[slot];
+  SlotState& state = states_[slot];
   const DType dtype = program_.slots[slot].type.dtype;
   note_shape(slot, shape);
-  if (program_.slots[slot].is_result && setting_.result_device == setting_.device) {
+  if (program_.slots[slot].is_result && config_.result_device == config_.device) {
     auto tensor = workspace_.allocate(dtype, shape);
     if (!tensor.ok()) return std::move(tensor).status();
-    held.buffer = std::make_shared<Buffer>(std::move(tensor).value());
+    state.buffer = std::make_shared<Buffer>(std::move(tensor).value());
   } else {
     auto block = workspace_.take(element_count(shape) * size_of(dtype));
     if (!block.ok()) return std::move(block).status();
-    held.buffer = std::make_shared<Buffer>(workspace_, std::move(block).value());
+    state.buffer = std::make_shared<Buffer>(workspace_, std::move(block).value());
   }
-  held.is_filled = true;
-  held.data = held.buffer->data();
-  return held.buffer->data();
+  state.is_filled = true;
+  state.data = state.buffer->data();
+  return state.buffer->data();
 }
 
 Status Run::take_feed(const Step& step) {
   const ConstTensorView& feed = feeds_[step.feed].tensor;
-  if (feed.device == setting_.device && is_plain(feed)) {
-    held_[step.first_slot].data = feed.data;
+  if (feed.device == config_.device && is_dense_and_aligned(feed)) {
+    states_[step.first_slot].data = feed.data;
     return {};
   }
   const auto target = allocate(step.first_slot, feed.shape);
-  return target.ok() ? copy_plain(feed, *target, setting_.device, setting_.options)
+  return target.ok() ? copy_to_dense(feed, *target, config_.device, config_.options)
                      : target.status();
 }
 
@@ -111,8 +112,8 @@ Status Run::call(const Step& step, const Kernel& kernel, std::span<const ConstTe
     return kernel.run(node_call);
   }
   note_shape(step.first_slot, outputs[0].shape);
-  held_[step.first_slot].data = inputs[0].data;
-  held_[step.first_slot].buffer = held_[step.inputs[0]].buffer;
+  states_[step.first_slot].data = inputs[0].data;
+  states_[step.first_slot].buffer = states_[step.inputs[0]].buffer;
   return {};
 }
 
@@ -122,11 +123,11 @@ Status Run::plan_and_call(const Step& step, std::vector<ConstTensorView> inputs)
   for (size_t i = 0; i < step.arguments.size(); ++i) {
     const ConstTensorView& argument = inputs[operands + i];
     POOLKIT_RETURN_IF_ERROR(check_argument(step.arguments[i], {argument.dtype, argument.shape}));
-    const auto values = read_argument(argument, setting_.options.stream);
+    const auto values = read_argument(argument, config_.options.stream);
     if (!values.ok()) return values.status();
-    auto settled = operation->with_argument(step.arguments[i], *values);
-    if (!settled.ok()) return std::move(settled).status();
-    operation = std::move(settled).value();
+    auto resolved = operation->with_argument(step.arguments[i], *values);
+    if (!resolved.ok()) return std::move(resolved).status();
+    operation = std::move(resolved).value();
   }
   inputs.resize(operands);
 
@@ -135,13 +136,13 @@ Status Run::plan_and_call(const Step& step, std::vector<ConstTensorView> inputs)
   for (const ConstTensorView& input : inputs) types.push_back({input.dtype, input.shape});
   Types outputs = step.outputs;
   POOLKIT_RETURN_IF_ERROR(infer_into(outputs, *operation, types));
-  const auto kernel = operation->plan(types, outputs, setting_.device);
+  const auto kernel = operation->plan(types, outputs, config_.device);
   return kernel.ok() ? call(step, *kernel, inputs, outputs) : kernel.status();
 }
 
-Status Run::perform(const Step& step) {
+Status Run::execute(const Step& step) {
   if (step.constant) {
-    held_[step.first_slot].data = step.constant->data();
+    states_[step.first_slot].data = step.constant->data();
     return {};
   }
   Status status = guarded({}, [&] {
@@ -153,15 +154,16 @@ Status Run::perform(const Step& step) {
                        : plan_and_call(step, std::move(inputs));
   });
   if (status.ok()) return status;
-  return guarded({}, [&] { return blame(std::move(status), step.name, *step.operation); });
+  return guarded({}, [&] { return name_node_in(std::move(status), step.name, *step.operation); });
 }
 
-void Run::retire(const Step& step) {
+void Run::release_buffers(const Step& step) {
   for (const int slot : step.inputs) {
-    if (program_.slots[slot].step >= 0 && --held_[slot].readers == 0) held_[slot].buffer.reset();
+    if (program_.slots[slot].step >= 0 && --states_[slot].readers == 0)
+      states_[slot].buffer.reset();
   }
   for (int slot = step.first_slot; slot < step.first_slot + std::ssize(step.outputs); ++slot) {
-    if (held_[slot].readers == 0) held_[slot].buffer.reset();
+    if (states_[slot].readers == 0) states_[slot].buffer.reset();
   }
 }
 
@@ -172,16 +174,16 @@ Result<std::vector<Tensor>> Run::collect() {
     const ConstTensorView view = view_of(slot);
     // The memory outlives the move, so a second fetch of it can still make its copy.
     std::optional<Tensor> own =
-        held_[slot].buffer ? held_[slot].buffer->take_result() : std::nullopt;
+        states_[slot].buffer ? states_[slot].buffer->take_result() : std::nullopt;
     if (own && own->shape() == view.shape) {
       results.push_back(*std::move(own));
       continue;
     }
     auto result = own ? std::move(*own).reshaped(view.shape)
-                      : plain_copy(view, setting_.result_device, setting_.options);
+                      : dense_copy(view, config_.result_device, config_.options);
     if (!result.ok()) {
       const Step& step = program_.steps[program_.slots[slot].step];
-      return blame(std::move(result).status(), step.name, *step.operation);
+      return name_node_in(std::move(result).status(), step.name, *step.operation);
     }
     results.push_back(std::move(result).value());
   }

@@ -7,35 +7,37 @@
 
 #include "graph/compiler/program.h"
 #include "graph/runtime/workspace.h"
+#include "poolkit/executor.h"
 #include "poolkit/session.h"
 
 namespace poolkit::graph {
 
 class Run {
  public:
-  struct Setting {
+  struct Config {
     Device device;
     /// Where the results go.
     Device result_device;
     RunOptions options;
   };
 
-  /// The feeds have been checked, and all three outlive the run.
-  Run(const Program& program, std::span<const Feed> feeds, BlockPool& pool, const Setting& setting);
+  /// The feeds have been checked, and the program, the feeds and the pool outlive the run.
+  Run(const Program& program, std::span<const Feed> feeds, BlockPool& pool, const Config& config);
 
-  /// Its inputs must be there. Steps that do not depend on each other may run at once.
-  Status perform(const Step& step);
-  /// Lets go of what a finished step was the last to read. Call it from one thread at a time.
-  void retire(const Step& step);
+  /// The step's inputs must be ready. Steps that do not depend on each other may run at once.
+  Status execute(const Step& step);
+  /// Frees the buffers that a finished step was the last to read. Call it from one thread at a
+  /// time.
+  void release_buffers(const Step& step);
 
-  /// Once, after all steps.
+  /// The results. Call it once, after all steps.
   Result<std::vector<Tensor>> collect();
 
  private:
   class Buffer;
   class Call;
 
-  struct Held {
+  struct SlotState {
     const void* data = nullptr;
     /// Empty unless the slot's own shape has unknown extents.
     Shape found_shape{};
@@ -56,10 +58,14 @@ class Run {
 
   const Program& program_;
   std::span<const Feed> feeds_;
-  Setting setting_;
-  // Buffers go back to it, so it comes before them.
+  Config config_;
+  // Buffers return their blocks to it when they are destroyed, so it is declared first.
   Workspace workspace_;
-  std::vector<Held> held_;
+  std::vector<SlotState> states_;
 };
+
+/// Executes all steps, on as many of the pool's threads as the program can use. After an error no
+/// step starts, and those under way finish before this returns. It is in schedule.cc.
+Status execute_all(const Program& program, Run& run, ThreadPool& threads);
 
 }  // namespace poolkit::graph

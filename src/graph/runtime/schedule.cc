@@ -1,4 +1,4 @@
-#include "graph/runtime/schedule.h"
+// Running a program's independent steps on several threads.
 
 #include <algorithm>
 #include <condition_variable>
@@ -7,23 +7,24 @@
 
 #include "core/errors.h"
 #include "core/float_environment.h"
+#include "graph/runtime/run.h"
 
 namespace poolkit::graph {
 namespace {
 
-// The earliest step that is ready goes first, which keeps memory near that of one thread's order.
+// The earliest ready step runs first, which keeps peak memory near that of a run on one thread.
 class Schedule {
  public:
   Schedule(const Program& program, Run& run)
       : steps_(program.steps), run_(run), unfinished_(steps_.size()) {
     ready_.reserve(steps_.size());
     for (const Step& step : steps_) {
-      if (step.leader_count == 0) ready_.push_back(static_cast<int>(awaited_.size()));
-      awaited_.push_back(step.leader_count);
+      if (step.producer_count == 0) ready_.push_back(static_cast<int>(missing_inputs_.size()));
+      missing_inputs_.push_back(step.producer_count);
     }
   }
 
-  // It waits only for steps that another thread has begun, so one thread alone gets through.
+  // It waits only for steps that another thread has begun, so it also finishes if it runs alone.
   void work() {
     std::unique_lock lock(mutex_);
     while (true) {
@@ -33,7 +34,7 @@ class Schedule {
       const Step& step = steps_[ready_.back()];
       ready_.pop_back();
       lock.unlock();
-      Status status = run_.perform(step);
+      Status status = run_.execute(step);
       lock.lock();
       if (status.ok()) {
         finish(step);
@@ -50,11 +51,11 @@ class Schedule {
   bool is_over() const { return unfinished_ == 0 || !error_.ok(); }
 
   void finish(const Step& step) {
-    run_.retire(step);
+    run_.release_buffers(step);
     --unfinished_;
-    for (const int follower : step.followers) {
-      if (--awaited_[follower] > 0) continue;
-      ready_.push_back(follower);
+    for (const int consumer : step.consumers) {
+      if (--missing_inputs_[consumer] > 0) continue;
+      ready_.push_back(consumer);
       std::ranges::push_heap(ready_, std::greater());
     }
   }
@@ -63,21 +64,22 @@ class Schedule {
   Run& run_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  // A heap, with room for all.
+  // A min-heap, reserved for all steps so that finishing one never allocates.
   std::vector<int> ready_;
-  std::vector<int> awaited_;
+  // For each step, how many of its inputs are not ready.
+  std::vector<int> missing_inputs_;
   size_t unfinished_;
   Status error_;
 };
 
 }  // namespace
 
-Status perform_all(const Program& program, Run& run, ThreadPool& threads) {
+Status execute_all(const Program& program, Run& run, ThreadPool& threads) {
   const int count = std::min(program.width, threads.concurrency());
   if (count == 1) {
     for (const Step& step : program.steps) {
-      POOLKIT_RETURN_IF_ERROR(run.perform(step));
-      run.retire(step);
+      POOLKIT_RETURN_IF_ERROR(run.execute(step));
+      run.release_buffers(step);
     }
     return {};
   }

@@ -4,17 +4,16 @@
 
 #include "graph/base/copies.h"
 #include "graph/base/store.h"
-#include "graph/compiler/explanation.h"
 #include "graph/compiler/program_cache.h"
-#include "graph/runtime/schedule.h"
+#include "graph/runtime/run.h"
 #include "graph/runtime/uploads.h"
 #include "poolkit/stream.h"
 
 namespace poolkit {
 
 using graph::Access;
-using graph::building;
 using graph::Edge;
+using graph::guarded_with_inputs;
 using graph::ProgramCache;
 
 namespace {
@@ -76,7 +75,7 @@ struct Session::State {
     return invalid({"feed"}, "must be on cpu" + own + " but is on " + to_string(tensor.device));
   }
 
-  // For values that have a key.
+  // `key_of` must have accepted the fetches and feeds.
   Result<graph::Program> compile(const std::vector<Input>& fetches, const std::vector<Feed>& feeds,
                                  bool needs_all_feeds) {
     std::vector<Edge> edges;
@@ -98,7 +97,8 @@ struct Session::State {
     if (!key.ok()) return key.status();
     for (const auto& [placeholder, tensor] : feeds) {
       const graph::Node& node = *Access::edge(*placeholder).node;
-      POOLKIT_RETURN_IF_ERROR(graph::blame(check_feed(tensor, stream), node.name, *node.operation));
+      POOLKIT_RETURN_IF_ERROR(
+          graph::name_node_in(check_feed(tensor, stream), node.name, *node.operation));
     }
     if (auto cached = cache.find(*key)) return cached;
     auto compiled = compile(fetches, feeds, true);
@@ -124,7 +124,7 @@ struct Session::State {
     graph::Run run(**program, feeds, blocks,
                    {device, fetch.on_host ? Device::cpu() : device, run_options});
     auto results = guarded({}, [&]() -> Result<std::vector<Tensor>> {
-      POOLKIT_RETURN_IF_ERROR(graph::perform_all(**program, run, inter_op));
+      POOLKIT_RETURN_IF_ERROR(graph::execute_all(**program, run, inter_op));
       return run.collect();
     });
     // After an error too, since queued work still uses the feeds and the run's memory.
@@ -153,12 +153,12 @@ Result<Session> Session::create(const Graph& graph, const SessionOptions& option
 Result<std::vector<Tensor>> Session::run(const std::vector<Input>& fetches,
                                          const std::vector<Feed>& feeds,
                                          const FetchOptions& options) const {
-  return building("run", [&] { return state_->run(fetches, feeds, options); });
+  return guarded_with_inputs("run", [&] { return state_->run(fetches, feeds, options); });
 }
 
 Result<Explanation> Session::explain(const std::vector<Input>& fetches,
                                      const std::vector<Feed>& feeds) const {
-  return building("explain", [&]() -> Result<Explanation> {
+  return guarded_with_inputs("explain", [&]() -> Result<Explanation> {
     POOLKIT_RETURN_IF_ERROR(state_->key_of(fetches, feeds).status());
     const auto program = state_->compile(fetches, feeds, false);
     if (!program.ok()) return program.status();

@@ -11,7 +11,7 @@ Status Uploads::move_constants(Program& program, Device device, void* stream) {
     std::shared_ptr<const Upload> upload = known.lock();
     if (!upload) {
       auto copy = Tensor::copy_of(*step.constant, device, stream);
-      if (!copy.ok()) return blame(std::move(copy).status(), step.name, *step.operation);
+      if (!copy.ok()) return name_node_in(std::move(copy).status(), step.name, *step.operation);
       known = upload =
           std::make_shared<const Upload>(Upload{step.constant, std::move(copy).value()});
     }

@@ -16,7 +16,7 @@ class Uploads {
 
  private:
   struct Upload {
-    /// While this lives, no other tensor has its address.
+    /// Kept alive so that no other tensor gets its address, which is the key.
     std::shared_ptr<const Tensor> original;
     Tensor copy;
   };

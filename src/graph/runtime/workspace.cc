@@ -9,25 +9,26 @@
 namespace poolkit::graph {
 namespace {
 
-constexpr int64_t kSmallestBlock = 256;
+constexpr int64_t kMinBlockBytes = 256;
 constexpr int64_t kIdleRuns = 16;
 
-// Eight to a doubling, so that a size that varies a little from run to run finds its block again.
+// There are eight sizes for each power of two, so that a size that varies a little from run to run
+// finds its block again.
 int64_t block_size(int64_t bytes) {
-  const auto wanted = static_cast<uint64_t>(std::max(bytes, kSmallestBlock));
-  const uint64_t step = std::max<uint64_t>(std::bit_floor(wanted), kSmallestBlock) / 8;
-  return static_cast<int64_t>(std::min<uint64_t>((wanted + step - 1) / step * step, INT64_MAX));
+  const auto wanted = static_cast<uint64_t>(std::max(bytes, kMinBlockBytes));
+  const uint64_t unit = std::max<uint64_t>(std::bit_floor(wanted), kMinBlockBytes) / 8;
+  return static_cast<int64_t>(std::min<uint64_t>((wanted + unit - 1) / unit * unit, INT64_MAX));
 }
 
-// The smallest that fits, unless more than half of it would be wasted.
+// The smallest block that fits, unless more than half of it would be wasted.
 Blocks::node_type best_fit(Blocks& blocks, int64_t bytes) {
   const auto found = blocks.lower_bound(bytes);
   if (found == blocks.end() || found->first / 2 > bytes) return {};
   return blocks.extract(found);
 }
 
-// The largest that a new block of this size can stand in for. Without freeing it, values that grow
-// would leave a block of every size behind.
+// The largest block that is too small but at least half this size, which the new block replaces. If
+// it were kept, values that grow would leave a block of every size behind.
 Blocks::node_type outgrown(Blocks& blocks, int64_t bytes) {
   const auto fitting = blocks.lower_bound(bytes);
   if (fitting == blocks.begin() || std::prev(fitting)->first < bytes / 2) return {};
@@ -50,7 +51,8 @@ void BlockPool::end_run(Blocks& blocks) {
     const auto entry = next++;
     if (runs_ - entry->second.last_run >= kIdleRuns) idle.insert(blocks_.extract(entry));
   }
-  // In front of their equals, so that the same blocks are taken again and spare ones grow old.
+  // Blocks go before others of their size, so that they are reused first and spare ones become
+  // idle.
   while (!blocks.empty()) {
     Blocks::node_type block = blocks.extract(blocks.begin());
     block.mapped().last_run = runs_;
@@ -83,7 +85,7 @@ Blocks::node_type Workspace::take_idle(BlockChoice choice, int64_t bytes) {
 Result<Blocks::node_type> Workspace::take(int64_t bytes) {
   bytes = block_size(bytes);
   if (auto block = take_idle(best_fit, bytes)) return block;
-  // What this takes is freed at once.
+  // The result is discarded, which frees that block.
   take_idle(outgrown, bytes);
   auto memory = allocate(DType::uint8, {bytes});
   if (!memory.ok()) return std::move(memory).status();

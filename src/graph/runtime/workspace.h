@@ -10,21 +10,21 @@ namespace poolkit::graph {
 
 struct Block {
   Tensor memory;
-  /// The number of the run that last had it.
+  /// The number of the run that last used it.
   int64_t last_run = 0;
 };
 
-/// By size in bytes. Blocks move as nodes, so giving one back allocates nothing.
+/// By size in bytes. Blocks move as map nodes, so giving one back allocates nothing.
 using Blocks = std::multimap<int64_t, Block>;
 
-/// Takes out a block for a size, or gives an empty node.
+/// Extracts a block for a size, or returns an empty node.
 using BlockChoice = Blocks::node_type (*)(Blocks& blocks, int64_t bytes);
 
-/// The blocks of a session that no run has.
+/// The blocks of a session that no run is using.
 class BlockPool {
  public:
   Blocks::node_type take(BlockChoice choice, int64_t bytes);
-  /// Also frees the blocks that recent runs have not wanted.
+  /// Takes back a run's blocks, and frees those that recent runs have not used.
   void end_run(Blocks& blocks);
   void clear();
   int64_t bytes() const;
@@ -46,7 +46,8 @@ class Workspace {
   Result<Blocks::node_type> take(int64_t bytes);
   void give_back(Blocks::node_type block);
 
-  /// Memory that is not to be reused. If there is none, idle blocks are freed for it.
+  /// Memory that does not return to the pool. If memory runs out, idle blocks are freed and it
+  /// retries.
   Result<Tensor> allocate(DType dtype, const Shape& shape);
 
  private:

@@ -16,12 +16,6 @@ namespace poolkit {
 namespace {
 
 using cpu::SampleBox;
-using Kind = Parameter::Kind;
-
-SampleKind sample_kind_of(Op op) {
-  if (op == Op::crop_and_resize || op == Op::roi_align) return SampleKind::forward;
-  return op == Op::crop_and_resize_grad_boxes ? SampleKind::boxes_grad : SampleKind::image_grad;
-}
 
 cpu::SampleTensor tensor_of(const Operand& operand) {
   return {{operand.data, operand.dtype, operand.end}, operand.strides};
@@ -49,12 +43,12 @@ bool is_usable(const SampleGeometry& geometry, int64_t image, const Coordinates&
 // The error for a box that is not usable.
 Status box_error(const Operand& indices, const SampleGeometry& geometry, int64_t number,
                  int64_t image, const Coordinates& coordinates) {
-  const auto odd = std::ranges::find_if_not(coordinates, is_finite);
-  if (image < 0 || image >= geometry.images() || odd == coordinates.end()) {
+  const auto non_finite = std::ranges::find_if_not(coordinates, is_finite);
+  if (image < 0 || image >= geometry.images() || non_finite == coordinates.end()) {
     return out_of_range_error(indices, number, image, 0, geometry.images());
   }
   return invalid({"boxes"}, "at [" + std::to_string(number) + "] must be finite but has " +
-                                (std::isnan(*odd) ? "nan" : number_text(*odd)));
+                                (std::isnan(*non_finite) ? "nan" : number_text(*non_finite)));
 }
 
 // Checks the copies, since another thread might change the originals.
@@ -80,7 +74,7 @@ class BoxPlan final : public Plan::Implementation {
   BoxPlan(const Problem& problem, SampleGeometry geometry, const Override& override)
       : Implementation(problem, override),
         geometry_(std::move(geometry)),
-        kind_(sample_kind_of(problem.op)),
+        kind_(row_of(problem.op).computes.sample),
         indices_shape_{geometry_.boxes()} {}
 
   const Shape& output_shape() const override {
@@ -98,19 +92,18 @@ class BoxPlan final : public Plan::Implementation {
     return chosen != nullptr ? chosen->name : "none";
   }
 
-  Signature signature(size_t /*inputs*/) const override {
+  Signature signature(size_t inputs) const override {
     const DType dtype = geometry_.output_dtype();
     const DType real = cpu::work_type(dtype);
     const bool of_boxes = kind_ == SampleKind::boxes_grad;
-    Signature result{.model = of_boxes ? -1 : 0};
-    if (takes_x()) {
-      const bool read = cpu::SampleProblem{geometry_, kind_}.reads_image();
-      result.inputs.push_back({"x", &geometry_.input_shape(), geometry_.dtype(),
-                               read ? Kind::numbers : Kind::shape_only});
-    }
-    if (kind_ != SampleKind::forward) result.inputs.push_back({"dy", &forward_shape(), dtype});
-    result.inputs.push_back({"boxes", &problem().other_shape, real, Kind::floating});
-    result.inputs.push_back({"box_indices", &indices_shape_, DType::int64, Kind::indices});
+    const InputType x{geometry_.input_shape(), geometry_.dtype()};
+    const InputType dy{forward_shape(), dtype};
+    const InputType boxes{problem().other_shape, real};
+    const InputType indices{indices_shape_};
+    Signature result{.inputs = takes_x() && row().is_gradient()
+                                   ? input_parameters(inputs, {x, dy, boxes, indices})
+                                   : input_parameters(inputs, {takes_x() ? x : dy, boxes, indices}),
+                     .model = of_boxes ? -1 : 0};
     result.outputs.push_back({"out", &output_shape(), of_boxes ? real : dtype});
     return result;
   }
@@ -148,9 +141,9 @@ class BoxPlan final : public Plan::Implementation {
   }
 
  private:
-  bool takes_x() const { return problem().op != Op::crop_and_resize_grad_image; }
+  bool takes_x() const { return !row().has(kTakesInputShape); }
 
-  // y or dy.
+  // The operand with the shape of the crops: y or dy.
   const Operand& crops_among(const Operands& inputs, const Operands& outputs) const {
     return kind_ == SampleKind::forward ? outputs[0] : inputs[takes_x() ? 1 : 0];
   }
@@ -169,7 +162,8 @@ PlanResult plan_boxes(const Problem& problem, const Override& override) {
       crop != nullptr ? create(*crop) : create(std::get<RoiAlignOptions>(problem.options));
   if (!geometry.ok()) return std::move(geometry).status();
 
-  const bool integers = crop != nullptr && sample_kind_of(problem.op) != SampleKind::image_grad;
+  const bool integers =
+      crop != nullptr && row_of(problem.op).computes.sample != SampleKind::image_grad;
   if (!is_floating(problem.dtype) && !(integers && is_integer(problem.dtype))) {
     return unsupported({"dtype"},
                        "must be " +

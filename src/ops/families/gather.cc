@@ -21,12 +21,9 @@ class GatherPlan final : public Plan::Implementation {
     return element_count(output_shape()) == 0 ? "none" : cpu::kGatherKernel;
   }
 
-  Signature signature(size_t /*inputs*/) const override {
-    Signature result;
-    result.inputs.push_back(
-        {"x", &geometry_.input_shape(), geometry_.dtype(), Parameter::Kind::bits});
-    result.inputs.push_back(
-        {"indices", &geometry_.indices_shape(), DType::int64, Parameter::Kind::indices});
+  Signature signature(size_t inputs) const override {
+    Signature result{input_parameters(
+        inputs, {{geometry_.input_shape(), geometry_.dtype()}, {geometry_.indices_shape()}})};
     result.outputs.push_back({"out", &output_shape(), geometry_.dtype(), Parameter::Kind::bits});
     return result;
   }

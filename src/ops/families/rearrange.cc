@@ -1,14 +1,14 @@
 // depth_to_space and space_to_depth, on the permute engine.
 
-#include "ops/families/rearrange.h"
-
 #include <optional>
 
 #include "core/errors.h"
 #include "cpu/permute/permute.h"
 #include "cpu/permute/staged.h"
 #include "cuda/engines.h"
+#include "ops/families/geometry.h"
 #include "ops/implementation.h"
+#include "ops/prepared_programs.h"
 
 namespace poolkit {
 namespace {
@@ -16,25 +16,20 @@ namespace {
 class RearrangementPlan final : public Plan::Implementation {
  public:
   RearrangementPlan(const Problem& problem, PermuteGeometry geometry, const Override& override)
-      : Implementation(problem, override),
-        geometry_(std::move(geometry)),
-        input_strides_(row_major_strides(geometry_.input_shape())),
-        output_strides_(row_major_strides(geometry_.output_shape())) {
-    if (element_count(problem.shape) == 0 || geometry_.regroups()) return;
-    row_major_ = lower(input_strides_, output_strides_);
-  }
+      : Implementation(problem, override), geometry_(std::move(geometry)) {}
 
   const Shape& output_shape() const override { return geometry_.output_shape(); }
   const Shape& forward_shape() const override { return geometry_.output_shape(); }
   std::string_view kernel() const override {
     if (geometry_.regroups()) return cpu::kStagedKernel;
-    return row_major_ ? row_major_->kernel_name() : "none";
+    if (element_count(output_shape()) == 0) return "none";
+    const auto program = program_for(row_major_strides(geometry_.input_shape()),
+                                     row_major_strides(geometry_.output_shape()));
+    return *program ? (*program)->kernel_name() : "none";
   }
 
-  Signature signature(size_t /*inputs*/) const override {
-    Signature result;
-    result.inputs.push_back(
-        {"x", &geometry_.input_shape(), geometry_.dtype(), Parameter::Kind::bits});
+  Signature signature(size_t inputs) const override {
+    Signature result{input_parameters(inputs, {{geometry_.input_shape(), geometry_.dtype()}})};
     result.outputs.push_back(
         {"out", &geometry_.output_shape(), geometry_.dtype(), Parameter::Kind::bits});
     return result;
@@ -49,14 +44,10 @@ class RearrangementPlan final : public Plan::Implementation {
       return cpu::permute_staged(geometry_, x.data, x.strides, y.data, y.strides, override(),
                                  executor);
     }
-    const auto run_program = [&](const cpu::PermuteProgram& program) {
-      log_problem(problem(), "kernel", program.kernel_name());
-      return program.run(x.data, y.data, executor);
-    };
-    if (row_major_ && x.strides == input_strides_ && y.strides == output_strides_)
-      return run_program(*row_major_);
-    const auto program = lower(x.strides, y.strides);
-    return program ? run_program(*program) : unsupported({"kernel"}, "cannot do this problem");
+    const auto program = program_for(x.strides, y.strides);
+    if (!*program) return unsupported({"kernel"}, "cannot do this problem");
+    log_problem(problem(), "kernel", (*program)->kernel_name());
+    return (*program)->run(x.data, y.data, executor);
   }
 
   Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
@@ -65,17 +56,19 @@ class RearrangementPlan final : public Plan::Implementation {
   }
 
  private:
-  std::optional<cpu::PermuteProgram> lower(const StrideArray& input,
-                                           const StrideArray& output) const {
-    return cpu::PermuteProgram::create(
-        {cpu::factor_loops(geometry_, input, output), size_of(geometry_.dtype())}, override());
+  // Empty if the override names a kernel that does not apply.
+  using Program = std::optional<cpu::PermuteProgram>;
+
+  std::shared_ptr<const Program> program_for(const StrideArray& input,
+                                             const StrideArray& output) const {
+    return programs_.find_or_prepare({input, output}, [&] {
+      return cpu::PermuteProgram::create(
+          {cpu::factor_loops(geometry_, input, output), size_of(geometry_.dtype())}, override());
+    });
   }
 
   PermuteGeometry geometry_;
-  // Tensors in any other order than row-major are lowered when they come.
-  StrideArray input_strides_;
-  StrideArray output_strides_;
-  std::optional<cpu::PermuteProgram> row_major_;
+  PreparedPrograms<std::array<StrideArray, 2>, Program> programs_;
 };
 
 PlanResult plan_rearrange(const Problem& problem, const Override& override) {
@@ -101,8 +94,8 @@ Result<PermuteGeometry> permute_geometry_of(const Problem& problem) {
   if (options.mode != BlockMode::dcr && options.mode != BlockMode::crd) {
     return invalid({"mode", {}, static_cast<int>(options.mode)}, "must be a BlockMode");
   }
-  const auto create = problem.op == Op::depth_to_space ? PermuteGeometry::depth_to_space
-                                                       : PermuteGeometry::space_to_depth;
+  const auto create = row_of(problem.op).computes.to_depth ? PermuteGeometry::space_to_depth
+                                                           : PermuteGeometry::depth_to_space;
   return create(problem.shape, problem.dtype, *layout, options.block, options.mode);
 }
 

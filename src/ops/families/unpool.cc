@@ -24,14 +24,10 @@ class UnpoolPlan final : public Plan::Implementation {
     return is_gradient() ? cpu::unpool_grad_kernel(geometry_, override()) : cpu::kUnpoolKernel;
   }
 
-  Signature signature(size_t /*inputs*/) const override {
+  Signature signature(size_t inputs) const override {
     const DType dtype = geometry_.dtype();
-    Signature result;
-    result.inputs.push_back(
-        is_gradient() ? Parameter{"dy", &geometry_.unpooled_shape(), dtype, Parameter::Kind::bits}
-                      : Parameter{"y", &geometry_.pooled_shape(), dtype, Parameter::Kind::bits});
-    result.inputs.push_back(
-        {"indices", &geometry_.pooled_shape(), DType::int64, Parameter::Kind::indices});
+    const Shape& data = is_gradient() ? geometry_.unpooled_shape() : geometry_.pooled_shape();
+    Signature result{input_parameters(inputs, {{data, dtype}, {geometry_.pooled_shape()}})};
     result.outputs.push_back({"out", &output_shape(), dtype, Parameter::Kind::bits});
     return result;
   }
@@ -58,7 +54,7 @@ class UnpoolPlan final : public Plan::Implementation {
   }
 
  private:
-  bool is_gradient() const { return problem().op == Op::max_unpool_grad; }
+  bool is_gradient() const { return row().is_gradient(); }
 
   UnpoolGeometry geometry_;
 };
@@ -71,7 +67,7 @@ PlanResult plan_unpool(const Problem& problem, const Override& override) {
 }
 
 std::vector<std::string_view> unpool_cpu_kernels(Op op) {
-  if (op == Op::max_unpool) return {cpu::kUnpoolKernel};
+  if (!row_of(op).is_gradient()) return {cpu::kUnpoolKernel};
   return {cpu::kUnpoolGradKernels.begin(), cpu::kUnpoolGradKernels.end()};
 }
 

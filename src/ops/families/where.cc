@@ -30,9 +30,8 @@ class WherePlan final : public Plan::Implementation {
                                                                               : cpu::kWhereKernel;
   }
 
-  Signature signature(size_t /*inputs*/) const override {
-    Signature result;
-    result.inputs.push_back({"condition", &geometry_.shape(), DType::boolean});
+  Signature signature(size_t inputs) const override {
+    Signature result{input_parameters(inputs, {{geometry_.shape(), DType::boolean}})};
     result.outputs.push_back({"out", &output_shape_, DType::int64});
     result.model = -1;
     return result;

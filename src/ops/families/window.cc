@@ -1,4 +1,4 @@
-// The window ops: which tensors each takes, and handing them to the window engine.
+// The pools, reduce_window and their gradients, on the window engine.
 
 #include <algorithm>
 #include <optional>
@@ -7,14 +7,12 @@
 #include "cpu/window/window.h"
 #include "cuda/engines.h"
 #include "ops/bounds_check.h"
-#include "ops/families/window_arguments.h"
-#include "ops/families/window_desc.h"
+#include "ops/families/geometry.h"
 #include "ops/implementation.h"
+#include "ops/prepared_programs.h"
 
 namespace poolkit {
 namespace {
-
-using Kind = Parameter::Kind;
 
 std::vector<Margins> padding_of(const WindowGeometry& geometry) {
   std::vector<Margins> padding;
@@ -23,8 +21,8 @@ std::vector<Margins> padding_of(const WindowGeometry& geometry) {
   return padding;
 }
 
-// Which operand plays each of the engine's parts, or null.
-PerTensor<const Operand*> cast(WindowKind kind, const Operands& in, const Operands& out) {
+// The operands under the engine's names for them. Null for a tensor that the op lacks.
+PerTensor<const Operand*> name_operands(WindowKind kind, const Operands& in, const Operands& out) {
   switch (kind) {
     case WindowKind::argmax: return {.x = &in[0], .y = &out[0], .indices = &out[1]};
     case WindowKind::lp_grad:
@@ -37,10 +35,17 @@ PerTensor<const Operand*> cast(WindowKind kind, const Operands& in, const Operan
 }
 
 template <class Read>
-auto read_each(const PerTensor<const Operand*>& parts, const Read& read) {
-  using Value = decltype(read(*parts.x));
-  const auto value = [&](const Operand* part) { return part != nullptr ? read(*part) : Value{}; };
-  return PerTensor<Value>{value(parts.x), value(parts.dx), value(parts.y), value(parts.indices)};
+auto read_each(const PerTensor<const Operand*>& operands, const Read& read) {
+  using Value = decltype(read(*operands.x));
+  const auto value = [&](const Operand* operand) {
+    return operand != nullptr ? read(*operand) : Value{};
+  };
+  return PerTensor<Value>{value(operands.x), value(operands.dx), value(operands.y),
+                          value(operands.indices)};
+}
+
+PerTensor<StrideArray> strides_of_each(const PerTensor<const Operand*>& operands) {
+  return read_each(operands, [](const Operand& operand) { return operand.strides; });
 }
 
 int64_t plane_size(const WindowGeometry& geometry) {
@@ -55,22 +60,7 @@ class WindowPlan final : public Plan::Implementation {
              const Override& override)
       : Implementation(problem, override, padding_of(geometry)),
         geometry_(std::move(geometry)),
-        desc_(desc) {
-    if (element_count(WindowPlan::output_shape()) == 0 || has_phases()) return;
-    const Signature tensors = WindowPlan::signature(0);
-    const auto row_major = [](const Parameters& parameters) {
-      Operands operands;
-      for (const Parameter& parameter : parameters) {
-        operands.push_back(
-            {parameter, nullptr, parameter.dtype, row_major_strides(*parameter.shape)});
-      }
-      return operands;
-    };
-    row_major_strides_ =
-        read_each(cast(desc_.kind, row_major(tensors.inputs), row_major(tensors.outputs)),
-                  [](const Operand& operand) { return operand.strides; });
-    row_major_.emplace(geometry_, desc_, row_major_strides_, override);
-  }
+        desc_(desc) {}
 
   const Shape& output_shape() const override {
     return desc_.backward() ? geometry_.input_shape() : geometry_.output_shape();
@@ -79,30 +69,37 @@ class WindowPlan final : public Plan::Implementation {
   const Shape& forward_shape() const override { return geometry_.output_shape(); }
 
   std::string_view kernel() const override {
-    if (row_major_) return row_major_->kernel_name();
-    return element_count(output_shape()) == 0 ? "none" : "phases";
+    if (element_count(output_shape()) == 0) return "none";
+    if (has_phases()) return "phases";
+    const auto row_major = [](const Parameters& parameters) {
+      Operands operands;
+      for (const Parameter& parameter : parameters) {
+        operands.push_back(
+            {parameter, nullptr, parameter.dtype, row_major_strides(*parameter.shape)});
+      }
+      return operands;
+    };
+    const Signature tensors = signature(0);
+    const Operands inputs = row_major(tensors.inputs);
+    const Operands outputs = row_major(tensors.outputs);
+    return program_for(desc_, strides_of_each(name_operands(desc_.kind, inputs, outputs)))
+        ->kernel_name();
   }
 
   Signature signature(size_t inputs) const override {
-    const Shape* large = &geometry_.input_shape();
-    const Shape* small = &geometry_.output_shape();
     const DType dtype = geometry_.dtype();
-    const WindowKind kind = kind_for(inputs);
-    Signature result;
-    if (kind != WindowKind::average_grad) {
-      result.inputs.push_back(
-          {"x", large, dtype, kind == WindowKind::indices_grad ? Kind::shape_only : Kind::numbers});
+    const InputType like_x{geometry_.input_shape(), dtype};
+    const InputType like_y{geometry_.output_shape(), dtype};
+    const InputType first = desc_.kind == WindowKind::average_grad ? like_y : like_x;
+    const InputType second = desc_.kind == WindowKind::argmax_grad_grad ? like_x : like_y;
+    Signature result{input_parameters(inputs, {first, second, {like_y.shape}})};
+    if (desc_.kind == WindowKind::argmax_grad_grad) {
+      result.inputs[1].name = "ddx";  // `implement_at_argmax` borrows the row of a gradient.
     }
-    if (kind == WindowKind::argmax_grad_grad) result.inputs.push_back({"ddx", large, dtype});
-    if (desc_.backward()) {
-      result.inputs.push_back(
-          {problem().op == Op::select_and_scatter ? "source" : "dy", small, dtype});
+    result.outputs.push_back({"out", &output_shape(), dtype});
+    if (desc_.kind == WindowKind::argmax) {
+      result.outputs.push_back({"out indices", &like_y.shape, DType::int64});
     }
-    if (kind == WindowKind::indices_grad) {
-      result.inputs.push_back({"indices", small, DType::int64, Kind::indices});
-    }
-    result.outputs.push_back({"out", &WindowPlan::output_shape(), dtype});
-    if (kind == WindowKind::argmax) result.outputs.push_back({"out indices", small, DType::int64});
     return result;
   }
 
@@ -114,44 +111,46 @@ class WindowPlan final : public Plan::Implementation {
   Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
              bool check) const override {
     const WindowDesc desc = desc_for(inputs.size());
-    const auto parts = cast(desc.kind, inputs, outputs);
-    const auto strides = read_each(parts, [](const Operand& operand) { return operand.strides; });
-    const auto places = read_each(parts, [](const Operand& operand) {
+    const auto operands = name_operands(desc.kind, inputs, outputs);
+    const auto strides = strides_of_each(operands);
+    const auto pointers = read_each(operands, [](const Operand& operand) {
       return cpu::TypedPointer{operand.data, operand.dtype, operand.end};
     });
 
     if (has_phases()) {
       log_problem(problem(), "kernel", kernel());
-      return cpu::run_by_phases(geometry_, desc, strides, places, override(), executor);
+      return cpu::run_by_phases(geometry_, desc, strides, pointers, override(), executor);
     }
-    const auto run_program = [&](const cpu::WindowProgram& program) -> Status {
-      log_problem(problem(), "kernel", program.kernel_name());
-      bool out_of_range = false;
-      POOLKIT_RETURN_IF_ERROR(program.run(places, executor, out_of_range));
-      return out_of_range && check ? report_out_of_range(*parts.indices, -1, plane_size(geometry_))
-                                   : Status();
-    };
-    if (row_major_ && desc == desc_ && strides == row_major_strides_)
-      return run_program(*row_major_);
-    return run_program({geometry_, desc, strides, override()});
+    const auto program = program_for(desc, strides);
+    log_problem(problem(), "kernel", program->kernel_name());
+    bool out_of_range = false;
+    POOLKIT_RETURN_IF_ERROR(program->run(pointers, executor, out_of_range));
+    if (!out_of_range || !check) return {};
+    return report_out_of_range(*operands.indices, -1, plane_size(geometry_));
   }
 
   Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
                      bool check) const override {
     const WindowDesc desc = desc_for(inputs.size());
-    const auto parts = cast(desc.kind, inputs, outputs);
+    const auto operands = name_operands(desc.kind, inputs, outputs);
     POOLKIT_RETURN_IF_ERROR(
-        cuda::run_windows(context, geometry_, desc, read_each(parts, strided_data)));
+        cuda::run_windows(context, geometry_, desc, read_each(operands, strided_data)));
     if (desc.kind != WindowKind::indices_grad) return {};
-    return check_bounds(context, check, *parts.indices, -1, plane_size(geometry_));
+    return check_bounds(context, check, *operands.indices, -1, plane_size(geometry_));
   }
 
  private:
+  std::shared_ptr<const cpu::WindowProgram> program_for(
+      const WindowDesc& desc, const PerTensor<StrideArray>& strides) const {
+    return programs_.find_or_prepare({desc.kind, strides}, [&] {
+      return cpu::WindowProgram(geometry_, desc, strides, override());
+    });
+  }
+
+  // The only optional input of a window op is the indices of a gradient.
   WindowKind kind_for(size_t inputs) const {
-    const Op op = problem().op;
-    const bool takes_indices =
-        op == Op::max_pool_grad || op == Op::min_pool_grad || op == Op::adaptive_max_pool_grad;
-    return takes_indices && inputs == 3 ? WindowKind::indices_grad : desc_.kind;
+    const OpInputs& all = row().inputs;
+    return inputs == all.size() && inputs > all.required() ? WindowKind::indices_grad : desc_.kind;
   }
 
   WindowDesc desc_for(size_t inputs) const {
@@ -167,9 +166,7 @@ class WindowPlan final : public Plan::Implementation {
 
   WindowGeometry geometry_;
   WindowDesc desc_;
-  // Tensors in any other order are lowered when they come.
-  PerTensor<StrideArray> row_major_strides_;
-  std::optional<cpu::WindowProgram> row_major_;
+  PreparedPrograms<std::pair<WindowKind, PerTensor<StrideArray>>, cpu::WindowProgram> programs_;
 };
 
 PlanResult plan_kind(const Problem& problem, const Override& override,

@@ -1,11 +1,13 @@
-#include "ops/families/window_arguments.h"
+// From each window op's options to its checked geometry.
 
 #include <initializer_list>
 #include <string>
+#include <type_traits>
 
 #include "core/errors.h"
 #include "core/geometry/layout.h"
 #include "core/shape.h"
+#include "ops/families/geometry.h"
 
 namespace poolkit {
 namespace {
@@ -129,7 +131,7 @@ Result<WindowGeometry> xla_geometry(const Problem& problem, const Struct& option
   for (const int64_t extent : problem.shape) axes.push_back({.input = extent});
   return slide(axes, problem.dtype, names, lists, options.padding,
                {.mode = options.padding.mode,
-                .negative_padding = problem.op == Op::reduce_window,
+                .negative_padding = std::is_same_v<Struct, ReduceWindowOptions>,
                 .dilation_argument = "window_dilation"});
 }
 

@@ -1,4 +1,4 @@
-#include "ops/families/window_desc.h"
+// What each window op computes over its geometry, and on which dtypes.
 
 #include <cmath>
 #include <string>
@@ -6,50 +6,44 @@
 #include "core/errors.h"
 #include "core/shape.h"
 #include "core/types.h"
-#include "ops/option_fields.h"
+#include "ops/families/geometry.h"
+#include "ops/op_table.h"
 
 namespace poolkit {
 namespace {
 
-WindowKind kind_of(Op op) {
-  switch (op) {
-    case Op::avg_pool:
-    case Op::adaptive_avg_pool:
-    case Op::global_avg_pool: return WindowKind::average;
-    case Op::avg_pool_grad:
-    case Op::adaptive_avg_pool_grad:
-    case Op::global_avg_pool_grad: return WindowKind::average_grad;
-    case Op::max_pool_grad:
-    case Op::min_pool_grad:
-    case Op::adaptive_max_pool_grad:
-    case Op::global_max_pool_grad:
-    case Op::select_and_scatter: return WindowKind::argmax_grad;
-    case Op::max_pool_grad_grad: return WindowKind::argmax_grad_grad;
-    case Op::lp_pool: return WindowKind::lp;
-    case Op::lp_pool_grad: return WindowKind::lp_grad;
-    default: return WindowKind::min_max;
+// Such as "max_pool and min_pool".
+std::string ops_with_indices(std::string_view struct_name) {
+  std::string names;
+  for (const OpRow& row : kOpTable) {
+    if (row.options.struct_name != struct_name || !row.takes_extra_field("return_indices"))
+      continue;
+    names.append(names.empty() ? "" : " and ").append(row.name);
   }
+  return names;
 }
 
-Status ask_for_indices(bool asked, std::string_view ops, WindowDesc& desc) {
+Status ask_for_indices(const OpRow& row, bool asked, WindowDesc& desc) {
   if (!asked) return {};
-  if (desc.kind != WindowKind::min_max) {
-    return invalid({"return_indices"}, "applies only to " + std::string(ops));
+  if (!row.takes_extra_field("return_indices")) {
+    return invalid({"return_indices"},
+                   "applies only to " + ops_with_indices(row.options.struct_name));
   }
   desc.kind = WindowKind::argmax;
   return {};
 }
 
-Status read_options(const PoolOptions& options, WindowDesc& desc) {
-  POOLKIT_RETURN_IF_ERROR(ask_for_indices(options.return_indices, "max_pool and min_pool", desc));
-  if (desc.reducer() != Reducer::sum && (options.count_include_pad || options.divisor)) {
+Status read_options(const OpRow& row, const PoolOptions& options, WindowDesc& desc) {
+  POOLKIT_RETURN_IF_ERROR(ask_for_indices(row, options.return_indices, desc));
+  if ((options.divisor && !row.takes_extra_field("divisor")) ||
+      (options.count_include_pad && !row.takes_extra_field("count_include_pad"))) {
     return invalid({options.divisor ? "divisor" : "count_include_pad"}, "applies only to averages");
   }
   if (options.divisor == 0) return invalid({"divisor", {}, 0}, "must be non-zero");
   desc.count_padding = options.count_include_pad;
   desc.divisor = options.divisor.value_or(0);
 
-  if (desc.kind != WindowKind::lp && desc.kind != WindowKind::lp_grad) {
+  if (!row.takes_extra_field("p")) {
     return options.p ? invalid({"p"}, "applies only to lp_pool and its gradient") : Status();
   }
   if (!options.p) return invalid({"p"}, "is required");
@@ -58,11 +52,11 @@ Status read_options(const PoolOptions& options, WindowDesc& desc) {
   return invalid({"p"}, "must be finite and positive but is " + number_text(desc.p));
 }
 
-Status read_options(const AdaptiveOptions& options, WindowDesc& desc) {
-  return ask_for_indices(options.return_indices, "adaptive_max_pool", desc);
+Status read_options(const OpRow& row, const AdaptiveOptions& options, WindowDesc& desc) {
+  return ask_for_indices(row, options.return_indices, desc);
 }
 
-Status read_options(const ReduceWindowOptions& options, WindowDesc& desc) {
+Status read_options(const OpRow& /*row*/, const ReduceWindowOptions& options, WindowDesc& desc) {
   if (!options.reducer) return invalid({"reducer"}, "is required");
   if (!is_in_range(*options.reducer)) {
     return invalid({"reducer", {}, static_cast<int>(*options.reducer)}, "must be a Reducer");
@@ -72,7 +66,8 @@ Status read_options(const ReduceWindowOptions& options, WindowDesc& desc) {
   return {};
 }
 
-Status read_options(const SelectAndScatterOptions& options, WindowDesc& desc) {
+Status read_options(const OpRow& /*row*/, const SelectAndScatterOptions& options,
+                    WindowDesc& desc) {
   if (!options.select) return invalid({"select"}, "is required");
   desc.minimum = options.select == Reducer::min;
   if (desc.minimum || options.select == Reducer::max) return {};
@@ -80,7 +75,9 @@ Status read_options(const SelectAndScatterOptions& options, WindowDesc& desc) {
                  "must be max or min but is " + quoted_text(value_name(*options.select)));
 }
 
-Status read_options(const auto& /*options*/, WindowDesc& /*desc*/) { return {}; }
+Status read_options(const OpRow& /*row*/, const auto& /*options*/, WindowDesc& /*desc*/) {
+  return {};
+}
 
 Status check_dtype(WindowKind kind, DType dtype) {
   const bool compares = kind == WindowKind::min_max || kind == WindowKind::argmax;
@@ -114,10 +111,10 @@ Status check_divisor(const WindowDesc& desc, const WindowGeometry& geometry) {
 }  // namespace
 
 Result<WindowDesc> window_desc_of(const Problem& problem, const WindowGeometry& geometry) {
-  WindowDesc desc{.kind = kind_of(problem.op),
-                  .minimum = problem.op == Op::min_pool || problem.op == Op::min_pool_grad};
+  const OpRow& row = row_of(problem.op);
+  WindowDesc desc{.kind = row.computes.window, .minimum = row.computes.minimum};
   POOLKIT_RETURN_IF_ERROR(std::visit(
-      [&](const auto& options) { return read_options(options, desc); }, problem.options));
+      [&](const auto& options) { return read_options(row, options, desc); }, problem.options));
   if (desc.kind == WindowKind::argmax) {
     POOLKIT_RETURN_IF_ERROR(check_indices_possible("return_indices", geometry));
   }

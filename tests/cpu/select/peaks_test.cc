@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/errors.h"
-#include "ops/families/window_arguments.h"
+#include "ops/families/geometry.h"
 #include "poolkit/executor.h"
 #include "support/bits.h"
 #include "support/each_device.h"

@@ -5,8 +5,7 @@
 #include <string_view>
 
 #include "cuda/window/call.h"
-#include "ops/families/window_arguments.h"
-#include "ops/families/window_desc.h"
+#include "ops/families/geometry.h"
 #include "support/on_cuda.h"
 
 namespace poolkit::testing {

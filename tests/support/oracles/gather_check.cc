@@ -21,10 +21,10 @@ void check_gather(const Problem& problem, Random& random, const Trial& trial) {
     return Arranger(random, of.size(), trial.placement).next(alignment);
   };
 
-  const bool strays = shape[axis] == 0 || one_in(random, 4);
+  const bool out_of_range = shape[axis] == 0 || one_in(random, 4);
   Values indices(count_of(problem.other_shape));
   for (double& index : indices) {
-    index = static_cast<double>(shape[axis] == 0 || (strays && one_in(random, 5))
+    index = static_cast<double>(shape[axis] == 0 || (out_of_range && one_in(random, 5))
                                     ? pick<int64_t>(random, {-1, shape[axis], INT32_MIN, INT32_MAX})
                                     : draw(random, 0, shape[axis] - 1));
   }
@@ -46,7 +46,7 @@ void check_gather(const Problem& problem, Random& random, const Trial& trial) {
   const Verify verify = [&](auto& results) {
     EXPECT_TRUE(holds_elements(results[0], inputs[0], sources));
   };
-  if (!strays) {
+  if (!out_of_range) {
     run_everywhere(problem, trial, inputs, outputs, verify);
     return;
   }

@@ -20,7 +20,7 @@ struct Expected {
   Values values;
   /// For a sum, the sum of its terms' magnitudes, which scales the error allowed. 0 means exact.
   Values magnitudes;
-  /// For the extremes.
+  /// For maxima and minima.
   Values indices;
 };
 

@@ -21,8 +21,8 @@ std::set<std::string_view> check_where(const Shape& shape, int64_t rarity, Rando
 /// Sometimes with indices out of range.
 void check_gather(const Problem& problem, Random& random, const Trial& trial = {});
 
-/// With `strays`, some indices are out of range.
+/// With `out_of_range`, some indices are out of range.
 std::set<std::string_view> check_unpool(const Problem& problem, Random& random, const Trial& trial,
-                                        bool strays);
+                                        bool out_of_range);
 
 }  // namespace poolkit::testing

@@ -19,12 +19,12 @@ int64_t element_number(const std::string& layout, const Shape& unpooled, Shape a
 }
 
 // Anywhere, or rising as a pool's do. Both ways repeat often.
-Values random_indices(Random& random, int64_t count, int64_t elements, bool strays) {
+Values random_indices(Random& random, int64_t count, int64_t elements, bool out_of_range) {
   const bool rises = one_in(random, 2);
   Values indices(count);
   for (int64_t i = 0; i < count; ++i) {
     int64_t index = -1;
-    if (strays && one_in(random, 5)) {
+    if (out_of_range && one_in(random, 5)) {
       index = pick<int64_t>(random, {-2, elements, INT32_MIN, INT32_MAX});
     } else if (elements > 0 && !one_in(random, 20)) {
       index = rises ? (i * elements / count + draw(random, 0, 3)) % elements
@@ -38,7 +38,7 @@ Values random_indices(Random& random, int64_t count, int64_t elements, bool stra
 }  // namespace
 
 std::set<std::string_view> check_unpool(const Problem& problem, Random& random, const Trial& trial,
-                                        bool strays) {
+                                        bool out_of_range) {
   SCOPED_TRACE(to_string(problem));
   const bool is_gradient = problem.op == Op::max_unpool_grad;
   auto [layout, sizes] = std::get<UnpoolOptions>(problem.options);
@@ -47,7 +47,7 @@ std::set<std::string_view> check_unpool(const Problem& problem, Random& random, 
   Shape unpooled = pooled;
   auto size = sizes.begin();
   for (const size_t axis : spatial_axes(layout)) unpooled[axis] = *size++;
-  const Values indices = random_indices(random, count_of(pooled), count_of(sizes), strays);
+  const Values indices = random_indices(random, count_of(pooled), count_of(sizes), out_of_range);
 
   std::vector<int64_t> point_of_element(count_of(unpooled), -1);
   bool has_out_of_range = false;

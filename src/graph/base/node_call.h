@@ -1,3 +1,4 @@
+// A `NodeCall` outside a run. node_call.cc has the checks that every `NodeCall` shares.
 #pragma once
 
 #include <optional>
@@ -21,7 +22,7 @@ class HostCall final : public NodeCall {
   Device device() const override { return Device::cpu(); }
   const RunOptions& options() const override { return options_; }
 
-  /// One that was allocated.
+  /// An output that the kernel has allocated.
   Tensor& tensor(int index) { return *outputs_[index]; }
 
  private:

@@ -1,15 +1,21 @@
+// The passes that rewrite the IR, each in its file rewrite_*.cc, and what they share.
 #pragma once
 
 #include <optional>
 
-#include "graph/base/node.h"
+#include "graph/compiler/ir.h"
 #include "graph/operations/planned.h"
-#include "ops/families/window_arguments.h"
+#include "ops/families/geometry.h"
 
 namespace poolkit::graph {
 
-/// The windows of a settled `op` that has stride 1, no indices and no pending argument. They are
-/// those for extents of 1, and with that stride their padding is the same for any others.
+// They keep the types of every node, and cannot fail.
+void rewrite_peaks(Ir& ir, Device device);
+void rewrite_cascades(Ir& ir);
+void rewrite_permutations(Ir& ir);
+
+/// The geometry of `node` if it is an `op` with stride 1, no indices and no run-time argument. It
+/// is computed for extents of 1, since at stride 1 the padding does not depend on the extents.
 inline std::optional<WindowGeometry> unit_stride_windows(const Node& node, Op op) {
   const Planned* planned = planned_of(*node.operation);
   if (planned == nullptr || planned->op != op || node.outputs.size() > 1 ||
