@@ -75,7 +75,7 @@ TEST(Allocations, ShowThatAPlanPreparesEachLayoutOnce) {
   for (const std::string text :
        {"max_pool shape=2,4,6,6 layout=NCHW window=3",
         "max_pool_grad shape=2,4,6,6 layout=NCHW window=3 indices",
-        "depth_to_space shape=2,4,6,6 layout=NCHW block=2", "equal shape=2,4,6,6 other_shape=6"}) {
+        "depth_to_space shape=2,8,6,6 layout=NCHW block=2", "equal shape=2,4,6,6 other_shape=6"}) {
     SCOPED_TRACE(text);
     SampleCall call(text);
     const std::vector<ConstTensorView> inputs = call.input_views();

@@ -97,6 +97,7 @@ void fail_each_allocation(const std::function<bool()>& job) {
       break;
     }
   }
+  last_failure = -1;  // Or the next test in this process would start with failing allocations.
   EXPECT_GT(reports, 0);
   std::cout << "failed allocations: " << failures << "\n";
 }
