@@ -6,9 +6,10 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 poolkit_find_sources(binding_sources binding/*.cc)
-nanobind_add_module(_core NB_DOMAIN poolkit NB_SUPPRESS_WARNINGS ${binding_sources})
-# For ops/option_fields.h, which needs no linking. The binding calls only the public API.
-target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")
+# Optimized for size, the binding makes a tiny call a tenth slower.
+nanobind_add_module(_core NB_DOMAIN poolkit NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+# src/ is for ops/op_table.h, which needs no linking. The binding calls only the public API.
+target_include_directories(_core PRIVATE binding "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(_core PRIVATE poolkit poolkit_warnings)
 
 # Puts a library that links to poolkit beside the package's Python, installed or in the build folder.

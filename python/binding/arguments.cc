@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "errors.h"
+#include "package.h"
 #include "poolkit/graph.h"
 #include "poolkit/plan.h"
 
@@ -12,7 +13,7 @@ namespace poolkit::python {
 namespace {
 
 // Far beyond any valid list, so that the library's own message names the usual mistakes.
-constexpr Py_ssize_t kMostItems = 64;
+constexpr Py_ssize_t kMaxItems = 64;
 
 // The length of a list, tuple, array or the like; -1 for anything else.
 Py_ssize_t length_of(nb::handle value) {
@@ -28,21 +29,20 @@ Py_ssize_t length_of(nb::handle value) {
 
 }  // namespace
 
-void ArgumentReader::complain(const std::string& name, const std::string& complaint) const {
-  raise(Status(StatusCode::invalid_argument, name + " " + complaint, {name}).in_op(op_));
+void ArgumentReader::raise_invalid(const std::string& name, const std::string& message) const {
+  raise(Status(StatusCode::invalid_argument, name + " " + message, {name}).in_op(op_));
 }
 
 void ArgumentReader::refuse(const char* name, const char* expected, nb::handle value) const {
-  const auto shown =
-      nb::cast<std::string>(nb::module_::import_("poolkit._base.errors").attr("shown")(value));
-  complain(name, std::string("must be ") + expected + " but is " + shown);
+  const auto shown = nb::cast<std::string>(package().errors.attr("shown")(value));
+  raise_invalid(name, std::string("must be ") + expected + " but is " + shown);
 }
 
 template <class Visit>
 void ArgumentReader::for_each_item(const char* name, const char* expected, nb::handle value,
                                    const Visit& visit) const {
   const Py_ssize_t length = length_of(value);
-  if (length < 0 || length > kMostItems) refuse(name, expected, value);
+  if (length < 0 || length > kMaxItems) refuse(name, expected, value);
   for (Py_ssize_t i = 0; i < length; ++i) {
     const nb::object item = nb::steal(PySequence_GetItem(value.ptr(), i));
     if (!item.is_valid()) {

@@ -30,7 +30,7 @@ class ArgumentReader {
   PerAxis per_axis(const char* name, nanobind::handle value, bool may_be_empty = false) const;
   Padding padding(nanobind::handle value) const;
 
-  [[noreturn]] void complain(const std::string& name, const std::string& complaint) const;
+  [[noreturn]] void raise_invalid(const std::string& name, const std::string& message) const;
   [[noreturn]] void refuse(const char* name, const char* expected, nanobind::handle value) const;
 
  private:

@@ -1,4 +1,4 @@
-// Operands to tensor views.
+// Python's tensors as views.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -18,15 +18,12 @@ inline void* pointer_at(uintptr_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-template <class View>
-bool is_row_major(const View& tensor) {
-  int64_t step = 1;
-  for (auto axis = std::ssize(tensor.strides) - 1; axis >= 0; --axis) {
-    if (tensor.shape[axis] != 1 && tensor.strides[axis] != step) return false;
-    step *= tensor.shape[axis];
-  }
-  return true;
+inline ConstTensorView as_input(TensorView&& view) {
+  return {view.data, view.dtype, std::move(view.shape), std::move(view.strides), view.device};
 }
+
+/// The NumPy array that a tensor is, or that its `Operand` holds. Otherwise invalid.
+nanobind::object numpy_array_in(nanobind::handle tensor);
 
 /// Holds arrays' buffers, so that their memory stays put while the GIL is released.
 class Buffers {
@@ -36,30 +33,21 @@ class Buffers {
   Buffers& operator=(const Buffers&) = delete;
   ~Buffers();
 
-  /// The views of a list of `Operand`s. One whose array is None has a shape as its source.
-  template <class View>
-  std::vector<View> views(const nanobind::list& operands, const ArgumentReader& read) {
-    std::vector<View> result;
-    result.reserve(operands.size());
-    for (const nanobind::handle operand : operands) {
-      TensorView next = view(operand, read, std::is_same_v<View, TensorView>);
-      result.push_back(
-          {next.data, next.dtype, std::move(next.shape), std::move(next.strides), next.device});
-    }
-    return result;
-  }
+  /// Only of a plain NumPy array of a native type, whose address and strides are whole elements.
+  std::optional<TensorView> numpy_view(nanobind::handle array, bool writable);
 
-  /// The view of an array of `dtype`, if its address and strides are whole elements, and it is
-  /// `writable` if it must be.
-  std::optional<TensorView> aligned_view(nanobind::handle array, DType dtype, bool writable);
+  /// Also of a `View`, and of an `Operand` that has an array.
+  std::optional<TensorView> view(nanobind::handle tensor, bool writable);
 
- private:
-  TensorView view(nanobind::handle operand, const ArgumentReader& read, bool writable);
+  /// The views of a list of `Operand`s that have arrays.
+  std::vector<ConstTensorView> inputs(const nanobind::list& operands);
 
+  /// The array must have elements of the size of `dtype`.
   const Py_buffer& hold(nanobind::handle array, DType dtype, bool writable);
 
+ private:
   // A buffer must not move. The array is enough for any op, which then allocates nothing.
-  std::array<Py_buffer, 8> held_{};
+  std::array<Py_buffer, 8> held_;
   size_t count_ = 0;
   std::forward_list<Py_buffer> further_;
 };

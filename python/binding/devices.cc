@@ -1,6 +1,7 @@
-#include "devices.h"
+// CUDA memory, streams and events. A device is its number, and a stream or an address an integer.
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -9,15 +10,17 @@
 
 #include "arguments.h"
 #include "arrays.h"
+#include "dlpack.h"
 #include "errors.h"
 #include "gil.h"
+#include "module.h"
 #include "poolkit/info.h"
 #include "poolkit/stream.h"
 #include "poolkit/tensor.h"
-#include "tensors.h"
 #include "tuples.h"
 
 namespace nb = nanobind;
+using namespace nb::literals;
 
 namespace poolkit::python {
 namespace {
@@ -79,22 +82,34 @@ void copy_from_cuda(int index, uintptr_t target, uintptr_t source, size_t bytes,
 }
 
 void define_streams(nb::module_& module) {
-  module.def("synchronize", [](int index, uintptr_t stream) {
-    check(without_gil([&] { return synchronize(Device::cuda(index), pointer_at(stream)); }));
-  });
-  module.def("order_streams", [](int index, uintptr_t leader, uintptr_t follower) {
-    check(without_gil([&] {
-      return order_streams(Device::cuda(index), pointer_at(leader), pointer_at(follower));
-    }));
-  });
-  module.def("is_capturing", [](int index, uintptr_t stream) {
-    return unwrap(
-        without_gil([&] { return is_capturing(Device::cuda(index), pointer_at(stream)); }));
-  });
-  module.def("record_event", [](int index, uintptr_t stream) {
-    return unwrap(
-        without_gil([&] { return Event::record(Device::cuda(index), pointer_at(stream)); }));
-  });
+  module.def(
+      "synchronize",
+      [](int index, uintptr_t stream) {
+        check(without_gil([&] { return synchronize(Device::cuda(index), pointer_at(stream)); }));
+      },
+      "device"_a, "stream"_a);
+  module.def(
+      "order_streams",
+      [](int index, uintptr_t leader, uintptr_t follower) {
+        check(without_gil([&] {
+          return order_streams(Device::cuda(index), pointer_at(leader), pointer_at(follower));
+        }));
+      },
+      "device"_a, "leader"_a, "follower"_a);
+  module.def(
+      "is_capturing",
+      [](int index, uintptr_t stream) {
+        return unwrap(
+            without_gil([&] { return is_capturing(Device::cuda(index), pointer_at(stream)); }));
+      },
+      "device"_a, "stream"_a);
+  module.def(
+      "record_event",
+      [](int index, uintptr_t stream) {
+        return unwrap(
+            without_gil([&] { return Event::record(Device::cuda(index), pointer_at(stream)); }));
+      },
+      "device"_a, "stream"_a);
   nb::class_<Event>(module, "Event")
       .def("has_passed",
            [](const Event& event) {
@@ -107,15 +122,25 @@ void define_streams(nb::module_& module) {
 
 void define_cuda(nb::module_& module) {
   module.def("cuda_device_count", [] { return without_gil(cuda_device_count); });
-  module.def("why_unavailable", why_unavailable);
-  module.def("cuda_index_of", [](nb::handle name) -> nb::object {
-    const Device device = unwrap(parse_device(ArgumentReader({}).text("device", name)));
-    return device.is_cpu() ? nb::none() : nb::cast(device.index);
-  });
-  module.def("import_from_cuda", import_from_cuda, nb::arg().none());
-  module.def("allocate_on_cuda", allocate_on_cuda);
-  module.def("copy_to_cuda", copy_to_cuda);
-  module.def("copy_from_cuda", copy_from_cuda);
+  module.def("why_unavailable", why_unavailable, "device"_a);
+  module.def(
+      "cuda_index_of",
+      [](nb::handle name) {
+        const Device device = unwrap(parse_device(ArgumentReader({}).text("device", name)));
+        return device.is_cpu() ? std::nullopt : std::optional(device.index);
+      },
+      "name"_a);
+  module.def("import_from_cuda", import_from_cuda, "capsule"_a.none(),
+             nb::sig("def import_from_cuda(capsule: object) -> tuple[object, int, tuple[int, ...], "
+                     "tuple[int, ...], int, int]"));
+  module.def("allocate_on_cuda", allocate_on_cuda, "device"_a, "shape"_a, "strides"_a, "code"_a,
+             "item_size"_a,
+             nb::sig("def allocate_on_cuda(device: int, shape: tuple[int, ...], "
+                     "strides: tuple[int, ...], code: int, item_size: int) -> typing.Any"));
+  module.def("copy_to_cuda", copy_to_cuda, "device"_a, "target"_a, "source"_a, "size"_a,
+             "stream"_a);
+  module.def("copy_from_cuda", copy_from_cuda, "device"_a, "target"_a, "source"_a, "size"_a,
+             "stream"_a);
   define_streams(module);
 }
 

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "gil.h"
+#include "package.h"
 
 namespace nb = nanobind;
 
@@ -31,9 +32,7 @@ class Raised : public std::exception {
   std::shared_ptr<PyObject> error_;
 };
 
-nb::object from_errors(const char* name) {
-  return nb::module_::import_("poolkit._base.errors").attr(name);
-}
+nb::object from_errors(const char* name) { return package().errors.attr(name); }
 
 // The Python exception that a status carries, or None.
 nb::object cause_of(const Status& status) {

@@ -1,21 +1,19 @@
-// poolkit._core. It is private: the package's Python gives it its public face.
+// poolkit._core. It is private: the package's Python is the public API.
 
-#include <nanobind/nanobind.h>
+#include "module.h"
+
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
-#include "devices.h"
 #include "dlpack.h"
 #include "errors.h"
-#include "graph.h"
-#include "planning.h"
+#include "ops.h"
+#include "package.h"
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
 #include "poolkit/stats.h"
-#include "session.h"
-#include "shortcuts.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -24,9 +22,15 @@ namespace poolkit::python {
 namespace {
 
 void define(nb::module_& module) {
+  module.def("initialize", initialize, "errors"_a, "numpy"_a, "operand_type"_a, "value_type"_a,
+             "dtype_names"_a);
   module.def("dlpack_access", dlpack_access, "capsule"_a.none());
-  module.def("import_dlpack", import_dlpack, "capsule"_a.none());
-  module.def("export_dlpack", export_dlpack, "array"_a, "code"_a);
+  module.def(
+      "import_dlpack", import_dlpack, "capsule"_a.none(),
+      nb::sig(
+          "def import_dlpack(capsule: object) -> tuple[numpy.typing.NDArray[typing.Any], int]"));
+  module.def("export_dlpack", export_dlpack, "array"_a, "code"_a,
+             nb::sig("def export_dlpack(array: object, code: int) -> typing.Any"));
 
   module.def(
       "set_num_threads",
@@ -39,11 +43,12 @@ void define(nb::module_& module) {
   module.def("version", version);
   module.def("cpu_target", cpu_target);
   module.def("cpu_targets", cpu_targets);
-  define_planning(module);
+  define_ops(module);
+  define_plans(module);
+  define_call(module);
   define_cuda(module);
   define_graph(module);
   define_session(module);
-  define_shortcuts(module);
 }
 
 }  // namespace

@@ -89,16 +89,16 @@ nb::object object_of(const std::optional<T>& value) {
     names.append(names.empty() ? "" : ", ").append(name);
   }
   const ArgumentReader reader(name_of(op));
-  reader.complain(reader.text("keyword", key),
-                  names.empty() ? "is not an option, since the op has none"
-                                : "is not one of its options, which are " + names);
+  reader.raise_invalid(reader.text("keyword", key),
+                       names.empty() ? "is not an option, since the op has none"
+                                     : "is not one of its options, which are " + names);
 }
 
+// Returns a bit for each field, which is set if a keyword gave it.
 template <class Struct>
-void read_all(Op op, const nb::dict& keywords, std::span<const std::string> from_values,
-              Struct& options) {
+uint32_t read_all(Op op, const nb::dict& keywords, Struct& options) {
   const ArgumentReader reader(name_of(op));
-  uint32_t seen = 0;  // One bit for each field.
+  uint32_t seen = 0;
   for (const auto item : keywords) {
     std::string_view key;
     if (!nb::try_cast(item.first, key)) refuse_keyword(op, item.first);
@@ -115,9 +115,15 @@ void read_all(Op op, const nb::dict& keywords, std::span<const std::string> from
     });
     if (seen == before) refuse_keyword(op, item.first);
   }
+  return seen;
+}
+
+template <class Struct>
+void check_required(Op op, uint32_t seen, std::span<const std::string> from_values) {
+  const ArgumentReader reader(name_of(op));
   for_each_field<Struct>([&](const auto& field) {
     if (field.required && seen % 2 == 0 && std::ranges::count(from_values, field.name) == 0) {
-      reader.complain(std::string(field.name), "is required");
+      reader.raise_invalid(std::string(field.name), "is required");
     }
     seen /= 2;
   });
@@ -147,11 +153,33 @@ nb::dict write_all(const Struct& options) {
   return keywords;
 }
 
+std::vector<std::string_view> field_names(Op op, bool only_per_axis) {
+  std::vector<std::string_view> names;
+  const auto add = [&]<class Struct, class Value>(const Field<Struct, Value>& field) {
+    if (row_of(op).takes(field) && (!only_per_axis || std::is_same_v<Value, PerAxis>)) {
+      names.push_back(field.name);
+    }
+  };
+  std::visit([&]<class Struct>(const Struct&) { for_each_field<Struct>(add); },
+             default_options(op));
+  return names;
+}
+
 }  // namespace
 
 Options options_from(Op op, const nb::dict& keywords, std::span<const std::string> from_values) {
   Options options = default_options(op);
-  std::visit([&](auto& fields) { read_all(op, keywords, from_values, fields); }, options);
+  std::visit(
+      [&]<class Struct>(Struct& fields) {
+        check_required<Struct>(op, read_all(op, keywords, fields), from_values);
+      },
+      options);
+  return options;
+}
+
+Options partial_options_from(Op op, const nb::dict& keywords) {
+  Options options = default_options(op);
+  std::visit([&](auto& fields) { read_all(op, keywords, fields); }, options);
   return options;
 }
 
@@ -159,16 +187,8 @@ nb::dict keywords_of(const Options& options) {
   return std::visit([](const auto& fields) { return write_all(fields); }, options);
 }
 
-std::vector<std::string_view> option_names(Op op) {
-  std::vector<std::string_view> names;
-  std::visit(
-      [&]<class Struct>(const Struct&) {
-        for_each_field<Struct>([&](const auto& field) {
-          if (row_of(op).takes(field)) names.push_back(field.name);
-        });
-      },
-      default_options(op));
-  return names;
-}
+std::vector<std::string_view> option_names(Op op) { return field_names(op, false); }
+
+std::vector<std::string_view> per_axis_option_names(Op op) { return field_names(op, true); }
 
 }  // namespace poolkit::python

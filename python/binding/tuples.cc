@@ -6,7 +6,7 @@ namespace nb = nanobind;
 
 namespace poolkit::python {
 
-nb::tuple tuple_of(const std::vector<int64_t>& values) {
+TupleOf<int64_t> tuple_of(const std::vector<int64_t>& values) {
   auto items = nb::steal<nb::tuple>(PyTuple_New(std::ssize(values)));
   if (!items.is_valid()) throw nb::python_error();
   for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {

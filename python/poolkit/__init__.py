@@ -12,7 +12,11 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+import numpy as _np
+
 from . import _core
+from ._base import errors as _errors
+from ._base.dtypes import NAMES as _DTYPE_NAMES
 from ._base.errors import (
     DeviceError,
     InvalidArgumentError,
@@ -20,6 +24,7 @@ from ._base.errors import (
     PoolkitError,
     UnsupportedError,
 )
+from ._base.operand import Operand as _Operand
 from ._base.runtime import devices, get_num_threads, set_num_threads, stats
 from ._cuda.holds import release_inputs
 from ._cuda.tensor import CudaTensor
@@ -64,6 +69,8 @@ if TYPE_CHECKING:
     from . import onnx as onnx
     from . import tensorflow as tensorflow
     from . import torch as torch
+
+_core.initialize(_errors, _np, _Operand, Value, _DTYPE_NAMES)
 
 __version__ = _core.version()
 

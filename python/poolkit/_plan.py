@@ -2,21 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
 from . import _core
-from ._arrays import literals
-from ._arrays.inputs import read, read_or_shape
-from ._arrays.outputs import SHORTCUTS
+from ._arrays.arguments import read_inputs
 from ._base import dtypes
-from ._base.errors import InvalidArgumentError, refusal
-from ._base.operand import PLAIN, Operand
+from ._base.errors import refusal
+from ._base.operand import INPUTS, Operand
 from ._base.symbolic import Symbolic
 from ._base.types import Shape
-from ._dispatch import execute, reads_only_shape
-from ._ops.boxes import shape_refusal
-
-_PLAIN = (*PLAIN, complex, np.integer)
+from ._core import call
+from ._dispatch import run_plan
 
 
 def _with_unknowns(shape: tuple[int, ...]) -> tuple[Any, ...]:
@@ -89,57 +83,35 @@ class Plan:
 
         `indices`, `check` and `out` are those of the op's function.
         """
-        names = self._names
-        is_usual = type(out) is np.ndarray and indices is None and check is True
-        if is_usual and len(arrays) == len(names) and SHORTCUTS.run_into(self._native, arrays, out):
-            return out
-        op = self._native.op
+        native, names = self._native, self._names
         if indices is not None and names[len(arrays) :] == ["indices"]:
             arrays, indices = (*arrays, indices), None
         if len(arrays) != len(names):
-            raise refusal(
-                op, "arrays", f"must be ({', '.join(names)}) but {len(arrays)} were given"
-            )
-        inputs: list[Operand] = []
-        for name, value in zip(names, arrays, strict=True):
-            if type(value) is np.ndarray:
-                inputs.append(read(op, name, value))
-            else:
-                inputs.append(self._read_other(name, value, inputs, indices is not None))
-        if indices is None:
-            return execute(self._native, inputs, out, check)
-        inputs.append(self._read_other("indices", indices, inputs, True))
-        try:
-            return execute(self._native, inputs, out, check)
-        except InvalidArgumentError as error:
-            if error.argument != "inputs":
-                raise
-        message = "apply only to max_pool_grad and the other gradients of ops that return them"
-        raise refusal(op, "indices", message)
+            message = f"must be ({', '.join(names)}) but {len(arrays)} were given"
+            raise refusal(self.op, "arrays", message)
+        if indices is not None:
+            if len(names) == len(INPUTS[self.op]):
+                message = (
+                    "apply only to max_pool_grad and the other gradients of ops that return them"
+                )
+                raise refusal(self.op, "indices", message)
+            arrays = (*arrays, indices)
+        result = call(native, arrays, None, out, check)
+        return (
+            run_plan(native, self._read(arrays), out, check) if result is NotImplemented else result
+        )
 
-    def _read_other(
-        self, name: str, value: Any, earlier: list[Operand], has_indices: bool
-    ) -> Operand:
-        """Also takes the numbers and lists that the op's function takes for that argument."""
-        op = self.op
-        if isinstance(value, Symbolic):
-            message = f"is a value of a graph, which a plan cannot take. Call poolkit.{op} with it"
-            raise refusal(op, name, message)
-        if not isinstance(value, _PLAIN):
-            return read(op, name, value)
-        if name == "indices":
-            return literals.read_indices(op, name, value)
-        if name == "boxes":
-            return literals.read_boxes(op, value)
-        if name == "box_indices":
-            return literals.read_box_indices(op, value, earlier[-1])
-        if name in ("a", "b", "condition") and literals.is_python_scalar(value):
-            return literals.read_scalar(op, name, value, self.dtype)
-        if name == "x" and reads_only_shape(self._native, has_indices):
-            return read_or_shape(op, value)
-        if name == "x" and op == "roi_align_grad" and isinstance(value, tuple | list):
-            raise shape_refusal(self._native.options["mode"])
-        return read(op, name, value)
+    def _read(self, arrays: tuple[Any, ...]) -> list[Operand]:
+        native, op = self._native, self._native.op
+        # The options matter only to whether a shape may stand in for `x`.
+        options = native.options if isinstance(arrays[0], tuple | list) else {}
+        for (name, _), value in zip(INPUTS[op], arrays, strict=False):
+            if isinstance(value, Symbolic):
+                message = (
+                    f"is a value of a graph, which a plan cannot take. Call poolkit.{op} with it"
+                )
+                raise refusal(op, name, message)
+        return read_inputs(op, arrays, options, native.dtype)
 
     def __str__(self) -> str:
         return self._native.problem

@@ -24,6 +24,7 @@ def signs_of(results):
 
 def test_functions_and_merged_nodes():
     assert signs_of(crop(IMAGE, zero) for zero in ZEROS) == SIGNS
+    assert signs_of(crop(IMAGE, np.float32(zero)) for zero in ZEROS) == SIGNS
     x = poolkit.Graph().placeholder(IMAGE.dtype, IMAGE.shape)
     crops = [crop(x, zero) for zero in ZEROS]
     assert signs_of(poolkit.Session(x.graph).run(crops, {x: IMAGE})) == SIGNS

@@ -14,11 +14,6 @@ from .._cuda.libraries import is_known
 from .._cuda.tensor import CudaView
 from . import array_likes, foreign, tracking
 
-MOVES_BITS = frozenset(
-    ("depth_to_space", "space_to_depth", "max_unpool", "max_unpool_grad", "gather")
-)
-"""The ops that never look at their data's values, so that any dtype and byte order will do."""
-
 
 def view(op: str, name: str, value: Any, writable: bool) -> Operand:
     """Any array. If it is to be `writable`, the operand is never a copy."""
@@ -89,7 +84,7 @@ def addressable(op: str, name: str, operand: Operand) -> Operand:
         return operand._replace(array=operand.array.copy("K"))
 
 
-def read(op: str, name: str, value: Any) -> Operand:
+def read(op: str, name: str, value: Any, keep_byte_order: bool = False) -> Operand:
     """An input. It is copied only if it is on the host, and misaligned or byte-swapped numbers."""
     dtype = dtypes.NAMES.get(value.dtype) if type(value) is np.ndarray else None
     if dtype and is_addressable(value):
@@ -100,7 +95,7 @@ def read(op: str, name: str, value: Any) -> Operand:
     array = operand.array
     if type(array) is CudaView:
         return operand
-    if array.dtype.isnative or (op in MOVES_BITS and name != "indices"):
+    if array.dtype.isnative or keep_byte_order:
         return addressable(op, name, operand)
     with copying(op, name):
         return operand._replace(array=array.astype(array.dtype.newbyteorder("=")))
@@ -109,8 +104,3 @@ def read(op: str, name: str, value: Any) -> Operand:
 def read_array(op: str, name: str, value: Any) -> Operand:
     """`read`, where elements are needed now, so that a value of a graph is refused."""
     return view(op, name, value, False) if isinstance(value, Symbolic) else read(op, name, value)
-
-
-def read_or_shape(op: str, value: Any) -> Operand:
-    """An `x` whose values are not needed, so that its shape may stand in for it."""
-    return Operand(None, "", value) if isinstance(value, tuple | list) else read(op, "x", value)

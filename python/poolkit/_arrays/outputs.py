@@ -1,25 +1,20 @@
 """Where results go: into the caller's `out`, or into new arrays of the inputs' kind."""
 
-import math
 from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from .._base import dlpack, dtypes
 from .._base.errors import refusal
-from .._base.operand import Operand, operand_of
+from .._base.operand import Operand
 from .._cuda.tensor import CudaView
 from . import foreign
 from .inputs import view
 
-_ALIGNMENT = 64
-# Up to here, aligning a result takes longer than it saves.
-_SMALL_BYTES = 4096
-
-SHORTCUTS = _core.Shortcuts(_SMALL_BYTES)
+# The exact answer can take exponential time. Arrays that need more work count as overlapping.
+_MAX_OVERLAP_WORK = 10**6
 
 
 def destination(op: str, value: Any, like: Operand) -> Operand:
@@ -54,41 +49,12 @@ def destination_on_cuda(op: str, value: Any, like: Operand) -> Operand:
     return operand
 
 
-def allocate(
-    op: str, shape: tuple[int, ...], strides: tuple[int, ...] | None, like: Operand
-) -> Operand:
-    """A new array of elements like those of `like`, with these strides or else row-major."""
-    dtype = like.array.dtype
-    size = math.prod(shape) * dtype.itemsize
-    in_bytes = [stride * dtype.itemsize for stride in strides] if strides and size else None
-    try:
-        if size <= _SMALL_BYTES and like.code is None:
-            array = np.ndarray(shape, dtype, None, 0, in_bytes)
-        else:
-            memory = np.empty(size + _ALIGNMENT, np.uint8)
-            offset = -memory.__array_interface__["data"][0] % _ALIGNMENT
-            array = np.ndarray(shape, dtype, memory, offset, in_bytes)
-    except (MemoryError, ValueError):
-        raise MemoryError(f"{op}: out of memory for a result of shape {list(shape)}") from None
-    return operand_of((array, like.dtype, like.source, like.code))
-
-
-def result_of(op: str, operand: Operand) -> Any:
-    """An allocated operand as an array of its source's kind."""
-    if operand.code is None:
-        return operand.array
-    return foreign.wrap_like(op, operand.source, operand.array, operand.code)
-
-
-def retyped(model: Operand, dtype: str) -> Operand:
-    """Stands for elements of one of NumPy's types, in an array of the model's kind."""
-    array = np.empty(0, dtype)
-    code = None if model.code is None else dlpack.CODES[array.dtype.kind]
-    return Operand(array, dtype, model.source, code)
-
-
-# The exact answer can take exponential time. Arrays that need more work count as overlapping.
-_MAX_OVERLAP_WORK = 10**6
+def result_like(op: str, model: Operand, array: NDArray[Any]) -> Any:
+    """A NumPy array as an array of the model's library."""
+    if model.code is None:
+        return array
+    code = model.code if array.dtype == model.array.dtype else dlpack.CODES[array.dtype.kind]
+    return foreign.wrap_like(op, model.source, array, code)
 
 
 def _share_a_byte(first: NDArray[Any], second: NDArray[Any]) -> bool:

@@ -18,7 +18,7 @@ NAMES: dict[np.dtype[Any], str] = {
 
 def default_for(op: str) -> str:
     """The dtype of a problem that states none."""
-    return "bool" if op in ("logical_and", "where") else "float32"
+    return "bool" if _core.ops[op].bool_only else "float32"
 
 
 def name_of(op: str, dtype: np.dtype[Any]) -> str:

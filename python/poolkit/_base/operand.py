@@ -1,4 +1,4 @@
-"""A tensor in the form that the binding takes."""
+"""Tensors in the form that the binding takes, and the roles that ops give them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,17 +22,21 @@ class Operand(NamedTuple):
 # Operand's own constructor is Python code, which shows in the time of a tiny call.
 operand_of: Callable[[tuple[Any, str, Any, int | None]], Operand] = partial(tuple.__new__, Operand)
 
-POSITIONS = ("boxes", "box_indices", "indices")
-"""The inputs that are not data, so that a problem's dtype does not apply to them."""
 PLAIN = (int, float, list, tuple, range)
-"""What they may be besides arrays."""
+"""What indices and boxes may be besides arrays."""
 
 
-def input_name(plan: _core.Plan, position: int) -> str:
-    """The argument at a position among a run's inputs, where optional indices come last."""
-    inputs = plan.inputs
-    return inputs[position][0] if position < len(inputs) else "indices"
+class Input(NamedTuple):
+    name: str
+    role: str
 
 
-def shape_of(operand: Operand) -> Any:
-    return operand.source if operand.array is None else operand.array.shape
+INPUTS = {
+    op: [Input(entry.name, entry.role) for entry in row.inputs] for op, row in _core.ops.items()
+}
+"""Each op's inputs from the op table, in a form that is faster to read."""
+
+POSITIONS = frozenset(
+    name for inputs in INPUTS.values() for name, role in inputs if role in ("indices", "boxes")
+)
+"""The names of the inputs that are not data, so that a problem's dtype does not apply to them."""

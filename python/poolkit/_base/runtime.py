@@ -58,4 +58,4 @@ def stats() -> Counter[str]:
     >>> poolkit.stats() - before
     Counter({'max_pool': 1})
     """
-    return +Counter({op: _core.run_count(op) for op in _core.op_names()})
+    return +Counter({op: _core.run_count(op) for op in _core.ops})

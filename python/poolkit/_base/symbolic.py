@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from .. import _core
+from .operand import Operand
+
 
 class Symbolic:
     """A tensor with a dtype and a shape but no elements. `Value` is the only subclass."""
@@ -17,14 +20,7 @@ class Symbolic:
         raise NotImplementedError
 
     def _record(
-        self,
-        op: str,
-        shape: object,
-        dtype: str,
-        options: dict[str, Any],
-        inputs: list[Any],
-        check: object,
-        name: object,
+        self, op: str, operands: list[Operand], options: dict[str, Any], check: object, name: object
     ) -> Any:
         """Adds a node for a call that has this value among its arguments. Returns its outputs."""
         raise NotImplementedError
@@ -46,23 +42,10 @@ def value_behind(shape: object) -> Any:
     return shape.value if isinstance(shape, SymbolicShape) and None in shape else None
 
 
-_LISTS = frozenset(
-    (
-        "window",
-        "strides",
-        "dilation",
-        "base_dilation",
-        "window_dilation",
-        "output_size",
-        "crop_size",
-    )
-)
-
-
-def symbolic_options(options: dict[str, Any]) -> dict[str, Any]:
+def symbolic_options(op: str, options: dict[str, Any]) -> dict[str, Any]:
     """The per-axis options that are given by symbolic values."""
     return {
         key: given
         for key, given in options.items()
-        if key in _LISTS and isinstance(given, Symbolic)
+        if isinstance(given, Symbolic) and key in _core.ops[op].per_axis_options
     }

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._base import dlpack
 from .._base.errors import PoolkitError, UnsupportedError, copying, refusal
-from .._base.operand import PLAIN, POSITIONS, Operand, input_name
+from .._base.operand import INPUTS, PLAIN, POSITIONS, Operand
 from . import holds
 from .libraries import library_of
 from .tensor import CudaView, upload
@@ -34,12 +34,13 @@ class _Call:
 
     def result(
         self, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...] | None
-    ) -> Operand:
+    ) -> tuple[Any, Operand]:
         try:
-            return self.allocate(dtype, shape, strides)
+            operand = self.allocate(dtype, shape, strides)
         except MemoryError as error:
             message = f"{self.op}: out of memory on cuda:{self.device} for a result of shape"
             raise MemoryError(f"{message} {list(shape)}") from error
+        return operand.source, operand
 
     def with_lists_uploaded(self, inputs: list[Operand]) -> list[Operand]:
         """A comparison's scalar stays on the host, where the library reads it."""
@@ -47,7 +48,7 @@ class _Call:
         for position, (array, dtype, source, _) in enumerate(inputs):
             if array is None or not isinstance(source, (*PLAIN, np.integer)):
                 continue
-            name = input_name(self.plan, position)
+            name = INPUTS[self.op][position].name
             if name not in POSITIONS:
                 continue
             if _core.is_capturing(self.device, self.stream):
@@ -71,7 +72,7 @@ class _Call:
                 unordered.append(view.owner)
             if view.stream != self.stream and view.stream not in others:
                 is_input = position < len(inputs)
-                self._wait_for(input_name(self.plan, position) if is_input else "out", view)
+                self._wait_for(INPUTS[self.op][position].name if is_input else "out", view)
                 others.add(view.stream)
         # DLPack has no way to tell a producer of a write, so only a finished one is safe.
         must_wait = any(type(o.array) is CudaView and not o.array.is_ordered for o in outputs)
@@ -99,31 +100,29 @@ class _Call:
         if unordered:
             holds.hold(_core.record_event(self.device, self.stream), unordered)
 
-    def run(self, inputs: list[Operand], check: object) -> list[Any]:
-        with self.in_order(inputs, []):
-            described = self.plan.describe_outputs(inputs, self.stream)
-            outputs = [self.result(*description) for description in described]
-            self.plan.run(inputs, outputs, check, self.stream)
-        return [self.library.adopt(self.op, self.model.source, o.source) for o in outputs]
-
-    def run_into(self, inputs: list[Operand], outputs: list[Operand], check: object) -> list[Any]:
+    def run(self, inputs: list[Operand], outputs: list[Operand], check: object) -> list[Any]:
+        """Allocates the results if there are no `outputs`."""
+        is_pair = self.plan.output_count > 1
+        out = (outputs if is_pair else outputs[0]) if outputs else None
         with self.in_order(inputs, outputs):
-            self.plan.run(inputs, outputs, check, self.stream)
-        return [output.source for output in outputs]
+            made = _core.call(self.plan, inputs, None, out, check, self.result, self.stream)
+        if outputs:
+            return [output.source for output in outputs]
+        tensors = made if is_pair else [made]
+        return [self.library.adopt(self.op, self.model.source, tensor) for tensor in tensors]
 
 
 def execute(
     plan: _core.Plan,
     inputs: list[Operand],
     model: Operand,
-    outputs: list[Operand] | None,
+    outputs: list[Operand],
     check: object,
 ) -> list[Any]:
     """New results, or the given outputs with the results in them. `model` is on CUDA."""
     call = _Call(plan, model)
     try:
-        inputs = call.with_lists_uploaded(inputs)
-        return call.run(inputs, check) if outputs is None else call.run_into(inputs, outputs, check)
+        return call.run(call.with_lists_uploaded(inputs), outputs, check)
     except PoolkitError as error:
         if error.op != call.op:  # A copy or an allocation for the op failed.
             error.args = (f"{call.op}: {str(error).removeprefix(f'{error.op}: ')}",)

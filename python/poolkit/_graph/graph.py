@@ -13,7 +13,7 @@ import numpy as np
 from .. import _core
 from .._arrays.inputs import read, read_array
 from .._arrays.literals import is_plain, read_numbers
-from .._arrays.outputs import result_of
+from .._arrays.outputs import result_like
 from .._base import dtypes
 from .._base.errors import PoolkitError, blame, copying, refusal, shown
 from .._base.operand import Operand
@@ -24,17 +24,6 @@ from .user_node import Callbacks
 
 # The open `Graph.scope` blocks of this thread or task, as (graph, prefix), outermost first.
 _scopes: ContextVar[tuple[tuple[object, str], ...]] = ContextVar("poolkit.scopes", default=())
-
-_WITHOUT_X = frozenset(
-    (
-        "avg_pool_grad",
-        "adaptive_avg_pool_grad",
-        "global_avg_pool_grad",
-        "max_unpool_grad",
-        "crop_and_resize_grad_image",
-    )
-)
-
 
 Added = TypeVar("Added")
 
@@ -116,25 +105,17 @@ class Value(Symbolic):
         raise self._refusal("has no elements")
 
     def _record(
-        self,
-        op: str,
-        shape: object,
-        dtype: str,
-        options: Options,
-        inputs: list[Operand],
-        check: object,
-        name: object,
+        self, op: str, operands: list[Operand], options: Options, check: object, name: object
     ) -> Value | tuple[Value, ...]:
         graph = self._graph
-        if op in _WITHOUT_X:
-            inputs = [Operand(None, "", shape), *inputs]
+        dtype = next(operand.dtype for operand in operands if operand.array is not None)
         values = [
             graph._value_of_shape(op, operand.source, dtype)
             if operand.array is None
             else graph._value_of(op, operand)
-            for operand in inputs
+            for operand in operands
         ]
-        arguments = symbolic_options(options)
+        arguments = symbolic_options(op, options)
         fixed = {key: given for key, given in options.items() if key not in arguments}
         natives = [value._native for value in values]
         added = graph._add(
@@ -203,7 +184,7 @@ class Graph:
             return self._value_of(op, read_numbers(op, "array", array, wanted), name)
         operand = read_array(op, "array", array)
         if wanted not in (None, operand.dtype) and isinstance(operand.array, np.ndarray):
-            elements = result_of(op, Operand(operand.array, operand.dtype, None, operand.code))
+            elements = result_like(op, operand._replace(source=None), operand.array)
             operand = read_numbers(op, "array", elements, wanted)
         return self._value_of(op, operand, name)
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal, overload
 
 from .._base.types import Array, Extents, InputShape, Shape
-from .._dispatch import apply, apply_backward, apply_max_backward, apply_to_pair
+from .._dispatch import apply
 
 
 @overload
@@ -61,7 +61,7 @@ def adaptive_max_pool(
         array([5., 5.])
     """
     options = {"layout": layout, "output_size": output_size, "return_indices": return_indices}
-    return apply("adaptive_max_pool", x, options, out, name)
+    return apply("adaptive_max_pool", (x,), options, out, name)
 
 
 def adaptive_avg_pool(
@@ -79,7 +79,9 @@ def adaptive_avg_pool(
         >>> poolkit.adaptive_avg_pool(np.array([1.0, 3, 5, 4, 3]), 2, layout="W")
         array([3., 4.])
     """
-    return apply("adaptive_avg_pool", x, {"layout": layout, "output_size": output_size}, out, name)
+    return apply(
+        "adaptive_avg_pool", (x,), {"layout": layout, "output_size": output_size}, out, name
+    )
 
 
 def adaptive_max_pool_grad(
@@ -101,7 +103,8 @@ def adaptive_max_pool_grad(
         array([0., 7., 0.])
     """
     options = {"layout": layout, "output_size": output_size}
-    return apply_max_backward("adaptive_max_pool_grad", x, dy, indices, options, check, out, name)
+    inputs = (x, dy) if indices is None else (x, dy, indices)
+    return apply("adaptive_max_pool_grad", inputs, options, out, name, check)
 
 
 def adaptive_avg_pool_grad(
@@ -121,7 +124,7 @@ def adaptive_avg_pool_grad(
         array([1., 4., 3.])
     """
     options = {"layout": layout, "output_size": output_size}
-    return apply_backward("adaptive_avg_pool_grad", input_shape, dy, options, out, name)
+    return apply("adaptive_avg_pool_grad", (input_shape, dy), options, out, name)
 
 
 def global_max_pool(
@@ -134,7 +137,7 @@ def global_max_pool(
         >>> poolkit.global_max_pool(np.array([[1, 5, 2], [4, 0, 3]]), layout="CW").tolist()
         [[5], [4]]
     """
-    return apply("global_max_pool", x, {"layout": layout}, out, name)
+    return apply("global_max_pool", (x,), {"layout": layout}, out, name)
 
 
 def global_avg_pool(
@@ -147,7 +150,7 @@ def global_avg_pool(
         >>> poolkit.global_avg_pool(np.array([[1.0, 5], [4, 0]]), layout="CW").tolist()
         [[3.0], [2.0]]
     """
-    return apply("global_avg_pool", x, {"layout": layout}, out, name)
+    return apply("global_avg_pool", (x,), {"layout": layout}, out, name)
 
 
 def global_max_pool_grad(
@@ -160,7 +163,7 @@ def global_max_pool_grad(
         >>> poolkit.global_max_pool_grad(np.array([1.0, 5, 5]), np.array([7.0]), layout="W")
         array([0., 7., 0.])
     """
-    return apply_to_pair("global_max_pool_grad", x, "dy", dy, {"layout": layout}, out, name)
+    return apply("global_max_pool_grad", (x, dy), {"layout": layout}, out, name)
 
 
 def global_avg_pool_grad(
@@ -178,4 +181,4 @@ def global_avg_pool_grad(
         >>> poolkit.global_avg_pool_grad([4], np.array([8.0]), layout="W")
         array([2., 2., 2., 2.])
     """
-    return apply_backward("global_avg_pool_grad", input_shape, dy, {"layout": layout}, out, name)
+    return apply("global_avg_pool_grad", (input_shape, dy), {"layout": layout}, out, name)

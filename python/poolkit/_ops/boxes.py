@@ -2,30 +2,8 @@
 
 from typing import Any, SupportsFloat, SupportsIndex
 
-from .._arrays.inputs import read, read_or_shape
-from .._arrays.literals import read_box_indices, read_boxes
-from .._base.errors import PoolkitError, refusal
-from .._base.operand import Operand, shape_of
 from .._base.types import Array, Extents, InputShape, Options, Shape
-from .._dispatch import call
-
-
-def _apply(
-    op: str,
-    shape: InputShape,
-    dtype: str,
-    data: list[Operand],
-    boxes_and_indices: tuple[Any, Any],
-    options: Options,
-    check: bool,
-    out: Array | None,
-    name: str | None,
-) -> Array:
-    boxes = read_boxes(op, boxes_and_indices[0])
-    box_indices = read_box_indices(op, boxes_and_indices[1], boxes)
-    inputs = [*data, boxes, box_indices]
-    result: Array = call(op, shape, dtype, options, inputs, out, name, check, boxes.array.shape)
-    return result
+from .._dispatch import apply
 
 
 def _crop_options(
@@ -95,12 +73,9 @@ def crop_and_resize(
         >>> poolkit.crop_and_resize(image, [[0, 0, 1, 1]], [0], (2, 3), layout="NHW").tolist()
         [[[0.0, 1.0, 2.0], [4.0, 5.0, 6.0]]]
     """
-    op = "crop_and_resize"
-    data = read(op, "x", x)
     options = _crop_options(layout, crop_size, method, extrapolation_value)
-    return _apply(
-        op, shape_of(data), data.dtype, [data], (boxes, box_indices), options, check, out, name
-    )
+    inputs = x, boxes, box_indices
+    return apply("crop_and_resize", inputs, options, out, name, check)
 
 
 def crop_and_resize_grad_image(
@@ -126,12 +101,9 @@ def crop_and_resize_grad_image(
         array([[[1.5, 1.5],
                 [1.5, 1.5]]])
     """
-    op = "crop_and_resize_grad_image"
-    data = read(op, "dy", dy)
     options = _crop_options(layout, crop_size, method, extrapolation_value)
-    return _apply(
-        op, input_shape, data.dtype, [data], (boxes, box_indices), options, check, out, name
-    )
+    inputs = input_shape, dy, boxes, box_indices
+    return apply("crop_and_resize_grad_image", inputs, options, out, name, check)
 
 
 def crop_and_resize_grad_boxes(
@@ -158,13 +130,9 @@ def crop_and_resize_grad_boxes(
         >>> poolkit.crop_and_resize_grad_boxes(image, dy, [[0, 0, 1, 1]], [0], 1, layout="NHW")
         array([[2., 1., 2., 1.]])
     """
-    op = "crop_and_resize_grad_boxes"
-    image = read(op, "x", x)
-    data = [image, read(op, "dy", dy)]
     options = _crop_options(layout, crop_size, method, extrapolation_value)
-    return _apply(
-        op, shape_of(image), image.dtype, data, (boxes, box_indices), options, check, out, name
-    )
+    inputs = x, dy, boxes, box_indices
+    return apply("crop_and_resize_grad_boxes", inputs, options, out, name, check)
 
 
 def roi_align(
@@ -202,18 +170,9 @@ def roi_align(
         >>> poolkit.roi_align(image, [[0, 0, 2, 2]], [0], 1, layout="NHW", aligned=True)
         array([[[3.]]])
     """
-    op = "roi_align"
-    data = read(op, "x", x)
     options = _roi_options(layout, output_size, aligned, spatial_scale, sampling_ratio, mode)
-    return _apply(
-        op, shape_of(data), data.dtype, [data], (boxes, box_indices), options, check, out, name
-    )
-
-
-def shape_refusal(mode: str) -> PoolkitError:
-    """For a shape that stands in for the `x` of `roi_align_grad` in a mode that needs more."""
-    message = f'must be an array, not a shape: mode "{mode}" needs its values'
-    return refusal("roi_align_grad", "x", message)
+    inputs = x, boxes, box_indices
+    return apply("roi_align", inputs, options, out, name, check)
 
 
 def roi_align_grad(
@@ -241,14 +200,6 @@ def roi_align_grad(
         array([[[2., 2.],
                 [2., 2.]]])
     """
-    op = "roi_align_grad"
-    # Any other mode, even a wrong one, is checked by planning.
-    needs_values = isinstance(mode, str) and mode.lower() in ("max", "onnx_max")
-    image = read_or_shape(op, x)
-    if needs_values and image.array is None:
-        raise shape_refusal(mode)
-    gradient = read(op, "dy", dy)
-    dtype = (image if needs_values else gradient).dtype
     options = _roi_options(layout, output_size, aligned, spatial_scale, sampling_ratio, mode)
-    data = [image, gradient]
-    return _apply(op, shape_of(image), dtype, data, (boxes, box_indices), options, check, out, name)
+    inputs = x, dy, boxes, box_indices
+    return apply("roi_align_grad", inputs, options, out, name, check)

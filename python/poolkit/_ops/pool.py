@@ -3,8 +3,27 @@
 from typing import Any, Literal, SupportsFloat, SupportsIndex, overload
 
 from .._arrays.tracking import check_untracked
-from .._base.types import Array, Extents, Padding
-from .._dispatch import apply, window_options
+from .._base.types import Array, Extents, Options, Padding
+from .._dispatch import apply
+
+
+def window_options(
+    layout: str,
+    window: Extents,
+    strides: Extents | None,
+    padding: Padding,
+    dilation: Extents,
+    ceil_mode: bool,
+) -> Options:
+    """The options that all pools with a sliding window have."""
+    return {
+        "layout": layout,
+        "window": window,
+        "strides": strides,
+        "dilation": dilation,
+        "padding": padding,
+        "ceil_mode": ceil_mode,
+    }
 
 
 @overload
@@ -97,7 +116,7 @@ def max_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["return_indices"] = return_indices
-    return apply("max_pool", x, options, out, name)
+    return apply("max_pool", (x,), options, out, name)
 
 
 @overload
@@ -167,7 +186,7 @@ def min_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["return_indices"] = return_indices
-    return apply("min_pool", x, options, out, name)
+    return apply("min_pool", (x,), options, out, name)
 
 
 def avg_pool(
@@ -200,7 +219,7 @@ def avg_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options.update(count_include_pad=count_include_pad, divisor=divisor)
-    return apply("avg_pool", x, options, out, name)
+    return apply("avg_pool", (x,), options, out, name)
 
 
 def lp_pool(
@@ -233,4 +252,4 @@ def lp_pool(
     if type(p) not in (int, float):  # It may be a parameter that is learned.
         check_untracked("lp_pool", "p", p)
     options["p"] = p
-    return apply("lp_pool", x, options, out, name)
+    return apply("lp_pool", (x,), options, out, name)

@@ -3,7 +3,8 @@
 from typing import Any, SupportsFloat, SupportsIndex
 
 from .._base.types import Array, Extents, InputShape, Padding, Shape
-from .._dispatch import apply_backward, apply_max_backward, apply_to_pair, window_options
+from .._dispatch import apply
+from .pool import window_options
 
 
 def max_pool_grad(
@@ -37,7 +38,8 @@ def max_pool_grad(
         array([0., 7., 8., 0.])
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
-    return apply_max_backward("max_pool_grad", x, dy, indices, options, check, out, name)
+    inputs = (x, dy) if indices is None else (x, dy, indices)
+    return apply("max_pool_grad", inputs, options, out, name, check)
 
 
 def min_pool_grad(
@@ -63,7 +65,8 @@ def min_pool_grad(
         array([0., 7., 8., 0.])
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
-    return apply_max_backward("min_pool_grad", x, dy, indices, options, check, out, name)
+    inputs = (x, dy) if indices is None else (x, dy, indices)
+    return apply("min_pool_grad", inputs, options, out, name, check)
 
 
 def max_pool_grad_grad(
@@ -89,7 +92,7 @@ def max_pool_grad_grad(
         array([1., 2.])
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
-    return apply_to_pair("max_pool_grad_grad", x, "ddx", ddx, options, out, name)
+    return apply("max_pool_grad_grad", (x, ddx), options, out, name)
 
 
 def avg_pool_grad(
@@ -119,7 +122,7 @@ def avg_pool_grad(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options.update(count_include_pad=count_include_pad, divisor=divisor)
-    return apply_backward("avg_pool_grad", input_shape, dy, options, out, name)
+    return apply("avg_pool_grad", (input_shape, dy), options, out, name)
 
 
 def lp_pool_grad(
@@ -145,4 +148,4 @@ def lp_pool_grad(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["p"] = p
-    return apply_to_pair("lp_pool_grad", x, "dy", dy, options, out, name)
+    return apply("lp_pool_grad", (x, dy), options, out, name)

@@ -38,7 +38,9 @@ def depth_to_space(
         >>> poolkit.depth_to_space(np.array([[1, 2], [3, 4]]), 2, layout="CW")
         array([[1, 3, 2, 4]])
     """
-    return apply("depth_to_space", x, {"layout": layout, "block": block, "mode": mode}, out, name)
+    return apply(
+        "depth_to_space", (x,), {"layout": layout, "block": block, "mode": mode}, out, name
+    )
 
 
 def space_to_depth(
@@ -57,4 +59,6 @@ def space_to_depth(
         >>> poolkit.space_to_depth(np.array([[1, 3, 2, 4]]), 2, layout="CW").tolist()
         [[1, 2], [3, 4]]
     """
-    return apply("space_to_depth", x, {"layout": layout, "block": block, "mode": mode}, out, name)
+    return apply(
+        "space_to_depth", (x,), {"layout": layout, "block": block, "mode": mode}, out, name
+    )

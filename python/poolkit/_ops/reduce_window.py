@@ -1,7 +1,7 @@
 """XLA's window ops, which have no layout: a window may lie along any axis."""
 
 from .._base.types import Array, Extents, Padding
-from .._dispatch import apply, apply_to_pair
+from .._dispatch import apply
 
 
 def reduce_window(
@@ -42,7 +42,7 @@ def reduce_window(
         "base_dilation": base_dilation,
         "window_dilation": window_dilation,
     }
-    return apply("reduce_window", x, options, out, name)
+    return apply("reduce_window", (x,), options, out, name)
 
 
 def select_and_scatter(
@@ -78,4 +78,4 @@ def select_and_scatter(
         "padding": padding,
         "window_dilation": window_dilation,
     }
-    return apply_to_pair("select_and_scatter", x, "source", source, options, out, name)
+    return apply("select_and_scatter", (x, source), options, out, name)

@@ -2,34 +2,10 @@
 
 from typing import Any, SupportsIndex
 
-from .._arrays.inputs import read
-from .._arrays.literals import common_dtype, is_python_scalar, read_indices, read_scalar
 from .._base.errors import refusal
-from .._base.operand import Operand
 from .._base.symbolic import Symbolic
 from .._base.types import Array
-from .._dispatch import call
-
-
-def _read_pair(op: str, a: Any, b: Any) -> list[Operand]:
-    if is_python_scalar(a) and is_python_scalar(b):
-        dtype = "bool" if op == "logical_and" else common_dtype(a, b)
-        return [read_scalar(op, "a", a, dtype), read_scalar(op, "b", b, dtype)]
-    if is_python_scalar(a):
-        second = read(op, "b", b)
-        return [read_scalar(op, "a", a, second.dtype), second]
-    first = read(op, "a", a)
-    return [
-        first,
-        read_scalar(op, "b", b, first.dtype) if is_python_scalar(b) else read(op, "b", b),
-    ]
-
-
-def _compare(op: str, a: Any, b: Any, out: Any, name: str | None) -> Any:
-    first, second = inputs = _read_pair(op, a, b)
-    return call(
-        op, first.array.shape, first.dtype, {}, inputs, out, name, other_shape=second.array.shape
-    )
+from .._dispatch import apply
 
 
 def equal(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
@@ -54,7 +30,7 @@ def equal(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
         >>> poolkit.equal(np.array([1, 2, 1], np.uint8), 1)
         array([ True, False,  True])
     """
-    return _compare("equal", a, b, out, name)
+    return apply("equal", (a, b), {}, out, name)
 
 
 def greater(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
@@ -65,7 +41,7 @@ def greater(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
         >>> poolkit.greater(0.5, np.array([0.1, 0.9, np.nan]))
         array([ True, False, False])
     """
-    return _compare("greater", a, b, out, name)
+    return apply("greater", (a, b), {}, out, name)
 
 
 def logical_and(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> Any:
@@ -79,7 +55,7 @@ def logical_and(a: Any, b: Any, *, out: Any = None, name: str | None = None) -> 
     if bool in (type(a), type(b)) and (isinstance(a, Symbolic) or isinstance(b, Symbolic)):
         message = "is a Python bool, as == between values gives. Use poolkit.equal, or a constant"
         raise refusal("logical_and", "a" if type(a) is bool else "b", message)
-    return _compare("logical_and", a, b, out, name)
+    return apply("logical_and", (a, b), {}, out, name)
 
 
 def where(condition: Any, *, out: Any = None, name: str | None = None) -> Any:
@@ -94,11 +70,7 @@ def where(condition: Any, *, out: Any = None, name: str | None = None) -> Any:
         >>> poolkit.where(np.array([[False, True], [True, False]])).tolist()
         [[0, 1], [1, 0]]
     """
-    if is_python_scalar(condition):
-        data = read_scalar("where", "condition", condition, "bool")
-    else:
-        data = read("where", "condition", condition)
-    return call("where", data.array.shape, data.dtype, {}, [data], out, name)
+    return apply("where", (condition,), {}, out, name)
 
 
 def gather(
@@ -126,18 +98,4 @@ def gather(
         >>> poolkit.gather(np.array([[1, 2, 3], [4, 5, 6]]), [2, 0], axis=1).tolist()
         [[3, 1], [6, 4]]
     """
-    data = read("gather", "x", x)
-    positions = read_indices("gather", "indices", indices)
-    inputs, options = [data, positions], {"axis": axis}
-    result: Array = call(
-        "gather",
-        data.array.shape,
-        data.dtype,
-        options,
-        inputs,
-        out,
-        name,
-        check,
-        positions.array.shape,
-    )
-    return result
+    return apply("gather", (x, indices), {"axis": axis}, out, name, check)

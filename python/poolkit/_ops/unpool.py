@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from .._arrays.inputs import read
-from .._arrays.literals import read_indices
 from .._base.types import Array, Extents, InputShape
-from .._dispatch import call
+from .._dispatch import apply
 
 
 def max_unpool(
@@ -34,12 +32,8 @@ def max_unpool(
         >>> poolkit.max_unpool(np.array([5.0, 4]), np.array([1, 3]), 4, layout="W")
         array([0., 5., 0., 4.])
     """
-    op = "max_unpool"
-    data = read(op, "y", y)
     options = {"layout": layout, "output_size": output_size}
-    inputs = [data, read_indices(op, "indices", indices)]
-    result: Array = call(op, data.array.shape, data.dtype, options, inputs, out, name, check)
-    return result
+    return apply("max_unpool", (y, indices), options, out, name, check)
 
 
 def max_unpool_grad(
@@ -62,9 +56,5 @@ def max_unpool_grad(
         >>> poolkit.max_unpool_grad([3], np.array([5.0, 6, 7]), np.array([2, 0, 2]), 3, layout="W")
         array([0., 5., 7.])
     """
-    op = "max_unpool_grad"
-    gradient = read(op, "dy", dy)
     options = {"layout": layout, "output_size": output_size}
-    inputs = [gradient, read_indices(op, "indices", indices)]
-    result: Array = call(op, input_shape, gradient.dtype, options, inputs, out, name, check)
-    return result
+    return apply("max_unpool_grad", (input_shape, dy, indices), options, out, name, check)

@@ -27,8 +27,8 @@ A problem is an op followed by key=value words, quoted together or not:
 def _epilog() -> str:
     """The examples, and each op with its input files and keys."""
     lines = [_EXAMPLES, "The ops, their input files, and their keys besides shape and dtype:", ""]
-    for op in _core.op_names():
-        keys = _core.option_names(op) + ["other_shape"] * bool(_core.other_input_of(op))
+    for op in _core.ops:
+        keys = _core.ops[op].options + ["other_shape"] * bool(_core.ops[op].other_input)
         text = f"{op} ({', '.join(_signatures.array_names(op))}) {' '.join(keys)}"
         lines.append(textwrap.fill(text, 79, initial_indent="  ", subsequent_indent=" " * 6))
     return "\n".join(lines)

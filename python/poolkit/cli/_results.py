@@ -15,7 +15,7 @@ from ._pictures import Channels
 def keeps_values(op: str) -> bool:
     """Whether the op's result is made of its first array's values, unlike a gradient or a mask."""
     return not ("_grad" in op or op in ("select_and_scatter", "where")) and (
-        _core.other_input_of(op) != "b"
+        _core.ops[op].other_input != "b"
     )
 
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 import poolkit
 
 from .. import _core
-from .._arrays.inputs import MOVES_BITS
 from .._base.dtypes import default_for, name_of
 from .._base.operand import POSITIONS
 from .._base.types import Options, Shape
@@ -36,7 +35,7 @@ def _check_files(op: str, files: list[Path], output: Path, indices: Path | None)
     if not _signatures.writes_indices(op):
         ops = [
             other
-            for other in _core.op_names()
+            for other in _core.ops
             if _signatures.writes_indices(other) or _signatures.may_read_indices(other)
         ]
         raise CommandError(f"--indices applies only to {', '.join(ops)}")
@@ -76,7 +75,7 @@ def _fitted(name: str, file: _files.Input, dtype: str | None) -> NDArray[Any]:
 
 def _dtype_for_pictures(op: str, inputs: list[_files.Input]) -> str | None:
     """The op's default, unless it would round a picture or the other side of a comparison."""
-    if op in MOVES_BITS:
+    if _core.ops[op].moves_bits:
         return None
     if default_for(op) == "bool":
         return "bool"
@@ -88,7 +87,7 @@ def _dtype_for_pictures(op: str, inputs: list[_files.Input]) -> str | None:
     dtypes = [file.array.dtype for file in data if file.is_picture]
     if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in dtypes):
         return name_of(op, np.result_type(*dtypes))
-    if _core.other_input_of(op) == "b":
+    if _core.ops[op].other_input == "b":
         dtypes += [file.array.dtype for file in data if _arrays.needs_float64(file.array)]
     return name_of(op, np.result_type(np.float32, *dtypes))
 
@@ -122,7 +121,7 @@ def run(
         raise CommandError(f"{op} needs the forward input's shape, such as shape=1,3,8,8")
 
     inputs = [_files.read(path) for path in files]
-    other = _core.other_input_of(op)
+    other = _core.ops[op].other_input
     has_stated_dtype = dtype is not None
     if ranks := [file.array.ndim for file in inputs if file.is_picture]:
         dtype = dtype or _dtype_for_pictures(op, inputs)

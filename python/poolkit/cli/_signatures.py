@@ -13,7 +13,7 @@ def _parameters(op: str) -> dict[str, inspect.Parameter]:
 
 def array_names(op: str) -> list[str]:
     """The arrays that `op` requires, in the order of `Plan.inputs`."""
-    others = ("input_shape", *_core.option_names(op))
+    others = ("input_shape", *_core.ops[op].options)
     return [
         name
         for name, parameter in _parameters(op).items()

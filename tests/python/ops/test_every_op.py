@@ -10,14 +10,13 @@ from numpy.testing import assert_array_equal
 import poolkit
 from array_forms import Tensor
 from poolkit import _core
-from poolkit._arrays.inputs import MOVES_BITS
 from samples import SAMPLES, call, data_of, ops_with, plan_of
 
 every_op = pytest.mark.parametrize("op", SAMPLES)
 
 
 def test_every_op_of_the_library_has_a_function_and_a_sample():
-    assert list(SAMPLES) == _core.op_names()
+    assert list(SAMPLES) == list(_core.ops)
     assert set(SAMPLES) <= set(poolkit.__all__)
 
 
@@ -37,13 +36,13 @@ def test_byte_swapped_inputs(op):
     arrays, _, expected, _ = SAMPLES[op]
     result = call(op, **{name: a.astype(a.dtype.newbyteorder()) for name, a in arrays.items()})
     assert_array_equal(result, expected)
-    assert result.dtype.isnative == (op not in MOVES_BITS)
+    assert result.dtype.isnative == (not _core.ops[op].moves_bits)
 
 
 @every_op
 def test_only_ops_that_move_bits_take_any_dtype(op):
     opaque = {name: array.astype("f4").view("S4") for name, array in data_of(op).items()}
-    if op in MOVES_BITS:
+    if _core.ops[op].moves_bits:
         assert_array_equal(call(op, **opaque), SAMPLES[op].expected.view("S4"), strict=True)
     else:
         with pytest.raises(poolkit.UnsupportedError, match=rf"^{op}: .* but is \|S4$"):
@@ -90,7 +89,7 @@ def test_an_unknown_option_is_answered_with_those_of_the_function(op):
 @every_op
 def test_a_plan_has_the_defaults_of_the_function(op):
     parameters = inspect.signature(getattr(poolkit, op)).parameters
-    defaults = {name: parameters[name].default for name in _core.option_names(op)}
+    defaults = {name: parameters[name].default for name in _core.ops[op].options}
     plan = plan_of(op)
     *_, other_shape, _ = _core.parse(str(plan))
     options = {**defaults, **SAMPLES[op].options, "other_shape": other_shape}

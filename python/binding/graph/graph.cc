@@ -8,12 +8,14 @@
 #include "arguments.h"
 #include "arrays.h"
 #include "errors.h"
+#include "module.h"
+#include "ops.h"
 #include "options.h"
-#include "planning.h"
 #include "tuples.h"
 #include "user_node.h"
 
 namespace nb = nanobind;
+using namespace nb::literals;
 
 namespace poolkit::python {
 namespace {
@@ -38,7 +40,7 @@ Value add_placeholder(Graph& graph, nb::handle dtype, nb::handle shape, const nb
 Value add_constant(Graph& graph, const nb::list& operand, const nb::tuple& node) {
   const ArgumentReader read("constant");
   Buffers buffers;
-  const auto tensors = buffers.views<ConstTensorView>(operand, read);
+  const auto tensors = buffers.inputs(operand);
   return unwrap(graph.constant(tensors.at(0), node_from(read, node)));
 }
 
@@ -102,7 +104,6 @@ Value add_cast(const Value& x, nb::handle dtype, const nb::tuple& node) {
 }
 
 void define_classes(nb::module_& module) {
-  const auto any = nb::arg().none();
   nb::class_<Value>(module, "Value")
       .def_prop_ro("name", &Value::name)
       .def_prop_ro("dtype", [](const Value& value) { return name_of(value.dtype()); })
@@ -110,22 +111,23 @@ void define_classes(nb::module_& module) {
 
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
-      .def("placeholder", add_placeholder, any, any, any)
-      .def("constant", add_constant)
-      .def("zeros", add_zeros, any, any, any, any)
-      .def("user_node", add_user_node, any, any, any, any, any)
+      .def("placeholder", add_placeholder, "dtype"_a.none(), "shape"_a.none(), "node"_a)
+      .def("constant", add_constant, "operand"_a, "node"_a)
+      .def("zeros", add_zeros, "op"_a, "dtype"_a.none(), "shape"_a.none(), "node"_a)
+      .def("user_node", add_user_node, "callbacks"_a, "has_gradient"_a, "on_device"_a.none(),
+           "inputs"_a, "node"_a)
       .def(
           "add_output",
           [](Graph& graph, const Value& value, nb::handle name) {
             check(graph.add_output(value, ArgumentReader("add_output").text("name", name)));
           },
-          any, any)
+          "value"_a, "name"_a.none())
       .def(
           "find",
           [](const Graph& graph, nb::handle name) {
             return unwrap(graph.find(ArgumentReader({}).text("name", name)));
           },
-          any)
+          "name"_a.none())
       .def("inputs", &Graph::inputs)
       .def("outputs", &Graph::outputs);
 }
@@ -141,33 +143,44 @@ std::vector<Input> inputs_from(const nb::list& values) {
 
 void define_graph(nb::module_& module) {
   define_classes(module);
-  const auto any = nb::arg().none();
-  module.def("add_op", add_named_op);
-  module.def("concat", add_concat, any, any, any);
-  module.def("reshape", add_reshape, any, any, any, any);
-  module.def("transpose", add_transpose, any, any, any);
-  module.def("slice", add_slice);
-  module.def("cast", add_cast, any, any, any);
-  module.def("shape_of", [](const Value& x, const nb::tuple& node) {
-    return unwrap(shape_of(x, node_from(ArgumentReader("shape_of"), node)));
-  });
-  module.def("stop_gradient", [](const Value& x, const nb::tuple& node) {
-    return unwrap(stop_gradient(x, node_from(ArgumentReader("stop_gradient"), node)));
-  });
-  module.def("gradients", [](const nb::list& ys, const nb::list& xs, const nb::list& seeds) {
-    return unwrap(gradients(inputs_from(ys), inputs_from(xs), inputs_from(seeds)));
-  });
-  module.def("dtype_name", [](nb::handle name) {
-    std::string_view text;
-    const auto dtype = nb::try_cast(name, text) ? parse_dtype(text) : std::nullopt;
-    return dtype ? name_of(*dtype) : "";
-  });
+  module.def("add_op", add_named_op, "op"_a, "inputs"_a, "options"_a, "node"_a);
+  module.def("concat", add_concat, "values"_a, "axis"_a.none(), "node"_a);
+  module.def("reshape", add_reshape, "x"_a, "shape"_a.none(), "zero_keeps"_a.none(), "node"_a);
+  module.def("transpose", add_transpose, "x"_a, "axes"_a.none(), "node"_a);
+  module.def("slice", add_slice, "x"_a, "lists"_a, "node"_a);
+  module.def("cast", add_cast, "x"_a, "dtype"_a.none(), "node"_a);
+  module.def(
+      "shape_of",
+      [](const Value& x, const nb::tuple& node) {
+        return unwrap(shape_of(x, node_from(ArgumentReader("shape_of"), node)));
+      },
+      "x"_a, "node"_a);
+  module.def(
+      "stop_gradient",
+      [](const Value& x, const nb::tuple& node) {
+        return unwrap(stop_gradient(x, node_from(ArgumentReader("stop_gradient"), node)));
+      },
+      "x"_a, "node"_a);
+  module.def(
+      "gradients",
+      [](const nb::list& ys, const nb::list& xs, const nb::list& seeds) {
+        return unwrap(gradients(inputs_from(ys), inputs_from(xs), inputs_from(seeds)));
+      },
+      "ys"_a, "xs"_a, "seeds"_a);
+  module.def(
+      "dtype_name",
+      [](nb::handle name) {
+        std::string_view text;
+        const auto dtype = nb::try_cast(name, text) ? parse_dtype(text) : std::nullopt;
+        return dtype ? name_of(*dtype) : "";
+      },
+      "name"_a);
   module.def(
       "partial_shape",
       [](nb::handle shape) {
         return partial_tuple_of(ArgumentReader({}).partial_shape("shape", shape));
       },
-      any);
+      "shape"_a.none());
 }
 
 }  // namespace poolkit::python

@@ -1,5 +1,5 @@
-// The arguments of the usual run, read without any Python code, which would take longer than a
-// small graph does. Whatever is declined here, mistakes too, is left to Python.
+// The arguments of a session's usual run, read without any Python code, which would take longer
+// than a small graph does. Whatever is declined here, mistakes too, is left to Python.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -7,14 +7,14 @@
 #include <optional>
 #include <vector>
 
-#include "numpy_views.h"
+#include "arrays.h"
 #include "poolkit/session.h"
 
 namespace poolkit::python {
 
-class NumpyCallReader {
+class NumpyRunReader {
  public:
-  explicit NumpyCallReader(const Graph& graph);
+  explicit NumpyRunReader(Graph graph) : graph_(std::move(graph)) {}
 
   /// From a value or name, a list of them, or None. NumPy must have their dtypes.
   std::optional<std::vector<Input>> fetches(nanobind::handle given) const;
@@ -25,9 +25,6 @@ class NumpyCallReader {
   std::optional<Value> value(nanobind::handle key) const;
 
   Graph graph_;
-  nanobind::object value_type_;
-  nanobind::object native_attribute_;
-  NumpyViews arrays_;
 };
 
 }  // namespace poolkit::python

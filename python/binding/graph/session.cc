@@ -1,4 +1,4 @@
-#include "session.h"
+// Sessions, and what they explain.
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -9,15 +9,17 @@
 
 #include "arguments.h"
 #include "arrays.h"
+#include "dlpack.h"
 #include "errors.h"
 #include "gil.h"
 #include "graph.h"
-#include "numpy_call.h"
+#include "module.h"
+#include "numpy_run.h"
 #include "poolkit/session.h"
-#include "tensors.h"
 #include "tuples.h"
 
 namespace nb = nanobind;
+using namespace nb::literals;
 
 namespace poolkit::python {
 namespace {
@@ -40,7 +42,7 @@ SessionOptions session_options_from(const nb::dict& keywords) {
 
 std::vector<Feed> feeds_from(const nb::list& placeholders, const nb::list& operands,
                              Buffers& buffers) {
-  auto tensors = buffers.views<ConstTensorView>(operands, ArgumentReader("run"));
+  auto tensors = buffers.inputs(operands);
   std::vector<Feed> feeds;
   feeds.reserve(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -120,7 +122,7 @@ class PythonSession {
     return unwrap(without_gil([&] { return session_->run(fetches, feeds, options); }));
   }
 
-  NumpyCallReader reader_;
+  NumpyRunReader reader_;
   std::optional<Session> session_;
 };
 
@@ -128,10 +130,11 @@ class PythonSession {
 
 void define_session(nb::module_& module) {
   nb::class_<PythonSession>(module, "Session")
-      .def(nb::init<const Graph&, const nb::dict&>())
-      .def("run", &PythonSession::run)
-      .def("run_numpy", &PythonSession::run_numpy, nb::arg().none(), nb::arg().none())
-      .def("explain", &PythonSession::explain)
+      .def(nb::init<const Graph&, const nb::dict&>(), "graph"_a, "options"_a)
+      .def("run", &PythonSession::run, "fetches"_a, "placeholders"_a, "feeds"_a, "stream"_a,
+           "on_host"_a)
+      .def("run_numpy", &PythonSession::run_numpy, "fetches"_a.none(), "feeds"_a.none())
+      .def("explain", &PythonSession::explain, "fetches"_a, "placeholders"_a, "feeds"_a)
       .def("statistics", &PythonSession::statistics);
 }
 

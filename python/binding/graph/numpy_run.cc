@@ -1,8 +1,10 @@
-#include "numpy_call.h"
+#include "numpy_run.h"
 
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
+
+#include "package.h"
 
 namespace nb = nanobind;
 
@@ -13,20 +15,17 @@ bool numpy_has(DType dtype) { return dtype != DType::bfloat16 && dtype < DType::
 
 }  // namespace
 
-NumpyCallReader::NumpyCallReader(const Graph& graph)
-    : graph_(graph),
-      value_type_(nb::module_::import_("poolkit._graph.graph").attr("Value")),
-      native_attribute_(interned("_native")) {}
-
-std::optional<Value> NumpyCallReader::value(nb::handle key) const {
-  if (key.type().is(value_type_)) return nb::cast<Value>(nb::getattr(key, native_attribute_));
+std::optional<Value> NumpyRunReader::value(nb::handle key) const {
+  if (key.type().is(package().value_type)) {
+    return nb::cast<Value>(nb::getattr(key, package().native_attribute));
+  }
   std::string_view name;
   if (!nb::try_cast(key, name)) return {};
   const Result<Value> found = graph_.find(name);
   return found.ok() ? std::optional(*found) : std::nullopt;
 }
 
-std::optional<std::vector<Input>> NumpyCallReader::fetches(nb::handle given) const {
+std::optional<std::vector<Input>> NumpyRunReader::fetches(nb::handle given) const {
   std::vector<Input> values;
   const auto take = [&](const std::optional<Value>& found) {
     if (!found || !numpy_has(found->dtype())) return false;
@@ -46,7 +45,7 @@ std::optional<std::vector<Input>> NumpyCallReader::fetches(nb::handle given) con
   return values;
 }
 
-std::optional<std::vector<Feed>> NumpyCallReader::feeds(nb::handle given, Buffers& buffers) const {
+std::optional<std::vector<Feed>> NumpyRunReader::feeds(nb::handle given, Buffers& buffers) const {
   std::vector<Feed> result;
   if (given.is_none()) return result;
   if (!PyDict_CheckExact(given.ptr())) return {};
@@ -54,11 +53,10 @@ std::optional<std::vector<Feed>> NumpyCallReader::feeds(nb::handle given, Buffer
   result.reserve(entries.size());
   for (const auto [key, array] : entries) {
     const std::optional<Value> placeholder = value(key);
-    std::optional<TensorView> tensor = placeholder ? arrays_.view(array, buffers) : std::nullopt;
+    std::optional<TensorView> tensor =
+        placeholder ? buffers.numpy_view(array, false) : std::nullopt;
     if (!tensor) return {};
-    result.push_back(
-        {*placeholder,
-         {tensor->data, tensor->dtype, std::move(tensor->shape), std::move(tensor->strides)}});
+    result.push_back({*placeholder, as_input(*std::move(tensor))});
   }
   return result;
 }

@@ -9,10 +9,10 @@
 
 #include "arguments.h"
 #include "arrays.h"
+#include "dlpack.h"
 #include "errors.h"
 #include "gil.h"
 #include "poolkit/session.h"
-#include "tensors.h"
 #include "tuples.h"
 
 namespace nb = nanobind;
@@ -45,7 +45,16 @@ Result<std::vector<TensorType>> infer(nb::handle callbacks, const std::vector<Te
   return types;
 }
 
-// A session gives what it is fed back in row-major order, whatever the strides and the device.
+bool has_row_major_strides(const ConstTensorView& tensor) {
+  int64_t stride = 1;
+  for (auto axis = std::ssize(tensor.strides) - 1; axis >= 0; --axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != stride) return false;
+    stride *= tensor.shape[axis];
+  }
+  return true;
+}
+
+// Fetching a placeholder copies its feed into row-major order, whatever the strides and the device.
 Result<std::vector<Tensor>> in_row_major_order(const ConstTensorView& tensor, void* stream) {
   Graph graph;
   const Input x = graph.placeholder(tensor.dtype, tensor.shape);
@@ -64,7 +73,7 @@ Status store(NodeCall& call, int index, const ConstTensorView& result) {
     return copy_bytes(target->data, target->device, data, result.device, bytes, stream);
   };
   if (bytes == 0) return {};
-  if (is_row_major(result)) return copy_from(result.data);
+  if (has_row_major_strides(result)) return copy_from(result.data);
   const auto dense = in_row_major_order(result, stream);
   return dense.ok() ? copy_from(dense->front().data()) : dense.status();
 }
@@ -82,7 +91,7 @@ Status compute(nb::handle callbacks, NodeCall& call) {
     for (Tensor& copy : copies) arrays.append(hand_over(std::move(copy)));
     const auto operands = nb::cast<nb::list>(callbacks.attr("compute")(arrays));
     Buffers buffers;
-    const auto results = buffers.views<ConstTensorView>(operands, ArgumentReader("user_node"));
+    const auto results = buffers.inputs(operands);
     return without_gil([&] {
       Status status;
       for (int i = 0; status.ok() && i < std::ssize(results); ++i) {

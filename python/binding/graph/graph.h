@@ -11,6 +11,4 @@ namespace poolkit::python {
 
 std::vector<Input> inputs_from(const nanobind::list& values);
 
-void define_graph(nanobind::module_& module);
-
 }  // namespace poolkit::python

@@ -1,0 +1,156 @@
+#include "plan_cache.h"
+
+#include <array>
+#include <cstring>
+#include <list>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "errors.h"
+#include "options.h"
+
+namespace nb = nanobind;
+
+namespace poolkit::python {
+namespace {
+
+// Enough for a thousand shapes, forward and backward.
+constexpr size_t kMaxPlans = 2048;
+
+// A problem as bytes. It is built from the keywords as Python has them, which is faster than
+// parsing them. Each value is tagged with its type, since True and 2.0 may be refused where 1 and 2
+// are not, and a float is its bits, since -0.0 and 0.0 give different results.
+class PlanKey {
+ public:
+  /// Fails unless the keywords hold only exact built-in types, whose meaning cannot change.
+  bool assign(Op op, const Shape& shape, DType dtype, const nb::dict& keywords,
+              const Shape& other_shape) {
+    size_ = 0;
+    if (!put('o', op) || !put('d', dtype) || !put(shape) || !put(other_shape)) return false;
+    PyObject* name = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t position = 0; PyDict_Next(keywords.ptr(), &position, &name, &value) != 0;) {
+      if (!put(name) || !put(value)) return false;
+    }
+    return true;
+  }
+
+  std::string_view bytes() const { return {bytes_.data(), size_}; }
+
+ private:
+  bool append(const void* data, size_t size) {
+    if (size > bytes_.size() - size_) return false;
+    if (size > 0) std::memcpy(bytes_.data() + size_, data, size);
+    size_ += size;
+    return true;
+  }
+
+  template <class T>
+  bool put(char tag, T value) {
+    return append(&tag, 1) && append(&value, sizeof value);
+  }
+
+  // A count that does not fit a byte fails.
+  bool put_count(char tag, Py_ssize_t count) {
+    return count <= UINT8_MAX && put(tag, static_cast<uint8_t>(count));
+  }
+
+  bool put(const Shape& shape) {
+    return put_count('x', std::ssize(shape)) &&
+           append(shape.data(), shape.size() * sizeof(int64_t));
+  }
+
+  bool put(PyObject* value) {
+    if (PyUnicode_CheckExact(value)) {
+      // All valid strings are ASCII.
+      const Py_ssize_t length = PyUnicode_GET_LENGTH(value);
+      return PyUnicode_IS_COMPACT_ASCII(value) && put_count('s', length) &&
+             append(PyUnicode_DATA(value), length);
+    }
+    if (PyLong_CheckExact(value)) {
+      int overflow = 0;
+      return put('i', PyLong_AsLongLongAndOverflow(value, &overflow)) && overflow == 0;
+    }
+    if (value == Py_None) return put('n', false);
+    if (PyBool_Check(value)) return put('b', value == Py_True);
+    if (PyFloat_CheckExact(value)) return put('f', PyFloat_AS_DOUBLE(value));
+    if (!PyTuple_CheckExact(value) && !PyList_CheckExact(value)) return false;
+    const Py_ssize_t length = PySequence_Fast_GET_SIZE(value);
+    // The key's limit also ends the recursion into a list that holds itself.
+    bool fits = put_count('(', length);
+    for (Py_ssize_t i = 0; fits && i < length; ++i) fits = put(PySequence_Fast_GET_ITEM(value, i));
+    return fits;
+  }
+
+  // Every valid problem fits.
+  std::array<char, 1024> bytes_;
+  size_t size_ = 0;
+};
+
+class PlanCache {
+ public:
+  std::shared_ptr<CachedPlan> find(std::string_view key) {
+    const auto found = index_.find(key);
+    if (found == index_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return found->second->plan;
+  }
+
+  /// The key must be new.
+  void insert(std::string_view key, std::shared_ptr<CachedPlan> plan) {
+    // The list gets the entry last, so that a failed allocation changes nothing.
+    Entries added{{std::string(key), std::move(plan)}};
+    index_.emplace(added.front().key, added.begin());
+    entries_.splice(entries_.begin(), added);
+    ++insertions_;
+    if (entries_.size() <= kMaxPlans) return;
+    index_.erase(entries_.back().key);
+    entries_.pop_back();
+  }
+
+  std::pair<size_t, size_t> counts() const { return {entries_.size(), insertions_}; }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::shared_ptr<CachedPlan> plan;
+  };
+  using Entries = std::list<Entry>;
+
+  // The most recently used comes first.
+  Entries entries_;
+  std::unordered_map<std::string_view, Entries::iterator> index_;
+  size_t insertions_ = 0;
+};
+
+PlanCache& plan_cache() {
+  // Never freed, since it holds Python objects and would outlive Python.
+  static auto* const cache = new PlanCache;
+  return *cache;
+}
+
+}  // namespace
+
+PlanHandle find_or_make_plan(Op op, const Shape& shape, DType dtype, const nb::dict& keywords,
+                             const Shape& other_shape) {
+  PlanKey key;
+  bool has_key = key.assign(op, shape, dtype, keywords, other_shape);
+  if (auto found = has_key ? plan_cache().find(key.bytes()) : nullptr) return {std::move(found)};
+
+  const Problem problem{op, shape, dtype, options_from(op, keywords), other_shape};
+  if (!has_key) {
+    // Values such as NumPy's integers have now been read, and can be written as built-in ones.
+    has_key = key.assign(op, shape, dtype, keywords_of(problem.options), other_shape);
+    if (auto found = has_key ? plan_cache().find(key.bytes()) : nullptr) return {std::move(found)};
+  }
+  // No Python code runs between the last lookup and the insertion, so no other thread does.
+  const Plan plan = unwrap(Plan::create(problem));
+  auto made = std::make_shared<CachedPlan>(CachedPlan{plan, plan.outputs().size()});
+  if (has_key) plan_cache().insert(key.bytes(), made);
+  return {std::move(made)};
+}
+
+std::pair<size_t, size_t> plan_cache_counts() { return plan_cache().counts(); }
+
+}  // namespace poolkit::python
