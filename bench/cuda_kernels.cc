@@ -90,9 +90,8 @@ class Arena {
   TensorView filled(const Plan& plan, const TensorDescription& input) {
     constexpr int64_t kPatternLength = 65521;
     const TensorView view = take(input);
-    const bool is_data = input.name != "boxes" && !input.name.ends_with("indices");
-    const Tensor pattern =
-        is_data ? random_tensor(input.dtype, {kPatternLength}) : input_for(plan, input);
+    const Tensor pattern = is_data(plan, input) ? random_tensor(input.dtype, {kPatternLength})
+                                                : input_for(plan, input);
     const int64_t bytes = bytes_of(input);
     int64_t done = std::min(bytes, pattern.size() * size_of(input.dtype));
     require(cudaMemcpy(view.data, pattern.data(), done, cudaMemcpyDefault));

@@ -73,6 +73,10 @@ Tensor evenly_spaced_indices(const Shape& shape, int64_t limit) {
   return indices;
 }
 
+InputRole role_of(const Plan& plan, const TensorDescription& input) {
+  return std::ranges::find(row_of(plan.problem().op).inputs, input.name, &OpInput::name)->role;
+}
+
 }  // namespace
 
 Tensor random_tensor(DType dtype, const Shape& shape) {
@@ -89,9 +93,13 @@ Tensor random_tensor(DType dtype, const Shape& shape) {
   return tensor;
 }
 
+bool is_data(const Plan& plan, const TensorDescription& input) {
+  const InputRole role = role_of(plan, input);
+  return role == InputRole::data || role == InputRole::data_or_shape;
+}
+
 Tensor input_for(const Plan& plan, const TensorDescription& input) {
-  const OpInputs& inputs = row_of(plan.problem().op).inputs;
-  const InputRole role = std::ranges::find(inputs, input.name, &OpInput::name)->role;
+  const InputRole role = role_of(plan, input);
   if (role == InputRole::boxes) return random_boxes(plan.problem());
   if (role == InputRole::indices) return evenly_spaced_indices(input.shape, index_limit(plan));
   return random_tensor(input.dtype, input.shape);

@@ -1,6 +1,7 @@
 #include "ops/operands.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 
 #include "core/errors.h"
@@ -116,7 +117,12 @@ Status check_apart(const Operand& output, const Operand& other) {
   const auto footprint = [](const Operand& operand) {
     return Footprint{operand.data, operand.dtype, *operand.parameter.shape, operand.strides};
   };
-  if (other.data == nullptr || !overlap(footprint(output), footprint(other))) return {};
+  // Comparing the address ranges first lets nearly every call skip the exact test.
+  const std::less_equal<> not_after;
+  if (other.data == nullptr || not_after(output.end, other.begin) ||
+      not_after(other.end, output.begin) || !overlap(footprint(output), footprint(other))) {
+    return {};
+  }
   return invalid({std::string(output.parameter.name)},
                  "must not overlap " + std::string(other.parameter.name));
 }
