@@ -93,7 +93,8 @@ class Call {
       if (allocate.is_none()) {
         return allocate_numpy_result(plan_->problem().op, *layout, objects_, buffers_, output);
       }
-      const nb::object made = allocate(name_of(output.dtype), layout->shape, layout->strides);
+      const nb::object made = parked_at_exit(
+          [&] { return allocate(name_of(output.dtype), layout->shape, layout->strides); });
       std::optional<TensorView> view = buffers_.view(made[1], true);
       if (!view) throw nb::type_error("allocate must return a result and its tensor");
       output = *std::move(view);

@@ -1,4 +1,4 @@
-"""The steps that make a shape depend on data: comparisons, `where` and `gather`."""
+"""The ops that make a shape depend on data: comparisons, `where` and `gather`."""
 
 from typing import Any, SupportsIndex
 
