@@ -72,7 +72,7 @@ class Call {
   /// Returns `NotImplemented` if `out` needs converting.
   nb::object run_into(nb::handle out, nb::handle check_flag, const RunOptions& options) {
     const size_t count = plan_.cached->output_count;
-    if (count > 1 && !(is_plain_sequence(out) && nb::len(out) == count))
+    if (count > 1 && (!is_plain_sequence(out) || nb::len(out) != count))
       return nb::not_implemented();
     const nb::tuple given = count > 1 ? nb::tuple(out) : nb::make_tuple(out);
     std::vector<TensorView> outputs;

@@ -14,7 +14,7 @@ namespace poolkit::python {
 
 class NumpyRunReader {
  public:
-  explicit NumpyRunReader(Graph graph) : graph_(std::move(graph)) {}
+  explicit NumpyRunReader(const Graph& graph) : graph_(graph) {}
 
   /// From a value or name, a list of them, or None. NumPy must have their dtypes.
   std::optional<std::vector<Input>> fetches(nanobind::handle given) const;
