@@ -1,10 +1,11 @@
 # Each adapter is a library of the Python package, which loads it with ctypes. It calls only
-# poolkit's public API, and links to no framework.
+# poolkit's public API, may read src/ops/op_table.h, and links to no framework.
 
 function(poolkit_add_adapter name)
   poolkit_find_sources(sources *.cc)
   add_library(poolkit_${name} MODULE ${sources})
-  target_include_directories(poolkit_${name} PRIVATE "${PROJECT_SOURCE_DIR}/adapters")
+  target_include_directories(poolkit_${name} PRIVATE "${PROJECT_SOURCE_DIR}/adapters"
+                                                     "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(poolkit_${name} PRIVATE poolkit poolkit_warnings ${CMAKE_DL_LIBS})
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     # The framework keeps pointers to its functions.
@@ -14,5 +15,4 @@ function(poolkit_add_adapter name)
 endfunction()
 
 add_subdirectory(tensorflow)
-add_subdirectory(torch)
 add_subdirectory(xla)

@@ -10,7 +10,7 @@ poolkit_find_sources(binding_sources binding/*.cc)
 nanobind_add_module(_core NB_DOMAIN poolkit NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
 # src/ is for ops/op_table.h, which needs no linking. The binding calls only the public API.
 target_include_directories(_core PRIVATE binding "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(_core PRIVATE poolkit poolkit_warnings)
+target_link_libraries(_core PRIVATE poolkit poolkit_warnings ${CMAKE_DL_LIBS})
 
 # Puts a library that links to poolkit beside the package's Python, installed or in the build folder.
 function(poolkit_put_in_package target)

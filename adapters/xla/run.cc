@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "ops/op_table.h"
 #include "poolkit/plan.h"
 
 namespace poolkit::xla {
@@ -15,10 +16,11 @@ namespace {
 
 constexpr size_t kMaxPlans = 1024;
 
-// The forward op's input is not among the operands of these, but their result has its shape.
-bool gives_input_shape(Op op) {
-  return op == Op::avg_pool_grad || op == Op::adaptive_avg_pool_grad ||
-         op == Op::crop_and_resize_grad_image || op == Op::roi_align_grad;
+// Whether the call leaves out an x of which only the shape is read, so that XLA need not keep it.
+bool lacks_x(const Problem& problem, const Call& call) {
+  const OpRow& row = row_of(problem.op);
+  return call.inputs.size() < row.inputs.required() &&
+         row.reads_only_shape_of_x(problem.options, call.inputs.size() + 1);
 }
 
 // A box op ends with the boxes and their indices.
@@ -29,8 +31,11 @@ const Shape& second_last_shape(const Call& call) {
 Result<Plan> make_plan(const Call& call) {
   Result<Problem> problem = parse_problem(call.problem);
   if (!problem.ok()) return std::move(problem).status();
-  problem->shape = (gives_input_shape(problem->op) ? call.outputs : call.inputs)[0].first.shape;
-  if (other_input_of(problem->op) == "boxes") problem->other_shape = second_last_shape(call);
+  const OpRow& row = row_of(problem->op);
+  // Where the forward op's input is not an operand, the result has its shape.
+  const bool from_result = row.has(kTakesInputShape) || lacks_x(*problem, call);
+  problem->shape = (from_result ? call.outputs : call.inputs)[0].first.shape;
+  if (row.computes.family == OpFamily::boxes) problem->other_shape = second_last_shape(call);
   return Plan::create(*problem);
 }
 
@@ -55,14 +60,12 @@ Status run(const Call& call, const RunOptions& options) {
   const Result<Plan> plan = find_plan(call);
   if (!plan.ok()) return plan.status();
   const Problem& problem = plan->problem();
-  // An average's gradient reads only the shape of x, so XLA need not keep x for it.
-  const bool lacks_x = problem.op == Op::roi_align_grad && call.inputs.size() == 3;
   std::vector<ConstTensorView> inputs;
   std::vector<TensorView> outputs;
   for (int64_t number = 0; number < call.outputs[0].count; ++number) {
     inputs.clear();
     outputs.clear();
-    if (lacks_x) inputs.push_back({.shape = problem.shape});
+    if (lacks_x(problem, call)) inputs.push_back({.shape = problem.shape});
     for (const Slices& slices : call.inputs) inputs.push_back(slices[number]);
     for (const Slices& slices : call.outputs) outputs.push_back(slices[number]);
     if (Status status = plan->run(inputs, outputs, options); !status.ok()) return status;

@@ -186,7 +186,14 @@ void make_view(TensorView* view, uintptr_t address, nb::handle dtype, Shape shap
 
 void define_call(nb::module_& module) {
   nb::class_<TensorView>(module, "View", "Memory that the caller keeps alive. See binding/call.h.")
-      .def("__init__", make_view, "address"_a, "dtype"_a, "shape"_a, "strides"_a, "device"_a = -1);
+      .def("__init__", make_view, "address"_a, "dtype"_a, "shape"_a, "strides"_a, "device"_a = -1)
+      .def(
+          "at",
+          [](TensorView view, uintptr_t address) {
+            view.data = pointer_at(address);
+            return view;
+          },
+          nb::arg(), "A copy at another address, which is made faster than a new view.");
 
   module.def(
       "call", call, "op"_a, "inputs"_a, "options"_a = nb::none(), "out"_a = nb::none(),

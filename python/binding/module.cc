@@ -47,6 +47,7 @@ void define(nb::module_& module) {
   define_plans(module);
   define_call(module);
   define_cuda(module);
+  define_torch(module);
   define_graph(module);
   define_session(module);
 }

@@ -41,6 +41,17 @@ std::string_view family_name(OpFamily family) {
   return {};
 }
 
+std::optional<std::string_view> reduction_name(const OpRow& row) {
+  if (row.computes.family != OpFamily::window) return std::nullopt;
+  switch (row.computes.window) {
+    case WindowKind::average:
+    case WindowKind::average_grad: return "average";
+    case WindowKind::lp:
+    case WindowKind::lp_grad: return "lp";
+    default: return row.computes.minimum ? "min" : "max";
+  }
+}
+
 std::optional<std::string_view> related_name(std::optional<Op> op) {
   return op ? std::optional(name_of(*op)) : std::nullopt;
 }
@@ -77,6 +88,9 @@ void define_ops(nb::module_& module) {
       .def_prop_ro(
           "family", [](const OpRow& row) { return family_name(row.computes.family); },
           "One of window, rearrange, unpool, boxes, compare, where and gather.")
+      .def_prop_ro("reduction", reduction_name,
+                   "For the window family and its gradients: max, min, average or lp. The options "
+                   "reducer and select override it.")
       .def_prop_ro(
           "inputs",
           [](const OpRow& row) { return std::vector(row.inputs.begin(), row.inputs.end()); })

@@ -48,6 +48,12 @@ class OpRow:
         """One of window, rearrange, unpool, boxes, compare, where and gather."""
 
     @property
+    def reduction(self) -> str | None:
+        """
+        For the window family and its gradients: max, min, average or lp. The options reducer and select override it.
+        """
+
+    @property
     def inputs(self) -> list[OpInput]: ...
 
     @property
@@ -132,6 +138,9 @@ class View:
 
     def __init__(self, address: int, dtype: object, shape: Sequence[int], strides: Sequence[int], device: int = -1) -> None: ...
 
+    def at(self, arg: int, /) -> View:
+        """A copy at another address, which is made faster than a new view."""
+
 def call(op: str | Plan, inputs: Sequence[object], options: dict[str, Any] | None = None, out: object = None, check: object = True, allocate: Callable[..., tuple[object, object]] | None = None, stream: int = 0, executor: object = None) -> Any:
     """Runs an op. See binding/call.h."""
 
@@ -167,6 +176,26 @@ class Event:
     def has_passed(self) -> bool: ...
 
     def wait(self) -> None: ...
+
+class TorchRuntime:
+    """PyTorch's threads and CUDA streams."""
+
+    def __init__(self, library: bytes) -> None: ...
+
+    @property
+    def executor(self) -> object:
+        """Its threads, as `call` takes them."""
+
+    def current_stream(self, device: int) -> int:
+        """
+        The stream on which PyTorch would queue this thread's next op for that device.
+        """
+
+    def has_nan(self, address: int, count: int, dtype: object) -> bool:
+        """Searches adjacent elements in the host's memory, on its threads."""
+
+    def exchange_team_size(self, threads: int) -> int:
+        """Sets the size of this thread's OpenMP teams, and returns the old size."""
 
 class Value:
     @property

@@ -41,7 +41,8 @@ def check_adapters():
     """No framework is installed here, so each adapter was built without its own."""
     for adapter, framework in FRAMEWORKS.items():
         assert util.find_spec(framework) is None, framework
-        ctypes.CDLL(str(resources.files("poolkit") / f"libpoolkit_{adapter}.so"))
+        if adapter != "torch":  # Its native code is part of the binding.
+            ctypes.CDLL(str(resources.files("poolkit") / f"libpoolkit_{adapter}.so"))
         advice = ""
         try:
             getattr(poolkit, framework).enable()

@@ -16,12 +16,15 @@ from .. import _core
 Runner = Callable[[poolkit.Plan, NDArray[Any]], Any]
 """Runs a plan on this first array and on the command's others."""
 
-_MIN_OR_MAX = ("max_pool", "min_pool", "adaptive_max_pool", "global_max_pool")
-# roi_align mixes pixels into samples before it takes their maximum.
-_MIXING = (
-    *("avg_pool", "adaptive_avg_pool", "global_avg_pool", "lp_pool"),
-    *("crop_and_resize", "roi_align"),
-)
+
+def _reduction_of(plan: poolkit.Plan) -> str | None:
+    """How the op combines pixels, or None if it only moves them."""
+    row = _core.ops[plan.op]
+    if row.family == "boxes":
+        # Even a maximum is taken over samples, which are interpolated between pixels.
+        return "average"
+    reduction: str | None = plan._native.options.get("reducer", row.reduction)
+    return reduction
 
 
 def _channel(array: NDArray[Any], axis: int, alpha: int) -> NDArray[Any]:
@@ -67,7 +70,7 @@ def _weighted(run: Runner, plan: poolkit.Plan, x: NDArray[Any], axis: int, alpha
     del premultiplied
     weights = _channel(colours, axis, alpha).copy()
     colours /= np.where(weights == 0, 1, weights)
-    if op in ("lp_pool", "reduce_window") or options.get("divisor"):
+    if _reduction_of(plan) in ("lp", "sum") or options.get("divisor"):
         colours *= run(wide, np.ones(x.shape))  # The division made a mean of what is to be a sum.
     if options.get("extrapolation_value"):
         is_outside = run(wide, np.zeros(x.shape)) != 0
@@ -84,10 +87,9 @@ def _weighted(run: Runner, plan: poolkit.Plan, x: NDArray[Any], axis: int, alpha
 
 def run_with_alpha(run: Runner, plan: poolkit.Plan, x: NDArray[Any], axis: int, alpha: int) -> Any:
     """The plan's result for a picture whose channels, along `axis`, it keeps apart."""
-    reducer = _core.parse(str(plan))[-1].get("reducer")
+    if (reduction := _reduction_of(plan)) is None:
+        return run(plan, x)
     with np.errstate(all="ignore"):  # As in the ops, infinities and NaN are values like any other.
-        if plan.op in _MIXING or reducer == "sum":
-            return _weighted(run, plan, x, axis, alpha)
-        if plan.op in _MIN_OR_MAX or reducer is not None:
-            return _min_or_max(run, plan, x, axis, alpha, "max" in (reducer or plan.op))
-    return run(plan, x)
+        if reduction in ("max", "min"):
+            return _min_or_max(run, plan, x, axis, alpha, reduction == "max")
+        return _weighted(run, plan, x, axis, alpha)

@@ -11,7 +11,7 @@ from typing import NoReturn
 import poolkit
 
 from .. import _core
-from . import _signatures
+from . import _rows
 
 _EXAMPLES = """\
 A problem is an op followed by key=value words, quoted together or not:
@@ -27,9 +27,9 @@ A problem is an op followed by key=value words, quoted together or not:
 def _epilog() -> str:
     """The examples, and each op with its input files and keys."""
     lines = [_EXAMPLES, "The ops, their input files, and their keys besides shape and dtype:", ""]
-    for op in _core.ops:
-        keys = _core.ops[op].options + ["other_shape"] * bool(_core.ops[op].other_input)
-        text = f"{op} ({', '.join(_signatures.array_names(op))}) {' '.join(keys)}"
+    for op, row in _core.ops.items():
+        keys = row.options + ["other_shape"] * bool(row.other_input)
+        text = f"{op} ({', '.join(_rows.array_names(row))}) {' '.join(keys)}"
         lines.append(textwrap.fill(text, 79, initial_indent="  ", subsequent_indent=" " * 6))
     return "\n".join(lines)
 

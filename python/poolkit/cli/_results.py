@@ -8,25 +8,19 @@ import poolkit
 
 from .. import _core
 from .._base.types import Options
-from . import _files, _layouts
+from . import _files, _layouts, _rows
 from ._pictures import Channels
-
-
-def keeps_values(op: str) -> bool:
-    """Whether the op's result is made of its first array's values, unlike a gradient or a mask."""
-    return not ("_grad" in op or op in ("select_and_scatter", "where")) and (
-        _core.ops[op].other_input != "b"
-    )
 
 
 def kept_channels(
     plan: poolkit.Plan, options: Options, inputs: list[_files.Input]
 ) -> Channels | None:
     """Those of the first input, if it is a picture and the result's channels mean the same."""
+    row = _core.ops[plan.op]
     channels, rank = inputs[0].channels, len(plan.input_shape)
-    if channels is None or not keeps_values(plan.op):
+    if channels is None or not _rows.keeps_values(row):
         return None
-    if plan.op == "gather":
+    if row.family == "gather":
         if options.get("axis", 0) % rank != rank - 1:
             return channels
         # The leading channels in their order, such as RGB from RGBA, are what they were.
@@ -35,7 +29,7 @@ def kept_channels(
         if count < (3 if channels.is_rgb else 1) or taken.tolist() != list(range(count)):
             return None
         return channels if (channels.alpha or 0) < count else channels._replace(alpha=None)
-    if plan.op == "reduce_window":
+    if "window" in options and "layout" not in options:
         is_kept = options["window"][-1] == 1 and plan.output_shape[-1] == plan.input_shape[-1]
         return channels if is_kept else None
     return channels if options.get("block", 1) == 1 else None
@@ -46,7 +40,8 @@ def layout_of(result: NDArray[Any], op: str, options: Options, source: _files.In
     if layout := options.get("layout"):
         return str(layout)
     rank = source.array.ndim
-    if source.is_picture and op == "gather" and options.get("axis", 0) % rank == rank - 1:
+    gathers = _core.ops[op].family == "gather"
+    if source.is_picture and gathers and options.get("axis", 0) % rank == rank - 1:
         has_channels = result.ndim >= rank
     else:
         has_channels = result.ndim > 2 and (source.is_picture or result.shape[-1] <= 4)

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 import poolkit
 
 from .. import _core
-from .._base.dtypes import default_for, name_of
+from .._base.dtypes import name_of
 from .._base.operand import POSITIONS
 from .._base.types import Options, Shape
-from . import _alpha, _arrays, _atomic, _files, _layouts, _outputs, _results, _signatures, _transfer
+from . import _alpha, _arrays, _atomic, _files, _layouts, _outputs, _results, _rows, _transfer
 from ._failure import CommandError
 
 
-def _check_files(op: str, files: list[Path], output: Path, indices: Path | None) -> None:
-    names = _signatures.array_names(op)
+def _check_files(row: _core.OpRow, files: list[Path], output: Path, indices: Path | None) -> None:
+    op, names = row.name, _rows.array_names(row)
     if len(files) != len(names):
         raise CommandError(
             f"{op} takes one input file for each of ({', '.join(names)}), "
@@ -28,15 +28,15 @@ def _check_files(op: str, files: list[Path], output: Path, indices: Path | None)
         )
     if output.suffix.lower() not in _outputs.FORMATS:
         raise CommandError(f"the output must end in {', '.join(_outputs.FORMATS)} but is {output}")
-    if op in ("where", "crop_and_resize_grad_boxes") and output.suffix.lower() != ".npy":
+    if _rows.gives_coordinates(row) and output.suffix.lower() != ".npy":
         raise CommandError(f"the result of {op} is not a picture; write a .npy file")
-    if indices is None or _signatures.may_read_indices(op):
+    if indices is None or _rows.may_read_indices(row):
         return
-    if not _signatures.writes_indices(op):
+    if not _rows.writes_indices(row):
         ops = [
-            other
-            for other in _core.ops
-            if _signatures.writes_indices(other) or _signatures.may_read_indices(other)
+            other.name
+            for other in _core.ops.values()
+            if _rows.writes_indices(other) or _rows.may_read_indices(other)
         ]
         raise CommandError(f"--indices applies only to {', '.join(ops)}")
     if indices.suffix.lower() != ".npy" or os.path.realpath(indices) == os.path.realpath(output):
@@ -73,21 +73,22 @@ def _fitted(name: str, file: _files.Input, dtype: str | None) -> NDArray[Any]:
     return file.array if dtype is None else _arrays.converted(file.array, dtype)
 
 
-def _dtype_for_pictures(op: str, inputs: list[_files.Input]) -> str | None:
+def _dtype_for_pictures(row: _core.OpRow, inputs: list[_files.Input]) -> str | None:
     """The op's default, unless it would round a picture or the other side of a comparison."""
-    if _core.ops[op].moves_bits:
+    op = row.name
+    if row.moves_bits:
         return None
-    if default_for(op) == "bool":
+    if row.bool_only:
         return "bool"
     data = [
         file
-        for name, file in zip(_signatures.array_names(op), inputs, strict=True)
+        for name, file in zip(_rows.array_names(row), inputs, strict=True)
         if name not in POSITIONS
     ]
     dtypes = [file.array.dtype for file in data if file.is_picture]
     if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in dtypes):
         return name_of(op, np.result_type(*dtypes))
-    if _core.ops[op].other_input == "b":
+    if row.family == "compare":
         dtypes += [file.array.dtype for file in data if _arrays.needs_float64(file.array)]
     return name_of(op, np.result_type(np.float32, *dtypes))
 
@@ -112,25 +113,26 @@ def run(
     `cuda` is the number of the device to run on, or None for the CPU.
     """
     op, shape, dtype, other_shape, options = _core.parse(problem)
-    _check_files(op, files, output, indices)
+    row = _core.ops[op]
+    _check_files(row, files, output, indices)
     if options.get("return_indices") and indices is None:
         raise CommandError("return_indices needs --indices FILE to write them to")
-    if indices is not None and _signatures.writes_indices(op):
+    if indices is not None and _rows.writes_indices(row):
         options["return_indices"] = True
-    if shape is None and _signatures.needs_shape(op):
+    if shape is None and row.takes_input_shape:
         raise CommandError(f"{op} needs the forward input's shape, such as shape=1,3,8,8")
 
     inputs = [_files.read(path) for path in files]
-    other = _core.ops[op].other_input
+    other = row.other_input
     has_stated_dtype = dtype is not None
     if ranks := [file.array.ndim for file in inputs if file.is_picture]:
-        dtype = dtype or _dtype_for_pictures(op, inputs)
+        dtype = dtype or _dtype_for_pictures(row, inputs)
         if "layout" in options:
             usual = "NHWC" if other == "boxes" else _layouts.of_rank(max(ranks))
             options["layout"] = options["layout"] or usual
             inputs = [_in_layout(file, options["layout"]) for file in inputs]
     if other and other_shape is None:
-        other_shape = inputs[_signatures.array_names(op).index(other)].array.shape
+        other_shape = inputs[_rows.array_names(row).index(other)].array.shape
 
     plan = _plan(
         op,
@@ -144,7 +146,7 @@ def run(
         _fitted(name, file, expected if dtype else None)
         for file, (name, expected, _) in zip(inputs, plan.inputs, strict=True)
     ]
-    reads = _signatures.may_read_indices(op)
+    reads = _rows.may_read_indices(row)
     saved = _fitted("indices", _files.read(indices), None) if indices and reads else None
 
     def execute(plan: poolkit.Plan, first: NDArray[Any]) -> Any:
@@ -169,7 +171,7 @@ def run(
             _results.layout_of(result, op, options, source),
             source,
             channels,
-            has_source_scale=is_integer_picture and _results.keeps_values(op),
+            has_source_scale=is_integer_picture and _rows.keeps_values(row),
             has_stated_dtype=has_stated_dtype,
         ),
     )

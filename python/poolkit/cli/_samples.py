@@ -54,19 +54,22 @@ def inputs_for(plan: poolkit.Plan) -> list[NDArray[Any]]:
     options = _core.parse(str(plan))[-1]
     layout = options.get("layout", "").upper().replace("L", "W")
     extents = dict(zip(layout, plan.input_shape, strict=False))
+    row = _core.ops[plan.op]
 
-    def sample(name: str, dtype: str, shape: _Shape) -> NDArray[Any]:
-        if name == "boxes" and "crop_size" in options:
+    def sample(role: str, dtype: str, shape: _Shape) -> NDArray[Any]:
+        if role == "boxes" and "crop_size" in options:
             return _boxes(random, shape[0], (1, 1))
-        if name == "boxes":
+        if role == "boxes":
             scale = options.get("spatial_scale", 1) or 1
             return _boxes(random, shape[0], (extents["W"] / scale, extents["H"] / scale))
-        if name == "indices" and layout:
+        if role == "indices" and row.family == "unpool":
             return _argmax(random, shape, plan.forward_shape, layout)
-        if name in ("indices", "box_indices"):
+        if role == "indices":
             # An empty axis has no valid index, which the run reports.
             end = extents["N"] if layout else plan.input_shape[options.get("axis", 0)]
             return np.asarray(random.integers(max(end, 1), size=shape, dtype=np.int64))
         return _data(random, shape, numpy_dtype(dtype))
 
-    return [sample(*description) for description in plan.inputs]
+    # The row may end with an optional input, which the plan does not list.
+    pairs = zip(row.inputs, plan.inputs, strict=False)
+    return [sample(tensor.role, dtype, shape) for tensor, (_, dtype, shape) in pairs]

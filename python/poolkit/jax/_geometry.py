@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from .. import _core
 from .._base.errors import InvalidArgumentError, UnsupportedError
 from .._plan import plan
 from ._custom_call import CustomCall
@@ -104,7 +105,7 @@ class Windows:
 
     def call(self, op: str, **options: Any) -> CustomCall | None:
         """None if poolkit lacks the dtype, the rank, the size or one of the options."""
-        is_pool = op.endswith("_grad")
+        is_pool = "layout" in _core.ops[op].options
         axes, merged = list(self.axes), 0
         if len(axes) > (len(_LETTERS) if is_pool else _MAX_RANK):
             merged = min(self.touched, default=len(axes))

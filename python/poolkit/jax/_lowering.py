@@ -60,9 +60,9 @@ def _call_for(problem: Problem, mapped: tuple[int, ...]) -> CustomCall:
     if problem.form is Form.ARGMAX:
         problem = problem.with_options(return_indices=True)
     elif problem.form is Form.BOX_GRADIENT:
-        op += "_grad_boxes"
+        op = "crop_and_resize_grad_boxes"
     elif problem.form is Form.GRADIENT:
-        op += "_grad_image" if op == "crop_and_resize" else "_grad"
+        op = problem.gradient_op
     if not mapped or problem.has_boxes or "N" in problem.layout[1:]:
         return CustomCall(problem.plan(op), independent, looped=len(mapped))
 

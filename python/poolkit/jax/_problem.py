@@ -6,6 +6,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
+from .. import _core
 from .._plan import Plan, plan
 
 
@@ -21,9 +22,6 @@ class Form(enum.Enum):
     BOX_TANGENT = "dboxes, x"
     BOX_GRADIENT = "dy, x"
     ARGMAX = "x, of an adaptive maximum"
-
-
-_INVERSES = {"depth_to_space": "space_to_depth", "space_to_depth": "depth_to_space"}
 
 
 @dataclass(frozen=True)
@@ -69,6 +67,16 @@ class Problem:
         return self.plan(self.op)
 
     @property
+    def row(self) -> _core.OpRow:
+        return _core.ops[self.op]
+
+    @property
+    def gradient_op(self) -> str:
+        """The op that gives the gradient of x. For a rearrangement it is the inverse."""
+        assert self.row.gradient is not None
+        return self.row.gradient
+
+    @property
     def layout(self) -> str:
         """A letter for each axis. The vectors of NCHW_VECT_C are a V."""
         return str(self["layout"]).replace("_VECT_C", "V")
@@ -79,7 +87,7 @@ class Problem:
 
     @property
     def takes_maxima(self) -> bool:
-        return self.op == "adaptive_max_pool" or (self.op == "roi_align" and self["mode"] != "avg")
+        return self["mode"] not in (None, "avg") if self.has_boxes else self.row.reduction == "max"
 
     @property
     def result_shape(self) -> tuple[int, ...]:
@@ -95,14 +103,14 @@ class Problem:
     @property
     def independent(self) -> list[int]:
         """The axes along which devices can share the work. A box may name any image."""
-        letters = "" if self.has_boxes else "N" if self.op in _INVERSES else "NC"
+        letters = "" if self.has_boxes else "N" if self.row.family == "rearrange" else "NC"
         axes = enumerate(self.layout, self.mapped)
         return [*range(self.mapped), *(axis for axis, letter in axes if letter in letters)]
 
     def transposed(self) -> "Problem":
         """The transposed linear map, which takes the same operands after the first."""
-        if self.op in _INVERSES:
-            return self.but(op=_INVERSES[self.op], shape=self.result_shape)
+        if self.row.family == "rearrange":
+            return self.but(op=self.gradient_op, shape=self.result_shape)
         tangent = Form.TANGENT if self.takes_maxima else Form.VALUE
         pairs = {tangent: Form.GRADIENT, Form.BOX_TANGENT: Form.BOX_GRADIENT}
         pairs |= {second: first for first, second in pairs.items()}

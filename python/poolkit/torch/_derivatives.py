@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .. import _core
 from .._base.errors import UnsupportedError
 from . import _internals
 from ._results import input_shape_of, spatial_axes
-from ._schemas import Arguments, CustomOp, apply
+from ._schemas import CUSTOM_OPS, Arguments, CustomOp, apply
 
 Map = Callable[[Arguments, Any], Any]
 
@@ -83,28 +84,26 @@ def _box_derivatives() -> Iterator[tuple[str, dict[str, Derivative]]]:
     yield "crop_and_resize_grad_boxes", dict.fromkeys(("x", "dy", "boxes"), neither)
 
 
-def _all_derivatives() -> Iterator[tuple[str, dict[str, Derivative]]]:
-    at_maxima = _by("max_pool_grad_grad", "ddx")
-    averages = ("avg_pool", "adaptive_avg_pool", "global_avg_pool")
-    pools = {name: _by(name, "x") for name in averages} | {
-        "max_pool": at_maxima,
-        "min_pool": _at_minima,
-        "adaptive_max_pool": _at_bin_maxima,
-        "global_max_pool": _at_bin_maxima,
-    }
-    for name, pool in pools.items():
-        gradient = _by(f"{name}_grad", "dy")
-        yield name, {"x": Derivative(pool, gradient)}
-        yield f"{name}_grad", {"dy": Derivative(gradient, pool)}
-    yield "max_pool_grad_grad", {"ddx": Derivative(at_maxima, _by("max_pool_grad", "dy"))}
-    shuffle, unshuffle = _by("depth_to_space", "x"), _by("space_to_depth", "x")
-    yield "depth_to_space", {"x": Derivative(shuffle, unshuffle)}
-    yield "space_to_depth", {"x": Derivative(unshuffle, shuffle)}
-    yield from _box_derivatives()
+_BOX_DERIVATIVES = dict(_box_derivatives())
 
 
-# A tensor that is left out has a derivative of 0.
-_DERIVATIVES = dict(_all_derivatives())
+def _jvp_of(forward: _core.OpRow) -> Map:
+    if forward.reduction not in ("max", "min"):
+        return _by(forward.name, "x")  # The op is linear.
+    if "window" not in forward.options:
+        return _at_bin_maxima
+    return _at_minima if forward.reduction == "min" else _by("max_pool_grad_grad", "ddx")
+
+
+def _derivatives_of(custom: CustomOp) -> dict[str, Derivative]:
+    """By the names of its tensors. One that is left out has a derivative of 0."""
+    if custom.row.family == "boxes":
+        return _BOX_DERIVATIVES[custom.name]
+    forward = _core.ops[custom.row.forward or custom.op]
+    assert forward.gradient is not None
+    gradient = CUSTOM_OPS[forward.gradient]
+    maps = _jvp_of(forward), _by(gradient.name, gradient.tensors[-1])
+    return {custom.tensors[-1]: Derivative(*(reversed(maps) if custom is gradient else maps))}
 
 
 def _needed_tensors(custom: CustomOp, arguments: Arguments) -> list[str]:
@@ -114,7 +113,7 @@ def _needed_tensors(custom: CustomOp, arguments: Arguments) -> list[str]:
     elif custom.op.startswith("crop"):
         needs_x = arguments["boxes"].requires_grad
     else:
-        needs_x = "max" in custom.op or "min" in custom.op
+        needs_x = custom.row.reduction in ("max", "min")
     wanted = ("boxes", "box_indices", "x") if needs_x else ("boxes", "box_indices")
     return [name for name in custom.tensors if name in wanted]
 
@@ -125,7 +124,7 @@ class _Context(NamedTuple):
 
 
 def _recorder(custom: CustomOp) -> Callable[..., Any]:
-    derivatives = _DERIVATIVES[custom.name.removesuffix("_with_indices")]
+    derivatives = _derivatives_of(custom)
     names = custom.argument_names
 
     def forward(ctx: Any, context: _Context, *values: Any) -> Any:

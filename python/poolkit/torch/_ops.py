@@ -21,8 +21,8 @@ def _by_name(custom: CustomOp, operands: tuple[Any, ...], others: tuple[Any, ...
 
 
 def _device_kernel(custom: CustomOp) -> Callable[..., Any]:
-    # That plan takes x, of which it reads only the shape.
-    lacks_x = custom.name == "roi_align_avg_grad"
+    # Such a plan takes x, but reads only its shape.
+    lacks_x = "input_shape" in custom.option_names and not custom.row.takes_input_shape
 
     @functools.lru_cache(maxsize=256)
     def prepare(operands: tuple[Any, ...], others: tuple[Any, ...]) -> Call:

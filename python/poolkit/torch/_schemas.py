@@ -1,4 +1,4 @@
-"""The signatures of the custom ops in `torch.ops.poolkit`."""
+"""The signatures of the custom ops in `torch.ops.poolkit`, made from the op table."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,35 +7,28 @@ from typing import Any
 
 import torch
 
+from .. import _core
+
 Arguments = dict[str, Any]
 """A custom op's arguments by name, tensors too."""
 
-# `margins` has a before and an after for each axis, and is empty if `padding` names a mode.
-_WINDOW = (
-    *("str layout", "int[] window", "int[] strides", "str padding", "int[] margins"),
-    *("int[] dilation", "bool ceil_mode"),
+# The ops that have a function in _functions.py. Their gradients become custom ops too.
+_FORWARD_OPS = (
+    *("max_pool", "min_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"),
+    *("global_max_pool", "global_avg_pool", "depth_to_space", "space_to_depth"),
+    *("roi_align", "crop_and_resize"),
 )
-_AVERAGE = (*_WINDOW, "bool count_include_pad", "int? divisor")
-_GLOBAL = ("str layout",)
-_BINS = ("str layout", "SymInt[] output_size")
-_BLOCKS = ("str layout", "int block", "str mode")
-_ROI = (
-    *_BINS,
-    "bool aligned",
-    "float spatial_scale",
-    "int sampling_ratio",
-    "str mode",
-    "bool check",
-)
-_CROP = (
-    "str layout",
-    "SymInt[] crop_size",
-    "str method",
-    "float extrapolation_value",
-    "bool check",
-)
-_BOXES = ("boxes", "box_indices")
-_SHAPE = "SymInt[] input_shape"
+
+# Exported programs depend on the schemas, so an option that is missing here keeps its default.
+_OPTION_TYPES = {
+    **dict.fromkeys(("layout", "padding", "mode", "method"), "str"),
+    **dict.fromkeys(("window", "strides", "dilation"), "int[]"),
+    **dict.fromkeys(("output_size", "crop_size"), "SymInt[]"),
+    **dict.fromkeys(("ceil_mode", "count_include_pad", "aligned"), "bool"),
+    **dict.fromkeys(("block", "sampling_ratio"), "int"),
+    **dict.fromkeys(("spatial_scale", "extrapolation_value"), "float"),
+    "divisor": "int?",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +41,10 @@ class CustomOp:
     tensors: tuple[str, ...]
     options: tuple[str, ...]
     """The type and the name of each."""
+
+    @property
+    def row(self) -> _core.OpRow:
+        return _core.ops[self.op]
 
     @cached_property
     def returns_indices(self) -> bool:
@@ -72,37 +69,37 @@ class CustomOp:
         return getattr(torch.ops.poolkit, self.name).default
 
 
-def _op(op: str, tensors: tuple[str, ...], options: tuple[str, ...], name: str = "") -> CustomOp:
-    return CustomOp(name or op, op, tensors, options)
+def _options_of(row: _core.OpRow) -> Iterator[str]:
+    for name in row.options:
+        if name in _OPTION_TYPES:
+            yield f"{_OPTION_TYPES[name]} {name}"
+        if name == "padding":
+            # A before and an after for each axis, or none if `padding` names a mode.
+            yield "int[] margins"
+    if row.family == "boxes":
+        yield "bool check"
 
 
-def _all_ops() -> Iterator[CustomOp]:
-    options: tuple[str, ...]
-    for op, options in (
-        *(("max_pool", _WINDOW), ("min_pool", _WINDOW)),
-        *(("adaptive_max_pool", _BINS), ("global_max_pool", _GLOBAL)),
-    ):
-        yield _op(op, ("x",), options)
-        yield _op(f"{op}_grad", ("x", "dy"), options)
-        if options is not _GLOBAL:
-            yield _op(op, ("x",), options, f"{op}_with_indices")
-    yield _op("max_pool_grad_grad", ("x", "ddx"), _WINDOW)
-    for op, options in (
-        *(("avg_pool", _AVERAGE), ("adaptive_avg_pool", _BINS), ("global_avg_pool", _GLOBAL)),
-    ):
-        yield _op(op, ("x",), options)
-        yield _op(f"{op}_grad", ("dy",), (_SHAPE, *options))
-    yield _op("depth_to_space", ("x",), _BLOCKS)
-    yield _op("space_to_depth", ("x",), _BLOCKS)
-    yield _op("roi_align", ("x", *_BOXES), _ROI)
-    yield _op("roi_align_grad", ("dy", *_BOXES), (_SHAPE, *_ROI), "roi_align_avg_grad")
-    yield _op("roi_align_grad", ("x", "dy", *_BOXES), _ROI, "roi_align_max_grad")
-    yield _op("crop_and_resize", ("x", *_BOXES), _CROP)
-    yield _op("crop_and_resize_grad_image", ("dy", *_BOXES), (_SHAPE, *_CROP))
-    yield _op("crop_and_resize_grad_boxes", ("x", "dy", *_BOXES), _CROP)
+def _custom_ops_of(row: _core.OpRow) -> Iterator[CustomOp]:
+    tensors = tuple(tensor.name for tensor in row.inputs if not tensor.optional)
+    options = tuple(_options_of(row))
+    with_shape = ("SymInt[] input_shape", *options)
+    if row.name == "roi_align_grad":
+        # The gradient of an average reads only the shape of x, so autograd need not keep x.
+        yield CustomOp("roi_align_avg_grad", row.name, tensors[1:], with_shape)
+        yield CustomOp("roi_align_max_grad", row.name, tensors, options)
+        return
+    yield CustomOp(row.name, row.name, tensors, with_shape if row.takes_input_shape else options)
+    if "return_indices" in row.options:
+        yield CustomOp(f"{row.name}_with_indices", row.name, tensors, options)
 
 
-CUSTOM_OPS = {custom.name: custom for custom in _all_ops()}
+CUSTOM_OPS = {
+    custom.name: custom
+    for row in _core.ops.values()
+    if (row.forward or row.name) in _FORWARD_OPS
+    for custom in _custom_ops_of(row)
+}
 
 
 def apply(name: str, arguments: Arguments, **changes: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from .. import _core
 from .._base.errors import PoolkitError
 from .._base.types import Options
 from .._plan import plan
@@ -114,7 +115,7 @@ def _translate(aten: AtenOp, tensors: Sequence[Operand], arguments: Sequence[Any
     x = tensors[0]
     require(all(tensor.device == x.device for tensor in tensors))
     # PyTorch truncates the averages of integers, and poolkit rounds them.
-    require(x.dtype.is_floating_point or "avg" not in aten.op)
+    require(x.dtype.is_floating_point or _core.ops[aten.op].reduction != "average")
     if aten.forward:
         return _gradient(aten, tensors, arguments)
     if aten.name.startswith("pixel") and len(x.shape) > 4:

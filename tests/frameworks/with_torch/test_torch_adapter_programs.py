@@ -14,6 +14,7 @@ from PIL import Image
 
 import poolkit
 import poolkit.torch
+from poolkit import _core
 from torch_cases import channels_last, counting, enabled, normal
 from torch_layers import LAYERS, outcome
 
@@ -54,6 +55,17 @@ def test_a_release_that_cannot_be_served(monkeypatch):
         poolkit.torch.enable()
 
 
+def test_a_problem_is_planned_once_in_the_bindings_cache():
+    x, made = normal(1, 1, 2, 1237), []
+    with enabled():
+        # Tensors of other strides share the plan.
+        for source in (x, x, x.mT.contiguous().mT):
+            before = _core.plan_cache_counts()[1]
+            F.avg_pool2d(source, 2)
+            made.append(_core.plan_cache_counts()[1] - before)
+    assert made == [1, 0, 0]
+
+
 def test_a_bad_index_is_an_error():
     x, dy, window = normal(1, 1, 2, 2), normal(1, 1, 1, 1), ([2], [2], [0], [1], False)
     with enabled(), pytest.raises(RuntimeError, match="max_pool_grad: indices"):
@@ -90,8 +102,9 @@ def test_other_kinds_of_tensor():
     for name in ("max2", "avg2", "adaptive-avg2", "shuffle"):
         for source in kinds:
             stock = outcome(LAYERS[name][1], source)
-            with enabled():
+            with enabled() as runs:
                 found = outcome(LAYERS[name][1], source)
+            assert runs or not isinstance(source, (Marked, torch.nn.Parameter))
             assert type(found) is type(stock)
             if isinstance(stock, list):
                 assert found[0] is stock[0]

@@ -1,1 +1,0 @@
-poolkit_add_adapter(torch)
