@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "arguments.h"
-#include "arrays.h"
+#include "convert/arguments.h"
+#include "convert/arrays.h"
 #include "errors.h"
 #include "gil.h"
 #include "module.h"

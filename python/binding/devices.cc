@@ -8,16 +8,16 @@
 #include <bit>
 #include <memory>
 
-#include "arguments.h"
-#include "arrays.h"
-#include "dlpack.h"
+#include "convert/arguments.h"
+#include "convert/arrays.h"
+#include "convert/dlpack.h"
+#include "convert/tuples.h"
 #include "errors.h"
 #include "gil.h"
 #include "module.h"
 #include "poolkit/info.h"
 #include "poolkit/stream.h"
 #include "poolkit/tensor.h"
-#include "tuples.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;

@@ -6,8 +6,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "arguments.h"
-#include "dlpack.h"
+#include "convert/arguments.h"
+#include "convert/dlpack.h"
 #include "errors.h"
 #include "ops.h"
 #include "package.h"

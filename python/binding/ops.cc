@@ -4,10 +4,10 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "arguments.h"
+#include "convert/arguments.h"
+#include "convert/options.h"
 #include "errors.h"
 #include "module.h"
-#include "options.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;

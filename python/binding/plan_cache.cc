@@ -7,8 +7,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "convert/options.h"
 #include "errors.h"
-#include "options.h"
 
 namespace nb = nanobind;
 

@@ -4,13 +4,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include "arguments.h"
+#include "convert/arguments.h"
+#include "convert/options.h"
+#include "convert/tuples.h"
 #include "errors.h"
 #include "module.h"
 #include "ops.h"
-#include "options.h"
 #include "plan_cache.h"
-#include "tuples.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;

@@ -7,10 +7,10 @@
 #include <numeric>
 #include <string>
 
+#include "convert/tuples.h"
 #include "errors.h"
 #include "gil.h"
 #include "package.h"
-#include "tuples.h"
 
 namespace nb = nanobind;
 

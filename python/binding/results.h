@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "arrays.h"
+#include "convert/arrays.h"
 #include "plan_cache.h"
 
 namespace poolkit::python {

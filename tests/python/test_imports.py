@@ -78,5 +78,5 @@ def test_there_is_no_cycle():
 
 @pytest.mark.parametrize("root", [SOURCE, TESTS], ids=["source", "tests"])
 def test_no_folder_is_crowded(root):
-    counts = Counter(path.parent for path in root.rglob("*.py"))
+    counts = Counter(path.parent for path in root.rglob("*") if path.suffix in (".py", ".cc", ".h"))
     assert {folder: count for folder, count in counts.items() if count > MAX_FILES} == {}

@@ -5,13 +5,13 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "arguments.h"
-#include "arrays.h"
+#include "convert/arguments.h"
+#include "convert/arrays.h"
+#include "convert/options.h"
+#include "convert/tuples.h"
 #include "errors.h"
 #include "module.h"
 #include "ops.h"
-#include "options.h"
-#include "tuples.h"
 #include "user_node.h"
 
 namespace nb = nanobind;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "arrays.h"
+#include "convert/arrays.h"
 #include "poolkit/session.h"
 
 namespace poolkit::python {

@@ -7,16 +7,16 @@
 #include <optional>
 #include <utility>
 
-#include "arguments.h"
-#include "arrays.h"
-#include "dlpack.h"
+#include "convert/arguments.h"
+#include "convert/arrays.h"
+#include "convert/dlpack.h"
+#include "convert/tuples.h"
 #include "errors.h"
 #include "gil.h"
 #include "graph.h"
 #include "module.h"
 #include "numpy_run.h"
 #include "poolkit/session.h"
-#include "tuples.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;

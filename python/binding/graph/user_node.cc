@@ -7,13 +7,13 @@
 #include <functional>
 #include <numeric>
 
-#include "arguments.h"
-#include "arrays.h"
-#include "dlpack.h"
+#include "convert/arguments.h"
+#include "convert/arrays.h"
+#include "convert/dlpack.h"
+#include "convert/tuples.h"
 #include "errors.h"
 #include "gil.h"
 #include "poolkit/session.h"
-#include "tuples.h"
 
 namespace nb = nanobind;
 

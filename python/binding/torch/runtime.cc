@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <string>
 
-#include "arguments.h"
-#include "arrays.h"
 #include "call.h"
+#include "convert/arguments.h"
+#include "convert/arrays.h"
 #include "errors.h"
 #include "gil.h"
 #include "module.h"
