@@ -14,7 +14,7 @@ class Executor;
 /// One value for all spatial axes, one per spatial axis, or one per tensor axis.
 using PerAxis = std::vector<int64_t>;
 
-/// Cells of padding at the two ends of an axis.
+/// Elements of padding at the two ends of an axis.
 struct Margins {
   int64_t before = 0;
   int64_t after = 0;
@@ -33,12 +33,12 @@ struct Padding {
   std::vector<Margins> margins;
 
   static Padding valid() { return {}; }
-  /// Output extent ceil(n / stride); an odd cell goes at the end.
+  /// Output extent ceil(n / stride); an odd element of padding goes at the end.
   static Padding same() { return {Mode::same}; }
-  /// As `same`, with the odd cell at the start.
+  /// As `same`, with the odd element at the start.
   static Padding same_lower() { return {Mode::same_lower}; }
-  /// That many cells at both ends of every spatial axis.
-  static Padding uniform(int64_t cells) { return {Mode::given, {{cells, cells}}}; }
+  /// That many elements at both ends of every spatial axis.
+  static Padding uniform(int64_t count) { return {Mode::given, {{count, count}}}; }
   static Padding per_axis(std::vector<Margins> margins) {
     return {Mode::given, std::move(margins)};
   }
@@ -57,10 +57,10 @@ struct PoolOptions {
   PerAxis dilation{1};
   bool ceil_mode = false;
 
-  /// `max_pool` and `min_pool` only: the plan has a second output, the winners' indices.
+  /// `max_pool` and `min_pool` only: the plan has a second output, the argmax indices.
   bool return_indices = false;
 
-  /// Averages only: padding cells count in the divisor.
+  /// Averages only: padding counts in the divisor.
   bool count_include_pad = false;
   /// Averages only: divide every sum by this, which must not be 0.
   std::optional<int64_t> divisor{};
@@ -71,7 +71,7 @@ struct PoolOptions {
   bool operator==(const PoolOptions&) const = default;
 };
 
-/// Where a block's cells stand in the channel index.
+/// Where a block's elements go in the channel index.
 enum class BlockMode {
   dcr,  ///< (offsets, channel), as in TensorFlow.
   crd,  ///< (channel, offsets), as in PyTorch's pixel_shuffle.
@@ -127,7 +127,7 @@ struct ReduceWindowOptions {
   PerAxis strides{1};
   /// Negative padding crops.
   Padding padding{};
-  /// Spreads the input's cells this far apart before it is padded.
+  /// Places the input's elements this far apart before it is padded.
   PerAxis base_dilation{1};
   PerAxis window_dilation{1};
 
