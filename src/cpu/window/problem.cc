@@ -68,11 +68,12 @@ WindowProblem::WindowProblem(const WindowGeometry& geometry, const WindowDesc& w
   if (desc.kind == WindowKind::argmax_grad_grad) position_stride = stride.dx;
   if (desc.kind == WindowKind::argmax_grad) {
     // A short run of channels stays in, so that vectors can run on into the next element.
-    constexpr int64_t kShortRun = 15;
+    constexpr int64_t kMaxShortChannels = 15;
     int counted = rank();
     while (counted > 1 && axes[counted - 1].untouched()) --counted;
     position_stride = dense_strides(rank(), input);
-    if (position_stride[counted - 1] > kShortRun) position_stride = dense_strides(counted, input);
+    if (position_stride[counted - 1] > kMaxShortChannels)
+      position_stride = dense_strides(counted, input);
   }
   for (int i = 0; i < rank(); ++i) {
     if (position_stride[i] < 0) position_origin -= position_stride[i] * (input[i] - 1);
