@@ -6,17 +6,15 @@
 // op        An op's name, with its `options` in a dict. The tensors give the problem's shapes and
 //           dtype. Or a `Plan`, and then there are no options.
 // inputs    A tuple or list of tensors, in the order of the op's row. With a name, the input's
-// shape
-//           comes first if the row says `takes_input_shape`. A tuple or list of extents may also
-//           stand in for an `x` whose values are not read.
+//           extents come first if the row says `takes_input_shape`. A tuple or list of extents may
+//           also stand in for an `x` whose values are not read.
 // out       The tensor to write, or a tuple or list of two with `return_indices`. It is returned.
 // allocate  Without `out`, results are new NumPy arrays in the inputs' memory order. Or this makes
 //           each: `allocate(dtype, shape, strides)` returns `(result, tensor)`, where `result` is
 //           what `call` returns and must keep the memory alive. The strides are a suggestion, in
 //           elements, or None for row-major.
 // stream    For tensors on CUDA, a `cudaStream_t` as an integer.
-// executor  A capsule named "poolkit.Executor" around a `poolkit::Executor*` that outlives the
-// call.
+// executor  A capsule named "poolkit.Executor" around a `poolkit::Executor*` that outlives the run.
 //           None means the library's pool.
 //
 // A tensor is one of:

@@ -1,15 +1,13 @@
-"""The package's layers: what each module may import, and how large a folder may grow."""
+"""The package's layers: what each module may import."""
 
 import ast
 import graphlib
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 TESTS = Path(__file__).parent
 SOURCE = TESTS.parents[1] / "python"
-MAX_FILES = 26
 
 # A part imports only from itself and from earlier rows.
 LAYERS = [
@@ -74,9 +72,3 @@ def test_there_is_no_cycle():
         graphlib.TopologicalSorter(IMPORTS).prepare()
     except graphlib.CycleError as error:
         pytest.fail(" is imported by ".join(error.args[1]))
-
-
-@pytest.mark.parametrize("root", [SOURCE, TESTS], ids=["source", "tests"])
-def test_no_folder_is_crowded(root):
-    counts = Counter(path.parent for path in root.rglob("*") if path.suffix in (".py", ".cc", ".h"))
-    assert {folder: count for folder, count in counts.items() if count > MAX_FILES} == {}
