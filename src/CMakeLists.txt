@@ -20,6 +20,9 @@ list(APPEND sources ${cpu_sources} ${graph_sources})
 list(REVERSE simd_sources)
 add_library(poolkit_objects OBJECT ${simd_sources} ${sources})
 
+# Otherwise the speed of a short loop changes by several percent with where the linker puts it.
+set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS -falign-functions=64)
+
 # Graphs touch no element themselves, and are large when fully optimized.
 set_source_files_properties(${graph_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 

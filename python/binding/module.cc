@@ -24,6 +24,7 @@ namespace {
 void define(nb::module_& module) {
   module.def("initialize", initialize, "errors"_a, "numpy"_a, "operand_type"_a, "value_type"_a,
              "dtype_names"_a);
+  module.def("add_dtype", add_dtype, "dtype"_a, "name"_a);
   module.def("dlpack_access", dlpack_access, "capsule"_a.none());
   module.def(
       "import_dlpack", import_dlpack, "capsule"_a.none(),

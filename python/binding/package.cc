@@ -44,4 +44,8 @@ void initialize(nb::handle errors, nb::handle numpy, nb::handle operand_type, nb
   the_package = new Package(std::move(given));
 }
 
+void add_dtype(nb::handle dtype, std::string_view name) {
+  package().dtype_numbers[dtype] = static_cast<int>(parse_dtype(name).value());
+}
+
 }  // namespace poolkit::python

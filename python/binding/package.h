@@ -3,6 +3,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string_view>
+
 namespace poolkit::python {
 
 struct Package {
@@ -26,5 +28,8 @@ const Package& package();
 /// `dtype_names` maps each of NumPy's native dtypes to poolkit's name for it.
 void initialize(nanobind::handle errors, nanobind::handle numpy, nanobind::handle operand_type,
                 nanobind::handle value_type, const nanobind::dict& dtype_names);
+
+/// Lets the native call read arrays of one more NumPy dtype, which another package has defined.
+void add_dtype(nanobind::handle dtype, std::string_view name);
 
 }  // namespace poolkit::python

@@ -3,6 +3,7 @@
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -22,6 +23,14 @@ def test_a_repeated_small_call_gives_new_arrays_and_counts():
     assert_array_equal(first, X[1::2, 1::2])
     assert_array_equal(second, first + 1)
     assert poolkit.stats()["max_pool"] == before + 2
+
+
+def test_bfloat16_needs_no_conversion_once_it_has_been_met():
+    x = X.astype(ml_dtypes.bfloat16)
+    first = poolkit.max_pool(x, 2, layout="HW")
+    direct = _core.call("max_pool", (x,), {"layout": "HW", "window": 2})
+    assert_array_equal(first, x[1::2, 1::2], strict=True)
+    assert_array_equal(direct, first, strict=True)
 
 
 @pytest.mark.parametrize(

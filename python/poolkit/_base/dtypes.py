@@ -29,6 +29,9 @@ def name_of(op: str, dtype: np.dtype[Any]) -> str:
         message = f"must be plain data of 1, 2, 4, 8 or 16 bytes but is {dtype}"
         raise refusal(op, "dtype", message, UnsupportedError)
     if dtype.name == "bfloat16":
+        if dtype.isnative:
+            # It comes from ml_dtypes, which is not imported here, so it is learnt at first sight.
+            _core.add_dtype(dtype, "bfloat16")
         return "bfloat16"
     return NAMES.get(dtype.newbyteorder("="), f"bytes{dtype.itemsize}")
 
