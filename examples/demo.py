@@ -43,7 +43,7 @@ def panels(x: NDArray[Any]) -> dict[str, NDArray[Any]]:
     eighths = {"window": 8, "padding": "same"}
     brightest = apply("max_pool", x.shape, x, **eighths)
     blurred = apply("avg_pool", x.shape, x, window=15, strides=1, padding="same")
-    winners = apply("max_pool_grad", x.shape, x, np.full_like(brightest, 255), **eighths)
+    argmax = apply("max_pool_grad", x.shape, x, np.full_like(brightest, 255), **eighths)
     deep = apply("space_to_depth", x.shape, x, block=2)
     restored = apply("depth_to_space", deep.shape, deep, block=2)
     quarters = np.split(deep, 4, axis=2)
@@ -51,7 +51,7 @@ def panels(x: NDArray[Any]) -> dict[str, NDArray[Any]]:
         "input": x,
         "max_pool, window 8": brightest,
         "avg_pool, window 15, stride 1": blurred,
-        "max_pool_grad: each window's winners": winners,
+        "max_pool_grad: each window's argmax": argmax,
         "space_to_depth, block 2: its 12 channels": np.vstack(
             [np.hstack(quarters[:2]), np.hstack(quarters[2:])]
         ),

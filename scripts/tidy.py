@@ -32,6 +32,10 @@ EXTRA_FLAGS = [
 # through the standard library.
 SHALLOW = ("-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=20000")
 
+# These checks see only the main file, so joined sources that they concern get runs of their own.
+MAIN_FILE_CHECKS = "--checks=-*,misc-unused-using-decls,misc-unused-alias-decls"
+USING_OR_ALIAS = re.compile(r"(?m)^\s*(using [\w:, ]+;|namespace \w+ =)")
+
 Flags = tuple[str, ...]
 
 
@@ -83,12 +87,12 @@ def precompile(header: str, flags: Flags, output: Path) -> Flags:
     return ("-include-pch", str(output))
 
 
-def is_clean(file: Path, flags: Flags) -> bool:
+def is_clean(file: Path, flags: Flags, *checks: str) -> bool:
     language = "c" if file.suffix == ".c" else "c++"
     # A joined unit lies in the build folder, away from the settings of its sources.
     settings = (folder / ".clang-tidy" for folder in files_in(file)[0].parents)
     options = ["--quiet", f"--config-file={next(filter(Path.exists, settings))}"]
-    command = [CLANG_TIDY, *options, str(file), "--", *flags, "-x", language]
+    command = [CLANG_TIDY, *options, *checks, str(file), "--", *flags, "-x", language]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     report = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", result.stdout + result.stderr)
     print(report, end="", flush=True)
@@ -113,6 +117,12 @@ def check(sources: dict[Path, Flags], depth: Flags, scratch: Path) -> bool:
         jobs = [
             pool.submit(is_clean, file, flags + extra.get(file, ()) + depth)
             for file, flags in sources.items()
+        ]
+        jobs += [
+            pool.submit(is_clean, file, flags + extra.get(unit, ()), MAIN_FILE_CHECKS)
+            for unit, flags in sources.items()
+            for file in files_in(unit)
+            if file != unit and USING_OR_ALIAS.search(file.read_text())
         ]
     return all(job.result() for job in jobs)
 

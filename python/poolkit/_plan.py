@@ -18,7 +18,9 @@ def _with_unknowns(shape: tuple[int, ...]) -> tuple[Any, ...]:
 
 
 class Plan:
-    """A validated problem with its kernel chosen. Make one with `poolkit.plan`.
+    """A validated problem, which keeps the kernels that its runs choose.
+
+    Make one with `poolkit.plan`.
 
     It is immutable, holds no data, can be pickled, and is safe to share between threads. `str`
     gives its one-line problem string.
@@ -126,7 +128,7 @@ class Plan:
 def plan(
     op: str, input_shape: Shape, dtype: Any, *, other_shape: Shape | None = None, **options: Any
 ) -> Plan:
-    """Validates a problem and chooses its kernel, without any data.
+    """Validates a problem, without any data.
 
     Args:
         op: The name of an array function, such as "max_pool".

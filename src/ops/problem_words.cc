@@ -25,7 +25,7 @@ std::string_view without_leading(std::string_view text, std::string_view letters
   return text.substr(std::min(text.find_first_not_of(letters), text.size()));
 }
 
-Status stray_word(std::string_view text) {
+Status not_an_argument(std::string_view text) {
   return invalid({"problem"}, "must have key=value words after the op but has " +
                                   quoted_text(text.substr(0, text.find_first_of(kSpaces))));
 }
@@ -39,7 +39,7 @@ Result<std::string> without_spaces(std::string_view text) {
     if (is_among(text.front(), kSpaces)) {
       text = without_leading(text, kSpaces);
       if (is_among(value.back(), "([,:") || is_among(text.front(), ")],:")) continue;
-      if (depth <= 0) return stray_word(text);
+      if (depth <= 0) return not_an_argument(text);
       value += ',';
     }
     depth += nesting_of(text.front());
@@ -79,7 +79,7 @@ Result<std::vector<Argument>> split_arguments(std::string_view text) {
       if (!value.ok()) return std::move(value).status();
       arguments.back().value = std::move(value).value();
     } else if (const auto rest = without_leading(before, kSpacesAndComma); !rest.empty()) {
-      return stray_word(rest);
+      return not_an_argument(rest);
     }
     if (is_last) return arguments;
     arguments.push_back({std::string(key), {}});

@@ -20,8 +20,8 @@ namespace {
 
 constexpr unsigned kWarp = 32;
 
-[[noreturn]] void fail(const char* complaint) {
-  std::fprintf(stderr, "emulator: in block %u, %s\n", blockIdx.x, complaint);
+[[noreturn]] void fail(const char* message) {
+  std::fprintf(stderr, "emulator: in block %u, %s\n", blockIdx.x, message);
   std::abort();
 }
 

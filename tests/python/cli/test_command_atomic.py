@@ -56,7 +56,7 @@ def test_the_output_may_replace_the_input_and_keeps_its_mode_and_links():
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
-def test_a_draft_is_never_more_open_than_its_target(monkeypatch, mode):
+def test_a_temporary_file_is_never_more_open_than_its_target(monkeypatch, mode):
     existing(mode)
     modes, real_open = [], os.open
 
@@ -119,14 +119,14 @@ def test_an_owner_that_cannot_be_kept_is_an_error(monkeypatch):
     assert (TARGET.read_bytes(), os.listdir()) == (b"precious", ["y.npy"])
 
 
-def test_sigterm_removes_the_drafts():
+def test_sigterm_removes_the_temporary_files():
     existing(0o600)
     program = """if True:
         import os, signal, sys
         from poolkit.cli import main
 
         def fsync(descriptor):
-            if len(os.listdir()) == 4:  # Both drafts are there.
+            if len(os.listdir()) == 4:  # Both temporary files are there.
                 os.kill(os.getpid(), signal.SIGTERM)
 
         os.fsync = fsync
