@@ -10,6 +10,9 @@ list(REMOVE_ITEM cpu_sources ${simd_sources})
 # In a larger unit GCC inlines less, which makes some of the engines' scalar loops three times slower.
 if(POOLKIT_SANITIZERS)
   poolkit_join(cpu_sources ${cpu_sources})
+else()
+  # Without this, the speed of a short loop changes by several percent with where the linker puts it.
+  set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS -falign-functions=64)
 endif()
 poolkit_find_sources(graph_sources graph/*.cc)
 poolkit_find_sources(sources c_api/*.cc core/*.cc ops/*.cc)
@@ -19,9 +22,6 @@ list(APPEND sources ${cpu_sources} ${graph_sources})
 # which the shared library hides. The window's micro-kernels take longest, so they start first.
 list(REVERSE simd_sources)
 add_library(poolkit_objects OBJECT ${simd_sources} ${sources})
-
-# Otherwise the speed of a short loop changes by several percent with where the linker puts it.
-set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS -falign-functions=64)
 
 # Graphs touch no element themselves, and are large when fully optimized.
 set_source_files_properties(${graph_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)

@@ -20,10 +20,8 @@ def _with_unknowns(shape: tuple[int, ...]) -> tuple[Any, ...]:
 class Plan:
     """A validated problem, which keeps the kernels that its runs choose.
 
-    Make one with `poolkit.plan`.
-
-    It is immutable, holds no data, can be pickled, and is safe to share between threads. `str`
-    gives its one-line problem string.
+    Make one with `poolkit.plan`. It is immutable, holds no data, can be pickled, and is safe to
+    share between threads. `str` gives its one-line problem string.
     """
 
     __slots__ = ("_names", "_native")
