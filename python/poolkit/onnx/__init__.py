@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ._custom import CustomNode
+from ._custom_node import CustomNode
 
 if TYPE_CHECKING:
     from .. import Graph

@@ -21,7 +21,6 @@ from . import (
     _select,
     _shapes,
     _slice,
-    _split,
     _unpool,
 )
 from ._node import Node
@@ -104,7 +103,7 @@ OPS = {
     "Sign": Op(_arithmetic.unary(_arithmetic.sign, NUMBERS)),
     "Slice": Op(lambda node: _max_pool.plane_starts(node) or _slice.translate(node), _FIRST),
     "SpaceToDepth": Op(_pools.space_to_depth),
-    "Split": Op(_split.split, _FIRST),
+    "Split": Op(_slice.split, _FIRST),
     "Sqrt": Op(_arithmetic.unary(np.sqrt, FLOATS)),
     "Squeeze": Op(_shapes.squeeze, _FIRST),
     "Sub": Op(lambda node: _max_pool.plane_indices(node) or _arithmetic.binary(np.subtract)(node)),
