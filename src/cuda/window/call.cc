@@ -57,7 +57,7 @@ int64_t max_elements(const WindowAxis& axis) {
                   axis.base_dilation > 1 ? axis.input : ceil_divide(axis.input, axis.dilation));
 }
 
-int64_t max_elements(const LoweredAxes& axes) {
+int64_t max_elements(std::span<const LoweredAxis> axes) {
   int64_t elements = 1;
   for (const LoweredAxis& lowered : axes) elements *= max_elements(lowered.axis);
   return elements;

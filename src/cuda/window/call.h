@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <span>
 
 #include "core/geometry/window_lowering.h"
 #include "cuda/runtime/kernel_list.h"
@@ -50,7 +51,7 @@ using WindowKernel = KernelEntry<WindowCall>;
 /// The maximum number of in-bounds elements in a window, along one axis.
 int64_t max_elements(const WindowAxis& axis);
 /// The same over all axes.
-int64_t max_elements(const LoweredAxes& axes);
+int64_t max_elements(std::span<const LoweredAxis> axes);
 
 /// Halves a call until each part `fits` or cannot be cut, and calls `body` on each. It cuts only
 /// untouched axes that do not contribute to positions, from the outermost.

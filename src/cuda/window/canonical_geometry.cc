@@ -37,11 +37,7 @@ LoweredAxis CanonicalGeometry::take_inner_planes() {
   return all.back();
 }
 
-int64_t CanonicalGeometry::window_elements() const {
-  int64_t elements = 1;
-  for (const LoweredAxis& lowered : axes) elements *= max_elements(lowered.axis);
-  return elements;
-}
+int64_t CanonicalGeometry::window_elements() const { return max_elements(axes); }
 
 bool CanonicalGeometry::is_undilated_2d() const {
   return is_unit_axis(kDepth) && std::ranges::all_of(axes, [](const LoweredAxis& lowered) {

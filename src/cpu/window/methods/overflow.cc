@@ -12,7 +12,8 @@
 namespace poolkit::cpu {
 namespace {
 
-// The kernels in float64, which holds any sum of narrower floats. Its own take a second pass.
+// The kernels in float64, which holds any sum of narrower floats. Float64 data is split
+// into two parts, which take a pass each.
 class WideAverages final : public StagedMethod {
  public:
   WideAverages(const WindowProblem& problem, const Override& override)
