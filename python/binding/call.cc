@@ -19,6 +19,7 @@
 #include "plan_cache.h"
 #include "poolkit/executor.h"
 #include "results.h"
+#include "signals.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -151,7 +152,7 @@ class Call {
   void run(std::span<const TensorView> outputs, nb::handle check_flag, RunOptions options) const {
     options.check = check_flag.is(Py_True) ||
                     ArgumentReader(name_of(plan_->problem().op)).flag("check", check_flag);
-    check(without_gil([&] { return plan_->run(inputs_, outputs, options); }));
+    check(interruptible([&] { return plan_->run(inputs_, outputs, options); }));
   }
 
   nb::tuple arguments_;

@@ -14,6 +14,7 @@
 #include "poolkit/executor.h"
 #include "poolkit/info.h"
 #include "poolkit/stats.h"
+#include "signals.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -59,5 +60,6 @@ void define(nb::module_& module) {
 NB_MODULE(_core, module) {
   // Plans that daemon threads hold at exit are no leak worth a warning.
   nb::set_leak_warnings(false);
+  poolkit::python::find_main_thread();
   poolkit::python::define(module);
 }

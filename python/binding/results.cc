@@ -9,8 +9,8 @@
 
 #include "convert/tuples.h"
 #include "errors.h"
-#include "gil.h"
 #include "package.h"
+#include "signals.h"
 
 namespace nb = nanobind;
 
@@ -86,7 +86,7 @@ std::shared_ptr<const ResultLayout> layout_of_results(CachedPlan& cached,
   // Only an unknown extent takes a pass over the data.
   const Shape& shape = cached.plan.output_shape();
   const bool depends_on_data = !shape.empty() && shape[0] == kUnknownExtent;
-  std::vector<TensorView> outputs = unwrap(depends_on_data ? without_gil(describe) : describe());
+  std::vector<TensorView> outputs = unwrap(depends_on_data ? interruptible(describe) : describe());
 
   const TensorView& first = outputs.front();
   nb::tuple extents = tuple_of(first.shape);

@@ -15,7 +15,7 @@ STANDS_ON = {
     "core": [],
     "core/threads": ["core"],
     "core/geometry": ["core"],
-    "cpu/base": ["core/geometry"],
+    "cpu/base": ["core/geometry", "core/threads"],
     "cpu/simd": ["cpu/base"],
     "cpu/permute": ["cpu/simd"],
     "cpu/window": ["cpu/permute"],

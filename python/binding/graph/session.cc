@@ -17,6 +17,7 @@
 #include "module.h"
 #include "numpy_run.h"
 #include "poolkit/session.h"
+#include "signals.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -103,7 +104,7 @@ class PythonSession {
     Buffers buffers;
     const auto fetches = inputs_from(values);
     const auto feeds = feeds_from(placeholders, operands, buffers);
-    const auto found = unwrap(without_gil([&] { return session_->explain(fetches, feeds); }));
+    const auto found = unwrap(interruptible([&] { return session_->explain(fetches, feeds); }));
     nb::list nodes;
     for (const Explanation::Node& node : found.nodes) nodes.append(tuple_from(node));
     return nb::make_tuple(nodes, found.rewrites, found.peak_bytes, found.has_unknown_sizes,
@@ -119,7 +120,7 @@ class PythonSession {
  private:
   std::vector<Tensor> compute(const std::vector<Input>& fetches, const std::vector<Feed>& feeds,
                               const FetchOptions& options) const {
-    return unwrap(without_gil([&] { return session_->run(fetches, feeds, options); }));
+    return unwrap(interruptible([&] { return session_->run(fetches, feeds, options); }));
   }
 
   NumpyRunReader reader_;

@@ -4,13 +4,18 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <cstdint>
 #include <fstream>
 #include <iterator>
 #include <limits>
+#include <mutex>
 #include <sstream>
 #include <string>
+#include <thread>
 
+#include "poolkit/interrupt.h"
 #include "torch/symbols.h"
 
 namespace poolkit::pytorch {
@@ -73,13 +78,37 @@ class Queue {
   Queue(int count, const std::function<void(int)>& task) : count_(count), task_(task) {}
 
   void drain() {
-    for (int64_t index = next_++; index < count_; index = next_++) task_(static_cast<int>(index));
+    for (int64_t index = next_++; index < count_; index = next_++) {
+      task_(static_cast<int>(index));
+      if (++finished_ < count_) continue;
+      const std::lock_guard lock(mutex_);
+      all_finished_.notify_one();
+    }
+    if (std::this_thread::get_id() == caller_) wait_for_others();
   }
 
  private:
+  // At the barrier that ends PyTorch's loop, the caller could not poll for Ctrl-C. It spins first,
+  // as that barrier does.
+  void wait_for_others() {
+    const auto ready = [&] { return finished_ == count_; };
+    if (ready()) return;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+    while (std::chrono::steady_clock::now() < deadline) {
+      if (ready()) return;
+      std::this_thread::yield();
+    }
+    std::unique_lock lock(mutex_);
+    detail::Interrupt::wait(all_finished_, lock, ready);
+  }
+
   int count_;
   const std::function<void(int)>& task_;
+  std::thread::id caller_ = std::this_thread::get_id();
   std::atomic<int64_t> next_{0};
+  std::atomic<int> finished_{0};
+  std::mutex mutex_;
+  std::condition_variable all_finished_;
 };
 
 class IntraOpThreads final : public Executor {

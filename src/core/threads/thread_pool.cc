@@ -11,6 +11,7 @@
 #include "core/errors.h"
 #include "core/fork.h"
 #include "core/shape.h"
+#include "core/threads/interrupt.h"
 #include "core/threads/thread_count.h"
 #include "poolkit/executor.h"
 
@@ -77,7 +78,8 @@ class ThreadPool::Workers {
     Job** link = &newest_;
     while (*link != &job) link = &(*link)->older;
     *link = job.older;
-    finished_.wait(lock, [&] { return job.active_workers == 0; });
+    if (job.active_workers == 0) return;
+    Interrupt::wait(finished_, lock, [&] { return job.active_workers == 0; });
   }
 
  private:

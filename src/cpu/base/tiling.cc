@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "core/float_environment.h"
 #include "core/memory.h"
+#include "core/threads/interrupt.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -18,8 +19,28 @@ namespace {
 constexpr double kCyclesPerThread = 40'000;
 // Threads claim tiles in runs, which keeps their memory streams long and still evens out the load.
 constexpr int64_t kRunsPerThread = 8;
+// Scratch may exceed the size of the tensors by 64 MB. The rest of that is for an op's own tables.
+constexpr double kSpareScratchBytes = 48e6;
+
+int thread_count(const Tiling& tiling, const Workload& workload, const Executor& executor) {
+  double threads = std::min(workload.cycles / kCyclesPerThread, static_cast<double>(tiling.size()));
+  if (threads < 2) return 1;
+  const double bytes = static_cast<double>(workload.scratch_bytes) + workload.allocated_bytes;
+  if (bytes > 0) threads = std::min(threads, (kSpareScratchBytes + workload.tensor_bytes) / bytes);
+  return std::max(1, static_cast<int>(std::min<double>(threads, executor.concurrency())));
+}
+
+// Kernels load past what they wrote, and an uninitialized NaN or subnormal there would cost time.
+void clear_scratch(std::byte* scratch, size_t bytes) {
+  constexpr size_t kPieceBytes = 16 << 20;
+  for (size_t done = 0; done < bytes && !stop_requested(); done += kPieceBytes) {
+    std::memset(scratch + done, 0, std::min(kPieceBytes, bytes - done));
+  }
+}
 
 }  // namespace
+
+bool stop_requested() { return Interrupt::stop_requested(); }
 
 Tiling::Tiling(int rank, const Box& whole, const Index& tile)
     : rank_(rank), whole_(whole), tile_(tile) {
@@ -53,12 +74,7 @@ Index fill_tile(int rank, const Index& extent, double budget) {
 
 Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
                  const TileWork& work) {
-  const double worthwhile =
-      std::min(workload.cycles / kCyclesPerThread, static_cast<double>(tiling.size()));
-  const int threads =
-      worthwhile < 2
-          ? 1
-          : std::max(1, static_cast<int>(std::min<double>(worthwhile, executor.concurrency())));
+  const int threads = thread_count(tiling, workload, executor);
   const int64_t run = ceil_divide(tiling.size(), threads * kRunsPerThread);
 
   // A thread that gets no scratch claims nothing, and leaves the tiles to those that did.
@@ -69,21 +85,21 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
     if (workload.scratch_bytes > 0) {
       scratch = allocate_memory(workload.scratch_bytes);
       if (!scratch) return;
-      // Kernels load past what they wrote, and an uninitialized NaN or subnormal there would cost
-      // time.
-      std::memset(scratch.get(), 0, workload.scratch_bytes);
+      clear_scratch(static_cast<std::byte*>(scratch.get()), workload.scratch_bytes);
     }
     const auto after = [&](int64_t number) {
       return (number + 1) % run != 0 ? number + 1 : next.fetch_add(run);
     };
     if (work.list_memory == nullptr) {
       for (int64_t number = next.fetch_add(run); number < tiling.size(); number = after(number)) {
+        if (stop_requested()) return;
         work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
       }
       return;
     }
     TilePrefetcher prefetcher;
     for (int64_t number = next.fetch_add(run); number < tiling.size();) {
+      if (stop_requested()) return;
       // A thread claims its next run one tile early, in order to prefetch it, unless that could
       // leave another thread idle.
       const bool knows_next = run > 1 || threads == 1;
@@ -101,15 +117,19 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
   } else {
     std::fenv_t environment;
     std::fegetenv(&environment);
+    Interrupt* interrupt = current_interrupt();
     std::atomic<bool> overflowed = false;
     executor.parallel_for(threads, [&](int) {
       const BorrowedFloatEnvironment borrowed(environment);
+      const BorrowedInterrupt watched(interrupt);
       claim_tiles();
       if (std::fetestexcept(FE_OVERFLOW) != 0) overflowed = true;
     });
     if (overflowed) std::feraiseexcept(FE_OVERFLOW);
   }
-  return next >= tiling.size() ? Status() : out_of_memory();
+  Status status = check_interrupt();
+  if (status.ok() && next < tiling.size()) status = out_of_memory();
+  return status;
 }
 
 }  // namespace poolkit::cpu

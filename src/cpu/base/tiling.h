@@ -8,6 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "cpu/base/prefetch.h"
+#include "cpu/base/stop.h"
 #include "cpu/base/view.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
@@ -64,6 +65,11 @@ struct Workload {
   /// The scratch that each thread needs. It is aligned to a cache line, and is not cleared between
   /// tiles.
   size_t scratch_bytes = 0;
+  /// The size of the op's inputs and outputs. Fewer threads are used where their scratch would
+  /// exceed this by more than 48 MB, but always one.
+  double tensor_bytes = 0;
+  /// What each thread may allocate for itself. It counts as scratch towards that bound.
+  double allocated_bytes = 0;
 };
 
 /// The callbacks of `for_each_tile`, type-erased so that `run_tiles` is compiled once.
@@ -77,8 +83,9 @@ struct TileWork {
 Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
                  const TileWork& work);
 
-/// Calls `visit(box, scratch)` for each tile. Fails only if there is no memory for scratch. An
-/// overflow on any thread raises the calling thread's flag.
+/// Calls `visit(box, scratch)` for each tile. Fails only if there is no memory for scratch or the
+/// call is interrupted, and then the output must not be read. An overflow on any thread raises the
+/// calling thread's flag.
 template <class Visit>
 Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
                      const Visit& visit) {

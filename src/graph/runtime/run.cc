@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "core/shape.h"
+#include "core/threads/interrupt.h"
 #include "graph/base/copies.h"
 
 namespace poolkit::graph {
@@ -146,6 +147,7 @@ Status Run::execute(const Step& step) {
     return {};
   }
   Status status = guarded({}, [&] {
+    if (Interrupt::stop_requested()) return check_interrupt();
     if (step.feed >= 0) return take_feed(step);
     std::vector<ConstTensorView> inputs;
     inputs.reserve(step.inputs.size());

@@ -65,7 +65,8 @@ class Run {
 };
 
 /// Executes all steps, on as many of the pool's threads as the program can use. After an error no
-/// step starts, and those under way finish before this returns. It is in schedule.cc.
+/// step starts, and those under way end before this returns: early, if an `Interrupt` watches
+/// the run. It is in schedule.cc.
 Status execute_all(const Program& program, Run& run, ThreadPool& threads);
 
 }  // namespace poolkit::graph

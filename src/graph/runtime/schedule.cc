@@ -7,6 +7,7 @@
 
 #include "core/errors.h"
 #include "core/float_environment.h"
+#include "core/threads/interrupt.h"
 #include "graph/runtime/run.h"
 
 namespace poolkit::graph {
@@ -28,7 +29,7 @@ class Schedule {
   void work() {
     std::unique_lock lock(mutex_);
     while (true) {
-      changed_.wait(lock, [&] { return is_over() || !ready_.empty(); });
+      if (!can_go_on()) Interrupt::wait(changed_, lock, [&] { return can_go_on(); });
       if (is_over()) return;
       std::ranges::pop_heap(ready_, std::greater());
       const Step& step = steps_[ready_.back()];
@@ -40,6 +41,8 @@ class Schedule {
         finish(step);
       } else if (error_.ok()) {
         error_ = std::move(status);
+        // The error may be a Ctrl-C that reached a user's node, and other steps may have far to go.
+        Interrupt::request_stop();
       }
       if (is_over() || ready_.size() > 1) changed_.notify_all();
     }
@@ -49,6 +52,7 @@ class Schedule {
 
  private:
   bool is_over() const { return unfinished_ == 0 || !error_.ok(); }
+  bool can_go_on() const { return is_over() || !ready_.empty(); }
 
   void finish(const Step& step) {
     run_.release_buffers(step);
@@ -86,8 +90,10 @@ Status execute_all(const Program& program, Run& run, ThreadPool& threads) {
   Schedule schedule(program, run);
   std::fenv_t environment{};
   std::fegetenv(&environment);
+  Interrupt* interrupt = current_interrupt();
   threads.parallel_for(count, [&](int /*task*/) {
     const BorrowedFloatEnvironment borrowed(environment);
+    const BorrowedInterrupt watched(interrupt);
     schedule.work();
   });
   return std::move(schedule).error();

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/threads/interrupt.h"
 #include "graph/base/copies.h"
 #include "graph/base/store.h"
 #include "graph/compiler/program_cache.h"
@@ -103,6 +104,8 @@ struct Session::State {
     if (auto cached = cache.find(*key)) return cached;
     auto compiled = compile(fetches, feeds, true);
     if (!compiled.ok()) return std::move(compiled).status();
+    // An interrupt leaves constants unfolded, and later runs must not inherit such a program.
+    POOLKIT_RETURN_IF_ERROR(check_interrupt());
     if (!options.device.is_cpu()) {
       POOLKIT_RETURN_IF_ERROR(uploads.move_constants(*compiled, options.device, stream));
     }
