@@ -18,7 +18,7 @@ POOLKIT_API Result<Tensor> max_pool(const ConstTensorView& x, const PoolOptions&
 struct ValuesAndIndices {
   Tensor values;
   /// int64, row-major over the spatial axes of one plane; -1 for a window with no in-bounds
-  /// element.
+  /// element. With `compact_indices`: uint8, row-major over the window's taps; 255 for no element.
   Tensor indices;
 };
 
@@ -35,7 +35,7 @@ POOLKIT_API Result<Tensor> avg_pool(const ConstTensorView& x, const PoolOptions&
 POOLKIT_API Result<Tensor> max_pool_grad(const ConstTensorView& x, const ConstTensorView& dy,
                                          const PoolOptions& options, const RunOptions& run = {});
 
-/// The same from the forward op's indices, int32 or int64.
+/// The same from the forward op's indices: int32 or int64, or uint8 for compact ones.
 POOLKIT_API Result<Tensor> max_pool_grad(const Shape& input_shape, const ConstTensorView& dy,
                                          const ConstTensorView& indices, const PoolOptions& options,
                                          const RunOptions& run = {});

@@ -68,6 +68,10 @@ struct PoolOptions {
   /// `lp_pool` and its gradient only, which require it: finite and positive.
   std::optional<double> p{};
 
+  /// With `return_indices`: the indices are uint8 tap numbers, which count within each window. The
+  /// window must have at most 255 taps.
+  bool compact_indices = false;
+
   bool operator==(const PoolOptions&) const = default;
 };
 
@@ -93,8 +97,9 @@ struct AdaptiveOptions {
   std::string layout{};
   /// One extent for all spatial axes, or one for each.
   PerAxis output_size{};
-  /// `adaptive_max_pool` only.
+  /// `adaptive_max_pool` only. Both are as in `PoolOptions`.
   bool return_indices = false;
+  bool compact_indices = false;
 
   bool operator==(const AdaptiveOptions&) const = default;
 };

@@ -46,7 +46,8 @@ struct TensorDescription {
 /// | where                               | condition                       | int64 coordinates  |
 /// | gather                              | x, indices                      | y                  |
 ///
-/// A gradient with indices, and `roi_align_grad` in the mode `avg`, read only the shape of x.
+/// A gradient with indices, and `roi_align_grad` in the mode `avg`, read only the shape of x. The
+/// optional indices are compact ones if their dtype is uint8.
 class POOLKIT_API Plan {
  public:
   /// Does all validation and shape inference.

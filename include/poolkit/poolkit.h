@@ -292,7 +292,9 @@ typedef struct poolkit_plan_info {
   /// The CPU kernel that row-major tensors get, or "none". Kernels' names may change.
   const char* kernel;
   poolkit_op op;
-  int32_t input_count;  ///< Without the `indices` that the gradients of max and min may take last.
+  /// Without the `indices` that the gradients of max and min may take last: int32 or int64, or the
+  /// uint8 that the option "compact_indices" gives.
+  int32_t input_count;
   int32_t output_count;
   int32_t rank;                               ///< Of the problem's shape.
   poolkit_margins padding[POOLKIT_MAX_RANK];  ///< For each axis, with the "same" modes worked out.

@@ -14,9 +14,12 @@ Status out_of_range_error(const Operand& indices, int64_t number, int64_t value,
     const int64_t extent = std::exchange(at[axis], number % at[axis]);
     number /= extent;
   }
+  const std::string range = indices.dtype == DType::uint8
+                                ? "[0, " + std::to_string(end) + ") of the window's taps, or " +
+                                      std::to_string(kNoTap) + ","
+                                : "[" + std::to_string(lowest) + ", " + std::to_string(end) + ")";
   return invalid({std::string(indices.parameter.name), {}, value},
-                 (at.empty() ? "" : "at " + list_text(at) + " ") + "must be in the range [" +
-                     std::to_string(lowest) + ", " + std::to_string(end) + ")");
+                 (at.empty() ? "" : "at " + list_text(at) + " ") + "must be in the range " + range);
 }
 
 Status report_out_of_range(const Operand& indices, int64_t lowest, int64_t end) {

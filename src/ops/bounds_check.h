@@ -1,4 +1,5 @@
-// Reporting an index that is outside [lowest, end), in the same words on every device.
+// Reporting an index that is outside [lowest, end), in the same words on every device. Among
+// compact indices, `kNoTap` counts as -1.
 #pragma once
 
 #include "cpu/base/words.h"

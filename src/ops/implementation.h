@@ -36,8 +36,8 @@ class [[gnu::visibility("hidden")]] Plan::Implementation {
   virtual std::string_view kernel() const = 0;
   /// The tensors that a run with this many inputs takes.
   virtual Signature signature(size_t inputs) const = 0;
-  /// Whether the problem allows a run with this many inputs.
-  virtual Status check_signature(size_t /*inputs*/) const { return {}; }
+  /// Whether the problem allows a run with this many inputs, the last of which has this dtype.
+  virtual Status check_signature(size_t /*inputs*/, DType /*last*/) const { return {}; }
   /// The output's shape for these inputs, where `output_shape` has an unknown extent.
   virtual Result<Shape> measure(const Operands& /*inputs*/, Executor& /*executor*/) const {
     return output_shape();

@@ -35,7 +35,7 @@ struct Computation {
 enum class InputRole {
   data,           ///< Values of the problem's dtype, or their gradient.
   data_or_shape,  ///< Data, of which some calls read only the shape: see `reads_only_shape_of_x`.
-  indices,        ///< int32 or int64.
+  indices,        ///< int32 or int64. An optional input of a window op may also be uint8.
   boxes,          ///< Coordinates, of any floating type.
 };
 
@@ -169,7 +169,7 @@ inline constexpr OpInputs kComparedInputs{{"a"}, {.name = "b", .has_other_shape 
 // clang-format off
 inline constexpr auto kRows = std::to_array<OpRow>({
     {Op::max_pool, "max_pool", window(WindowKind::min_max),
-     {kX}, options<PoolOptions>("return_indices"),
+     {kX}, options<PoolOptions>("return_indices", "compact_indices"),
      kNeverRounds, {.gradient = Op::max_pool_grad}},
     {Op::avg_pool, "avg_pool", window(WindowKind::average),
      {kX}, options<PoolOptions>("count_include_pad", "divisor"),
@@ -190,7 +190,7 @@ inline constexpr auto kRows = std::to_array<OpRow>({
      {kX}, options<BlockOptions>(),
      kMovesBits | kNeverRounds, {.gradient = Op::depth_to_space}},
     {Op::min_pool, "min_pool", window(WindowKind::min_max, Reducer::min),
-     {kX}, options<PoolOptions>("return_indices"),
+     {kX}, options<PoolOptions>("return_indices", "compact_indices"),
      kNeverRounds, {.gradient = Op::min_pool_grad}},
     {Op::min_pool_grad, "min_pool_grad", window(WindowKind::argmax_grad, Reducer::min),
      kArgmaxGradInputs, options<PoolOptions>(),
@@ -202,7 +202,7 @@ inline constexpr auto kRows = std::to_array<OpRow>({
      {kX, kDy}, options<PoolOptions>("p"),
      0, {.forward = Op::lp_pool}},
     {Op::adaptive_max_pool, "adaptive_max_pool", window(WindowKind::min_max),
-     {kX}, options<AdaptiveOptions>("return_indices"),
+     {kX}, options<AdaptiveOptions>("return_indices", "compact_indices"),
      kNeverRounds, {.gradient = Op::adaptive_max_pool_grad}},
     {Op::adaptive_max_pool_grad, "adaptive_max_pool_grad", window(WindowKind::argmax_grad),
      kArgmaxGradInputs, options<AdaptiveOptions>(),

@@ -43,6 +43,9 @@ Status check_dtype(const Parameter& parameter, DType dtype) {
   if (parameter.kind == Parameter::Kind::indices) {
     fits = dtype == DType::int32 || dtype == DType::int64;
     expected = "int32 or int64";
+  } else if (parameter.kind == Parameter::Kind::indices_or_taps) {
+    fits = dtype == DType::int32 || dtype == DType::int64 || dtype == DType::uint8;
+    expected = "int32 or int64, or uint8 for compact indices,";
   } else if (parameter.kind == Parameter::Kind::floating) {
     fits = is_floating(dtype);
     expected = kFloatingTypes;

@@ -20,11 +20,12 @@ inline bool has_unknown_extent(const Shape& shape) {
 
 struct Parameter {
   enum class Kind {
-    numbers,     ///< Of `dtype`, and aligned to its size.
-    bits,        ///< Of `dtype`, at any address.
-    indices,     ///< int32 or int64.
-    floating,    ///< float16, bfloat16, float32 or float64.
-    shape_only,  ///< Neither its type nor its data is looked at.
+    numbers,          ///< Of `dtype`, and aligned to its size.
+    bits,             ///< Of `dtype`, at any address.
+    indices,          ///< int32 or int64.
+    indices_or_taps,  ///< The same, or compact indices, which are uint8.
+    floating,         ///< float16, bfloat16, float32 or float64.
+    shape_only,       ///< Neither its type nor its data is looked at.
   };
 
   std::string_view name;
@@ -65,8 +66,12 @@ inline StridedData strided_data(const Operand& operand) {
   return {operand.data, operand.dtype, operand.strides};
 }
 
-/// Element `offset` of an operand of the kind `indices`.
+/// Element `offset` of an operand that holds indices. `kNoTap` reads as -1.
 inline int64_t index_at(const Operand& indices, int64_t offset) {
+  if (indices.dtype == DType::uint8) {
+    const auto tap = std::to_integer<uint8_t>(indices.data[offset]);
+    return tap == kNoTap ? -1 : tap;
+  }
   return indices.dtype == DType::int32 ? reinterpret_cast<const int32_t*>(indices.data)[offset]
                                        : reinterpret_cast<const int64_t*>(indices.data)[offset];
 }

@@ -51,7 +51,8 @@ struct Fields<PoolOptions> {
       Field{"return_indices", &PoolOptions::return_indices, FieldUse::some_ops},
       Field{"count_include_pad", &PoolOptions::count_include_pad, FieldUse::some_ops},
       Field{"divisor", &PoolOptions::divisor, FieldUse::some_ops},
-      Field{"p", &PoolOptions::p, FieldUse::some_ops}};
+      Field{"p", &PoolOptions::p, FieldUse::some_ops},
+      Field{"compact_indices", &PoolOptions::compact_indices, FieldUse::some_ops}};
 };
 
 template <>
@@ -68,7 +69,8 @@ struct Fields<AdaptiveOptions> {
   static constexpr std::tuple kAll{
       Field{"layout", &AdaptiveOptions::layout, FieldUse::required},
       Field{"output_size", &AdaptiveOptions::output_size, FieldUse::required},
-      Field{"return_indices", &AdaptiveOptions::return_indices, FieldUse::some_ops}};
+      Field{"return_indices", &AdaptiveOptions::return_indices, FieldUse::some_ops},
+      Field{"compact_indices", &AdaptiveOptions::compact_indices, FieldUse::some_ops}};
 };
 
 template <>

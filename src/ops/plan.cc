@@ -44,7 +44,9 @@ std::vector<TensorDescription> describe(const Parameters& parameters) {
 // A call's signature, and its inputs once they are checked against that.
 struct Call {
   Status bind(const Plan::Implementation& plan, std::span<const ConstTensorView> tensors) {
-    POOLKIT_RETURN_IF_ERROR(plan.check_signature(tensors.size()));
+    if (!tensors.empty()) {
+      POOLKIT_RETURN_IF_ERROR(plan.check_signature(tensors.size(), tensors.back().dtype));
+    }
     signature = plan.signature(tensors.size());
     return bind_inputs(signature.inputs, tensors, inputs);
   }

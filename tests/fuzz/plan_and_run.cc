@@ -34,6 +34,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t count) {
   Trial trial = random_trial(random);
   // The emulator takes most of the time.
   trial.only_cpu = !choices.one_in(8);
+  trial.compact_indices = one_in(random, 2);
   check_any_problem(problem, random, trial);
   return 0;
 }

@@ -3,7 +3,7 @@
 #include <iostream>
 #include <map>
 
-#include "ops/option_fields.h"
+#include "ops/op_table.h"
 #include "support/any_problem.h"
 #include "support/each_op.h"
 #include "support/through_c.h"
@@ -91,7 +91,8 @@ std::vector<Problem> odd(const Problem& usual) {
   return problems;
 }
 
-// The plain problem, and the same with channels first. There a window of any size leaves outputs.
+// The plain problem, and the same with channels first, where a window of any size leaves outputs.
+// The latter also comes with compact indices, if the op has them.
 std::vector<Problem> usual_problems(Op op) {
   std::vector<Problem> problems(2, plain_problem_of_each_op(2)[static_cast<int>(op)]);
   problems[1].shape = {2, 4, 4, 6};
@@ -103,6 +104,10 @@ std::vector<Problem> usual_problems(Op op) {
       },
       problems[1].options);
   if (!other_input_of(op).empty() && other_input_of(op) != "boxes") problems[1].other_shape = {6};
+  if (row_of(op).takes_extra_field("compact_indices")) {
+    problems.push_back(
+        problem_of(to_string(problems[1]) + " return_indices=true compact_indices=true"));
+  }
   return problems;
 }
 

@@ -38,6 +38,8 @@ class OddTensors : public ::testing::TestWithParam<std::string> {
     return i > 0 || (!GetParam().ends_with("indices") && op() != Op::roi_align_grad);
   }
 
+  bool takes_compact_indices() const { return call.inputs.size() > call.plan.inputs().size(); }
+
   Op op() const { return call.plan.problem().op; }
 
   // The first `inputs` views are those. C's refusal may come from its own checks.
@@ -128,10 +130,11 @@ TEST_P(OddTensors, WrongDescriptionsAreRefused) {
     expect_refused_with(i, [](TensorView& view) { view.data = nullptr; });
     for (int number = -1; number <= static_cast<int>(DType::bytes16) + 1; ++number) {
       const auto dtype = static_cast<DType>(number);
+      const bool is_index = dtype == DType::int32 || dtype == DType::int64 ||
+                            (dtype == DType::uint8 && takes_compact_indices());
       const bool may_serve = name(i) == "boxes"
                                  ? is_floating(dtype)
-                                 : !is_output(i) && name(i).ends_with("indices") &&
-                                       (dtype == DType::int32 || dtype == DType::int64);
+                                 : !is_output(i) && name(i).ends_with("indices") && is_index;
       if (dtype != usual[i].dtype && !may_serve)
         expect_refused_with(i, [&](TensorView& view) { view.dtype = dtype; });
     }
@@ -198,6 +201,11 @@ TEST_P(OddTensors, OddIndicesAndBoxesAreReportedOrSkipped) {
                         value < lowest || value > 1);
         }
       }
+      if (!takes_compact_indices()) continue;
+      for (const double tap : {0, 8, 9, 127, 128, 254, 255}) {
+        for (const int64_t position : {int64_t{0}, last})
+          try_element(i, DType::uint8, position, tap, tap > 8 && tap != 255);
+      }
     }
   }
 }
@@ -205,6 +213,7 @@ TEST_P(OddTensors, OddIndicesAndBoxesAreReportedOrSkipped) {
 std::vector<std::string> calls_of_each_op() {
   std::vector<std::string> calls = problems_of_each_op(2);
   calls.push_back(calls[0] + " return_indices=true");
+  calls.push_back(calls[0] + " return_indices=true compact_indices=true");
   return calls;
 }
 

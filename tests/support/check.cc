@@ -51,13 +51,17 @@ bool run_on_each_pool(const Plan& plan, std::vector<TestTensor>& inputs,
 }
 
 // The forward op with indices, if `problem` is a gradient that can take them.
-std::optional<Problem> source_of_indices(Problem problem) {
+std::optional<Problem> source_of_indices(Problem problem, bool compact) {
+  const auto ask = [&](auto& options) {
+    options.return_indices = true;
+    options.compact_indices = compact;
+  };
   if (problem.op == Op::adaptive_max_pool_grad) {
     problem.op = Op::adaptive_max_pool;
-    std::get<AdaptiveOptions>(problem.options).return_indices = true;
+    ask(std::get<AdaptiveOptions>(problem.options));
   } else if (problem.op == Op::max_pool_grad || problem.op == Op::min_pool_grad) {
     problem.op = problem.op == Op::max_pool_grad ? Op::max_pool : Op::min_pool;
-    std::get<PoolOptions>(problem.options).return_indices = true;
+    ask(std::get<PoolOptions>(problem.options));
   } else {
     return std::nullopt;
   }
@@ -88,8 +92,11 @@ std::set<std::string_view> check_pool(const Problem& problem, Random& random, co
                         arrange(dtype));
   }
   std::vector<TestTensor> outputs{{dtype, expected.shape, arrange(dtype)}};
-  if (plan->outputs().size() == 2)
-    outputs.emplace_back(DType::int64, forward, arrange(DType::int64));
+  const DType last = plan->outputs().back().dtype;
+  if (plan->outputs().size() == 2) outputs.emplace_back(last, forward, arrange(last));
+  // CUDA has no compact indices.
+  Trial on_cpu = trial;
+  on_cpu.only_cpu = true;
   const Verify verify = [&](std::vector<TestTensor>& results) {
     EXPECT_TRUE(matches(dtype, results[0].values(), expected));
     if (results.size() == 2) {
@@ -98,13 +105,16 @@ std::set<std::string_view> check_pool(const Problem& problem, Random& random, co
           << "in the indices";
     }
   };
-  auto ran = run_everywhere(problem, trial, inputs, outputs, verify);
+  auto ran = run_everywhere(problem, outputs.size() == 2 && last == DType::uint8 ? on_cpu : trial,
+                            inputs, outputs, verify);
 
-  if (const auto pool = source_of_indices(problem)) {
+  if (const auto pool = source_of_indices(problem, trial.compact_indices)) {
     SCOPED_TRACE("from indices");
-    const DType type = pick(random, {DType::int32, DType::int64});
+    const DType type =
+        trial.compact_indices ? DType::uint8 : pick(random, {DType::int32, DType::int64});
     inputs.emplace_back(type, forward, oracle_pool(*pool, x, {}).indices, arrange(type));
-    const auto with_indices = run_everywhere(problem, trial, inputs, outputs, verify);
+    const auto with_indices =
+        run_everywhere(problem, trial.compact_indices ? on_cpu : trial, inputs, outputs, verify);
     if (trial.only_cuda) ran.insert(with_indices.begin(), with_indices.end());
   }
   return ran;

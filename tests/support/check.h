@@ -38,6 +38,8 @@ struct Trial {
   bool only_cpu = false;
   /// Whether to run just the kernel that dispatch picks.
   bool only_chosen = false;
+  /// Whether the indices that a gradient is also run from are compact, if its window allows.
+  bool compact_indices = false;
 };
 
 Trial random_trial(Random& random);

@@ -143,7 +143,7 @@ class _CuPy(Library):
     ) -> Any:
         cupy = sys.modules["cupy"]
         name = dlpack.name_of(element)
-        dtype = name if name in ("bool", "int64", "float32", "float64") else like.dtype
+        dtype = name if name in ("bool", "uint8", "int64", "float32", "float64") else like.dtype
         with cupy.cuda.Device(device):
             if strides is None:
                 return cupy.empty(shape, dtype)

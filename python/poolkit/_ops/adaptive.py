@@ -13,6 +13,7 @@ def adaptive_max_pool(
     *,
     layout: str,
     return_indices: Literal[False] = False,
+    compact_indices: Literal[False] = False,
     out: Array | None = None,
     name: str | None = None,
 ) -> Array: ...
@@ -23,6 +24,7 @@ def adaptive_max_pool(
     *,
     layout: str,
     return_indices: Literal[True],
+    compact_indices: bool = False,
     out: tuple[Array, Any] | None = None,
     name: str | None = None,
 ) -> tuple[Array, Any]: ...
@@ -33,6 +35,7 @@ def adaptive_max_pool(
     *,
     layout: str,
     return_indices: bool,
+    compact_indices: bool = False,
     out: Array | tuple[Array, Any] | None = None,
     name: str | None = None,
 ) -> Array | tuple[Array, Any]: ...
@@ -42,6 +45,7 @@ def adaptive_max_pool(
     *,
     layout: str,
     return_indices: bool = False,
+    compact_indices: bool = False,
     out: Any = None,
     name: str | None = None,
 ) -> Any:
@@ -52,6 +56,7 @@ def adaptive_max_pool(
         output_size: The number of bins: an int, or one per spatial axis.
         layout: One letter per axis, such as "NCHW" or "NHWC".
         return_indices: Also return each bin's argmax, as `max_pool` does.
+        compact_indices: As in `max_pool`. Each axis counts as many taps as its widest bin has.
         out: Where to write the result; a pair with `return_indices`.
         name: The node's name, in a graph.
 
@@ -60,7 +65,12 @@ def adaptive_max_pool(
         >>> poolkit.adaptive_max_pool(np.array([1.0, 2, 5, 4, 3]), 2, layout="W")
         array([5., 5.])
     """
-    options = {"layout": layout, "output_size": output_size, "return_indices": return_indices}
+    options = {
+        "layout": layout,
+        "output_size": output_size,
+        "return_indices": return_indices,
+        "compact_indices": compact_indices,
+    }
     return apply("adaptive_max_pool", (x,), options, out, name)
 
 

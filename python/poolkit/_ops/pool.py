@@ -37,6 +37,7 @@ def max_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[False] = False,
+    compact_indices: Literal[False] = False,
     out: Array | None = None,
     name: str | None = None,
 ) -> Array: ...
@@ -51,6 +52,7 @@ def max_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[True],
+    compact_indices: bool = False,
     out: tuple[Array, Any] | None = None,
     name: str | None = None,
 ) -> tuple[Array, Any]: ...
@@ -65,6 +67,7 @@ def max_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool,
+    compact_indices: bool = False,
     out: Array | tuple[Array, Any] | None = None,
     name: str | None = None,
 ) -> Array | tuple[Array, Any]: ...
@@ -78,6 +81,7 @@ def max_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
+    compact_indices: bool = False,
     out: Any = None,
     name: str | None = None,
 ) -> Any:
@@ -98,6 +102,9 @@ def max_pool(
         return_indices: Also return each window's argmax: the first NaN, else the first
             maximum. Indices are int64, row-major over the spatial axes of one plane, and -1 for a
             window with no in-bounds element.
+        compact_indices: With `return_indices`, give uint8 tap numbers instead: the argmax's
+            position in its own window, row-major and counting taps on padding, and 255 for no
+            in-bounds element. The window must have at most 255 taps.
         out: Where to write the result; a pair with `return_indices`.
         name: The node's name, in a graph.
 
@@ -116,6 +123,7 @@ def max_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["return_indices"] = return_indices
+    options["compact_indices"] = compact_indices
     return apply("max_pool", (x,), options, out, name)
 
 
@@ -130,6 +138,7 @@ def min_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[False] = False,
+    compact_indices: Literal[False] = False,
     out: Array | None = None,
     name: str | None = None,
 ) -> Array: ...
@@ -144,6 +153,7 @@ def min_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: Literal[True],
+    compact_indices: bool = False,
     out: tuple[Array, Any] | None = None,
     name: str | None = None,
 ) -> tuple[Array, Any]: ...
@@ -158,6 +168,7 @@ def min_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool,
+    compact_indices: bool = False,
     out: Array | tuple[Array, Any] | None = None,
     name: str | None = None,
 ) -> Array | tuple[Array, Any]: ...
@@ -171,6 +182,7 @@ def min_pool(
     dilation: Extents = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
+    compact_indices: bool = False,
     out: Any = None,
     name: str | None = None,
 ) -> Any:
@@ -186,6 +198,7 @@ def min_pool(
     """
     options = window_options(layout, window, strides, padding, dilation, ceil_mode)
     options["return_indices"] = return_indices
+    options["compact_indices"] = compact_indices
     return apply("min_pool", (x,), options, out, name)
 
 

@@ -29,7 +29,8 @@ def max_pool_grad(
     Args:
         x: The forward input. With `indices` its values are not read, and its shape will do.
         dy: The gradient of the forward output.
-        indices: The forward op's indices, int32 or int64. An index of -1 is skipped.
+        indices: The forward op's indices: int32 or int64, of which -1 is skipped, or an array of
+            uint8 for compact ones, of which 255 and taps on padding are skipped.
         check: Whether an index out of range is an error. If not, it is skipped.
 
     Example:

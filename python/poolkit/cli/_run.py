@@ -73,6 +73,12 @@ def _fitted(name: str, file: _files.Input, dtype: str | None) -> NDArray[Any]:
     return file.array if dtype is None else _arrays.converted(file.array, dtype)
 
 
+def _saved_indices(path: Path) -> NDArray[Any]:
+    """A gradient's indices. Those of uint8 are compact, and would mean something else as int64."""
+    array = _files.read(path).array
+    return array if array.dtype == np.uint8 else _arrays.as_positions("indices", array)
+
+
 def _dtype_for_pictures(row: _core.OpRow, inputs: list[_files.Input]) -> str | None:
     """The op's default, unless it would round a picture or the other side of a comparison."""
     op = row.name
@@ -115,8 +121,9 @@ def run(
     op, shape, dtype, other_shape, options = _core.parse(problem)
     row = _core.ops[op]
     _check_files(row, files, output, indices)
-    if options.get("return_indices") and indices is None:
-        raise CommandError("return_indices needs --indices FILE to write them to")
+    for option in ("return_indices", "compact_indices"):
+        if options.get(option) and indices is None:
+            raise CommandError(f"{option} needs --indices FILE to write them to")
     if indices is not None and _rows.writes_indices(row):
         options["return_indices"] = True
     if shape is None and row.takes_input_shape:
@@ -147,7 +154,7 @@ def run(
         for file, (name, expected, _) in zip(inputs, plan.inputs, strict=True)
     ]
     reads = _rows.may_read_indices(row)
-    saved = _fitted("indices", _files.read(indices), None) if indices and reads else None
+    saved = _saved_indices(indices) if indices and reads else None
 
     def execute(plan: poolkit.Plan, first: NDArray[Any]) -> Any:
         return _transfer.run_on(cuda, plan, [first, *others], saved)

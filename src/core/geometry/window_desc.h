@@ -19,6 +19,11 @@ enum class WindowKind {
   lp_grad,           ///< x and y to dx
 };
 
+/// A compact index is a tap number in one byte: the position of a tap in its window, row-major over
+/// the tensor's axes and counting taps on padding. This one stands for no in-bounds element.
+inline constexpr uint8_t kNoTap = 255;
+inline constexpr int64_t kMaxCompactTaps = kNoTap;
+
 /// What to compute over a geometry.
 struct WindowDesc {
   WindowKind kind = WindowKind::min_max;
@@ -29,6 +34,9 @@ struct WindowDesc {
   bool minimum = false;
   /// The exponent of an Lp norm.
   double p = 0;
+  /// Whether the indices of `argmax` and `indices_grad` are compact. The window then has at most
+  /// `kMaxCompactTaps` taps, and may lie across any axes.
+  bool compact = false;
 
   Reducer reducer() const {
     if (kind == WindowKind::average || kind == WindowKind::average_grad) return Reducer::sum;

@@ -140,6 +140,14 @@ Result<WindowGeometry> WindowGeometry::adaptive(const Shape& shape, DType dtype,
   return WindowGeometry(axes, dtype);
 }
 
+int64_t WindowGeometry::tap_count(int first_axis) const {
+  Wide taps = 1;
+  for (int i = first_axis; i < axes_.size(); ++i) {
+    taps = std::min<Wide>(taps * axes_[i].window, INT64_MAX);
+  }
+  return static_cast<int64_t>(taps);
+}
+
 WindowGeometry WindowGeometry::phase(const Shape& first) const {
   WindowAxes axes;
   for (int i = 0; i < axes_.size(); ++i) axes.push_back(axes_[i].phase(first[i]));

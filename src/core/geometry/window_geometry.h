@@ -79,6 +79,9 @@ class WindowGeometry {
   DType dtype() const { return dtype_; }
   const Shape& input_shape() const { return input_shape_; }
   const Shape& output_shape() const { return output_shape_; }
+  /// The taps of a window along the axes from `first_axis` on, including those on padding. An
+  /// adaptive axis has as many as its widest bin. It saturates at INT64_MAX.
+  int64_t tap_count(int first_axis = 0) const;
 
  private:
   WindowGeometry(const WindowAxes& axes, DType dtype);

@@ -9,6 +9,13 @@
 namespace poolkit {
 namespace {
 
+bool numbers_taps(const WindowDesc& desc) { return desc.finds_argmax() || desc.compact; }
+
+bool has_plane_indices(const WindowDesc& desc) {
+  return !desc.compact &&
+         (desc.kind == WindowKind::argmax || desc.kind == WindowKind::indices_grad);
+}
+
 // Merges `inner` into `outer` if the two behave as one axis in every tensor.
 bool merge(LoweredAxis& outer, const LoweredAxis& inner, bool tap_order_matters) {
   const auto adjacent = [](int64_t outer_stride, int64_t inner_stride, int64_t extent) {
@@ -22,17 +29,18 @@ bool merge(LoweredAxis& outer, const LoweredAxis& inner, bool tap_order_matters)
     return false;
   }
   const int64_t elements = a.input * b.input;
+  const auto merge_as = [&](const WindowAxis& merged) {
+    outer = inner;
+    outer.axis = merged;
+    return true;
+  };
   if (a.untouched() && b.untouched() && adjacent(outer.stride.y, inner.stride.y, b.output) &&
       adjacent(outer.stride.indices, inner.stride.indices, b.output)) {
-    outer = {
-        {.input = elements, .output = elements}, inner.stride, inner.plane_stride, inner.dimension};
-    return true;
+    return merge_as({.input = elements, .output = elements});
   }
   if (a.is_global() && b.is_global() &&
       (!tap_order_matters || outer.dimension + 1 == inner.dimension)) {
-    outer = {
-        {.input = elements, .window = elements}, inner.stride, inner.plane_stride, inner.dimension};
-    return true;
+    return merge_as({.input = elements, .window = elements});
   }
   return false;
 }
@@ -50,11 +58,11 @@ void group_spatial_axes(LoweredAxes& lowered) {
   std::copy(sorted.begin(), sorted.end(), lowered.begin());
 }
 
-LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowKind kind,
+LoweredAxes sorted_axes(const WindowGeometry& geometry, const WindowDesc& desc,
                         const PerTensor<StrideArray>& strides) {
   const WindowAxes& axes = geometry.axes();
   StrideArray plane_strides{};
-  if (kind == WindowKind::argmax || kind == WindowKind::indices_grad) {
+  if (has_plane_indices(desc)) {
     int64_t stride = 1;
     for (int dimension = axes.size() - 1; dimension >= 0; --dimension) {
       if (!axes[dimension].spatial) continue;
@@ -63,7 +71,8 @@ LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowKind kind,
     }
   }
 
-  const bool reads_x = kind != WindowKind::indices_grad && kind != WindowKind::average_grad;
+  const bool reads_x =
+      desc.kind != WindowKind::indices_grad && desc.kind != WindowKind::average_grad;
   LoweredAxes lowered;
   for (const int i : memory_order(geometry.input_shape(), reads_x ? strides.x : strides.dx)) {
     WindowAxis axis = axes[i];
@@ -74,10 +83,11 @@ LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowKind kind,
     lowered.push_back({axis,
                        {strides.x[i], strides.dx[i], strides.y[i], strides.indices[i]},
                        plane_strides[i],
-                       i});
+                       i,
+                       numbers_taps(desc) ? geometry.tap_count(i + 1) : 0});
   }
   if (lowered.empty()) lowered.push_back({});
-  if (kind == WindowKind::indices_grad) group_spatial_axes(lowered);
+  if (desc.kind == WindowKind::indices_grad && !desc.compact) group_spatial_axes(lowered);
   return lowered;
 }
 
@@ -86,8 +96,8 @@ LoweredAxes sorted_axes(const WindowGeometry& geometry, WindowKind kind,
 LoweredAxes lower_axes(const WindowGeometry& geometry, const WindowDesc& desc,
                        const PerTensor<StrideArray>& strides) {
   LoweredAxes merged;
-  for (const LoweredAxis& axis : sorted_axes(geometry, desc.kind, strides)) {
-    if (merged.empty() || !merge(merged.back(), axis, desc.finds_argmax())) merged.push_back(axis);
+  for (const LoweredAxis& axis : sorted_axes(geometry, desc, strides)) {
+    if (merged.empty() || !merge(merged.back(), axis, numbers_taps(desc))) merged.push_back(axis);
   }
   return merged;
 }

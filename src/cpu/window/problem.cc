@@ -59,7 +59,7 @@ WindowProblem::WindowProblem(const WindowGeometry& geometry, const WindowDesc& w
     stride.dx[i] = lowered[i].stride.dx;
     stride.y[i] = lowered[i].stride.y;
     stride.indices[i] = lowered[i].stride.indices;
-    position_stride[i] = lowered[i].plane_stride;
+    position_stride[i] = desc.compact ? lowered[i].tap_stride : lowered[i].plane_stride;
     tap_order.push_back(i);
   }
   if (!finds_argmax()) return;

@@ -105,19 +105,34 @@ Status gather_at_argmax(const ArgmaxFinder& argmax, Executor& executor) {
       });
 }
 
+WindowProblem problem_for(const WindowGeometry& geometry, WindowDesc desc,
+                          PerTensor<StrideArray> strides) {
+  if (desc.compact && desc.kind == WindowKind::indices_grad) {
+    desc.kind = WindowKind::argmax_grad;
+    strides.x = strides.dx;
+  }
+  return {geometry, desc, strides};
+}
+
 }  // namespace
 
 WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowDesc& desc,
                              const PerTensor<StrideArray>& strides, const Override& override)
-    : problem_(geometry, desc, strides) {
-  if (has_no_windows(problem_) || desc.kind == WindowKind::indices_grad) return;
-  method_ = method_for(problem_, override);
+    : problem_(problem_for(geometry, desc, strides)) {
+  const WindowKind kind = problem_.desc.kind;
+  if (has_no_windows(problem_) || kind == WindowKind::indices_grad ||
+      (kind == WindowKind::argmax && desc.compact)) {
+    return;
+  }
+  method_ = desc.compact ? saved_taps_method(problem_, *method_for(problem_, {}))
+                         : method_for(problem_, override);
   method_->tile = overridden_tile(problem_.rank(), method_->tile, override);
   method_->workload.cycles = overridden_cycles(method_->workload.cycles, override);
 }
 
 std::string_view WindowProgram::kernel_name() const {
-  if (!method_) return has_no_windows(problem_) ? "zero" : "scatter";
+  if (has_no_windows(problem_)) return "zero";
+  if (!method_) return problem_.desc.compact ? "compact" : "scatter";
   return method_->kernel.empty() ? "none" : method_->kernel;
 }
 
@@ -127,6 +142,8 @@ Status WindowProgram::run(const PerTensor<TypedPointer>& tensors, Executor& exec
     fill_identity(Reducer::sum, problem_.rank(), problem_.input, {tensors.dx, problem_.stride.dx});
     return {};
   }
+  if (problem_.desc.compact)
+    return run_compact(problem_, method_.get(), tensors, executor, out_of_range);
   if (!method_) return scatter_to_indices(problem_, tensors, executor, out_of_range);
   if (method_->kernel.empty()) return unsupported({"kernel"}, "cannot do this problem");
   switch (problem_.desc.kind) {

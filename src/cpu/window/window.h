@@ -26,8 +26,8 @@ class WindowProgram {
   std::string_view kernel_name() const;
 
   /// `tensors` are the origins of tensors with the problem's strides. `out_of_range` is set if an
-  /// index was outside [-1, plane size); such an index is skipped. Unsupported if the override
-  /// named a kernel that cannot do the problem.
+  /// index was outside [-1, plane size), or a compact one was neither a tap nor `kNoTap`; such an
+  /// index is skipped. Unsupported if the override named a kernel that cannot do the problem.
   Status run(const PerTensor<TypedPointer>& tensors, Executor& executor, bool& out_of_range) const;
 
  private:
@@ -35,6 +35,15 @@ class WindowProgram {
   /// Null if no window is looked at: there are indices, or no windows at all.
   std::unique_ptr<WindowMethod> method_;
 };
+
+/// For a gradient from compact indices, posed as an `argmax_grad` with the method `search`.
+std::unique_ptr<WindowMethod> saved_taps_method(const WindowProblem& problem,
+                                                const WindowMethod& search);
+
+/// Runs that gradient, or without `saved_taps` a compact `argmax`, whose `position_stride` gives
+/// tap numbers.
+Status run_compact(const WindowProblem& problem, const WindowMethod* saved_taps,
+                   PerTensor<TypedPointer> tensors, Executor& executor, bool& out_of_range);
 
 /// Runs a forward task on a geometry with base dilation, as one program for each phase.
 Status run_by_phases(const WindowGeometry& geometry, const WindowDesc& desc,

@@ -16,8 +16,12 @@ bool follows_argmax(const OpRow& row) {
 }
 
 Options without_indices(Options options) {
-  if (auto* pool = std::get_if<PoolOptions>(&options)) pool->return_indices = false;
-  if (auto* adaptive = std::get_if<AdaptiveOptions>(&options)) adaptive->return_indices = false;
+  const auto clear = [](auto& fields) {
+    if constexpr (requires { fields.return_indices; }) {
+      fields.return_indices = fields.compact_indices = false;
+    }
+  };
+  std::visit(clear, options);
   return options;
 }
 

@@ -53,7 +53,7 @@ Result<Probe> probe(Planned planned, const Types& inputs, const PendingArguments
   auto plan = planned.implementation(known);
   if (!plan.ok()) return are_known(inputs) ? plan.status() : with_remark(plan.status(), extent);
   const size_t count = inputs.size() - planned.extra_inputs();
-  POOLKIT_RETURN_IF_ERROR((*plan)->check_signature(count));
+  POOLKIT_RETURN_IF_ERROR((*plan)->check_signature(count, inputs.back().dtype));
   Probe result{*plan, (*plan)->signature(count)};
   for (const Parameters* parameters : {&result.signature.inputs, &result.signature.outputs}) {
     for (const Parameter& parameter : *parameters) {

@@ -20,6 +20,9 @@ Result<WindowDesc> window_desc_of(const Problem& problem, const WindowGeometry& 
 /// Indices count over one plane, so the window must stay inside it.
 Status check_indices_possible(std::string_view argument, const WindowGeometry& geometry);
 
+/// Compact indices count a window's taps in one byte.
+Status check_compact_indices_possible(std::string_view argument, const WindowGeometry& geometry);
+
 /// For a problem of `depth_to_space` or `space_to_depth` that has `BlockOptions`.
 Result<PermuteGeometry> permute_geometry_of(const Problem& problem);
 

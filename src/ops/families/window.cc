@@ -48,7 +48,9 @@ PerTensor<StrideArray> strides_of_each(const PerTensor<const Operand*>& operands
   return read_each(operands, [](const Operand& operand) { return operand.strides; });
 }
 
-int64_t plane_size(const WindowGeometry& geometry) {
+// Indices count the elements of a plane, and compact ones the taps of a window.
+int64_t end_of_indices(const WindowGeometry& geometry, const WindowDesc& desc) {
+  if (desc.compact) return geometry.tap_count();
   int64_t plane = 1;
   for (const WindowAxis& axis : geometry.axes()) plane *= axis.spatial ? axis.input : 1;
   return plane;
@@ -96,21 +98,24 @@ class WindowPlan final : public Plan::Implementation {
     if (desc_.kind == WindowKind::argmax_grad_grad) {
       result.inputs[1].name = "ddx";  // `implement_at_argmax` borrows the row of a gradient.
     }
+    if (takes_indices(inputs)) result.inputs.back().kind = Parameter::Kind::indices_or_taps;
     result.outputs.push_back({"out", &output_shape(), dtype});
     if (desc_.kind == WindowKind::argmax) {
-      result.outputs.push_back({"out indices", &like_y.shape, DType::int64});
+      result.outputs.push_back(
+          {"out indices", &like_y.shape, desc_.compact ? DType::uint8 : DType::int64});
     }
     return result;
   }
 
-  Status check_signature(size_t inputs) const override {
-    if (kind_for(inputs) != WindowKind::indices_grad) return {};
-    return check_indices_possible("indices", geometry_);
+  Status check_signature(size_t inputs, DType last) const override {
+    if (!takes_indices(inputs)) return {};
+    return last == DType::uint8 ? check_compact_indices_possible("indices", geometry_)
+                                : check_indices_possible("indices", geometry_);
   }
 
   Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
              bool check) const override {
-    const WindowDesc desc = desc_for(inputs.size());
+    const WindowDesc desc = desc_for(inputs);
     const auto operands = name_operands(desc.kind, inputs, outputs);
     const auto strides = strides_of_each(operands);
     const auto pointers = read_each(operands, [](const Operand& operand) {
@@ -126,36 +131,39 @@ class WindowPlan final : public Plan::Implementation {
     bool out_of_range = false;
     POOLKIT_RETURN_IF_ERROR(program->run(pointers, executor, out_of_range));
     if (!out_of_range || !check) return {};
-    return report_out_of_range(*operands.indices, -1, plane_size(geometry_));
+    return report_out_of_range(*operands.indices, -1, end_of_indices(geometry_, desc));
   }
 
   Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,
                      bool check) const override {
-    const WindowDesc desc = desc_for(inputs.size());
+    const WindowDesc desc = desc_for(inputs);
     const auto operands = name_operands(desc.kind, inputs, outputs);
+    if (desc.compact) return unsupported({"indices"}, "cannot be compact on CUDA");
     POOLKIT_RETURN_IF_ERROR(
         cuda::run_windows(context, geometry_, desc, read_each(operands, strided_data)));
     if (desc.kind != WindowKind::indices_grad) return {};
-    return check_bounds(context, check, *operands.indices, -1, plane_size(geometry_));
+    return check_bounds(context, check, *operands.indices, -1, end_of_indices(geometry_, desc));
   }
 
  private:
   std::shared_ptr<const cpu::WindowProgram> program_for(
       const WindowDesc& desc, const PerTensor<StrideArray>& strides) const {
-    return programs_.find_or_prepare({desc.kind, strides}, [&] {
-      return cpu::WindowProgram(geometry_, desc, strides, override());
-    });
+    return programs_.find_or_prepare(
+        {desc, strides}, [&] { return cpu::WindowProgram(geometry_, desc, strides, override()); });
   }
 
   // The only optional input of a window op is the indices of a gradient.
-  WindowKind kind_for(size_t inputs) const {
+  bool takes_indices(size_t inputs) const {
     const OpInputs& all = row().inputs;
-    return inputs == all.size() && inputs > all.required() ? WindowKind::indices_grad : desc_.kind;
+    return inputs == all.size() && inputs > all.required();
   }
 
-  WindowDesc desc_for(size_t inputs) const {
+  WindowDesc desc_for(const Operands& inputs) const {
     WindowDesc desc = desc_;
-    desc.kind = kind_for(inputs);
+    if (takes_indices(inputs.size())) {
+      desc.kind = WindowKind::indices_grad;
+      desc.compact = inputs.back().dtype == DType::uint8;
+    }
     return desc;
   }
 
@@ -166,7 +174,7 @@ class WindowPlan final : public Plan::Implementation {
 
   WindowGeometry geometry_;
   WindowDesc desc_;
-  PreparedPrograms<std::pair<WindowKind, PerTensor<StrideArray>>, cpu::WindowProgram> programs_;
+  PreparedPrograms<std::pair<WindowDesc, PerTensor<StrideArray>>, cpu::WindowProgram> programs_;
 };
 
 PlanResult plan_kind(const Problem& problem, const Override& override,

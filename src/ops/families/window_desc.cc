@@ -23,18 +23,20 @@ std::string ops_with_indices(std::string_view struct_name) {
   return names;
 }
 
-Status ask_for_indices(const OpRow& row, bool asked, WindowDesc& desc) {
-  if (!asked) return {};
+Status ask_for_indices(const OpRow& row, const auto& options, WindowDesc& desc) {
+  if (!options.return_indices && !options.compact_indices) return {};
   if (!row.takes_extra_field("return_indices")) {
-    return invalid({"return_indices"},
+    return invalid({options.return_indices ? "return_indices" : "compact_indices"},
                    "applies only to " + ops_with_indices(row.options.struct_name));
   }
+  if (!options.return_indices) return invalid({"compact_indices"}, "needs return_indices");
   desc.kind = WindowKind::argmax;
+  desc.compact = options.compact_indices;
   return {};
 }
 
 Status read_options(const OpRow& row, const PoolOptions& options, WindowDesc& desc) {
-  POOLKIT_RETURN_IF_ERROR(ask_for_indices(row, options.return_indices, desc));
+  POOLKIT_RETURN_IF_ERROR(ask_for_indices(row, options, desc));
   if ((options.divisor && !row.takes_extra_field("divisor")) ||
       (options.count_include_pad && !row.takes_extra_field("count_include_pad"))) {
     return invalid({options.divisor ? "divisor" : "count_include_pad"}, "applies only to averages");
@@ -53,7 +55,7 @@ Status read_options(const OpRow& row, const PoolOptions& options, WindowDesc& de
 }
 
 Status read_options(const OpRow& row, const AdaptiveOptions& options, WindowDesc& desc) {
-  return ask_for_indices(row, options.return_indices, desc);
+  return ask_for_indices(row, options, desc);
 }
 
 Status read_options(const OpRow& /*row*/, const ReduceWindowOptions& options, WindowDesc& desc) {
@@ -115,7 +117,9 @@ Result<WindowDesc> window_desc_of(const Problem& problem, const WindowGeometry& 
   WindowDesc desc{.kind = row.computes.window, .minimum = row.computes.minimum};
   POOLKIT_RETURN_IF_ERROR(std::visit(
       [&](const auto& options) { return read_options(row, options, desc); }, problem.options));
-  if (desc.kind == WindowKind::argmax) {
+  if (desc.compact) {
+    POOLKIT_RETURN_IF_ERROR(check_compact_indices_possible("compact_indices", geometry));
+  } else if (desc.kind == WindowKind::argmax) {
     POOLKIT_RETURN_IF_ERROR(check_indices_possible("return_indices", geometry));
   }
   POOLKIT_RETURN_IF_ERROR(check_dtype(desc.kind, problem.dtype));
@@ -132,6 +136,15 @@ Status check_indices_possible(std::string_view argument, const WindowGeometry& g
     }
   }
   return check_shape("indices shape", geometry.output_shape(), DType::int64);
+}
+
+Status check_compact_indices_possible(std::string_view argument, const WindowGeometry& geometry) {
+  if (geometry.tap_count() <= kMaxCompactTaps) return {};
+  Shape window;
+  for (const WindowAxis& axis : geometry.axes()) window.push_back(axis.window);
+  return invalid({std::string(argument)}, "can number at most " + std::to_string(kMaxCompactTaps) +
+                                              " taps in uint8 but the window has extents " +
+                                              list_text(window) + ". Use int64 indices");
 }
 
 }  // namespace poolkit

@@ -20,7 +20,7 @@ struct Expected {
   Values values;
   /// For a sum, the sum of its terms' magnitudes, which scales the error allowed. 0 means exact.
   Values magnitudes;
-  /// For maxima and minima.
+  /// For maxima and minima. They are tap numbers if the problem has `compact_indices`.
   Values indices;
 };
 
@@ -29,6 +29,9 @@ Shape oracle_forward_shape(const Problem& problem);
 
 /// For each output, the row-major numbers of its window's in-bounds elements, in order.
 std::vector<std::vector<int64_t>> oracle_windows(const Problem& problem);
+
+/// For each output and each tap number, the row-major number of the element there, or -1.
+std::vector<std::vector<int64_t>> oracle_taps(const Problem& problem);
 
 /// Any window op. `second` is dy, ddx or source. The gradients of averages ignore `x`. Results are
 /// not rounded to their type, but for the average of integers, and do not wrap.

@@ -24,6 +24,7 @@ std::vector<T> per_tensor_axis(const std::vector<T>& given, const std::string& l
 struct Reach {
   std::vector<int64_t> elements;
   int64_t elements_with_padding = 0;
+  int64_t first_tap = 0;
 };
 
 // The axis has `elements` that lie `apart`.
@@ -49,6 +50,7 @@ std::vector<Reach> reaches(int64_t elements, int64_t apart, int64_t window, int6
   std::vector<Reach> result;
   for (const int64_t start : starts) {
     Reach& reach = result.emplace_back();
+    reach.first_tap = start;
     if (window <= elements) {
       for (int64_t at = start; at < start + span; at += dilation) {
         if (at >= 0 && at < n && at % apart == 0) reach.elements.push_back(at / apart);
@@ -72,6 +74,7 @@ class Windows {
       slide(*pool, {1});
     } else if (const auto* adaptive = std::get_if<AdaptiveOptions>(&problem.options)) {
       adapt(adaptive->layout, adaptive->output_size);
+      options_.compact_indices = adaptive->compact_indices;
     } else if (const auto* global = std::get_if<GlobalOptions>(&problem.options)) {
       adapt(global->layout, {1});
     } else if (const auto* reduce = std::get_if<ReduceWindowOptions>(&problem.options)) {
@@ -105,6 +108,32 @@ class Windows {
     return all;
   }
 
+  // The flat position under each tap, or -1, in row-major order. There is no base dilation.
+  std::vector<int64_t> taps(const Shape& at) const {
+    std::vector<int64_t> all{0};
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      const Reach& reach = axes_[axis][at[axis]];
+      std::vector<int64_t> longer;
+      for (const int64_t prefix : all) {
+        for (int64_t tap = 0; tap < window_[axis]; ++tap) {
+          const int64_t element = reach.first_tap + tap * dilation_[axis];
+          const bool exists = prefix >= 0 && std::ranges::binary_search(reach.elements, element);
+          longer.push_back(exists ? prefix * input_[axis] + element : -1);
+        }
+      }
+      all = std::move(longer);
+    }
+    return all;
+  }
+
+  // What a pool gives for this argmax, which is -1 if there is none.
+  int64_t index_of(const Shape& at, int64_t argmax) const {
+    if (!options_.compact_indices) return argmax < 0 ? -1 : index_in_plane(argmax);
+    if (argmax < 0) return 255;
+    const std::vector<int64_t> all = taps(at);
+    return std::ranges::find(all, argmax) - all.begin();
+  }
+
   double divisor(const Shape& at) const {
     if (options_.divisor) return static_cast<double>(*options_.divisor);
     double product = 1;
@@ -116,6 +145,7 @@ class Windows {
     return product;
   }
 
+ private:
   int64_t index_in_plane(int64_t flat) const {
     int64_t index = 0;
     int64_t weight = 1;
@@ -128,35 +158,38 @@ class Windows {
     return index;
   }
 
- private:
   void slide(const PoolOptions& options, const PerAxis& base_dilation) {
     options_ = options;
     const std::string& layout = options.layout;
-    const auto window = per_tensor_axis<int64_t>(options.window, layout, 1);
+    window_ = per_tensor_axis<int64_t>(options.window, layout, 1);
     const auto strides =
-        options.strides.empty() ? window : per_tensor_axis<int64_t>(options.strides, layout, 1);
-    const auto dilation = per_tensor_axis<int64_t>(options.dilation, layout, 1);
+        options.strides.empty() ? window_ : per_tensor_axis<int64_t>(options.strides, layout, 1);
+    dilation_ = per_tensor_axis<int64_t>(options.dilation, layout, 1);
     const auto apart = per_tensor_axis<int64_t>(base_dilation, layout, 1);
     const auto margins = options.padding.margins.empty()
                              ? std::vector<Margins>(layout.size())
                              : per_tensor_axis(options.padding.margins, layout, {});
     for (size_t i = 0; i < layout.size(); ++i) {
       axes_.push_back(
-          reaches(input_[i], apart[i], window[i], strides[i], dilation[i], margins[i], options));
+          reaches(input_[i], apart[i], window_[i], strides[i], dilation_[i], margins[i], options));
     }
   }
 
   void adapt(const std::string& layout, const PerAxis& output_size) {
     options_.layout = layout;
+    window_ = dilation_ = PerAxis(layout.size(), 1);
     const auto sizes = per_tensor_axis<int64_t>(output_size, layout, -1);
     for (size_t i = 0; i < layout.size(); ++i) {
       const int64_t n = input_[i];
       const int64_t m = sizes[i] < 0 ? n : sizes[i];
       axes_.emplace_back(m);
       for (int64_t bin = 0; bin < m; ++bin) {
-        for (int64_t element = bin * n / m; element * m < (bin + 1) * n; ++element) {
-          axes_[i][bin].elements.push_back(element);
+        Reach& reach = axes_[i][bin];
+        reach.first_tap = bin * n / m;
+        for (int64_t element = reach.first_tap; element * m < (bin + 1) * n; ++element) {
+          reach.elements.push_back(element);
         }
+        window_[i] = std::max(window_[i], std::ssize(reach.elements));
       }
     }
   }
@@ -164,6 +197,8 @@ class Windows {
   PoolOptions options_;
   Shape input_;
   Shape output_;
+  PerAxis window_;
+  PerAxis dilation_;
   std::vector<std::vector<Reach>> axes_;
 };
 
@@ -201,19 +236,28 @@ struct Meaning {
   long double p = 0;
 };
 
+std::vector<std::vector<int64_t>> list_for_each_output(
+    const Problem& problem, std::vector<int64_t> (Windows::*list)(const Shape&) const) {
+  const Windows windows(problem);
+  std::vector<std::vector<int64_t>> all(count_of(windows.output()));
+  Shape at(problem.shape.size());
+  for (auto& elements : all) {
+    elements = (windows.*list)(at);
+    advance(at, windows.output());
+  }
+  return all;
+}
+
 }  // namespace
 
 Shape oracle_forward_shape(const Problem& problem) { return Windows(problem).output(); }
 
 std::vector<std::vector<int64_t>> oracle_windows(const Problem& problem) {
-  const Windows windows(problem);
-  std::vector<std::vector<int64_t>> all(count_of(windows.output()));
-  Shape at(problem.shape.size());
-  for (auto& elements : all) {
-    elements = windows.elements(at);
-    advance(at, windows.output());
-  }
-  return all;
+  return list_for_each_output(problem, &Windows::elements);
+}
+
+std::vector<std::vector<int64_t>> oracle_taps(const Problem& problem) {
+  return list_for_each_output(problem, &Windows::taps);
 }
 
 Expected oracle_pool(const Problem& problem, const Values& x, const Values& second) {
@@ -261,8 +305,7 @@ Expected oracle_pool(const Problem& problem, const Values& x, const Values& seco
     } else {
       result.values[output] =
           argmax < 0 ? -op.sign * std::numeric_limits<double>::infinity() : x[argmax];
-      result.indices[output] =
-          argmax < 0 ? -1 : static_cast<double>(windows.index_in_plane(argmax));
+      result.indices[output] = static_cast<double>(windows.index_of(at, argmax));
     }
   }
   return result;
