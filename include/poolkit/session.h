@@ -52,7 +52,7 @@ struct Explanation {
 
   /// In the order of a run on one thread.
   std::vector<Node> nodes;
-  /// Each starts with its kind and a colon: fold, merge, peaks, cascade or permute.
+  /// Each starts with its kind and a colon: fold, merge, peaks, indices, cascade or permute.
   std::vector<std::string> rewrites;
   /// The most bytes of computed values that are alive at once in that order, results included.
   int64_t peak_bytes = 0;

@@ -110,6 +110,13 @@ class ChosenGraph {
     return max_pool(x, pool);
   }
 
+  Input pool_and_gradient(const Input& x) {
+    const Op op =
+        choices_.pick({Op::max_pool, Op::min_pool, Op::adaptive_max_pool, Op::global_max_pool});
+    const Input y = output_of(add_op(op, {x}, choices_.options(op, x->shape().size())));
+    return output_of(gradients({y}, {x}, {y}));
+  }
+
   Input peaks(const Input& x) {
     const Input found = equal(pool_of_stride_one(x), x);
     if (choices_.one_in(2)) return where(found);
@@ -151,7 +158,7 @@ class ChosenGraph {
       case 7: return cast(x, choices_.dtype());
       case 8: return choices_.one_in(2) ? shape_of(x) : stop_gradient(x);
       case 9: return x->shape().empty() ? x : with_late_extent(x);
-      case 10:
+      case 10: return pool_and_gradient(x);
       case 11: return output_of(gradients({x}, {choices_.one_in(2) ? any() : values_[0]}));
       default: return add_any_op(x);
     }

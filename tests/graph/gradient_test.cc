@@ -97,6 +97,32 @@ TEST_P(GraphGradients, OfPoolsToThirdOrder) {
   }
 }
 
+TEST_P(GraphGradients, FromCompactIndicesNeedThePoolsOwnOptions) {
+  if (!device().is_cpu()) GTEST_SKIP() << "CUDA has no compact indices";
+  PoolOptions compact = overlapping;
+  compact.compact_indices = true;
+  check(image, 3, [&](const Input& x) {
+    const auto top = min_pool_with_indices(x, compact);
+    return min_pool_grad(x, top->values, top->indices, overlapping);
+  });
+  // With the one bin that inference tries, there would be too many taps.
+  check({300}, 2, [&](const Input& like_x) {
+    const Input x = reshape(like_x, {{300}});
+    const NodeOptions node{.arguments = {{"output_size", add_feed(list_of({7}))}}};
+    const auto top = adaptive_max_pool_with_indices(x, {"W", {}, true, true}, node);
+    EXPECT_EQ(top.value().indices.dtype(), DType::uint8);
+    return adaptive_max_pool_grad(x, top->values, top->indices, {"W"}, node);
+  });
+
+  const Input x = add_feed(spread(image));
+  const auto top = max_pool_with_indices(x, compact);
+  PoolOptions shifted = overlapping;
+  shifted.padding = Padding::same_lower();
+  const Input moved = max_pool_grad(x, top->values, top->indices, shifted);
+  EXPECT_EQ(gradients({moved}, {x}).status().detail(),
+            "gradient is not defined for compact indices from a pool with other options");
+}
+
 TEST_P(GraphGradients, OfLpPoolsToSecondOrder) {
   for (const double p : {0.5, 1.0, 2.0, 3.5}) {
     PoolOptions options = overlapping;

@@ -136,6 +136,7 @@ TEST_P(RandomGraphs, GiveEqualResultsWithAndWithoutRewrites) {
   }
   for (const char* kind : {"fold", "merge", "peaks", "cascade", "permute"})
     EXPECT_GT(kinds[kind], 2) << kind;
+  EXPECT_EQ(kinds["indices"] > 2, device().is_cpu());
 }
 
 }  // namespace

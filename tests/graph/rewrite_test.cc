@@ -1,5 +1,7 @@
 // What the compiler rewrites, what it leaves, and how it says so.
 
+#include <algorithm>
+
 #include "support/check.h"
 #include "support/each_device.h"
 #include "support/graphs.h"
@@ -19,6 +21,11 @@ class Rewrites : public OnEachDevice {
     EXPECT_EQ(run_all(session, fetches, feeds), run_all(plain, fetches, feeds));
     EXPECT_TRUE(explained(plain, fetches, feeds).rewrites.empty());
     return explained(session, fetches, feeds);
+  }
+
+  static int64_t count_rewrites(const Explanation& explanation, std::string_view kind) {
+    return std::ranges::count_if(explanation.rewrites,
+                                 [&](const std::string& text) { return text.starts_with(kind); });
   }
 
   static PoolOptions same(int64_t window) {
@@ -107,11 +114,65 @@ TEST_P(Rewrites, APyramidBecomesACascadeForValuesOnly) {
   EXPECT_EQ(explanation.nodes[3].settings, explanation.nodes[2].settings);
 
   EXPECT_TRUE(compiled({small, max_pool_with_indices(x, same(9))->indices}).rewrites.empty());
-  const Explanation backward = compiled({joined, gradients({joined}, {x})->front()});
+  const Input vast = concat({max_pool(x, same(17)), max_pool(x, same(19))}, 1);
+  const Explanation backward = compiled({vast, gradients({vast}, {x})->front()});
+  EXPECT_EQ(count_rewrites(backward, "cascade"), 1);
   for (const Explanation::Node& node : backward.nodes) {
     if (node.op == "max_pool_grad") {
       EXPECT_EQ(backward.nodes[node.inputs[0]].name, "x");
     }
+  }
+}
+
+TEST_P(Rewrites, APoolSavesCompactIndicesForItsGradient) {
+  PoolOptions across = same(3);
+  across.window = {2, 3, 3, 3};
+  PoolOptions largest = same(15);
+  largest.window = {15, 17};
+  PoolOptions compact = same(3);
+  compact.compact_indices = true;
+  for (const Input& y : {max_pool(x, same(3)), min_pool(x, across), max_pool(x, largest),
+                         adaptive_max_pool(x, {"NCHW", {4}}), global_max_pool(x, {"NCHW"}),
+                         output_of(max_pool_with_indices(x, compact))}) {
+    // These seeds round as they are added, so the order of adding shows.
+    const Input seed = avg_pool(y, same(3));
+    const Explanation explanation =
+        compiled({output_of(gradients({y}, {x}, {seed})), output_of(gradients({y}, {x}))});
+    SCOPED_TRACE(to_string(explanation));
+    EXPECT_EQ(count_rewrites(explanation, "indices"), device().is_cpu() ? 2 : 0);
+    const auto is_pool = [](const Explanation::Node& node) {
+      return node.op.ends_with("max_pool") || node.op == "min_pool";
+    };
+    EXPECT_EQ(std::ranges::count_if(explanation.nodes, is_pool), 1);
+    if (!device().is_cpu()) continue;
+    for (const Explanation::Node& node : explanation.nodes) {
+      if (!node.op.ends_with("_grad")) continue;
+      ASSERT_EQ(node.inputs.size(), 2U) << "it must read dy and the indices, and not x";
+      EXPECT_EQ(explanation.nodes[node.inputs[1]].outputs.back().dtype, DType::uint8);
+    }
+  }
+  const Input late = with_late_extent(x);
+  for (const Input& y : {max_pool(late, same(3)), adaptive_max_pool(late, {"NCHW", {4}})}) {
+    EXPECT_EQ(count_rewrites(compiled({y, output_of(gradients({y}, {late}))}), "indices"),
+              device().is_cpu() ? 1 : 0);
+  }
+}
+
+TEST_P(Rewrites, AGradientSearchesWhereNoPoolCanSaveIndices) {
+  const Input y = max_pool(x, same(3));
+  const Input wide = max_pool(x, same(16));
+  const Input late = with_late_extent(x);
+  const Input late_bins = adaptive_max_pool(late, {"HWCN", {1}});
+  const auto with_int64 = max_pool_with_indices(x, same(3));
+  for (const std::vector<Input>& fetches : std::vector<std::vector<Input>>{
+           {output_of(gradients({y}, {x}))},
+           {wide, output_of(gradients({wide}, {x}))},
+           {late_bins, output_of(gradients({late_bins}, {late}))},
+           {with_int64->indices, output_of(gradients({with_int64->values}, {x}))},
+           {max_pool_grad(x, y, same(2))},
+           {min_pool_grad(x, y, same(3))},
+           {max_pool_grad(y, y, same(3))}}) {
+    EXPECT_EQ(count_rewrites(compiled(fetches), "indices"), 0);
   }
 }
 

@@ -30,7 +30,8 @@ class Explanation:
 
     Attributes:
         nodes: In the order of a run on one thread.
-        rewrites: Each starts with its kind and a colon: fold, merge, peaks, cascade or permute.
+        rewrites: Each starts with its kind and a colon: fold, merge, peaks, indices, cascade or
+            permute.
         peak_bytes: The most bytes of computed values that are alive at once, results included.
         has_unknown_sizes: Whether there are also values whose size depends on data.
     """

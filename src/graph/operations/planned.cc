@@ -147,6 +147,17 @@ PlanResult Planned::implementation(const Types& inputs) const {
   return at_argmax ? implement_at_argmax(problem(inputs)) : implement(problem(inputs), {});
 }
 
+Options with_indices(Options options, Indices indices) {
+  const auto choose = [&](auto& fields) {
+    if constexpr (requires { fields.return_indices; }) {
+      fields.return_indices = indices != Indices::none;
+      fields.compact_indices = indices == Indices::compact;
+    }
+  };
+  std::visit(choose, options);
+  return options;
+}
+
 OperationPtr make_planned(Planned planned) {
   return std::make_shared<const PlannedOperation>(std::move(planned));
 }

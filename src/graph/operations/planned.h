@@ -30,6 +30,11 @@ struct Planned {
   bool at_argmax = false;
 };
 
+enum class Indices { none, int64, compact };
+
+/// The options with that choice of indices, if their struct has one.
+Options with_indices(Options options, Indices indices);
+
 OperationPtr make_planned(Planned planned);
 /// Null for any other operation.
 const Planned* planned_of(const Operation& operation);

@@ -15,14 +15,16 @@ bool follows_argmax(const OpRow& row) {
   return kind == WindowKind::argmax_grad || kind == WindowKind::argmax_grad_grad;
 }
 
-Options without_indices(Options options) {
-  const auto clear = [](auto& fields) {
-    if constexpr (requires { fields.return_indices; }) {
-      fields.return_indices = fields.compact_indices = false;
-    }
-  };
-  std::visit(clear, options);
-  return options;
+Options without_indices(const Planned& planned) {
+  return with_indices(planned.options, Indices::none);
+}
+
+// Whether two window ops have the same options, including those that are given at run time.
+bool have_same_windows(const Node& a, const Node& b) {
+  return without_indices(*planned_of(*a.operation)) == without_indices(*planned_of(*b.operation)) &&
+         a.arguments == b.arguments &&
+         std::equal(a.inputs.begin() + a.operand_count(), a.inputs.end(),
+                    b.inputs.begin() + b.operand_count());
 }
 
 Status no_gradient(std::string_view where) {
@@ -66,7 +68,7 @@ class Rules {
         make_planned({op, options, std::ssize(inputs), planned_.check}), inputs);
   }
   Input add(Op op, const std::vector<Input>& inputs) const {
-    return add(op, inputs, without_indices(planned_.options));
+    return add(op, inputs, without_indices(planned_));
   }
 
   // The row's gradient op takes the seed in place of this op's last data input, and the same
@@ -92,7 +94,7 @@ class Rules {
 
   // The seed at the argmax positions that `node`, a pool or such a gradient, finds in its x.
   Input at_argmax(Op gradient, const Node& node) const {
-    const Options found = without_indices(planned_of(*node.operation)->options);
+    const Options found = without_indices(*planned_of(*node.operation));
     return backward_.add_with_arguments(make_planned({gradient, found, 2, true, true}),
                                         {backward_.value(node.inputs[0]), seed_}, &node);
   }
@@ -104,6 +106,11 @@ class Rules {
     const Planned* pool = planned_of(*indices.node->operation);
     if (pool == nullptr || indices.output != 1) {
       return no_gradient("for indices that do not come straight from a pool");
+    }
+    // Under other options, a tap number names another element than the pool's argmax.
+    if (indices.type().dtype == DType::uint8 &&
+        !have_same_windows(*indices.node, backward_.node())) {
+      return no_gradient("for compact indices from a pool with other options");
     }
     return at_argmax(*pool->row().related.gradient, *indices.node);
   }

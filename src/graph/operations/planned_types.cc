@@ -123,12 +123,8 @@ Status check_min_input_count(const Planned& planned) {
                                  std::to_string(planned.input_count) + " were given");
 }
 
-}  // namespace
-
-Result<Types> infer_planned(const Planned& planned, const Types& inputs,
-                            const PendingArguments& pending) {
-  if (find_row(planned.op) == nullptr) return implement({.op = planned.op}, {}).status();
-  POOLKIT_RETURN_IF_ERROR(check_min_input_count(planned));
+Result<Types> infer_by_probing(const Planned& planned, const Types& inputs,
+                               const PendingArguments& pending) {
   // 0 divides by any block, and 1 broadcasts with any extent.
   auto found = probe(planned, inputs, pending, compares(planned.op) ? 1 : 0, 1);
   if (!found.ok()) return std::move(found).status();
@@ -155,6 +151,30 @@ Result<Types> infer_planned(const Planned& planned, const Types& inputs,
   Types outputs;
   for (const Parameter& output : signature.outputs) outputs.push_back({output.dtype, *shape++});
   return outputs;
+}
+
+// A trial `output_size` would make bins too wide for compact indices where the real one does not,
+// so the op is probed with int64 indices in their place.
+Result<Types> infer_with_pending_bins(Planned planned, Types inputs,
+                                      const PendingArguments& pending) {
+  const AdaptiveOptions& bins = std::get<AdaptiveOptions>(planned.options);
+  const bool gives_compact = bins.return_indices && bins.compact_indices;
+  if (gives_compact) planned.options = with_indices(std::move(planned.options), Indices::int64);
+  if (inputs.size() == 3 && inputs[2].dtype == DType::uint8) inputs[2].dtype = DType::int64;
+  auto outputs = infer_by_probing(planned, inputs, pending);
+  if (outputs.ok() && gives_compact) outputs->back().dtype = DType::uint8;
+  return outputs;
+}
+
+}  // namespace
+
+Result<Types> infer_planned(const Planned& planned, const Types& inputs,
+                            const PendingArguments& pending) {
+  if (find_row(planned.op) == nullptr) return implement({.op = planned.op}, {}).status();
+  POOLKIT_RETURN_IF_ERROR(check_min_input_count(planned));
+  return !pending.empty() && std::holds_alternative<AdaptiveOptions>(planned.options)
+             ? infer_with_pending_bins(planned, inputs, pending)
+             : infer_by_probing(planned, inputs, pending);
 }
 
 }  // namespace poolkit::graph
