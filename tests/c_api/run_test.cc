@@ -60,6 +60,28 @@ TEST(Run, AGradientTakesIndicesInPlaceOfDataAndChecksThemUnlessToldNotTo) {
   EXPECT_EQ(dx, (std::array<float, 4>{0, 5, 0, 0}));
 }
 
+TEST(Run, CompactIndicesGoFromAPoolToItsGradient) {
+  const std::string window = " shape=4 layout=W window=2 padding=3";
+  const auto pool = plan_of("max_pool return_indices=true compact_indices=true" + window);
+  std::array<float, 4> x{1, 5, 2, 4};
+  std::array<float, 5> y{};
+  std::array<uint8_t, 5> taps{};
+  const poolkit_tensor input = view_of(pool, 0, x.data());
+  std::array outputs{view_of(pool, -1, y.data()), input};
+  require(poolkit_plan_get_output(pool.get(), 1, &outputs[1], nullptr, &error));
+  ASSERT_EQ(outputs[1].dtype, POOLKIT_UINT8);
+  outputs[1].data = taps.data();
+  require(poolkit_plan_run(pool.get(), &input, 1, outputs.data(), 2, nullptr, &error));
+  EXPECT_EQ(taps, (std::array<uint8_t, 5>{255, 1, 0, 0, 255}));
+
+  const auto gradient = plan_of("max_pool_grad" + window);
+  const std::array inputs{view_of(gradient, 0, nullptr), outputs[0], outputs[1]};
+  std::array<float, 4> dx{};
+  const poolkit_tensor output = view_of(gradient, -1, dx.data());
+  require(poolkit_plan_run(gradient.get(), inputs.data(), 3, &output, 1, nullptr, &error));
+  EXPECT_EQ(dx, (std::array<float, 4>{1, 5, 0, 4}));
+}
+
 class LentThreads : public ::testing::Test {
  protected:
   poolkit_status run_on(decltype(poolkit_executor::parallel_for) loop, int64_t concurrency = 3) {

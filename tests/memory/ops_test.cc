@@ -48,9 +48,10 @@ std::vector<std::string> calls() {
   all.insert(
       all.end(),
       {"max_pool dtype=int64 return_indices=true" + pool, "avg_pool dtype=int64" + pool,
-       "avg_pool dtype=uint8" + pool, "min_pool_grad dtype=int16" + pool,
-       "max_pool_grad dtype=bfloat16" + pool, "avg_pool_grad dtype=float16" + pool,
-       "avg_pool shape=1,300,3 layout=NWC window=100", "max_pool shape=20,20 layout=HW window=3",
+       "min_pool return_indices=true compact_indices=true" + pool, "avg_pool dtype=uint8" + pool,
+       "min_pool_grad dtype=int16" + pool, "max_pool_grad dtype=bfloat16" + pool,
+       "avg_pool_grad dtype=float16" + pool, "avg_pool shape=1,300,3 layout=NWC window=100",
+       "max_pool shape=20,20 layout=HW window=3",
        "depth_to_space shape=1,9,2,2,4 layout=NCHW_VECT_C block=3 mode=CRD",
        "roi_align output_size=2 aligned=true mode=max" + boxes,
        "roi_align_grad output_size=2 aligned=true mode=onnx_max" + boxes,

@@ -91,8 +91,10 @@ def test_help_lists_every_op_with_its_files_and_keys(capsys):
 
 
 @pytest.mark.parametrize("op", ["min_pool", "adaptive_max_pool"])
-def test_indices_are_written_and_read(op):
-    run(problem_of(op), *saved(x=X), "--indices", "i.npy")
+@pytest.mark.parametrize(("words", "dtype"), [("", np.int64), (" compact_indices=true", np.uint8)])
+def test_indices_are_written_and_read(op, words, dtype):
+    run(problem_of(op) + words, *saved(x=X), "--indices", "i.npy")
+    assert np.load("i.npy").dtype == dtype
     backward = SAMPLES[f"{op}_grad"]
     files = saved(x=np.zeros_like(X), dy=backward.arrays["dy"])
     dx = run(problem_of(f"{op}_grad"), *files, "--indices", "i.npy")
@@ -154,6 +156,7 @@ def test_from_picture_to_picture(problem, arrays, expected):
         ("gather", "--indices i.npy", "y.npy", "--indices applies only to max_pool, "),
         ("roi_align", "other_shape=2,4", "y.npy", "boxes must have shape [2, 4]"),
         ("adaptive_max_pool", "return_indices=true", "y.npy", "needs --indices"),
+        ("max_pool", "compact_indices=true", "y.npy", "compact_indices needs --indices"),
     ],
 )
 def test_a_wrong_request(capsys, op, words, output, message):
