@@ -19,7 +19,7 @@ int64_t WindowCall::largest_index() const {
   Wide largest = std::max(output_count(), desc.backward() ? input_count() : 0);
   PerTensor<Wide> max_offset;
   Wide position = 0;
-  for (const auto& [axis, memory_stride, plane_stride, dimension] : axes) {
+  for (const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] : axes) {
     const Wide last_element = std::max<int64_t>(axis.input - 1, 0);
     const Wide last_output = std::max<int64_t>(axis.output - 1, 0);
     max_offset.x += last_element * std::abs(memory_stride.x);

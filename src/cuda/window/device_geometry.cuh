@@ -38,7 +38,7 @@ struct DeviceGeometry {
         fixed_divisor(desc.divisor),
         float_divisor(static_cast<float>(desc.divisor)) {
     Loops<4> loops;
-    for (const auto& [axis, memory_stride, plane_stride, dimension] : geometry.planes) {
+    for (const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] : geometry.planes) {
       loops.push_back(
           {axis.input, {memory_stride.x, memory_stride.y, memory_stride.indices, plane_stride}});
     }

@@ -48,7 +48,7 @@ enum WindowOffset { kInX, kInDx, kInY, kInIndices, kPosition, kWindowOffsets };
 /// The loops over all windows, with `length` lanes at a time.
 inline Loops<kWindowOffsets> window_loops(const WindowCall& call, int length) {
   Loops<kWindowOffsets> loops;
-  for (const auto& [axis, memory_stride, plane_stride, dimension] : call.axes) {
+  for (const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] : call.axes) {
     loops.push_back({axis.output,
                      {memory_stride.x * axis.stride, memory_stride.dx * axis.stride,
                       memory_stride.y, memory_stride.indices, plane_stride * axis.stride}});

@@ -41,7 +41,7 @@ struct Scatter {
     Loops<1> element_loops;
     LoweredAxes axes = call.axes;
     axes.sort([](const auto& a, const auto& b) { return a.plane_stride > b.plane_stride; });
-    for (const auto& [axis, memory_stride, plane_stride, dimension] : axes) {
+    for (const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] : axes) {
       if (plane_stride == 0) {
         plane_loops.push_back(
             {axis.input, {memory_stride.dx, memory_stride.y, memory_stride.indices}});

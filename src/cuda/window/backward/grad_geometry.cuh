@@ -103,7 +103,7 @@ struct GradGeometry {
   GradGeometry(const CanonicalGeometry& geometry, const WindowCall& call)
       : lane_stride(GradOffsets::along(geometry.lanes)), indices(call) {
     Loops<5> loops;
-    for (const auto& [axis, memory_stride, plane_stride, dimension] : geometry.planes) {
+    for (const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] : geometry.planes) {
       loops.push_back({axis.input,
                        {memory_stride.x, memory_stride.dx, memory_stride.y, memory_stride.indices,
                         plane_stride}});
