@@ -23,6 +23,11 @@ class Rewrites : public OnEachDevice {
     return explained(session, fetches, feeds);
   }
 
+  // An argument that only a run finds out.
+  Input late_two() {
+    return copy_after([] {}, constant(graph, list_of({2})));
+  }
+
   static int64_t count_rewrites(const Explanation& explanation, std::string_view kind) {
     return std::ranges::count_if(explanation.rewrites,
                                  [&](const std::string& text) { return text.starts_with(kind); });
@@ -152,7 +157,9 @@ TEST_P(Rewrites, APoolSavesCompactIndicesForItsGradient) {
     }
   }
   const Input late = with_late_extent(x);
-  for (const Input& y : {max_pool(late, same(3)), adaptive_max_pool(late, {"NCHW", {4}})}) {
+  const NodeOptions strided{.arguments = {{"strides", late_two()}}};
+  for (const Input& y : {max_pool(late, same(3)), min_pool(late, same(3), strided),
+                         adaptive_max_pool(late, {"NCHW", {4}})}) {
     EXPECT_EQ(count_rewrites(compiled({y, output_of(gradients({y}, {late}))}), "indices"),
               device().is_cpu() ? 1 : 0);
   }
@@ -163,11 +170,14 @@ TEST_P(Rewrites, AGradientSearchesWhereNoPoolCanSaveIndices) {
   const Input wide = max_pool(x, same(16));
   const Input late = with_late_extent(x);
   const Input late_bins = adaptive_max_pool(late, {"HWCN", {1}});
+  const Input late_window = max_pool(x, same(3), {.arguments = {{"window", late_two()}}});
   const auto with_int64 = max_pool_with_indices(x, same(3));
   for (const std::vector<Input>& fetches : std::vector<std::vector<Input>>{
            {output_of(gradients({y}, {x}))},
            {wide, output_of(gradients({wide}, {x}))},
            {late_bins, output_of(gradients({late_bins}, {late}))},
+           {late_window, output_of(gradients({late_window}, {x}))},
+           {y, max_pool_grad(x, y, same(3), {.arguments = {{"dilation", late_two()}}})},
            {with_int64->indices, output_of(gradients({with_int64->values}, {x}))},
            {max_pool_grad(x, y, same(2))},
            {min_pool_grad(x, y, same(3))},

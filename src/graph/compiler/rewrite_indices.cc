@@ -1,8 +1,8 @@
 // Has a max or min pool save compact indices for its gradient, which then need not search x again.
 
+#include <algorithm>
 #include <map>
 #include <string>
-#include <tuple>
 
 #include "core/geometry/layout.h"
 #include "graph/compiler/rewrites.h"
@@ -19,25 +19,37 @@ Planned without_global_options(Planned planned) {
   return planned;
 }
 
-// The op of a node that is a pool of this kind, with options that are all known.
+// The op of a node that is a window op of this kind.
 std::optional<Planned> pool_of_kind(const Node& node, WindowKind kind) {
   const Planned* planned = planned_of(*node.operation);
-  if (planned == nullptr || planned->at_argmax || !node.arguments.empty()) return {};
+  if (planned == nullptr || planned->at_argmax) return {};
   const Computation& computes = planned->row().computes;
   if (computes.family != OpFamily::window || computes.window != kind) return {};
   return without_global_options(*planned);
 }
 
 // Equal for a pool and a gradient that find the same argmax.
-using SearchKey = std::tuple<int64_t, int, std::string>;
-
-SearchKey search_key(const Node& node, const Planned& planned) {
+std::string search_key(const Node& node, const Planned& planned) {
   const Problem pool{.op = planned.row().related.forward.value_or(planned.op),
                      .options = with_indices(planned.options, Indices::none)};
-  return {node.inputs[0].node->id, node.inputs[0].output, to_string(pool)};
+  const auto value = [&](size_t input) {
+    const Edge& edge = node.inputs[input];
+    return "=#" + std::to_string(edge.node->id) + ":" + std::to_string(edge.output);
+  };
+  std::string key = to_string(pool) + " x" + value(0);
+  for (size_t i = 0; i < node.arguments.size(); ++i) {
+    key.append(" ").append(node.arguments[i]).append(value(node.operand_count() + i));
+  }
+  return key;
 }
 
-bool has_few_enough_taps(const Planned& pool, TensorType x) {
+// Whether the window has few enough taps in every run.
+bool has_few_enough_taps(const Node& node, const Planned& pool) {
+  const auto sets_taps = [](const std::string& name) {
+    return name == "window" || name == "output_size";
+  };
+  if (std::ranges::any_of(node.arguments, sets_taps)) return false;
+  TensorType x = node.inputs[0].type();
   if (const auto* bins = std::get_if<AdaptiveOptions>(&pool.options)) {
     const Layout layout = Layout::parse(bins->layout).value();
     for (const int axis : layout.spatial) {
@@ -52,8 +64,7 @@ bool has_few_enough_taps(const Planned& pool, TensorType x) {
 // Whether the node gives compact indices, or can be made to.
 bool can_save_indices(const Node& node, const Planned& pool) {
   if (node.outputs.size() > 1) return node.outputs[1].dtype == DType::uint8;
-  return pool.row().takes_extra_field("compact_indices") &&
-         has_few_enough_taps(pool, node.inputs[0].type());
+  return pool.row().takes_extra_field("compact_indices") && has_few_enough_taps(node, pool);
 }
 
 void save_indices(Node& node) {
@@ -68,7 +79,7 @@ void save_indices(Node& node) {
 void rewrite_indices(Ir& ir, Device device) {
   if (!device.is_cpu()) return;
   const std::vector<const Node*> live = ir.live();
-  std::map<SearchKey, const Node*> pools;
+  std::map<std::string, const Node*> pools;
   for (const Node* node : live) {
     const auto pool = pool_of_kind(*node, WindowKind::min_max);
     if (pool && can_save_indices(*node, *pool)) pools.emplace(search_key(*node, *pool), node);
@@ -86,7 +97,7 @@ void rewrite_indices(Ir& ir, Device device) {
     gradient->check = false;  // A pool's own indices are in range.
     Node& reader = ir.edit(*node);
     reader.operation = make_planned(*std::move(gradient));
-    reader.inputs.push_back({&pool, 1});
+    reader.inputs.insert(reader.inputs.begin() + 2, {&pool, 1});
     ir.rewrites.push_back("indices: " + reader.name + " reads those of " + pool.name);
   }
 }
