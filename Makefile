@@ -141,18 +141,22 @@ fuzz:
 	  scripts/fuzz.sh build/asan % -max_total_time=$(FUZZ_SECONDS)
 
 WITH_ONEDNN = LD_LIBRARY_PATH=$(CURDIR)/build/onednn/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
+IF_TWO_CORES = [ $$(nproc) -lt 2 ] ||
 
 # With ARGS, only compare.py runs.
 bench:
-	@scripts/setup.sh build frameworks onednn xnnpack chart
+	@scripts/setup.sh build frameworks onednn xnnpack openvino imaging chart
 	@$(MAKE) --no-print-directory all
 ifdef ARGS
 	@$(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py $(ARGS)
 else
 	@$(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py --chart build/layers.svg
-	@[ $$(nproc) -lt 2 ] || $(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py --threads 2 --tables layers
 	@$(PYTHON_BIN) bench/scaling.py
 	@$(PYTHON_BIN) bench/sweep.py
+	@$(IF_TWO_CORES) $(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py --threads 2 \
+	  --tables layers others pictures half
+	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/scaling.py --threads 2 --tables wide
+	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/sweep.py --threads 2
 	@$(PYTHON_BIN) bench/adapters.py
 endif
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,17 @@ class Route:
 
     run: Callable[[], object]
     result: Callable[[], Any]
-    """The result of a run, as an array in the case's layout."""
+    """Runs once, and gives the result as an array in the case's layout."""
 
     @classmethod
     def allocating(cls, run: Callable[[], Any]) -> "Route":
         """A route whose run returns the result."""
         return cls(run, run)
+
+    @classmethod
+    def writing(cls, run: Callable[[], object], read: Callable[[], Any]) -> "Route":
+        """A route whose run leaves the result where `read` finds it."""
+        return cls(run, lambda: (run(), read())[1])
 
 
 def buffer(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -40,12 +45,20 @@ def buffer(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def _random(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+@cache
+def _shuffled(dtype: np.dtype[Any]) -> Array:
+    """Floats are positive and, in float32, distinct, since libraries settle ties differently.
+
+    The count is a prime, so that when the values repeat, they do not line up with any axis.
+    """
+    order = np.random.default_rng(0).permutation(1_000_003).astype(np.int32)
+    values: Array = order if dtype.kind in "iu" else (0x3E000000 + 16 * order).view(np.float32)
+    return values.astype(dtype)
+
+
+def _random(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     data = buffer(shape, dtype)
-    order = np.random.default_rng(len(shape)).permutation(data.size).reshape(shape)
-    # Floats are positive and, in float32, distinct, since libraries settle ties differently.
-    floats = (0x3E000000 + order).astype(np.int32).view(np.float32)
-    data[...] = order if data.dtype.kind in "iu" else floats
+    data[...] = np.resize(_shuffled(dtype), shape)
     return data
 
 
@@ -89,7 +102,7 @@ class Case:
 
     def route(self, run: Callable[[], object]) -> Route:
         """A route that writes to `out`."""
-        return Route(run, lambda: self.out)
+        return Route.writing(run, lambda: self.out)
 
     def spatial(self, shape: tuple[int, ...]) -> list[int]:
         return workloads.spatial(shape, self.channels_last)

@@ -19,6 +19,7 @@ from box_cases import BoxCase
 from cases import Case
 from graph_cases import GraphCase
 from layer_cases import LayerCase
+from picture_cases import PictureCase
 from tables import TABLES, Lead, Samples, Table, print_table, table_of
 
 PEERS = {
@@ -26,20 +27,35 @@ PEERS = {
     "PyTorch": "pytorch",
     "torch.compile": "torch_compile",
     "ONNX Runtime": "onnx_runtime",
+    "OpenVINO": "openvino",
     "JAX": "xla",
     "torchvision": "torchvision",
     "TensorFlow": "tensorflow",
     "XNNPACK": "xnnpack",
+    "OpenCV": "opencv",
+    "tinybrain": "tinybrain",
+    "bottleneck": "bottleneck",
     "float32": "float32",
 }
 
 
-def load_cases(path: Path, pattern: str) -> Iterator[Case | GraphCase]:
-    """The cases of a workload file whose names match. The graphs go with the default file."""
+def load_cases(path: Path, pattern: str) -> Iterator[tuple[str, Case | GraphCase]]:
+    """The cases whose names match, each after its table's key.
+
+    The default file brings the files beside it and the graphs.
+    """
     for name, problem, channels_last in workloads.read(path, pattern):
-        yield (BoxCase if workloads.has_boxes(problem) else LayerCase)(name, problem, channels_last)
-    if path == workloads.DEFAULT_PATH:
-        yield from graph_cases.matching(pattern)
+        kind = BoxCase if workloads.has_boxes(problem) else LayerCase
+        case = kind(name, problem, channels_last)
+        yield table_of(case), case
+    if path != workloads.DEFAULT_PATH:
+        return
+    for layer in workloads.read(path.with_name("others.txt"), pattern):
+        yield "others", LayerCase(*layer)
+    for picture in workloads.lines(path.with_name("pictures.txt"), pattern):
+        yield "pictures", PictureCase(*picture)
+    for graph in graph_cases.matching(pattern):
+        yield graph.table, graph
 
 
 def load_peers(names: set[str]) -> dict[str, Any]:
@@ -60,7 +76,7 @@ def report(
     def rows() -> Iterator[tuple[Case | GraphCase, Samples]]:
         while waiting:
             case = waiting.pop(0)  # So that its arrays are freed.
-            yield case, timing.measure(case, peers, table.stream, rounds)
+            yield case, timing.measure(case, table, peers, rounds)
 
     return print_table(table, list(peers), rows())
 
@@ -75,10 +91,11 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, choices=range(1, 257), metavar="N")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first table's leads")
     arguments = parser.parse_args()
-    selected: dict[str, list[Case | GraphCase]] = {}
-    for case in load_cases(arguments.workloads, arguments.only):
-        if (key := table_of(case)) in arguments.tables:
-            selected.setdefault(key, []).append(case)
+    selected: dict[str, list[Case | GraphCase]] = {key: [] for key in arguments.tables}
+    for key, case in load_cases(arguments.workloads, arguments.only):
+        if key in selected:
+            selected[key].append(case)
+    selected = {key: cases for key, cases in selected.items() if cases}
     if not selected:
         parser.error(f"no case matches {arguments.only!r}")
     machine.prepare_process(arguments.threads)  # Before the peers start their threads.
@@ -87,7 +104,7 @@ def main() -> None:
     )
 
     versions = [f"{name} {peer.version()}" for name, peer in peers.items() if name != "float32"]
-    cores = "one core" if arguments.threads == 1 else f"{arguments.threads} cores"
+    cores = machine.cores()
     setting = f"poolkit {poolkit.__version__} on {cores} of {machine.processor_name()}"
     print(f"{setting}; {', '.join(versions) or 'no other library'}.")
     print(f"Milliseconds, the median of {arguments.rounds} alternating rounds.")

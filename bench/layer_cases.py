@@ -19,6 +19,10 @@ class LayerCase(Case):
         self.mode = options.get("mode", "DCR")
         self.averages = "avg" in self.op
         self.adaptive = self.op.startswith("adaptive")
+        self.spatial_axes = self.spatial(tuple(range(len(self.layout))))
+        self.is_global_average = (
+            self.averages and self.window == extents[0] and not any(self.padding)
+        )
 
     def poolkit_routes(self) -> list[Route]:
         plan = self.plan
@@ -35,7 +39,8 @@ class LayerCase(Case):
         return [self.route(lambda: plan(source, out=self.out))]
 
     def agrees(self, result: Array, expected: Array) -> bool:
-        return np.allclose(result, expected, rtol=_ROUNDING.get(self.plan.dtype, 0), atol=0)
+        rounding = _ROUNDING.get(self.plan.dtype, 0)
+        return np.array_equal(result, expected) or np.allclose(result, expected, rounding, atol=0)
 
     def permutation(self) -> tuple[list[int], list[int]]:
         plan = self.plan

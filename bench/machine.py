@@ -18,12 +18,19 @@ def prepare_process(threads: int = 1) -> None:
         raise SystemExit(f"{threads} threads were asked for, but only {len(processors)} can run")
     os.environ["OMP_NUM_THREADS"] = str(threads)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # Or its notes land between a table's rows.
+    # Or ONNX Runtime reports to Microsoft and writes an identifier to the user's home.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.sched_setaffinity(0, processors[-threads:])
     poolkit.set_num_threads(threads)
     m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
     mallopt = ctypes.CDLL(None).mallopt
     for option, value in ((m_trim_threshold, 2**31 - 1), (m_mmap_max, 0), (m_arena_max, 1)):
         mallopt(option, value)
+
+
+def cores() -> str:
+    count = poolkit.get_num_threads()
+    return "one core" if count == 1 else f"{count} cores"
 
 
 def processor_name() -> str:

@@ -4,7 +4,9 @@ docs/performance.md describes the method.
 """
 
 import argparse
+import itertools
 import os
+import re
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,13 +17,18 @@ import machine
 import poolkit
 import timing
 import workloads
-from cases import buffer
+from cases import Case, buffer
 from layer_cases import LayerCase
 
 Run = Callable[[], object]
 Ratios = Iterator[tuple[str, float]]
 
+TABLES = ("wide", "scaling")
 WINDOW_SHAPES = ("1,64,128,128", "8,1,352,352", "4,24,200,200")
+NARROW, WIDE, MAX_SLOWDOWN = 11, (101, 501), 2
+WIDE_SHAPES = {"HW": "1500,2000", "HWC": "1080,1920,3", "W": "2000000"}
+INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")]
+DTYPES = ("float16", "bfloat16", "float32", "float64", *INTEGERS)
 # What a case must read and write to be beyond any cache.
 UNCACHED_BYTES = 64 << 20
 
@@ -99,6 +106,32 @@ def two_threads(rounds: int) -> Ratios:
             yield label(case), times[0] / times[1] / min(times[2] / times[3], 1.7)
 
 
+def slowdowns(op: str, dtype: str, layout: str, rounds: int) -> list[float]:
+    """The time of each wide window over that of the narrow one, on the same arrays."""
+    problem = f"{op} shape={WIDE_SHAPES[layout]} dtype={dtype} layout={layout} strides=1"
+    cases = [Case("", f"{problem} window={w} padding={w // 2}", False) for w in (NARROW, *WIDE)]
+    runs = [partial(case.plan, cases[0].x, out=cases[0].out) for case in cases]
+    narrow, *wide = timing.medians(runs, rounds)
+    return [time / narrow for time in wide]
+
+
+def print_wide_table(rows: list[tuple[str, str]], rounds: int) -> None:
+    """A row is an op and a dtype."""
+    columns = [f"{layout}, {window}" for layout in WIDE_SHAPES for window in WIDE]
+    print(f"\n### Time of wide windows ÷ one of {NARROW}, on {machine.cores()}\n")
+    print(f"| Op | dtype | {' | '.join(columns)} |\n|---|---|{'--:|' * len(columns)}")
+    found = []
+    for op, dtype in rows:
+        row = [r for layout in WIDE_SHAPES for r in slowdowns(op, dtype, layout, rounds)]
+        print(f"| `{op}` | {dtype} | {' | '.join(f'{ratio:.2f}' for ratio in row)} |", flush=True)
+        found += row
+    print(
+        f"\nThe geometric mean is {statistics.geometric_mean(found):.2f}, the median "
+        f"{statistics.median(found):.2f} and the worst {max(found):.2f}. "
+        f"{sum(ratio > MAX_SLOWDOWN for ratio in found)} of {len(found)} are above {MAX_SLOWDOWN}."
+    )
+
+
 def print_row(measure: str, found: Ratios, target: float, is_ceiling: bool = True) -> None:
     ratios = dict(found)
     worst = (max if is_ceiling else min)(ratios, key=ratios.__getitem__)
@@ -110,11 +143,9 @@ def print_row(measure: str, found: Ratios, target: float, is_ceiling: bool = Tru
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
-    rounds = parser.parse_args().rounds
-    processors = os.sched_getaffinity(0)
+def print_scaling_table(processors: set[int], rounds: int) -> None:
+    """On one thread, and on two of `processors` for the gain."""
+    os.sched_setaffinity(0, processors)
     machine.prepare_process()
     print("\n### Scaling\n")
     print("| Ratio | Target | Cases that meet it | Geometric mean | Worst |\n|---|---|---|--:|---|")
@@ -126,6 +157,26 @@ def main() -> None:
         os.sched_setaffinity(0, processors)
         machine.prepare_process(2)
         print_row("Gain of two threads ÷ its target", two_threads(rounds), 1, is_ceiling=False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--tables", nargs="+", choices=TABLES, default=TABLES)
+    add("--only", default="", metavar="PATTERN", help="rows of `wide`, such as 'max_pool uint8'")
+    add("--threads", type=int, default=1, choices=range(1, 257), metavar="N", help="for `wide`")
+    add("--rounds", type=int, default=5, choices=range(2, 100), metavar="N")
+    arguments = parser.parse_args()
+    rows = itertools.product(("max_pool", "avg_pool"), DTYPES)
+    selected = [row for row in rows if re.search(arguments.only, " ".join(row))]
+    if not selected:
+        parser.error(f"no row matches {arguments.only!r}")
+    processors = os.sched_getaffinity(0)
+    if "wide" in arguments.tables:
+        machine.prepare_process(arguments.threads)
+        print_wide_table(selected, arguments.rounds)
+    if "scaling" in arguments.tables:
+        print_scaling_table(processors, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ DTYPES = {
 }
 OPS = ("max_pool", "max_pool", "avg_pool", *DTYPES)
 ELEMENTS = 1 << 21
+# A problem that is this many times slower than the streaming pass is a cliff.
+CLIFF = 25
 
 
 def _window(rng: random.Random, rank: int) -> tuple[str, int]:
@@ -80,8 +82,9 @@ def main() -> None:
     add("--only", default="", metavar="PATTERN", help="problems that match")
     add("--worst", type=int, default=5, metavar="N", help="how many problems to list")
     add("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
+    add("--threads", type=int, default=1, choices=range(1, 257), metavar="N")
     arguments = parser.parse_args()
-    machine.prepare_process()
+    machine.prepare_process(arguments.threads)
     rng = random.Random(arguments.seed)
     lags: dict[str, list[tuple[float, str]]] = defaultdict(list)
     for _ in range(arguments.count):
@@ -89,14 +92,16 @@ def main() -> None:
         if re.search(arguments.only, case.problem):
             lags[case.op].append((lag(case, arguments.rounds), case.problem))
 
-    print(f"\n### Random problems from seed {arguments.seed}, as poolkit ÷ stream\n")
-    print(
-        "| Op | Problems | Geometric mean | Nine in ten are within | Worst |\n|---|--:|--:|--:|--:|"
-    )
+    setting = f"from seed {arguments.seed} on {machine.cores()}"
+    print(f"\n### Random problems {setting}, as poolkit ÷ stream\n")
+    headings = ("Geometric mean", "Median", "Nine in ten are within", "Worst", f"Beyond {CLIFF}")
+    print(f"| Op | Problems | {' | '.join(headings)} |\n|---|--:|{'--:|' * len(headings)}")
     for op in filter(lags.__contains__, DTYPES):
         ratios = sorted(ratio for ratio, _ in lags[op])
-        figures = statistics.geometric_mean(ratios), ratios[len(ratios) * 9 // 10], ratios[-1]
-        print(f"| `{op}` | {len(ratios)} | {' | '.join(f'{value:.1f}' for value in figures)} |")
+        middle = statistics.geometric_mean(ratios), statistics.median(ratios)
+        cells = [f"{value:.1f}" for value in (*middle, ratios[len(ratios) * 9 // 10], ratios[-1])]
+        cliffs = sum(ratio > CLIFF for ratio in ratios)
+        print(f"| `{op}` | {len(ratios)} | {' | '.join(cells)} | {cliffs} |")
     print("\n| Worst problems | Kernel | poolkit ÷ stream |\n|---|---|--:|")
     found = sorted((entry for entries in lags.values() for entry in entries), reverse=True)
     for ratio, problem in found[: arguments.worst]:

@@ -11,6 +11,8 @@ from cases import Case
 from graph_cases import GraphCase
 
 Samples = dict[str, list[float]]
+# A lead below this is a loss, and no longer noise.
+LEVEL = 0.95
 
 
 class Lead(NamedTuple):
@@ -51,14 +53,17 @@ def _lead_over_all(peers: tuple[str, ...]) -> Ratio:
 
 
 _QUANTIZED = ("XNNPACK", "oneDNN", "PyTorch", "ONNX Runtime", "JAX")
-_GENERAL = ("oneDNN", "XNNPACK", "PyTorch", "torch.compile", "ONNX Runtime", "JAX")
-_DETECTION = ("torchvision", "ONNX Runtime")
+_GENERAL = ("oneDNN", "XNNPACK", "PyTorch", "torch.compile", "ONNX Runtime", "OpenVINO", "JAX")
+_DETECTION = ("torchvision", "ONNX Runtime", "OpenVINO")
+_IMAGING = ("OpenCV", "tinybrain", "bottleneck")
 _RUNTIMES = ("ONNX Runtime", "TensorFlow")
 _LAG = Ratio("poolkit ÷ stream", ("poolkit",), over="stream")
 _INFERENCE = Ratio("Best of XNNPACK and oneDNN ÷ poolkit", ("XNNPACK", "oneDNN"))
 
 TABLES = {
     "layers": Table("Layers in float32", _GENERAL, (_lead_over_all(_GENERAL), _LAG)),
+    "others": Table("Other layers in float32", _GENERAL, (_lead_over_all(_GENERAL), _LAG)),
+    "pictures": Table("Pictures, volumes and series", _IMAGING, (_lead_over_all(_IMAGING), _LAG)),
     "roi_align": Table(
         "roi_align", _DETECTION, (_lead("torchvision"), _lead_over_all(_DETECTION)), stream=False
     ),
@@ -72,10 +77,8 @@ TABLES = {
 }
 
 
-def table_of(case: Case | GraphCase) -> str:
-    """A key of `TABLES`."""
-    if isinstance(case, GraphCase):
-        return case.table
+def table_of(case: Case) -> str:
+    """The key of `TABLES` for a case of a file that feeds several."""
     if case.op.startswith("roi_align"):
         return "roi_align"
     if case.op.startswith("crop"):
@@ -95,6 +98,24 @@ def _ratio_cells(ratios: Iterable[float], form: str) -> list[str]:
     return ["" if np.isnan(ratio) else form.format(ratio) for ratio in ratios]
 
 
+def _print_summary(table: Table, ratios: list[list[float]], blanks: int) -> None:
+    """Each ratio over the cases that have it."""
+    columns = []
+    for ratio, column in zip(table.ratios, zip(*ratios, strict=True), strict=True):
+        values = [value for value in column if not np.isnan(value)]
+        if not values:
+            columns.append([""] * 4)
+            continue
+        is_lead = ratio.over == "poolkit"
+        worst = min(values) if is_lead else max(values)
+        figures = statistics.geometric_mean(values), statistics.median(values), worst
+        losses = f"{sum(value < LEVEL for value in values)} of {len(values)}" if is_lead else ""
+        columns.append([*_ratio_cells(figures, "**{:.2f}**"), losses])
+    headings = ("Geometric mean", "Median", "Worst", f"Below {LEVEL}")
+    for heading, *cells in zip(headings, *columns, strict=True):
+        _print_row(f"**{heading}**", *[""] * blanks, *cells)
+
+
 def print_table(
     table: Table, peers: list[str], rows: Iterable[tuple[Case | GraphCase, Samples]]
 ) -> list[Lead]:
@@ -112,8 +133,7 @@ def print_table(
         leads.append(Lead(case.name, case.layout.endswith("C"), ratios[-1][0]))
         cells = [_milliseconds(times[name]) if name in times else "" for name in columns]
         _print_row(case.name, case.layout, *cells, *_ratio_cells(ratios[-1], "{:.2f}"))
-    means = _ratio_cells(np.exp(np.log(ratios).mean(axis=0)), "**{:.2f}**")
-    _print_row("**Geometric mean**", *[""] * (len(columns) + 1), *means)
+    _print_summary(table, ratios, len(columns) + 1)
     print(
         f"\nThe interquartile range of poolkit's rounds is {statistics.median(spreads):.0%} of the "
         f"median in the typical case, and {max(spreads):.0%} in the worst."

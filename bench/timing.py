@@ -1,20 +1,26 @@
 """Checks the contenders' results on a case, and times them in turns."""
 
 import ctypes
+import math
 import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from cases import BUILD, Case, Route
 from graph_cases import GraphCase
+from tables import Samples, Table
 
 SAMPLE_SECONDS = 0.02
 # A route whose calls are this long gets only so many rounds.
 LONG_SECONDS, FEW_ROUNDS = 0.2, 3
+# A route drops out once even its quickest call is so many times slower than a rival's median: after
+# the first round, and after `FEW_ROUNDS`.
+FAR_BEHIND, BEHIND = 5, 1.5
 
 
 def stream_route(case: Case) -> Route:
@@ -58,29 +64,64 @@ def medians(runs: Sequence[Callable[[], object]], rounds: int) -> list[float]:
     return [statistics.median(samples) for samples in zip(*turns, strict=True)]
 
 
-def measure(
-    case: Case | GraphCase, peers: dict[str, Any], stream: bool, rounds: int
-) -> dict[str, list[float]]:
-    """The samples of each contender's best route. Every route's result is checked first."""
-    routes = {"poolkit": case.poolkit_routes()} | {
-        name: peer.routes(case) for name, peer in peers.items()
-    }
-    expected = np.array(routes["poolkit"][0].run(), np.float32)
-    for name, candidates in routes.items():
-        for route in candidates:
-            case.spoil_result()
-            route.run()
-            if not case.agrees(np.asarray(route.result(), np.float32), expected):
-                raise SystemExit(f"{name} and poolkit disagree on: {case.problem}")
-    if stream and isinstance(case, Case):
-        routes["stream"] = [stream_route(case)]
+@dataclass
+class Entry:
+    """A contender's route in the contest for one case."""
 
-    timed: list[tuple[str, Route, list[float]]] = [
-        (name, route, []) for name, candidates in routes.items() for route in candidates
-    ]
+    contender: str
+    route: Route
+    check_seconds: float = math.inf
+    """A second reading, so that one disturbed sample cannot put a route out."""
+    samples: list[float] = field(default_factory=list)
+
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    def needs_more(self, best: float) -> bool:
+        """`best` is the time that it must beat to have a part in a ratio."""
+        quickest = min(self.check_seconds, *self.samples)
+        if len(self.samples) < FEW_ROUNDS:
+            return quickest <= FAR_BEHIND * best
+        return quickest <= BEHIND * best and quickest < LONG_SECONDS
+
+
+def check(case: Case | GraphCase, entries: list[Entry]) -> None:
+    """Holds each route's result against the first one's."""
+    expected = np.array(entries[0].route.result(), np.float32)
+    for entry in entries:
+        case.spoil_result()
+        start = time.perf_counter()
+        result = entry.route.result()
+        entry.check_seconds = time.perf_counter() - start
+        if not case.agrees(np.asarray(result, np.float32), expected):
+            raise SystemExit(f"{entry.contender} and poolkit disagree on: {case.problem}")
+
+
+def race(entries: list[Entry], rivalries: Sequence[Collection[str]], rounds: int) -> Samples:
+    """The samples of each contender's best route.
+
+    A rivalry is a set of contenders of which only the fastest counts.
+    """
+
+    def time_to_beat(contender: str) -> float:
+        groups = [group for group in rivalries if contender in group] or [{contender}]
+        return max(
+            min(entry.median() for entry in entries if entry.contender in group) for group in groups
+        )
+
+    running = entries
     for _ in range(rounds):
-        for _, route, samples in timed:
-            if len(samples) < FEW_ROUNDS or min(samples) < LONG_SECONDS:
-                samples.append(sample(route.run))
-    timed.sort(key=lambda entry: statistics.median(entry[2]), reverse=True)
-    return {name: samples for name, _, samples in timed}
+        for entry in running:
+            entry.samples.append(sample(entry.route.run))
+        running = [entry for entry in entries if entry.needs_more(time_to_beat(entry.contender))]
+    slowest_first = sorted(entries, key=Entry.median, reverse=True)
+    return {entry.contender: entry.samples for entry in slowest_first}
+
+
+def measure(case: Case | GraphCase, table: Table, peers: dict[str, Any], rounds: int) -> Samples:
+    entries = [Entry("poolkit", route) for route in case.poolkit_routes()]
+    entries += [Entry(name, route) for name, peer in peers.items() for route in peer.routes(case)]
+    check(case, entries)
+    if table.stream and isinstance(case, Case):
+        entries.append(Entry("stream", stream_route(case)))
+    return race(entries, [ratio.fastest_of for ratio in table.ratios], rounds)

@@ -14,14 +14,20 @@ from numpy.typing import NDArray
 DEFAULT_PATH = Path(__file__).with_name("workloads.txt")
 
 
-def read(path: Path, pattern: str) -> Iterator[tuple[str, str, bool]]:
-    """The name and problem of each line whose name matches, channels-first and channels-last."""
+def lines(path: Path, pattern: str) -> Iterator[tuple[str, str]]:
+    """The name and problem of each line whose name matches."""
     for line in path.read_text().splitlines():
         if line and not line.startswith("#"):
             name, problem = line.split(maxsplit=1)
             if re.search(pattern, name):
-                yield name, problem, False
-                yield name, problem, True
+                yield name, problem
+
+
+def read(path: Path, pattern: str) -> Iterator[tuple[str, str, bool]]:
+    """As `lines`, channels-first and channels-last."""
+    for name, problem in lines(path, pattern):
+        yield name, problem, False
+        yield name, problem, True
 
 
 def has_boxes(problem: str) -> bool:

@@ -3,7 +3,7 @@
 # Python ones go into build/venv.
 #
 #   scripts/setup.sh build [nvcc] [clang] [aarch64] [highway] [demo] [test] [wheel] [lint]
-#                    [frameworks] [onednn] [xnnpack] [chart]
+#                    [frameworks] [onednn] [xnnpack] [openvino] [imaging] [chart]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -145,7 +145,9 @@ for purpose in "$@"; do
       install_python wheel
       ;;
     nvcc | clang | aarch64 | highway | onednn) "install_$purpose" ;;
-    xnnpack) install_python xnnpack || echo "setup: the benchmark will leave XNNPACK out" ;;
+    xnnpack | openvino | imaging)
+      install_python "$purpose" || echo "setup: the benchmark will leave out the group '$purpose'"
+      ;;
     *)
       echo "setup: unknown purpose '$purpose'" >&2
       exit 2

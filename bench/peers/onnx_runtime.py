@@ -85,6 +85,9 @@ def _graphs(case: LayerCase) -> list[list[Any]]:
     graphs = [_channels_first_op(case, op, **window)]
     if case.spatial(case.x.shape) == case.window and not any(case.padding):
         graphs.append(_channels_first_op(case, f"Global{op}"))
+    if case.is_global_average:
+        axes = _node("Constant", [], ["axes"], value_ints=case.spatial_axes)
+        graphs.append([axes, _node("ReduceMean", ["x", "axes"], ["y"])])
     if case.dtype == np.uint8 and case.channels_last:
         graphs.append([_node("NhwcMaxPool", ["x"], ["y"], domain=_OWN_OPS, **window)])
     return graphs
@@ -106,7 +109,7 @@ def _roi_align(case: BoxCase) -> Route:
         coordinate_transformation_mode="half_pixel" if case.aligned else "output_half_pixel",
     )
     run = _runner([node], inputs, y, _LEVELS[-1])
-    return Route(run, lambda: case.from_channels_first(y))
+    return Route.writing(run, lambda: case.from_channels_first(y))
 
 
 def _peaks(case: PeaksCase, level: Any) -> list[Route]:
@@ -128,7 +131,7 @@ def _peaks(case: PeaksCase, level: Any) -> list[Route]:
     binding.bind_output("y", "cpu")
     return [
         Route(lambda: session.run(None, feeds), lambda: session.run(None, feeds)[0].T),
-        Route(
+        Route.writing(
             lambda: session.run_with_iobinding(binding), lambda: binding.copy_outputs_to_cpu()[0].T
         ),
     ]

@@ -62,6 +62,11 @@ def _adaptive_pools(case: LayerCase) -> list[Route]:
     return [allocating(case, lambda: pool(x, size))]
 
 
+def _mean(case: LayerCase) -> Route:
+    x, out = torch.from_numpy(case.x), torch.from_numpy(case.out)
+    return case.route(lambda: torch.mean(x, case.spatial_axes, keepdim=True, out=out))
+
+
 def _quantized_pools(case: LayerCase) -> list[Route]:
     """These are deprecated, but the plain op refuses large channels-last planes of uint8."""
     if case.rank != 2 or not hasattr(torch, "quantized_max_pool2d"):
@@ -87,11 +92,12 @@ def _pools(case: LayerCase) -> list[Route]:
         return [case.route(lambda: average(x, *arguments, out=out))]
 
     with_indices = getattr(torch.ops.aten, f"{name}_with_indices")
-    indices = with_indices(x, *window)[1]
     if case.backward:
+        indices = with_indices(x, *window)[1]
         gradient = getattr(torch.ops.aten, f"{name}_with_indices_backward").grad_input
         ones = [1] * len(window[0])
         return [case.route(lambda: gradient(dy, x, *window, ones, False, indices, grad_input=out))]
+    indices = torch.empty_like(out, dtype=torch.int64)
     found = [case.route(lambda: with_indices.out(x, *window, out=out, indices=indices))]
     if case.rank == 1:
         # The one-dimensional op has a path of its own, without indices.
@@ -106,4 +112,6 @@ def routes(case: LayerCase) -> list[Route]:
         return _rearrangements(case)
     if case.dtype == np.uint8:
         return _quantized_pools(case)
+    if case.is_global_average and not case.backward:
+        return [*_pools(case), _mean(case)]
     return (_adaptive_pools(case) if case.adaptive else []) + (_pools(case) if case.window else [])

@@ -22,6 +22,9 @@ def _forward(case: LayerCase) -> Any:
         shape, order = case.permutation()
         return lambda x: x.reshape(shape).transpose(order).reshape(case.out.shape)
 
+    if case.is_global_average:
+        return lambda x: x.mean(case.spatial_axes, keepdims=True)
+
     window = workloads.xla_window(case.window, case.strides, case.padding, case.channels_last)
     if not case.averages:
         lowest = np.uint8(0) if case.dtype == np.uint8 else -np.inf

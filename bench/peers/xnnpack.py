@@ -53,7 +53,7 @@ def _routes(case: LayerCase, model: bytes, x: Array, mirrored: tuple[int, ...] =
     def result() -> Any:
         return np.flip(interpreter.get_tensor(1), mirrored).reshape(case.out.shape)
 
-    return [Route(interpreter.invoke, result)]
+    return [Route.writing(interpreter.invoke, result)]
 
 
 def _as_pictures(case: LayerCase, array: Array) -> Array:
@@ -88,6 +88,13 @@ def _pool(case: LayerCase) -> list[Route]:
     return _routes(case, model, x, (1, 2) if any(padding) else ())
 
 
+def _mean(case: LayerCase) -> list[Route]:
+    options = schema.ReducerOptionsT(keepDims=True)
+    kind = {"builtinOptionsType": _OPTIONS.ReducerOptions, "builtinOptions": options}
+    model = _model(_OPS.MEAN, case.x, case.out.shape, case.spatial_axes, **kind)
+    return _routes(case, model, case.x)
+
+
 def _rearrangement(case: LayerCase) -> list[Route]:
     shape, order = case.permutation()
     x = case.x.reshape(shape)
@@ -97,4 +104,6 @@ def _rearrangement(case: LayerCase) -> list[Route]:
 def routes(case: LayerCase) -> list[Route]:
     if case.block:
         return _rearrangement(case)
-    return _pool(case) if case.window and case.rank <= 2 and not case.backward else []
+    if not case.window or case.rank > 2 or case.backward:
+        return []
+    return _pool(case) + (_mean(case) if case.is_global_average else [])
