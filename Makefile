@@ -154,7 +154,7 @@ else
 	@$(PYTHON_BIN) bench/scaling.py
 	@$(PYTHON_BIN) bench/sweep.py
 	@$(IF_TWO_CORES) $(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py --threads 2 \
-	  --tables layers others pictures half
+	  --tables layers others training pictures half
 	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/scaling.py --threads 2 --tables wide
 	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/sweep.py --threads 2
 	@$(PYTHON_BIN) bench/adapters.py

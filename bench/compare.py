@@ -18,7 +18,7 @@ import workloads
 from box_cases import BoxCase
 from cases import Case
 from graph_cases import GraphCase
-from layer_cases import LayerCase
+from layer_cases import LayerCase, TrainingCase
 from picture_cases import PictureCase
 from tables import TABLES, Lead, Samples, Table, print_table, table_of
 
@@ -52,6 +52,8 @@ def load_cases(path: Path, pattern: str) -> Iterator[tuple[str, Case | GraphCase
         return
     for layer in workloads.read(path.with_name("others.txt"), pattern):
         yield "others", LayerCase(*layer)
+    for layer in workloads.read(path.with_name("training.txt"), pattern):
+        yield "training", TrainingCase(*layer)
     for picture in workloads.lines(path.with_name("pictures.txt"), pattern):
         yield "pictures", PictureCase(*picture)
     for graph in graph_cases.matching(pattern):

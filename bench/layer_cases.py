@@ -1,5 +1,9 @@
 """Cases of pooling and rearrangement."""
 
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+
 import numpy as np
 
 import poolkit
@@ -7,6 +11,7 @@ import workloads
 from cases import Array, Case, Route, buffer
 
 _ROUNDING = {"float32": 1e-4, "float16": 2**-10, "bfloat16": 2**-7}
+_MAX_COMPACT_WINDOW = 255
 
 
 class LayerCase(Case):
@@ -24,19 +29,37 @@ class LayerCase(Case):
             self.averages and self.window == extents[0] and not any(self.padding)
         )
 
-    def poolkit_routes(self) -> list[Route]:
-        plan = self.plan
+    @cached_property
+    def y(self) -> Array:
+        """For the result of a gradient's forward op."""
+        return buffer(self.plan.forward_shape, self.dtype)
+
+    def passes(self, compact: bool) -> tuple[Callable[[], object], Callable[[], object]]:
+        """A max pool that saves its indices, and `max_pool_grad` from those."""
+        indices = buffer(self.y.shape, np.uint8 if compact else np.int64)
+        saving = {"return_indices": "true", "compact_indices": str(compact).lower()}
+        forward = poolkit.plan_from_string(workloads.join("max_pool", self.options | saving))
+        return (
+            partial(forward, self.x, out=(self.y, indices)),
+            partial(self.plan, self.x, self.dy, indices=indices, out=self.out),
+        )
+
+    def plain_route(self) -> Route:
+        """Without saved indices."""
+        tensors = [self.dy if self.backward else self.x]
         if self.op == "max_pool_grad":
-            # As for the peers, the forward op has saved its indices.
-            saved = (buffer(self.dy.shape, self.dtype), buffer(self.dy.shape, np.int64))
-            forward = self.problem.replace("max_pool_grad", "max_pool") + " return_indices=true"
-            poolkit.plan_from_string(forward)(self.x, out=saved)
-            return [
-                self.route(lambda: plan(self.x, self.dy, out=self.out)),
-                self.route(lambda: plan(self.x, self.dy, indices=saved[1], out=self.out)),
-            ]
-        source = self.dy if self.backward else self.x
-        return [self.route(lambda: plan(source, out=self.out))]
+            tensors = [self.x, self.dy]
+        return self.route(partial(self.plan, *tensors, out=self.out))
+
+    def poolkit_routes(self) -> list[Route]:
+        routes = [self.plain_route()]
+        if self.op == "max_pool_grad":
+            fits_a_byte = math.prod(self.window) <= _MAX_COMPACT_WINDOW
+            for compact in (False, True) if fits_a_byte else (False,):
+                forward, backward = self.passes(compact)
+                forward()  # As for the peers, the forward op has saved its indices.
+                routes.append(self.route(backward))
+        return routes
 
     def agrees(self, result: Array, expected: Array) -> bool:
         rounding = _ROUNDING.get(self.plan.dtype, 0)
@@ -45,3 +68,11 @@ class LayerCase(Case):
     def permutation(self) -> tuple[list[int], list[int]]:
         plan = self.plan
         return workloads.permutation(self.op, self.options, plan.input_shape, plan.output_shape)
+
+
+class TrainingCase(LayerCase):
+    """A `max_pool_grad` that is timed together with its forward op."""
+
+    def poolkit_routes(self) -> list[Route]:
+        forward, backward = self.passes(compact=True)
+        return [self.route(lambda: (forward(), backward()))]

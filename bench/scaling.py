@@ -38,7 +38,7 @@ def label(case: LayerCase) -> str:
 
 
 def run_of(case: LayerCase) -> Run:
-    return case.poolkit_routes()[0].run
+    return case.plain_route().run
 
 
 def quotient(first: Run, second: Run, rounds: int) -> float:

@@ -68,8 +68,8 @@ def random_problem(rng: random.Random) -> str:
 
 
 def lag(case: LayerCase, rounds: int) -> float:
-    """The time of the first route, over that of a pass over the larger tensor and the smaller."""
-    runs = [case.poolkit_routes()[0].run, timing.stream_route(case).run]
+    """The time of the plain route, over that of a pass over the larger tensor and the smaller."""
+    runs = [case.plain_route().run, timing.stream_route(case).run]
     times = timing.medians(runs, rounds)
     return times[0] / times[1]
 

@@ -63,6 +63,9 @@ _INFERENCE = Ratio("Best of XNNPACK and oneDNN ÷ poolkit", ("XNNPACK", "oneDNN"
 TABLES = {
     "layers": Table("Layers in float32", _GENERAL, (_lead_over_all(_GENERAL), _LAG)),
     "others": Table("Other layers in float32", _GENERAL, (_lead_over_all(_GENERAL), _LAG)),
+    "training": Table(
+        "Max pools with their gradients", ("oneDNN",), (_lead("oneDNN"),), stream=False
+    ),
     "pictures": Table("Pictures, volumes and series", _IMAGING, (_lead_over_all(_IMAGING), _LAG)),
     "roi_align": Table(
         "roi_align", _DETECTION, (_lead("torchvision"), _lead_over_all(_DETECTION)), stream=False

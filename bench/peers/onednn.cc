@@ -5,16 +5,21 @@
 #include <memory>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <unordered_map>
+#include <vector>
 
 namespace {
 
 using dnnl::memory;
 
+struct Step {
+  dnnl::primitive primitive;
+  std::unordered_map<int, memory> arguments;
+};
+
 struct Runner {
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream{engine};
-  dnnl::primitive primitive;
-  std::unordered_map<int, memory> arguments;
+  std::vector<Step> steps;
 };
 
 struct Strided {
@@ -39,9 +44,9 @@ struct Pooling {
   const int64_t* padding;
 };
 
-// `dx` has null data for the forward op. Otherwise `y` is dy.
+// The forward op, and then its gradient unless `dx` has null data.
 void prepare_pooling(Runner& runner, const Pooling& pooling, const Strided& x, const Strided& y,
-                     const Strided& dx) {
+                     const Strided& dy, const Strided& dx) {
   const dnnl::engine& engine = runner.engine;
   const auto per_axis = [&](const int64_t* values) {
     return memory::dims(values, values + x.rank - 2);
@@ -64,18 +69,13 @@ void prepare_pooling(Runner& runner, const Pooling& pooling, const Strided& x, c
   const dnnl::pooling_forward::primitive_desc forward(
       {kind, algorithm, large, small, strides, window, padding, padding}, engine);
 #endif
-  if (!backward) {
-    runner.primitive = dnnl::pooling_forward(forward);
-    runner.arguments = {{DNNL_ARG_SRC, x.on(engine)}, {DNNL_ARG_DST, y.on(engine)}};
-    return;
-  }
+  runner.steps = {{dnnl::pooling_forward(forward),
+                   {{DNNL_ARG_SRC, x.on(engine)}, {DNNL_ARG_DST, y.on(engine)}}}};
+  if (!backward) return;
 
   // The backward op gets the argmax positions that the forward one saved.
   const memory workspace(forward.workspace_desc(), engine);
-  dnnl::pooling_forward(forward).execute(runner.stream, {{DNNL_ARG_SRC, x.on(engine)},
-                                                         {DNNL_ARG_DST, memory(small, engine)},
-                                                         {DNNL_ARG_WORKSPACE, workspace}});
-  runner.stream.wait();
+  runner.steps.front().arguments.emplace(DNNL_ARG_WORKSPACE, workspace);
 #if DNNL_VERSION_MAJOR >= 3
   const dnnl::pooling_backward::primitive_desc description(
       engine, algorithm, large, small, strides, window, undilated, padding, padding, forward);
@@ -83,10 +83,10 @@ void prepare_pooling(Runner& runner, const Pooling& pooling, const Strided& x, c
   const dnnl::pooling_backward::primitive_desc description(
       {algorithm, large, small, strides, window, padding, padding}, engine, forward);
 #endif
-  runner.primitive = dnnl::pooling_backward(description);
-  runner.arguments = {{DNNL_ARG_DIFF_DST, y.on(engine)},
-                      {DNNL_ARG_DIFF_SRC, dx.on(engine)},
-                      {DNNL_ARG_WORKSPACE, workspace}};
+  runner.steps.push_back({dnnl::pooling_backward(description),
+                          {{DNNL_ARG_DIFF_DST, dy.on(engine)},
+                           {DNNL_ARG_DIFF_SRC, dx.on(engine)},
+                           {DNNL_ARG_WORKSPACE, workspace}}});
 }
 
 // Null if oneDNN cannot do it.
@@ -106,10 +106,12 @@ Runner* create(const Prepare& prepare) {
 extern "C" {
 #pragma GCC visibility push(default)
 
-void* onednn_pooling(const void* pooling, const void* x, const void* y, const void* dx) {
+void* onednn_pooling(const void* pooling, const void* x, const void* y, const void* dy,
+                     const void* dx) {
   return create([&](Runner& runner) {
     prepare_pooling(runner, *static_cast<const Pooling*>(pooling), *static_cast<const Strided*>(x),
-                    *static_cast<const Strided*>(y), *static_cast<const Strided*>(dx));
+                    *static_cast<const Strided*>(y), *static_cast<const Strided*>(dy),
+                    *static_cast<const Strided*>(dx));
   });
 }
 
@@ -117,14 +119,16 @@ void* onednn_reorder(const void* source, const void* target) {
   return create([&](Runner& runner) {
     const memory from = static_cast<const Strided*>(source)->on(runner.engine);
     const memory to = static_cast<const Strided*>(target)->on(runner.engine);
-    runner.primitive = dnnl::reorder(from, to);
-    runner.arguments = {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}};
+    runner.steps = {{dnnl::reorder(from, to), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}}};
   });
 }
 
-void onednn_run(void* handle) {
+// Runs the steps from `first` on.
+void onednn_run(void* handle, int first) {
   auto& runner = *static_cast<Runner*>(handle);
-  runner.primitive.execute(runner.stream, runner.arguments);
+  for (auto step = runner.steps.begin() + first; step != runner.steps.end(); ++step) {
+    step->primitive.execute(runner.stream, step->arguments);
+  }
   runner.stream.wait();
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cases import BUILD, Array, Route
-from layer_cases import LayerCase
+from layer_cases import LayerCase, TrainingCase
 
 _library = ctypes.CDLL(str(BUILD / "libbench_onednn.so"))
 _library.onednn_pooling.restype = _library.onednn_reorder.restype = ctypes.c_void_p
@@ -59,16 +59,17 @@ def routes(case: LayerCase) -> list[Route]:
         pooling = _Pooling(
             case.averages, *map(_integers, (case.window, case.strides, case.padding))
         )
-        x, out = _strided(case.channels_first(case.x)), _strided(case.channels_first(case.out))
-        tensors = (
-            (x, _strided(case.channels_first(case.dy)), out)
-            if case.backward
-            else (x, out, ctypes.byref(_Strided()))
-        )
-        address = _library.onednn_pooling(ctypes.byref(pooling), *tensors)
+        arrays = (case.x, case.y, case.dy, case.out) if case.backward else (case.x, case.out)
+        tensors = [_strided(case.channels_first(array)) for array in arrays]
+        absent = [ctypes.byref(_Strided())] * (4 - len(tensors))
+        address = _library.onednn_pooling(ctypes.byref(pooling), *tensors, *absent)
     if not address:
         return []
     handle = ctypes.c_void_p(address)
-    route = case.route(lambda: _library.onednn_run(handle))
+    first_step = 0
+    if case.backward and not isinstance(case, TrainingCase):
+        _library.onednn_run(handle, 0)  # For the workspace.
+        first_step = 1
+    route = case.route(lambda: _library.onednn_run(handle, first_step))
     weakref.finalize(route, _library.onednn_free, handle)
     return [route]
