@@ -38,8 +38,10 @@ class POOLKIT_API Interrupt {
   static void wait(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
                    const std::function<bool()>& ready);
 
- private:
+  /// What `stop_requested` has found so far.
   bool is_stopped() const;
+
+ private:
   bool polls_on_this_thread() const;
   void poll_if_due();
 
@@ -47,7 +49,8 @@ class POOLKIT_API Interrupt {
   void* context_;
   Interrupt* outer_;
   std::thread::id owner_;
-  std::chrono::nanoseconds next_poll_;
+  /// Zero until the clock is first read.
+  std::chrono::nanoseconds next_poll_{0};
   std::atomic<bool> stopped_{false};
 };
 

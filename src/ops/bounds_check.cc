@@ -3,6 +3,8 @@
 #include <string>
 
 #include "core/errors.h"
+#include "core/threads/interrupt.h"
+#include "cpu/base/stop.h"
 #include "cuda/engines.h"
 
 namespace poolkit {
@@ -25,7 +27,9 @@ Status out_of_range_error(const Operand& indices, int64_t number, int64_t value,
 Status report_out_of_range(const Operand& indices, int64_t lowest, int64_t end) {
   const Shape& shape = *indices.parameter.shape;
   Shape at(shape.size());
+  cpu::StopPoller poller;
   for (int64_t number = 0, count = element_count(shape); number < count; ++number) {
+    if (poller.stops_after(1)) return check_interrupt();
     int64_t offset = 0;
     for (size_t axis = 0; axis < shape.size(); ++axis) offset += at[axis] * indices.strides[axis];
     if (const int64_t index = index_at(indices, offset); index < lowest || index >= end) {

@@ -1,12 +1,15 @@
 #include "starvation.h"
 
 #include <gtest/gtest.h>
+#include <malloc.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <iostream>
 #include <new>
+#include <utility>
 
 #include "support/check.h"
 
@@ -18,6 +21,14 @@ std::atomic<int64_t> first_failure = 0;
 std::atomic<int64_t> last_failure = -1;
 std::atomic<int64_t> attempts = 0;
 std::atomic<int64_t> live_blocks = 0;
+std::atomic<int64_t> bytes_in_use = 0;
+thread_local int64_t most_bytes_in_use = 0;
+
+void* measured(void* memory) {
+  const int64_t bytes = bytes_in_use += static_cast<int64_t>(malloc_usable_size(memory));
+  most_bytes_in_use = std::max(most_bytes_in_use, bytes);
+  return memory;
+}
 
 bool grants() {
   if (is_hungry) {
@@ -36,17 +47,20 @@ extern "C" int __real_posix_memalign(void** memory, size_t alignment, size_t byt
 extern "C" void __real_free(void* memory);
 
 extern "C" int __wrap_posix_memalign(void** memory, size_t alignment, size_t bytes) {
-  return grants() ? __real_posix_memalign(memory, alignment, bytes) : ENOMEM;
+  const int error = grants() ? __real_posix_memalign(memory, alignment, bytes) : ENOMEM;
+  if (error == 0) measured(*memory);
+  return error;
 }
 
 extern "C" void __wrap_free(void* memory) {
   if (memory != nullptr) --live_blocks;
+  bytes_in_use -= static_cast<int64_t>(malloc_usable_size(memory));
   __real_free(memory);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
 void* operator new(size_t bytes, const std::nothrow_t&) noexcept {
-  return grants() ? std::malloc(bytes != 0 ? bytes : 1) : nullptr;
+  return grants() ? measured(std::malloc(bytes != 0 ? bytes : 1)) : nullptr;
 }
 
 void* operator new(size_t bytes) {
@@ -69,6 +83,17 @@ int64_t count_allocations(const std::function<void()>& call) {
   attempts = 0;
   starved(call);
   return attempts;
+}
+
+int64_t live_bytes() { return bytes_in_use; }
+
+int64_t peak_bytes(const std::function<void()>& call) {
+  const int64_t start = bytes_in_use;
+  const int64_t outer = std::exchange(most_bytes_in_use, start);
+  call();
+  const int64_t most = most_bytes_in_use;
+  most_bytes_in_use = std::max(outer, most);
+  return most - start;
 }
 
 void fail_each_allocation(const std::function<bool()>& job) {

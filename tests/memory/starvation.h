@@ -1,4 +1,5 @@
-// Making each allocation fail in turn: `new` and the library's aligned memory, on any thread.
+// Measuring allocations, and making each fail in turn: `new` and the library's aligned memory, on
+// any thread.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +24,12 @@ auto starved(const Call& call) {
 
 /// How many allocations `call` makes. None fails.
 int64_t count_allocations(const std::function<void()>& call);
+
+/// The bytes that are allocated now. Only differences mean anything.
+int64_t live_bytes();
+
+/// By how much `call` raises `live_bytes` at most. It must stay on this thread.
+int64_t peak_bytes(const std::function<void()>& call);
 
 /// Repeats `job` with its first allocation failing, then its second, and so on to its last. It does
 /// that once with memory that comes back and once with memory that stays out. The job says whether

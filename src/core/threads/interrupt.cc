@@ -33,8 +33,7 @@ Interrupt::Interrupt(Poll poll, void* context)
     : poll_(poll),
       context_(context),
       outer_(std::exchange(interrupt_of_thread, this)),
-      owner_(std::this_thread::get_id()),
-      next_poll_(coarse_time() + kPollInterval) {}
+      owner_(std::this_thread::get_id()) {}
 
 Interrupt::~Interrupt() { interrupt_of_thread = outer_; }
 
@@ -49,7 +48,9 @@ bool Interrupt::polls_on_this_thread() const {
 }
 
 void Interrupt::poll_if_due() {
-  if (coarse_time() < next_poll_) return;
+  const std::chrono::nanoseconds now = coarse_time();
+  if (next_poll_.count() == 0) next_poll_ = now + kPollInterval;
+  if (now < next_poll_) return;
   // What the poll calls is no part of this call. Nor may it touch the floating-point flags, in
   // which kernels keep track of NaNs and overflows.
   const BorrowedInterrupt none(nullptr);
@@ -92,7 +93,8 @@ BorrowedInterrupt::~BorrowedInterrupt() { interrupt_of_thread = own_; }
 
 // The message fits in a string's inline storage.
 Status check_interrupt() {
-  if (!Interrupt::stop_requested()) return {};
+  const Interrupt* interrupt = interrupt_of_thread;
+  if (interrupt == nullptr || !interrupt->is_stopped()) return {};
   return {StatusCode::callback_error, "interrupted"};
 }
 

@@ -23,7 +23,7 @@ class BorrowedInterrupt {
   Interrupt* own_;
 };
 
-/// Fails if `Interrupt::stop_requested()`. It allocates nothing.
+/// Fails if the call has been stopped. It neither polls nor allocates.
 Status check_interrupt();
 
 }  // namespace poolkit

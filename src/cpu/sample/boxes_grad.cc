@@ -40,7 +40,9 @@ Status sample_boxes_grad(SampleContext& context) {
   std::vector<BoxGradSums> sums(context.boxes.size());
 
   const Tiling tiling(1, {{}, {std::ssize(context.groups)}}, {1});
-  return context.run(tiling, {3 * context.cycles()}, [&](const Box& at, Workspace& workspace) {
+  const Workload workload{.cycles = 3 * context.cycles(),
+                          .allocated_bytes = context.tap_bytes(all.rows.end, all.columns.end)};
+  return context.run(tiling, workload, [&](const Box& at, Workspace& workspace) {
     const BoxGroup& group = context.groups[at.begin[0]];
     for (Span block; block.end < channels && !group.bounds.empty(); block.begin = block.end) {
       block.end = block.begin + std::min(context.block, channels - block.begin);
@@ -48,6 +50,7 @@ Status sample_boxes_grad(SampleContext& context) {
       for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
         const SampleBox& box = context.boxes[index];
         if (box.bounds.empty()) continue;
+        if (workspace.poller.stops_after(kStepsPerBox)) return;
         context.for_each_gradient(box, context.bins.part(index, all, workspace.spare), image, block,
                                   workspace, [&](const SampleCall& call) {
                                     add_box_grad(call, all.rows.end, all.columns.end, sums[index]);

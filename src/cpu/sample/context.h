@@ -31,7 +31,7 @@ inline Span span_of(const Box& tile, int axis) {
   return {tile.begin[axis], tile.begin[axis] + tile.count[axis]};
 }
 
-/// Cuts `whole` into parts of at most these extents.
+/// Cuts `whole` into parts of at most these extents. An interrupt leaves out the rest.
 template <class Visit>
 void for_each_part(const Rectangle& whole, int64_t rows, int64_t columns, const Visit& visit) {
   Rectangle part;
@@ -40,9 +40,32 @@ void for_each_part(const Rectangle& whole, int64_t rows, int64_t columns, const 
     for (int64_t left = whole.columns.begin; left < whole.columns.end; left = part.columns.end) {
       part.columns = {left, left + std::min(columns, whole.columns.end - left)};
       visit(part);
+      if (part.area() < whole.area() && stop_requested()) return;
     }
   }
 }
+
+/// Calls `visit(call)`. If that would take long, it goes row by row until an interrupt.
+template <class Visit>
+void for_each_band(const SampleCall& call, const Visit& visit) {
+  const auto steps_along = [](const Bins& bins) {
+    if (bins.span.empty()) return 0.0;
+    const Bin& last = bins[bins.span.end - 1];
+    return static_cast<double>(bins.span.size() + last.first_tap + last.taps -
+                               bins.bins->first_tap);
+  };
+  const double steps = steps_along(call.rows) * steps_along(call.columns) *
+                       static_cast<double>(ceil_divide(call.channels, kChannelGroup));
+  if (steps <= StopPoller::kPeriod) return visit(call);
+  SampleCall band = call;
+  for (int64_t row = call.rows.span.begin; row < call.rows.span.end && !stop_requested(); ++row) {
+    band.rows = call.rows.part({row, row + 1});
+    visit(band);
+  }
+}
+
+/// The steps of a `StopPoller` to count for a box. A box of more than a whole period polls itself.
+inline constexpr int64_t kStepsPerBox = StopPoller::kPeriod / 16;
 
 class SampleContext {
  public:
@@ -54,6 +77,7 @@ class SampleContext {
     /// The scratch that the caller of `run` asked for.
     Scratch own;
     BinTable spare{};
+    StopPoller poller{};
   };
 
   SampleContext(const SampleProblem& sample_problem, const SampleKernel& kernel,
@@ -68,11 +92,16 @@ class SampleContext {
   /// Sorted by image, then by top row. The order depends on the boxes alone.
   const std::vector<SampleBox> boxes;
   const std::vector<BoxGroup> groups;
+  /// Estimates of the maximum number of taps of any bin, along each axis. They are at least 1.
+  const int64_t row_taps;
+  const int64_t column_taps;
   BinCache bins;
 
   bool packs() const { return source == SampleSource::packed && problem.reads_image(); }
   /// An estimate of the time for all boxes.
   double cycles() const;
+  /// How large `Workspace::spare` may grow for this many of a box's bins along each axis.
+  double tap_bytes(int64_t row_bins, int64_t column_bins) const;
   /// `extent`, or less if the override says so.
   int64_t limited(int64_t extent) const;
   /// Caches the bins, if that pays when each is requested `visits` times.
@@ -101,11 +130,11 @@ class SampleContext {
                          const Visit& visit) const {
     const Pixels dy = problem.pixels(problem.y, box.number, channels);
     const int64_t count = channels.size();
-    if (is_direct(dy)) return visit(call(image, dy, box_bins, count));
+    if (is_direct(dy)) return for_each_band(call(image, dy, box_bins, count), visit);
     for_each_patch(box_bins.spans(), pitch_of(count), [&](const Rectangle& part) {
       const Pixels patch = scratch_pixels(workspace.patch, part, pitch_of(count));
       pack_pixels(dy, patch, part, count);
-      visit(call(image, patch, box_bins.part(part), count));
+      for_each_band(call(image, patch, box_bins.part(part), count), visit);
     });
   }
 
@@ -124,6 +153,7 @@ class SampleContext {
     if (workload.scratch_bytes > kHugeScratch / 2) {
       workload.scratch_bytes = std::max(workload.scratch_bytes, kHugeScratch);
     }
+    workload.tensor_bytes = tensor_bytes();
     if (tile_extent_ > 0) workload.cycles = 0x1p60;
     std::atomic<bool> exhausted = false;
     POOLKIT_RETURN_IF_ERROR(
@@ -145,6 +175,7 @@ class SampleContext {
   static constexpr int64_t kPatch = 4096;
   static constexpr size_t kHugeScratch = 4 << 20;
 
+  double tensor_bytes() const;
   int64_t packed_elements() const;
   int64_t patch_elements() const;
 

@@ -3,6 +3,7 @@
 
 #include <tuple>
 
+#include "core/threads/interrupt.h"
 #include "cpu/sample/context.h"
 
 namespace poolkit::cpu {
@@ -23,17 +24,18 @@ const std::byte* dense_start(const Pixels& y, const Rectangle& part, int64_t cha
 
 void write_bins(const SampleContext& context, const Pixels& image, const BoxBins& bins,
                 const Pixels& y, int64_t channels, double outside, const Workspace& workspace) {
+  const auto sample = [&](const SampleCall& band) { sample_bins(band, outside); };
   if (context.is_direct(y)) {
     SampleCall call = context.call(image, y, bins, channels);
     call.non_temporal =
         element_count(context.geometry.output_shape()) >= context.limited(kStreamedElements);
-    return sample_bins(call, outside);
+    return for_each_band(call, sample);
   }
   context.for_each_patch(bins.spans(), channels, [&](const Rectangle& part) {
     const Pixels patch = scratch_pixels(workspace.patch, part, channels);
     SampleCall call = context.call(image, patch, bins.part(part), channels);
     call.upcoming = dense_start(y, part, channels);
-    sample_bins(call, outside);
+    for_each_band(call, sample);
     unpack_pixels(patch, y, part, channels);
   });
 }
@@ -44,7 +46,9 @@ void fill_bins(const SampleContext& context, const Rectangle& bins, const Pixels
   const Bins one{{0, 1}, &kEmpty, nullptr};
   const Pixels pixel{workspace.patch};
   sample_bins(context.call({{nullptr, context.work}}, pixel, {one, one}, channels), value);
-  unpack_pixels(pixel, y, bins, channels);
+  const int64_t rows = ceil_divide(StopPoller::kPeriod, bins.columns.size() * channels);
+  for_each_part(bins, rows, StopPoller::kPeriod,
+                [&](const Rectangle& part) { unpack_pixels(pixel, y, part, channels); });
 }
 
 Pixels plane_of(const Pixels& pixels, int64_t channel) {
@@ -78,8 +82,8 @@ void write_part(const SampleContext& context, int64_t index, const Pixels& image
 bool prefers_row_order(const SampleContext& context) {
   constexpr int64_t kLongRow = 1024;
   const SampleGeometry& geometry = context.geometry;
-  return context.source == SampleSource::in_place && geometry.boxes() > 1 && context.block > 1 &&
-         geometry.columns().bins * context.block >= context.limited(kLongRow);
+  return context.source == SampleSource::in_place && context.boxes.size() > 1 &&
+         context.block > 1 && geometry.columns().bins * context.block >= context.limited(kLongRow);
 }
 
 // Computes the rows of all boxes in the order of the image rows that they read, which then stay in
@@ -94,9 +98,11 @@ Status sample_in_row_order(SampleContext& context, double cycles) {
   const int64_t bins = geometry.rows().bins;
   context.expect_visits(static_cast<double>(bins));
   std::vector<Row> rows;
-  rows.reserve(geometry.boxes() * bins);
+  rows.reserve(context.boxes.size() * bins);
   BinTable spare;
-  for (int64_t index = 0; index < geometry.boxes(); ++index) {
+  StopPoller poller;
+  for (int64_t index = 0; index < std::ssize(context.boxes); ++index) {
+    if (poller.stops_after(kStepsPerBox)) return check_interrupt();
     const bool reads = !context.boxes[index].bounds.empty();
     const Bins down = reads ? context.bins.part(index, {{0, bins}, {0, 1}}, spare).rows : Bins{};
     for (int64_t bin = 0; bin < bins; ++bin) {
@@ -113,9 +119,12 @@ Status sample_in_row_order(SampleContext& context, double cycles) {
   const int64_t length =
       fill_tile(1, {extent[1]}, kTileCycles * static_cast<double>(extent[1]) / cycles)[0];
   const Tiling tiling(2, {{}, extent}, {context.block, context.limited(length)});
-  return context.run(tiling, {cycles}, [&](const Box& at, Workspace& workspace) {
+  const Workload workload{.cycles = cycles,
+                          .allocated_bytes = context.tap_bytes(1, geometry.columns().bins)};
+  return context.run(tiling, workload, [&](const Box& at, Workspace& workspace) {
     const Span channels = span_of(at, 0);
     for (const Row& row : std::span(rows).subspan(at.begin[1], at.count[1])) {
+      if (workspace.poller.stops_after(kStepsPerBox)) return;
       write_part(context, row.box, context.image_of(context.groups[row.box], channels, workspace),
                  {{row.bin, row.bin + 1}, {0, geometry.columns().bins}}, channels, workspace);
     }
@@ -136,8 +145,9 @@ Status sample_forward(SampleContext& context) {
   // packing.
   Index tile{1, 1, rows, columns};
   if (!context.packs()) {
-    const double bins = static_cast<double>(geometry.boxes() * rows * columns * blocks);
-    tile = fill_tile(4, {1, geometry.boxes(), rows, columns}, kTileCycles * bins / cycles);
+    const int64_t boxes = std::ssize(context.boxes);
+    const double bins = static_cast<double>(boxes * rows * columns * blocks);
+    tile = fill_tile(4, {1, boxes, rows, columns}, kTileCycles * bins / cycles);
   }
   for (int64_t& extent : tile) extent = context.limited(extent);
   tile[0] = context.block;
@@ -145,12 +155,14 @@ Status sample_forward(SampleContext& context) {
 
   const Tiling tiling(4, {{}, {geometry.channels(), std::ssize(context.groups), rows, columns}},
                       tile);
-  return context.run(tiling, {cycles}, [&](const Box& at, Workspace& workspace) {
+  const Workload workload{.cycles = cycles, .allocated_bytes = context.tap_bytes(tile[2], tile[3])};
+  return context.run(tiling, workload, [&](const Box& at, Workspace& workspace) {
     const Span channels = span_of(at, 0);
     const Rectangle part{span_of(at, 2), span_of(at, 3)};
     for (const BoxGroup& group : std::span(context.groups).subspan(at.begin[1], at.count[1])) {
       const Pixels image = context.image_of(group, channels, workspace);
       for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
+        if (workspace.poller.stops_after(kStepsPerBox)) return;
         write_part(context, index, image, part, channels, workspace);
       }
     }

@@ -6,6 +6,8 @@
 #include <tuple>
 
 #include "core/arithmetic.h"
+#include "core/threads/interrupt.h"
+#include "cpu/base/sort.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -53,8 +55,11 @@ double reads_of(const SampleGeometry& geometry, const SampleBox& box) {
   return along(geometry.rows(), box.bounds.rows) * along(geometry.columns(), box.bounds.columns);
 }
 
-std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<SampleBox> boxes) {
+Result<std::vector<SampleBox>> placed_boxes(const SampleGeometry& geometry,
+                                            std::vector<SampleBox> boxes) {
+  StopPoller poller;
   for (SampleBox& box : boxes) {
+    if (poller.stops_after(1)) return check_interrupt();
     if (box.image == SampleBox::kSkipped) {
       box.coordinates = {};
       continue;
@@ -66,8 +71,8 @@ std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<
   const auto key = [](const SampleBox& box) {
     return std::tuple(box.image, box.bounds.rows.begin, box.number);
   };
-  std::sort(boxes.begin(), boxes.end(),
-            [&](const SampleBox& a, const SampleBox& b) { return key(a) < key(b); });
+  const auto precedes = [&](const SampleBox& a, const SampleBox& b) { return key(a) < key(b); };
+  if (!sort_unless_stopped(std::span(boxes), precedes)) return check_interrupt();
   return boxes;
 }
 
@@ -99,6 +104,8 @@ std::vector<BoxGroup> group_boxes(const SampleProblem& problem, std::span<const 
           ? kTilesPerImage
           : ceil_divide(kTilesPerImage, ceil_divide(geometry.channels(), block));
   std::vector<BoxGroup> result;
+  if (!packs) result.reserve(boxes.size());
+  StopPoller poller;
   for (Span image; image.end < std::ssize(boxes);) {
     image = boxes_of_image(boxes, image.end);
     double apart = 0;
@@ -116,6 +123,7 @@ std::vector<BoxGroup> group_boxes(const SampleProblem& problem, std::span<const 
     }
     for (int64_t box = image.begin; box < image.end; box += size) {
       result.push_back(group_of(boxes, {box, std::min(box + size, image.end)}));
+      if (poller.stops_after(size)) return result;
     }
   }
   return result;

@@ -26,7 +26,7 @@ double reads_of(const SampleGeometry& geometry, const SampleBox& box);
 /// faster.
 bool packing_is_wasteful(const SampleProblem& problem, std::span<const SampleBox> boxes);
 
-/// Groups the sorted `boxes`, for tiles of `block` channels.
+/// Groups the sorted `boxes`, for tiles of `block` channels. An interrupt leaves out the rest.
 std::vector<BoxGroup> group_boxes(const SampleProblem& problem, std::span<const SampleBox> boxes,
                                   int64_t block, bool packs);
 

@@ -2,7 +2,6 @@
 // terms in the boxes' order.
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "cpu/sample/context.h"
@@ -21,20 +20,6 @@ constexpr int64_t kArgmaxBlock = 16;
 // Fewer rows than this would have each tile cut through most of its bins.
 constexpr int64_t kMinRows = 8;
 
-// An estimate of the maximum number of taps of any bin along `axis`. It is at least 1.
-int64_t max_bin_taps(const SampleContext& context, const SampleAxis& axis, Span Rectangle::* side) {
-  const Sampling& sampling = context.geometry.sampling();
-  double longest = 1;
-  for (const SampleBox& box : context.boxes) {
-    const double extent = box.coordinates[axis.coordinate + 2] - box.coordinates[axis.coordinate];
-    // A huge box may make this NaN, which `fmin` ignores.
-    const double bin = std::abs(extent * sampling.scale) / static_cast<double>(axis.bins);
-    longest = std::max(longest, std::fmin(bin, static_cast<double>((box.bounds.*side).size())));
-  }
-  const auto pixels = static_cast<int64_t>(longest);
-  return sampling.ratio > 0 ? std::min(pixels, sampling.ratio) : pixels;
-}
-
 // The axes are images, channels, rows and columns.
 Index tile_of_image(const SampleContext& context) {
   const SampleGeometry& geometry = context.geometry;
@@ -42,12 +27,11 @@ Index tile_of_image(const SampleContext& context) {
   const int64_t block = searches ? std::min(context.block, kArgmaxBlock) : context.block;
   // Each tile that a bin touches may list all its taps, and in a search reads all its pixels. For
   // time to stay linear, tiles grow with the bins.
-  const int64_t bin_rows = max_bin_taps(context, geometry.rows(), &Rectangle::rows);
-  const int64_t bin_columns = max_bin_taps(context, geometry.columns(), &Rectangle::columns);
   const int64_t pixels =
-      std::max(searches ? kArgmaxTileSums : kTileSums, bin_rows + bin_columns) / pitch_of(block);
-  const int64_t min_rows = std::max(kMinRows, searches ? (bin_rows + 1) / 2 : 1);
-  const int64_t min_columns = searches ? (bin_columns + 1) / 2 : 1;
+      std::max(searches ? kArgmaxTileSums : kTileSums, context.row_taps + context.column_taps) /
+      pitch_of(block);
+  const int64_t min_rows = std::max(kMinRows, searches ? (context.row_taps + 1) / 2 : 1);
+  const int64_t min_columns = searches ? (context.column_taps + 1) / 2 : 1;
   const int64_t rows = geometry.rows().pixels;
   const int64_t columns = even_part(geometry.columns().pixels,
                                     std::max(pixels / std::min(rows, min_rows), min_columns));
@@ -81,8 +65,10 @@ Status sample_image_grad(SampleContext& context) {
     return context.problem.reads_image() ? channels : pitch_of(channels);
   };
   const int64_t max_sums = pitch_for(tile[1]) * tile[2] * tile[3];
-  const Workload workload{3 * context.cycles() + static_cast<double>(volume(4, extent)),
-                          scratch_bytes(max_sums, DType::float64)};
+  const Workload workload{.cycles = 3 * context.cycles() + static_cast<double>(volume(4, extent)),
+                          .scratch_bytes = scratch_bytes(max_sums, DType::float64),
+                          .allocated_bytes = context.tap_bytes(tile[2] / context.row_taps + 2,
+                                                               tile[3] / context.column_taps + 2)};
 
   return context.run(
       Tiling(4, {{}, extent}, tile), workload, [&](const Box& at, Workspace& workspace) {
@@ -101,6 +87,7 @@ Status sample_image_grad(SampleContext& context) {
           for (int64_t index = group.boxes.begin; index < group.boxes.end; ++index) {
             const SampleBox& box = context.boxes[index];
             if (!box.bounds.meets(part)) continue;
+            if (workspace.poller.stops_after(kStepsPerBox)) return;
             context.for_each_gradient(
                 box, context.bins.touching(index, part, workspace.spare), pixels, channels,
                 workspace, [&](const SampleCall& call) { add_image_grad(call, sums, part); });

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/float_environment.h"
+#include "core/threads/interrupt.h"
 #include "core/types.h"
 #include "cpu/sample/context.h"
 
@@ -81,9 +82,16 @@ const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& 
   return nullptr;
 }
 
+int64_t boxes_per_batch(SampleKind kind) {
+  constexpr int64_t kBatch = 1 << 16;
+  // A pixel's gradient is rounded once, after all boxes have added to it.
+  return kind == SampleKind::image_grad ? INT64_MAX : kBatch;
+}
+
 Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
                    std::vector<SampleBox> boxes, const Override& override, Executor& executor) {
   SampleContext context(problem, kernel, std::move(boxes), override, executor);
+  POOLKIT_RETURN_IF_ERROR(check_interrupt());
   if (problem.kind == SampleKind::image_grad) return sample_image_grad(context);
   if (problem.kind == SampleKind::boxes_grad) return sample_boxes_grad(context);
   POOLKIT_RETURN_IF_ERROR(sample_forward(context));

@@ -69,13 +69,18 @@ struct SampleKernel {
 /// Fastest first, and ending in the general kernel.
 std::span<const SampleKernel> sample_kernels();
 
-/// Fills in the bounds of the boxes, and sorts them by image and then by top row.
-std::vector<SampleBox> placed_boxes(const SampleGeometry& geometry, std::vector<SampleBox> boxes);
+/// Fills in the bounds of the boxes, and sorts them by image and then by top row. It fails only
+/// if the call is interrupted.
+Result<std::vector<SampleBox>> placed_boxes(const SampleGeometry& geometry,
+                                            std::vector<SampleBox> boxes);
 
 /// The first kernel that applies. Null only if `override` names one that does not. Given `boxes`
 /// from `placed_boxes`, it skips packing where they would read little of the copy.
 const SampleKernel* choose_kernel(const SampleProblem& problem, const Override& override,
                                   std::span<const SampleBox> boxes = {});
+
+/// How many boxes to give `run_samples` at a time. It keeps about 170 bytes for each.
+int64_t boxes_per_batch(SampleKind kind);
 
 /// The boxes must come from `placed_boxes`, and the output must not be empty.
 Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,

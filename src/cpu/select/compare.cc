@@ -128,7 +128,9 @@ Status CompareProgram::run(const std::byte* a, const std::byte* b, std::byte* ou
   const int64_t elements = volume(rank, tile_);
   const Workload workload{
       cycles_,
-      packs_ ? 2 * scratch_bytes(elements, dtype_) + scratch_bytes(elements, DType::boolean) : 0};
+      packs_ ? 2 * scratch_bytes(elements, dtype_) + scratch_bytes(elements, DType::boolean) : 0,
+      // The output alone, since either operand may be broadcast.
+      static_cast<double>(volume(rank, loop_counts(nest_)))};
   return for_each_tile(
       Tiling(rank, {{}, loop_counts(nest_)}, tile_), workload, executor,
       [&](const Box& box, std::byte* scratch) {

@@ -36,9 +36,13 @@ class LazyZeroFill {
     } else {
       for (int level = 0; level < elements.depth(); ++level) loops.push_back(elements[level]);
     }
-    clear(nest_in_order_of(&Offsets::target, loops), corner_ + problem_.element_offset(done_));
+    std::byte* start = corner_ + problem_.element_offset(done_);
+    for_each_piece(nest_in_order_of(&Offsets::target, loops), Direction::forwards,
+                   [&](const Offsets& at, const Nest& piece) { clear(piece, start + at.target); });
     return done_ = end;
   }
+
+  int64_t done() const { return done_; }
 
   void finish() {
     if (done_ < problem_.element_count) zero_through(problem_.element_count - 1);
@@ -64,14 +68,14 @@ class LazyZeroFill {
   int64_t done_ = 0;
 };
 
-// Returns whether all indices were in range. The pointers are at the tile's corner.
+// Returns whether all indices were in range. The pointers are at the nest's corner.
 template <class Word, class IndexType, class LaneStride, class Locate>
 [[gnu::noinline]] bool store_at_indices(const Nest& nest, const std::byte* pooled,
                                         const std::byte* indices, std::byte* unpooled,
                                         int64_t elements, LazyZeroFill& zeros,
                                         LaneStride lane_stride, Locate locate) {
   const int64_t count = nest.lanes().count;
-  int64_t zeroed = 0;
+  int64_t zeroed = zeros.done();
   bool in_range = true;
   for_each_lane_start(nest, [&](const Offsets& row) {
     const std::byte* row_indices = indices + row.index;
@@ -101,19 +105,19 @@ Result<BoundsCheck> unpool(const UnpoolGeometry& geometry, const UnpoolTensors& 
   std::atomic<bool> out_of_range{false};
   const auto run_tile = [&](const Box& box, std::byte*) {
     const Offsets corner = box_corner(problem.planes, box);
-    std::byte* unpooled = tensors.unpooled.data + corner.target;
-    LazyZeroFill zeros(problem, box, unpooled);
-    if (problem.point_count > 0) {
-      const Nest nest = problem.points_of(box);
+    LazyZeroFill zeros(problem, box, tensors.unpooled.data + corner.target);
+    const auto store = [&](const Offsets& piece, const Nest& nest) {
+      const Offsets at = corner + piece;
       problem.specialize(
           nest, tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto... walk) {
-            if (!store_at_indices<Word, T>(nest, tensors.pooled.data + corner.source,
-                                           tensors.indices.data + corner.index, unpooled,
-                                           problem.element_count, zeros, walk...)) {
+            if (!store_at_indices<Word, T>(
+                    nest, tensors.pooled.data + at.source, tensors.indices.data + at.index,
+                    tensors.unpooled.data + at.target, problem.element_count, zeros, walk...)) {
               out_of_range = true;
             }
           });
-    }
+    };
+    if (problem.point_count > 0) for_each_piece(problem.points_of(box), Direction::forwards, store);
     zeros.finish();
   };
   POOLKIT_RETURN_IF_ERROR(

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "core/errors.h"
+#include "cpu/base/sort.h"
 #include "cpu/base/words.h"
 #include "cpu/select/unpool.h"
 
@@ -29,10 +30,10 @@ struct GradientTile {
 // forward op kept. The marks of an element's `planes` lie side by side. Returns whether all indices
 // were in range.
 template <class Word, class IndexType, class LaneStride, class Locate>
-[[gnu::noinline]] bool gather_with_marks(GradientTile tile, const Nest& nest, int64_t planes,
-                                         uint8_t* marks, LaneStride lane_stride, Locate locate) {
-  std::memset(marks, 0, planes * tile.elements);
-  Offsets last{.target = tile.unpooled_corner};
+[[gnu::noinline]] bool gather_with_marks(GradientTile tile, const Offsets& corner, const Nest& nest,
+                                         int64_t planes, uint8_t* marks, LaneStride lane_stride,
+                                         Locate locate) {
+  Offsets last = corner + Offsets{.target = tile.unpooled_corner};
   for (int level = 0; level < nest.depth(); ++level) {
     last = last + nest[level].stride * (nest[level].count - 1);
   }
@@ -75,8 +76,7 @@ bool gather_sorted(const UnpoolProblem& problem, const GradientTile& tile, const
   const int64_t size = problem.element_bytes;
   bool in_range = true;
   int64_t count = 0;
-  for_each_point(problem.points, [&](const Offsets& point) {
-    const Offsets at = plane + point;
+  const auto list_point = [&](const Offsets& at) {
     const int64_t index = for_indices_type(
         index_type, [&]<class T>(T) -> int64_t { return load_word<T>(tile.indices + at.index); });
     std::memset(tile.pooled + at.source, 0, size);
@@ -86,11 +86,17 @@ bool gather_sorted(const UnpoolProblem& problem, const GradientTile& tile, const
     } else {
       in_range = in_range && index == -1;
     }
-  });
-  std::sort(points, points + count, [](const IndexedPoint& a, const IndexedPoint& b) {
+  };
+  for_each_piece(
+      problem.points, Direction::forwards, [&](const Offsets& corner, const Nest& piece) {
+        for_each_point(piece, [&](const Offsets& point) { list_point(plane + corner + point); });
+      });
+  const auto precedes = [](const IndexedPoint& a, const IndexedPoint& b) {
     return std::tie(a.index, a.order) < std::tie(b.index, b.order);
-  });
-  for (int64_t i = 0; i < count; ++i) {
+  };
+  if (!sort_unless_stopped(std::span(points, count), precedes)) return in_range;
+  StopPoller poller;
+  for (int64_t i = 0; i < count && !poller.stops_after(1); ++i) {
     if (i + 1 < count && points[i + 1].index == points[i].index) continue;
     const int64_t element =
         tile.unpooled_corner + plane.target + problem.element_offset(points[i].index);
@@ -121,8 +127,10 @@ Result<BoundsCheck> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTens
   const Index planes = problem.choose_tile(
       marks ? std::max(kMaxMarks / problem.element_count, kMinPlanes) : INT64_MAX, override,
       executor);
+  // In a plane without elements no index is in range, so no point is listed.
+  const int64_t listed = problem.element_count > 0 ? problem.point_count : 0;
   const Wide scratch = marks ? Wide{volume(rank, planes)} * problem.element_count
-                             : Wide{problem.point_count} * sizeof(IndexedPoint);
+                             : Wide{listed} * sizeof(IndexedPoint);
   if (scratch > INT64_MAX) return out_of_memory();
 
   std::atomic<bool> out_of_range{false};
@@ -132,24 +140,36 @@ Result<BoundsCheck> unpool_grad(const UnpoolGeometry& geometry, const UnpoolTens
                             tensors.indices.data + corner.index, tensors.unpooled.data,
                             corner.target, problem.element_count};
     if (marks) {
-      const Nest nest = problem.points_of(box);
-      return problem.specialize(
-          nest, tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto... walk) {
-            if (!gather_with_marks<Word, T>(tile, nest, volume(rank, box.count),
-                                            reinterpret_cast<uint8_t*>(memory), walk...)) {
-              out_of_range = true;
-            }
-          });
+      const int64_t count = volume(rank, box.count);
+      std::memset(memory, 0, count * problem.element_count);
+      const auto gather = [&](const Offsets& at, const Nest& nest) {
+        problem.specialize(
+            nest, tensors.indices.dtype, [&]<class Word, class T>(Word, T, auto... walk) {
+              if (!gather_with_marks<Word, T>(tile, at, nest, count,
+                                              reinterpret_cast<uint8_t*>(memory), walk...)) {
+                out_of_range = true;
+              }
+            });
+      };
+      return for_each_piece(problem.points_of(box), Direction::backwards, gather);
     }
+    StopPoller poller;
     for_each_point(box_nest(problem.planes, box, rank), [&](const Offsets& plane) {
+      if (poller.stops_after(problem.point_count)) return;
       if (!gather_sorted(problem, tile, plane, tensors.indices.dtype,
                          reinterpret_cast<IndexedPoint*>(memory))) {
         out_of_range = true;
       }
     });
   };
+  const auto bytes_of = [](const Shape& shape, int64_t size) {
+    return static_cast<double>(element_count(shape)) * static_cast<double>(size);
+  };
+  const double tensor_bytes =
+      bytes_of(geometry.unpooled_shape(), problem.element_bytes) +
+      bytes_of(geometry.pooled_shape(), problem.element_bytes + size_of(tensors.indices.dtype));
   const Workload workload{overridden_cycles(problem.cycles(), override),
-                          static_cast<size_t>(scratch)};
+                          static_cast<size_t>(scratch), tensor_bytes};
   POOLKIT_RETURN_IF_ERROR(for_each_tile(problem.tiling(planes), workload, executor, run_tile));
   return out_of_range ? BoundsCheck::out_of_range : BoundsCheck::in_range;
 }

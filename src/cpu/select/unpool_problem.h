@@ -15,6 +15,22 @@ struct UnpoolTensors {
   StridedData unpooled;
 };
 
+enum class Direction { forwards, backwards };
+
+/// Calls `visit(corner, piece)` for pieces that together walk `nest` in order, or in reverse. A
+/// plane cannot be cut into tiles, so it is between these that an interrupt ends the walk.
+template <class Visit>
+void for_each_piece(const Nest& nest, Direction direction, const Visit& visit) {
+  const int rank = nest.depth();
+  const Index extent = loop_counts(nest);
+  if (volume(rank, extent) <= StopPoller::kPeriod) return visit(Offsets(), nest);
+  const Tiling pieces(rank, {{}, extent}, fill_tile(rank, extent, StopPoller::kPeriod));
+  for (int64_t done = 0; done < pieces.size() && !stop_requested(); ++done) {
+    const Box box = pieces[direction == Direction::forwards ? done : pieces.size() - 1 - done];
+    visit(box_corner(nest, box), box_nest(nest, box, rank));
+  }
+}
+
 /// Strides are in bytes. The source stream is the pooled tensor and the target stream the unpooled
 /// one, whichever way the data goes. A tile is a box of whole planes, because any point of a plane
 /// may name any of its elements.

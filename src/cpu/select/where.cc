@@ -68,11 +68,12 @@ class Chunks {
   /// Calls `visit(number, scratch)` for each chunk. `extra` is what it needs beyond `mask`.
   template <class Visit>
   Status for_each(const Workload& extra, Executor& executor, const Visit& visit) const {
-    const double cycles = static_cast<double>(volume(nest_.depth(), loop_counts(nest_))) /
-                          (is_dense() ? kDenseElementsPerCycle : 1);
+    const auto elements = static_cast<double>(volume(nest_.depth(), loop_counts(nest_)));
+    const double cycles = elements / (is_dense() ? kDenseElementsPerCycle : 1);
     const Workload workload{
         overridden_cycles(cycles + extra.cycles, override_),
-        extra.scratch_bytes + (is_dense() ? 0 : scratch_bytes(max_length(), DType::boolean))};
+        extra.scratch_bytes + (is_dense() ? 0 : scratch_bytes(max_length(), DType::boolean)),
+        elements};
     return for_each_tile(Tiling(1, {{}, {size()}}, {1}), workload, executor,
                          [&](const Box& box, std::byte* memory) {
                            Scratch scratch(memory);

@@ -6,7 +6,9 @@
 
 #include "core/errors.h"
 #include "core/geometry/sample_geometry.h"
+#include "core/threads/interrupt.h"
 #include "core/types.h"
+#include "cpu/base/stop.h"
 #include "cpu/sample/sample.h"
 #include "cuda/engines.h"
 #include "ops/bounds_check.h"
@@ -53,12 +55,16 @@ Status box_error(const Operand& indices, const SampleGeometry& geometry, int64_t
 
 // Checks the copies, since another thread might change the originals.
 Result<std::vector<SampleBox>> read_boxes(const Operand& boxes, const Operand& indices,
-                                          const SampleGeometry& geometry, bool check) {
-  std::vector<SampleBox> copies(geometry.boxes());
+                                          const SampleGeometry& geometry, const Span& batch,
+                                          bool check) {
+  std::vector<SampleBox> copies;
+  copies.reserve(batch.size());
   const auto read =
       boxes.dtype == DType::float64 ? read_coordinates<double> : read_coordinates<float>;
-  for (int64_t number = 0; number < geometry.boxes(); ++number) {
-    SampleBox& box = copies[number];
+  cpu::StopPoller poller;
+  for (int64_t number = batch.begin; number < batch.end; ++number) {
+    if (poller.stops_after(1)) return check_interrupt();
+    SampleBox& box = copies.emplace_back();
     box.number = number;
     box.image = index_at(indices, number * indices.strides[0]);
     read(boxes, number, box);
@@ -114,13 +120,21 @@ class BoxPlan final : public Plan::Implementation {
     if (takes_x()) lowered.x = tensor_of(inputs[0]);
     lowered.y = tensor_of(crops_among(inputs, outputs));
     if (kind_ != SampleKind::forward) lowered.gradient = tensor_of(outputs[0]);
-    auto boxes = read_boxes(inputs[inputs.size() - 2], inputs.back(), geometry_, check);
-    const cpu::SampleKernel* chosen = cpu::choose_kernel(
-        lowered, override(), boxes.ok() ? boxes.value() : std::span<const SampleBox>());
-    if (chosen == nullptr) return unsupported({"kernel"}, "cannot do this problem");
-    log_problem(problem(), "kernel", chosen->name);
-    if (!boxes.ok()) return std::move(boxes).status();
-    return cpu::run_samples(lowered, *chosen, std::move(boxes).value(), override(), executor);
+    // The image's gradient is written even if there are no boxes.
+    Span batch;
+    do {
+      batch = {batch.end,
+               batch.end + std::min(geometry_.boxes() - batch.end, cpu::boxes_per_batch(kind_))};
+      auto boxes = read_boxes(inputs[inputs.size() - 2], inputs.back(), geometry_, batch, check);
+      const cpu::SampleKernel* chosen = cpu::choose_kernel(
+          lowered, override(), boxes.ok() ? boxes.value() : std::span<const SampleBox>());
+      if (chosen == nullptr) return unsupported({"kernel"}, "cannot do this problem");
+      if (batch.begin == 0) log_problem(problem(), "kernel", chosen->name);
+      if (!boxes.ok()) return std::move(boxes).status();
+      POOLKIT_RETURN_IF_ERROR(
+          cpu::run_samples(lowered, *chosen, std::move(boxes).value(), override(), executor));
+    } while (batch.end < geometry_.boxes());
+    return {};
   }
 
   Status run_on_cuda(const Operands& inputs, const Operands& outputs, cuda::Context& context,

@@ -31,7 +31,7 @@ TEST(BoxCost, PackingIsForBoxesThatReadMuchOfTheirBounds) {
                                      {.strides = row_major_strides(geometry.input_shape())},
                                      {.strides = row_major_strides(geometry.output_shape())}};
     const std::vector boxes(count, cpu::SampleBox{.coordinates = {0, 0, end, end}});
-    return cpu::choose_kernel(problem, override, cpu::placed_boxes(geometry, boxes))->name;
+    return cpu::choose_kernel(problem, override, *cpu::placed_boxes(geometry, boxes))->name;
   };
   EXPECT_EQ(kernel(1, 1, {}), "general");
   EXPECT_EQ(kernel(1, 1, {.kernel = "packed"}), "packed");

@@ -12,8 +12,10 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import poolkit
+from command import saved
 from endless import assert_ctrl_c_ends, repeated, signals
 from poolkit import Graph, NodeError, Session
+from poolkit.cli import main
 
 X = np.random.default_rng(0).standard_normal((4, 16, 96, 96), np.float32)
 PLANES = repeated((1 << 22, 1024, 1024))
@@ -42,6 +44,50 @@ def test_ctrl_c_ends_a_call_and_no_later_one(call, threads):
     expected = blur()
     assert_ctrl_c_ends(call)
     assert blur() == expected
+
+
+def roi_align(x, count, **options):
+    boxes = repeated((count, 4), [0, 0, x.shape[2], x.shape[1]])
+    arguments = (boxes, repeated(count, 0, np.int32), 1)
+    return partial(poolkit.roi_align, x, *arguments, layout="NHW", aligned=True, **options)
+
+
+def crop_gradient(op, x, count, size):
+    arguments = (repeated((count, 4), [0, 0, 1, 1]), repeated(count, 0, np.int32), size)
+    return partial(op, x, repeated((count, size, size)), *arguments, layout="NHW")
+
+
+VAST = (1, 1 << 19, 1 << 19)
+ONE_LONG_TILE = {
+    "a bin's mean": roi_align(repeated(VAST), 1),
+    "a bin's maximum": roi_align(repeated(VAST), 1, mode="max"),
+    "a bin's largest term": roi_align(repeated(VAST), 1, mode="onnx_max"),
+    "boxes over one pixel": crop_gradient(
+        poolkit.crop_and_resize_grad_image, (1, 2, 2), 4096, 8192
+    ),
+    "one box's gradient": crop_gradient(
+        poolkit.crop_and_resize_grad_boxes, repeated((1, 2, 2)), 1, 1 << 19
+    ),
+    "a plane to unpool": partial(
+        poolkit.max_unpool, repeated(VAST), repeated(VAST, 0, np.int32), 2, layout="NHW"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ONE_LONG_TILE)
+def test_ctrl_c_ends_a_long_tile(name):
+    assert_ctrl_c_ends(ONE_LONG_TILE[name])
+
+
+def call_with_a_long_tile_for_a_worker():
+    """The caller takes the first box, and is then left waiting."""
+    boxes = np.float32([[0, 0, 2048, 2048], [0, 0, *VAST[1:]]])
+    poolkit.roi_align(repeated(VAST), boxes, [0, 0], 1, layout="NHW", aligned=True)
+
+
+def test_ctrl_c_ends_the_wait_for_a_worker():
+    poolkit.set_num_threads(2)
+    assert_ctrl_c_ends(call_with_a_long_tile_for_a_worker)
 
 
 def test_nothing_writes_to_the_output_afterwards():
@@ -187,3 +233,12 @@ def test_a_run_that_fails_inside_a_users_node_does_not_end_the_outer_run():
 
     side_by_side(fail_and_go_on, fail_and_go_on)()
     assert results == [blur()] * 2
+
+
+def test_ctrl_c_ends_the_command_and_leaves_no_file(empty_folder):
+    boxes = np.tile(np.float32([0, 0, 1024, 1024]), (1 << 18, 1))
+    files = saved(x=np.ones((1, 1024, 1024), np.float32), boxes=boxes, i=np.zeros(len(boxes), int))
+    problem = "roi_align layout=NHW output_size=1 aligned=true"
+    with signals(signal.default_int_handler):
+        assert main(["run", problem, *files, "-o", "out.npy"]) == 130
+    assert sorted(os.listdir()) == sorted(files)

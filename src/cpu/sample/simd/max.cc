@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "cpu/base/stop.h"
 #include "cpu/sample/simd/sample.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -20,12 +21,20 @@ struct MaxBins {
   using R = Reader<T>;
   using Lane = typename R::Lane;
 
+  // One bin may cover a whole image.
+  static HWY_INLINE bool stops_at(const BinTaps& bin, int row_tap) {
+    constexpr int kPeriod = 32;
+    constexpr int kLongRow = 4096;
+    return HWY_UNLIKELY(row_tap % kPeriod == kPeriod - 2 || bin.columns > kLongRow) &&
+           stop_requested();
+  }
+
   // Calls `visit(value, row tap, column tap)` for each candidate of a bin, in row-major order.
   template <class D, class Visit>
   static HWY_INLINE void for_each_candidate(D d, const R& image, const BinTaps& bin,
                                             int64_t channel, SampleRule rule, const Visit& visit) {
     if (rule == SampleRule::onnx_max) {
-      for (int y = 0; y < bin.rows; ++y) {
+      for (int y = 0; y < bin.rows && !stops_at(bin, y); ++y) {
         const int64_t row = bin.row_at(y) + channel;
         for (int x = 0; x < bin.columns; ++x) {
           const auto weight =
@@ -35,7 +44,7 @@ struct MaxBins {
       }
       return;
     }
-    for (int y = 0; y < bin.rows; y += 2) {
+    for (int y = 0; y < bin.rows && !stops_at(bin, y); y += 2) {
       const int64_t top = bin.row_at(y) + channel;
       const int64_t bottom = bin.row_at(y + 1) + channel;
       for (int x = 0; x < bin.columns; x += 2) {

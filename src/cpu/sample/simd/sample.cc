@@ -6,6 +6,7 @@
 
 #include "core/memory.h"
 #include "cpu/base/prefetch.h"
+#include "cpu/base/stop.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/sample/simd/sample.cc"
@@ -83,15 +84,18 @@ struct Blend {
   static HWY_NOINLINE void in_blocks(const R& image, const BinTaps& bin, int64_t channels,
                                      Lane* to) {
     constexpr int64_t kChannels = 32;
+    StopPoller along_rows;
     for (int64_t channel = 0; channel < channels; channel += kChannels) {
       const int64_t count = std::min(kChannels, channels - channel);
       double total[kChannels] = {};
       BinTaps block = bin;
       block.origin += channel;
       for (int y = 0; y < bin.rows; y += block.rows) {
+        if (y > 0 && stop_requested()) return;
         block.row_taps = bin.row_taps + y;
         block.rows = std::min(kMaxTerms, bin.rows - y);
         for (int x = 0; x < bin.columns; x += block.columns) {
+          if (along_rows.stops_after(int64_t{block.rows} * kMaxTerms)) return;
           block.column_taps = bin.column_taps + x;
           block.columns = std::min(kMaxTerms, bin.columns - x);
           Lane part[kChannels] = {};

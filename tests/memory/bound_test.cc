@@ -1,0 +1,120 @@
+// Scratch stays within the size of an op's tensors plus 64 MB, however many threads there are.
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "cpu/base/tiling.h"
+#include "poolkit/executor.h"
+#include "poolkit/plan.h"
+#include "starvation.h"
+#include "support/check.h"
+
+namespace poolkit::testing {
+namespace {
+
+// Runs tasks in turn, and works out the memory that they would hold if they all ran at once.
+class Crowd final : public Executor {
+ public:
+  int concurrency() const override { return 4096; }
+
+  void parallel_for(int count, const std::function<void(int)>& task) override {
+    const int64_t shared = live_bytes() - start_;
+    const int64_t each = peak_bytes([&] {
+      for (int i = 0; i < count; ++i) task(i);
+    });
+    bytes = std::max(bytes, shared + count * each);
+    threads = std::max(threads, count);
+  }
+
+  int64_t bytes = 0;
+  int threads = 1;
+
+ private:
+  int64_t start_ = live_bytes();
+};
+
+TEST(ScratchBound, TakesThreadsAwayButNeverTheLast) {
+  const auto threads = [](size_t scratch, double tensors, double allocated) {
+    Crowd crowd;
+    int tiles = 0;
+    EXPECT_TRUE(cpu::for_each_tile(cpu::Tiling(1, {{}, {100}}, {1}),
+                                   {1e12, scratch, tensors, allocated}, crowd,
+                                   [&](const cpu::Box&, std::byte*) { ++tiles; })
+                    .ok());
+    EXPECT_EQ(tiles, 100);
+    return crowd.threads;
+  };
+  EXPECT_EQ(threads(0, 0, 0), 100);
+  EXPECT_EQ(threads(1'000'000, 0, 0), 48);
+  EXPECT_EQ(threads(1'000'000, 12e6, 0), 60);
+  EXPECT_EQ(threads(1'000'000, 12e6, 2e6), 20);
+  EXPECT_EQ(threads(1'000, 0, 1e9), 1);
+}
+
+struct BoundCase {
+  std::string problem;
+  /// Every box ends here, along both axes.
+  float box_end = 0;
+
+  friend void PrintTo(const BoundCase& tested, std::ostream* out) { *out << tested.problem; }
+};
+
+class ScratchOfAnOp : public ::testing::TestWithParam<BoundCase> {};
+
+TEST_P(ScratchOfAnOp, StaysWithinItsTensorsAnd64MB) {
+  // A mapped block would be measured with the slack that aligns it, which is never touched.
+  mallopt(M_MMAP_MAX, 0);
+  const Plan plan = Plan::create(problem_of(GetParam().problem)).value();
+  int64_t tensor_bytes = 0;
+  const auto zeros = [&](const TensorDescription& description) {
+    Tensor tensor = Tensor::allocate(description.dtype, description.shape).value();
+    const int64_t bytes = tensor.size() * size_of(description.dtype);
+    std::fill_n(static_cast<std::byte*>(tensor.data()), bytes, std::byte{0});
+    tensor_bytes += bytes;
+    return tensor;
+  };
+  std::vector<ConstTensorView> inputs;
+  for (const TensorDescription& input : plan.inputs()) {
+    Tensor tensor = zeros(input);
+    for (int64_t i = 0; input.name == "boxes" && i < tensor.size(); i += 4) {
+      std::fill_n(tensor.data<float>() + i + 2, 2, GetParam().box_end);
+    }
+    inputs.push_back(tensor);
+  }
+  Tensor result = zeros(plan.outputs()[0]);
+  const TensorView output = result;
+
+  Crowd crowd;
+  const int64_t alone =
+      peak_bytes([&] { EXPECT_TRUE(plan.run(inputs, {&output, 1}, {&crowd}).ok()); });
+  EXPECT_GT(crowd.threads, 1);
+  EXPECT_LE(std::max(alone, crowd.bytes), tensor_bytes + 64'000'000);
+}
+
+// Without the bound, each of the box ops here would pass it.
+INSTANTIATE_TEST_SUITE_P(
+    Ops, ScratchOfAnOp,
+    ::testing::Values(
+        // Packed copies of the image.
+        BoundCase{"crop_and_resize dtype=uint8 shape=1,256,256,256 layout=NCHW other_shape=2,4 "
+                  "crop_size=48",
+                  1},
+        // Sums of the image's gradient.
+        BoundCase{"crop_and_resize_grad_image dtype=float16 shape=1,2000,2000 layout=NHW "
+                  "other_shape=4,4 crop_size=7",
+                  1},
+        // The taps of long boxes.
+        BoundCase{
+            "roi_align shape=1,1,100000 layout=NHW other_shape=64,4 output_size=1 aligned=true",
+            1e5},
+        // The list of boxes.
+        BoundCase{"crop_and_resize shape=1,8,8 layout=NHW other_shape=700000,4 crop_size=2", 1},
+        BoundCase{"max_unpool_grad shape=64,100,100 layout=NHW output_size=200"},
+        BoundCase{"equal shape=500,1000,3 other_shape=500,1,3"}));
+
+}  // namespace
+}  // namespace poolkit::testing
