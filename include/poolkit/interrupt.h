@@ -7,7 +7,6 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
-#include <thread>
 
 #include "poolkit/export.h"
 
@@ -48,7 +47,9 @@ class POOLKIT_API Interrupt {
   Poll poll_;
   void* context_;
   Interrupt* outer_;
-  std::thread::id owner_;
+  /// Identifies the thread that polls, by the address of a thread-local variable.
+  const void* owner_;
+  bool is_first_check_ = true;
   /// Zero until the clock is first read.
   std::chrono::nanoseconds next_poll_{0};
   std::atomic<bool> stopped_{false};

@@ -33,7 +33,7 @@ Interrupt::Interrupt(Poll poll, void* context)
     : poll_(poll),
       context_(context),
       outer_(std::exchange(interrupt_of_thread, this)),
-      owner_(std::this_thread::get_id()) {}
+      owner_(&interrupt_of_thread) {}
 
 Interrupt::~Interrupt() { interrupt_of_thread = outer_; }
 
@@ -44,10 +44,12 @@ bool Interrupt::is_stopped() const {
 }
 
 bool Interrupt::polls_on_this_thread() const {
-  return poll_ != nullptr && !stopped_ && owner_ == std::this_thread::get_id();
+  return poll_ != nullptr && !stopped_ && owner_ == &interrupt_of_thread;
 }
 
 void Interrupt::poll_if_due() {
+  // A call of one tile checks only once, and so never reads the clock.
+  if (std::exchange(is_first_check_, false)) return;
   const std::chrono::nanoseconds now = coarse_time();
   if (next_poll_.count() == 0) next_poll_ = now + kPollInterval;
   if (now < next_poll_) return;
