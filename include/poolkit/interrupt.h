@@ -48,7 +48,7 @@ class POOLKIT_API Interrupt {
   void* context_;
   Interrupt* outer_;
   /// Identifies the thread that polls, by the address of a thread-local variable.
-  const void* owner_;
+  Interrupt* const* owner_;
   bool is_first_check_ = true;
   /// Zero until the clock is first read.
   std::chrono::nanoseconds next_poll_{0};

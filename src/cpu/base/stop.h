@@ -19,7 +19,8 @@ class StopPoller {
 
   /// Counts work, and returns whether to stop. Once true, it stays true.
   bool stops_after(int64_t steps) {
-    if ((steps_ += steps) < kPeriod) [[likely]]
+    steps_ += steps;
+    if (steps_ < kPeriod) [[likely]]
       return false;
     const bool stops = stop_requested();
     steps_ = stops ? kPeriod : 0;
