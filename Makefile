@@ -42,9 +42,10 @@ with_build_settings = CXX="$${CXX:-c++}" \
 DEV_TARGETS := -DPOOLKIT_HOST_TARGETS=2 -DPOOLKIT_CUDA_MACHINE_CODE=90
 
 .NOTPARALLEL:
-.PHONY: all all-with-cuda configure demo wheel bench bench-frameworks gpu-bundle gpu-check lint format
+.PHONY: all all-with-cuda configure demo wheel bench bench-frameworks lint format
 .PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full fuzz clean
 .PHONY: test-long test-huge test-threads test-compilers test-aarch64 test-sources
+.PHONY: gpu-configure gpu-bundle gpu-bundle-quick gpu-check
 
 all: configure
 	cmake --build --preset dev -j $(JOBS)
@@ -165,10 +166,28 @@ bench-frameworks:
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON_BIN) bench/adapters.py $(ARGS)
 
-gpu-bundle: all-with-cuda
-	scripts/gpu_bundle.sh build/dev build/gpu-bundle
+# The GPU machine's Python, and its GPU's compute capability.
+GPU_PYTHON ?= 3.12
+GPU_MACHINE_CODE ?= 90
+GPU_BUILD = build/gpu-$(GPU_PYTHON)
 
-# The benchmark takes its peers from the first python3 on the PATH.
+gpu-configure:
+	@$(CONFIGURE) dev -B $(GPU_BUILD) -DPOOLKIT_CUDA=ON -DPOOLKIT_CUDA_MACHINE_CODE=$(GPU_MACHINE_CODE) \
+	  -DPython_EXECUTABLE=$(CURDIR)/build/python$(GPU_PYTHON)/bin/python >/dev/null
+
+gpu-bundle-quick:
+	@scripts/setup.sh build nvcc python$(GPU_PYTHON)
+	@$(MAKE) --no-print-directory gpu-configure GPU_PYTHON=$(GPU_PYTHON)
+	cmake --build $(GPU_BUILD) -j $(JOBS) --target poolkit_cuda_kernels
+	scripts/gpu_bundle.sh $(GPU_BUILD) build/gpu-bundle-quick quick
+
+gpu-bundle: gpu-bundle-quick
+	cmake --build $(GPU_BUILD) -j $(JOBS) \
+	  --target poolkit_gpu_tests poolkit_isolation poolkit_c_tests _core poolkit_xla
+	scripts/gpu_bundle.sh $(GPU_BUILD) build/gpu-bundle
+
+# The check takes PyTorch and its other peers from the first python3 on the PATH.
+gpu-check: GPU_PYTHON = $(shell python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
 gpu-check: gpu-bundle
 	build/gpu-bundle/run --output build/gpu-check $(ARGS)
 

@@ -4,10 +4,19 @@ add_executable(poolkit_kernels kernels.cc inputs.cc)
 target_link_libraries(poolkit_kernels PRIVATE poolkit_objects poolkit_cuda poolkit_warnings
                                               benchmark::benchmark)
 
+add_library(poolkit_cuda_kernels_objects OBJECT cuda_kernels.cc inputs.cc)
+target_link_libraries(poolkit_cuda_kernels_objects PRIVATE poolkit_objects poolkit_warnings)
+# The device does the work.
+target_compile_options(poolkit_cuda_kernels_objects PRIVATE -O1)
 if(POOLKIT_HAS_CUDA)
-  add_executable(poolkit_cuda_kernels cuda_kernels.cc inputs.cc)
-  target_link_libraries(poolkit_cuda_kernels PRIVATE poolkit_objects poolkit_cuda poolkit_cuda_runtime
-                                                     poolkit_warnings)
+  add_executable(poolkit_cuda_kernels)
+  target_link_libraries(poolkit_cuda_kernels PRIVATE poolkit_cuda_kernels_objects poolkit_objects
+                                                     poolkit_cuda)
+endif()
+if(TARGET poolkit_emulated)
+  add_executable(poolkit_cuda_kernels_on_emulator)
+  target_link_libraries(poolkit_cuda_kernels_on_emulator PRIVATE poolkit_cuda_kernels_objects
+                                                                 poolkit_objects poolkit_emulated)
 endif()
 
 # compare.py loads these with ctypes.

@@ -1,40 +1,48 @@
-// Times every CUDA kernel that can do each problem, to check dispatch. Reads one problem string per
-// line from standard input, and multiplies its batch until it fills a GPU. Prints each kernel's
-// microseconds and its share of a copy's bandwidth. The first figure is that of dispatch's choice.
+// Runs every CUDA kernel that can do each problem. It holds the result against the CPU's, and then
+// multiplies the batch until it fills a GPU, and prints the kernel's time and its share of a copy's
+// bandwidth. "dispatch" is the kernel that a user gets.
 //
-//   echo max_pool shape=8,64,56,56 layout=NCHW window=5 strides=1 | poolkit_cuda_kernels
+//   echo max_pool shape=1,64,56,56 layout=NCHW window=5 strides=1 | poolkit_cuda_kernels
+//   [MEBIBYTES]
+//
+// MEBIBYTES is what a timed problem reads and writes in all, and 0 only checks. A gradient's line
+// may end in from=indices or from=compact_indices, which the forward op then gives.
 
-#include <cuda_runtime.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
+#include <cstring>
 #include <functional>
 #include <iostream>
+#include <optional>
+#include <random>
+#include <set>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "core/arithmetic.h"
-#include "core/shape.h"
+#include "core/types.h"
 #include "inputs.h"
+#include "ops/elements.h"
 #include "ops/implementation.h"
 
 namespace poolkit {
 namespace {
 
-// What a problem reads and writes in all, as in gpu_compare.py.
-constexpr int64_t kTrafficBytes = 512 << 20;
-constexpr int64_t kArenaBytes = 8 * kTrafficBytes;
 constexpr Device kDevice = Device::cuda(0);
+// After this long one kernel counts as hung, and SIGALRM ends the process.
+constexpr unsigned kHangSeconds = 15;
+
+using Tensors = std::vector<Tensor>;
 
 void require(const Status& status) {
   if (!status.ok()) throw std::runtime_error(status.message());
-}
-
-void require(cudaError_t result) {
-  if (result != cudaSuccess) throw std::runtime_error(cudaGetErrorString(result));
 }
 
 template <class Value>
@@ -43,122 +51,270 @@ Value value_of(Result<Value> result) {
   return std::move(result).value();
 }
 
-int64_t bytes_of(const TensorDescription& tensor) {
-  return element_count(tensor.shape) * size_of(tensor.dtype);
+int64_t bytes_of(const Tensor& tensor) { return tensor.size() * size_of(tensor.dtype()); }
+
+Tensor cast(const Tensor& source, DType dtype) {
+  Tensor target = value_of(Tensor::allocate(dtype, source.shape()));
+  require(map_elements({.source = source.dtype(), .target = dtype}, source.size(), {source.data()},
+                       target.data(), Device::cpu(), {}));
+  return target;
 }
 
-int64_t traffic_of(const Plan& plan) {
-  int64_t bytes = 0;
-  for (const auto& tensors : {plan.inputs(), plan.outputs()}) {
-    for (const TensorDescription& tensor : tensors) bytes += bytes_of(tensor);
+// Floats are of one magnitude, so that a wrong one stands out from rounding.
+Tensor random_data(DType dtype, const Shape& shape, std::minstd_rand& random) {
+  Tensor values = value_of(Tensor::allocate(DType::float32, shape));
+  std::uniform_real_distribution<float> uniform(is_floating(dtype) ? -100 : 0, 100);
+  std::generate_n(values.data<float>(), values.size(), [&] {
+    return dtype == DType::boolean ? static_cast<float>(uniform(random) < 10) : uniform(random);
+  });
+  return cast(values, dtype);
+}
+
+// Whether only the rounding of sums tells the two apart.
+bool agree(const Tensor& actual, const Tensor& expected) {
+  if (actual.shape() != expected.shape()) return false;
+  if (expected.size() == 0 || std::memcmp(actual.data(), expected.data(), bytes_of(actual)) == 0) {
+    return true;
   }
-  return bytes;
+  if (!is_floating(expected.dtype())) return false;
+  const Tensor found = cast(actual, DType::float64);
+  const Tensor wanted = cast(expected, DType::float64);
+  const std::span values(wanted.data<double>(), wanted.size());
+  const double largest =
+      std::abs(std::ranges::max(values, {}, [](double v) { return std::abs(v); }));
+  const double allowed = largest * (size_of(expected.dtype()) == 2 ? 0x1p-7 : 1e-4);
+  return std::equal(values.begin(), values.end(), found.data<double>(),
+                    [&](double a, double b) { return std::abs(a - b) <= allowed; });
+}
+
+// A tensor on the device that is `pattern` over and over. Making all of its data on the host would
+// take far longer than timing it.
+Tensor repeated(const Tensor& pattern, const Shape& shape) {
+  Tensor tensor = value_of(Tensor::allocate(pattern.dtype(), shape, kDevice));
+  auto* data = tensor.data<std::byte>();
+  const int64_t bytes = bytes_of(tensor);
+  int64_t done = std::min(bytes, bytes_of(pattern));
+  require(copy_bytes(data, kDevice, pattern.data(), Device::cpu(), done));
+  for (; done < bytes; done *= 2) {
+    require(copy_bytes(data + done, kDevice, data, kDevice, std::min(done, bytes - done)));
+  }
+  return tensor;
+}
+
+// A problem's tensors, all on one device.
+struct Call {
+  Call(const Plan& plan, Tensors given) : problem(plan.problem()), inputs(std::move(given)) {
+    sources.assign(inputs.begin(), inputs.end());
+    for (const TensorView& output : value_of(plan.describe_outputs(sources))) {
+      outputs.push_back(value_of(Tensor::allocate(output.dtype, output.shape, output.device)));
+    }
+    targets.assign(outputs.begin(), outputs.end());
+  }
+
+  Status run(const Plan& plan) const { return plan.run(sources, targets, {.check = false}); }
+
+  Plan plan_for(std::string_view kernel) const {
+    return value_of(Plan::Implementation::create(problem, {kernel}));
+  }
+
+  int64_t traffic() const {
+    const bool skips_x = row_of(problem.op).reads_only_shape_of_x(problem.options, inputs.size());
+    int64_t bytes = skips_x ? -bytes_of(inputs[0]) : 0;
+    for (const Tensor& input : inputs) bytes += bytes_of(input);
+    for (const Tensor& output : outputs) bytes += bytes_of(output);
+    return bytes;
+  }
+
+  Problem problem;
+  Tensors inputs;
+  Tensors outputs;
+  std::vector<ConstTensorView> sources;
+  std::vector<TensorView> targets;
+};
+
+// The line's problem with random inputs, and with the CPU's results.
+Call solve_on_cpu(const std::string& line) {
+  const size_t from = line.find(" from=");
+  std::string text = line.substr(0, from);
+  const Plan plan = value_of(Plan::create(value_of(parse_problem(text))));
+  std::minstd_rand random(1);  // NOLINT(cert-msc*): runs should be comparable.
+  Tensors inputs;
+  for (const TensorDescription& input : plan.inputs()) {
+    inputs.push_back(is_data(plan, input) ? random_data(input.dtype, input.shape, random)
+                                          : input_for(plan, input));
+  }
+  if (from != std::string::npos) {
+    const std::string kind = line.substr(from + std::strlen(" from="));
+    const std::optional<Op> forward = row_of(plan.problem().op).related.forward;
+    if (!forward || (kind != "indices" && kind != "compact_indices")) {
+      throw std::runtime_error("from must be indices or compact_indices, and end a gradient");
+    }
+    text.replace(0, text.find(' '), name_of(*forward));
+    text +=
+        kind == "indices" ? " return_indices=true" : " return_indices=true compact_indices=true";
+    const Plan pool = value_of(Plan::create(value_of(parse_problem(text))));
+    Tensors x;
+    x.push_back(value_of(Tensor::copy_of(inputs[0], Device::cpu())));
+    Call pooled(pool, std::move(x));
+    require(pooled.run(pool));
+    inputs.push_back(std::move(pooled.outputs[1]));
+  }
+  Call call(plan, std::move(inputs));
+  require(call.run(plan));
+  return call;
+}
+
+// The same call on the device, with `times` its batch.
+Call on_device(const Call& host, int64_t times) {
+  Problem problem = host.problem;
+  problem.shape[0] *= times;
+  if (!problem.other_shape.empty()) problem.other_shape[0] *= times;
+  const Plan plan = value_of(Plan::create(problem));
+  const std::vector<TensorDescription> required = plan.inputs();
+  Tensors inputs;
+  for (size_t i = 0; i < host.inputs.size(); ++i) {
+    if (i >= required.size()) {
+      inputs.push_back(repeated(host.inputs[i], plan.forward_shape()));
+    } else if (is_data(plan, required[i]) || problem.other_shape.empty()) {
+      inputs.push_back(repeated(host.inputs[i], required[i].shape));
+    } else {
+      // Boxes and gathered rows must reach the whole batch.
+      inputs.push_back(repeated(input_for(plan, required[i]), required[i].shape));
+    }
+  }
+  return {plan, std::move(inputs)};
 }
 
 // The median of a few runs of about a millisecond.
-double microseconds_of(const std::function<void()>& run) {
+double microseconds_of(const std::function<Status()>& run) {
   const auto sample = [&](int calls) {
-    require(cudaDeviceSynchronize());
+    require(synchronize(kDevice));
     const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < calls; ++i) run();
-    require(cudaDeviceSynchronize());
+    for (int i = 0; i < calls; ++i) require(run());
+    require(synchronize(kDevice));
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
     return time.count() / calls;
   };
+  sample(1);
   const double first = sample(1);
-  if (first > 20000) return sample(1);
+  if (first > 20000) return first;
   std::array<double, 3> samples{};
   for (double& time : samples) time = sample(1 + static_cast<int>(1500 / first));
   std::ranges::sort(samples);
   return samples[1];
 }
 
-// Device memory for one problem at a time. Making its data on the host would take far longer than
-// timing it, so a short random pattern is repeated.
-class Arena {
+// Each copy is waited for, so it is long enough to hide that.
+double copied_bytes_per_microsecond(int64_t traffic) {
+  const int64_t bytes = 2 * traffic;
+  Tensor memory = value_of(Tensor::allocate(DType::uint8, {2 * bytes}, kDevice));
+  auto* data = memory.data<std::byte>();
+  return static_cast<double>(2 * bytes) /
+         microseconds_of([&] { return copy_bytes(data + bytes, kDevice, data, kDevice, bytes); });
+}
+
+class Survey {
  public:
-  void clear() { used_ = 0; }
-
-  TensorView take(const TensorDescription& tensor) {
-    constexpr int64_t kAlignment = 256;
-    std::byte* data = memory_.data<std::byte>() + used_;
-    used_ += ceil_divide(bytes_of(tensor), kAlignment) * kAlignment;
-    if (used_ > kArenaBytes) throw std::runtime_error("the problem is too large");
-    return {data, tensor.dtype, tensor.shape, {}, kDevice};
-  }
-
-  TensorView filled(const Plan& plan, const TensorDescription& input) {
-    constexpr int64_t kPatternLength = 65521;
-    const TensorView view = take(input);
-    const Tensor pattern = is_data(plan, input) ? random_tensor(input.dtype, {kPatternLength})
-                                                : input_for(plan, input);
-    const int64_t bytes = bytes_of(input);
-    int64_t done = std::min(bytes, pattern.size() * size_of(input.dtype));
-    require(cudaMemcpy(view.data, pattern.data(), done, cudaMemcpyDefault));
-    for (; done < bytes; done *= 2) {
-      require(cudaMemcpy(static_cast<std::byte*>(view.data) + done, view.data,
-                         std::min(done, bytes - done), cudaMemcpyDefault));
+  explicit Survey(int64_t traffic) : traffic_(traffic) {
+    for (const Op op : all_ops()) {
+      for (const std::string_view kernel : cuda_kernel_names(op)) not_reached_.insert(kernel);
     }
-    return view;
+    if (traffic_ == 0) return;
+    copy_rate_ = copied_bytes_per_microsecond(traffic_);
+    std::printf("A copy moves %.0f GB/s.\n", copy_rate_ / 1000);
   }
 
-  double copied_bytes_per_microsecond() {
-    auto* data = memory_.data<std::byte>();
-    constexpr int64_t kHalf = kTrafficBytes / 2;
-    return kTrafficBytes / microseconds_of([&] {
-             require(cudaMemcpyAsync(data + kHalf, data, kHalf, cudaMemcpyDefault));
-           });
+  /// Returns false after an error, which may have broken the CUDA context.
+  bool add(const std::string& line) {
+    std::string name = "(set-up)";
+    try {
+      alarm(kHangSeconds);
+      const Call expected = solve_on_cpu(line);
+      Call small = on_device(expected, 1);
+      std::optional<Call> large;
+      if (traffic_ > 0 && expected.outputs[0].size() > 0) {
+        large = on_device(expected, ceil_divide(traffic_, expected.traffic()));
+      }
+      std::vector<std::string_view> kernels = cuda_kernel_names(expected.problem.op);
+      // An empty result runs no kernel, whichever is named.
+      if (expected.outputs[0].size() == 0) kernels.clear();
+      kernels.insert(kernels.begin(), "");
+      for (const std::string_view kernel : kernels) {
+        alarm(kHangSeconds);
+        name = kernel.empty() ? "dispatch" : kernel;
+        const std::optional<bool> is_right = check(small, kernel, expected);
+        if (!is_right) continue;
+        not_reached_.erase(kernel);
+        print(*is_right, name, large ? timing(*large, kernel) : "", line);
+      }
+    } catch (const std::exception& error) {
+      print(false, name, "", line + ": " + error.what());
+      return false;
+    }
+    alarm(0);
+    return true;
+  }
+
+  /// The exit status.
+  int finish() const {
+    if (!not_reached_.empty()) std::printf("Not reached:");
+    for (const std::string_view kernel : not_reached_) std::cout << ' ' << kernel;
+    std::printf("\n");
+    return has_failed_ ? 1 : 0;
   }
 
  private:
-  Tensor memory_ = value_of(Tensor::allocate(DType::uint8, {kArenaBytes}, kDevice));
-  int64_t used_ = 0;
+  // Nothing if the kernel cannot do the problem.
+  static std::optional<bool> check(Call& call, std::string_view kernel, const Call& expected) {
+    for (Tensor& output : call.outputs) {
+      // What an earlier kernel wrote must not pass for this one's.
+      const std::vector garbage(bytes_of(output), std::byte{0x7b});
+      require(copy_bytes(output.data(), kDevice, garbage.data(), Device::cpu(), garbage.size()));
+    }
+    const Status status = call.run(call.plan_for(kernel));
+    if (status.argument() == "kernel" && !kernel.empty()) return std::nullopt;
+    require(status);
+    return std::ranges::equal(call.outputs, expected.outputs, [](const Tensor& a, const Tensor& b) {
+      return agree(value_of(Tensor::copy_of(a, Device::cpu())), b);
+    });
+  }
+
+  std::string timing(const Call& call, std::string_view kernel) const {
+    const Plan plan = call.plan_for(kernel);
+    if (call.run(plan).argument() == "kernel") return "declines";
+    const double time = microseconds_of([&] { return call.run(plan); });
+    const double share = static_cast<double>(call.traffic()) / time / copy_rate_;
+    return std::to_string(std::lround(time)) + " us " + std::to_string(std::lround(100 * share)) +
+           "%";
+  }
+
+  void print(bool passed, const std::string& kernel, const std::string& timing,
+             const std::string& rest) {
+    has_failed_ = has_failed_ || !passed;
+    std::printf("%s %-22s %14s  %s\n", passed ? "PASSED" : "FAILED", kernel.c_str(), timing.c_str(),
+                rest.c_str());
+  }
+
+  int64_t traffic_;
+  double copy_rate_ = 0;
+  std::set<std::string_view> not_reached_;
+  bool has_failed_ = false;
 };
-
-Problem scaled(Problem problem) {
-  const int64_t times = ceil_divide(kTrafficBytes, traffic_of(value_of(Plan::create(problem))));
-  problem.shape[0] *= times;
-  if (!problem.other_shape.empty()) problem.other_shape[0] *= times;
-  return problem;
-}
-
-void time_kernels(const std::string& line, Arena& arena, double copy_rate) {
-  const Problem problem = scaled(value_of(parse_problem(line)));
-  const Plan chosen = value_of(Plan::create(problem));
-  arena.clear();
-  std::vector<ConstTensorView> inputs;
-  for (const TensorDescription& input : chosen.inputs()) {
-    inputs.emplace_back(arena.filled(chosen, input));
-  }
-  std::vector<TensorView> outputs;
-  for (const TensorDescription& output : chosen.outputs()) outputs.push_back(arena.take(output));
-
-  std::vector<std::string_view> kernels = cuda_kernel_names(problem.op);
-  kernels.insert(kernels.begin(), "");
-  std::printf("%s  #", line.c_str());
-  for (const std::string_view kernel : kernels) {
-    const Plan plan = value_of(Plan::Implementation::create(problem, {kernel}));
-    const auto run = [&] { return plan.run(inputs, outputs, {.check = false}); };
-    if (run().argument() == "kernel") continue;
-    const double time = microseconds_of([&] { require(run()); });
-    const double share = static_cast<double>(traffic_of(plan)) / time / copy_rate;
-    std::printf(" %s %.0f %.0f%%,", std::string(kernel).c_str(), time, 100 * share);
-  }
-  std::printf("\n");
-  std::fflush(stdout);
-}
 
 }  // namespace
 }  // namespace poolkit
 
-int main() try {
-  poolkit::Arena arena;
-  const double copy_rate = arena.copied_bytes_per_microsecond();
-  std::printf("A copy moves %.0f GB/s.\n", copy_rate / 1000);
+int main(int count, char** arguments) try {
+  // If this process dies, its results are out, and another can go on from the next line.
+  std::setvbuf(stdin, nullptr, _IONBF, 0);
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  poolkit::require(poolkit::check_device(poolkit::kDevice));
+  poolkit::Survey survey((count > 1 ? std::stoll(arguments[1]) : 512) << 20);
   for (std::string line; std::getline(std::cin, line);) {
-    if (!line.empty()) poolkit::time_kernels(line, arena, copy_rate);
+    if (!line.empty() && !line.starts_with('#') && !survey.add(line)) return 1;
   }
+  return survey.finish();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
-  return 1;
+  return 2;
 }

@@ -1,159 +1,152 @@
 """Times poolkit on a GPU beside its peers and a copy, and writes Markdown tables.
 
-docs/gpu-check.md describes the method. This process only supervises, so that a contender that
-crashes or hangs costs one case and not the run.
+docs/gpu-check.md describes the method. This process never starts CUDA. It forks a worker, and
+another whenever that dies, so a contender that crashes or hangs costs only itself.
 """
 
 import argparse
-import contextlib
-import importlib
-import importlib.util
+import faulthandler
+import gc
+import multiprocessing
 import os
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-import workloads
-from gpu import report
-from gpu.abi import Library, PoolkitError
-from gpu.journal import COMPILED, PEERS, POOLKIT, Entry, Journal, case_name
+import torch
 
+import workloads
+from gpu import inductor, report
+from gpu.cases import Case, scaled
+from gpu.contest import Contest, module_of
+from gpu.report import COMPILED, CONTENDERS, PEERS, POOLKIT
+
+WORKLOADS = [Path(__file__).parent / "gpu" / "mixed_precision.txt", workloads.DEFAULT_PATH]
 COMPILING_SHARE = 0.3
-POLL_SECONDS = 0.2
+FORK = multiprocessing.get_context("fork")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--library", type=Path, required=True, help="the path of libpoolkit.so")
-    add("--output", type=Path, required=True, help="the folder for benchmark.md and its journal")
-    add("--workloads", type=Path, default=workloads.DEFAULT_PATH)
+    add("--output", type=Path, required=True, help="the folder for benchmark.md and its samples")
+    add("--workloads", type=Path, nargs="+", default=WORKLOADS)
     add("--only", default="", metavar="PATTERN", help="cases whose name matches")
     add("--peers", nargs="*", choices=PEERS.values(), default=PEERS.values())
     add("--rounds", type=int, default=5, choices=range(2, 100), metavar="N")
-    add("--seconds", type=float, default=540, help="the time limit")
+    add("--seconds", type=float, default=540, help="the time that torch.compile must fit into")
     add("--patience", type=float, default=40, help="seconds without progress that mean a hang")
     add("--compilers", type=int, default=max(len(os.sched_getaffinity(0)) - 2, 1))
     add("--dry-run", action="store_true", help="tiny shapes on the CPU, and no figures")
-    # What makes a process a worker.
-    add("--scratch", type=Path, help=argparse.SUPPRESS)
-    add("--deadline", type=float, help=argparse.SUPPRESS)
-    add("--compile-share", type=int, help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
-def start_worker(scratch: str, deadline: float, *extra: str) -> subprocess.Popen[bytes]:
-    environment = os.environ | {
-        "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/inductor",
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    }
-    command = [sys.executable, *sys.argv, f"--scratch={scratch}", f"--deadline={deadline}", *extra]
-    return subprocess.Popen(command, env=environment, stdout=sys.stderr)
+def case_of(problem: str, channels_last: bool, dry_run: bool) -> Case:
+    return Case(scaled(problem, dry_run), channels_last, "cpu" if dry_run else "cuda")
 
 
-def stop(worker: subprocess.Popen[bytes]) -> None:
-    worker.kill()
-    # One that is stuck in the driver cannot be waited for.
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        worker.wait(2)
+def compile_case(problem: str, channels_last: bool, dry_run: bool) -> None:
+    for route in inductor.routes(case_of(problem, channels_last, dry_run)):
+        route.run()
+    torch.cuda.empty_cache()
 
 
-def compile_ahead(count: int, scratch: str, deadline: float) -> None:
-    workers = [start_worker(scratch, deadline, f"--compile-share={i}") for i in range(count)]
-    while time.time() < deadline and any(worker.poll() is None for worker in workers):
-        time.sleep(POLL_SECONDS)
-    for worker in workers:
-        worker.kill()
-    for worker in workers:
-        stop(worker)
+class Benchmark:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.arguments = arguments
+        self.end = time.monotonic() + arguments.seconds
+        self.cases = {
+            f"{name} {'last' if last else 'first'}": (problem, last, arguments.dry_run)
+            for path in arguments.workloads
+            for name, problem, last in workloads.read(path, arguments.only)
+        }
+        self.contenders = [POOLKIT, *(name for name in PEERS if PEERS[name] in arguments.peers)]
+        self.journal = arguments.output / "benchmark.jsonl"
+        self.tables = arguments.output / "benchmark.md"
+        # Who is left out of each case, and why.
+        self.notes: dict[str, dict[str, str]] = {name: {} for name in self.cases}
+        # The contender that the worker is running, who is blamed if it dies.
+        self.running = FORK.Array("c", 64, lock=False)
+
+    def waiting(self) -> list[str]:
+        return list(self.cases)[len(report.read(self.journal)) :]
+
+    def compile_ahead(self) -> None:
+        """Fills `torch.compile`'s cache on disk, on all cores."""
+        end = time.monotonic() + COMPILING_SHARE * self.arguments.seconds
+        with FORK.Pool(min(self.arguments.compilers, len(self.cases))) as pool:
+            jobs = {name: pool.apply_async(compile_case, case) for name, case in self.cases.items()}
+            for name, job in jobs.items():
+                job.wait(max(end - time.monotonic(), 0))
+                if not job.ready():
+                    self.notes[name][COMPILED] = "not compiled within its share of the time"
+
+    def announce(self, contender: str) -> None:
+        self.running.value = contender.encode()
+        # This ends the process even if it is stuck in the driver.
+        faulthandler.dump_traceback_later(self.arguments.patience, exit=True)
+
+    def machine(self) -> str:
+        device = "the CPU" if self.arguments.dry_run else torch.cuda.get_device_name()
+        loaded = [name for name in self.contenders if f"gpu.{CONTENDERS[name]}" in sys.modules]
+        return f"On {device}: {', '.join(f'{n} {module_of(n).version()}' for n in loaded)}."
+
+    def work(self) -> None:
+        """Goes on from where the journal ends."""
+        waiting, start = self.waiting(), time.monotonic()
+        for done, name in enumerate(waiting):
+            is_late = time.monotonic() > start + (self.end - start) * (done + 3) / len(waiting)
+            if is_late and COMPILED in self.contenders:
+                self.notes[name][COMPILED] = "left out for lack of time"
+            contest = Contest(case_of(*self.cases[name]), self.notes[name], self.announce)
+            contest.enter(self.contenders)
+            result = contest.time(name, self.arguments.rounds)
+            self.announce("")
+            result.append_to(self.journal)
+            results, dry_run = report.read(self.journal), self.arguments.dry_run
+            text = report.render(self.machine(), results, len(self.cases), dry_run)
+            self.tables.write_text(text, encoding="utf-8")
+            print(
+                f"PASSED {name}" if result.passed else f"FAILED {name}: {result.notes}", flush=True
+            )
+            del contest
+            gc.collect()
+            gc.freeze()  # Or each collection would walk all of the frameworks' objects.
+            torch.cuda.empty_cache()
+
+    def supervise(self) -> None:
+        deaths = []
+        while self.waiting():
+            self.running.value = b""
+            worker = FORK.Process(target=self.work, daemon=True)
+            worker.start()
+            worker.join()
+            if not (waiting := self.waiting()):
+                return
+            culprit = self.running.value.decode()
+            if not culprit or culprit in self.notes[waiting[0]]:
+                sys.exit(f"the worker ended with status {worker.exitcode} in {waiting[0]}")
+            deaths.append(culprit)
+            self.notes[waiting[0]][culprit] = "crashed or hung; see the log"
+            if culprit in PEERS and deaths.count(culprit) > 1:
+                for name in waiting[1:]:
+                    self.notes[name][culprit] = "left out after it crashed or hung twice"
 
 
-def watch(worker: subprocess.Popen[bytes], journal: Journal, patience: float, end: float) -> str:
-    """Says what went wrong with the worker, if anything. Its first imports may take any time."""
-    size, changed = journal.path.stat().st_size, end
-    while worker.poll() is None and time.time() < min(end, changed + patience):
-        time.sleep(POLL_SECONDS)
-        if size != (size := journal.path.stat().st_size):
-            changed = time.time()
-    status = worker.poll()
-    stop(worker)
-    if status is None:
-        return "hung" if time.time() < end else ""
-    return f"crashed with status {status}; see the log" if status else ""
-
-
-def blame(journal: Journal, known: int, mishap: str) -> bool:
-    """Notes who ran last, so that the next worker gets further. Returns whether it can."""
-    new = journal.entries()[known:]
-    last = new[-1] if new else Entry()
-    if not last.using:
-        journal.add(Entry(notes={"the worker": mishap}))
-        return last.done
-    # A case goes on without a peer, but not without poolkit or its reference.
-    gives_up = last.using not in PEERS or any(
-        entry.case == last.case and last.using in entry.notes for entry in journal.entries()
-    )
-    journal.add(Entry(last.case, notes={last.using: mishap}, done=gives_up))
-    return True
-
-
-def supervise(arguments: argparse.Namespace, journal: Journal) -> int:
-    end = time.time() + arguments.seconds
-    cases = {
-        case_name(name, last): problem
-        for name, problem, last in workloads.read(arguments.workloads, arguments.only)
-    }
-    if not cases:
+def main() -> int:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    benchmark = Benchmark(arguments := parse_arguments())
+    if not benchmark.cases:
         sys.exit(f"no case matches {arguments.only!r}")
-    if importlib.util.find_spec("torch") is None:
-        sys.exit("the benchmark needs PyTorch, which holds the data and checks the results")
-    try:
-        if not arguments.dry_run:
-            Library(arguments.library).check_cuda()
-    except (OSError, PoolkitError) as error:
-        sys.exit(str(error))
     arguments.output.mkdir(parents=True, exist_ok=True)
-    journal.path.write_text("")
-
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        layers = sum(not workloads.has_boxes(problem) for problem in cases.values())
-        if PEERS[COMPILED] in arguments.peers:
-            limit = time.time() + COMPILING_SHARE * arguments.seconds
-            compile_ahead(min(arguments.compilers, layers), scratch, limit)
-        while time.time() < end and len(journal.finished()) < len(cases):
-            known = len(journal.entries())
-            mishap = watch(start_worker(scratch, end), journal, arguments.patience, end)
-            if not mishap or not blame(journal, known, mishap):
-                break
-
-    entries = [entry for entry in journal.entries() if not entry.using]
-    # The journal stays as the record of every sample.
-    journal.path.write_text("")
-    for entry in entries:
-        journal.add(entry)
-    text = report.render(entries, len(cases), arguments.dry_run)
-    (arguments.output / "benchmark.md").write_text(text, encoding="utf-8")
-    sys.stdout.buffer.write(text.encode())
-    return 0 if sum(POOLKIT in entry.samples for entry in entries) == len(cases) else 1
-
-
-def main() -> None:
-    arguments = parse_arguments()
-    if arguments.scratch is None:
-        sys.exit(supervise(arguments, Journal(arguments.output / "benchmark.jsonl")))
-    # Only a worker pays for importing PyTorch.
-    worker = importlib.import_module("gpu.worker")
-    compiled = Journal(arguments.scratch / "compiled.jsonl")
-    if arguments.compile_share is None:
-        worker.time_cases(arguments, Journal(arguments.output / "benchmark.jsonl"), compiled)
-    else:
-        worker.compile_cases(arguments, compiled)
-    # All is written, and the frameworks take seconds to shut down.
-    os._exit(0)
+    benchmark.journal.write_text("")
+    if COMPILED in benchmark.contenders:
+        benchmark.compile_ahead()
+    benchmark.supervise()
+    sys.stdout.buffer.write(benchmark.tables.read_bytes())
+    return 0 if all(result.passed for result in report.read(benchmark.journal)) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

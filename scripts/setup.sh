@@ -2,7 +2,7 @@
 # Installs what is missing for the named purposes, and says so. System packages come from apt,
 # Python ones go into build/venv.
 #
-#   scripts/setup.sh build [nvcc] [clang] [aarch64] [highway] [demo] [test] [wheel] [lint]
+#   scripts/setup.sh build [nvcc] [clang] [aarch64] [highway] [python3.N] [demo] [test] [wheel] [lint]
 #                    [frameworks] [onednn] [xnnpack] [openvino] [imaging] [chart]
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -117,6 +117,23 @@ install_highway() {
   install_from_conda_forge build/highway libhwy
 }
 
+# A Python to build the binding for, such as a GPU machine's.
+install_other_python() {
+  local prefix=build/$1
+  [ "$prefix/group-build" -nt pyproject.toml ] && return
+  if "$1" -V >/dev/null 2>&1; then
+    "$1" -m venv --clear --without-pip "$prefix"
+  elif command -v micromamba >/dev/null; then
+    install_from_conda_forge "$prefix" "python=${1#python}"
+  else
+    echo "setup: install $1 with its headers, or else micromamba" >&2
+    exit 1
+  fi
+  echo "setup: installing the Python packages of the group 'build' into $prefix"
+  "$venv/bin/python" -m pip --python "$prefix/bin/python" install -q --root-user-action ignore --group build
+  touch "$prefix/group-build"
+}
+
 # Debian's oneDNN is years old, so conda-forge's is the fairer peer where it can be had.
 install_onednn() {
   [ -e build/onednn/lib/libdnnl.so ] && return
@@ -135,6 +152,7 @@ for purpose in "$@"; do
       install_system libhwy-dev || echo "setup: apt has no Highway, so the build will download it"
       install_python build
       ;;
+    python3.*) install_other_python "$purpose" ;;
     lint)
       install_system git clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev
       install_python lint

@@ -1,5 +1,4 @@
-"""The parts of gpu_compare.py. They reach poolkit through its C ABI, never through the package.
+"""The parts of gpu_compare.py. PyTorch holds the data and gives the reference results.
 
-PyTorch holds the data and gives the reference results. Each peer's module has `version()` and
-`routes(case)`.
+Each contender's module has `version()` and `routes(case)`.
 """

@@ -1,4 +1,4 @@
-"""A workload in one layout, scaled to fill a GPU, with its data and poolkit's routes."""
+"""A workload in one layout, scaled to fill a GPU, with its data."""
 
 import math
 from collections.abc import Callable
@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
+import poolkit
 import workloads
-from gpu.abi import Library, Plan
 
 # What a case reads and writes in all. It is ten times the L2 cache of an H100.
 TRAFFIC_BYTES = 512 << 20
@@ -22,12 +22,14 @@ class Route:
     """One way in which a library can do a case."""
 
     run: Callable[[], Any]
-    result: Callable[[Any], Any]
+    result: Callable[[Any], Any] = lambda returned: returned
     """Turns what `run` returned into a tensor like `Case.out`."""
-    wait: Callable[[Any], object] = lambda _: None
+    wait: Callable[[Any], object] | None = None
     """Waits for what `run` returned, if that is not computed on the default stream."""
     traffic: int = 0
     """The bytes of its inputs and outputs, for poolkit's routes."""
+    variant: str = ""
+    """The column that it has to itself, if any."""
 
 
 def _numbers(text: str) -> list[int]:
@@ -54,29 +56,29 @@ def _tiny(problem: str) -> str:
     return _resized(problem, resize)
 
 
-def scaled(library: Library, problem: str, dry_run: bool) -> str:
+def scaled(problem: str, dry_run: bool) -> str:
     """A channels-first problem with a multiple of its batch and boxes, or else a tiny one."""
     if dry_run:
         return _tiny(problem)
-    times = math.ceil(TRAFFIC_BYTES / Case(library, problem, False, "meta").traffic)
+    times = math.ceil(TRAFFIC_BYTES / Case(problem, False, "meta").traffic)
     return _resized(problem, lambda _, shape: [times * shape[0], *shape[1:]])
 
 
 class Case:
     """Tensors are made on first use, in the case's layout."""
 
-    def __init__(self, library: Library, problem: str, channels_last: bool, device: str) -> None:
-        self.library = library
+    def __init__(self, problem: str, channels_last: bool, device: str) -> None:
         self.channels_last = channels_last
         self.device = device
         self.op, self.options = workloads.split(problem, channels_last)
         self.problem = workloads.join(self.op, self.options)
-        self.plan = Plan(library, self.problem)
+        self.plan = poolkit.plan_from_string(self.problem)
         self.forward_problem = self.problem.replace("_grad", "", 1)
         self.shape = _numbers(self.options["shape"])
-        self.forward_shape = Plan(library, self.forward_problem).output()[0]
+        self.forward_shape = list(self.plan.forward_shape)
         self.dtype = getattr(torch, self.options.get("dtype", "float32"))
         self.backward = "grad" in self.op
+        self.saves_indices = "return_indices" in self.options
         self.averages = "avg" in self.op
         self.rearranges = "block" in self.options
         self.has_boxes = workloads.has_boxes(problem)
@@ -116,10 +118,13 @@ class Case:
     def x(self) -> Any:
         x = self._random(self.shape)
         if self.op == "max_pool_grad":
-            # Libraries break ties differently, so a window's elements differ in their low bits.
-            plane = self.planar(x)
-            positions = torch.arange(math.prod(plane.shape[2:]), device=self.device) % 4096
-            plane.mul_(256).round_().mul_(4096).add_(positions.view(plane.shape[2:]))
+            # Libraries break ties differently, so each element of a window gets another remainder.
+            # The values are whole numbers that the type holds exactly.
+            taps, plane = math.prod(self.window), self.planar(x)
+            plane.random_(min(int(2 / torch.finfo(self.dtype).eps), 2**16) // taps)
+            for axis, window in enumerate(reversed(self.window)):
+                steps = torch.arange(plane.shape[-1 - axis], device=self.device) % window
+                plane.mul_(window).add_(steps.view(-1, *[1] * axis))
         return x
 
     @cached_property
@@ -128,8 +133,8 @@ class Case:
 
     @cached_property
     def out(self) -> Any:
-        shape, dtype = self.plan.output()
-        return torch.empty(shape, dtype=getattr(torch, dtype), device=self.device)
+        dtype = torch.float32 if self.op == "crop_and_resize" else self.dtype
+        return torch.empty(self.plan.output_shape, dtype=dtype, device=self.device)
 
     @cached_property
     def boxes(self) -> Any:
@@ -147,37 +152,20 @@ class Case:
         source = self.dy if self.backward else self.x
         return int(source.nbytes + self.out.nbytes * (2 if self.op == "max_pool_grad" else 1))
 
-    def poolkit_routes(self) -> list[Route]:
-        def route(inputs: list[Any], traffic: int) -> Route:
-            return Route(self.plan.bind(inputs, [self.out]), lambda _: self.out, traffic=traffic)
-
-        if self.has_boxes:
-            data = [self.x, self.dy] if self.backward else [self.x]
-            return [route([*data, self.boxes, self.box_indices], self.traffic)]
-        if self.op != "max_pool_grad":
-            return [route([self.dy if self.backward else self.x], self.traffic)]
-        # As for PyTorch, the forward op may have saved its indices.
-        indices = torch.empty_like(self.dy, dtype=torch.int64)
-        forward = Plan(self.library, f"{self.forward_problem} return_indices=true")
-        forward.bind([self.x], [torch.empty_like(self.dy), indices])()
-        return [
-            route([self.x, self.dy], self.traffic),
-            route([self.x, self.dy, indices], self.traffic - self.x.nbytes + indices.nbytes),
-        ]
-
     def copy_route(self) -> Route:
         """A copy on the device that reads and writes as many bytes as the op."""
         source = torch.randint(
             256, [self.traffic // 32 * 16], dtype=torch.uint8, device=self.device
         )
         target = torch.empty_like(source)
-        return Route(lambda: target.copy_(source), lambda copy: copy, traffic=2 * source.nbytes)
+        return Route(lambda: target.copy_(source), traffic=2 * source.nbytes)
 
     def disagreement(self, route: Route, expected: Any) -> str:
         """Runs a route, and says how its result differs from `expected` by more than rounding."""
         self.out.fill_(math.nan if self.out.is_floating_point() else 255)
         returned = route.run()
-        route.wait(returned)
+        if route.wait is not None:
+            route.wait(returned)
         # A NaN passes through the maximum, and fails the comparison.
         gap = float((route.result(returned).float() - expected).abs().max())
         share = 0.0

@@ -98,7 +98,7 @@ def _pooling(case: Case, mode: int, nan: int) -> Route:
 
 
 def routes(case: Case) -> list[Route]:
-    if case.has_boxes or not case.window:
+    if case.has_boxes or case.saves_indices or not case.window:
         return []
     if case.rearranges:
         shape, order = case.permutation()

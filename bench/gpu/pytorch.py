@@ -1,5 +1,6 @@
 """PyTorch in eager mode, with saved indices for gradients. It also gives the reference results."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -52,7 +53,8 @@ def _pool(case: Case, x: Any, dy: Any) -> tuple[Callable[..., Any], list[Any]]:
         rest = (*window, [1] * rank, False)
         return lambda grad, source, saved: scatter(grad, source, *rest, saved), [dy, x, indices]
     maximum = getattr(torch.nn.functional, f"max_pool{rank}d")
-    return lambda source: maximum(source, *window), [x]
+    saves = case.saves_indices
+    return lambda source: maximum(source, *window, return_indices=saves), [x]
 
 
 def _crops(case: Case, x: Any) -> Call:
@@ -82,7 +84,7 @@ def calls(case: Case, convert: Callable[[Any], Any] = lambda tensor: tensor) -> 
     if case.has_boxes:
         return [_crops(case, x)]
     dy = convert(case.planar(case.dy)) if case.backward else None
-    return [(*_pool(case, x, dy), case.from_planar)]
+    return [(*_pool(case, x, dy), lambda y: case.from_planar(y[0] if case.saves_indices else y))]
 
 
 def route_of(function: Callable[..., Any], arguments: list[Any], result: Any) -> Route:
@@ -94,7 +96,9 @@ def routes(case: Case) -> list[Route]:
 
 
 def reference(case: Case) -> Any:
-    """The result in float32, computed channels-first, or None if PyTorch lacks the op."""
-    for function, arguments, result in calls(case, lambda tensor: tensor.float().contiguous()):
-        return result(function(*arguments))
-    return None
+    """The result in float32, computed channels-first."""
+    if case.op.startswith("roi_align"):
+        route = importlib.import_module("gpu.vision").routes(case)[0]
+    else:
+        route = route_of(*calls(case, lambda tensor: tensor.float().contiguous())[0])
+    return route.result(route.run())

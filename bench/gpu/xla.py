@@ -48,7 +48,7 @@ def _forward(case: Case) -> Callable[[Any], Any]:
 
 
 def routes(case: Case) -> list[Route]:
-    if case.has_boxes or not case.window:
+    if case.has_boxes or case.saves_indices or not case.window:
         return []
     # The cache would keep every case's program on the device.
     jax.clear_caches()

@@ -63,18 +63,27 @@ TEST(CudaSampleExtents, AMillionChannels) {
                   [&](int64_t i) { return i % 2 == 0 ? 0 : slope; });
 }
 
-TEST(CudaSampleExtents, AnAxisOf16777217) {
-  constexpr int64_t kLast = 1 << 24;
-  // The samples stand on the last three pixels.
-  const Tensor boxes = on_cuda({DType::float64, {1, 4}, {0, 1 - 2.0 / kLast, 0, 1}});
-  const Tensor indices = on_cuda({DType::int32, {1}, {0}});
-  const CropOptions options{"NHW", {1, 3}};
-  const Tensor x = pattern<uint8_t>(DType::uint8, {1, 1, kLast + 1});
-  expect_elements(crop_and_resize(x, boxes, indices, options),
+// The samples stand on the last three pixels.
+class CudaSampleLongAxis : public ::testing::Test {
+ protected:
+  static constexpr int64_t kLast = 1 << 24;
+
+  const Shape shape_{1, 1, kLast + 1};
+  const Tensor boxes_ = on_cuda({DType::float64, {1, 4}, {0, 1 - 2.0 / kLast, 0, 1}});
+  const Tensor indices_ = on_cuda({DType::int32, {1}, {0}});
+  const CropOptions options_{"NHW", {1, 3}};
+};
+
+TEST_F(CudaSampleLongAxis, AnAxisOf16777217) {
+  const Tensor x = pattern<uint8_t>(DType::uint8, shape_);
+  expect_elements(crop_and_resize(x, boxes_, indices_, options_),
                   [](int64_t i) { return (kLast - 2 + i) % 251 + 1; });
-  if (!is_switched_on("POOLKIT_TEST_HUGE")) return;
+}
+
+TEST_F(CudaSampleLongAxis, TheGradientOnAnAxisOf16777217) {
+  if (!is_switched_on("POOLKIT_TEST_HUGE")) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
   const Tensor dy = pattern<float>(DType::float32, {1, 1, 3});
-  expect_elements(crop_and_resize_grad_image(x.shape(), dy, boxes, indices, options),
+  expect_elements(crop_and_resize_grad_image(shape_, dy, boxes_, indices_, options_),
                   [](int64_t i) { return std::max<int64_t>(i - kLast + 3, 0); });
 }
 
