@@ -1,128 +1,220 @@
-// The conditions under which each permute kernel applies, and the axes that it handles.
+// The conditions under which each permute kernel applies, and the order of its loops.
 
 #include "cpu/permute/kernels.h"
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
-#include "cpu/permute/simd/move.h"
+#include "cpu/permute/shuffle_table.h"
 
 namespace poolkit::cpu {
 namespace {
 
-bool has_lane_sized_elements(const PermuteProblem& problem) {
-  const int64_t bytes = problem.element_bytes;
-  return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8;
+using Side = int64_t Offsets::*;
+
+Loop loop_of(const PermuteProblem& problem, int axis) {
+  return {problem.extent[axis], {problem.source_stride[axis], problem.target_stride[axis]}};
 }
 
-// The axis that continues a dense run of `bytes` on the side with these strides, or -1.
-int axis_after(const PermuteProblem& problem, const Index& stride, int64_t bytes) {
+// The axis that continues a dense run of `bytes` on one side, or -1.
+int axis_after(const PermuteProblem& problem, Side side, int64_t bytes) {
   for (int axis = problem.rank - 1; axis >= 0; --axis) {
-    if (stride[axis] == bytes) return axis;
+    if (loop_of(problem, axis).stride.*side == bytes) return axis;
   }
   return -1;
 }
 
-// Grows a group outwards from the innermost axis of one side, while `accept(axis, size so far)`.
-template <class Accept>
-AxisGroup dense_group(const PermuteProblem& problem, const Index& stride, const Accept& accept) {
-  AxisGroup group;
-  for (int64_t size = 1;;) {
-    const int axis = axis_after(problem, stride, size * problem.element_bytes);
-    if (axis < 0 || !accept(axis, size)) break;
-    group.push_back(axis);
-    size *= problem.extent[axis];
+// The elements that a micro-kernel moves at one point.
+struct Group {
+  explicit Group(const PermuteProblem& problem) : bytes(problem.element_bytes) { count.fill(1); }
+
+  void add(int axis, int64_t steps) {
+    axes.push_back(axis);
+    count[axis] = steps;
+    bytes *= steps;
   }
-  std::reverse(group.begin(), group.end());
+
+  Nest nest(const PermuteProblem& problem) const {
+    Nest result;
+    for (int i = axes.size() - 1; i >= 0; --i)
+      result.add(count[axes[i]], loop_of(problem, axes[i]).stride);
+    return result;
+  }
+
+  // From the innermost to the outermost. Only the last may be taken in part.
+  SmallVector<int, kMaxAxes> axes;
+  // Along each of the problem's axes.
+  Index count;
+  int64_t bytes;
+};
+
+// Elements that lie side by side on one side, up to `max_bytes` and short of the axis `lanes`. Of
+// an axis that is too long, it takes `part(extent, most that fit, bytes of each)`.
+template <class Part>
+Group dense_group(const PermuteProblem& problem, Side side, int64_t max_bytes, int lanes,
+                  const Part& part) {
+  Group group(problem);
+  while (2 * group.bytes <= max_bytes) {
+    const int axis = axis_after(problem, side, group.bytes);
+    if (axis < 0 || axis == lanes) break;
+    const int64_t extent = problem.extent[axis];
+    const int64_t room = max_bytes / group.bytes;
+    group.add(axis, extent <= room ? extent : part(extent, room, group.bytes));
+    if (extent > room) break;
+  }
   return group;
 }
 
-int64_t size_of(const PermuteProblem& problem, const AxisGroup& group) {
-  int64_t size = 1;
-  for (const int axis : group) size *= problem.extent[axis];
-  return size;
-}
-
-// One side is planar along the lanes; the other has groups of 2 to 4 elements back to back.
-std::optional<PermuteSchedule> schedule_zip(const PermuteProblem& problem, bool target_is_zipped) {
-  const Index& planar = target_is_zipped ? problem.source_stride : problem.target_stride;
-  const Index& zipped = target_is_zipped ? problem.target_stride : problem.source_stride;
-  const int lanes = axis_after(problem, planar, problem.element_bytes);
-  if (!has_lane_sized_elements(problem) || lanes < 0 ||
-      problem.extent[lanes] * problem.element_bytes < kTransposeBytes) {
-    return std::nullopt;
+// Adds a loop that takes `step` steps of `axis` at a time.
+void add_loop(const Loop& axis, int64_t step, PermuteSchedule& schedule) {
+  if (axis.count % step != 0) {
+    schedule.stepped_loop = schedule.loops.size();
+    schedule.remainder = axis.stride * (axis.count % step);
   }
-  const AxisGroup group =
-      dense_group(problem, zipped, [&](int axis, int64_t) { return axis != lanes; });
-  const int64_t ways = size_of(problem, group);
-  if (ways < 2 || ways > kMaxLaneStride || zipped[lanes] != ways * problem.element_bytes) {
-    return std::nullopt;
+  schedule.loops.push_back({axis.count / step, axis.stride * step});
+}
+
+// Adds the loops around `group`: `lanes` innermost, and the others by falling `distance(stride)`.
+template <class Distance>
+void add_loops(const PermuteProblem& problem, const Group& group, int lanes,
+               const Distance& distance, PermuteSchedule& schedule) {
+  schedule.element_bytes = problem.element_bytes;
+  schedule.point_bytes = group.bytes;
+  const auto key = [&](int axis) {
+    return axis == lanes ? -1 : distance(loop_of(problem, axis).stride * group.count[axis]);
+  };
+  SmallVector<int, kMaxAxes> axes;
+  for (int axis = 0; axis < problem.rank; ++axis) {
+    if (group.count[axis] < problem.extent[axis]) axes.push_back(axis);
   }
-  return target_is_zipped ? PermuteSchedule{group, {}, lanes} : PermuteSchedule{{}, group, lanes};
+  axes.sort([&](int a, int b) { return key(a) > key(b); });
+  for (const int axis : axes) add_loop(loop_of(problem, axis), group.count[axis], schedule);
 }
 
-std::optional<PermuteSchedule> schedule_interleave(const PermuteProblem& problem) {
-  return schedule_zip(problem, true);
+// In this order a cache line that is used in parts, on either side, is finished soon.
+int64_t shorter_stride(const Offsets& stride) {
+  return std::min(std::abs(stride.source), std::abs(stride.target));
 }
 
-std::optional<PermuteSchedule> schedule_deinterleave(const PermuteProblem& problem) {
-  return schedule_zip(problem, false);
+// One side has planes, which are dense along the lanes, and the other packs an element of each.
+struct Transposition {
+  int lanes;
+  Group planes;
+};
+
+std::optional<Transposition> find_transposition(const PermuteProblem& problem, Side planar,
+                                                Side packed) {
+  const int64_t size = problem.element_bytes;
+  const int lanes = axis_after(problem, planar, size);
+  if (lanes < 0 || size > kSimdBlock) return std::nullopt;
+  const Group planes =
+      dense_group(problem, packed, kMaxPlanes * size, lanes,
+                  [](int64_t extent, int64_t room, int64_t) { return even_part(extent, room); });
+  const auto [length, stride] = loop_of(problem, lanes);
+  if (planes.axes.empty() ||
+      !transposes_in_registers(size, planes.bytes / size, length, stride.*packed))
+    return std::nullopt;
+  return Transposition{lanes, planes};
 }
 
+template <Side kPlanar, Side kPacked>
 std::optional<PermuteSchedule> schedule_transpose(const PermuteProblem& problem) {
-  if (!has_lane_sized_elements(problem)) return std::nullopt;
-  const int64_t side = kTransposeBytes / problem.element_bytes;
-  const int source_lanes = axis_after(problem, problem.source_stride, problem.element_bytes);
-  const AxisGroup in_target =
-      dense_group(problem, problem.target_stride,
-                  [&](int axis, int64_t size) { return size < side && axis != source_lanes; });
-  const AxisGroup in_source =
-      dense_group(problem, problem.source_stride, [&](int axis, int64_t size) {
-        return size < 4 * side &&
-               std::find(in_target.begin(), in_target.end(), axis) == in_target.end();
-      });
-  if (size_of(problem, in_target) < side || size_of(problem, in_source) < side) return std::nullopt;
-  return PermuteSchedule{in_target, in_source};
+  const auto found = find_transposition(problem, kPlanar, kPacked);
+  if (!found) return std::nullopt;
+  // Where either side could be the planar one, the longer rows win.
+  const auto reverse = find_transposition(problem, kPacked, kPlanar);
+  if (reverse && problem.extent[reverse->lanes] > problem.extent[found->lanes]) return std::nullopt;
+
+  // In the packed side's order, that side and each plane are read or written from end to end.
+  PermuteSchedule schedule;
+  add_loops(
+      problem, found->planes, found->lanes,
+      [](const Offsets& stride) { return std::abs(stride.*kPacked); }, schedule);
+  for_each_point(found->planes.nest(problem),
+                 [&](const Offsets& at) { schedule.planes.push_back(at.*kPlanar); });
+  return schedule;
 }
 
-// The short innermost axes of one side.
-AxisGroup short_group(const PermuteProblem& problem, const Index& stride) {
-  constexpr int64_t kMaxElementBytes = 256;
-  constexpr int64_t kMaxExtent = 16;
-  return dense_group(problem, stride, [&](int axis, int64_t size) {
-    return problem.element_bytes <= kMaxElementBytes && problem.extent[axis] <= kMaxExtent &&
-           size * problem.extent[axis] <= kMaxGroup;
-  });
+// How many of `extent` steps of `bytes` a table should cover, to waste the least on overlaps.
+int64_t best_table_steps(int64_t extent, int64_t room, int64_t bytes) {
+  const auto cost = [&](int64_t steps) {
+    // Finding a point costs about half as much as a piece.
+    const int64_t pieces = ceil_divide<int64_t>(steps * bytes, ShuffleTable::kPieceBytes);
+    return ceil_divide(extent, steps) * (2 * pieces + 1);
+  };
+  int64_t best = room;
+  for (int64_t steps = room - 1; 2 * steps * bytes >= ShuffleTable::kMaxBytes; --steps) {
+    if (cost(steps) < cost(best)) best = steps;
+  }
+  return best;
 }
 
-// Short loops cost more than their moves, so they are unrolled into a table of offsets. Taking
-// the side with more of them also keeps both sides' memory in order.
-std::optional<PermuteSchedule> schedule_table_scatter(const PermuteProblem& problem) {
-  const AxisGroup group = short_group(problem, problem.source_stride);
-  if (size_of(problem, group) <= size_of(problem, short_group(problem, problem.target_stride)))
+// Longer elements are faster one by one.
+constexpr int64_t kMaxShortElement = 8;
+
+std::optional<PermuteSchedule> schedule_shuffle(const PermuteProblem& problem) {
+  // Fewer are moved sooner than a table is built.
+  constexpr int64_t kMinElements = 512;
+  if (problem.element_bytes > kMaxShortElement ||
+      volume(problem.rank, problem.extent) < kMinElements)
     return std::nullopt;
-  return PermuteSchedule{{}, group};
+  const Group run =
+      dense_group(problem, &Offsets::target, ShuffleTable::kMaxBytes, -1, best_table_steps);
+  PermuteSchedule schedule;
+  if (run.bytes < ShuffleTable::kPieceBytes ||
+      !fill_shuffle_table(run.nest(problem), problem.element_bytes, schedule.table))
+    return std::nullopt;
+  add_loops(problem, run, -1, shorter_stride, schedule);
+  return schedule;
 }
 
-std::optional<PermuteSchedule> schedule_table_gather(const PermuteProblem& problem) {
-  const AxisGroup group = short_group(problem, problem.target_stride);
-  if (group.empty()) return std::nullopt;
-  return PermuteSchedule{group};
+// The innermost axis that is long enough to hide a loop's overhead from short elements, or -1.
+int long_inner_axis(const PermuteProblem& problem) {
+  constexpr int64_t kMinExtent = 8;
+  const auto distance = [&](int axis) { return shorter_stride(loop_of(problem, axis).stride); };
+  int inner = -1;
+  for (int axis = 0; axis < problem.rank; ++axis) {
+    if (problem.extent[axis] >= kMinExtent && (inner < 0 || distance(axis) <= distance(inner)))
+      inner = axis;
+  }
+  return inner;
 }
 
-std::optional<PermuteSchedule> schedule_runs(const PermuteProblem& /*problem*/) {
-  return PermuteSchedule{};
+std::optional<PermuteSchedule> schedule_runs(const PermuteProblem& problem) {
+  // Memory is faster if long rows of the target are written several whole lines at a time than if
+  // they take turns with each element.
+  constexpr int64_t kBurstBytes = 256;
+  constexpr int64_t kLongRowBytes = 8 << 10;
+  // Threads share a longer element.
+  constexpr int64_t kMaxElementBytes = 32 << 10;
+
+  const int64_t size = problem.element_bytes;
+  const int row = axis_after(problem, &Offsets::target, size);
+  const bool bursts = size >= kBurstBytes / 8 && size <= kBurstBytes / 2 && row >= 0 &&
+                      problem.extent[row] * size >= kLongRowBytes;
+  Group group(problem);
+  if (bursts) group.add(row, kBurstBytes / size);
+  PermuteSchedule schedule;
+  add_loops(problem, group, size <= kMaxShortElement ? long_inner_axis(problem) : -1,
+            shorter_stride, schedule);
+  if (bursts) {
+    add_loop({group.count[row], loop_of(problem, row).stride}, 1, schedule);
+  } else if (size > kMaxElementBytes) {
+    schedule.element_bytes = even_part(size, kMaxElementBytes);
+    add_loop({size, {1, 1}}, schedule.element_bytes, schedule);
+  }
+  schedule.point_bytes = schedule.element_bytes;
+  return schedule;
 }
 
 }  // namespace
 
 std::span<const PermuteKernel> permute_kernels() {
   static constexpr auto kKernels = std::to_array<PermuteKernel>({
-      {"interleave", schedule_interleave, interleave},
-      {"deinterleave", schedule_deinterleave, deinterleave},
-      {"transpose", schedule_transpose, transpose},
-      {"table_scatter", schedule_table_scatter, move_runs},
-      {"table_gather", schedule_table_gather, move_runs},
+      {"interleave", schedule_transpose<&Offsets::source, &Offsets::target>, interleave},
+      {"deinterleave", schedule_transpose<&Offsets::target, &Offsets::source>, deinterleave},
+      {"shuffle", schedule_shuffle, shuffle_bytes},
       {"runs", schedule_runs, move_runs},
   });
   return kKernels;

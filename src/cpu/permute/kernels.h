@@ -9,6 +9,7 @@
 #include "core/shape.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/base/view.h"
+#include "cpu/permute/simd/move.h"
 
 namespace poolkit::cpu {
 
@@ -31,18 +32,25 @@ struct PermuteProblem {
   int64_t element_bytes = 0;
 };
 
-/// Axes whose elements lie side by side on one side, from the outermost to the innermost.
-using AxisGroup = SmallVector<int, kMaxRank>;
+/// The maximum number of planes in one call.
+inline constexpr int kMaxPlanes = 64;
 
-/// The axes that a kernel handles itself. Its loop nest has the rest.
+/// What a micro-kernel moves at each point of its nest, and the loops that are left for the nest.
 struct PermuteSchedule {
-  AxisGroup dense_in_target{};
-  AxisGroup dense_in_source{};
-  /// The axis that vectors run along, if any.
-  int lanes = -1;
-};
+  /// From the outermost to the innermost.
+  LoopSet loops;
+  /// What a point moves: one element, an element of each plane, or the table's run.
+  int64_t point_bytes = 0;
+  /// One loop may take several steps of its axis at a time. If some are left over, its last
+  /// iteration runs again, `remainder` further on, and overlaps itself.
+  int stepped_loop = -1;
+  Offsets remainder;
 
-struct MoveCall;
+  /// As in `MoveCall`.
+  int64_t element_bytes = 0;
+  SmallVector<int64_t, kMaxPlanes> planes;
+  ShuffleTable table;
+};
 
 struct PermuteKernel {
   std::string_view name;
@@ -50,9 +58,6 @@ struct PermuteKernel {
   std::optional<PermuteSchedule> (*schedule)(const PermuteProblem& problem);
   void (*move)(const MoveCall& call);
 };
-
-/// The maximum number of elements in a group, in one call.
-inline constexpr int64_t kMaxGroup = 256;
 
 /// Fastest first, and ending in the general kernel. Dispatch takes the first that applies.
 std::span<const PermuteKernel> permute_kernels();

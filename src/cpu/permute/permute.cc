@@ -11,24 +11,31 @@
 namespace poolkit::cpu {
 namespace {
 
-// A tile's source and target stay in the cache together, so that a line used in parts is read once.
-constexpr int64_t kTileBytes = 96 << 10;
+// A tile's source and target stay in L2 together, so that a line used in parts is read once.
+constexpr int64_t kTileBytes = 256 << 10;
 constexpr double kBytesPerCycle = 8;
+// Prefetching costs more than it saves while the source and the target fit in L3.
+constexpr int64_t kMinPrefetchedBytes = 10 << 20;
 
-class OffsetTable {
- public:
-  OffsetTable(const AxisGroup& group, const Index& count, const Index& stride) {
-    if (group.empty()) return;
-    Nest nest;
-    for (const int axis : group) nest.add(count[axis], {stride[axis]});
-    for_each_point(nest, [&](const Offsets& at) { offsets_.push_back(at.source); });
+// The offsets of a later iteration of one loop. Near that loop's end they point past it, so this
+// takes the loop where that is the smallest share, among those whose iterations fit in L1.
+Offsets prefetch_distance(const PermuteSchedule& schedule) {
+  constexpr int64_t kMinBytes = 2 << 10;
+  constexpr int64_t kMaxBytes = 16 << 10;
+  Offsets distance{kMinBytes, kMinBytes};
+  if (schedule.point_bytes > kMinBytes) return distance;
+  int64_t best = 0;
+  int64_t bytes = schedule.point_bytes;
+  for (int level = schedule.loops.size() - 1; level >= 0 && bytes <= kMaxBytes; --level) {
+    const auto& [count, stride] = schedule.loops[level];
+    if (const int64_t steps = ceil_divide(kMinBytes, bytes); count / steps > best) {
+      best = count / steps;
+      distance = stride * steps;
+    }
+    bytes *= count;
   }
-
-  std::span<const int64_t> offsets() const { return {offsets_.begin(), offsets_.end()}; }
-
- private:
-  SmallVector<int64_t, kMaxGroup> offsets_;
-};
+  return distance;
+}
 
 }  // namespace
 
@@ -62,88 +69,54 @@ std::optional<PermuteProgram> PermuteProgram::create(const PermuteProblem& probl
   for (const PermuteKernel& kernel : permute_kernels()) {
     if (!override.kernel.empty() && override.kernel != kernel.name) continue;
     if (const auto schedule = kernel.schedule(problem))
-      return PermuteProgram(problem, kernel, *schedule, override);
+      return PermuteProgram(kernel, *schedule, override);
   }
   return std::nullopt;
 }
 
-PermuteProgram::PermuteProgram(const PermuteProblem& problem, const PermuteKernel& kernel,
-                               const PermuteSchedule& schedule, const Override& override)
-    : problem_(problem), kernel_(&kernel), schedule_(schedule), extent_(problem.extent) {
-  const int rank = problem.rank;
-  extent_[rank] = problem.element_bytes;
-  tile_ = extent_;
-
-  // Only a group's outermost axis may be cut, or the group would have holes.
+PermuteProgram::PermuteProgram(const PermuteKernel& kernel, const PermuteSchedule& schedule,
+                               const Override& override)
+    : kernel_(&kernel), schedule_(schedule) {
+  const int rank = schedule.loops.size();
   Index distance{};
-  for (int axis = 0; axis < rank; ++axis) {
-    distance[axis] =
-        std::min(std::abs(problem.source_stride[axis]), std::abs(problem.target_stride[axis]));
-    distance[axis] = std::max(distance[axis], problem.element_bytes);
+  for (int level = 0; level < rank; ++level) {
+    const auto& [count, stride] = schedule.loops[level];
+    extent_[level] = count;
+    distance[level] = std::max(std::min(std::abs(stride.source), std::abs(stride.target)),
+                               schedule.element_bytes);
   }
-  distance[rank] = problem.element_bytes > kTileBytes ? 1 : 0;
-  for (const AxisGroup* group : {&schedule_.dense_in_target, &schedule_.dense_in_source}) {
-    int64_t room = kMaxGroup;
-    for (int i = group->size() - 1; i >= 0; --i) {
-      const int axis = (*group)[i];
-      tile_[axis] = even_part(extent_[axis], room);
-      room /= tile_[axis];
-      distance[axis] = 0;
-    }
-  }
-
-  tile_ = shrink_tile(rank + 1, tile_, distance, kTileBytes);
-  const Index overridden = overridden_tile(rank, tile_, override);
-  for (int axis = 0; axis < rank; ++axis) {
-    if (distance[axis] > 0) tile_[axis] = overridden[axis];
-  }
-  cycles_ =
-      overridden_cycles(static_cast<double>(volume(rank + 1, extent_)) / kBytesPerCycle, override);
+  tile_ = overridden_tile(
+      rank, shrink_tile(rank, extent_, distance, kTileBytes / schedule.point_bytes), override);
+  const int64_t bytes = volume(rank, extent_) * schedule.point_bytes;
+  if (bytes >= kMinPrefetchedBytes) prefetch_distance_ = prefetch_distance(schedule);
+  cycles_ = overridden_cycles(static_cast<double>(bytes) / kBytesPerCycle, override);
 }
 
 void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byte* target) const {
-  const int rank = problem_.rank;
-  source += dot(rank, box.begin, problem_.source_stride) + box.begin[rank];
-  target += dot(rank, box.begin, problem_.target_stride) + box.begin[rank];
-  const OffsetTable sources(schedule_.dense_in_target, box.count, problem_.source_stride);
-  const OffsetTable targets(schedule_.dense_in_source, box.count, problem_.target_stride);
+  const auto move = [&](const Box& part, Offsets corner) {
+    Nest nest;
+    for (int level = 0; level < schedule_.loops.size(); ++level) {
+      const Offsets& stride = schedule_.loops[level].stride;
+      corner = corner + stride * part.begin[level];
+      nest.add(part.count[level], stride);
+    }
+    kernel_->move({source + corner.source, target + corner.target, nest, schedule_.element_bytes,
+                   schedule_.planes, &schedule_.table, prefetch_distance_});
+  };
+  move(box, {});
 
-  // The last tile along an axis may be too thin for the kernel's vectors.
-  const int lanes = schedule_.lanes;
-  const auto shortest =
-      static_cast<int64_t>(std::min(sources.offsets().size(), targets.offsets().size()));
-  if ((lanes >= 0 && box.count[lanes] == 1) ||
-      (shortest > 0 && shortest * problem_.element_bytes < kTransposeBytes)) {
-    return move_runs({source, target,
-                      copy_nest(rank, box.count, problem_.source_stride, problem_.target_stride),
-                      box.count[rank]});
-  }
-
-  Index count = box.count;
-  for (const int axis : schedule_.dense_in_target) count[axis] = 1;
-  for (const int axis : schedule_.dense_in_source) count[axis] = 1;
-  if (lanes >= 0) count[lanes] = 1;
-  Nest nest = copy_nest(rank, count, problem_.source_stride, problem_.target_stride);
-  if (lanes >= 0)
-    nest.add(box.count[lanes], {problem_.source_stride[lanes], problem_.target_stride[lanes]});
-  kernel_->move({source, target, nest, box.count[rank], sources.offsets(), targets.offsets()});
+  const int level = schedule_.stepped_loop;
+  if (level < 0 || box.begin[level] + box.count[level] < extent_[level]) return;
+  Box last = box;
+  last.begin[level] = extent_[level] - 1;
+  last.count[level] = 1;
+  move(last, schedule_.remainder);
 }
 
 Status PermuteProgram::run(const void* source, void* target, Executor& executor) const {
-  const int rank = problem_.rank;
-  const auto* from = static_cast<const std::byte*>(source);
-  auto* to = static_cast<std::byte*>(target);
-  const auto list_memory = [&](const Box& box, PrefetchList& list) {
-    const auto add = [&](const std::byte* tensor, const Index& stride) {
-      list.add(tensor + dot(rank, box.begin, stride) + box.begin[rank], rank, box.count, stride, 1,
-               box.count[rank]);
-    };
-    add(from, problem_.source_stride);
-    add(to, problem_.target_stride);
-  };
-  return for_each_tile(tiling(), {cycles_}, executor,
-                       2 * static_cast<double>(volume(rank + 1, extent_)), list_memory,
-                       [&](const Box& box, std::byte*) { move_tile(box, from, to); });
+  return for_each_tile(tiling(), {cycles_}, executor, [&](const Box& box, std::byte*) {
+    move_tile(box, static_cast<const std::byte*>(source), static_cast<std::byte*>(target));
+  });
 }
 
 void PermuteProgram::run_on_this_thread(const std::byte* source, std::byte* target) const {

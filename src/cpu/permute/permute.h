@@ -24,18 +24,18 @@ class PermuteProgram {
   void run_on_this_thread(const std::byte* source, std::byte* target) const;
 
  private:
-  PermuteProgram(const PermuteProblem& problem, const PermuteKernel& kernel,
-                 const PermuteSchedule& schedule, const Override& override);
+  PermuteProgram(const PermuteKernel& kernel, const PermuteSchedule& schedule,
+                 const Override& override);
 
-  Tiling tiling() const { return {problem_.rank + 1, {{}, extent_}, tile_}; }
+  Tiling tiling() const { return {schedule_.loops.size(), {{}, extent_}, tile_}; }
   void move_tile(const Box& box, const std::byte* source, std::byte* target) const;
 
-  PermuteProblem problem_;
   const PermuteKernel* kernel_;
   PermuteSchedule schedule_;
-  /// These cover the problem's axes, and then the bytes of an element as one more axis.
+  /// Along the schedule's loops.
   Index extent_{};
   Index tile_{};
+  Offsets prefetch_distance_;
   double cycles_ = 0;
 };
 

@@ -1,5 +1,6 @@
 // depth_to_space and space_to_depth against the oracle.
 
+#include <algorithm>
 #include <string>
 
 #include "ops/implementation.h"
@@ -98,6 +99,41 @@ TEST_P(RearrangeOracle, EveryTailLength) {
       }
     }
   }
+}
+
+// Each number of planes up to 9 has its own loops, for rows of half a block, one block and two.
+TEST_P(RearrangeOracle, EveryNumberOfPlanesWithShortAndLongRows) {
+  for (const DType dtype : kWidths) {
+    for (const int64_t block : {2, 3, 4, 5, 6, 7, 8, 9, 10, 16, 19, 67}) {
+      for (const int64_t bytes : {8, 15, 16, 31, 32, 72}) {
+        if (!is_sampled(random_)) continue;
+        const int64_t length = std::max<int64_t>(bytes / size_of(dtype), 2);
+        check_against_oracle(make_problem(GetParam(), {2, length}, dtype, {"CW", block}), random_,
+                             {.only_cpu = true, .only_chosen = true});
+      }
+    }
+  }
+}
+
+TEST_P(RearrangeOracle, FewChannelsLastAreShuffled) {
+  for (const DType dtype : {DType::uint8, DType::float16}) {
+    for (int64_t block = 2; block <= 8; ++block) {
+      const Shape shape{2, draw(random_, 70, 140) * 2 / block, pick<int64_t>(random_, {2, 3, 5})};
+      const Problem problem =
+          make_problem(GetParam(), shape, dtype, {"HWC", block, BlockMode::crd});
+      EXPECT_TRUE(check_against_oracle(problem, random_, {.only_cpu = true}).contains("shuffle"))
+          << to_string(problem);
+    }
+  }
+}
+
+TEST_P(RearrangeOracle, LongRowsAndLongRunsEndInAPart) {
+  const auto check = [&](const Shape& shape, DType dtype) {
+    check_against_oracle(make_problem(GetParam(), shape, dtype, {"HWC", 2}), random_,
+                         {.tile_extent = pick<int64_t>(random_, {0, 3}), .only_cpu = true});
+  };
+  check({2, 211, 5}, DType::float32);
+  check({1, 2, 4099}, DType::float64);
 }
 
 TEST_P(RearrangeOracle, AnyAxisMayBeEmpty) {
