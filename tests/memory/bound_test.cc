@@ -95,12 +95,12 @@ TEST_P(ScratchOfAnOp, StaysWithinItsTensorsAnd64MB) {
   EXPECT_LE(std::max(alone, crowd.bytes), tensor_bytes + 64'000'000);
 }
 
-// Without the bound, each of the box ops here would pass it.
+// The box ops here are sized so that a thread for each tile, or one list of all boxes, is too much.
 INSTANTIATE_TEST_SUITE_P(
     Ops, ScratchOfAnOp,
     ::testing::Values(
         // Packed copies of the image.
-        BoundCase{"crop_and_resize dtype=uint8 shape=1,256,256,256 layout=NCHW other_shape=2,4 "
+        BoundCase{"crop_and_resize dtype=uint8 shape=1,512,256,256 layout=NCHW other_shape=2,4 "
                   "crop_size=48",
                   1},
         // Sums of the image's gradient.
