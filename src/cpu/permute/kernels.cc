@@ -97,6 +97,33 @@ int64_t shorter_stride(const Offsets& stride) {
   return std::min(std::abs(stride.source), std::abs(stride.target));
 }
 
+// Whether the source and the target are likely to come from memory. In L3, prefetching costs more
+// than it saves.
+bool exceeds_l3(const PermuteProblem& problem) {
+  constexpr int64_t kMinBytes = 10 << 20;
+  return volume(problem.rank, problem.extent) * problem.element_bytes >= kMinBytes;
+}
+
+// The offsets of a later iteration of one loop. Near that loop's end they point past it, so this
+// takes the loop where that is the smallest share, among those whose iterations fit in L1.
+Offsets prefetch_distance(const PermuteSchedule& schedule) {
+  constexpr int64_t kMinBytes = 2 << 10;
+  constexpr int64_t kMaxBytes = 16 << 10;
+  Offsets distance{kMinBytes, kMinBytes};
+  if (schedule.point_bytes > kMinBytes) return distance;
+  int64_t best = 0;
+  int64_t bytes = schedule.point_bytes;
+  for (int level = schedule.loops.size() - 1; level >= 0 && bytes <= kMaxBytes; --level) {
+    const auto& [count, stride] = schedule.loops[level];
+    if (const int64_t steps = ceil_divide(kMinBytes, bytes); count / steps > best) {
+      best = count / steps;
+      distance = stride * steps;
+    }
+    bytes *= count;
+  }
+  return distance;
+}
+
 // One side has planes, which are dense along the lanes, and the other packs an element of each.
 struct Transposition {
   int lanes;
@@ -126,13 +153,29 @@ std::optional<PermuteSchedule> schedule_transpose(const PermuteProblem& problem)
   const auto reverse = find_transposition(problem, kPacked, kPlanar);
   if (reverse && problem.extent[reverse->lanes] > problem.extent[found->lanes]) return std::nullopt;
 
-  // In the packed side's order, that side and each plane are read or written from end to end.
+  // In the packed side's order, that side and each plane are read or written from end to end. But
+  // a block of 4 or more then has too many streams for memory, so where the packed rows are long
+  // enough to skip between, a tile finishes one set of planes before the next.
+  constexpr int64_t kPlanarAhead = 512;
+  constexpr int64_t kPackedAhead = 2 << 10;
+  const int64_t planes = found->planes.bytes / problem.element_bytes;
+  const int64_t row_bytes = problem.extent[found->lanes] * problem.element_bytes;
+  const bool skips_rows = exceeds_l3(problem) && planes >= 4 && planes * row_bytes > kPackedAhead;
+  const auto distance = [&](const Offsets& stride) {
+    return skips_rows ? shorter_stride(stride) : std::abs(stride.*kPacked);
+  };
   PermuteSchedule schedule;
-  add_loops(
-      problem, found->planes, found->lanes,
-      [](const Offsets& stride) { return std::abs(stride.*kPacked); }, schedule);
+  add_loops(problem, found->planes, found->lanes, distance, schedule);
   for_each_point(found->planes.nest(problem),
                  [&](const Offsets& at) { schedule.planes.push_back(at.*kPlanar); });
+  if (!exceeds_l3(problem)) return schedule;
+  // Long rows prefetch along themselves, and on into the rows that follow them.
+  if (row_bytes >= kPlanarAhead) {
+    schedule.ahead.*kPlanar = kPlanarAhead;
+    schedule.ahead.*kPacked = kPackedAhead;
+  } else {
+    schedule.ahead = prefetch_distance(schedule);
+  }
   return schedule;
 }
 
@@ -166,6 +209,7 @@ std::optional<PermuteSchedule> schedule_shuffle(const PermuteProblem& problem) {
       !fill_shuffle_table(run.nest(problem), problem.element_bytes, schedule.table))
     return std::nullopt;
   add_loops(problem, run, -1, shorter_stride, schedule);
+  if (exceeds_l3(problem)) schedule.ahead = prefetch_distance(schedule);
   return schedule;
 }
 
@@ -205,6 +249,7 @@ std::optional<PermuteSchedule> schedule_runs(const PermuteProblem& problem) {
     add_loop({size, {1, 1}}, schedule.element_bytes, schedule);
   }
   schedule.point_bytes = schedule.element_bytes;
+  if (exceeds_l3(problem)) schedule.ahead = prefetch_distance(schedule);
   return schedule;
 }
 

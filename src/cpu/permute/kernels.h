@@ -50,6 +50,7 @@ struct PermuteSchedule {
   int64_t element_bytes = 0;
   SmallVector<int64_t, kMaxPlanes> planes;
   ShuffleTable table;
+  Offsets ahead;
 };
 
 struct PermuteKernel {

@@ -14,28 +14,6 @@ namespace {
 // A tile's source and target stay in L2 together, so that a line used in parts is read once.
 constexpr int64_t kTileBytes = 256 << 10;
 constexpr double kBytesPerCycle = 8;
-// Prefetching costs more than it saves while the source and the target fit in L3.
-constexpr int64_t kMinPrefetchedBytes = 10 << 20;
-
-// The offsets of a later iteration of one loop. Near that loop's end they point past it, so this
-// takes the loop where that is the smallest share, among those whose iterations fit in L1.
-Offsets prefetch_distance(const PermuteSchedule& schedule) {
-  constexpr int64_t kMinBytes = 2 << 10;
-  constexpr int64_t kMaxBytes = 16 << 10;
-  Offsets distance{kMinBytes, kMinBytes};
-  if (schedule.point_bytes > kMinBytes) return distance;
-  int64_t best = 0;
-  int64_t bytes = schedule.point_bytes;
-  for (int level = schedule.loops.size() - 1; level >= 0 && bytes <= kMaxBytes; --level) {
-    const auto& [count, stride] = schedule.loops[level];
-    if (const int64_t steps = ceil_divide(kMinBytes, bytes); count / steps > best) {
-      best = count / steps;
-      distance = stride * steps;
-    }
-    bytes *= count;
-  }
-  return distance;
-}
 
 }  // namespace
 
@@ -88,7 +66,7 @@ PermuteProgram::PermuteProgram(const PermuteKernel& kernel, const PermuteSchedul
   tile_ = overridden_tile(
       rank, shrink_tile(rank, extent_, distance, kTileBytes / schedule.point_bytes), override);
   const int64_t bytes = volume(rank, extent_) * schedule.point_bytes;
-  if (bytes >= kMinPrefetchedBytes) prefetch_distance_ = prefetch_distance(schedule);
+
   cycles_ = overridden_cycles(static_cast<double>(bytes) / kBytesPerCycle, override);
 }
 
@@ -101,7 +79,7 @@ void PermuteProgram::move_tile(const Box& box, const std::byte* source, std::byt
       nest.add(part.count[level], stride);
     }
     kernel_->move({source + corner.source, target + corner.target, nest, schedule_.element_bytes,
-                   schedule_.planes, &schedule_.table, prefetch_distance_});
+                   schedule_.planes, &schedule_.table, schedule_.ahead});
   };
   move(box, {});
 

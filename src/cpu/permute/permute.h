@@ -35,7 +35,6 @@ class PermuteProgram {
   /// Along the schedule's loops.
   Index extent_{};
   Index tile_{};
-  Offsets prefetch_distance_;
   double cycles_ = 0;
 };
 

@@ -136,6 +136,11 @@ TEST_P(RearrangeOracle, LongRowsAndLongRunsEndInAPart) {
   check({1, 2, 4099}, DType::float64);
 }
 
+TEST_P(RearrangeOracle, LargeEnoughToBePrefetched) {
+  check_against_oracle(make_problem(GetParam(), {1, 205, 401}, DType::float64, {"CHW", 4}), random_,
+                       {.only_cpu = true, .only_chosen = true});
+}
+
 TEST_P(RearrangeOracle, AnyAxisMayBeEmpty) {
   for (const char* layout : {"NCHW", "NHWC"}) {
     for (size_t axis = 0; axis < 4; ++axis) {

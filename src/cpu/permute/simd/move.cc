@@ -56,6 +56,8 @@ void copy_rows(const MoveCall& call) {
       if (prefetches) prefetch(from, to, ahead);
       move_piece<kPiece>(from, to);
       if constexpr (kIsLonger && kPiece == kMaxPiece) {
+
+#pragma GCC unroll 2
         for (int64_t at = kPiece; at < last; at += kPiece) {
           if (prefetches) prefetch(from + at, to + at, ahead);
           move_piece<kPiece>(from + at, to + at);

@@ -241,7 +241,10 @@ MoveKernel transpose_kernel(const MoveCall& call) {
     if (lanes < kSimdBlock) return transpose_rows<kSimdBlock / 2, kSize, 0, kInterleaves>;
   }
   if constexpr (kSize < kSimdBlock) {
-    if (lanes * kSize < kWidest) return transposer_of<kSimdBlock, kSize, kInterleaves>(unrolled);
+    // Rows of two or three elements are too rare to be worth the time to compile.
+    constexpr int kUnrolled = kSize < 8 ? kMaxUnrolledPlanes : 0;
+    if (lanes * kSize < kWidest)
+      return transposer_of<kSimdBlock, kSize, kInterleaves, kUnrolled>(unrolled);
   }
   return transposer_of<kWidest, kSize, kInterleaves>(unrolled);
 }
