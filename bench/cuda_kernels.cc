@@ -71,7 +71,8 @@ Tensor random_data(DType dtype, const Shape& shape, std::minstd_rand& random) {
 }
 
 // Whether only the rounding of sums tells the two apart.
-bool agree(const Tensor& actual, const Tensor& expected) {
+bool agree(const Tensor& result, const Tensor& expected) {
+  const Tensor actual = value_of(Tensor::copy_of(result, Device::cpu()));
   if (actual.shape() != expected.shape()) return false;
   if (expected.size() == 0 || std::memcmp(actual.data(), expected.data(), bytes_of(actual)) == 0) {
     return true;
@@ -115,6 +116,14 @@ struct Call {
 
   Plan plan_for(std::string_view kernel) const {
     return value_of(Plan::Implementation::create(problem, {kernel}));
+  }
+
+  // What an earlier kernel wrote must not pass for the next one's.
+  void spoil_outputs() {
+    for (Tensor& output : outputs) {
+      const std::vector garbage(bytes_of(output), std::byte{0x7b});
+      require(copy_bytes(output.data(), kDevice, garbage.data(), Device::cpu(), garbage.size()));
+    }
   }
 
   int64_t traffic() const {
@@ -195,7 +204,6 @@ double microseconds_of(const std::function<Status()>& run) {
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
     return time.count() / calls;
   };
-  sample(1);
   const double first = sample(1);
   if (first > 20000) return first;
   std::array<double, 3> samples{};
@@ -204,102 +212,76 @@ double microseconds_of(const std::function<Status()>& run) {
   return samples[1];
 }
 
-// Each copy is waited for, so it is long enough to hide that.
-double copied_bytes_per_microsecond(int64_t traffic) {
-  const int64_t bytes = 2 * traffic;
+// In bytes per microsecond. Each copy is waited for, so it is long enough to hide that.
+double copy_rate(int64_t bytes) {
   Tensor memory = value_of(Tensor::allocate(DType::uint8, {2 * bytes}, kDevice));
   auto* data = memory.data<std::byte>();
-  return static_cast<double>(2 * bytes) /
-         microseconds_of([&] { return copy_bytes(data + bytes, kDevice, data, kDevice, bytes); });
+  const auto copy = [&] { return copy_bytes(data + bytes, kDevice, data, kDevice, bytes); };
+  require(copy());
+  return static_cast<double>(2 * bytes) / microseconds_of(copy);
 }
 
-class Survey {
- public:
-  explicit Survey(int64_t traffic) : traffic_(traffic) {
-    for (const Op op : all_ops()) {
-      for (const std::string_view kernel : cuda_kernel_names(op)) not_reached_.insert(kernel);
-    }
-    if (traffic_ == 0) return;
-    copy_rate_ = copied_bytes_per_microsecond(traffic_);
-    std::printf("A copy moves %.0f GB/s.\n", copy_rate_ / 1000);
-  }
-
-  /// Returns false after an error, which may have broken the CUDA context.
-  bool add(const std::string& line) {
-    std::string name = "(set-up)";
+// Prints a line for each kernel that can do the problem, and takes it out of `not_reached`.
+bool try_kernels(const std::string& line, int64_t traffic, double rate,
+                 std::set<std::string_view>& not_reached) {
+  alarm(kHangSeconds);
+  const Call expected = solve_on_cpu(line);
+  const bool is_empty = expected.outputs[0].size() == 0;
+  const bool is_timed = traffic > 0 && !is_empty;
+  Call small = on_device(expected, 1);
+  const Call large = on_device(expected, is_timed ? ceil_divide(traffic, expected.traffic()) : 1);
+  std::vector<std::string_view> kernels = cuda_kernel_names(expected.problem.op);
+  if (is_empty) kernels.clear();  // It runs no kernel, whichever is named.
+  kernels.insert(kernels.begin(), "");
+  bool all_agree = true;
+  for (const std::string_view kernel : kernels) {
+    alarm(kHangSeconds);
+    const std::string name(kernel.empty() ? "dispatch" : kernel);
     try {
-      alarm(kHangSeconds);
-      const Call expected = solve_on_cpu(line);
-      Call small = on_device(expected, 1);
-      std::optional<Call> large;
-      if (traffic_ > 0 && expected.outputs[0].size() > 0) {
-        large = on_device(expected, ceil_divide(traffic_, expected.traffic()));
-      }
-      std::vector<std::string_view> kernels = cuda_kernel_names(expected.problem.op);
-      // An empty result runs no kernel, whichever is named.
-      if (expected.outputs[0].size() == 0) kernels.clear();
-      kernels.insert(kernels.begin(), "");
-      for (const std::string_view kernel : kernels) {
-        alarm(kHangSeconds);
-        name = kernel.empty() ? "dispatch" : kernel;
-        const std::optional<bool> is_right = check(small, kernel, expected);
-        if (!is_right) continue;
-        not_reached_.erase(kernel);
-        print(*is_right, name, large ? timing(*large, kernel) : "", line);
-      }
+      small.spoil_outputs();
+      const Status status = small.run(small.plan_for(kernel));
+      if (status.argument() == "kernel" && !kernel.empty()) continue;
+      require(status);
+      const bool agrees = std::ranges::equal(small.outputs, expected.outputs, agree);
+      const Plan plan = large.plan_for(kernel);
+      const auto run = [&] { return large.run(plan); };
+      const double time = is_timed && run().argument() != "kernel" ? microseconds_of(run) : NAN;
+      std::printf("%s %-22s %6.0f us %3.0f%%  %s\n", agrees ? "PASSED" : "FAILED", name.c_str(),
+                  time, 100 * static_cast<double>(large.traffic()) / time / rate, line.c_str());
+      all_agree = all_agree && agrees;
+      not_reached.erase(kernel);
     } catch (const std::exception& error) {
-      print(false, name, "", line + ": " + error.what());
-      return false;
+      throw std::runtime_error(name + ": " + error.what());
     }
-    alarm(0);
-    return true;
   }
+  alarm(0);
+  return all_agree;
+}
 
-  /// The exit status.
-  int finish() const {
-    if (!not_reached_.empty()) std::printf("Not reached:");
-    for (const std::string_view kernel : not_reached_) std::cout << ' ' << kernel;
-    std::printf("\n");
-    return has_failed_ ? 1 : 0;
+// Returns the exit status.
+int try_problems(int64_t traffic) {
+  require(check_device(kDevice));
+  const double rate = traffic > 0 ? copy_rate(2 * traffic) : NAN;
+  if (traffic > 0) std::printf("A copy moves %.0f GB/s.\n", rate / 1000);
+  std::set<std::string_view> not_reached;
+  for (const Op op : all_ops()) {
+    for (const std::string_view kernel : cuda_kernel_names(op)) not_reached.insert(kernel);
   }
-
- private:
-  // Nothing if the kernel cannot do the problem.
-  static std::optional<bool> check(Call& call, std::string_view kernel, const Call& expected) {
-    for (Tensor& output : call.outputs) {
-      // What an earlier kernel wrote must not pass for this one's.
-      const std::vector garbage(bytes_of(output), std::byte{0x7b});
-      require(copy_bytes(output.data(), kDevice, garbage.data(), Device::cpu(), garbage.size()));
+  int status = 0;
+  for (std::string line; std::getline(std::cin, line);) {
+    if (line.empty() || line.starts_with('#')) continue;
+    try {
+      if (!try_kernels(line, traffic, rate, not_reached)) status = 1;
+    } catch (const std::exception& error) {
+      std::printf("FAILED %s: %s\n", line.c_str(), error.what());
+      return 1;  // The CUDA context may be broken.
     }
-    const Status status = call.run(call.plan_for(kernel));
-    if (status.argument() == "kernel" && !kernel.empty()) return std::nullopt;
-    require(status);
-    return std::ranges::equal(call.outputs, expected.outputs, [](const Tensor& a, const Tensor& b) {
-      return agree(value_of(Tensor::copy_of(a, Device::cpu())), b);
-    });
   }
-
-  std::string timing(const Call& call, std::string_view kernel) const {
-    const Plan plan = call.plan_for(kernel);
-    if (call.run(plan).argument() == "kernel") return "declines";
-    const double time = microseconds_of([&] { return call.run(plan); });
-    const double share = static_cast<double>(call.traffic()) / time / copy_rate_;
-    return std::to_string(std::lround(time)) + " us " + std::to_string(std::lround(100 * share)) +
-           "%";
-  }
-
-  void print(bool passed, const std::string& kernel, const std::string& timing,
-             const std::string& rest) {
-    has_failed_ = has_failed_ || !passed;
-    std::printf("%s %-22s %14s  %s\n", passed ? "PASSED" : "FAILED", kernel.c_str(), timing.c_str(),
-                rest.c_str());
-  }
-
-  int64_t traffic_;
-  double copy_rate_ = 0;
-  std::set<std::string_view> not_reached_;
-  bool has_failed_ = false;
-};
+  if (!not_reached.empty()) std::cout << "Not reached:";
+  for (const std::string_view kernel : not_reached) std::cout << ' ' << kernel;
+  std::cout << '\n';
+  return status;
+}
 
 }  // namespace
 }  // namespace poolkit
@@ -308,12 +290,7 @@ int main(int count, char** arguments) try {
   // If this process dies, its results are out, and another can go on from the next line.
   std::setvbuf(stdin, nullptr, _IONBF, 0);
   std::setvbuf(stdout, nullptr, _IONBF, 0);
-  poolkit::require(poolkit::check_device(poolkit::kDevice));
-  poolkit::Survey survey((count > 1 ? std::stoll(arguments[1]) : 512) << 20);
-  for (std::string line; std::getline(std::cin, line);) {
-    if (!line.empty() && !line.starts_with('#') && !survey.add(line)) return 1;
-  }
-  return survey.finish();
+  return poolkit::try_problems((count > 1 ? std::stoll(arguments[1]) : 512) << 20);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

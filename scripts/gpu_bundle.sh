@@ -23,9 +23,8 @@ if [ "${3:-}" != quick ]; then
   cp "$build"/tests/{poolkit_gpu_tests,poolkit_isolation,c_api/poolkit_c_tests} "$bundle/bin"
   mkdir "$bundle/python"
   tar -C "$build/python" -c --dereference --exclude __pycache__ poolkit | tar -C "$bundle/python" -x
-  (cd "$source_folder" && tar -c --exclude __pycache__ pyproject.toml bench/gpu* bench/workloads.* \
+  (cd "$source_folder" && tar -c --exclude __pycache__ pyproject.toml bench/gpu bench/workloads.* \
     tests/frameworks tests/python/support) | tar -C "$bundle" -x
-  cp "$source_folder/scripts/gpu_conftest.py" "$bundle/conftest.py"
 fi
 
 # The C and C++ runtimes belong to the other machine, whose PyTorch may need newer ones than ours.

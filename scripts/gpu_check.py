@@ -23,7 +23,7 @@ from typing import Any
 
 BUNDLE = Path(__file__).resolve().parent
 KERNELS, TESTS = (str(BUNDLE / "bin" / f"poolkit_{name}") for name in ("cuda_kernels", "gpu_tests"))
-PROBLEMS = BUNDLE / "bench" / "cuda_kernels.txt"
+PROBLEMS, BENCH = BUNDLE / "bench/cuda_kernels.txt", BUNDLE / "bench/gpu"
 PYTHON_TESTS = (
     "with_several/test_cuda_tensors.py",
     "with_torch/test_torch_adapter_cuda.py",
@@ -33,6 +33,7 @@ HUGE = r"^Huge\.|MoreThanTwoToThe31|TheGradientOnAnAxisOf16777217"
 # Tests that sweep a range, so that no scale thins them.
 SWEEPS = "EveryTailLength|EveryWindowWidth|ManySamples"
 TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")
+PYTEST = (sys.executable, "-m", "pytest", "-rN", "--tb=short", "--show-capture=no")
 QUICK_SECONDS = 55
 FAILURES_SHOWN = 12
 # A result in a log, as CTest writes it and as the other programs do.
@@ -89,9 +90,9 @@ class Stage:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 
-    def check(self, *command: str) -> None:
-        """A bad status is a failure even if the program names none."""
-        if (status := self.run(*command)) and not self.failures():
+    def check(self, *command: str, normal: tuple[int, ...]) -> None:
+        """The program's results speak for it, if its status is `normal` and there are any."""
+        if (status := self.run(*command)) not in normal or not self.results():
             self.fail(f"with status {status}: {' '.join(self.output().split())[-300:]}")
 
     def ctest(self, commands: dict[str, str], jobs: int, seconds: float, may_skip: bool) -> None:
@@ -108,7 +109,11 @@ class Stage:
                         skip = 'SKIP_REGULAR_EXPRESSION "  SKIPPED "'
                         print(f"set_tests_properties([==[{name}]==] PROPERTIES {skip})", file=file)
             options = [f"-j{jobs}", "--timeout", f"{seconds:.0f}", "--output-on-failure"]
-            self.check("ctest", "--test-dir", folder, *options)
+            self.check("ctest", "--test-dir", folder, *options, normal=(0, 8))
+
+    def pytest(self, jobs: int, *options: str) -> None:
+        limits = ["--timeout=60", "--timeout-method=thread", "--max-worker-restart=999"]
+        self.check(*PYTEST, "-p", "gpu.results", f"-n{jobs}", *limits, *options, normal=(0, 1, 5))
 
     def test_names(self, program: str) -> list[str]:
         listing = subprocess.check_output(
@@ -160,22 +165,29 @@ def huge(stage: Stage) -> None:
 
 def python(stage: Stage) -> None:
     files = [str(BUNDLE / "tests" / "frameworks" / name) for name in PYTHON_TESTS]
-    options = [f"--numprocesses={min(stage.arguments.jobs, 8)}", "--max-worker-restart=99"]
-    options += [f"--timeout={0.6 * stage.seconds_left():.0f}", "--timeout-method=thread"]
-    stage.check(sys.executable, "-m", "pytest", "-rN", "--tb=short", *options, *files)
+    stage.pytest(min(stage.arguments.jobs, 8), *files)
     ran = " ".join(name for verdict, name in stage.results() if verdict != "skipped")
     if idle := [name for name in PYTHON_TESTS if name not in ran]:
         raise Incomplete(f"no test ran in {', '.join(idle)}")
 
 
 def programs(stage: Stage) -> None:
-    stage.check(sys.executable, str(BUNDLE / "bench" / "gpu_programs.py"))
+    stage.pytest(1, str(BENCH / "test_programs.py"))
 
 
 def benchmark(stage: Stage) -> None:
-    options = [f"--output={stage.arguments.output}", f"--seconds={stage.seconds_left() - 15:.0f}"]
-    options += shlex.split(stage.arguments.benchmark_options)
-    stage.check(sys.executable, str(BUNDLE / "bench" / "gpu_compare.py"), *options)
+    layers, cases = str(BENCH / "test_layers.py"), stage.arguments.cases
+    try:
+        stage.pytest(1, layers, "-k", f"({cases}) and not inductor")
+        # torch.compile comes last. It first fills its cache on all cores, and those times are lost.
+        compiled = [layers, "-k", f"({cases}) and inductor"]
+        limit = ["timeout", f"{max(stage.seconds_left() / 2, 1):.0f}"]
+        stage.run(*limit, *PYTEST, f"-n{stage.arguments.jobs}", "--maxschedchunk=1", *compiled)
+        stage.pytest(1, *compiled)
+    finally:
+        report = [sys.executable, "-m", "gpu.report"]
+        tables = subprocess.check_output(report, input=stage.output().encode())
+        (stage.arguments.output / "benchmark.md").write_bytes(tables)
 
 
 def sanitizer(stage: Stage) -> None:
@@ -218,7 +230,7 @@ STAGES = {
     "sanitizer": (sanitizer, "tests.log", 55),
     "huge": (huge, "tests.log", 35),
 }
-FILES = {"summary.md", "benchmark.md", "benchmark.jsonl", *(log for _, log, _ in STAGES.values())}
+FILES = {"summary.md", "benchmark.md", *(log for _, log, _ in STAGES.values())}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -232,7 +244,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tests", default="", metavar="PATTERN", help="C++ tests whose name matches")
     add("--scale", type=float, default=0.2, help="the share of their random rounds")
     add("--tools", nargs="+", choices=TOOLS, default=TOOLS)
-    add("--benchmark-options", default="", metavar="TEXT", help="more for gpu_compare.py")
+    add("--cases", default="test", metavar="EXPRESSION", help="pytest's -k, for the benchmark")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="processes at a time")
     arguments = parser.parse_args()
     if min(arguments.jobs, arguments.seconds, arguments.scale) <= 0:
@@ -268,7 +280,7 @@ def run_stage(name: str, arguments: argparse.Namespace, seconds: float) -> str:
         say(arguments.output, "", f"## {name}: {status} ({time.monotonic() - start:.0f} s)", "")
         say(arguments.output, f"{', '.join(counts) or 'No result'}; see {log}.", *remarks)
         for failure in failures[:FAILURES_SHOWN]:
-            say(arguments.output, f"- {' '.join(failure.split())}")
+            say(arguments.output, f"- {' '.join(failure.split())[:400]}")
         if name == "benchmark" and (tables := arguments.output / "benchmark.md").exists():
             say(arguments.output, "", tables.read_text("utf-8").split("\n## ")[0].strip())
     return status
@@ -278,9 +290,14 @@ def main() -> int:
     arguments = parse_arguments()
     end = time.monotonic() + arguments.seconds
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for name, folder in (("LD_LIBRARY_PATH", "lib"), ("PYTHONPATH", "python")):
+    for name, folder in (
+        ("LD_LIBRARY_PATH", "lib"),
+        ("PYTHONPATH", "python"),
+        ("PYTHONPATH", "bench"),
+    ):
         os.environ[name] = ":".join(filter(None, [str(BUNDLE / folder), os.environ.get(name)]))
     os.environ |= {"PYTHONUNBUFFERED": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     arguments.output.mkdir(parents=True, exist_ok=True)
     for name in FILES:
         (arguments.output / name).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The parts of gpu_compare.py. PyTorch holds the data and gives the reference results.
+"""The GPU benchmarks. They are tests, so that pytest limits their time and outlives a crash.
 
-Each contender's module has `version()` and `routes(case)`.
+PyTorch holds the data and gives the reference results. Each contender's module has `routes(case)`.
 """

@@ -27,7 +27,7 @@ class Route:
     wait: Callable[[Any], object] | None = None
     """Waits for what `run` returned, if that is not computed on the default stream."""
     traffic: int = 0
-    """The bytes of its inputs and outputs, for poolkit's routes."""
+    """The bytes of its inputs and outputs, for poolkit's routes and the copy."""
     variant: str = ""
     """The column that it has to itself, if any."""
 
@@ -36,32 +36,21 @@ def _numbers(text: str) -> list[int]:
     return [int(number) for number in text.split(",")]
 
 
-def _resized(problem: str, resize: Callable[[str, list[int]], list[int]]) -> str:
-    op, options = workloads.split(problem, channels_last=False)
-    for key in {"shape", "other_shape"} & set(options):
-        options[key] = ",".join(map(str, resize(key, _numbers(options[key]))))
-    return workloads.join(op, options)
-
-
-def _tiny(problem: str) -> str:
-    options = workloads.split(problem, channels_last=False)[1]
-    channels = 3 * int(options.get("block", 1)) ** 2
-    longest = max(12, int(options.get("window", 1)))
-
-    def resize(key: str, shape: list[int]) -> list[int]:
-        if key == "other_shape":
-            return [6, 4]
-        return [2, min(shape[1], channels), *(min(extent, longest) for extent in shape[2:])]
-
-    return _resized(problem, resize)
-
-
-def scaled(problem: str, dry_run: bool) -> str:
+def scaled(problem: str, tiny: bool) -> str:
     """A channels-first problem with a multiple of its batch and boxes, or else a tiny one."""
-    if dry_run:
-        return _tiny(problem)
-    times = math.ceil(TRAFFIC_BYTES / Case(problem, False, "meta").traffic)
-    return _resized(problem, lambda _, shape: [times * shape[0], *shape[1:]])
+    op, options = workloads.split(problem, channels_last=False)
+    batch, channels, *extents = _numbers(options["shape"])
+    boxes = _numbers(options.get("other_shape", "0"))[0]
+    if tiny:
+        batch, boxes, channels = 2, 6, min(channels, 3 * int(options.get("block", 1)) ** 2)
+        extents = [min(extent, max(12, int(options.get("window", 1)))) for extent in extents]
+    else:
+        times = math.ceil(TRAFFIC_BYTES / Case(problem, False, "meta").traffic)
+        batch, boxes = times * batch, times * boxes
+    options["shape"] = ",".join(map(str, [batch, channels, *extents]))
+    if "other_shape" in options:
+        options["other_shape"] = f"{boxes},4"
+    return workloads.join(op, options)
 
 
 class Case:
@@ -152,16 +141,8 @@ class Case:
         source = self.dy if self.backward else self.x
         return int(source.nbytes + self.out.nbytes * (2 if self.op == "max_pool_grad" else 1))
 
-    def copy_route(self) -> Route:
-        """A copy on the device that reads and writes as many bytes as the op."""
-        source = torch.randint(
-            256, [self.traffic // 32 * 16], dtype=torch.uint8, device=self.device
-        )
-        target = torch.empty_like(source)
-        return Route(lambda: target.copy_(source), traffic=2 * source.nbytes)
-
-    def disagreement(self, route: Route, expected: Any) -> str:
-        """Runs a route, and says how its result differs from `expected` by more than rounding."""
+    def check(self, route: Route, expected: Any) -> None:
+        """Runs a route, and raises if its result differs from `expected` by more than rounding."""
         self.out.fill_(math.nan if self.out.is_floating_point() else 255)
         returned = route.run()
         if route.wait is not None:
@@ -174,4 +155,5 @@ class Case:
         elif self.averages or self.backward:
             share = _ROUNDING[self.dtype]
         allowed = share * float(expected.abs().max())
-        return "" if gap <= allowed else f"is off by {gap:.3g}, where {allowed:.3g} is allowed"
+        if not gap <= allowed:
+            raise AssertionError(f"its result is off by {gap:.3g}, where {allowed:.3g} is allowed")

@@ -33,12 +33,6 @@ def _load() -> ctypes.CDLL:
 
 _library = _load()
 _library.cudnnGetErrorString.restype = ctypes.c_char_p
-_library.cudnnGetVersion.restype = ctypes.c_size_t
-
-
-def version() -> str:
-    major, rest = divmod(_library.cudnnGetVersion(), 10000)
-    return "{}.{}.{}".format(major, *divmod(rest, 100))
 
 
 def _call(name: str, *arguments: Any) -> None:

@@ -5,8 +5,6 @@ import torch
 from gpu import pytorch
 from gpu.cases import Case, Route
 
-version = pytorch.version
-
 
 def routes(case: Case) -> list[Route]:
     if case.has_boxes:

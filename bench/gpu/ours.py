@@ -5,14 +5,7 @@ import torch
 import poolkit
 from gpu.cases import Case, Route
 
-_INDICES = {
-    "int64 indices": ("", torch.int64),
-    "compact indices": ("compact_indices=true", torch.uint8),
-}
-
-
-def version() -> str:
-    return poolkit.__version__
+_INDICES = {"int64": ("", torch.int64), "compact": ("compact_indices=true", torch.uint8)}
 
 
 def _with_indices(case: Case, variant: str) -> Route:

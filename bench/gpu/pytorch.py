@@ -12,10 +12,6 @@ from gpu.cases import Case, Route
 Call = tuple[Callable[..., Any], list[Any], Callable[[Any], Any]]
 
 
-def version() -> str:
-    return str(torch.__version__)
-
-
 def _rearrangements(case: Case, x: Any) -> list[Call]:
     shape, order = case.permutation()
 

@@ -1,132 +1,98 @@
-"""The finished cases, as lines of JSON and as Markdown, whose first section is the summary."""
+"""Turns the log of test_layers.py into Markdown, whose first section is the summary.
+
+python3 -m gpu.report <benchmark.log
+"""
 
 import json
-import statistics
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+import re
+import sys
+from dataclasses import dataclass, field
+from statistics import geometric_mean, median
 
 import workloads
 
-POOLKIT, COPY, COMPILED = "poolkit", "copy", "torch.compile"
-# Each one's module.
+# By their modules.
 PEERS = {
-    "cuDNN": "cudnn",
-    "PyTorch": "pytorch",
-    COMPILED: "inductor",
-    "JAX": "xla",
-    "torchvision": "vision",
+    "cudnn": "cuDNN",
+    "pytorch": "PyTorch",
+    "inductor": "torch.compile",
+    "xla": "JAX",
+    "vision": "torchvision",
 }
-CONTENDERS = {POOLKIT: "ours"} | PEERS
-COLUMNS = (POOLKIT, "int64 indices", "compact indices", COPY, *PEERS)
-LEAD_TARGET = 1.3
-COPY_TARGET = 0.85
-
-# Formats a figure. A dry run has none to show.
-Show = Callable[[str, float], str]
+COLUMNS = {"ours": "poolkit", "int64": "int64", "compact": "compact", "copy": "copy"} | PEERS
+LINE = re.compile(r"^[A-Z]+ \S+::test_(?:poolkit|peer)\[(\S+)-(\w+)\] (.*\})$", re.MULTILINE)
 
 
 @dataclass
-class Result:
-    case: str
-    problem: str
-    samples: dict[str, list[float]]
-    """Seconds per call in each round, for each of `COLUMNS` that has a time."""
-    notes: dict[str, str] = field(default_factory=dict)
-    """Why a contender has none."""
-    copy_share: float | None = None
+class Row:
+    problem: str = ""
     copy_bound: bool = False
     """Whether the target for the share of copy bandwidth applies."""
+    best: dict[str, tuple[float, int]] = field(default_factory=dict)
+    """The median seconds and the bytes of each column's fastest route."""
 
-    @property
-    def passed(self) -> bool:
-        return POOLKIT in self.samples and POOLKIT not in self.notes
-
-    @property
     def lead(self) -> float | None:
-        times = {name: statistics.median(samples) for name, samples in self.samples.items()}
-        peers = [times[name] for name in PEERS if name in times]
-        return min(peers) / times[POOLKIT] if peers else None
+        peers = [self.best[name][0] for name in PEERS if name in self.best]
+        return min(peers) / self.best["ours"][0] if peers else None
 
-    def append_to(self, journal: Path) -> None:
-        with journal.open("a") as file:
-            file.write(json.dumps(asdict(self)) + "\n")
-
-
-def read(journal: Path) -> list[Result]:
-    return [Result(**json.loads(line)) for line in journal.read_text().splitlines()]
+    def copy_share(self) -> float | None:
+        rates = {name: traffic / seconds for name, (seconds, traffic) in self.best.items()}
+        return rates["ours"] / rates["copy"] if "copy" in rates else None
 
 
-def _row(*cells: str) -> str:
-    return f"| {' | '.join(cells)} |"
+def _table(title: str, rows: dict[str, Row]) -> list[str]:
+    columns = [name for name in COLUMNS if any(name in row.best for row in rows.values())]
+    table = [["Case", "Batch", *map(COLUMNS.__getitem__, columns), "Lead", "Share of copy"]]
+    table.append(["---", *["--:"] * (len(columns) + 3)])
+    for name, row in rows.items():
+        batch = workloads.split(row.problem, False)[1]["shape"].split(",")[0]
+        cells = [f"{1e6 * row.best[c][0]:.0f}" if c in row.best else "" for c in columns]
+        cells.append(f"{lead:.2f}" if (lead := row.lead()) else "")
+        cells.append(f"{share:.0%}" + "*" * row.copy_bound if (share := row.copy_share()) else "")
+        table.append([name, batch, *cells])
+    lines = [f"| {' | '.join(cells)} |" for cells in table]
+    return ["", f"## {title}, in microseconds", "", *lines] if rows else []
 
 
-def _table(title: str, results: list[Result], show: Show) -> list[str]:
-    if not results:
-        return []
-    columns = [name for name in COLUMNS if any(name in result.samples for result in results)]
-    lines = ["", f"## {title}, in microseconds", ""]
-    lines.append(_row("Case", "Layout", "Batch", *columns, "Best peer ÷ poolkit", "Share of copy"))
-    lines.append("|---|---|" + "--:|" * (len(columns) + 3))
-    for result in results:
-        options = workloads.split(result.problem, channels_last=False)[1]
-        cells = [result.case.split()[0], options["layout"], options["shape"].split(",")[0]]
-        for name in columns:
-            samples = result.samples.get(name)
-            cells.append(show("{:.0f}", 1e6 * statistics.median(samples)) if samples else "")
-        lead, share = result.lead, result.copy_share
-        cells.append(show("{:.2f}", lead) if lead else "")
-        cells.append(show("{:.0%}", share) + "*" * result.copy_bound if share else "")
-        lines.append(_row(*cells))
-    return lines
-
-
-def _against_target(what: str, values: list[float], form: str, target: float, show: Show) -> str:
-    if not values:
+def _against_target(what: str, found: list[float | None], form: str, target: float) -> str:
+    if not (values := [value for value in found if value]):
         return f"- {what}: no case."
     return (
-        f"- {what}: a geometric mean of {show(form, statistics.geometric_mean(values))} over "
-        f"{len(values)} cases, against a target of {form.format(target)}. The lowest is "
-        f"{show(form, min(values))}, and {show('{}', sum(value >= target for value in values))} "
-        "reach the target."
+        f"- {what}: a geometric mean of {geometric_mean(values):{form}} over {len(values)} cases, "
+        f"against a target of {target:{form}}. The lowest is {min(values):{form}}, and "
+        f"{sum(value >= target for value in values)} reach the target."
     )
 
 
-def _notes(results: list[Result]) -> list[str]:
-    cases: dict[tuple[str, str], list[str]] = {}
-    for result in results:
-        for note in result.notes.items():
-            cases.setdefault(note, []).append(result.case)
-    lines = [f"- {name}: {note} ({', '.join(names)})" for (name, note), names in cases.items()]
-    return ["", "## Notes", "", *lines] if lines else []
-
-
-def _spread(samples: list[float]) -> float:
-    low, middle, high = statistics.quantiles(samples, method="inclusive")
-    return (high - low) / middle
-
-
-def render(machine: str, results: list[Result], case_count: int, dry_run: bool) -> str:
-    def show(form: str, figure: float) -> str:
-        return "·" if dry_run else form.format(figure)
-
-    timed = [result for result in results if POOLKIT in result.samples]
-    boxes = [result for result in timed if workloads.has_boxes(result.problem)]
-    layers = [result for result in timed if result not in boxes]
-    counts = [f"{name} {sum(name in result.samples for result in timed)}" for name in PEERS]
-    leads = [result.lead for result in layers if result.lead]
-    shares = [result.copy_share for result in layers if result.copy_bound and result.copy_share]
-    spread = max((_spread(result.samples[POOLKIT]) for result in timed), default=0)
-    small = "Windows up to 3x3 and rearrangements (*), share of copy bandwidth"
-    lines = ["This is a dry run on tiny shapes. It has no figures.", ""] * dry_run
-    lines += [
-        machine,
-        "",
-        f"- {sum(result.passed for result in results)} of {case_count} cases were right and timed.",
-        f"- Cases of each peer: {', '.join(counts)}.",
-        _against_target("Layers, best peer ÷ poolkit", leads, "{:.2f}", LEAD_TARGET, show),
-        _against_target(small, shares, "{:.0%}", COPY_TARGET, show),
-        f"- poolkit's widest interquartile range is {show('{:.1%}', spread)}.",
+def render(log: str) -> str:
+    rows: dict[str, Row] = {}
+    notes: dict[str, list[str]] = {}
+    for name, contender, text in LINE.findall(log):
+        found = json.loads(text)
+        if "note" in found:
+            notes.setdefault(f"{COLUMNS[contender]}: {found['note']}", []).append(name)
+        for timing in found.get("timings", []):
+            row = rows.setdefault(name, Row(found["problem"], found["copy_bound"]))
+            figures = median(timing["seconds"]), timing["bytes"]
+            for column in filter(None, [contender, timing["variant"]]):
+                row.best[column] = min(row.best.get(column, figures), figures)
+    rows = {name: row for name, row in rows.items() if "ours" in row.best}
+    boxes = {name: row for name, row in rows.items() if workloads.has_boxes(row.problem)}
+    layers = {name: row for name, row in rows.items() if name not in boxes}
+    counts = [f"{COLUMNS[c]} {sum(c in r.best for r in rows.values())}" for c in ("ours", *PEERS)]
+    leads = [row.lead() for row in layers.values()]
+    shares = [row.copy_share() for row in layers.values() if row.copy_bound]
+    lines = [
+        f"- Cases timed: {', '.join(counts)}.",
+        _against_target("Lead of the layers, as best peer / poolkit", leads, ".2f", 1.3),
+        _against_target("Share of copy, up to 3x3 and rearrangements (*)", shares, ".0%", 0.85),
+        *_table("Layers", layers),
+        *_table("Boxes", boxes),
+        *["", "## Notes", ""] * bool(notes),
+        *(f"- {note} ({', '.join(names)})" for note, names in notes.items()),
     ]
-    lines += _table("Layers", layers, show) + _table("Boxes", boxes, show)
-    return "\n".join([*lines, *_notes(results), ""])
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(render(sys.stdin.buffer.read().decode(errors="replace")))

@@ -1,13 +1,9 @@
 """torchvision's `roi_align`. It is channels-first, so it always gets its data that way."""
 
 import torch
-import torchvision
+import torchvision  # noqa: F401 (It registers its ops.)
 
 from gpu.cases import Case, Route
-
-
-def version() -> str:
-    return str(torchvision.__version__)
 
 
 def routes(case: Case) -> list[Route]:

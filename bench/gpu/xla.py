@@ -11,10 +11,6 @@ import workloads
 from gpu.cases import Case, Route
 
 
-def version() -> str:
-    return str(jax.__version__)
-
-
 def _in_bounds_counts(case: Case) -> Any:
     """The divisor of each window. XLA would take minutes to fold this constant."""
     counts = np.ones((), np.float32)

@@ -100,7 +100,7 @@ def test_the_quick_bundle_reaches_every_kernel_on_the_emulator(tmp_path):
 
     problem = "max_pool_grad shape=1,8,8,8 layout=NHWC window=2 from=indices"
     timed = subprocess.check_output([program, "1"], input=problem, text=True)
-    assert re.search(rf"PASSED dispatch +\d+ us \d+%  {problem}\n", timed)
+    assert re.search(rf"PASSED dispatch +\d+ us +\d+%  {problem}\n", timed)
     assert re.search("Not reached:.* strips", timed)
 
 
@@ -148,10 +148,10 @@ def test_every_huge_test_skips_and_has_a_name_that_the_check_looks_for():
 
 
 def test_a_program_that_breaks_before_any_result_is_a_failure(bundle):
-    (bundle.folder / "bench/gpu_programs.py").write_text("import not_installed")
-    status, text = bundle.run("A", "--stages=programs")
+    bundle.add("ctest", "echo too old")
+    status, text = bundle.run("A", "--stages=tests")
     assert status == 1
-    assert "No module named 'not_installed'" in text
+    assert "- with status 0: too old (failed)" in text
 
 
 def test_the_sanitizer_is_heard_tool_by_tool(bundle):
