@@ -16,7 +16,6 @@ option(POOLKIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(POOLKIT_PRECOMPILE_HEADERS "Build the tests sooner, with precompiled headers" OFF)
 option(POOLKIT_JOIN_SOURCES "Build sooner, with the files of a folder in one translation unit" ON)
 set(POOLKIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if there is nvcc")
-set(POOLKIT_CUDA_MACHINE_CODE "80;90" CACHE STRING "The GPUs that get machine code; all get PTX")
 set(POOLKIT_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 set(POOLKIT_DISABLED_TARGETS "" CACHE STRING "More Highway targets to leave out, such as HWY_AVX3")
 set(POOLKIT_HOST_TARGETS "" CACHE STRING "Build only this many of the best x86 targets that run here")
@@ -63,7 +62,8 @@ target_compile_options(
   INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wpedantic -Wshadow $<${fatal}:-Werror>>
             # GCC takes a joined source for a header, where its anonymous types would be a mistake.
             $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>
-            $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills $<${fatal}:--Werror=all-warnings>>)
+            $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage
+                                        $<${fatal}:--Werror=all-warnings>>)
 
 add_subdirectory(src)
 if(POOLKIT_INSTALL)

@@ -17,15 +17,26 @@ if(NOT CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA" OR CMAKE_CUDA_COMPILER_VERSION V
                       "${CMAKE_CUDA_COMPILER_VERSION}")
 endif()
 
-# The kernels need sm_80, and that default is older.
-list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^[1-7][0-9](-|$)")
+set(known_architectures 75 80 90)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND known_architectures 100 120)
+endif()
+set(POOLKIT_CUDA_MACHINE_CODE "${known_architectures}"
+    CACHE STRING "The GPUs that get machine code; those from sm_80 on also get PTX")
+
+# The kernels need sm_75, and that default may be older.
+list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^([1-6][0-9]|7[0-4])(-|$)")
 set(cuda_targets "")
 if(NOT CMAKE_CUDA_ARCHITECTURES)
-  # They use nothing newer either, so one PTX serves all, in half the time that CMake's own list of
-  # architectures would take.
   set(CMAKE_CUDA_ARCHITECTURES OFF)
+  # The kernels use nothing newer than sm_80, so one PTX serves all later GPUs, in half the time that
+  # CMake's own list of architectures would take.
   foreach(architecture ${POOLKIT_CUDA_MACHINE_CODE})
-    list(APPEND cuda_targets -gencode=arch=compute_80,code=sm_${architecture})
+    if(architecture LESS 80)
+      list(APPEND cuda_targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+    else()
+      list(APPEND cuda_targets -gencode=arch=compute_80,code=sm_${architecture})
+    endif()
   endforeach()
   list(APPEND cuda_targets -gencode=arch=compute_80,code=compute_80)
 endif()

@@ -150,6 +150,21 @@ struct Schedule {
   void* data;
 };
 
+struct Allocate {
+  Header header;
+  Context* context;
+  size_t bytes;
+  size_t alignment;
+  void* data;
+};
+
+struct Deallocate {
+  Header header;
+  Context* context;
+  size_t bytes;
+  void* data;
+};
+
 /// The functions that XLA lends a handler. Whoever gets an error from one owns it.
 struct Api {
   using Unused = void (*)();
@@ -162,7 +177,9 @@ struct Api {
   void (*destroy_error)(DestroyError*);
   Unused register_handler;
   Error* (*get_stream)(Query<void*>*);
-  Unused types_state_and_memory[6];
+  Unused types_and_state[4];
+  Error* (*allocate)(Allocate*);
+  Error* (*deallocate)(Deallocate*);
   Error* (*schedule)(Schedule*);
   Error* (*count_threads)(Query<int64_t*>*);
   Unused futures_and_run_id[4];

@@ -8,6 +8,7 @@
 #include "xla/call.h"
 #include "xla/ffi.h"
 #include "xla/run.h"
+#include "xla/scratch.h"
 #include "xla/threads.h"
 
 namespace poolkit::xla {
@@ -33,8 +34,8 @@ ffi::ErrorCode code_of(const Status& status) {
 
 // XLA asks on registration, and refuses a version that is later than its own or has expired.
 //
-// The handlers do not claim to suit command buffers. XLA would capture them and nest the result in
-// its own CUDA graph, but scratch memory makes allocation nodes, which a nested graph cannot have.
+// The handlers do not claim to suit command buffers. XLA would capture them once and replay them,
+// by which time it may have given their scratch to other work.
 void describe(const ffi::Api& api, ffi::Metadata& metadata) {
   metadata.version = {{sizeof(ffi::Version)},
                       ffi::kMajorVersion,
@@ -59,7 +60,9 @@ ffi::Error* execute_on_cuda(const ffi::CallFrame& frame) {
   if (ffi::Error* failure = frame.api->get_stream(&stream)) return failure;
   ffi::Query<int32_t> device{{sizeof(device)}, frame.context, 0};
   if (ffi::Error* failure = frame.api->get_device(&device)) return failure;
-  return execute(frame, Device::cuda(device.answer), {.check = kCheck, .stream = stream.answer});
+  LentMemory memory(frame);
+  return execute(frame, Device::cuda(device.answer),
+                 {.check = kCheck, .stream = stream.answer, .scratch = &memory});
 }
 
 ffi::Error* handle(const ffi::CallFrame& frame, ffi::Error* (*body)(const ffi::CallFrame&)) {

@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(cuda_probe LANGUAGES CXX)
 
 find_package(Threads REQUIRED)
+set(POOLKIT_CUDA_MACHINE_CODE "" CACHE STRING "PTX alone is quicker to build")
 include(../cuda_language.cmake)
 
 add_executable(probe main.cc probe.cu)

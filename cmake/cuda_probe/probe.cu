@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-#error "poolkit needs sm_80 or later in CMAKE_CUDA_ARCHITECTURES"
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 750
+#error "poolkit needs sm_75 or later in CMAKE_CUDA_ARCHITECTURES"
 #endif
 
 __global__ void clear(std::span<int> values) { values[threadIdx.x] = 0; }

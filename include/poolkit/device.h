@@ -34,7 +34,8 @@ POOLKIT_API std::string to_string(Device device);
 POOLKIT_API Result<Device> parse_device(std::string_view name);
 
 /// Whether ops can run on `device`. If not, the error says why: the library was built without
-/// CUDA, there is no driver, or there is no such device.
+/// CUDA, there is no driver, there is no such device, or a kernel cannot be loaded on it. Loading
+/// creates the device's CUDA context, as any op would. `cuda_devices` creates none.
 POOLKIT_API Status check_device(Device device);
 
 /// Waits for all work on a stream.

@@ -10,6 +10,7 @@
 namespace poolkit {
 
 class Executor;
+class ScratchAllocator;
 
 /// One value for all spatial axes, one per spatial axis, or one per tensor axis.
 using PerAxis = std::vector<int64_t>;
@@ -211,6 +212,13 @@ struct RunOptions {
   /// For tensors on a CUDA device, the `cudaStream_t` to queue the op on. Null is the legacy
   /// default stream.
   void* stream = nullptr;
+  /// For tensors on a CUDA device, where temporary memory comes from. Null means a pool of the
+  /// library's own.
+  ScratchAllocator* scratch = nullptr;
+  /// A promise that the indices of a max or min gradient are those of its forward op, so that each
+  /// lies in its own window. On CUDA the gradient is then one launch. An index that breaks the
+  /// promise may be skipped.
+  bool indices_from_forward = false;
 };
 
 }  // namespace poolkit

@@ -29,7 +29,7 @@ extern "C" {
 // ---- Versions -----------------------------------------------------------------------------------
 
 /// Rises with each release that adds to this header.
-#define POOLKIT_ABI_VERSION 1
+#define POOLKIT_ABI_VERSION 2
 
 /// The library has all that this header declares if this is at least `POOLKIT_ABI_VERSION`.
 POOLKIT_C_API int32_t poolkit_abi_version(void);
@@ -201,6 +201,22 @@ typedef struct poolkit_executor {
 
 #define POOLKIT_EXECUTOR_INIT {sizeof(poolkit_executor), NULL, NULL, 0}
 
+// ---- Scratch ------------------------------------------------------------------------------------
+
+/// Your own device memory, for what an op on CUDA needs temporarily. Both functions are called on
+/// the thread that runs the op, and all memory is given back before the run returns. The op's
+/// kernels are then only queued, so that memory may be used again only by work that is ordered
+/// after them on `stream`.
+typedef struct poolkit_scratch_allocator {
+  size_t struct_size;
+  void* context;
+  /// Uninitialized memory of that CUDA device, aligned to 16 bytes, or null if there is not enough.
+  void* (*allocate)(void* context, size_t bytes, int32_t device, void* stream);
+  void (*deallocate)(void* context, void* memory, size_t bytes, int32_t device, void* stream);
+} poolkit_scratch_allocator;
+
+#define POOLKIT_SCRATCH_ALLOCATOR_INIT {sizeof(poolkit_scratch_allocator), NULL, NULL, NULL}
+
 // ---- Problems -----------------------------------------------------------------------------------
 
 #define POOLKIT_MAX_RANK 8
@@ -272,7 +288,10 @@ typedef struct poolkit_tensor {
 
 enum {
   /// An index out of range or a bad box is skipped instead of reported, which spares CUDA a wait.
-  POOLKIT_RUN_UNCHECKED = 1
+  POOLKIT_RUN_UNCHECKED = 1,
+  /// The indices of a max or min gradient are those of its forward op, so on CUDA it is one launch.
+  /// An index outside its own window may then be skipped.
+  POOLKIT_RUN_INDICES_FROM_FORWARD = 2
 };
 
 /// How to run an op. Null stands for `POOLKIT_RUN_OPTIONS_INIT`.
@@ -281,9 +300,10 @@ typedef struct poolkit_run_options {
   const poolkit_executor* executor;  ///< For the CPU. Null is the library's own pool.
   void* stream;                      ///< For CUDA.
   uint64_t flags;
+  const poolkit_scratch_allocator* scratch;  ///< For CUDA. Null is a pool of the library's own.
 } poolkit_run_options;
 
-#define POOLKIT_RUN_OPTIONS_INIT {sizeof(poolkit_run_options), NULL, NULL, 0}
+#define POOLKIT_RUN_OPTIONS_INIT {sizeof(poolkit_run_options), NULL, NULL, 0, NULL}
 
 /// Its strings live as long as the plan.
 typedef struct poolkit_plan_info {

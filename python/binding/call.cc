@@ -19,6 +19,7 @@
 #include "plan_cache.h"
 #include "poolkit/executor.h"
 #include "results.h"
+#include "scratch.h"
 #include "signals.h"
 
 namespace nb = nanobind;
@@ -165,12 +166,22 @@ class Call {
 };
 
 nb::object call(nb::handle op, nb::handle inputs, nb::handle options, nb::handle out,
-                nb::handle check_flag, nb::handle allocate, uintptr_t stream, nb::handle executor) {
+                nb::handle check_flag, nb::handle allocate, uintptr_t stream, nb::handle executor,
+                nb::handle scratch, bool indices_from_forward) {
   Call call(inputs);
   if (!call.prepare(op, options)) return nb::not_implemented();
-  const RunOptions how{.executor = executor_in(executor), .stream = pointer_at(stream)};
-  return out.is_none() ? call.run_into_new(allocate, check_flag, how)
-                       : call.run_into(out, check_flag, how);
+  PythonScratch lent(scratch);
+  const RunOptions how{.executor = executor_in(executor),
+                       .stream = pointer_at(stream),
+                       .scratch = scratch.is_none() ? nullptr : &lent,
+                       .indices_from_forward = indices_from_forward};
+  try {
+    return out.is_none() ? call.run_into_new(allocate, check_flag, how)
+                         : call.run_into(out, check_flag, how);
+  } catch (const std::exception&) {
+    lent.raise_any_error();
+    throw;
+  }
 }
 
 void prepare_or_raise(Call& call, nb::handle op, nb::handle options) {
@@ -199,11 +210,14 @@ void define_call(nb::module_& module) {
   module.def(
       "call", call, "op"_a, "inputs"_a, "options"_a = nb::none(), "out"_a = nb::none(),
       "check"_a.none() = true, "allocate"_a = nb::none(), "stream"_a = 0, "executor"_a = nb::none(),
+      "scratch"_a = nb::none(), "indices_from_forward"_a = false,
       nb::sig("def call(op: str | Plan, inputs: collections.abc.Sequence[object], "
               "options: dict[str, typing.Any] | None = None, out: object = None, "
               "check: object = True, "
               "allocate: collections.abc.Callable[..., tuple[object, object]] | None = None, "
-              "stream: int = 0, executor: object = None) -> typing.Any"),
+              "stream: int = 0, executor: object = None, "
+              "scratch: collections.abc.Callable[[int], tuple[object, int]] | None = None, "
+              "indices_from_forward: bool = False) -> typing.Any"),
       "Runs an op. See binding/call.h.");
   module.def(
       "plan_for",

@@ -1,7 +1,8 @@
 // `_core.call`, the one way in which Python runs an op. It reads the tensors, finds the plan in the
 // cache or makes it, allocates the results, and runs the plan without the GIL.
 //
-//     call(op, inputs, options=None, out=None, check=True, allocate=None, stream=0, executor=None)
+//     call(op, inputs, options=None, out=None, check=True, allocate=None, stream=0, executor=None,
+//          scratch=None, indices_from_forward=False)
 //
 // op        An op's name, with its `options` in a dict. The tensors give the problem's shapes and
 //           dtype. Or a `Plan`, and then there are no options.
@@ -16,6 +17,12 @@
 // stream    For tensors on CUDA, a `cudaStream_t` as an integer.
 // executor  A capsule named "poolkit.Executor" around a `poolkit::Executor*` that outlives the run.
 //           None means the library's pool.
+// scratch   For tensors on CUDA, `scratch(bytes)` returns `(owner, address)` of device memory,
+// which
+//           may be reused in the stream's order once `owner` is dropped. None means the library's
+//           pool.
+// indices_from_forward
+//           As in `RunOptions`.
 //
 // A tensor is one of:
 //

@@ -122,6 +122,11 @@ void define_streams(nb::module_& module) {
 
 void define_cuda(nb::module_& module) {
   module.def("cuda_device_count", [] { return without_gil(cuda_device_count); });
+  module.def("cuda_devices", [] {
+    std::vector<int> indices;
+    for (const Device device : without_gil(cuda_devices)) indices.push_back(device.index);
+    return indices;
+  });
   module.def("why_unavailable", why_unavailable, "device"_a);
   module.def(
       "cuda_index_of",

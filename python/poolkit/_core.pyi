@@ -143,7 +143,7 @@ class View:
     def at(self, arg: int, /) -> View:
         """A copy at another address, which is made faster than a new view."""
 
-def call(op: str | Plan, inputs: Sequence[object], options: dict[str, Any] | None = None, out: object = None, check: object = True, allocate: Callable[..., tuple[object, object]] | None = None, stream: int = 0, executor: object = None) -> Any:
+def call(op: str | Plan, inputs: Sequence[object], options: dict[str, Any] | None = None, out: object = None, check: object = True, allocate: Callable[..., tuple[object, object]] | None = None, stream: int = 0, executor: object = None, scratch: Callable[[int], tuple[object, int]] | None = None, indices_from_forward: bool = False) -> Any:
     """Runs an op. See binding/call.h."""
 
 def plan_for(op: str, inputs: object, options: dict) -> Plan:
@@ -153,6 +153,8 @@ def check_inputs(plan: object, inputs: object) -> None:
     """Raises what `call` would for these inputs, and runs nothing."""
 
 def cuda_device_count() -> int: ...
+
+def cuda_devices() -> list[int]: ...
 
 def why_unavailable(device: int) -> str: ...
 

@@ -36,7 +36,7 @@ inline Device device_of(poolkit_device device) {
 }
 
 /// Checks the `struct_size` that a caller's struct starts with. `known` is that of this release.
-/// When a struct first grows, sizes down to its first one must pass, and read as if padded with 0.
+/// For a struct that has grown, it is that of the newest release whose fields the caller has.
 Status check_struct(std::string_view argument, const void* given, size_t known);
 
 /// Also refuses a struct of a later release that uses fields which this one lacks.

@@ -2,10 +2,13 @@
 
 #include "poolkit/plan.h"
 
+#include <cstddef>
+#include <optional>
 #include <string>
 
 #include "c_api/arguments.h"
 #include "poolkit/executor.h"
+#include "poolkit/scratch.h"
 
 // It owns the memory that C gets pointers into. The names of tensors and kernels are string
 // literals.
@@ -43,20 +46,54 @@ Status check_executor(const poolkit_executor* executor) {
   return check_range("executor.concurrency", executor->concurrency, 1, INT32_MAX);
 }
 
+class LentScratch final : public ScratchAllocator {
+ public:
+  explicit LentScratch(const poolkit_scratch_allocator& lent) : lent_(lent) {}
+
+  void* allocate(size_t bytes, int device, void* stream) override {
+    return lent_.allocate(lent_.context, bytes, device, stream);
+  }
+
+  void deallocate(void* memory, size_t bytes, int device, void* stream) noexcept override {
+    lent_.deallocate(lent_.context, memory, bytes, device, stream);
+  }
+
+ private:
+  const poolkit_scratch_allocator& lent_;
+};
+
+Status check_scratch(const poolkit_scratch_allocator* scratch) {
+  POOLKIT_RETURN_IF_ERROR(check_given_struct("scratch", scratch, sizeof *scratch));
+  POOLKIT_RETURN_IF_ERROR(check_not_null("scratch.allocate", scratch->allocate));
+  return check_not_null("scratch.deallocate", scratch->deallocate);
+}
+
 // Calls `body` with C++'s form of the options.
 template <class Body>
 Status with_options(const poolkit_run_options* given, const Body& body) {
   if (given == nullptr) return body(RunOptions());
-  POOLKIT_RETURN_IF_ERROR(check_given_struct("options", given, sizeof *given));
-  if ((given->flags & ~uint64_t{POOLKIT_RUN_UNCHECKED}) != 0) {
+  // In version 1 of the ABI, the struct ends before `scratch`.
+  const bool has_scratch = given->struct_size >= sizeof *given;
+  POOLKIT_RETURN_IF_ERROR(check_given_struct(
+      "options", given, has_scratch ? sizeof *given : offsetof(poolkit_run_options, scratch)));
+  if ((given->flags & ~uint64_t{POOLKIT_RUN_UNCHECKED | POOLKIT_RUN_INDICES_FROM_FORWARD}) != 0) {
     return unsupported({"options.flags", {}, static_cast<int64_t>(given->flags)},
-                       "must be 0 or POOLKIT_RUN_UNCHECKED");
+                       "must hold only POOLKIT_RUN_UNCHECKED and POOLKIT_RUN_INDICES_FROM_FORWARD");
   }
-  RunOptions options{.check = (given->flags & POOLKIT_RUN_UNCHECKED) == 0, .stream = given->stream};
-  if (given->executor == nullptr) return body(options);
-  POOLKIT_RETURN_IF_ERROR(check_executor(given->executor));
-  LentExecutor executor(*given->executor);
-  options.executor = &executor;
+  RunOptions options{
+      .check = (given->flags & POOLKIT_RUN_UNCHECKED) == 0,
+      .stream = given->stream,
+      .indices_from_forward = (given->flags & POOLKIT_RUN_INDICES_FROM_FORWARD) != 0};
+  std::optional<LentExecutor> executor;
+  if (given->executor != nullptr) {
+    POOLKIT_RETURN_IF_ERROR(check_executor(given->executor));
+    options.executor = &executor.emplace(*given->executor);
+  }
+  std::optional<LentScratch> scratch;
+  if (has_scratch && given->scratch != nullptr) {
+    POOLKIT_RETURN_IF_ERROR(check_scratch(given->scratch));
+    options.scratch = &scratch.emplace(*given->scratch);
+  }
   return body(options);
 }
 

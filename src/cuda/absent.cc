@@ -18,6 +18,7 @@ Status check_device(int device) {
           {"device", {}, device}};
 }
 
+Result<DeviceProperties> properties_of(int device) { return check_device(device); }
 Status use_stream(int device, void*, const Body&) { return check_device(device); }
 Result<void*> allocate(int device, size_t) { return check_device(device); }
 

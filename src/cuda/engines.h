@@ -90,7 +90,8 @@ struct OutOfRangeIndex {
   int64_t value;
 };
 
-/// The first index outside [lowest, end). The indices may be empty. Waits.
+/// The first index outside [lowest, end). The indices may be empty, and `kNoTap` among
+/// compact ones counts as -1. Waits.
 Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context& context, const Shape& shape,
                                                          const StridedData& indices, int64_t lowest,
                                                          int64_t end);

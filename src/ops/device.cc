@@ -61,11 +61,17 @@ Status check_device(Device device) {
 
 int cuda_device_count() { return cuda::device_count(); }
 
-std::vector<std::string_view> devices() {
-  for (int index = 0; index < cuda_device_count(); ++index) {
-    if (check_device(Device::cuda(index)).ok()) return {"cpu", "cuda"};
+std::vector<Device> cuda_devices() {
+  std::vector<Device> found;
+  for (int index = 0, count = cuda_device_count(); index < count; ++index) {
+    if (cuda::properties_of(index).ok()) found.push_back(Device::cuda(index));
   }
-  return {"cpu"};
+  return found;
+}
+
+std::vector<std::string_view> devices() {
+  if (cuda_devices().empty()) return {"cpu"};
+  return {"cpu", "cuda"};
 }
 
 Status synchronize(Device device, void* stream) {

@@ -73,6 +73,8 @@ Status with_cuda(const Plan::Implementation& plan, const Operands& inputs,
                  const RunOptions& options, const Body& body) {
   const auto prepared = [&](cuda::Context& context) -> Status {
     context.override = plan.override();
+    context.scratch = options.scratch;
+    context.indices_from_forward = options.indices_from_forward;
     POOLKIT_RETURN_IF_ERROR(check_addresses(context, inputs));
     return body(context);
   };

@@ -131,6 +131,15 @@ TEST_F(Arguments, StructSizesThatNoReleaseHasAreErrors) {
   }
 }
 
+TEST_F(Arguments, RunOptionsOfTheFirstReleaseEndBeforeScratch) {
+  const poolkit_scratch_allocator unusable = POOLKIT_SCRATCH_ALLOCATOR_INIT;
+  poolkit_run_options options = POOLKIT_RUN_OPTIONS_INIT;
+  options.scratch = &unusable;
+  expect_blame(run(&options), "scratch.allocate");
+  options.struct_size = offsetof(poolkit_run_options, scratch);
+  EXPECT_EQ(run(&options), POOLKIT_OK);
+}
+
 TEST_F(Arguments, StructsOfALaterReleaseWorkUntilTheyUseItsFields) {
   struct Grown {
     poolkit_tensor known;
@@ -156,7 +165,7 @@ TEST_F(Arguments, StructsOfALaterReleaseWorkUntilTheyUseItsFields) {
   inputs[1].later = 1;
   expect_blame(run_grown(), "inputs[1]", POOLKIT_UNSUPPORTED);
   poolkit_run_options options = POOLKIT_RUN_OPTIONS_INIT;
-  options.flags = 2;
+  options.flags = 4;
   expect_blame(run(&options), "options.flags", POOLKIT_UNSUPPORTED);
 }
 

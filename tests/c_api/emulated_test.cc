@@ -67,6 +67,44 @@ TEST_F(Streams, CanBeCapturedButNotWhileWhereCounts) {
   cudaGraphDestroy(graph);
 }
 
+TEST_F(Streams, ScratchCanBeTheCallers) {
+  struct Loans {
+    std::vector<Owned<poolkit_buffer>> blocks;
+    size_t bytes = 0;
+    void* stream = nullptr;
+  } loans;
+  poolkit_scratch_allocator scratch = POOLKIT_SCRATCH_ALLOCATOR_INIT;
+  scratch.context = &loans;
+  options_.scratch = &scratch;
+  const auto plan = plan_of("max_pool shape=3,900 layout=HW window=2,800 strides=1");
+  const Arrays inputs = inputs_for(plan, kCuda);
+  const Arrays outputs = outputs_for(plan, inputs);
+  expect_error(run(plan, inputs, outputs, &options_),
+               "max_pool: scratch.allocate must not be null");
+  scratch.allocate = [](void* context, size_t bytes, int32_t device, void* stream) {
+    Loans& all = *static_cast<Loans*>(context);
+    poolkit_buffer* block = nullptr;
+    require(poolkit_buffer_create({POOLKIT_DEVICE_CUDA, device}, bytes, &block, &error));
+    all.blocks.emplace_back(block);
+    all.bytes += bytes;
+    all.stream = stream;
+    return poolkit_buffer_data(block);
+  };
+  expect_error(run(plan, inputs, outputs, &options_),
+               "max_pool: scratch.deallocate must not be null");
+  scratch.deallocate = [](void* context, void*, size_t bytes, int32_t, void*) {
+    static_cast<Loans*>(context)->bytes -= bytes;
+  };
+  require(run(plan, inputs, outputs, &options_));
+  EXPECT_EQ(loans.stream, stream_);
+  EXPECT_EQ(loans.bytes, 0U);
+
+  const Arrays on_cpu = inputs_for(plan, kCpu);
+  const Arrays expected = outputs_for(plan, on_cpu);
+  require(run(plan, on_cpu, expected));
+  EXPECT_TRUE(outputs.read(0, stream_) == expected.read(0));
+}
+
 TEST_F(Streams, AnOpRunsOnItsTensorsDevice) {
   const Arrays inputs = inputs_for(plan_, {POOLKIT_DEVICE_CUDA, 1});
   const Arrays outputs = outputs_for(plan_, inputs);

@@ -76,6 +76,7 @@ PIN(POOLKIT_DEVICE_CPU == 0);
 PIN(POOLKIT_DEVICE_CUDA == 1);
 
 PIN(POOLKIT_RUN_UNCHECKED == 1);
+PIN(POOLKIT_RUN_INDICES_FROM_FORWARD == 2);
 
 PIN_FIELD(poolkit_error, status, 0, 4);
 PIN_FIELD(poolkit_error, dimension, 4, 4);
@@ -101,6 +102,12 @@ PIN_FIELD(poolkit_executor, parallel_for, 16, 8);
 PIN_FIELD(poolkit_executor, concurrency, 24, 8);
 PIN(sizeof(poolkit_executor) >= 32);
 
+PIN_FIELD(poolkit_scratch_allocator, struct_size, 0, 8);
+PIN_FIELD(poolkit_scratch_allocator, context, 8, 8);
+PIN_FIELD(poolkit_scratch_allocator, allocate, 16, 8);
+PIN_FIELD(poolkit_scratch_allocator, deallocate, 24, 8);
+PIN(sizeof(poolkit_scratch_allocator) >= 32);
+
 PIN_FIELD(poolkit_tensor, struct_size, 0, 8);
 PIN_FIELD(poolkit_tensor, data, 8, 8);
 PIN_FIELD(poolkit_tensor, device, 16, 8);
@@ -115,7 +122,8 @@ PIN_FIELD(poolkit_run_options, struct_size, 0, 8);
 PIN_FIELD(poolkit_run_options, executor, 8, 8);  // NOLINT(bugprone-sizeof-expression)
 PIN_FIELD(poolkit_run_options, stream, 16, 8);
 PIN_FIELD(poolkit_run_options, flags, 24, 8);
-PIN(sizeof(poolkit_run_options) >= 32);
+PIN_FIELD(poolkit_run_options, scratch, 32, 8);  // NOLINT(bugprone-sizeof-expression)
+PIN(sizeof(poolkit_run_options) >= 40);
 
 PIN_FIELD(poolkit_plan_info, struct_size, 0, 8);
 PIN_FIELD(poolkit_plan_info, problem, 8, 8);
@@ -179,5 +187,6 @@ poolkit_status poolkit_plan_run(const poolkit_plan*, const poolkit_tensor*, int3
 // The initializers are valid C too.
 const poolkit_executor poolkit_pinned_executor = POOLKIT_EXECUTOR_INIT;
 const poolkit_tensor poolkit_pinned_tensor = POOLKIT_TENSOR_INIT;
+const poolkit_scratch_allocator poolkit_pinned_scratch = POOLKIT_SCRATCH_ALLOCATOR_INIT;
 const poolkit_run_options poolkit_pinned_options = POOLKIT_RUN_OPTIONS_INIT;
 const poolkit_plan_info poolkit_pinned_info = POOLKIT_PLAN_INFO_INIT;

@@ -86,7 +86,7 @@ class LentThreads : public ::testing::Test {
  protected:
   poolkit_status run_on(decltype(poolkit_executor::parallel_for) loop, int64_t concurrency = 3) {
     const poolkit_executor executor{sizeof(poolkit_executor), &tasks_, loop, concurrency};
-    const poolkit_run_options options{sizeof(poolkit_run_options), &executor, nullptr, 0};
+    const poolkit_run_options options{sizeof(poolkit_run_options), &executor, nullptr, 0, nullptr};
     return run(plan_, inputs_, outputs_, &options);
   }
 

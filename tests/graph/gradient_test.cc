@@ -98,7 +98,6 @@ TEST_P(GraphGradients, OfPoolsToThirdOrder) {
 }
 
 TEST_P(GraphGradients, FromCompactIndicesNeedThePoolsOwnOptions) {
-  if (!device().is_cpu()) GTEST_SKIP() << "CUDA has no compact indices";
   PoolOptions compact = overlapping;
   compact.compact_indices = true;
   check(image, 3, [&](const Input& x) {

@@ -134,9 +134,8 @@ TEST_P(RandomGraphs, GiveEqualResultsWithAndWithoutRewrites) {
     for (const std::string& rewrite : explanation.rewrites)
       ++kinds[rewrite.substr(0, rewrite.find(':'))];
   }
-  for (const char* kind : {"fold", "merge", "peaks", "cascade", "permute"})
+  for (const char* kind : {"fold", "merge", "peaks", "cascade", "permute", "indices"})
     EXPECT_GT(kinds[kind], 2) << kind;
-  EXPECT_EQ(kinds["indices"] > 2, device().is_cpu());
 }
 
 }  // namespace

@@ -144,12 +144,11 @@ TEST_P(Rewrites, APoolSavesCompactIndicesForItsGradient) {
     const Explanation explanation =
         compiled({output_of(gradients({y}, {x}, {seed})), output_of(gradients({y}, {x}))});
     SCOPED_TRACE(to_string(explanation));
-    EXPECT_EQ(count_rewrites(explanation, "indices"), device().is_cpu() ? 2 : 0);
+    EXPECT_EQ(count_rewrites(explanation, "indices"), 2);
     const auto is_pool = [](const Explanation::Node& node) {
       return node.op.ends_with("max_pool") || node.op == "min_pool";
     };
     EXPECT_EQ(std::ranges::count_if(explanation.nodes, is_pool), 1);
-    if (!device().is_cpu()) continue;
     for (const Explanation::Node& node : explanation.nodes) {
       if (!node.op.ends_with("_grad")) continue;
       ASSERT_EQ(node.inputs.size(), 2U) << "it must read dy and the indices, and not x";
@@ -160,8 +159,7 @@ TEST_P(Rewrites, APoolSavesCompactIndicesForItsGradient) {
   const NodeOptions strided{.arguments = {{"strides", late_two()}}};
   for (const Input& y : {max_pool(late, same(3)), min_pool(late, same(3), strided),
                          adaptive_max_pool(late, {"NCHW", {4}})}) {
-    EXPECT_EQ(count_rewrites(compiled({y, output_of(gradients({y}, {late}))}), "indices"),
-              device().is_cpu() ? 1 : 0);
+    EXPECT_EQ(count_rewrites(compiled({y, output_of(gradients({y}, {late}))}), "indices"), 1);
   }
 }
 

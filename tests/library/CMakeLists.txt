@@ -13,4 +13,9 @@ add_test(NAME without_cuda COMMAND poolkit_without_cuda_tests)
 if(POOLKIT_HAS_CUDA)
   add_library(poolkit_faults STATIC faults.cu)
   target_link_libraries(poolkit_faults PRIVATE poolkit_cuda_runtime)
+
+  add_library(poolkit_oldest_gpu OBJECT oldest_gpu.cu)
+  target_link_libraries(poolkit_oldest_gpu PRIVATE poolkit_cuda_runtime poolkit_headers
+                                                   poolkit_warnings)
+  target_compile_options(poolkit_oldest_gpu PRIVATE -gencode=arch=compute_75,code=sm_75)
 endif()

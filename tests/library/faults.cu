@@ -11,7 +11,7 @@ __global__ void __launch_bounds__(1024, 2) spills(volatile float* values) {
   for (int i = 0; i < 48; ++i) values[i] = held[47 - i];
 }
 
-// An array on the stack is no spill.
+// An array that is indexed at run time is no spill, but is on the stack too.
 __global__ void indexes_its_stack(int* values) {
   int held[48];
   for (int i = 0; i < 48; ++i) held[values[i]] = i;

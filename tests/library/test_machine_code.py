@@ -51,8 +51,8 @@ def ptx(binary):
     return by_function(dump(binary, "-ptx"), r"\.(?:entry|func(?: +\([^)]*\))?) +([\w$]+)")
 
 
-def attributes(binary):
-    return by_function(dump(binary, "-elf"), r"^\.nv\.info\.(\S+)$")
+def resources(binary):
+    return by_function(dump(binary, "-res-usage"), r"Function (\S+):")
 
 
 def having(pattern, functions):
@@ -72,12 +72,14 @@ def test_every_kernel_is_the_launch_helpers():
     assert [name for name, _ in kernels if "poolkit::cuda::entry<" not in name] == []
 
 
-def test_no_kernel_spills():
-    spilling = having("SpillRefill", attributes(FAULTS))
-    if not spilling and re.search(r"\.version 8\.", dump(FAULTS, "-ptx")):
-        pytest.skip("this nvcc 12 does not mark spills, though it warns of them")
-    assert spilling == {"spills(float volatile*)"}
-    assert having("SpillRefill", attributes(LIBRARY)) == set()
+def test_no_kernel_has_a_stack_frame():
+    """Neither for registers that spill nor for an array, on any architecture that is built."""
+    stack = r"\bSTACK:(?!0\b)"
+    assert having(stack, resources(FAULTS)) == {
+        "spills(float volatile*)",
+        "indexes_its_stack(int*)",
+    }
+    assert having(stack, resources(LIBRARY)) == set()
 
 
 def test_no_kernel_has_float_atomics():

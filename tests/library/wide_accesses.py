@@ -7,9 +7,9 @@ match at least one kernel, and every kernel that it matches must have such an in
 
 BOTH = [
     r"::Strips<",
-    r"::SlidingRows<",
-    r"::Unpadded<.*, (4|8|16)> > >",
-    r"::Direct<.*, (4|8|16)> > >",
+    r"::Sliding(Rows|Bytes)<",
+    r"::Unpadded<.*, (4|8|16)(, \w+)?> > >",
+    r"::Direct<.*, (4|8|16)(, \w+)?> > >",
     r"::MoveWords<uint4",
     r"::Interleave<",
     r"::PermuteTile<",

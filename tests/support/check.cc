@@ -94,9 +94,6 @@ std::set<std::string_view> check_pool(const Problem& problem, Random& random, co
   std::vector<TestTensor> outputs{{dtype, expected.shape, arrange(dtype)}};
   const DType last = plan->outputs().back().dtype;
   if (plan->outputs().size() == 2) outputs.emplace_back(last, forward, arrange(last));
-  // CUDA has no compact indices.
-  Trial on_cpu = trial;
-  on_cpu.only_cpu = true;
   const Verify verify = [&](std::vector<TestTensor>& results) {
     EXPECT_TRUE(matches(dtype, results[0].values(), expected));
     if (results.size() == 2) {
@@ -105,16 +102,14 @@ std::set<std::string_view> check_pool(const Problem& problem, Random& random, co
           << "in the indices";
     }
   };
-  auto ran = run_everywhere(problem, outputs.size() == 2 && last == DType::uint8 ? on_cpu : trial,
-                            inputs, outputs, verify);
+  auto ran = run_everywhere(problem, trial, inputs, outputs, verify);
 
   if (const auto pool = source_of_indices(problem, trial.compact_indices)) {
     SCOPED_TRACE("from indices");
     const DType type =
         trial.compact_indices ? DType::uint8 : pick(random, {DType::int32, DType::int64});
     inputs.emplace_back(type, forward, oracle_pool(*pool, x, {}).indices, arrange(type));
-    const auto with_indices =
-        run_everywhere(problem, trial.compact_indices ? on_cpu : trial, inputs, outputs, verify);
+    const auto with_indices = run_everywhere(problem, trial, inputs, outputs, verify);
     if (trial.only_cuda) ran.insert(with_indices.begin(), with_indices.end());
   }
   return ran;

@@ -27,23 +27,27 @@ def get_num_threads() -> int:
 
 
 def devices() -> list[str]:
-    """The name "cpu", and one such as "cuda:0" for each CUDA device that poolkit can use.
+    """The name "cpu", and one such as "cuda:0" for each CUDA device that poolkit has code for.
 
-    Asking starts CUDA's driver, after which a forked process cannot use CUDA.
+    Asking starts CUDA's driver, after which a forked process cannot use CUDA. It creates no CUDA
+    context, and so takes no memory on any device.
 
     Example:
         >>> import poolkit
         >>> poolkit.devices()[0]
         'cpu'
     """
-    indices = range(_core.cuda_device_count())
-    return ["cpu", *(f"cuda:{index}" for index in indices if not _core.why_unavailable(index))]
+    return ["cpu", *(f"cuda:{index}" for index in _core.cuda_devices())]
 
 
-def why_no_cuda() -> list[str]:
-    """Why there is no CUDA device, or why some cannot be used."""
-    reasons = map(_core.why_unavailable, range(max(_core.cuda_device_count(), 1)))
-    return [reason for reason in reasons if reason]
+def why_no_cuda(*, load_kernels: bool = False) -> list[str]:
+    """Why there is no CUDA device, or why some cannot be used.
+
+    Trying to load a kernel on each device finds more reasons, but creates a context on each.
+    """
+    trusted = [] if load_kernels else _core.cuda_devices()
+    indices = (index for index in range(max(_core.cuda_device_count(), 1)) if index not in trusted)
+    return [reason for reason in map(_core.why_unavailable, indices) if reason]
 
 
 def stats() -> Counter[str]:

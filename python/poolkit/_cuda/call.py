@@ -42,6 +42,10 @@ class _Call:
             raise MemoryError(f"{message} {list(shape)}") from error
         return operand.source, operand
 
+    def scratch(self, size: int) -> tuple[Any, int]:
+        view = self.allocate("uint8", (size,), None).array
+        return view, view.address
+
     def with_lists_uploaded(self, inputs: list[Operand]) -> list[Operand]:
         """A comparison's scalar stays on the host, where the library reads it."""
         inputs = list(inputs)
@@ -104,8 +108,11 @@ class _Call:
         """Allocates the results if there are no `outputs`."""
         is_pair = self.plan.output_count > 1
         out = (outputs if is_pair else outputs[0]) if outputs else None
+        scratch = self.scratch if self.library.lends_scratch else None
         with self.in_order(inputs, outputs):
-            made = _core.call(self.plan, inputs, None, out, check, self.result, self.stream)
+            made = _core.call(
+                self.plan, inputs, None, out, check, self.result, self.stream, scratch=scratch
+            )
         if outputs:
             return [output.source for output in outputs]
         tensors = made if is_pair else [made]

@@ -17,6 +17,9 @@ _Extents = tuple[int, ...]
 class Library:
     """Any producer of DLPack. Its streams are unknown, so the default stream waits for it."""
 
+    lends_scratch = False
+    """Whether `empty` is quick, and its memory is reused in the order of the current stream."""
+
     def current_stream(self, device: int) -> int | None:
         """The stream on which the library would now work and free, if it has such a thing."""
         return None
@@ -91,6 +94,8 @@ class _TensorFlow(_RowMajorLibrary):
 
 
 class _Torch(Library):
+    lends_scratch = True
+
     def current_stream(self, device: int) -> int:
         return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
 
@@ -121,6 +126,8 @@ class _Torch(Library):
 
 
 class _CuPy(Library):
+    lends_scratch = True
+
     def current_stream(self, device: int) -> int:
         cuda = sys.modules["cupy"].cuda
         with cuda.Device(device):

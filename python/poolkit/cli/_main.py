@@ -50,7 +50,7 @@ def _info() -> None:
     print(f"cpu target:   {_core.cpu_target()} (of {', '.join(_core.cpu_targets())})")
     print(f"threads:      {poolkit.get_num_threads()}")
     print(f"devices:      {', '.join(poolkit.devices())}")
-    for message in runtime.why_no_cuda():
+    for message in runtime.why_no_cuda(load_kernels=True):
         print(f"note:         {message}")
 
 

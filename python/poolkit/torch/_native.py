@@ -73,7 +73,7 @@ def _check_gpu(index: int, op: str | None = None) -> None:
 def check_some_gpu() -> None:
     """Says why, if PyTorch has GPUs and poolkit can use none of them."""
     count = torch.cuda.device_count()
-    if count and all(map(_core.why_unavailable, range(count - 1))):
+    if count and not _core.cuda_devices():
         _check_gpu(count - 1)
 
 
@@ -108,8 +108,17 @@ def _realigned(tensor: Any) -> Any:
     return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
+def _scratch_on(device: Any, size: int) -> tuple[Any, int]:
+    """PyTorch reuses it in the order of the current stream, or keeps it for a captured graph."""
+    memory = torch.empty(size, dtype=torch.uint8, device=device)
+    return memory, memory.data_ptr()
+
+
 class Call:
-    """A plan for tensors of known shapes and strides, all on one device. Threads may share it."""
+    """A plan for tensors of known shapes and strides, all on one device. Threads may share it.
+
+    The indices of a gradient are taken to be those of its forward op, as autograd's are.
+    """
 
     def __init__(
         self, plan: Plan, inputs: Sequence[Operand], outputs: Sequence[Operand], check: bool
@@ -123,8 +132,10 @@ class Call:
         self._size, self._dtype = math.prod(shape), name_from(plan.op, dtype)
         self._gpu = device.index if device.type == "cuda" else None
         self.outputs = outputs
+        self._scratch = None
         if self._gpu is not None:
             _check_gpu(self._gpu, plan.op)
+            self._scratch = functools.partial(_scratch_on, device)
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         """The outputs, queued on the current stream. An input that is only a shape may be None."""
@@ -143,7 +154,19 @@ class Call:
         out = targets[0] if len(targets) == 1 else targets
         stream = 0 if self._gpu is None else self._runtime.current_stream(self._gpu)
         try:
-            _core.call(self._plan, sources, None, out, self._check, None, stream, self._executor)
+            # Keywords would cost a tiny call more.
+            _core.call(
+                self._plan,
+                sources,
+                None,
+                out,
+                self._check,
+                None,
+                stream,
+                self._executor,
+                self._scratch,
+                True,
+            )
         except InvalidArgumentError:
             if not any(map(_is_misaligned, inputs)):
                 raise

@@ -43,8 +43,8 @@ def _server(aten: AtenOp) -> Server:
             if tensors[0].is_cpu:
                 raise RuntimeError(str(error)) from None
             return None
-        except (DeclinedError, MemoryError, UnsupportedError):
-            # Stock needs no scratch, and PyTorch's cache may hold all of a GPU's memory.
+        except (DeclinedError, MemoryError, torch.OutOfMemoryError, UnsupportedError):
+            # Stock needs no scratch.
             return None
         return results[0] if len(results) == 1 else tuple(results)
 

@@ -23,6 +23,13 @@
 
 namespace poolkit::cuda {
 
+/// Whether device code is being compiled for sm_75. Nothing that the host sees may depend on it.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr bool kBeforeSm80 = true;
+#else
+inline constexpr bool kBeforeSm80 = false;
+#endif
+
 /// The block's dynamic shared memory, of the `shared_bytes` given to `launch`. It is aligned to 16
 /// bytes.
 template <class T>
@@ -60,10 +67,10 @@ __device__ inline float approx_reciprocal(float value) {
 #endif
 }
 
-/// a * b + c. A GPU returns one canonical NaN whatever the operands' payloads, so the order of a
-/// sum never changes a NaN's bits. The emulator must do the same.
-__device__ inline float multiply_add(float a, float b, float c) {
-  const float result = std::fma(a, b, c);
+/// For the result of float32 arithmetic. A GPU returns one canonical NaN whatever the operands'
+/// payloads, so the order of a sum never changes a NaN's bits. The emulator must do the same.
+template <class Real>
+__device__ Real with_canonical_nan(Real result) {
 #ifdef __CUDA_ARCH__
   return result;
 #else
@@ -71,13 +78,20 @@ __device__ inline float multiply_add(float a, float b, float c) {
 #endif
 }
 
+/// a * b + c.
+__device__ inline float multiply_add(float a, float b, float c) {
+  return with_canonical_nan(std::fma(a, b, c));
+}
+
 /// The maximum, or NaN if either operand is NaN. +0 is greater than -0, so the order of the
 /// operands never matters.
 __device__ inline float max_or_nan(float a, float b) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   float result;
   asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
   return result;
+#elif defined(__CUDA_ARCH__)
+  return isnan(a) | isnan(b) ? __uint_as_float(0x7FFFFFFF) : fmaxf(a, b);
 #else
   if (std::isnan(a) || std::isnan(b)) return NAN;
   return a > b || (a == b && std::signbit(b)) ? a : b;

@@ -2,40 +2,12 @@
 
 #include "cuda/runtime/context.h"
 
-#include <string>
-
 #include "core/errors.h"
 #include "cuda/runtime/errors.cuh"
 #include "cuda/runtime/relaxed_capture.cuh"
 
 namespace poolkit::cuda {
 namespace {
-
-// The kernels use instructions that came with compute capability 8.0.
-constexpr int kOldestMajorVersion = 8;
-
-Status unavailable(int device, const std::string& reason) {
-  return {StatusCode::device_error,
-          "cuda:" + std::to_string(device) + " is not available: " + reason,
-          {"device", {}, device}};
-}
-
-std::string version_text(int version) {
-  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
-}
-
-std::string why_no_devices(cudaError_t error) {
-  int driver = 0;
-  if (error == cudaErrorStubLibrary || !succeeded(cudaDriverGetVersion(&driver)) || driver == 0) {
-    return "no NVIDIA driver is installed";
-  }
-  if (error == cudaErrorInsufficientDriver) {
-    return "the driver is for CUDA " + version_text(driver) + ", but poolkit was built with " +
-           version_text(CUDART_VERSION);
-  }
-  if (error == cudaErrorNoDevice) return "the driver shows no device (see CUDA_VISIBLE_DEVICES)";
-  return error_text(error);
-}
 
 // The driver calls that save and restore a thread's context. The runtime API can neither report
 // that a thread has no context nor return it to that state. Restoring with cudaSetDevice would
@@ -93,48 +65,16 @@ class DeviceScope {
   bool switched_ = false;
 };
 
-// The driver reads this from a table, so it is not worth caching.
-Status read_attribute(int device, cudaDeviceAttr attribute, int& value) {
-  return checked(cudaDeviceGetAttribute(&value, attribute, device), "query the device");
-}
-
-Status read_limits(int device, Limits& limits) {
-  int grid_blocks = 0;
-  POOLKIT_RETURN_IF_ERROR(read_attribute(device, cudaDevAttrMaxGridDimX, grid_blocks));
-  limits.grid_blocks = grid_blocks;
-  POOLKIT_RETURN_IF_ERROR(
-      read_attribute(device, cudaDevAttrMaxThreadsPerBlock, limits.block_threads));
-  return read_attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin, limits.shared_bytes);
-}
-
 }  // namespace
 
-int device_count() {
-  int count = 0;
-  return succeeded(cudaGetDeviceCount(&count)) ? count : 0;
-}
-
-Status check_device(int device) {
-  int count = 0;
-  if (const cudaError_t result = cudaGetDeviceCount(&count); !succeeded(result)) {
-    return unavailable(device, why_no_devices(result));
-  }
-  if (device >= count) {
-    return unavailable(device, "the driver shows " + std::to_string(count) +
-                                   (count == 1 ? " device" : " devices"));
-  }
-  int major = 0;
-  POOLKIT_RETURN_IF_ERROR(read_attribute(device, cudaDevAttrComputeCapabilityMajor, major));
-  if (major >= kOldestMajorVersion) return {};
-  return unavailable(device, "its compute capability is " + std::to_string(major) +
-                                 ".x, and poolkit needs 8.0 or later");
-}
-
 Status use_device(int device, const Body& body) {
-  POOLKIT_RETURN_IF_ERROR(check_device(device));
+  const Result<DeviceProperties> properties = properties_of(device);
+  if (!properties.ok()) return properties.status();
   DeviceScope scope;
   POOLKIT_RETURN_IF_ERROR(scope.enter(device));
-  Context context{device};
+  Context context{.device = device,
+                  .limits = properties->limits,
+                  .has_memory_pools = properties->has_memory_pools};
   return body(context);
 }
 
@@ -148,7 +88,6 @@ Status use_stream(int device, void* stream, const Body& body) {
                          "stream is capturing a graph");
     }
     POOLKIT_RETURN_IF_ERROR(checked(result, "use the stream"));
-    POOLKIT_RETURN_IF_ERROR(read_limits(device, context.limits));
     context.stream = stream;
     context.capturing = capture != cudaStreamCaptureStatusNone;
     return body(context);

@@ -8,16 +8,11 @@
 #include <string_view>
 
 #include "core/override.h"
+#include "cuda/runtime/devices.h"
+#include "poolkit/scratch.h"
 #include "poolkit/status.h"
 
 namespace poolkit::cuda {
-
-/// A device's launch limits. Nothing that affects a result may depend on these.
-struct Limits {
-  int64_t grid_blocks = 0;
-  int block_threads = 0;
-  int shared_bytes = 0;
-};
 
 /// The shared memory that a block may use on every device without opting in.
 inline constexpr int kPlainSharedBytes = 48 << 10;
@@ -29,6 +24,11 @@ struct Context {
   /// Whether the stream is recording a graph. Nothing may wait for it then.
   bool capturing = false;
   Limits limits{};
+  bool has_memory_pools = false;
+  /// The caller's, or null.
+  ScratchAllocator* scratch = nullptr;
+  /// As in `RunOptions`.
+  bool indices_from_forward = false;
   Override override{};
   /// The engine records the chosen kernel here, for the verbose log.
   std::string_view kernel{};
@@ -39,10 +39,7 @@ struct Context {
   int64_t tile_limit() const { return override.tile_extent > 0 ? override.tile_extent : INT32_MAX; }
 };
 
-/// Returns 0 if there is no driver.
-int device_count();
-
-/// Whether kernels can run on the device, or why not. It creates no CUDA context.
+/// Whether a kernel can be loaded on the device, or why not. It creates the device's CUDA context.
 Status check_device(int device);
 
 using Body = std::function<Status(Context&)>;

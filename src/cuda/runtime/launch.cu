@@ -1,5 +1,5 @@
 // The part of `launch` that does not depend on the kernel's type: limits, splitting into grids, and
-// POOLKIT_CUDA_SYNC.
+// POOLKIT_CUDA_SYNC. Also whether the library's kernels can be launched on a device at all.
 
 #include "cuda/runtime/launch.cuh"
 
@@ -13,6 +13,13 @@
 
 namespace poolkit::cuda {
 namespace {
+
+// It is compiled for the same architectures as every other kernel, but is quick to load.
+struct Probe {
+  static constexpr int kThreads = kWarp;
+
+  __device__ void operator()(int64_t /*block*/) const {}
+};
 
 bool waits_for_launches() {
   static const bool enabled = is_switched_on("POOLKIT_CUDA_SYNC");
@@ -48,6 +55,24 @@ Status start_grids(const Context& context, const Launch& launch) {
 }
 
 }  // namespace
+
+int oldest_architecture() { return std::min({__CUDA_ARCH_LIST__}) / 10; }
+
+Status check_device(int device) {
+  const Result<DeviceProperties> properties = properties_of(device);
+  if (!properties.ok()) return properties.status();
+  if (properties->has_loaded_kernel) return {};
+  return use_device(device, [device](Context&) {
+    const RelaxedCapture relaxed;
+    cudaFuncAttributes attributes{};
+    const cudaError_t result =
+        cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(&entry<Probe>));
+    const Status loaded = checked(result, "load a kernel");
+    if (!loaded.ok()) return unavailable(device, loaded.message());
+    note_loaded_kernel(device);
+    return Status();
+  });
+}
 
 Status launch_erased(const Context& context, const Launch& launch) {
   // CUDA refuses an empty grid.

@@ -14,6 +14,7 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -41,7 +42,12 @@ Status launch_erased(const Context& context, const Launch& launch);
 template <class Kernel>
 constexpr int resident_blocks() {
   if constexpr (requires { Kernel::kResidentBlocks; }) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+    // A multiprocessor of sm_75 holds only this many threads.
+    return std::min(Kernel::kResidentBlocks, 1024 / Kernel::kThreads);
+#else
     return Kernel::kResidentBlocks;
+#endif
   } else {
     return 0;
   }

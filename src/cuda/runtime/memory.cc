@@ -1,4 +1,4 @@
-// Allocates, fills, copies and checks device memory. Scratch comes from a stream-ordered pool.
+// Allocates, fills, copies and checks device memory.
 
 #include "cuda/runtime/memory.h"
 
@@ -46,6 +46,40 @@ Result<cudaMemPool_t> scratch_pool(int device) {
   return pool = created;
 }
 
+Result<void*> allocate_from_pool(const Context& context, size_t bytes) {
+  const RelaxedCapture relaxed;
+  const auto pool = scratch_pool(context.device);
+  if (!pool.ok()) return pool.status();
+  void* memory = nullptr;
+  POOLKIT_RETURN_IF_ERROR(checked_allocation(
+      cudaMallocFromPoolAsync(&memory, bytes, *pool, static_cast<cudaStream_t>(context.stream)),
+      bytes, context.device));
+  return memory;
+}
+
+Result<void*> allocate_unordered(const Context& context, size_t bytes) {
+  if (!context.capturing) return allocate(context.device, bytes);
+  return unsupported({"scratch"}, "must be given while a graph is captured, since cuda:" +
+                                      std::to_string(context.device) + " has no memory pools");
+}
+
+Result<void*> allocate_from_caller(const Context& context, size_t bytes) {
+  void* memory = context.scratch->allocate(bytes, context.device, context.stream);
+  if (memory != nullptr) return memory;
+  return Status(StatusCode::out_of_memory,
+                "could not allocate " + std::to_string(bytes) +
+                    " bytes of scratch on cuda:" + std::to_string(context.device));
+}
+
+Status check_lent_memory(const Context& context, const std::byte* memory, size_t bytes) {
+  if (reinterpret_cast<uintptr_t>(memory) % ScratchAllocator::kAlignment != 0) {
+    return invalid({"scratch"}, "must give memory that is aligned to " +
+                                    std::to_string(ScratchAllocator::kAlignment) + " bytes");
+  }
+  POOLKIT_RETURN_IF_ERROR(check_address(context, "scratch", memory));
+  return check_address(context, "scratch", memory + bytes - 1);
+}
+
 }  // namespace
 
 Result<void*> allocate(int device, size_t bytes) {
@@ -73,19 +107,29 @@ Result<Scratch> Scratch::allocate(const Context& context, int64_t count, size_t 
   if (__builtin_mul_overflow(std::max<int64_t>(count, 1), element_bytes, &bytes)) {
     return out_of_memory();
   }
-  const RelaxedCapture relaxed;
-  const auto pool = scratch_pool(context.device);
-  if (!pool.ok()) return pool.status();
-  void* memory = nullptr;
-  POOLKIT_RETURN_IF_ERROR(checked_allocation(
-      cudaMallocFromPoolAsync(&memory, bytes, *pool, static_cast<cudaStream_t>(context.stream)),
-      bytes, context.device));
-  return Scratch(memory, context.stream);
+  const bool is_lent = context.scratch != nullptr;
+  const Result<void*> memory = is_lent                    ? allocate_from_caller(context, bytes)
+                               : context.has_memory_pools ? allocate_from_pool(context, bytes)
+                                                          : allocate_unordered(context, bytes);
+  if (!memory.ok()) return memory.status();
+  Scratch scratch(context, *memory, bytes);
+  if (is_lent) POOLKIT_RETURN_IF_ERROR(check_lent_memory(context, scratch.as<std::byte>(), bytes));
+  return scratch;
 }
 
 void Scratch::Release::operator()(void* memory) const {
+  if (context->scratch != nullptr) {
+    return context->scratch->deallocate(memory, bytes, context->device, context->stream);
+  }
   const RelaxedCapture relaxed;
-  succeeded(cudaFreeAsync(memory, static_cast<cudaStream_t>(stream)));
+  auto* stream = static_cast<cudaStream_t>(context->stream);
+  if (context->has_memory_pools) {
+    succeeded(cudaFreeAsync(memory, stream));
+  } else {
+    // `cudaFree` may wait, but does not promise to.
+    succeeded(cudaStreamSynchronize(stream));
+    succeeded(cudaFree(memory));
+  }
 }
 
 Status fill_bytes(const Context& context, void* target, int value, size_t bytes) {

@@ -15,10 +15,12 @@ Result<void*> allocate(int device, size_t bytes);
 void release(int device, void* memory);
 
 /// Temporary memory for the kernels that are queued on the context's stream while this object
-/// lives. Neither allocating nor freeing it waits, and both can be captured in a graph.
+/// lives. It comes from the caller's allocator, or else from a stream-ordered pool. Only on a
+/// device that has neither does it come from `cudaMalloc`, which makes freeing wait and cannot be
+/// captured.
 class Scratch {
  public:
-  /// Uninitialized, and aligned to 256 bytes.
+  /// Uninitialized, and aligned to 16 bytes. It must not outlive `context`.
   static Result<Scratch> allocate(const Context& context, int64_t count, size_t element_bytes);
 
   template <class T>
@@ -35,10 +37,12 @@ class Scratch {
   struct Release {
     void operator()(void* memory) const;
 
-    void* stream;
+    const Context* context;
+    size_t bytes;
   };
 
-  Scratch(void* memory, void* stream) : memory_(memory, Release{stream}) {}
+  Scratch(const Context& context, void* memory, size_t bytes)
+      : memory_(memory, Release{&context, bytes}) {}
 
   std::unique_ptr<void, Release> memory_;
 };

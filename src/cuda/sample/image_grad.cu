@@ -14,7 +14,7 @@ struct ImageGrad {
   static constexpr std::string_view kName = "sample_image_grad";
   static constexpr int kThreads = ImageTiles::kThreads;
   // The maximum at which nothing spills.
-  static constexpr int kResidentBlocks = sizeof(T) == 8 ? 2 : sizeof(T) * kLength == 2 ? 3 : 4;
+  static constexpr int kResidentBlocks = sizeof(T) == 8 ? 2 : sizeof(T) * kLength <= 4 ? 3 : 4;
 
   using Real = ComputeType<T>;
   using Channels = ThreadChannels<kLength, kTableGradChannels / kLength>;

@@ -27,10 +27,16 @@ struct FindOutOfRange {
       const int64_t point = point_in_round(*this, block, i);
       if (point >= points) continue;
       const auto [offset, number] = nest.at(point);
-      const int64_t index = read_index(indices, dtype, offset);
+      const int64_t index = index_at(offset);
       if (index < lowest || index >= end) lowest_number = std::min<Number>(lowest_number, number);
     }
     if (lowest_number != kNone) atomicMin(first, lowest_number);
+  }
+
+  __device__ int64_t index_at(int64_t offset) const {
+    if (dtype != DType::uint8) return read_index(indices, dtype, offset);
+    const auto tap = load_input<uint8_t>(static_cast<const uint8_t*>(indices) + offset);
+    return tap == kNoTap ? -1 : tap;
   }
 
   LoopNest<int64_t, 2> nest;
@@ -73,11 +79,10 @@ Result<std::optional<OutOfRangeIndex>> find_out_of_range(const Context& context,
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     address += out_of_range.number / numbers[axis] % shape[axis] * indices.byte_stride(axis);
   }
-  int32_t value32 = 0;
-  const bool is_int32 = indices.dtype == DType::int32;
-  void* value = is_int32 ? static_cast<void*>(&value32) : &out_of_range.value;
-  POOLKIT_RETURN_IF_ERROR(copy_and_wait(context, value, address, size_of(indices.dtype)));
-  if (is_int32) out_of_range.value = value32;
+  // Every host of CUDA is little-endian.
+  POOLKIT_RETURN_IF_ERROR(
+      copy_and_wait(context, &out_of_range.value, address, size_of(indices.dtype)));
+  if (indices.dtype == DType::int32) out_of_range.value = static_cast<int32_t>(out_of_range.value);
   return std::optional(out_of_range);
 }
 

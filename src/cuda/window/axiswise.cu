@@ -163,11 +163,22 @@ struct WriteStates {
       const int64_t output = axes[i].outputs().take_remainder(rest);
       to.y += output * y_strides[i];
       to.index += output * index_strides[i];
+      if constexpr (std::is_same_v<Reduction, DynamicArgmax>) {
+        to.position += tap_less_position(i, output, static_cast<int64_t>(states[item].position));
+      }
       if (!counts) continue;
       to.divisor = times(to.divisor,
                          std::max<int64_t>(axes[i].counted(output, axes[i].taps(output).count), 1));
     }
     reduction.template write<true>(states[item], to);
+  }
+
+  // One axis's part in turning a position into a tap number. It is 0 unless indices are compact.
+  __device__ int64_t tap_less_position(int axis, int64_t output, int64_t position) const {
+    if (tap_strides[axis] == 0 || position < 0) return 0;
+    const int64_t element = position / plane_strides[axis] % axes[axis].input();
+    return axes[axis].tap_on(output, element).quotient * tap_strides[axis] -
+           element * plane_strides[axis];
   }
 
   Reduction reduction;
@@ -178,6 +189,8 @@ struct WriteStates {
   std::array<AxisTaps<int64_t>, kMaxRank> axes{};
   StrideArray y_strides{};
   StrideArray index_strides{};
+  StrideArray plane_strides{};
+  StrideArray tap_strides{};
 };
 
 // The axes to reduce. Those that shrink the most come first, which keeps the scratch smallest.
@@ -254,6 +267,9 @@ class AxiswiseRunner {
       kernel.axes[i] = {call_.axes[i].axis, call_.desc.count_padding};
       kernel.y_strides[i] = call_.axes[i].stride.y;
       kernel.index_strides[i] = call_.axes[i].stride.indices;
+      kernel.plane_strides[i] = call_.axes[i].plane_stride;
+      if (call_.desc.compact && kernel.plane_strides[i] != 0)
+        kernel.tap_strides[i] = call_.axes[i].tap_stride;
     }
     return launch(context_, kernel, ceil_divide<int64_t>(kernel.items, kAxiswiseThreads));
   }
@@ -349,7 +365,8 @@ Status run_axiswise(const Context& context, const WindowCall& call) {
   const auto fits = [&](const WindowCall& part) {
     return max_states(context, part) * kLargestState <= kScratchBytes;
   };
-  return for_each_slice(call, fits,
+  // The states of one axis serve many windows, so they hold positions even for compact indices.
+  return for_each_slice(call.desc.compact ? with_positions(call) : call, fits,
                         [&](const WindowCall& part) { return run_in_parts(context, part); });
 }
 

@@ -63,6 +63,25 @@ int64_t max_elements(std::span<const LoweredAxis> axes) {
   return elements;
 }
 
+SmallVector<int, kMaxRank> crossed_axes(const WindowCall& call) {
+  SmallVector<int, kMaxRank> order;
+  for (int i = 0; i < call.rank(); ++i) {
+    if (!call.axes[i].axis.untouched()) order.push_back(i);
+  }
+  order.sort([&](int a, int b) { return call.axes[a].dimension < call.axes[b].dimension; });
+  return order;
+}
+
+WindowCall with_positions(WindowCall call) {
+  const auto order = crossed_axes(call);
+  int64_t stride = 1;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    call.axes[order[i]].plane_stride = stride;
+    stride *= std::max<int64_t>(call.axes[order[i]].axis.input, 1);
+  }
+  return call;
+}
+
 Status for_each_slice(const WindowCall& call, const std::function<bool(const WindowCall&)>& fits,
                       const std::function<Status(const WindowCall&)>& body) {
   const LoweredAxis* cut =

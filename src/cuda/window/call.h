@@ -24,15 +24,17 @@ struct WindowCall {
   /// The dtype of y. It equals `dtype`, unless a kernel passes sums or norms through its own
   /// scratch.
   DType y_dtype;
-  /// The dtype of the indices. It is int64 whenever the call writes them.
+  /// The dtype of the indices: uint8 if they are compact, and otherwise int64 whenever the call
+  /// writes them.
   DType index_dtype;
   /// An element's position is its index in the plane, which `plane_stride` gives. An argmax breaks
-  /// ties in favour of the lower position.
+  /// ties in favour of the lower position. With compact indices, tap numbers take their place.
   LoweredAxes axes;
   /// y may be null if the call writes argmax positions.
   PerTensor<std::byte*> data;
-  /// Whether a forward call has made the indices, so that each lies in its own window.
-  bool indices_are_argmax = false;
+  /// Whether each index is known to lie in its own window, as compact ones and those of a forward
+  /// call do.
+  bool indices_in_windows = false;
 
   int rank() const { return axes.size(); }
   int64_t input_count() const { return count_over(axes, &WindowAxis::input); }
@@ -52,6 +54,17 @@ using WindowKernel = KernelEntry<WindowCall>;
 int64_t max_elements(const WindowAxis& axis);
 /// The same over all axes.
 int64_t max_elements(std::span<const LoweredAxis> axes);
+
+/// What moving from one tap to the next along an axis adds to an index.
+inline int64_t index_stride_of_taps(const WindowDesc& desc, const LoweredAxis& lowered) {
+  return desc.compact ? lowered.tap_stride : lowered.axis.dilation * lowered.plane_stride;
+}
+
+/// The axes that windows cross, in the order that breaks ties.
+SmallVector<int, kMaxRank> crossed_axes(const WindowCall& call);
+
+/// The same call, with positions that count row-major over those axes.
+WindowCall with_positions(WindowCall call);
 
 /// Halves a call until each part `fits` or cannot be cut, and calls `body` on each. It cuts only
 /// untouched axes that do not contribute to positions, from the outermost.

@@ -52,14 +52,14 @@ bool CanonicalGeometry::is_square(int64_t window, int64_t stride) const {
   return is_undilated_2d() && fits(axes[kRows].axis) && fits(axes[kColumns].axis);
 }
 
-bool CanonicalGeometry::has_row_major_positions(WindowKind kind) const {
+bool CanonicalGeometry::has_row_major_positions(const WindowDesc& desc) const {
   const LoweredAxis& rows = axes[kRows];
   const LoweredAxis& columns = axes[kColumns];
-  if (kind == WindowKind::indices_grad) {
+  if (desc.kind == WindowKind::indices_grad && !desc.compact) {
     return columns.plane_stride == 1 &&
            (is_unit_axis(kRows) || rows.plane_stride == columns.axis.input);
   }
-  return kind != WindowKind::argmax_grad || is_unit_axis(kRows) ||
+  return desc.kind == WindowKind::average_grad || is_unit_axis(kRows) ||
          rows.dimension < columns.dimension;
 }
 

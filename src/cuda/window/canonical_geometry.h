@@ -38,9 +38,9 @@ struct CanonicalGeometry {
   /// Whether the windows are those of most networks, for which kernels are specialized.
   bool is_common_square() const { return is_square(2, 2) || is_square(3, 2) || is_square(3, 1); }
 
-  /// Whether argmax positions and ties follow the rows' order in memory. Requires
+  /// Whether argmax positions, tap numbers and ties follow the rows' order in memory. Requires
   /// `is_undilated_2d`.
-  bool has_row_major_positions(WindowKind kind) const;
+  bool has_row_major_positions(const WindowDesc& desc) const;
 
   /// Whether the lanes are whole packs of 16 bytes in every tensor, given aligned first elements.
   bool has_packed_lanes(const WindowCall& call) const;

@@ -36,7 +36,8 @@ struct DeviceGeometry {
   DeviceGeometry(const CanonicalGeometry& geometry, const WindowDesc& desc)
       : lane_stride(TensorOffsets::along(geometry.lanes)),
         fixed_divisor(desc.divisor),
-        float_divisor(static_cast<float>(desc.divisor)) {
+        float_divisor(static_cast<float>(desc.divisor)),
+        compact(desc.compact) {
     Loops<4> loops;
     for (const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] : geometry.planes) {
       loops.push_back(
@@ -46,6 +47,8 @@ struct DeviceGeometry {
     for (int i = 0; i < kSpatialAxes; ++i) {
       axes[i] = {geometry.axes[i].axis, desc.count_padding};
       strides[i] = TensorOffsets::along(geometry.axes[i]);
+      if (compact) strides[i].position = static_cast<int>(geometry.axes[i].tap_stride);
+      local_strides[i] = static_cast<int>(index_stride_of_taps(desc, geometry.axes[i]));
     }
   }
 
@@ -76,10 +79,31 @@ struct DeviceGeometry {
     return to;
   }
 
-  /// What the `tap`-th in-bounds element along an axis adds to an offset into x, and to a position.
+  /// The same for local indices that count from the window's first in-bounds element.
+  template <class Divisor>
+  __device__ OutputRef<int, Divisor> output_ref_of(const TensorOffsets& origin,
+                                                   const SpatialIndex& output,
+                                                   const WindowTaps& taps) const {
+    OutputRef<int, Divisor> to = output_ref(origin, output, counted<Divisor>(output, taps));
+    POOLKIT_UNROLL
+    for (int i = 0; i < kSpatialAxes; ++i) {
+      const bool skips = compact && taps[i].count > 0;
+      to.position += (skips ? axes[i].tap_on(output[i], taps[i].first).quotient : taps[i].first) *
+                     strides[i].position;
+    }
+    return to;
+  }
+
+  /// What an element adds to the indices of an output, along an undilated axis.
+  __device__ int undilated_index(int axis, int output, int element) const {
+    return (element - (compact ? axes[axis].start(output) : 0)) * strides[axis].position;
+  }
+
+  /// What the `tap`-th in-bounds element along an axis adds to an offset into x, and to a local
+  /// index.
   __device__ TensorOffsets element(const WindowTaps& taps, int axis, int tap) const {
     const int at = taps[axis].first + tap * axes[axis].spacing();
-    return {.x = at * strides[axis].x, .position = at * strides[axis].position};
+    return {.x = at * strides[axis].x, .position = tap * local_strides[axis]};
   }
 
   /// Calls `visit(offset into x)` for a window's in-bounds elements, until it returns false.
@@ -110,11 +134,14 @@ struct DeviceGeometry {
 
   LoopNest<int, 4> planes;
   std::array<AxisTaps<int>, kSpatialAxes> axes;
+  /// With compact indices, their `position` is that of a tap and not of an element.
   std::array<TensorOffsets, kSpatialAxes> strides;
+  SpatialIndex local_strides{};
   TensorOffsets lane_stride;
   /// The call's fixed divisor, or 0.
   int64_t fixed_divisor;
   float float_divisor;
+  bool compact;
 };
 
 /// Calls `recompute_mean` for each lane of the outputs from `output` down to the row `end_row`.

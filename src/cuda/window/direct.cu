@@ -75,8 +75,8 @@ struct Direct {
       if (rank < half) state = reduction.combine(state, slots[thread + distance]);
     }
     if (rank > 0 || item >= items) return;
-    const auto counted = geometry.counted<typename Reduction::Divisor>(output, taps);
-    reduction.template write<kAligned>(state, geometry.output_ref(origin, output, counted));
+    reduction.template write<kAligned>(
+        state, geometry.output_ref_of<typename Reduction::Divisor>(origin, output, taps));
     OverflowCheck<Reduction> check;
     check.add(state);
     if (check.failed())
@@ -237,6 +237,10 @@ Status run_direct(const Context& context, const WindowCall& call) {
         layout.threads_per_window() > 1 ? kDirectThreads * sizeof(typename Reduction::State) : 0);
   };
   if (!config.fast) return for_dynamic_reduction(call, start);
+  if (!fits_short_states(call, geometry)) {
+    return config.packed ? for_float_reduction<LongArgmax, true>(call, start)
+                         : for_float_reduction<LongArgmax, false>(call, start);
+  }
   return config.packed ? for_fast_reduction<true>(call, start)
                        : for_fast_reduction<false>(call, start);
 }

@@ -54,13 +54,14 @@ struct DynamicArgmax : DynamicReduction {
 
   explicit DynamicArgmax(const WindowCall& call)
       : DynamicReduction(call),
-        indices(reinterpret_cast<int64_t*>(call.data.indices)),
+        indices(call.data.indices),
+        index_bytes(call.desc.compact ? 1 : sizeof(int64_t)),
         code(call.dtype, call.desc.minimum) {}
 
   __device__ State identity() const { return {code.lowest(), ~uint64_t{0}}; }
 
-  __device__ State to_state(Elements bits, int64_t position) const {
-    return {code.key_of(bits), static_cast<uint64_t>(position)};
+  __device__ State to_state(Elements bits, int64_t local) const {
+    return {code.key_of(bits), static_cast<uint64_t>(local)};
   }
 
   __device__ State combine(const State& a, const State& b) const {
@@ -72,10 +73,13 @@ struct DynamicArgmax : DynamicReduction {
   __device__ void write(const State& state, const OutputRef<Index, Divisor>& to) const {
     if (y != nullptr) write_bits(y, bytes, to.y, code.bits_of(state.key));
     const auto position = static_cast<int64_t>(state.position);
-    if (indices != nullptr) indices[to.index] = position < 0 ? -1 : to.position + position;
+    // The low byte of -1 is `kNoTap`.
+    if (indices != nullptr)
+      write_bits(indices, index_bytes, to.index, position < 0 ? -1 : to.position + position);
   }
 
-  int64_t* indices;
+  void* indices;
+  int index_bytes;
   KeyCodec<uint64_t> code;
 };
 
@@ -88,7 +92,7 @@ struct FloatMean : DynamicReduction {
 
   __device__ State identity() const { return 0; }
 
-  __device__ State to_state(Elements bits, int64_t /*position*/) const { return to_double(bits); }
+  __device__ State to_state(Elements bits, int64_t /*local*/) const { return to_double(bits); }
 
   __device__ State combine(State a, State b) const { return a + b; }
 
@@ -107,7 +111,7 @@ struct Float64Mean : DynamicReduction {
 
   __device__ State identity() const { return {}; }
 
-  __device__ State to_state(Elements bits, int64_t /*position*/) const {
+  __device__ State to_state(Elements bits, int64_t /*local*/) const {
     return sum.split(cast_bits<double>(bits));
   }
 
@@ -136,7 +140,7 @@ struct IntegerMean : DynamicReduction {
 
   __device__ State identity() const { return 0; }
 
-  __device__ State to_state(Elements bits, int64_t /*position*/) const {
+  __device__ State to_state(Elements bits, int64_t /*local*/) const {
     return Wide{bits ^ sign} - sign;
   }
 
@@ -171,7 +175,7 @@ struct Norm : DynamicReduction {
 
   __device__ State identity() const { return {scaled ? 0.0 : 1.0, 0}; }
 
-  __device__ State to_state(Elements bits, int64_t /*position*/) const {
+  __device__ State to_state(Elements bits, int64_t /*local*/) const {
     const double magnitude = std::abs(to_double(bits));
     return scaled ? State{magnitude, 1} : State{1, power(magnitude)};
   }

@@ -321,7 +321,8 @@ Status run_separable_tiles(const Context& context, const WindowCall& call) {
   };
   // Both paths add in the same order, so alignment does not change the result.
   const int length = kPackBytes / size_of(call.dtype);
-  const int state_bytes = call.desc.kind == WindowKind::average ? length * 4 : kPackBytes;
+  const int state_bytes =
+      length * (call.desc.kind == WindowKind::average ? 4 : std::max(size_of(call.dtype), 2));
   return geometry.moves_packs(call) && tile_of(context, geometry, length, state_bytes)
              ? for_fast_values<true>(call, start)
              : for_fast_values<false>(call, start);

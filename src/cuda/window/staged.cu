@@ -134,8 +134,7 @@ struct Staged {
         state = reduction.combine(state, part);
       }
     }
-    reduction.template write<true>(
-        state, geometry.output_ref(origin, output, geometry.counted<float>(output, taps)));
+    reduction.template write<true>(state, geometry.output_ref_of<float>(origin, output, taps));
     return state;
   }
 
@@ -144,12 +143,14 @@ struct Staged {
     const TensorOffsets& stride = geometry.strides[kColumns];
     auto state = reduction.identity();
     POOLKIT_UNROLL_FOUR
-    for (int at = taps.first; at < taps.first + taps.count; ++at) {
-      state = reduction.combine(
-          state, reduction.to_state({staged[origin.x + at * stride.x]}, at * stride.position));
+    for (int i = 0; i < taps.count; ++i) {
+      const T element = staged[origin.x + (taps.first + i) * stride.x];
+      state = reduction.combine(state, reduction.to_state({element}, i * stride.position));
     }
     const auto counted = static_cast<float>(geometry.axes[kColumns].undilated_count(column));
-    reduction.template write<true>(state, geometry.output_ref(origin, {0, 0, column}, counted));
+    auto to = geometry.output_ref(origin, {0, 0, column}, counted);
+    if (taps.count > 0) to.position += geometry.undilated_index(kColumns, column, taps.first);
+    reduction.template write<true>(state, to);
     return state;
   }
 
@@ -234,6 +235,7 @@ Fit fit_staged(const Context& context, const WindowCall& call) {
   const auto geometry =
       has_fast_reduction(call) ? CanonicalGeometry::of(context, call) : std::nullopt;
   if (!geometry || !context.fits_int32(call.input_count()) ||
+      !fits_short_states(call, *geometry, geometry->is_common_square() ? kMaxStripRows : 0) ||
       !geometry->is_dense(&PerTensor<int64_t>::x, &WindowAxis::input) ||
       (call.desc.kind == WindowKind::average && additions_in(*geometry) > kMaxFloat32Additions)) {
     return Fit::cannot;

@@ -5,12 +5,16 @@
 
 namespace poolkit::cuda {
 
+/// No strip reads more rows of the input.
+inline constexpr int kMaxStripRows = 10;
+
 /// Square windows of a constant size and stride, in strips of `kLength` outputs down a column. The
 /// rows that they share are read and reduced once. Sums are by rows first, as in `direct`.
 template <int kWindowElements, int kStrideElements, int kStripLength>
 struct Strip {
   static constexpr int kLength = kStripLength;
   static constexpr int kElementRows = (kLength - 1) * kStrideElements + kWindowElements;
+  static_assert(kElementRows <= kMaxStripRows);
 
   /// Writes the strip's outputs in the rows before `end_row`, of which there is at least one.
   /// `origin.x` is an offset from `elements`, which is in global memory if `kGlobal` and otherwise
@@ -27,6 +31,10 @@ struct Strip {
     const int left = columns.start(column);
     const int last_row = std::min(rows.start(end_row - 1) + kWindowElements, rows.input()) - 1;
 
+    // Local indices count from here.
+    const int first_element_row = std::max(top, 0);
+    const int first_element_column = std::max(left, 0);
+
     // A tap in the padding is clamped to the nearest element, which is in the same window, so that
     // no load waits behind a branch. Only a sum has to mask it.
     typename Reduction::State across[kElementRows];
@@ -41,7 +49,8 @@ struct Strip {
         Elements tap = kGlobal ? load_input<Elements>(address) : load<Elements>(address);
         if (Reduction::kIsSum && at != left + j) tap = {};
         const auto state = reduction.to_state(
-            tap, row * geometry.strides[kRows].position + at * geometry.strides[kColumns].position);
+            tap, (row - first_element_row) * geometry.strides[kRows].position +
+                     (at - first_element_column) * geometry.strides[kColumns].position);
         across[i] = j == 0 ? state : reduction.combine(across[i], state);
       }
       if (Reduction::kIsSum && row != top + i) across[i] = {};
@@ -57,8 +66,10 @@ struct Strip {
       const int row = first_row + i;
       if (row < end_row) {
         const float counted = width * static_cast<float>(rows.undilated_count(row));
-        reduction.template write<true>(state,
-                                       geometry.output_ref(origin, {0, row, column}, counted));
+        auto to = geometry.output_ref(origin, {0, row, column}, counted);
+        to.position += geometry.undilated_index(kRows, row, first_element_row) +
+                       geometry.undilated_index(kColumns, column, first_element_column);
+        reduction.template write<true>(state, to);
         check.add(state);
       }
     }

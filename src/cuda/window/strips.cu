@@ -14,13 +14,17 @@ struct Strips {
   static constexpr std::string_view kName = "strips";
   static constexpr int kThreads = 256;
   // A few threads with many loads in flight each use as much bandwidth as many threads with few.
-  static constexpr int kResidentBlocks = 2;
+  // Types that sm_75 cannot compare in one instruction need more registers there.
+  static constexpr int kResidentBlocks =
+      kBeforeSm80 && (std::is_same_v<Reduction, MinMax<BFloat16, 8>> || Reduction::kLanes == 16)
+          ? 1
+          : 2;
   // A strip is as long as the registers allow.
   static constexpr size_t kStateBytes = sizeof(typename Reduction::State);
   using Loop = Strip<kWindow, kStride,
-                     (kStateBytes <= 16   ? 8
-                      : kStateBytes <= 32 ? 4
-                                          : 2) /
+                     (kStateBytes <= 16 || Reduction::kLanes == 16 ? 8
+                      : kStateBytes <= 32                          ? 4
+                                                                   : 2) /
                          kStride>;
 
   __device__ void operator()(int64_t block) const {
@@ -74,6 +78,7 @@ Fit fit_strips(const Context& context, const WindowCall& call) {
   if (!has_fast_reduction(call)) return Fit::cannot;
   const auto geometry = CanonicalGeometry::of(context, call);
   return geometry && geometry->moves_packs(call) &&
+                 fits_short_states(call, *geometry, kMaxStripRows) &&
                  (geometry->is_square(kWindow, 1) || geometry->is_square(kWindow, 2))
              ? Fit::suits
              : Fit::cannot;

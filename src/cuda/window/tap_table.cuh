@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 
 #include "cuda/device/loop_nest.cuh"
 #include "cuda/device/numbers.cuh"
@@ -39,6 +40,15 @@ TapTable list_taps(const CanonicalGeometry& geometry, const StrideOfAxis& stride
     }
     known = count;
   }
+  return table;
+}
+
+/// The taps' own numbers, or else their positions.
+inline TapTable list_local_indices(const CanonicalGeometry& geometry, bool numbers) {
+  if (!numbers)
+    return list_taps(geometry, [](const LoweredAxis& axis) { return axis.plane_stride; });
+  TapTable table{};
+  std::iota(table.begin(), table.end(), 0);
   return table;
 }
 

@@ -59,6 +59,24 @@ class AxisTaps {
     return undilated.count > 0 ? undilated : Taps<Index>{0, 0};
   }
 
+  // These two are not for an axis with a base dilation.
+
+  /// The number in an output's window of the tap on `element`, which lies between the first tap and
+  /// the last. The remainder is not 0 if it lies between two taps.
+  __device__ typename Divider<Index>::Parts tap_on(Index output, Index element) const {
+    return spacing_.divmod(element - (adaptive_ ? bin(output).first : start(output)));
+  }
+
+  /// The element under a tap of an output's window, or -1 if there is none.
+  __device__ Index element_under(Index output, Index tap) const {
+    if (adaptive_) {
+      const Taps<Index> elements = bin(output);
+      return tap < elements.count ? elements.first + tap : -1;
+    }
+    const Index element = start(output) + tap * spacing();
+    return element >= 0 && element < input_ ? element : -1;
+  }
+
   /// The in-bounds taps among the `count` from `start` on.
   __device__ Taps<Index> clipped(Index start, Index count) const {
     const Index skipped = taps_below(0, start);

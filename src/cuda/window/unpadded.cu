@@ -14,6 +14,8 @@ struct Unpadded {
   static constexpr int kThreads = 256;
   static constexpr int kPerThread = Reduction::kLanes == 1 ? 4 : 1;
   static constexpr int kBatch = 4;
+  // Left to itself, nvcc spills in the argmax of halves for Blackwell.
+  static constexpr int kResidentBlocks = requires(Reduction argmax) { argmax.indices; } ? 4 : 0;
   using State = typename Reduction::State;
 
   __device__ void operator()(int64_t block) const {
@@ -81,7 +83,8 @@ struct Unpadded {
 Fit fit_unpadded(const Context& context, const WindowCall& call) {
   const auto geometry =
       has_fast_reduction(call) ? CanonicalGeometry::of(context, call) : std::nullopt;
-  if (!geometry || !can_list_taps(*geometry)) return Fit::cannot;
+  if (!geometry || !can_list_taps(*geometry) || !fits_short_states(call, *geometry))
+    return Fit::cannot;
   // `direct` shares a large window among threads, if there are too few to fill the GPU.
   constexpr int64_t kEnoughOutputs = 64 << 10;
   const bool busy = geometry->window_elements() <= 16 || call.output_count() >= kEnoughOutputs;
@@ -97,13 +100,12 @@ Status run_unpadded(const Context& context, const WindowCall& call) {
     const auto loops = window_loops(call, Reduction::kLanes);
     const int64_t taps = geometry.window_elements();
     return launch_points(
-        context,
-        Unpadded<Reduction>{
-            reduction, LoopNest<int, kWindowOffsets>(loops), static_cast<int>(point_count(loops)),
-            static_cast<int>(taps),
-            static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : taps),
-            list_taps(geometry, [](const LoweredAxis& axis) { return axis.stride.x; }),
-            list_taps(geometry, [](const LoweredAxis& axis) { return axis.plane_stride; })});
+        context, Unpadded<Reduction>{
+                     reduction, LoopNest<int, kWindowOffsets>(loops),
+                     static_cast<int>(point_count(loops)), static_cast<int>(taps),
+                     static_cast<float>(call.desc.divisor != 0 ? call.desc.divisor : taps),
+                     list_taps(geometry, [](const LoweredAxis& axis) { return axis.stride.x; }),
+                     list_local_indices(geometry, call.desc.compact)});
   };
   // Both paths add in the same order, so alignment does not change the result.
   return geometry.moves_packs(call) ? for_fast_reduction<true>(call, start)

@@ -64,7 +64,8 @@ Status run_windows(Context& context, const WindowGeometry& geometry, const Windo
                 geometry.dtype(),
                 indices.dtype,
                 lower_axes(geometry, desc, {x.strides, dx.strides, y.strides, indices.strides}),
-                {x.data, dx.data, y.data, indices.data}});
+                {x.data, dx.data, y.data, indices.data},
+                desc.compact || context.indices_from_forward});
 }
 
 KernelNames window_kernel_names() {

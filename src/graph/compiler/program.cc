@@ -95,7 +95,7 @@ Result<Program> compile(const Request& request) {
   POOLKIT_RETURN_IF_ERROR(specialize(request, ir));
   if (request.rewrite) {
     rewrite_peaks(ir, request.device);
-    rewrite_indices(ir, request.device);
+    rewrite_indices(ir);
     rewrite_cascades(ir);
     rewrite_permutations(ir);
   }

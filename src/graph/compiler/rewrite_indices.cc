@@ -76,8 +76,7 @@ void save_indices(Node& node) {
 
 }  // namespace
 
-void rewrite_indices(Ir& ir, Device device) {
-  if (!device.is_cpu()) return;
+void rewrite_indices(Ir& ir) {
   const std::vector<const Node*> live = ir.live();
   std::map<std::string, const Node*> pools;
   for (const Node* node : live) {

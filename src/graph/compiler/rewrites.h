@@ -11,7 +11,7 @@ namespace poolkit::graph {
 
 // They keep the type of every value, and cannot fail.
 void rewrite_peaks(Ir& ir, Device device);
-void rewrite_indices(Ir& ir, Device device);
+void rewrite_indices(Ir& ir);
 void rewrite_cascades(Ir& ir);
 void rewrite_permutations(Ir& ir);
 

@@ -138,7 +138,6 @@ class WindowPlan final : public Plan::Implementation {
                      bool check) const override {
     const WindowDesc desc = desc_for(inputs);
     const auto operands = name_operands(desc.kind, inputs, outputs);
-    if (desc.compact) return unsupported({"indices"}, "cannot be compact on CUDA");
     POOLKIT_RETURN_IF_ERROR(
         cuda::run_windows(context, geometry_, desc, read_each(operands, strided_data)));
     if (desc.kind != WindowKind::indices_grad) return {};

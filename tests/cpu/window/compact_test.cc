@@ -128,8 +128,7 @@ TEST_P(CompactIndices, MadeUpTapsAreAddedOrSkipped) {
     }
     for (double& value : expected.values) value = round_to(dtype, value);
 
-    Trial trial = random_trial(random_);
-    trial.only_cpu = true;
+    const Trial trial = random_trial(random_);
     Arranger arranger(random_, problem.shape.size(), trial.placement);
     std::vector<TestTensor> inputs{{dtype, problem.shape},
                                    {dtype, forward, dy, arranger.next(size_of(dtype))},

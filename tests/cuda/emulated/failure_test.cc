@@ -129,8 +129,8 @@ TEST_F(Emulated, AMachineThatCannotServeSaysWhy) {
            {{.driver_version = 12040},
             "the driver is for CUDA 12.4, but poolkit was built with 13.0"},
            {{.devices = 0}, "the driver shows no device (see CUDA_VISIBLE_DEVICES)"},
-           {{.major_version = 7},
-            "its compute capability is 7.x, and poolkit needs 8.0 or later"}}) {
+           {{.architecture = 70},
+            "its compute capability is 7.0, and this build of poolkit needs 7.5 or later"}}) {
     for (const int batch : {0, 2}) {
       emulator::reset();
       const DeviceCall call(problems_of_each_op(batch).front());
@@ -143,6 +143,41 @@ TEST_F(Emulated, AMachineThatCannotServeSaysWhy) {
       emulator::reset();
     }
   }
+}
+
+TEST_F(Emulated, EveryOpRunsWithinTheLimitsOfAT4) {
+  emulator::reset({.architecture = 75, .shared_bytes = 64 << 10});
+  EXPECT_EQ(check_device(Device::cuda()).message(), "ok");
+  for (const std::string& text : problems_of_each_op(2)) {
+    SCOPED_TRACE(text);
+    DeviceCall call(text);
+    EXPECT_EQ(call.run().message(), "ok");
+    call.expect_right_outputs();
+  }
+}
+
+TEST_F(Emulated, CheckingADeviceLoadsAKernelButListingThemCreatesNoContext) {
+  emulator::reset({.loads_kernels = false});
+  EXPECT_EQ(cuda_devices(), (std::vector{Device::cuda(0), Device::cuda(1)}));
+  EXPECT_EQ(emulator::call_counts().devices_used, 0U);
+  EXPECT_EQ(check_device(Device::cuda(1)).message(),
+            "cuda:1 is not available: could not load a kernel: no kernel image is available for "
+            "execution on the device (cudaErrorNoKernelImageForDevice)");
+  EXPECT_EQ(emulator::call_counts().devices_used, 0b10U);
+  EXPECT_EQ(emulator::current_device(), -1);
+  EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);
+}
+
+// Those are the thread's context and device, whether the stream is capturing, and what lies at the
+// two ends of each tensor.
+TEST_F(Emulated, AForwardCallAsksOnlyWhatCanChange) {
+  const DeviceCall call(problems_of_each_op(2).front());
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
+  ASSERT_TRUE(check_device(Device::cuda()).ok());
+  const int64_t before = emulator::call_counts().queries;
+  EXPECT_TRUE(check_device(Device::cuda()).ok());
+  EXPECT_EQ(call.run().message(), "ok");
+  EXPECT_EQ(emulator::call_counts().queries - before, 3 + 2 * 2);
 }
 
 TEST_F(Emulated, AfterAFaultOpsSayThatTheContextWasBroken) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "blocks.h"
+#include "cuda/runtime/devices.h"
 #include "state.h"
 
 namespace emulator {
@@ -17,12 +18,14 @@ struct ErrorText {
 };
 
 const ErrorText& text_of(cudaError_t error) {
-  static constexpr std::array<ErrorText, 8> kTexts{{
+  static constexpr std::array<ErrorText, 9> kTexts{{
       {cudaSuccess, "cudaSuccess", "no error"},
       {cudaErrorInvalidValue, "cudaErrorInvalidValue", "invalid argument"},
       {cudaErrorMemoryAllocation, "cudaErrorMemoryAllocation", "out of memory"},
       {cudaErrorInvalidConfiguration, "cudaErrorInvalidConfiguration",
        "invalid configuration argument"},
+      {cudaErrorNoKernelImageForDevice, "cudaErrorNoKernelImageForDevice",
+       "no kernel image is available for execution on the device"},
       {cudaErrorInvalidResourceHandle, "cudaErrorInvalidResourceHandle", "invalid resource handle"},
       {cudaErrorIllegalAddress, "cudaErrorIllegalAddress",
        "an illegal memory access was encountered"},
@@ -49,6 +52,7 @@ void enter_device(int device) {
 std::array<char, 32> contexts;
 
 int get_context(void** context) {
+  count_query();
   *context = this_thread().device < 0 ? nullptr : &contexts[this_thread().device];
   return 0;
 }
@@ -92,10 +96,15 @@ cudaError_t call_in_context(const std::function<cudaError_t()>& body) {
   });
 }
 
+void count_query() {
+  control([](State& all) { ++all.call_counts.queries; });
+}
+
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    std::function<void()> thread) {
   return call_in_context([&] {
     State& all = state();
+    if (!all.machine.loads_kernels) return cudaErrorNoKernelImageForDevice;
     // The top bit of multiples of the golden ratio. It has no period, so no test can meet the same
     // order every time.
     const bool backwards =
@@ -129,6 +138,7 @@ void reset(const Machine& machine) {
     all.granted_shared_bytes.clear();
     this_thread() = {};
   });
+  poolkit::cuda::forget_devices();
 }
 
 CallCounts call_counts() {
@@ -180,6 +190,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
+  emulator::count_query();
   return call([&] {
     *count = state().machine.devices;
     return cudaSuccess;
@@ -187,6 +198,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
+  emulator::count_query();
   return call([&] {
     *device = std::max(this_thread().device, 0);
     return cudaSuccess;
@@ -202,17 +214,26 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  emulator::count_query();
   return call([&] {
     const emulator::Machine& machine = state().machine;
     if (device < 0 || device >= machine.devices) return cudaErrorInvalidDevice;
     switch (attribute) {
       case cudaDevAttrMaxThreadsPerBlock: *value = machine.block_threads; break;
       case cudaDevAttrMaxGridDimX: *value = machine.grid_blocks; break;
-      case cudaDevAttrComputeCapabilityMajor: *value = machine.major_version; break;
+      case cudaDevAttrComputeCapabilityMajor: *value = machine.architecture / 10; break;
+      case cudaDevAttrComputeCapabilityMinor: *value = machine.architecture % 10; break;
+      case cudaDevAttrMemoryPoolsSupported: *value = machine.has_memory_pools ? 1 : 0; break;
       case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = machine.shared_bytes; break;
     }
     return cudaSuccess;
   });
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, const void* /*kernel*/) {
+  emulator::count_query();
+  return emulator::call_in_context(
+      [] { return state().machine.loads_kernels ? cudaSuccess : cudaErrorNoKernelImageForDevice; });
 }
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute /*attribute*/, int value) {

@@ -18,21 +18,30 @@
 
 namespace emulator {
 
-/// The default is two devices with the limits of an sm_86, which has the least shared memory.
+/// The default is two devices with the limits of an sm_86.
 struct Machine {
   /// 0 for none.
   int driver_version = CUDART_VERSION;
   int devices = 2;
-  int major_version = 8;
+  /// The compute capability, as in sm_86.
+  int architecture = 86;
   int grid_blocks = INT32_MAX;
   int block_threads = 1024;
   int shared_bytes = 99 << 10;
+  bool has_memory_pools = true;
+  /// Whether the library has code that the devices can load.
+  bool loads_kernels = true;
 };
 
 /// Since the last reset.
 struct CallCounts {
   int64_t launches = 0;
   int64_t allocations = 0;
+  /// Allocations and frees in a stream's order, each of which would be a node of a captured graph.
+  int64_t memory_nodes = 0;
+  int64_t fills = 0;
+  /// Questions about devices, contexts, streams and pointers.
+  int64_t queries = 0;
   /// Times that the host waited for a stream or device.
   int64_t waits = 0;
   /// Bit i is set if device i has had a context.
@@ -40,6 +49,7 @@ struct CallCounts {
 };
 
 /// Finishes all work, and then forgets errors, injections, the counts and this thread's context.
+/// The library forgets what it knew of the devices.
 void reset(const Machine& machine = {});
 
 CallCounts call_counts();

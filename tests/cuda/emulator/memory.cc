@@ -95,6 +95,7 @@ cudaError_t cudaFree(void* memory) {
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*properties*/) {
   return call_in_context([&] {
+    if (!state().machine.has_memory_pools) return cudaErrorNotSupported;
     *pool = reinterpret_cast<cudaMemPool_t>(&state());
     return emulator::disturb_captures();
   });
@@ -108,12 +109,15 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*at
 cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t /*pool*/,
                                     cudaStream_t stream) {
   return call_in_context([&] {
+    if (!state().machine.has_memory_pools) return cudaErrorNotSupported;
+    ++state().call_counts.memory_nodes;
     cudaError_t result = emulator::allocate(memory, bytes);
     if (result != cudaSuccess) return result;
     // Again in the stream's order, so that each replay of a graph finds garbage too.
     result =
         enqueue(stream, [start = *memory, bytes] { emulator::fill_with_garbage(start, bytes); });
     if (result != cudaSuccess) emulator::release(*memory);
+    if (result == cudaSuccess) emulator::find_stream(stream)->captured_allocation = true;
     return result;
   });
 }
@@ -121,6 +125,8 @@ cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t /
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
   return call_in_context([&] {
     if (!emulator::is_allocation(memory)) return cudaErrorInvalidValue;
+    if (!state().machine.has_memory_pools) return cudaErrorNotSupported;
+    ++state().call_counts.memory_nodes;
     // It goes with the last copy of this work: once that has run, or with its graph.
     return enqueue(stream, [owner = std::shared_ptr<void>(memory, emulator::release)] {});
   });
@@ -129,6 +135,7 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {
   return call_in_context([&] {
     if (emulator::allocation_at(memory) == nullptr) return cudaErrorInvalidValue;
+    ++state().call_counts.fills;
     return enqueue(stream, [=] { std::memset(memory, value, bytes); });
   });
 }
@@ -143,6 +150,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
+  emulator::count_query();
   return call_in_context([&] {
     const emulator::Allocation* allocation = emulator::allocation_at(address);
     *attributes = {cudaMemoryTypeUnregistered, -2};

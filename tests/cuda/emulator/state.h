@@ -23,6 +23,7 @@ struct Stream {
   int64_t started = 0;
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   std::vector<Work> captured{};
+  bool captured_allocation = false;
 };
 
 struct Allocation {
@@ -66,6 +67,8 @@ cudaError_t call(const std::function<cudaError_t()>& body);
 /// The same for one that needs a context: it takes device 0 if the thread has none, and fails in a
 /// broken one.
 cudaError_t call_in_context(const std::function<cudaError_t()>& body);
+
+void count_query();
 
 /// Null if there is no such stream.
 std::shared_ptr<Stream> find_stream(cudaStream_t handle);

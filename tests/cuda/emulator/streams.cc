@@ -9,6 +9,7 @@ struct CUevent_st {
 
 struct CUgraph_st {
   std::vector<emulator::Work> nodes;
+  bool allocates;
 };
 
 namespace emulator {
@@ -191,11 +192,13 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   return with_stream(stream, [](Stream& found) {
     found.capture = cudaStreamCaptureStatusActive;
+    found.captured_allocation = false;
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  emulator::count_query();
   return with_stream(stream, [&](Stream& found) {
     for (const auto& [handle, other] : state().streams) {
       if (stream == nullptr && other->blocking && other->capture != cudaStreamCaptureStatusNone)
@@ -211,8 +214,16 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     auto nodes = std::exchange(found.captured, {});
     const bool intact =
         std::exchange(found.capture, cudaStreamCaptureStatusNone) == cudaStreamCaptureStatusActive;
-    *graph = intact ? new CUgraph_st{std::move(nodes)} : nullptr;
+    *graph = intact ? new CUgraph_st{std::move(nodes), found.captured_allocation} : nullptr;
     return intact ? cudaSuccess : cudaErrorStreamCaptureInvalidated;
+  });
+}
+
+cudaError_t cudaGraphClone(cudaGraph_t* clone, cudaGraph_t graph) {
+  return call_in_context([&] {
+    if (graph->allocates) return cudaErrorNotSupported;
+    *clone = new CUgraph_st(*graph);
+    return cudaSuccess;
   });
 }
 

@@ -100,7 +100,7 @@ TEST_F(Host, LendsItsMemoryAndStreamAndCapturesAGraph) {
   ASSERT_EQ(cudaMalloc(&memory, expected.size()), cudaSuccess);
   cudaStream_t stream = nullptr;
   ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
-  const poolkit_run_options options{sizeof(poolkit_run_options), nullptr, stream, 0};
+  const poolkit_run_options options{sizeof(poolkit_run_options), nullptr, stream, 0, nullptr};
   require(run(plan, inputs, outputs, &options));
   EXPECT_TRUE(outputs.read(0, stream) == expected);
 

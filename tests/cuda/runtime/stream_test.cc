@@ -4,8 +4,10 @@
 
 #include <functional>
 #include <thread>
+#include <utility>
 
 #include "cuda/each_op.h"
+#include "cuda/lent_memory.h"
 #include "poolkit/ops.h"
 
 namespace poolkit::testing {
@@ -34,12 +36,17 @@ class CudaStream : public ::testing::Test {
     EXPECT_EQ(cudaStreamDestroy(stream_), cudaSuccess);
   }
 
-  // Captures the call, and replays it twice.
-  void expect_right_in_a_graph(DeviceCall& call) {
+  // Captures the call, and replays it twice. With the caller's scratch, a clone is replayed.
+  void expect_right_in_a_graph(DeviceCall& call, ScratchAllocator* scratch = nullptr) {
     ASSERT_EQ(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal), cudaSuccess);
-    const Status status = call.run({.stream = stream_});
+    const Status status = call.run({.stream = stream_, .scratch = scratch});
     cudaGraph_t graph = nullptr;
     ASSERT_EQ(cudaStreamEndCapture(stream_, &graph), cudaSuccess) << status.message();
+    if (scratch != nullptr) {
+      cudaGraph_t clone = nullptr;
+      ASSERT_EQ(cudaGraphClone(&clone, graph), cudaSuccess);
+      EXPECT_EQ(cudaGraphDestroy(std::exchange(graph, clone)), cudaSuccess);
+    }
     cudaGraphExec_t program = nullptr;
     ASSERT_EQ(cudaGraphInstantiate(&program, graph, 0), cudaSuccess);
     if (call.op() == Op::where) {
@@ -73,6 +80,15 @@ TEST_F(CudaStream, EveryOpButWhereCanBeCaptured) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     expect_right_in_a_graph(call);
+  }
+}
+
+TEST_F(CudaStream, WithTheCallersScratchACapturedGraphCanBeCloned) {
+  for (const std::string& text : problems_of_each_op(2)) {
+    SCOPED_TRACE(text);
+    DeviceCall call(text);
+    LentMemory memory;
+    expect_right_in_a_graph(call, &memory);
   }
 }
 

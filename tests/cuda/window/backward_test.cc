@@ -51,9 +51,11 @@ class CudaWindowGrads : public ::testing::Test {
     for (const char* variant : variants) {
       if (HasFailure()) return;
       const Problem problem = problem_of(std::string(variant) + " " + geometry);
+      const bool has_few_taps = window_geometry_of(problem)->tap_count() <= kMaxCompactTaps;
       const Trial trial{.data = pick(random_, {Data::smooth, Data::hostile, Data::lowest}),
                         .tile_extent = pick<int64_t>(random_, {0, 0, 5}),
-                        .only_cuda = true};
+                        .only_cuda = true,
+                        .compact_indices = has_few_taps && one_in(random_, 2)};
       EXPECT_TRUE(check_against_oracle(problem, random_, trial).contains(kernel))
           << to_string(problem);
     }

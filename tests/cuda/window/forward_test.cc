@@ -2,6 +2,7 @@
 // reaches them all too, but seldom with many tiles or whole packs of lanes.
 
 #include <string>
+#include <tuple>
 
 #include "cuda/window/dispatch.h"
 #include "support/on_cuda.h"
@@ -46,9 +47,11 @@ class CudaWindows : public ::testing::Test {
          {"max_pool", "min_pool dtype=float16", "max_pool dtype=bfloat16", "min_pool dtype=int8",
           "avg_pool", "avg_pool dtype=float16 count_include_pad=true",
           "avg_pool dtype=bfloat16 divisor=-3", "max_pool return_indices=true",
-          "min_pool dtype=bfloat16 return_indices=true"}) {
+          "min_pool dtype=bfloat16 return_indices=true",
+          "max_pool dtype=float16 return_indices=true compact_indices=true"}) {
       if (HasFailure()) return;
       const Problem problem = problem_of(std::string(variant) + " " + geometry);
+      if (Plan::create(problem).status().argument() == "compact_indices") continue;
       const bool indices = std::get<PoolOptions>(problem.options).return_indices;
       const Trial trial{.data = pick(random_, {Data::smooth, Data::hostile, Data::lowest}),
                         .tile_extent = pick<int64_t>(random_, {0, 0, 5}),
@@ -82,6 +85,71 @@ TEST_F(CudaWindows, SlidingRows) {
                              "layout=CHW shape=3,3,3 padding=same"}) {
       expect_right("sliding_rows", std::string(window) + rest);
     }
+  }
+}
+
+// Rows that are whole words, and rows that start at every offset in one.
+TEST_F(CudaWindows, SlidingRowsOfBytes) {
+  for (const char* window :
+       {"window=2", "window=3 strides=2", "window=3 strides=1", "window=5 strides=1"}) {
+    for (const int channels : {1, 2, 3, 4}) {
+      for (const char* rest : {"24,%d padding=same", "13,%d padding=1", "3,%d padding=same"}) {
+        std::string shape = rest;
+        shape.replace(shape.find('%'), 2, std::to_string(channels));
+        const Problem problem =
+            problem_of(pick<std::string>(random_, {"max_pool", "min_pool"}) +
+                       " dtype=" + pick<std::string>(random_, {"uint8", "int8", "bool"}) + " " +
+                       window + " layout=NHWC shape=2,11," + shape);
+        const Trial trial{.data = pick(random_, {Data::smooth, Data::lowest}),
+                          .tile_extent = pick<int64_t>(random_, {0, 5}),
+                          .only_cuda = true};
+        EXPECT_TRUE(check_against_oracle(problem, random_, trial).contains("sliding_rows"))
+            << to_string(problem);
+      }
+    }
+  }
+}
+
+// A half's key leaves 16 bits for its index. Each pair lies on both sides of what those can hold.
+TEST_F(CudaWindows, IndicesOfHalvesMayLieFarApartInAWindow) {
+  for (const auto& [geometry, last, kernel] :
+       std::initializer_list<std::tuple<std::string, int64_t, std::string_view>>{
+           {"shape=2,65535 window=1,65535", 65534, "direct"},
+           {"shape=2,65536 window=1,65536", 65535, "direct"},
+           {"shape=2,65533 window=2 strides=2,65533", 65534, "unpadded"},
+           {"shape=2,65534 window=2 strides=2,65534", 65535, "direct"}}) {
+    const Problem problem =
+        problem_of("max_pool dtype=float16 layout=HW return_indices=true " + geometry);
+    const Shape shape = Plan::create(problem)->output_shape();
+    Values x(count_of(problem.shape), -kInfinity);
+    x[last] = 1;
+    std::vector<TestTensor> inputs{{DType::float16, problem.shape, x}};
+    const auto ran = run_cuda_kernels(
+        problem, {}, inputs, {{DType::float16, shape}, {DType::int64, shape}},
+        [&](auto& results) { EXPECT_EQ(results[1].values()[0], last) << geometry; });
+    EXPECT_TRUE(ran.contains(kernel)) << geometry;
+  }
+}
+
+// Any bits: NaNs of both signs with any payload, subnormal numbers and both zeros.
+TEST_F(CudaWindows, KeysOrderAllHalvesAsTheCpuDoes) {
+  for (const char* variant : {"max_pool dtype=float16", "min_pool dtype=float16",
+                              "max_pool dtype=bfloat16", "min_pool dtype=bfloat16"}) {
+    const Problem problem =
+        problem_of(std::string(variant) + " shape=600,8 layout=WC window=3 return_indices=true");
+    std::vector<TestTensor> inputs{{problem.dtype, problem.shape}};
+    for (std::byte& byte : inputs[0].bytes()) {
+      byte = static_cast<std::byte>(
+          pick<int64_t>(random_, {0, 0, 0x80, 0x7F, 0xFF, 1, draw(random_, 0, 255)}));
+    }
+    std::vector<TestTensor> expected{{problem.dtype, {200, 8}}, {DType::int64, {200, 8}}};
+    const std::vector<TestTensor> blanks = expected;
+    ASSERT_TRUE(Plan::create(problem)->run({inputs[0]}, {expected[0], expected[1]}).ok());
+    run_cuda_kernels(problem, {}, inputs, blanks, [&](auto& results) {
+      EXPECT_TRUE(matches(problem.dtype, results[0].values(),
+                          {{}, expected[0].values(), Values(1600), {}}));
+      EXPECT_EQ(results[1].values(), expected[1].values()) << variant;
+    });
   }
 }
 

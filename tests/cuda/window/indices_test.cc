@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/types.h"
-#include "support/on_cuda.h"
+#include "support/same_on_cuda.h"
 
 namespace poolkit::testing {
 namespace {
@@ -130,6 +130,31 @@ TEST_F(CudaMadeUpIndices, ThoseOutOfRangeAreSkippedOrReported) {
     const Status status = run_on_cuda(Plan::create(problem).value(), inputs, outputs);
     EXPECT_EQ(status.code(), StatusCode::invalid_argument);
     EXPECT_EQ(status.argument(), "indices");
+  }
+}
+
+TEST_F(CudaMadeUpIndices, CompactOnesBeyondTheWindowAreReportedAsOnTheCpu) {
+  for (const Case& example : kCases) {
+    const Problem problem = problem_for(example, "float32");
+    const Shape forward = oracle_forward_shape(problem);
+    Values taps(count_of(forward));
+    for (double& tap : taps) tap = pick(random_, {0, 1, 255, 255, 20, 64, 254});
+    taps.back() = 200;
+    std::vector<TestTensor> inputs{
+        {problem.dtype, problem.shape},
+        {problem.dtype, forward, draw_values(problem, forward, Data::ties)},
+        {DType::uint8, forward, taps}};
+    std::vector<TestTensor> outputs{{problem.dtype, problem.shape}};
+    const Plan plan = Plan::create(problem).value();
+    EXPECT_NE(message_everywhere(plan, inputs, outputs).find("of the window's taps"),
+              std::string::npos);
+
+    TestTensor skipped = outputs[0];
+    ASSERT_TRUE(plan.run({inputs[0], inputs[1], inputs[2]}, {skipped}, {.check = false}).ok());
+    const auto ran = run_cuda_kernels(
+        problem, {}, inputs, outputs,
+        [&](auto& results) { EXPECT_EQ(results[0].values(), skipped.values()); }, {.check = false});
+    EXPECT_TRUE(ran.contains(example.kernel)) << example.geometry;
   }
 }
 

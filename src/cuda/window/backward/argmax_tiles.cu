@@ -122,8 +122,7 @@ Fit fit_tiles(const Context& context, const WindowCall& call) {
     return Fit::cannot;
   }
   const auto geometry = CanonicalGeometry::of(context, call);
-  return geometry && geometry->is_common_square() &&
-                 geometry->has_row_major_positions(call.desc.kind)
+  return geometry && geometry->is_common_square() && geometry->has_row_major_positions(call.desc)
              ? Fit::suits
              : Fit::cannot;
 }

@@ -53,12 +53,9 @@ struct ArgmaxTiles {
   static constexpr int kHalo = Shape::kHalo;
   // A run is as long as the registers allow.
   static constexpr int kRun = kLanes == 1 ? 4 : kStride == 1 ? 2 : 1;
-  // A tap's code is its column plus this times its row. It exceeds the window's width, so a column
-  // just right of the window never has the code of a tap in the next row.
-  static constexpr int kRowCode = 4;
-  static constexpr int kNoTap = 64;
 
   using Elements = Pack<T, kLanes>;
+  /// A tap number, in as many bytes as an element.
   using Code = Word<sizeof(T)>;
   using Codes = Pack<Code, kLanes>;
   using Sums = Pack<float, kLanes>;
@@ -117,6 +114,8 @@ struct ArgmaxTiles {
     Codes codes[kRun];
     if (tensors.x != nullptr) {
       find_argmax(run, codes);
+    } else if (geometry.indices.are_compact()) {
+      read_taps(run, codes);
     } else if (geometry.indices.dtype == DType::int32) {
       read_argmax<int32_t>(run, codes);
     } else {
@@ -124,12 +123,12 @@ struct ArgmaxTiles {
     }
     POOLKIT_UNROLL
     for (int i = 0; i < kRun; ++i) {
-      Codes none;
+      // Choosing between two whole packs would put both on the stack.
       POOLKIT_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) none[lane] = kNoTap;
+      for (int lane = 0; lane < kLanes; ++lane) codes[i][lane] |= exists(run, i) ? 0 : kNoTap;
       const int entry = (number * kRun + i) * line + offset_in_tile;
       store(shared_terms() + entry, terms[i]);
-      store(shared_codes() + entry, exists(run, i) ? codes[i] : none);
+      store(shared_codes() + entry, codes[i]);
     }
   }
 
@@ -182,7 +181,7 @@ struct ArgmaxTiles {
         POOLKIT_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) {
           tap.value[lane] = tensors.value_of(elements[lane]);
-          tap.code[lane] = (row - top) * kRowCode + column - left;
+          tap.code[lane] = (row - top) * kWindow + column - left;
         }
         if (j == 0) across[i] = tap;
         if (j > 0) across[i].merge(tap);
@@ -195,7 +194,18 @@ struct ArgmaxTiles {
       for (int j = 1; j < kWindow; ++j) best.merge(across[i * kStride + j]);
       POOLKIT_UNROLL
       for (int lane = 0; lane < kLanes; ++lane)
-        codes[i][lane] = static_cast<Code>(best.code[lane] - i * kStride * kRowCode);
+        codes[i][lane] = static_cast<Code>(best.code[lane] - i * kStride * kWindow);
+    }
+  }
+
+  __device__ void read_taps(const Run& run, Codes (&codes)[kRun]) const {
+    const auto* indices = static_cast<const uint8_t*>(geometry.indices.data) + run.origin.index;
+    POOLKIT_UNROLL
+    for (int i = 0; i < kRun; ++i) {
+      const auto taps =
+          load_input<Pack<uint8_t, kLanes>>(indices + offset_of(run, i, &GradOffsets::index));
+      POOLKIT_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) codes[i][lane] = taps[lane];
     }
   }
 
@@ -215,8 +225,7 @@ struct ArgmaxTiles {
         const auto [row, column] = width.divmod(named ? position : 0);
         const bool inside =
             named && is_below(row - top, kWindow) && is_below(column - left, kWindow);
-        codes[i][lane] =
-            static_cast<Code>(inside ? (row - top) * kRowCode + column - left : kNoTap);
+        codes[i][lane] = static_cast<Code>(inside ? (row - top) * kWindow + column - left : kNoTap);
         any_outside_window |= !inside && positions[lane] >= 0 && exists(run, i);
       }
     }
@@ -264,6 +273,8 @@ struct ArgmaxTiles {
   __device__ void add_row(int entry, int tap, Sums (&sums)[kWindow]) const {
     POOLKIT_UNROLL
     for (int back = kHalo; back >= 0; --back) {
+      // A column right of the window must not pass for a tap of its next row, nor for any code.
+      const int column = back * kStride + tap < kWindow ? back * kStride + tap : -kWindow * kWindow;
       const auto terms =
           load<Elements>(shared_terms() + entry - back * tiling.pack_count.divisor());
       const auto codes = load<Codes>(shared_codes() + entry - back * tiling.pack_count.divisor());
@@ -272,8 +283,7 @@ struct ArgmaxTiles {
         const auto term = convert<float>(terms[lane]);
         POOLKIT_UNROLL
         for (int j = 0; j < kWindow; ++j) {
-          if (static_cast<int>(codes[lane]) == j * kRowCode + back * kStride + tap)
-            sums[j][lane] += term;
+          if (static_cast<int>(codes[lane]) == j * kWindow + column) sums[j][lane] += term;
         }
       }
     }

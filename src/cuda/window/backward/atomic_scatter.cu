@@ -3,12 +3,15 @@
 // atomics. The accumulators of small planes are in shared memory, and those of large ones in
 // scratch.
 
+#include <utility>
+
 #include "core/types.h"
 #include "cuda/device/loop_nest.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/memory.h"
 #include "cuda/window/backward/backward.h"
 #include "cuda/window/backward/fixed_point_sum.cuh"
+#include "cuda/window/taps.cuh"
 
 namespace poolkit::cuda {
 namespace {
@@ -28,6 +31,41 @@ struct Slab {
   int64_t elements;
 };
 
+// Turns compact indices into positions.
+class TapPositions {
+ public:
+  /// The axes that windows cross must be added from the outermost.
+  void add(const LoweredAxis& lowered) {
+    axes_[rank_++] = {
+        {lowered.axis, false}, Divider<int>(lowered.axis.window), lowered.plane_stride};
+  }
+
+  /// `window` is the row-major number of a window in its plane. Returns -1 for a tap on padding,
+  /// and for a number beyond the last tap.
+  __device__ int64_t position_of(int64_t window, int tap) const {
+    int64_t position = 0;
+    POOLKIT_NO_UNROLL
+    for (int i = rank_ - 1; i >= 0; --i) {
+      const Axis& axis = axes_[i];
+      const int64_t element = axis.taps.element_under(axis.taps.outputs().take_remainder(window),
+                                                      axis.window.take_remainder(tap));
+      if (element < 0) return -1;
+      position += element * axis.plane_stride;
+    }
+    return tap == 0 ? position : -1;
+  }
+
+ private:
+  struct Axis {
+    AxisTaps<int64_t> taps;
+    Divider<int> window;
+    int64_t plane_stride = 0;
+  };
+
+  std::array<Axis, kMaxRank> axes_{};
+  int rank_ = 0;
+};
+
 struct Scatter {
   Scatter(const WindowCall& call, const unsigned* enabled_flag)
       : data(call.data),
@@ -39,15 +77,19 @@ struct Scatter {
     Loops<3> plane_loops;
     Loops<2> window_loops;
     Loops<1> element_loops;
-    LoweredAxes axes = call.axes;
-    axes.sort([](const auto& a, const auto& b) { return a.plane_stride > b.plane_stride; });
-    for (const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] : axes) {
+    LoweredAxes axes = call.desc.compact ? with_positions(call).axes : call.axes;
+    axes.sort([](const auto& a, const auto& b) {
+      return std::pair(a.plane_stride, a.tap_stride) > std::pair(b.plane_stride, b.tap_stride);
+    });
+    for (const LoweredAxis& lowered : axes) {
+      const auto& [axis, memory_stride, plane_stride, dimension, tap_stride] = lowered;
       if (plane_stride == 0) {
         plane_loops.push_back(
             {axis.input, {memory_stride.dx, memory_stride.y, memory_stride.indices}});
       } else {
         window_loops.push_back({axis.output, {memory_stride.y, memory_stride.indices}});
         element_loops.push_back({axis.input, {memory_stride.dx}});
+        if (call.desc.compact) taps.add(lowered);
       }
     }
     planes = LoopNest<int64_t, 3>(merged(plane_loops));
@@ -97,7 +139,10 @@ struct Scatter {
     const auto [plane, window] = window_count.divmod(item);
     const auto origin = planes.at(slab.first_plane + plane);
     const auto at = windows.at(window);
-    const int64_t index = read_index(data.indices, index_dtype, origin[2] + at[1]);
+    const int64_t offset = origin[2] + at[1];
+    const int64_t index = index_dtype == DType::uint8
+                              ? taps.position_of(window, load_input<uint8_t>(data.indices + offset))
+                              : read_index(data.indices, index_dtype, offset);
     if (index < slab.first_element || index >= slab.first_element + slab.elements) return;
     FixedPointSum& accumulator = accumulators[plane * slab.elements + index - slab.first_element];
     if (!floating) return accumulator.add_integer(read_bits(data.y, bytes, origin[1] + at[0]));
@@ -125,6 +170,7 @@ struct Scatter {
   LoopNest<int64_t, 3> planes;
   LoopNest<int64_t, 2> windows;
   LoopNest<int64_t, 1> elements;
+  TapPositions taps;
   int64_t plane_count = 0;
   /// The windows and the elements in one plane.
   Divider<int64_t> window_count;
@@ -212,7 +258,7 @@ Status run_scatter(const Context& context, const WindowCall& call) {
 
 Status gather_or_scatter(const Context& context, const WindowCall& call,
                          const std::function<Status(unsigned* outside_window)>& gather) {
-  if (call.desc.kind != WindowKind::indices_grad || call.indices_are_argmax) return gather(nullptr);
+  if (call.desc.kind != WindowKind::indices_grad || call.indices_in_windows) return gather(nullptr);
   const auto outside_window = Scratch::of<unsigned>(context, 1);
   if (!outside_window.ok()) return outside_window.status();
   POOLKIT_RETURN_IF_ERROR(fill_bytes(context, outside_window->as<unsigned>(), 0, sizeof(unsigned)));

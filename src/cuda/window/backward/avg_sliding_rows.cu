@@ -24,16 +24,16 @@ struct AvgGradPolicy {
                              : reciprocal_up_to_three(columns.undilated_count(column));
   }
   __device__ bool output_info(int /*column*/) const { return false; }
-  __device__ float to_state(T dy, float weight, int /*row*/) const {
+  __device__ float to_state(T dy, float weight) const {
     return __fmul_rn(convert<float>(dy), weight);
   }
-  __device__ float end_row(float sum, int row) const {
+  __device__ float end_row(float sum, int row, int /*in_tile*/) const {
     return __fmul_rn(sum,
                      fixed_weight != 0 ? 1 : reciprocal_up_to_three(rows.undilated_count(row)));
   }
-  __device__ void write(float sum, bool /*info*/, int /*row*/, T* results, int offset,
-                        int /*begin*/) const {
-    results[offset] = convert<T>(sum);
+  __device__ void write(float sum, bool /*info*/, int /*row*/, const StagedTile<T>& tile,
+                        int offset) const {
+    tile.results[offset] = convert<T>(sum);
   }
 
   /// The axes of the forward op.

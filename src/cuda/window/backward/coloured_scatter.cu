@@ -84,6 +84,8 @@ struct ColouredScatter {
     const Parts parts = stage_parts(tiling.tile_at(block));
     if (kWindow > 0 || tensors.x != nullptr) {
       for_each_window_by_colour(parts, [&](const Window& window) { find_argmax(parts, window); });
+    } else if (indices.are_compact()) {
+      for_each_window_by_colour(parts, [&](const Window& window) { read_tap(parts, window); });
     } else if (indices.data != nullptr) {
       for_each_window_by_colour(parts, [&](const Window& window) { read_argmax(parts, window); });
     } else {
@@ -117,6 +119,9 @@ struct ColouredScatter {
     if (kWindow > 0 || tensors.x != nullptr) {
       argmax = stage<kThreads>(memory + argmax_offset, tensors.x + x_pitches.begin_of(under),
                                x_pitches.count_in(under));
+    } else if (indices.are_compact()) {
+      argmax = stage<kThreads>(memory + argmax_offset,
+                               static_cast<const uint8_t*>(indices.data) + begin, count);
     } else if (indices.data != nullptr) {
       const int words = indices.dtype == DType::int32 ? 1 : 2;
       argmax = stage<kThreads>(memory + argmax_offset,
@@ -215,6 +220,18 @@ struct ColouredScatter {
     }
   }
 
+  // `kNoTap`, like any number beyond the last tap, gives a row beyond the window.
+  __device__ void read_tap(const Parts& parts, const Window& window) const {
+    const auto [down, along] =
+        width.divmod(static_cast<const uint8_t*>(parts.argmax)[window.offset]);
+    const int column = columns.start(window.column) + along;
+    if (down >= rows.window() || !is_below(column, columns.input())) return;
+    add(parts, window,
+        (rows.start(window.row) + down - parts.elements.row) * x_pitches.line +
+            column * lanes.divisor() + window.lane,
+        convert<float>(parts.dy[window.offset]));
+  }
+
   __device__ void add_average_grad(const Parts& parts, const Window& window) const {
     const float counted = static_cast<float>(rows.undilated_count(window.row)) *
                           static_cast<float>(columns.undilated_count(window.column));
@@ -248,6 +265,7 @@ struct ColouredScatter {
   Divider<int> columns_per_colour;
   Divider<int> rows_per_colour;
   int items_in_plane;
+  /// The width of what indices count over: a plane, or for compact ones a window.
   Divider<int> width;
   int dy_offset;
   int argmax_offset;
@@ -266,6 +284,17 @@ std::optional<RowTiling> row_tiling_of(const Context& context, const WindowCall&
                        });
 }
 
+// Whether the rows would fit both with x and with compact indices. Graphs put one in the place of
+// the other, so both must get the same kernel, and with it the same order of additions.
+bool fits_either_way(const Context& context, WindowCall call, const CanonicalGeometry& geometry) {
+  call.index_dtype = DType::uint8;
+  return std::ranges::all_of(std::array{WindowKind::argmax_grad, WindowKind::indices_grad},
+                             [&](WindowKind kind) {
+                               call.desc.kind = kind;
+                               return row_tiling_of(context, call, geometry).has_value();
+                             });
+}
+
 Fit fit_coloured_scatter(const Context& context, const WindowCall& call) {
   const auto geometry =
       has_fast_gradient(call) ? CanonicalGeometry::of(context, call) : std::nullopt;
@@ -275,10 +304,12 @@ Fit fit_coloured_scatter(const Context& context, const WindowCall& call) {
   const int64_t colours = colours_along(rows.axis) * colours_along(columns.axis);
   // Dividing dy costs as much error as a few additions.
   if (!has_no_empty_window(rows.axis) || !has_no_empty_window(columns.axis) ||
-      rows.axis.before < 0 || !geometry->has_row_major_positions(call.desc.kind) ||
+      rows.axis.before < 0 || !geometry->has_row_major_positions(call.desc) ||
       colours + 4 > kMaxFloat32Additions || !row_tiling_of(context, call, *geometry)) {
     return Fit::cannot;
   }
+  if ((call.desc.compact || call.desc.finds_argmax()) && !fits_either_way(context, call, *geometry))
+    return Fit::can;
   return !geometry->has_packed_lanes(call) && colours <= 25 && geometry->window_elements() <= 32
              ? Fit::suits
              : Fit::can;
@@ -308,7 +339,7 @@ Status launch_coloured_scatter(const Context& context, const WindowCall& call,
       .rows_per_colour = Divider<int>(rows_per_colour),
       .items_in_plane =
           static_cast<int>(rows_per_colour * columns_per_colour * geometry.lane_count()),
-      .width = Divider<int>(columns.input),
+      .width = Divider<int>(call.desc.compact ? columns.window : columns.input),
       .dy_offset = static_cast<int>(buffers.dy),
       .argmax_offset = static_cast<int>(buffers.argmax),
       .tensors = GradTensors<T>(call, outside_window),

@@ -107,8 +107,8 @@ struct Disjoint {
   float divisor;
   TapTable x_offsets;
   TapTable dx_offsets;
-  /// What each tap's argmax is compared with: its position in the plane if there are indices, its
-  /// number if there is x, and 0 for an average.
+  /// What each tap's argmax is compared with: its number if there is x or the indices are
+  /// compact, its position in the plane for other indices, and 0 for an average.
   TapTable positions;
 };
 
@@ -130,13 +130,8 @@ Fit fit_disjoint(const Context& context, const WindowCall& call) {
 }
 
 TapTable positions_of(const WindowCall& call, const CanonicalGeometry& geometry) {
-  TapTable positions{};
-  if (call.desc.kind == WindowKind::indices_grad) {
-    positions = list_taps(geometry, [](const LoweredAxis& axis) { return axis.plane_stride; });
-  } else if (call.desc.kind == WindowKind::argmax_grad) {
-    std::iota(positions.begin(), positions.end(), 0);
-  }
-  return positions;
+  if (call.desc.kind == WindowKind::average_grad) return {};
+  return list_local_indices(geometry, call.desc.compact || call.desc.finds_argmax());
 }
 
 Status run_disjoint(const Context& context, const WindowCall& call) {

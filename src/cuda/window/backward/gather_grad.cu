@@ -96,14 +96,18 @@ struct GatherGrad {
     POOLKIT_NO_UNROLL
     for (int output = covering[kAxis].first(element[kAxis]); output < end; ++output) {
       Real product = counted;
+      GradOffsets at = origin;
       if (geometry.indices.data == nullptr) {
         if (axis.spacing() > 1 &&
             axis.spacings().divmod(element[kAxis] - axis.start(output)).remainder != 0) {
           continue;
         }
         product *= static_cast<Real>(axis.counted(output, axis.taps(output).count));
+      } else if (geometry.indices.are_compact()) {
+        const auto [tap, between_taps] = axis.tap_on(output, element[kAxis]);
+        if (between_taps != 0) continue;
+        at.position += tap * tap_strides[kAxis];
       }
-      GradOffsets at = origin;
       at.y += output * geometry.strides[kAxis].y;
       at.index += output * geometry.strides[kAxis].index;
       if constexpr (kAxis == kColumns) {
@@ -128,6 +132,8 @@ struct GatherGrad {
       const Real divisor = fixed_divisor != 0 ? fixed_divisor : counted;
       POOLKIT_UNROLL
       for (int i = 0; i < kLanes; ++i) sums[i] += average_grad_of(convert<Real>(terms[i]), divisor);
+    } else if (geometry.indices.are_compact()) {
+      add_if_argmax<uint8_t>(at, last, terms, sums);
     } else if (geometry.indices.dtype == DType::int32) {
       add_if_argmax<int32_t>(at, last, terms, sums);
     } else {
@@ -151,6 +157,7 @@ struct GatherGrad {
 
   GradGeometry geometry;
   std::array<CoveringWindows, kSpatialAxes> covering;
+  std::array<int, kSpatialAxes> tap_strides;
   const T* dy;
   T* dx;
   Real fixed_divisor;
@@ -222,17 +229,20 @@ Status launch_gather_grad(const Context& context, const WindowCall& call,
   const int lanes_in_pack = kPacked ? Kernel::kLanes : 1;
   const int64_t items = call.input_count() / bundled.axis.input * bundles / lanes_in_pack;
   const auto& [depth, rows, columns] = geometry.axes;
-  const Kernel kernel{.geometry = {geometry, call},
-                      .covering = {CoveringWindows(depth.axis), CoveringWindows(rows.axis),
-                                   CoveringWindows(columns.axis)},
-                      .dy = reinterpret_cast<const T*>(call.data.y),
-                      .dx = reinterpret_cast<T*>(call.data.dx),
-                      .fixed_divisor = static_cast<ComputeType<T>>(call.desc.divisor),
-                      .packs = Divider<int>(geometry.lane_count() / lanes_in_pack),
-                      .bundles = Divider<int>(bundles),
-                      .bundled_planes = static_cast<int>(bundled.axis.input),
-                      .bundle_stride = GradOffsets::along(bundled),
-                      .items = static_cast<int>(items)};
+  const Kernel kernel{
+      .geometry = {geometry, call},
+      .covering = {CoveringWindows(depth.axis), CoveringWindows(rows.axis),
+                   CoveringWindows(columns.axis)},
+      .tap_strides = {static_cast<int>(depth.tap_stride), static_cast<int>(rows.tap_stride),
+                      static_cast<int>(columns.tap_stride)},
+      .dy = reinterpret_cast<const T*>(call.data.y),
+      .dx = reinterpret_cast<T*>(call.data.dx),
+      .fixed_divisor = static_cast<ComputeType<T>>(call.desc.divisor),
+      .packs = Divider<int>(geometry.lane_count() / lanes_in_pack),
+      .bundles = Divider<int>(bundles),
+      .bundled_planes = static_cast<int>(bundled.axis.input),
+      .bundle_stride = GradOffsets::along(bundled),
+      .items = static_cast<int>(items)};
   return launch(context, kernel, ceil_divide<int64_t>(items, kGatherGradThreads));
 }
 
@@ -248,8 +258,9 @@ Fit fit_gather_grad(const Context& context, const WindowCall& call) {
     windows *= CoveringWindows::max_count(lowered.axis);
   // Dividing dy costs as much error as a few additions.
   if (windows + 4 > kMaxFloat32Additions) return Fit::cannot;
-  // The general kernels cost the same however many windows cover an element.
-  return windows <= (has_indices ? 32 : 16) ? Fit::suits : Fit::can;
+  // The general kernels cost the same however many windows cover an element, which pays sooner
+  // against indices that are large.
+  return call.desc.compact || windows <= (has_indices ? 32 : 16) ? Fit::suits : Fit::can;
 }
 
 Status run_gather_grad(const Context& context, const WindowCall& call) {

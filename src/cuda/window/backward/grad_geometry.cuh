@@ -35,13 +35,17 @@ struct GradOffsets {
 
 /// A call's indices, if it has any.
 struct IndexReader {
-  explicit IndexReader(const WindowCall& call) : data(call.data.indices), dtype(call.index_dtype) {
+  explicit IndexReader(const WindowCall& call)
+      : data(call.data.indices), dtype(data != nullptr ? call.index_dtype : DType::int64) {
     for (const LoweredAxis& lowered : call.axes) {
       if (lowered.plane_stride != 0) end *= lowered.axis.input;
     }
+    if (call.desc.compact) end = kNoTap;
   }
 
-  /// The position that an index names, or -1 if it is out of range.
+  __device__ bool are_compact() const { return dtype == DType::uint8; }
+
+  /// The position or the tap that an index names, or -1 if it is out of range.
   __device__ int position_of(int64_t index) const {
     return static_cast<uint64_t>(index) < end ? static_cast<int>(index) : -1;
   }
@@ -63,6 +67,7 @@ struct IndexReader {
 
   template <int kLanes>
   __device__ Pack<int, kLanes> any_positions_at(int offset) const {
+    if (are_compact()) return positions_at<uint8_t, kLanes>(offset);
     return dtype == DType::int32 ? positions_at<int32_t, kLanes>(offset)
                                  : positions_at<int64_t, kLanes>(offset);
   }
@@ -147,7 +152,7 @@ template <class T, class Real, int kLanes>
 __device__ Pack<T, kLanes> rounded(const Pack<Real, kLanes>& sums) {
   Pack<T, kLanes> elements;
   POOLKIT_UNROLL
-  for (int i = 0; i < kLanes; ++i) elements[i] = convert<T>(sums[i]);
+  for (int i = 0; i < kLanes; ++i) elements[i] = convert<T>(with_canonical_nan(sums[i]));
   return elements;
 }
 

@@ -28,34 +28,32 @@ struct GatherAtArgmax {
   int bytes;
 };
 
-// The axes that windows cross, in the order that breaks ties.
-SmallVector<int, kMaxRank> plane_axes(const WindowCall& call) {
-  SmallVector<int, kMaxRank> order;
-  for (int i = 0; i < call.rank(); ++i) {
-    if (!call.axes[i].axis.untouched()) order.push_back(i);
+// Whether a gradient can go through compact indices. It then adds in the same order as when the
+// caller has those, which graphs rely on.
+bool can_be_compact(const WindowCall& call) {
+  Wide taps = 1;
+  for (const LoweredAxis& lowered : call.axes) {
+    taps *= lowered.axis.window;
+    if (taps > kMaxCompactTaps || lowered.axis.base_dilation != 1) return false;
   }
-  order.sort([&](int a, int b) { return call.axes[a].dimension < call.axes[b].dimension; });
-  return order;
+  return call.desc.kind == WindowKind::argmax_grad;
 }
 
-// The same call with indices in dense scratch, which count over those axes.
-WindowCall with_indices(WindowCall call, std::byte* indices) {
-  const auto order = plane_axes(call);
-  int64_t stride = 1;
-  for (int i = order.size() - 1; i >= 0; --i) {
-    call.axes[order[i]].plane_stride = stride;
-    stride *= std::max<int64_t>(call.axes[order[i]].axis.input, 1);
-  }
+// The same call with dense indices: compact ones, or else positions over the axes that windows
+// cross. They have no memory yet.
+WindowCall with_indices(const WindowCall& from_x) {
+  const bool compact = can_be_compact(from_x);
+  WindowCall call = compact ? from_x : with_positions(from_x);
   make_dense(call.axes, &TensorStrides::indices, &WindowAxis::output);
-  call.index_dtype = DType::int64;
-  call.data.indices = indices;
-  call.indices_are_argmax = true;
+  call.desc.compact = compact;
+  call.index_dtype = compact ? DType::uint8 : DType::int64;
+  call.indices_in_windows = true;
   return call;
 }
 
 Status gather_at_argmax(const Context& context, WindowCall call) {
   Loops<1> plane;
-  for (const int i : plane_axes(call)) {
+  for (const int i : crossed_axes(call)) {
     plane.push_back({call.axes[i].axis.input, {call.axes[i].stride.dx}});
     call.axes[i].stride.dx = 0;
   }
@@ -67,9 +65,10 @@ Status gather_at_argmax(const Context& context, WindowCall call) {
 }
 
 Status run_argmax_slice(const Context& context, const WindowCall& slice) {
-  const auto indices = Scratch::of<int64_t>(context, slice.output_count());
+  WindowCall call = with_indices(slice);
+  const auto indices = Scratch::allocate(context, call.output_count(), size_of(call.index_dtype));
   if (!indices.ok()) return indices.status();
-  WindowCall call = with_indices(slice, indices->as<std::byte>());
+  call.data.indices = indices->as<std::byte>();
   WindowCall forward = call;
   forward.desc.kind = WindowKind::argmax;
   forward.data.y = forward.data.dx = nullptr;
@@ -87,9 +86,9 @@ Fit fit_recompute_argmax(const Context& /*context*/, const WindowCall& call) {
 }
 
 Status run_recompute_argmax(const Context& context, const WindowCall& call) {
-  return for_each_small_slice(call, sizeof(int64_t), 0, [&](const WindowCall& part) {
-    return run_argmax_slice(context, part);
-  });
+  return for_each_small_slice(
+      call, size_of(with_indices(call).index_dtype), 0,
+      [&](const WindowCall& part) { return run_argmax_slice(context, part); });
 }
 
 }  // namespace

@@ -120,10 +120,12 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
   return result;
 }
 
-inline unsigned __vmaxu4(unsigned a, unsigned b) {
-  unsigned result = 0;
-  for (unsigned byte = 0xFF; byte != 0; byte <<= 8) result |= std::max(a & byte, b & byte);
-  return result;
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return static_cast<unsigned>((uint64_t{high} << 32 | low) >> shift % 32);
+}
+
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
+  return static_cast<unsigned>((uint64_t{high} << 32 | low) << std::min(shift, 32U) >> 32);
 }
 
 inline float __fmul_rn(float a, float b) { return a * b; }

@@ -62,4 +62,16 @@ emulator::Float16Pair<kFraction> __hmax2_nan(emulator::Float16Pair<kFraction> a,
                                              emulator::Float16Pair<kFraction> b) {
   return {__hmax_nan(a.x, b.x), __hmax_nan(a.y, b.y)};
 }
+
+/// CUDA does not say which NaN comes out, so this gives a negative one.
+template <int kFraction>
+emulator::Float16Pair<kFraction> __hfma2(emulator::Float16Pair<kFraction> a,
+                                         emulator::Float16Pair<kFraction> b,
+                                         emulator::Float16Pair<kFraction> c) {
+  const auto lane = [](auto left, auto right, auto term) {
+    const double sum = double{widened(left)} * widened(right) + widened(term);
+    return std::isnan(sum) ? decltype(term){0xFFFF} : emulator::narrowed<kFraction>(sum);
+  };
+  return {lane(a.x, b.x, c.x), lane(a.y, b.y, c.y)};
+}
 // NOLINTEND(bugprone-reserved-identifier)

@@ -15,6 +15,7 @@ from stand_ins import (
     CuPyArray,
     JaxArray,
     OldTensor,
+    OutOfMemoryError,
     StandardTensor,
     Tensor,
     TensorFlowTensor,
@@ -216,3 +217,43 @@ def test_poolkit_cuda_sync_and_exit_with_a_held_input(setting, is_busy):
         check=False,
     )
     assert (done.returncode, done.stdout.strip(), done.stderr) == (0, str(is_busy), "")
+
+
+WIDE = {"window": (2, 800), "strides": 1, "layout": "HW"}
+SERIES = np.arange(2700, dtype=np.float32).reshape(3, 900) % 911
+
+
+@pytest.mark.parametrize("kind", WITH_STREAMS)
+def test_scratch_comes_from_the_library_and_goes_back_in_stream_order(kind, monkeypatch):
+    x, empty, lent = kind.of(SERIES), kind.empty, []
+
+    def record(shape, dtype, strides=None):
+        tensor = empty(shape, dtype, strides)
+        if tensor.dtype == np.uint8:
+            lent.append(weakref.ref(tensor.memory))
+        return tensor
+
+    monkeypatch.setattr(kind, "empty", record)
+    monkeypatch.setattr(sys.modules["cupy"], "empty", record)
+    y = poolkit.max_pool(x, **WIDE)
+    assert runtime.is_busy(kind.stream)
+    assert lent
+    assert [memory() for memory in lent] == [None] * len(lent)
+    assert_array_equal(y.numpy(), poolkit.max_pool(SERIES, **WIDE))
+
+
+@pytest.mark.parametrize(
+    ("raised", "expected", "message"),
+    [
+        (OutOfMemoryError, MemoryError, r"max_pool: could not allocate \d+ bytes of scratch"),
+        (KeyError, KeyError, "as it was raised"),
+    ],
+)
+def test_a_library_that_has_no_scratch_to_give(raised, expected, message, monkeypatch):
+    def refuse(*arguments, **options):
+        raise raised("as it was raised")
+
+    x, out = TorchTensor.of(SERIES), TorchTensor.empty((2, 101), np.float32)
+    monkeypatch.setattr(sys.modules["torch"], "empty", refuse)
+    with pytest.raises(expected, match=message):
+        poolkit.max_pool(x, **WIDE, out=out)
