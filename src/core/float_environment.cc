@@ -1,4 +1,4 @@
-// Masking floating-point traps, and reading the overflow flag.
+// Masking floating-point traps, and reading the flags.
 
 #include "core/float_environment.h"
 
@@ -24,7 +24,7 @@ bool may_trap() {
 }
 
 // Emulators such as Valgrind keep no flags.
-bool overflow_raises_its_flag() {
+bool keeps_flags() {
   const MaskedFloatExceptions masked;
   const volatile float largest = std::numeric_limits<float>::max();
   [[maybe_unused]] const volatile float sum = largest + largest;
@@ -45,9 +45,8 @@ MaskedFloatExceptions::~MaskedFloatExceptions() {
   }
 }
 
-bool may_have_overflowed() {
-  return std::fetestexcept(FE_OVERFLOW) != 0 ||
-         !made_once([] { return overflow_raises_its_flag(); });
+bool may_have_raised(int flag) {
+  return std::fetestexcept(flag) != 0 || !made_once([] { return keeps_flags(); });
 }
 
 }  // namespace poolkit

@@ -21,8 +21,9 @@ class MaskedFloatExceptions {
   std::optional<std::fenv_t> saved_;
 };
 
-/// False only if no arithmetic has overflowed on this thread since its flag was last clear.
-bool may_have_overflowed();
+/// False only if no arithmetic on this thread has raised `flag`, such as FE_OVERFLOW, since it was
+/// last clear.
+bool may_have_raised(int flag);
 
 /// Gives a worker the caller's rounding and flush-to-zero modes, which change results.
 class BorrowedFloatEnvironment {

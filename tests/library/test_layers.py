@@ -18,7 +18,7 @@ STANDS_ON = {
     "cpu/base": ["core/geometry", "core/threads"],
     "cpu/simd": ["cpu/base"],
     "cpu/permute": ["cpu/simd"],
-    "cpu/window": ["cpu/permute"],
+    "cpu/window": ["cpu/simd"],
     "cpu/sample": ["cpu/simd"],
     "cpu/select": ["cpu/permute"],
     "cpu/elementwise": ["cpu/permute"],

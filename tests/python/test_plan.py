@@ -24,7 +24,7 @@ def test_a_plan_describes_itself():
         X.shape,
     )
     assert plan.padding == ((0, 0), (0, 1), (0, 1), (0, 0))
-    assert plan.kernel in ("spread", "general")
+    assert plan.kernel in ("direct", "rows")
     assert (
         str(plan)
         == "avg_pool_grad shape=2,8,6,4 dtype=float64 layout=NHWC window=3 strides=2 padding=same"

@@ -148,10 +148,4 @@ int64_t WindowGeometry::tap_count(int first_axis) const {
   return static_cast<int64_t>(taps);
 }
 
-WindowGeometry WindowGeometry::phase(const Shape& first) const {
-  WindowAxes axes;
-  for (int i = 0; i < axes_.size(); ++i) axes.push_back(axes_[i].phase(first[i]));
-  return {axes, dtype_};
-}
-
 }  // namespace poolkit

@@ -72,9 +72,6 @@ class WindowGeometry {
   static Result<WindowGeometry> adaptive(const Shape& shape, DType dtype, const Layout& layout,
                                          const PerAxis& output_size);
 
-  /// One phase of each axis, none of which has a window of 0.
-  WindowGeometry phase(const Shape& first) const;
-
   const WindowAxes& axes() const { return axes_; }
   DType dtype() const { return dtype_; }
   const Shape& input_shape() const { return input_shape_; }

@@ -7,10 +7,8 @@
 // the one before.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <utility>
 
 #include "cpu/base/view.h"
 
@@ -55,29 +53,6 @@ class Nest {
     } else {
       storage_.loops[depth_++] = {count, stride};
     }
-  }
-
-  /// Micro-kernels compute short rows several at a time, which wastes work if there are few rows.
-  /// This swaps in a longer loop from further out. Use it only where the order does not matter.
-  void lengthen_rows() {
-    constexpr int64_t kLongRow = 32;
-    constexpr int64_t kManyRows = 10;
-    if (depth_ < 3 || lanes().count >= kLongRow || rows().count > kManyRows ||
-        rows().count % 4 == 0)
-      return;
-    for (int level = depth_ - 3; level >= 0; --level) {
-      if (storage_.loops[level].count > kManyRows)
-        return std::swap(storage_.loops[level], storage_.loops[depth_ - 2]);
-    }
-  }
-
-  /// The same outer loops around other rows and lanes.
-  Nest with_inner(const Loop& rows, const Loop& lanes) const {
-    Nest nest = *this;
-    nest.depth_ = std::max(depth_, 2);
-    nest.storage_.loops[nest.depth_ - 2] = rows;
-    nest.storage_.loops[nest.depth_ - 1] = lanes;
-    return nest;
   }
 
   int depth() const { return depth_; }

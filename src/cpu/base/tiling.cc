@@ -90,25 +90,9 @@ Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& execu
     const auto after = [&](int64_t number) {
       return (number + 1) % run != 0 ? number + 1 : next.fetch_add(run);
     };
-    if (work.list_memory == nullptr) {
-      for (int64_t number = next.fetch_add(run); number < tiling.size(); number = after(number)) {
-        if (stop_requested()) return;
-        work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
-      }
-      return;
-    }
-    TilePrefetcher prefetcher;
-    for (int64_t number = next.fetch_add(run); number < tiling.size();) {
+    for (int64_t number = next.fetch_add(run); number < tiling.size(); number = after(number)) {
       if (stop_requested()) return;
-      // A thread claims its next run one tile early, in order to prefetch it, unless that could
-      // leave another thread idle.
-      const bool knows_next = run > 1 || threads == 1;
-      const int64_t following = knows_next ? after(number) : tiling.size();
-      PrefetchList list;
-      if (following < tiling.size()) work.list_memory(work.context, tiling[following], list);
-      prefetcher.set_next_tile(list);
       work.visit(work.context, tiling[number], static_cast<std::byte*>(scratch.get()));
-      number = knows_next ? following : after(number);
     }
   };
 

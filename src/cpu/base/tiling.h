@@ -4,10 +4,9 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 
 #include "core/arithmetic.h"
-#include "cpu/base/prefetch.h"
+
 #include "cpu/base/stop.h"
 #include "cpu/base/view.h"
 #include "poolkit/executor.h"
@@ -40,25 +39,6 @@ inline int64_t even_part(int64_t extent, int64_t max_length) {
 /// A tile of about `budget` elements, filled from the innermost axis outwards.
 Index fill_tile(int rank, const Index& extent, double budget);
 
-/// Halves one axis after another for as long as that lowers `cost(tile)`.
-template <class Cost>
-Index search_tile(int rank, Index tile, Cost cost) {
-  for (double lowest = cost(tile);;) {
-    int best = -1;
-    for (int axis = 0; axis < rank; ++axis) {
-      if (tile[axis] == 1) continue;
-      Index smaller = tile;
-      smaller[axis] = ceil_divide<int64_t>(tile[axis], 2);
-      if (const double candidate = cost(smaller); candidate < lowest) {
-        lowest = candidate;
-        best = axis;
-      }
-    }
-    if (best < 0) return tile;
-    tile[best] = ceil_divide<int64_t>(tile[best], 2);
-  }
-}
-
 struct Workload {
   /// An estimate for all tiles together. Small work stays on the calling thread.
   double cycles = 0;
@@ -76,8 +56,6 @@ struct Workload {
 struct TileWork {
   const void* context;
   void (*visit)(const void* context, const Box& box, std::byte* scratch);
-  /// Optional. Lists a tile's memory, which is then fetched during the tile before it.
-  void (*list_memory)(const void* context, const Box& box, PrefetchList& list) = nullptr;
 };
 
 Status run_tiles(const Tiling& tiling, const Workload& workload, Executor& executor,
@@ -92,25 +70,6 @@ Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& e
   return run_tiles(tiling, workload, executor,
                    {&visit, [](const void* context, const Box& box, std::byte* scratch) {
                       (*static_cast<const Visit*>(context))(box, scratch);
-                    }});
-}
-
-/// The same, with a `TilePrefetcher` if the tensors' total `bytes` call for one. `list_memory(box,
-/// list)` adds a tile's memory to a `PrefetchList`.
-template <class ListMemory, class Visit>
-Status for_each_tile(const Tiling& tiling, const Workload& workload, Executor& executor,
-                     double bytes, const ListMemory& list_memory, const Visit& visit) {
-  if (!needs_prefetching(bytes, workload.scratch_bytes > 0))
-    return for_each_tile(tiling, workload, executor, visit);
-  using Both = std::pair<const ListMemory&, const Visit&>;
-  const Both both{list_memory, visit};
-  return run_tiles(tiling, workload, executor,
-                   {&both,
-                    [](const void* context, const Box& box, std::byte* scratch) {
-                      static_cast<const Both*>(context)->second(box, scratch);
-                    },
-                    [](const void* context, const Box& box, PrefetchList& list) {
-                      static_cast<const Both*>(context)->first(box, list);
                     }});
 }
 

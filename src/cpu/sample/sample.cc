@@ -99,7 +99,7 @@ Status run_samples(const SampleProblem& problem, const SampleKernel& kernel,
   // overflow.
   const bool can_overflow =
       problem.geometry.sampling().rule == SampleRule::average && !is_half(problem.geometry.dtype());
-  return can_overflow && may_have_overflowed() ? redo_overflowed_bins(context) : Status();
+  return can_overflow && may_have_raised(FE_OVERFLOW) ? redo_overflowed_bins(context) : Status();
 }
 
 }  // namespace poolkit::cpu

@@ -1,4 +1,4 @@
-// Strided copies that widen, narrow, divide or broadcast.
+// Strided copies that widen, narrow or broadcast.
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "core/types.h"
-#include "cpu/base/prefetch.h"
+
 #include "cpu/simd/convert.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,19 +19,14 @@ HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
-enum class Division { none, by_row, by_lane };
-
 // With full vectors, the source's lanes are dense, or all one element if `kBroadcasts`.
-template <class D, class In, class Out, Division kDivision, bool kBroadcasts = false>
+template <class D, class In, class Out, bool kBroadcasts = false>
 HWY_NOINLINE void convert_rows(const ConvertCall& call) {
-  using Lane = hn::TFromD<D>;
   constexpr int64_t kWidth = kLanes<D>;
   const D d;
   const In* source = call.source.as<const In>();
   const In* end = reinterpret_cast<const In*>(call.source.end);
   Out* target = call.target.as<Out>();
-  [[maybe_unused]] const auto* divisors = static_cast<const Lane*>(call.divisors);
-  const auto divisor = hn::Set(d, static_cast<Lane>(call.divisor));
   const Loop rows = call.nest.rows();
   const Loop lanes = call.nest.lanes();
   const int64_t source_stride = kWidth == 1 ? lanes.stride.source : 1;
@@ -39,44 +34,22 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
   const int64_t width = std::min(kWidth, lanes.count);
   const int64_t last = lanes.count - width;
 
-  PrefetchHandle prefetcher;
   Cursor planes(call.nest, 2);
   do {
     Offsets at = planes.at();
     for (int64_t row = 0; row < rows.count; ++row, at = at + rows.stride) {
       const In* from = source + at.source;
       Out* to = target + at.target;
-      [[maybe_unused]] auto row_divisor = divisor;
-      if constexpr (kDivision == Division::by_row) {
-        if (divisors != nullptr) row_divisor = hn::Mul(divisor, hn::Set(d, divisors[at.index]));
-      }
-      const auto divided = [&](hn::Vec<D> v, [[maybe_unused]] int64_t lane) HWY_ATTR {
-        if constexpr (kDivision == Division::by_lane) {
-          return hn::Div(v, hn::Mul(divisor, hn::LoadU(d, divisors + at.index + lane)));
-        } else if constexpr (kDivision == Division::by_row) {
-          return hn::Div(v, row_divisor);
-        } else {
-          return v;
-        }
-      };
-
-      prefetcher.advance(3);
       if constexpr (kBroadcasts) {
-        const auto v = hn::Set(d, hn::GetLane(load(Single<Lane>(), from)));
-        int64_t lane = 0;
-        for (; lane + 3 * kWidth < last; lane += 4 * kWidth) {
-          prefetcher.advance(8);
-          for (int i = 0; i < 4; ++i) store(d, v, to + lane + i * kWidth);
-        }
-#pragma GCC unroll 1
-        for (; lane < last; lane += kWidth) store(d, v, to + lane);
+        const auto v = hn::Set(d, hn::GetLane(load(Single<hn::TFromD<D>>(), from)));
+#pragma GCC unroll 4
+        for (int64_t lane = 0; lane < last; lane += kWidth) store(d, v, to + lane);
         store_partial(d, v, to + last, width, 1);
       } else {
         for (int64_t lane = 0; lane < last; lane += kWidth) {
-          prefetcher.advance(3);
-          store(d, divided(load(d, from + lane * source_stride), lane), to + lane * target_stride);
+          store(d, load(d, from + lane * source_stride), to + lane * target_stride);
         }
-        store_partial(d, divided(load_partial(d, from + last * source_stride, width, end), last),
+        store_partial(d, load_partial(d, from + last * source_stride, width, end),
                       to + last * target_stride, width, 1);
       }
     }
@@ -88,44 +61,26 @@ void copy_between(const ConvertCall& call) {
   using Vectors = Full<Work<In>>;
   const Offsets stride = call.nest.lanes().stride;
   if (kLanes<Vectors> > 1 && stride.source == 0 && stride.target == 1) {
-    return convert_rows<Vectors, In, Out, Division::none, true>(call);
+    return convert_rows<Vectors, In, Out, true>(call);
   }
-  return stride.source == 1 && stride.target == 1
-             ? convert_rows<Vectors, In, Out, Division::none>(call)
-             : convert_rows<Single<Work<In>>, In, Out, Division::none>(call);
-}
-
-template <class In, class Out>
-void convert_between(const ConvertCall& call) {
-  using Vectors = Full<Work<In>>;
-  using Lanes = Single<Work<In>>;
-  const Offsets stride = call.nest.lanes().stride;
-  const bool dense = stride.source == 1 && stride.target == 1;
-  if (call.divisors != nullptr && stride.index == 1) {
-    return dense ? convert_rows<Vectors, In, Out, Division::by_lane>(call)
-                 : convert_rows<Lanes, In, Out, Division::by_lane>(call);
-  }
-  if (call.divisors != nullptr || call.divisor != 1) {
-    return dense ? convert_rows<Vectors, In, Out, Division::by_row>(call)
-                 : convert_rows<Lanes, In, Out, Division::by_row>(call);
-  }
-  copy_between<In, Out>(call);
+  return stride.source == 1 && stride.target == 1 ? convert_rows<Vectors, In, Out>(call)
+                                                  : convert_rows<Single<Work<In>>, In, Out>(call);
 }
 
 template <class T>
 struct Widening {
-  static void run(const ConvertCall& call) { convert_between<T, Work<T>>(call); }
+  static void run(const ConvertCall& call) { copy_between<T, Work<T>>(call); }
 };
 
 template <class T>
 struct Narrowing {
-  static void run(const ConvertCall& call) { convert_between<Work<T>, T>(call); }
+  static void run(const ConvertCall& call) { copy_between<Work<T>, T>(call); }
 };
 
 }  // namespace
 
 void convert_nest(const ConvertCall& call) {
-  if (call.source.dtype == call.target.dtype && call.divisors == nullptr && call.divisor == 1) {
+  if (call.source.dtype == call.target.dtype) {
     switch (size_of(call.source.dtype)) {
       case 1: return copy_between<uint8_t, uint8_t>(call);
       case 2: return copy_between<uint16_t, uint16_t>(call);

@@ -7,16 +7,12 @@
 
 namespace poolkit::cpu {
 
-/// target = source / (divisor * divisors[index stream]).
-/// One side is a work type, and the other is a type that computes in it. With nothing to divide by,
-/// they may also be any one type of up to 8 bytes, or an integer type and int64, which wraps.
+/// One side is a work type, and the other is a type that computes in it. They may also be any one
+/// type of up to 8 bytes, or an integer type and int64, which wraps.
 struct ConvertCall {
   TypedPointer source;
   TypedPointer target;
   const Nest& nest;
-  double divisor = 1;
-  /// Optional, of the work type, with a lane stride of 0 or 1 and a vector of slack at its end.
-  const void* divisors = nullptr;
 };
 
 void convert(const ConvertCall& call);

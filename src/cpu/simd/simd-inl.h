@@ -237,52 +237,6 @@ HWY_INLINE void transpose_square([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<
 #endif
 }
 
-/// Picks every `kStride`-th element from `kStride` consecutive vectors.
-template <class D, int kStride>
-class Subsampler {
- public:
-  HWY_INLINE hn::Vec<D> operator()(const hn::Vec<D>* v) const {
-#if HWY_TARGET != HWY_SCALAR
-    const D d;
-    if constexpr (kStride == 2) {
-      return hn::ConcatEven(d, v[1], v[0]);
-    } else if constexpr (kStride == 3 && sizeof(Lane) < 4) {
-      // Narrow lanes have no general permutation. The compiler removes the trip through memory.
-      hn::TFromD<D> elements[3 * kLanes<D>];
-      for (int i = 0; i < 3; ++i) hn::StoreU(v[i], d, elements + i * kLanes<D>);
-      hn::Vec<D> wanted[3];
-      hn::LoadInterleaved3(d, elements, wanted[0], wanted[1], wanted[2]);
-      return wanted[0];
-    } else if constexpr (kStride == 3) {
-      // Three is coprime to the lane count, so the wanted elements stand in distinct lanes.
-      const hn::RebindToSigned<D> di;
-      const auto from = hn::LoadU(di, kTables.vector_of_lane);
-      auto merged = hn::IfThenElse(hn::RebindMask(d, hn::Eq(from, hn::Set(di, 1))), v[1], v[0]);
-      merged = hn::IfThenElse(hn::RebindMask(d, hn::Eq(from, hn::Set(di, 2))), v[2], merged);
-      return hn::TableLookupLanes(merged, hn::SetTableIndices(d, kTables.lane_of_result));
-    } else if constexpr (kStride == 4) {
-      return hn::ConcatEven(d, hn::ConcatEven(d, v[3], v[2]), hn::ConcatEven(d, v[1], v[0]));
-    }
-#endif
-    return v[0];
-  }
-
- private:
-  using Lane = hwy::MakeSigned<hn::TFromD<D>>;
-  struct Tables {
-    Lane vector_of_lane[kLanes<D>];
-    Lane lane_of_result[kLanes<D>];
-  };
-  static constexpr Tables kTables = [] {
-    Tables tables{};
-    for (int i = 0; i < kLanes<D>; ++i) {
-      tables.lane_of_result[i] = static_cast<Lane>(3 * i % kLanes<D>);
-      tables.vector_of_lane[3 * i % kLanes<D>] = static_cast<Lane>(3 * i / kLanes<D>);
-    }
-    return tables;
-  }();
-};
-
 }  // namespace poolkit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

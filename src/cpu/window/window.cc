@@ -1,160 +1,226 @@
 #include "cpu/window/window.h"
 
-#include <cstring>
+#include <cfenv>
+#include <cmath>
 
 #include "core/errors.h"
 #include "core/float_environment.h"
+#include "core/memory.h"
+#include "core/types.h"
 #include "cpu/base/nest_tiles.h"
-#include "cpu/base/words.h"
-#include "cpu/window/argmax.h"
-#include "cpu/window/footprint.h"
-#include "cpu/window/methods/overflow.h"
-#include "cpu/window/scatter.h"
+#include "cpu/simd/convert.h"
+#include "cpu/window/tasks/tasks.h"
 
 namespace poolkit::cpu {
 namespace {
 
-// Only a gradient gets here like this: its dy is empty, and its dx is not.
 bool has_no_windows(const WindowProblem& problem) {
   return volume(problem.rank(), problem.output) == 0;
 }
 
-// Null for the tasks that never go a window at a time.
-MethodFactory* staged_method_for(const WindowProblem& problem) {
-  const bool floats = is_floating(problem.dtype);
-  if (problem.desc.kind == WindowKind::lp) return lp_method;
-  if (problem.desc.kind == WindowKind::average && !floats) return integer_average_method;
-  if (problem.finds_argmax() && (problem.desc.minimum || !floats)) return keyed_argmax_method;
-  return nullptr;
-}
+// Means of integers are worked out with floats, but must not depend on the caller's rounding mode.
+class RoundingToNearest {
+ public:
+  RoundingToNearest() { std::fesetround(FE_TONEAREST); }
+  RoundingToNearest(const RoundingToNearest&) = delete;
+  RoundingToNearest& operator=(const RoundingToNearest&) = delete;
+  ~RoundingToNearest() { std::fesetround(mode_); }
 
-std::unique_ptr<WindowMethod> staged_or_single(MethodFactory* factory, const WindowProblem& problem,
-                                               const Override& override) {
-  // Scratch this large is worth some time to avoid. So is staging windows this large in a tensor
-  // with its channels last, which goes a few channels at a time and so reads it many times over.
-  constexpr size_t kLargeScratch = 8 << 20;
-  constexpr int64_t kLargeWindow = 4096;
-  constexpr double kWorthwhileSlowdown = 8;
-  if (override.kernel == kSingleKernel) return single_window_method(problem, override);
-  auto staged = factory(problem, override);
-  const bool is_large =
-      staged->workload.scratch_bytes > kLargeScratch ||
-      (problem.axes.back().untouched() && problem.window_elements() >= kLargeWindow);
-  const double slowdown = is_large ? kWorthwhileSlowdown : 0.5;
-  if (override.kernel.empty() &&
-      single_window_cycles(problem) < slowdown * staged->workload.cycles) {
-    return single_window_method(problem, override);
-  }
-  return staged;
-}
+ private:
+  int mode_ = std::fegetround();
+};
 
-std::unique_ptr<WindowMethod> method_for(const WindowProblem& problem, const Override& override) {
-  if (problem.desc.kind == WindowKind::lp_grad) return lp_grad_method(problem, override);
-  if (problem.desc.kind == WindowKind::average_grad && problem.is_adaptive()) {
-    return adaptive_spread_method(problem, override);
-  }
-  MethodFactory* factory = staged_method_for(problem);
-  return factory != nullptr ? staged_or_single(factory, problem, override)
-                            : native_method(problem, override);
-}
-
-// Runs a method whose tiles write straight into the caller's tensors.
-Status run_in_place(const WindowProblem& problem, const WindowMethod& method,
-                    const PerTensor<TypedPointer>& tensors, Executor& executor) {
+// Copies `ddx` from each of a box's indices, or 0 where there is none.
+template <class Word>
+void take_at_indices(const WindowProblem& problem, const Box& box, const Region& indices,
+                     const Region& ddx, const Region& y) {
   const int rank = problem.rank();
-  const StridedView target = problem.gathers_dx() ? StridedView{tensors.dx, problem.stride.dx}
-                                                  : StridedView{tensors.y, problem.stride.y};
-  const StridedView indices{tensors.indices, problem.stride.indices};
-  const Tiling tiling(rank, {{}, problem.tiled()}, method.tile);
-  return for_each_window_tile(
-      problem, tensors, tiling, method.workload, executor,
-      [&](const Box& box) { return problem.gathers_dx() ? problem.outputs_over(box) : box; },
-      [&](const Box& box, std::byte* scratch) {
-        method.compute(box, tensors, target.from(rank, box.begin), indices.from(rank, box.begin),
-                       scratch);
-      });
-}
-
-template <class Bits>
-void gather(const Nest& nest, const int64_t* positions, const TypedPointer& lowest,
-            const TypedPointer& target) {
-  const std::byte* from = lowest.data;
-  std::byte* to = target.data;
-  for_each_point(nest, [=](const Offsets& at) {
-    Bits bits = 0;
-    const int64_t position = positions[at.source];
-    if (position >= 0) std::memcpy(&bits, from + position * sizeof bits, sizeof bits);
-    std::memcpy(to + at.target * static_cast<int64_t>(sizeof bits), &bits, sizeof bits);
+  // An index's digits, of which there is only one if the plane is evenly spaced in ddx.
+  LoopSet plane;
+  Nest outputs;
+  int64_t corner = 0;
+  for (int i = 0; i < rank; ++i) {
+    const int64_t moves = problem.index_stride[i] == 0 ? ddx.stride[i] : 0;
+    if (problem.index_stride[i] != 0 && problem.input[i] > 0) {
+      plane.push_back(
+          {problem.input[i], {.source = ddx.stride[i], .index = problem.index_stride[i]}});
+    }
+    outputs.add(box.count[i], {moves, y.stride[i], indices.stride[i]});
+    corner += box.begin[i] * moves;
+  }
+  const Nest digits = nest_in_order_of(&Offsets::index, plane);
+  const Word* from = ddx.origin.as<Word>();
+  const int64_t* at_index = indices.from(rank, box.begin).origin.as<int64_t>();
+  Word* to = y.from(rank, box.begin).origin.as<Word>();
+  for_each_point(outputs, [&](const Offsets& at) {
+    int64_t index = at_index[at.index];
+    int64_t offset = corner + at.source;
+    for (int i = 0; i + 1 < digits.depth() && index > 0; index %= digits[i++].stride.index) {
+      offset += index / digits[i].stride.index * digits[i].stride.source;
+    }
+    to[at.target] = index < 0 ? 0 : from[offset + index * digits.lanes().stride.source];
   });
-}
-
-Status gather_at_argmax(const ArgmaxFinder& argmax, Executor& executor) {
-  const PerTensor<TypedPointer>& tensors = argmax.tensors;
-  const WindowProblem& problem = argmax.problem;
-  const int rank = problem.rank();
-  const TypedPointer lowest = tensors.dx.plus(-problem.position_origin);
-  const StridedView y{tensors.y, problem.stride.y};
-  const auto copy =
-      for_word_type(size_of(problem.dtype), []<class Bits>(Bits) { return &gather<Bits>; });
-  const Tiling tiling(rank, {{}, problem.output}, argmax.method.tile);
-  return for_each_tile(
-      tiling, argmax.workload(), executor, [&](const Box& box, std::byte* scratch) {
-        const StridedView positions = argmax.find(box, scratch);
-        copy(copy_nest(rank, box.count, positions.stride, y.stride), positions.origin.as<int64_t>(),
-             lowest, y.from(rank, box.begin).origin);
-      });
-}
-
-WindowProblem problem_for(const WindowGeometry& geometry, WindowDesc desc,
-                          PerTensor<StrideArray> strides) {
-  if (desc.compact && desc.kind == WindowKind::indices_grad) {
-    desc.kind = WindowKind::argmax_grad;
-    strides.x = strides.dx;
-  }
-  return {geometry, desc, strides};
 }
 
 }  // namespace
 
 WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowDesc& desc,
                              const PerTensor<StrideArray>& strides, const Override& override)
-    : problem_(problem_for(geometry, desc, strides)) {
-  const WindowKind kind = problem_.desc.kind;
-  if (has_no_windows(problem_) || kind == WindowKind::indices_grad ||
-      (kind == WindowKind::argmax && desc.compact)) {
-    return;
+    : problem_(geometry, desc, strides, override) {
+  constexpr double kSlabElements = 1 << 20;
+  const WindowProblem& problem = problem_;
+  if (has_no_windows(problem)) return;
+  if (desc.kind == WindowKind::argmax_grad || desc.kind == WindowKind::lp_grad ||
+      desc.kind == WindowKind::argmax_grad_grad) {
+    Index outputs = fill_tile(problem.rank(), problem.output, kSlabElements);
+    slabs_.extents = outputs;
+    if (desc.backward()) {
+      const double elements = override.tile_extent > 0
+                                  ? 100.0 * static_cast<double>(override.tile_extent)
+                                  : kSlabElements;
+      // The passes that run vectors along channels, which serve only small windows, need them all.
+      const double min_channels = problem.taps() <= kMaxCompactTaps ? HUGE_VAL : 16;
+      slabs_.extents = band_extents(
+          problem, elements, std::max(kSlabElements, problem.tensor_bytes / 64), min_channels);
+      outputs = max_elements_under(transposed(problem.axes), slabs_.extents);
+    }
+    slabs_.stride = dense_strides(problem.rank(), outputs);
+    slabs_.outputs = volume(problem.rank(), outputs);
   }
-  method_ = desc.compact ? saved_taps_method(problem_, *method_for(problem_, {}))
-                         : method_for(problem_, override);
-  method_->tile = overridden_tile(problem_.rank(), method_->tile, override);
-  method_->workload.cycles = overridden_cycles(method_->workload.cycles, override);
+
+  switch (desc.kind) {
+    case WindowKind::min_max:
+      pipeline_.emplace(WindowTask{problem,
+                                   problem.axes,
+                                   {problem.stride.x, problem.stride.y},
+                                   extreme_of(problem.dtype, desc.minimum)});
+      break;
+    case WindowKind::average: pipeline_.emplace(mean_pipeline(problem, NumberRange::native)); break;
+    case WindowKind::average_grad: pipeline_.emplace(mean_grad_pipeline(problem)); break;
+    case WindowKind::argmax:
+      pipeline_.emplace(
+          argmax_pipeline(problem, problem.stride.indices, desc.compact ? 1 : 8, true));
+      break;
+    case WindowKind::argmax_grad: {
+      const bool is_compact = scatters_taps(problem);
+      pipeline_.emplace(argmax_pipeline(problem, slabs_.stride, is_compact ? 1 : 8, false));
+      max_grad_.emplace(problem, slabs_.stride, is_compact);
+      break;
+    }
+    case WindowKind::argmax_grad_grad:
+      pipeline_.emplace(argmax_pipeline(problem, slabs_.stride, 8, false));
+      break;
+    case WindowKind::indices_grad:
+      max_grad_.emplace(problem, problem.stride.indices, desc.compact);
+      break;
+    case WindowKind::lp: pipeline_.emplace(lp_pipeline(problem, NumberRange::native)); break;
+    case WindowKind::lp_grad:
+      pipeline_.emplace(lp_shares_pipeline(problem, NumberRange::native));
+      lp_gradients_.emplace(lp_grad_pipeline(problem, NumberRange::native));
+      break;
+  }
 }
 
 std::string_view WindowProgram::kernel_name() const {
   if (has_no_windows(problem_)) return "zero";
-  if (!method_) return problem_.desc.compact ? "compact" : "scatter";
-  return method_->kernel.empty() ? "none" : method_->kernel;
+  if (!pipeline_) return max_grad_->name();
+  const std::string_view name = pipeline_->schedule().name();
+  return problem_.override.kernel.empty() || problem_.override.kernel == name ? name : "none";
 }
 
-Status WindowProgram::run(const PerTensor<TypedPointer>& tensors, Executor& executor,
-                          bool& out_of_range) const {
-  if (has_no_windows(problem_)) {
-    fill_identity(Reducer::sum, problem_.rank(), problem_.input, {tensors.dx, problem_.stride.dx});
+// Calls `visit(slab, outputs, kept)` with the outputs whose windows reach the slab.
+template <class Visit>
+Status WindowProgram::for_each_slab(DType kept, const Visit& visit) const {
+  const size_t bytes = buffer_bytes(slabs_.outputs, size_of(kept));
+  const Memory memory = allocate_memory(bytes);
+  if (!memory) return out_of_memory();
+  auto* data = static_cast<std::byte*>(memory.get());
+  const bool backward = problem_.desc.backward();
+  const Axes axes = backward ? transposed(problem_.axes) : Axes();
+  const Tiling slabs(problem_.rank(), {{}, backward ? problem_.input : problem_.output},
+                     slabs_.extents);
+  for (int64_t number = 0; number < slabs.size(); ++number) {
+    const Box slab = slabs[number];
+    const Box outputs = elements_under(axes, slab);
+    POOLKIT_RETURN_IF_ERROR(
+        visit(slab, outputs, Region{{data, kept, data + bytes}, slabs_.stride, outputs.begin}));
+  }
+  return {};
+}
+
+Status WindowProgram::run_lp_grad(const Pipeline& shares, const Pipeline& gradients,
+                                  DType share_type, const PerTensor<Region>& tensors,
+                                  Executor& executor) const {
+  return for_each_slab(share_type, [&](const Box& slab, const Box& outputs, const Region& kept) {
+    POOLKIT_RETURN_IF_ERROR(shares.run(outputs, {tensors.x, kept, tensors.y}, executor));
+    return gradients.run(slab, {kept, tensors.dx, tensors.x}, executor);
+  });
+}
+
+Status WindowProgram::run_max_grad_grad(const PerTensor<Region>& tensors,
+                                        Executor& executor) const {
+  const int rank = problem_.rank();
+  const auto take = for_word_type(size_of(problem_.dtype),
+                                  []<class Word>(Word) { return &take_at_indices<Word>; });
+  return for_each_slab(DType::int64, [&](const Box& slab, const Box&, const Region& kept) {
+    POOLKIT_RETURN_IF_ERROR(pipeline_->run(slab, {tensors.x, kept, kept}, executor));
+    const Workload workload{3 * static_cast<double>(volume(rank, slab.count))};
+    return for_each_tile(
+        Tiling(rank, slab, fill_tile(rank, slab.count, 8192)), workload, executor,
+        [&](const Box& box, std::byte*) { take(problem_, box, kept, tensors.dx, tensors.y); });
+  });
+}
+
+Status WindowProgram::run(const PerTensor<TypedPointer>& origins, Executor& executor,
+                          BoundsCheck& check) const {
+  const WindowProblem& problem = problem_;
+  const PerTensor<Region> tensors{{origins.x, problem.stride.x},
+                                  {origins.dx, problem.stride.dx},
+                                  {origins.y, problem.stride.y},
+                                  {origins.indices, problem.stride.indices}};
+  if (has_no_windows(problem)) {
+    fill_identity(Reducer::sum, problem.rank(), problem.input, {origins.dx, problem.stride.dx});
     return {};
   }
-  if (problem_.desc.compact)
-    return run_compact(problem_, method_.get(), tensors, executor, out_of_range);
-  if (!method_) return scatter_to_indices(problem_, tensors, executor, out_of_range);
-  if (method_->kernel.empty()) return unsupported({"kernel"}, "cannot do this problem");
-  switch (problem_.desc.kind) {
-    case WindowKind::argmax_grad: return scatter_to_argmax({problem_, *method_, tensors}, executor);
-    case WindowKind::argmax_grad_grad:
-      return gather_at_argmax({problem_, *method_, tensors}, executor);
-    default: POOLKIT_RETURN_IF_ERROR(run_in_place(problem_, *method_, tensors, executor));
+  if (!problem.override.kernel.empty() && kernel_name() == "none")
+    return unsupported({"kernel"}, "cannot do this problem");
+
+  const Box outputs{{}, problem.output};
+  const auto overflowed = [&] {
+    return is_floating(problem.dtype) && may_have_raised(FE_OVERFLOW);
+  };
+  constexpr NumberRange kExtended = NumberRange::extended;
+  switch (problem.desc.kind) {
+    case WindowKind::min_max:
+    case WindowKind::argmax:
+      return pipeline_->run(outputs, {tensors.x, tensors.y, tensors.indices}, executor);
+    case WindowKind::average:
+    case WindowKind::lp: {
+      std::optional<RoundingToNearest> rounding;
+      if (is_integer(problem.dtype) && std::fegetround() != FE_TONEAREST) rounding.emplace();
+      POOLKIT_RETURN_IF_ERROR(pipeline_->run(outputs, {tensors.x, tensors.y}, executor));
+      if (!overflowed()) return {};
+      const auto again = problem.desc.kind == WindowKind::lp ? lp_pipeline : mean_pipeline;
+      return again(problem, kExtended).run(outputs, {tensors.x, tensors.y}, executor);
+    }
+    case WindowKind::average_grad:
+      return pipeline_->run({{}, problem.input}, {tensors.y, tensors.dx}, executor);
+    case WindowKind::lp_grad:
+      POOLKIT_RETURN_IF_ERROR(
+          run_lp_grad(*pipeline_, *lp_gradients_, DType::float64, tensors, executor));
+      if (!overflowed()) return {};
+      return run_lp_grad(lp_shares_pipeline(problem, kExtended),
+                         lp_grad_pipeline(problem, kExtended), DType::bytes16, tensors, executor);
+    case WindowKind::indices_grad:
+      return max_grad_->run_checked({tensors.y, tensors.dx, tensors.indices}, executor, check);
+    case WindowKind::argmax_grad_grad: return run_max_grad_grad(tensors, executor);
+    case WindowKind::argmax_grad: break;
   }
-  if (!sums_can_overflow(problem_) || !may_have_overflowed()) return {};
-  return redo_overflowed(problem_, *staged_or_single(wide_average_method, problem_, {}), tensors,
-                         executor);
+  const DType index_type = pipeline_->task().index_bytes == 1 ? DType::uint8 : DType::int64;
+  return for_each_slab(index_type, [&](const Box& slab, const Box& over_it, const Region& kept) {
+    POOLKIT_RETURN_IF_ERROR(pipeline_->run(over_it, {tensors.x, kept, kept}, executor));
+    return max_grad_->run(slab, {tensors.y, tensors.dx, kept}, executor);
+  });
 }
 
 }  // namespace poolkit::cpu

@@ -1,53 +1,60 @@
 // The window engine on the CPU.
 #pragma once
 
-#include <memory>
+#include <optional>
+#include <span>
 #include <string_view>
 
-#include "core/override.h"
-#include "cpu/window/methods/method.h"
-#include "cpu/window/problem.h"
+#include "cpu/window/pipeline/pipeline.h"
+#include "cpu/window/tasks/max_grad.h"
 #include "poolkit/executor.h"
 #include "poolkit/status.h"
 
 namespace poolkit::cpu {
 
-/// A problem with its kernel and schedule. It holds no data pointer.
+/// The names that a program reports and that an override can ask for. The last can do any problem.
+inline constexpr std::array<std::string_view, 5> kWindowKernels{"direct", "rows", "scan", "fold",
+                                                                "pieces"};
+
+/// A problem with its pipelines, for the current SIMD target. It holds no data pointer.
 class WindowProgram {
  public:
-  /// With the kernel that is expected to be fastest.
+  /// The result must not be empty.
   WindowProgram(const WindowGeometry& geometry, const WindowDesc& desc,
                 const PerTensor<StrideArray>& strides, const Override& override);
-  // Its method refers to its problem.
+  // Its pipelines refer to its problem.
   WindowProgram(const WindowProgram&) = delete;
   WindowProgram& operator=(const WindowProgram&) = delete;
   ~WindowProgram() = default;
 
   std::string_view kernel_name() const;
 
-  /// `tensors` are the origins of tensors with the problem's strides. `out_of_range` is set if an
-  /// index was outside [-1, plane size), or a compact one was neither a tap nor `kNoTap`; such an
-  /// index is skipped. Unsupported if the override named a kernel that cannot do the problem.
-  Status run(const PerTensor<TypedPointer>& tensors, Executor& executor, bool& out_of_range) const;
+  /// `tensors` are the origins of tensors with the problem's strides. `check` is set if an index
+  /// was out of range; such an index is skipped. Unsupported if the override named a kernel that
+  /// cannot do the problem.
+  Status run(const PerTensor<TypedPointer>& tensors, Executor& executor, BoundsCheck& check) const;
 
  private:
+  /// Gradients that need a forward pass keep its result for one slab of dx at a time.
+  struct Slabs {
+    Index extents{};
+    /// Of the kept result, whose memory serves each slab in turn.
+    Index stride{};
+    int64_t outputs = 0;
+  };
+
+  template <class Visit>
+  Status for_each_slab(DType kept, const Visit& visit) const;
+  Status run_lp_grad(const Pipeline& shares, const Pipeline& gradients, DType share_type,
+                     const PerTensor<Region>& tensors, Executor& executor) const;
+  Status run_max_grad_grad(const PerTensor<Region>& tensors, Executor& executor) const;
+
   WindowProblem problem_;
-  /// Null if no window is looked at: there are indices, or no windows at all.
-  std::unique_ptr<WindowMethod> method_;
+  Slabs slabs_;
+  /// The pipeline that reduces the windows. There is none with given indices, or with no windows.
+  std::optional<Pipeline> pipeline_;
+  std::optional<Pipeline> lp_gradients_;
+  std::optional<MaxGrad> max_grad_;
 };
-
-/// For a gradient from compact indices, posed as an `argmax_grad` with the method `search`.
-std::unique_ptr<WindowMethod> saved_taps_method(const WindowProblem& problem,
-                                                const WindowMethod& search);
-
-/// Runs that gradient, or without `saved_taps` a compact `argmax`, whose `position_stride` gives
-/// tap numbers.
-Status run_compact(const WindowProblem& problem, const WindowMethod* saved_taps,
-                   PerTensor<TypedPointer> tensors, Executor& executor, bool& out_of_range);
-
-/// Runs a forward task on a geometry with base dilation, as one program for each phase.
-Status run_by_phases(const WindowGeometry& geometry, const WindowDesc& desc,
-                     const PerTensor<StrideArray>& strides, const PerTensor<TypedPointer>& tensors,
-                     const Override& override, Executor& executor);
 
 }  // namespace poolkit::cpu

@@ -1,7 +1,7 @@
 // The pools, reduce_window and their gradients, on the window engine.
 
-#include <algorithm>
 #include <optional>
+#include <tuple>
 
 #include "core/errors.h"
 #include "cpu/window/window.h"
@@ -72,7 +72,6 @@ class WindowPlan final : public Plan::Implementation {
 
   std::string_view kernel() const override {
     if (element_count(output_shape()) == 0) return "none";
-    if (has_phases()) return "phases";
     const auto row_major = [](const Parameters& parameters) {
       Operands operands;
       for (const Parameter& parameter : parameters) {
@@ -122,15 +121,11 @@ class WindowPlan final : public Plan::Implementation {
       return cpu::TypedPointer{operand.data, operand.dtype, operand.end};
     });
 
-    if (has_phases()) {
-      log_problem(problem(), "kernel", kernel());
-      return cpu::run_by_phases(geometry_, desc, strides, pointers, override(), executor);
-    }
     const auto program = program_for(desc, strides);
     log_problem(problem(), "kernel", program->kernel_name());
-    bool out_of_range = false;
-    POOLKIT_RETURN_IF_ERROR(program->run(pointers, executor, out_of_range));
-    if (!out_of_range || !check) return {};
+    auto bounds = cpu::BoundsCheck::in_range;
+    POOLKIT_RETURN_IF_ERROR(program->run(pointers, executor, bounds));
+    if (bounds == cpu::BoundsCheck::in_range || !check) return {};
     return report_out_of_range(*operands.indices, -1, end_of_indices(geometry_, desc));
   }
 
@@ -148,7 +143,7 @@ class WindowPlan final : public Plan::Implementation {
   std::shared_ptr<const cpu::WindowProgram> program_for(
       const WindowDesc& desc, const PerTensor<StrideArray>& strides) const {
     return programs_.find_or_prepare(
-        {desc, strides}, [&] { return cpu::WindowProgram(geometry_, desc, strides, override()); });
+        {desc, strides, cpu::simd_target()}, [&] { return cpu::WindowProgram(geometry_, desc, strides, override()); });
   }
 
   // The only optional input of a window op is the indices of a gradient.
@@ -166,14 +161,9 @@ class WindowPlan final : public Plan::Implementation {
     return desc;
   }
 
-  bool has_phases() const {
-    return std::any_of(geometry_.axes().begin(), geometry_.axes().end(),
-                       [](const WindowAxis& axis) { return axis.base_dilation > 1; });
-  }
-
   WindowGeometry geometry_;
   WindowDesc desc_;
-  PreparedPrograms<std::pair<WindowDesc, PerTensor<StrideArray>>, cpu::WindowProgram> programs_;
+  PreparedPrograms<std::tuple<WindowDesc, PerTensor<StrideArray>, int64_t>, cpu::WindowProgram> programs_;
 };
 
 PlanResult plan_kind(const Problem& problem, const Override& override,
@@ -192,9 +182,7 @@ PlanResult plan_window(const Problem& problem, const Override& override) {
 }
 
 std::vector<std::string_view> window_cpu_kernels(Op /*op*/) {
-  std::vector<std::string_view> names{cpu::kSingleKernel};
-  for (const cpu::WindowKernel* kernel : cpu::window_kernels()) names.push_back(kernel->name);
-  return names;
+  return {cpu::kWindowKernels.begin(), cpu::kWindowKernels.end()};
 }
 
 }  // namespace

@@ -63,8 +63,7 @@ TEST_P(MeanOverflow, TheMeanOfTheLowestValueIsThatValueOnEveryKernel) {
       ran.merge(check_constant(problem, -largest_finite(GetParam()), {.only_cuda = true}));
   }
   if (GetParam() != DType::float32) return;
-  std::set<std::string_view> kernels{"march",     "direct",   "span",   "fold",
-                                     "separable", "axiswise", "general"};
+  std::set<std::string_view> kernels{"direct", "rows", "scan", "fold", "pieces"};
   if (tests_cuda())
     kernels.insert({"strips", "sliding_rows", "separable_tiles", "unpadded", "staged"});
   EXPECT_EQ(ran, kernels);

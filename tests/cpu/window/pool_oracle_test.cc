@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "cpu/window/window.h"
 #include "ops/implementation.h"
 #include "support/check.h"
 
@@ -116,22 +117,8 @@ class PoolOracle : public ::testing::TestWithParam<Variant> {
 };
 
 TEST_P(PoolOracle, SmallRandomGeometry) {
-  auto ran = check_random(1500, {3000, 24, 9}, true);
-  // Few random windows suit these kernels, so they have tests of their own.
-  ran.erase("march");
-  ran.erase("fold");
-  const Variant& variant = GetParam();
-  std::set<std::string_view> expected{"direct", "separable", "axiswise", "general"};
-  const bool finds_argmax = variant.return_indices || variant.op == Op::max_pool_grad ||
-                            variant.op == Op::min_pool_grad || variant.op == Op::max_pool_grad_grad;
-  if (!finds_argmax) expected.insert("span");
-  const bool is_minimum = variant.op == Op::min_pool || variant.op == Op::min_pool_grad;
-  if (variant.op == Op::lp_pool || (variant.op == Op::avg_pool && variant.integers) ||
-      (finds_argmax && (is_minimum || variant.integers))) {
-    expected.insert("single");
-  }
-  if (variant.op == Op::avg_pool_grad) expected = {"spread", "axiswise", "general"};
-  EXPECT_EQ(ran, expected);
+  const std::set<std::string_view> all(cpu::kWindowKernels.begin(), cpu::kWindowKernels.end());
+  EXPECT_EQ(check_random(1500, {3000, 24, 9}, true), all);
 }
 
 TEST_P(PoolOracle, WideWindows) { check_random(200, {6000, 150, 70}, true); }
@@ -170,7 +157,7 @@ TEST_P(PlainPoolOracle, LongWindowsOverFewChannels) {
     trial.placement = Placement::row_major;
     ran.merge(check_against_oracle(base_problem(shape, options), random_, trial));
   }
-  EXPECT_EQ(ran.contains("fold"), GetParam().op != Op::avg_pool_grad);
+  EXPECT_TRUE(ran.contains(GetParam().op == Op::avg_pool_grad ? "rows" : "fold"));
 }
 
 TEST_P(PlainPoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
@@ -192,7 +179,7 @@ TEST_P(PlainPoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
     if (!one_in(random_, 4)) trial.placement = Placement::row_major;
     ran.merge(check_against_oracle(problem, random_, trial));
   }
-  EXPECT_TRUE(ran.contains("march"));
+  EXPECT_TRUE(ran.contains("rows"));
 }
 
 TEST_P(PoolOracle, ChannelsInVectorsAndAfterThem) {
@@ -257,17 +244,23 @@ TEST_P(PoolOracle, ManySamplesInsideThePlane) {
   check({12, 12, std::min(scaled(1500), 1500), 3}, {"HWCN", {3}, {1}, Padding::same()});
 }
 
-// Padding such windows along all axes at once takes gigabytes, and visiting their elements takes
-// days.
-TEST_P(PoolOracle, VastWindowsOnSeveralAxesGoAxisByAxis) {
-  for (const char* text :
-       {"shape=256,256,256 layout=DHW window=2147483647 strides=1 padding=same",
-        "shape=2048,2048 layout=HW window=2147483647 strides=1 padding=same",
-        "shape=512,512,512 layout=DHW window=201 strides=1 padding=same",
-        "shape=600,600,2 layout=DHW window=301,301,1 strides=1,1,100 padding=150,150,0:100"}) {
-    const Problem parsed = problem_of(std::string("max_pool ") + text);
-    const Problem problem = base_problem(parsed.shape, std::get<PoolOptions>(parsed.options));
-    EXPECT_EQ(Plan::create(problem)->kernel(), "axiswise") << to_string(problem);
+// Visiting the elements of each window would take minutes.
+TEST(PoolOracleCases, VastWindowsOnSeveralAxesGoAxisByAxis) {
+  const std::string vast = " shape=64,64,64 layout=DHW window=2147483647 strides=1 padding=same";
+  constexpr double kCount = 64 * 64 * 64;
+  TestTensor ones(DType::float32, {64, 64, 64}, Values{1});
+  for (const auto& [op, first, last] : {std::tuple{"max_pool", 1.0, 1.0},
+                                        {"avg_pool", 1.0, 1.0},
+                                        {"avg_pool_grad", 1.0, 1.0},
+                                        {"max_pool_grad", kCount, 0.0},
+                                        {"lp_pool p=1", kCount, kCount}}) {
+    const auto plan = Plan::create(problem_of(op + vast));
+    TestTensor out(DType::float32, {64, 64, 64});
+    const std::vector<ConstTensorView> inputs(plan->inputs().size(), ones);
+    const std::vector<TensorView> outputs{out};
+    ASSERT_TRUE(plan->run(inputs, outputs).ok()) << op;
+    EXPECT_EQ(out.values().front(), first) << op;
+    EXPECT_EQ(out.values().back(), last) << op;
   }
 }
 

@@ -30,13 +30,13 @@ TEST(LongSums, StayWithinTheirBoundOnEveryKernel) {
                                                            : 299 * 299;
     for (const std::string_view kernel : kernel_names(problem.op)) {
       const auto plan = Plan::Implementation::create(problem, {kernel});
-      if (plan->kernel() != kernel) continue;
       TestTensor out(DType::float32, plan->output_shape());
       std::vector<ConstTensorView> inputs;
       if (problem.op != Op::avg_pool_grad) inputs.push_back(x);
       if (problem.op != Op::avg_pool) inputs.push_back(dy);
       const std::vector<TensorView> outputs{out};
       for_each_target([&] {
+        if (plan->kernel() != kernel) return;
         ASSERT_TRUE(plan->run(inputs, outputs).ok());
         const Values values = out.values();
         EXPECT_NEAR(*std::max_element(values.begin(), values.end()), terms * term,

@@ -1,0 +1,123 @@
+// What the reducers and their loops share. A reducer is a class with:
+//
+//   In, Lane, Out      the types of the source, the accumulator and the target
+//   V, kWidth          a vector of accumulators, and how many it holds
+//   identity(), load(from), combine(a, b), store(v, to)
+//
+// `VectorReducer` has the defaults for the rest.
+
+#if defined(POOLKIT_CPU_WINDOW_REDUCER_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLKIT_CPU_WINDOW_REDUCER_INL_H
+#undef POOLKIT_CPU_WINDOW_REDUCER_INL_H
+#else
+#define POOLKIT_CPU_WINDOW_REDUCER_INL_H
+#endif
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <type_traits>
+
+#include "cpu/simd/simd-inl.h"
+#include "cpu/window/simd/kernels.h"
+
+#undef POOLKIT_UNROLL
+#define POOLKIT_UNROLL(i, count) _Pragma("GCC unroll 4") for (int i = 0; (i) < (count); ++(i))
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+
+/// x86's maximum drops a NaN but raises the invalid flag for it. It takes a third of the
+/// instructions of one that keeps NaN, so it is tried first.
+inline constexpr bool kFlagsNan = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
+
+/// Calls `visit(T())` with the element type of a floating `dtype`.
+template <class Visit>
+auto for_float_type(DType dtype, const Visit& visit) {
+  switch (dtype) {
+    case DType::float16: return visit(Float16{});
+    case DType::bfloat16: return visit(BFloat16{});
+    case DType::float32: return visit(float{});
+    default: return visit(double{});
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> broadcast_bits(D d, uint64_t bits) {
+  using Lane = hn::TFromD<D>;
+  return hn::Set(d, std::bit_cast<Lane>(static_cast<hwy::MakeUnsigned<Lane>>(bits)));
+}
+
+/// Every other lane of two consecutive vectors, from the first or from the second.
+template <class D>
+HWY_INLINE hn::Vec<D> even_lanes([[maybe_unused]] D d, hn::Vec<D> low,
+                                 [[maybe_unused]] hn::Vec<D> high) {
+#if HWY_TARGET == HWY_SCALAR
+  return low;
+#else
+  return hn::ConcatEven(d, high, low);
+#endif
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> odd_lanes([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> low,
+                                hn::Vec<D> high) {
+#if HWY_TARGET == HWY_SCALAR
+  return high;
+#else
+  return hn::ConcatOdd(d, high, low);
+#endif
+}
+
+template <class InType, class LaneType, class OutType>
+struct VectorReducer {
+  using In = InType;
+  using Lane = LaneType;
+  using Out = OutType;
+  using D = Full<Lane>;
+  using V = hn::Vec<D>;
+  static constexpr int64_t kWidth = kLanes<D>;
+  static constexpr int kSourceStride = 1;
+  static constexpr bool kIsHot = true;
+  static constexpr bool kIdempotent = false;
+  /// Whether combining rounds. Long windows are then added up in groups.
+  static constexpr bool kRounds = false;
+
+  HWY_INLINE static V load_lanes(const Lane* from) { return hn::LoadU(D(), from); }
+  HWY_INLINE static void store_lanes(V v, Lane* to) { hn::StoreU(v, D(), to); }
+  /// The last thing done to a strip before it is stored.
+  template <class Strip, int kCount>
+  HWY_INLINE void finish(Strip (& /*strip*/)[kCount], const Offsets* /*at*/) const {}
+};
+
+/// Whether a step's stores can bypass the cache, which takes whole lines.
+template <class T>
+HWY_INLINE bool can_stream(const Step& step) {
+  const auto bytes =
+      (step.length | step.lines.stride.target | step.planes.stride.target) * sizeof(T);
+  return std::is_same_v<T, float> && step.streams &&
+         (bytes | reinterpret_cast<uintptr_t>(step.target)) % 64 == 0;
+}
+
+template <class D, class T>
+HWY_INLINE void store_or_stream(D d, hn::Vec<D> v, T* to, [[maybe_unused]] bool streams) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (streams) return hn::Stream(v, d, to);
+  }
+  store(d, v, to);
+}
+
+/// Calls `visit(offsets)` at the start of each run.
+template <class Visit>
+HWY_INLINE void for_each_line(const Step& step, const Visit& visit) {
+  const Loop lines = step.lines;
+  for (int64_t plane = 0; plane < step.planes.count; ++plane) {
+    Offsets at = step.planes.stride * plane;
+    for (int64_t left = lines.count; left > 0; --left, at = at + lines.stride) visit(at);
+  }
+}
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
