@@ -112,7 +112,9 @@ struct Call {
     targets.assign(outputs.begin(), outputs.end());
   }
 
-  Status run(const Plan& plan) const { return plan.run(sources, targets, {.check = false}); }
+  Status run(const Plan& plan) const {
+    return plan.run(sources, targets, {.check = false, .indices_from_forward = true});
+  }
 
   Plan plan_for(std::string_view kernel) const {
     return value_of(Plan::Implementation::create(problem, {kernel}));
