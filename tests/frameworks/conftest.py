@@ -16,3 +16,6 @@ pytest.register_assert_rewrite(
 
 # By default the processor decides whether oneDNN replaces TensorFlow's kernels, and the two differ.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
+# ONNX Runtime reads this when it is imported, and would otherwise report its use over the network.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
