@@ -52,7 +52,7 @@ class AdaptiveOracle : public ::testing::TestWithParam<Op> {
 
 TEST_P(AdaptiveOracle, SmallRandomGeometry) { check_random(200, 30, 2000); }
 
-TEST_P(AdaptiveOracle, LargeEnoughForTilesBandsAndThreads) { check_random(6, 300, 60'000); }
+TEST_P(AdaptiveOracle, LargeEnoughForTilesAndThreads) { check_random(6, 300, 60'000); }
 
 TEST_P(AdaptiveOracle, EveryPairOfShortExtents) {
   for (int64_t n = 1; n <= 12; ++n) {

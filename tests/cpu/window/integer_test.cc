@@ -75,7 +75,7 @@ TEST(Integers, AllSixtyFourBitsCount) {
   check_long_integers<uint64_t>("global_avg_pool shape=400,400 layout=HW", random);
 }
 
-// Several pixels share a vector there.
+// A row pass splits their pixels into the phases of the stride.
 TEST(Integers, PicturesOfEveryChannelCount) {
   Random random(2);
   for (int channels = 2; channels <= 9; ++channels) {

@@ -98,6 +98,29 @@ TEST_P(Lp, WindowsOfZerosAreNotRedone) {
   expect_near(y, values);
 }
 
+// Its squares go from 1 through the subnormal numbers to 0, and so do its elements.
+TEST_P(Lp, AGaussianKeepsItsTail) {
+  constexpr int kSide = 45;
+  constexpr int kWindow = 7;
+  Values values;
+  for (int i = 0; i < kSide * kSide; ++i) {
+    const int row = i / kSide;
+    values.push_back(std::exp(-(row * row + i % kSide * (i % kSide)) / 4.0));
+  }
+  const Tensor x = tensor(DType::float64, {kSide, kSide}, values);
+  const Values norms =
+      values_of(*lp_pool(x, {.layout = "HW", .window = {kWindow}, .strides = {1}, .p = 2}));
+  auto norm = norms.begin();
+  for (int row = 0; row + kWindow <= kSide; ++row) {
+    for (int column = 0; column + kWindow <= kSide; ++column, ++norm) {
+      double exact = 0;
+      for (int tap = 0; tap < kWindow * kWindow; ++tap)
+        exact = std::hypot(exact, values[(row + tap / kWindow) * kSide + column + tap % kWindow]);
+      ASSERT_NEAR(*norm, exact, 1e-12 * exact + 1e-321) << row << ", " << column;
+    }
+  }
+}
+
 TEST_P(Lp, AWindowOfZerosHasNoGradient) {
   const Tensor x = tensor(DType::float32, {4}, {0, -0.0, 0, 2});
   const Tensor dy = tensor(DType::float32, {2}, {INFINITY, 7});

@@ -107,7 +107,7 @@ TEST(MeanOverflowOfFloat32, TheMeanOfNetCdfsFillValueIsThatValue) {
   check_constant(problem_of(kAverages[0]), round_to(DType::float32, kFillValue), {});
 }
 
-// Only one worker meets the overflow, and the large window is redone without a copy.
+// Only one worker meets the overflow, and the large window is redone in pieces.
 TEST(MeanOverflowOfFloat32, IsSeenOnEveryThreadAndInWindowsOfAnySize) {
   ThreadPool pool(5);
   constexpr int64_t kLength = 3 << 20;

@@ -123,11 +123,9 @@ TEST_P(PoolOracle, SmallRandomGeometry) {
 
 TEST_P(PoolOracle, WideWindows) { check_random(200, {6000, 150, 70}, true); }
 
-TEST_P(PoolOracle, LargeEnoughForTilesBandsAndThreads) {
-  check_random(30, {150'000, 400, 13}, false);
-}
+TEST_P(PoolOracle, LargeEnoughForTilesAndThreads) { check_random(30, {150'000, 400, 13}, false); }
 
-// From one lane to more than a group of the widest vectors, along the row and along the channels.
+// From one lane to more than a strip of the widest vectors, along the row and along the channels.
 TEST_P(PoolOracle, EveryTailLength) {
   for (int64_t length = 1; length <= 70; ++length) {
     for (int64_t stride = 1; stride <= 5; ++stride) {
@@ -141,7 +139,7 @@ TEST_P(PoolOracle, EveryTailLength) {
   }
 }
 
-// The variants that the kernels do on the tensors themselves, without an argmax.
+// The variants whose reducers read the tensors themselves, with no staging.
 class PlainPoolOracle : public PoolOracle {};
 
 TEST_P(PlainPoolOracle, LongWindowsOverFewChannels) {
@@ -160,7 +158,7 @@ TEST_P(PlainPoolOracle, LongWindowsOverFewChannels) {
   EXPECT_TRUE(ran.contains(GetParam().op == Op::avg_pool_grad ? "rows" : "fold"));
 }
 
-TEST_P(PlainPoolOracle, SmallSquaresOnPlanesOfEveryWidth) {
+TEST_P(PlainPoolOracle, SmallWindowsOnRowsOfEveryLength) {
   std::set<std::string_view> ran;
   for (int round = 0; round < scaled(400) && !HasFailure(); ++round) {
     const int64_t window = pick<int64_t>(random_, {3, 3, 5});
