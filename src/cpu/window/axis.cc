@@ -58,15 +58,6 @@ int64_t Axis::max_taps() const {
                   ceil_divide(input, dilation / common));
 }
 
-int64_t Axis::counted_taps(int64_t at_output) const {
-  if (interior.contains({at_output, 1})) return window;
-  if (adaptive) return reach({at_output, 1}).count;
-  const int64_t first = start(at_output);
-  return range_between(std::max<int64_t>(ceil_divide(counted.begin - first, dilation), 0),
-                       std::min(ceil_divide(counted.end() - first, dilation), window))
-      .count;
-}
-
 bool Axis::may_have_empty_windows() const {
   return dilation > input || elements_under({0, 1}).count == 0 ||
          elements_under({output - 1, 1}).count == 0;
@@ -185,6 +176,20 @@ int innermost_window(const Axes& axes) {
   int axis = axes.size() - 1;
   while (axis >= 0 && axes[axis].untouched()) --axis;
   return axis;
+}
+
+int64_t elements_inside(const Axes& axes, int axis) {
+  int64_t elements = 1;
+  for (int i = axis + 1; i < axes.size(); ++i) elements *= std::max<int64_t>(axes[i].input, 1);
+  return elements;
+}
+
+double outputs_per_element(const Axes& axes) {
+  double ratio = 1;
+  for (const Axis& axis : axes)
+    ratio *=
+        static_cast<double>(axis.output) / static_cast<double>(std::max<int64_t>(axis.input, 1));
+  return ratio;
 }
 
 Axes transposed(const Axes& axes) {

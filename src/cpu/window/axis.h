@@ -67,7 +67,13 @@ struct Axis : WindowAxis {
   /// The most in-bounds elements that a window has.
   int64_t max_taps() const;
   /// The taps of an output that a mean counts. There must be no base dilation.
-  int64_t counted_taps(int64_t at_output) const;
+  int64_t counted_taps(int64_t at_output) const {
+    if (adaptive) return reach({at_output, 1}).count;
+    const int64_t first = start(at_output);
+    return range_between(std::max<int64_t>(ceil_divide(counted.begin - first, dilation), 0),
+                         std::min(ceil_divide(counted.end() - first, dilation), window))
+        .count;
+  }
   /// Whether some window has no in-bounds element.
   bool may_have_empty_windows() const;
   bool has_borders() const { return interior.count < output; }
@@ -114,6 +120,17 @@ class Segments {
 
 /// The last axis that is not untouched, or -1. Those inside it are the channels.
 int innermost_window(const Axes& axes);
+
+/// The elements inside an axis, which for the innermost window are its channels.
+int64_t elements_inside(const Axes& axes, int axis);
+double outputs_per_element(const Axes& axes);
+
+/// `volume`, for extents whose product may exceed every integer type.
+inline double real_volume(int rank, const Index& count) {
+  double product = 1;
+  for (int i = 0; i < rank; ++i) product *= static_cast<double>(count[i]);
+  return product;
+}
 
 /// These apply an axis's function to each axis of a box.
 Box elements_under(const Axes& axes, const Box& outputs);

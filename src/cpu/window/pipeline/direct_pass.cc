@@ -43,9 +43,10 @@ class TilePasses::DirectPass {
     const int64_t pairs = passes_.kernels_.width;
     if (index == last_ && task_.along_rows && axis.phases == 2 && outputs.count >= 2 * pairs &&
         source_.data != nullptr) {
-      // An odd element at the end takes one more vector, which overlaps.
-      interleaved(outputs.begin, outputs.count / 2);
-      if (outputs.count % 2 == 1) interleaved(outputs.end() - 2 * pairs, pairs);
+      // The last vector of a row of odd length starts in the other phase.
+      const bool is_odd = outputs.count % 2 == 1;
+      interleaved(outputs.begin, is_odd ? outputs.count / (2 * pairs) * pairs : outputs.count / 2);
+      if (is_odd) interleaved(outputs.end() - 2 * pairs, pairs);
       return;
     }
     Segments all(axis, outputs, range_of(passes_.box_, index),
@@ -125,6 +126,11 @@ class TilePasses::DirectPass {
         step.kernel = passes_.kernels_.pairs[kAsElements][kAsElements];
         step.paired_taps = pair_taps(taps);
         lane.source = 2;
+      } else if (takes_triples(task_) && row.taps == 3) {
+        step.kernel = passes_.kernels_.triples;
+        const Taps all = std::exchange(taps, {});
+        for (int i = 0; i < all.size(); i += 3) taps.push_back(all[i]);
+        lane.source = 3;
       }
     }
     emit(step, taps, lane);
@@ -158,8 +164,6 @@ class TilePasses::DirectPass {
     step.streams = passes_.schedule_.streams;
     Place indices = other_.plus(corner.index);
     indices.is_written = task_.tap_use == TapUse::argmax;
-    // The indices of a plane differ from tile to tile by more than an address.
-    if (has_plane_indices_) passes_.recorder_.abandon();
     passes_.recorder_.run_vectors(
         step, nest, {source_.plus(corner.source), target_.plus(corner.target), indices},
         passes_.kernels_.width, lane);
@@ -198,7 +202,7 @@ void TilePasses::direct_pass(View source, const View& target, View other) {
     if (task_.tap_use == TapUse::selection) {
       // The identity of a minimum of bytes is `kNoTap`.
       const Reduction bytes = extreme_of(DType::uint8, true);
-      pad(other, schedule_.padded_indices, bytes, bytes);
+      pad(other, schedule_.at.padded_indices, bytes, bytes);
     }
     box_.begin[axis] = reach.begin;
     box_.count[axis] = reach.count;

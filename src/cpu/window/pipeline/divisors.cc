@@ -12,30 +12,41 @@ namespace {
 // Fills the table of one axis and those inside it. Neighbours mostly have the same count, so
 // entries are made in runs and copied.
 template <class Lane, class Encode>
-void fill_table(const WindowProblem& problem, const Box& box, const Index& stride, int axis,
+void fill_table(const WindowProblem& problem, const Box& box, const Index& stride, int index,
                 int last_varying, double divisor, const Encode& encode, Lane* table) {
-  const Range interior = problem.axes[axis].interior;
-  const int64_t size = stride[axis];
-  for (int64_t i = 0, run = 0; i < box.count[axis]; i += run) {
-    const int64_t output = box.begin[axis] + i;
-    run =
-        interior.contains({output, 1}) ? std::min(interior.end() - output, box.count[axis] - i) : 1;
-    const double product = divisor * static_cast<double>(count_along(problem, axis, output));
-    Lane* first = table + i * size;
-    if (axis == last_varying) {
+  const Axis& axis = problem.axes[index];
+  const Range all = range_of(box, index);
+  const int64_t size = stride[index];
+  for (int64_t at = all.begin, run = 0; at < all.end(); at += run) {
+    Lane* first = table + (at - all.begin) * size;
+    const bool is_interior = axis.interior.contains({at, 1});
+    if (index == last_varying && !is_interior) {
+      // A border, in loops that compilers vectorize.
+      constexpr int64_t kBlock = 64;
+      std::array<double, kBlock> counts;  // NOLINT(*-member-init)
+      std::array<Lane, kBlock> lanes;     // NOLINT(*-member-init)
+      run = std::min(
+          kBlock,
+          (at < axis.interior.begin ? std::min(axis.interior.begin, all.end()) : all.end()) - at);
+      for (int64_t i = 0; i < run; ++i)
+        counts[i] = static_cast<double>(count_along(problem, index, at + i));
+      for (int64_t i = 0; i < run; ++i)
+        (size == 1 ? first : lanes.data())[i] = encode(divisor * counts[i]);
+      for (int64_t i = 0; i < run && size > 1; ++i) std::fill_n(first + i * size, size, lanes[i]);
+      continue;
+    }
+    run = is_interior ? std::min(axis.interior.end(), all.end()) - at : 1;
+    const double product = divisor * static_cast<double>(count_along(problem, index, at));
+    if (index == last_varying) {
       std::fill_n(first, run * size, encode(product));
       continue;
     }
-    fill_table(problem, box, stride, axis + 1, last_varying, product, encode, first);
+    fill_table(problem, box, stride, index + 1, last_varying, product, encode, first);
     for (int64_t copy = 1; copy < run; ++copy) std::copy_n(first, size, first + copy * size);
   }
 }
 
 }  // namespace
-
-int64_t count_along(const WindowProblem& problem, int axis, int64_t coordinate) {
-  return std::max<int64_t>(problem.axes[axis].counted_taps(coordinate), 1);
-}
 
 void set_divisor(Step& step, double divisor) {
   constexpr uint64_t kFraction = (uint64_t{1} << 52) - 1;
@@ -111,8 +122,8 @@ bool Divisors::set(Step& step, const Box& outputs, std::byte*& table, Index& str
   } else if (!has_integer_lanes_) {
     fill(0, [](double divisor) { return static_cast<float>(divisor); });
   } else if (lane_bytes_ == 4) {
-    fill(0, [](double divisor) { return static_cast<uint32_t>(divisor); });
-    fill(step.reciprocals_offset, [](double divisor) { return static_cast<float>(1 / divisor); });
+    fill(0, [](double divisor) { return static_cast<int32_t>(divisor); });
+    fill(step.reciprocals_offset, [](double divisor) { return 1 / static_cast<float>(divisor); });
   } else {
     fill(0, [](double divisor) { return static_cast<uint16_t>(divisor); });
     fill(step.reciprocals_offset,

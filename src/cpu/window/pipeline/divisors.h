@@ -6,7 +6,9 @@
 namespace poolkit::cpu {
 
 /// What the output at `coordinate` along one axis contributes to its divisor, which is at least 1.
-int64_t count_along(const WindowProblem& problem, int axis, int64_t coordinate);
+inline int64_t count_along(const WindowProblem& problem, int axis, int64_t coordinate) {
+  return std::max<int64_t>(problem.axes[axis].counted_taps(coordinate), 1);
+}
 
 /// Makes `step` divide by a constant.
 void set_divisor(Step& step, double divisor);

@@ -54,7 +54,7 @@ TilePasses::TilePasses(const WindowTask& task, const Schedule& schedule, const R
       recorder_(recorder),
       shortcuts_(shortcuts),
       rank_(task.rank()),
-      divisors_(task, kernels_.width, scratch + schedule.divisors) {}
+      divisors_(task, kernels_.width, scratch + schedule.at.divisors) {}
 
 View TilePasses::buffer(size_t offset, const Index& count) const {
   return {{.data = scratch_ + offset,
@@ -78,7 +78,7 @@ Step TilePasses::step_for(MicroKernel* kernel, std::span<const WindowTap> taps) 
 }
 
 View TilePasses::divide(Step& step, const Box& box) {
-  View table = buffer(schedule_.divisors, {});
+  View table = buffer(schedule_.at.divisors, {});
   return divisors_.set(step, box, table.data, table.stride) ? table : View{};
 }
 
@@ -182,7 +182,7 @@ void TilePasses::taps_part(Step step, int axis, Box box, const View& source, con
         table.data == nullptr) {
       // A vector would hold only one short pixel, so that is worked out once and repeated.
       box.count[axis] = 1;
-      View values = buffer(schedule_.work, box.count);
+      View values = buffer(schedule_.at.work, box.count);
       values.size = target.size;
       recorder_.run_vectors(step, nest_around(rank_, box.count, -1, {}, source, values),
                             {source, values}, kernels_.width);
@@ -217,7 +217,7 @@ void TilePasses::slide_pass(int index, const View& source, const View& target) {
     runs.add(box_.count[i], {source.stride[i], target.stride[i]});
   step.length = runs.lanes().count;
   const int64_t run_bytes = padded_pitch(step.length, kernels_.width) * kernels_.lane_bytes;
-  step.scratch = scratch_ + schedule_.sums;
+  step.scratch = scratch_ + schedule_.at.sums;
   Cursor run(runs, 1);
   do {
     const Place from = source.plus(run.at().source);
@@ -267,7 +267,7 @@ void TilePasses::scan_part(Step step, int index, const Box& box, const View& sou
   const Range outputs = range_of(outputs_, index);
   const Range elements = range_of(box_, index);
   const Nest nest = nest_around(rank_, box.count, index, {1, {}}, source, target, table);
-  step.scratch = scratch_ + schedule_.work;
+  step.scratch = scratch_ + schedule_.at.work;
   step.strips_per_scan = strips_per_scan(scan_block(axis, schedule_.tile[index]),
                                          int64_t{kernels_.width} * kernels_.lane_bytes);
 
@@ -317,7 +317,7 @@ void TilePasses::fold_pass(int index, const View& source, const View& target) {
   // With several channels, a window's vector holds a few pixels that are still to be combined.
   Index count = box_.count;
   count[index] = outputs.count * width;
-  View vectors = channels == 1 ? target : buffer(schedule_.work, {});
+  View vectors = channels == 1 ? target : buffer(schedule_.at.work, {});
   if (channels > 1) vectors.stride = dense_strides(index + 1, count);
   const int64_t per_window = channels == 1 ? 1 : width;
 

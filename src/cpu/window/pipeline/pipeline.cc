@@ -5,6 +5,7 @@
 #include <cfenv>
 
 #include "core/float_environment.h"
+#include "core/memory.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/window/pipeline/passes.h"
 
@@ -13,6 +14,7 @@ namespace poolkit::cpu {
 /// At the start of a thread's scratch, which starts out as zeros.
 struct alignas(64) Pipeline::ThreadState {
   Recorder recorder;
+  Recorder::Storage* storage;
   /// The tile whose steps and tables are kept. Its extents are 0 if there is none.
   Box last;
   Shortcuts shortcuts;
@@ -57,7 +59,7 @@ Pipeline::Pipeline(WindowTask task) : task_(std::move(task)), schedule_(task_) {
   const int64_t tiles = Tiling(rank, {{}, output}, schedule_.tile).size();
   const int size = size_of(task_.problem.dtype);
   advance_ = {prefetched_bytes(rank, input, schedule_.piece, task_.stride.source, size, tiles),
-              task_.stores_values && !schedule_.streams
+              task_.stores_values
                   ? prefetched_bytes(rank, output, schedule_.tile, task_.stride.target, size, tiles)
                   : 0};
 }
@@ -71,16 +73,25 @@ Status Pipeline::run(const Box& outputs, const PerOperand<Region>& tensors,
       static_cast<double>(volume(rank, outputs.count));
   const double vectors = elements / task_.reduction.kernels->width;
   const double cycles = vectors * (2 * schedule_.passes.size() + (task_.staging ? 4 : 0));
+  const Tiling tiles(rank, outputs, schedule_.tile);
+  // Clearing the room for steps would be a good part of a tiny call.
+  const size_t storage = tiles.size() > 1 ? sizeof(Recorder::Storage) : 0;
   const Workload workload{overridden_cycles(cycles, task_.problem.override),
-                          sizeof(ThreadState) + schedule_.scratch_bytes,
+                          sizeof(ThreadState) + storage + schedule_.scratch_bytes,
                           task_.problem.tensor_bytes};
-  return for_each_tile(Tiling(rank, outputs, schedule_.tile), workload, executor,
-                       [&](const Box& box, std::byte* memory) {
-                         std::byte* scratch = memory + sizeof(ThreadState);
-                         Tile tile{tensors, box, elements_under(task_.axes, box),
-                                   scratch + schedule_.per_output, scratch + schedule_.per_element};
-                         run_tile(tile, *reinterpret_cast<ThreadState*>(memory), scratch);
-                       });
+  return for_each_tile(tiles, workload, executor, [&](const Box& box, std::byte* memory) {
+    auto& state = *reinterpret_cast<ThreadState*>(memory);
+    if (state.last.count[0] == 0) {
+      state.recorder.prefetcher = {};
+      if (storage > 0) state.storage = reinterpret_cast<Recorder::Storage*>(&state + 1);
+      if (task_.reduction.exact != nullptr && may_have_raised(FE_INVALID))
+        std::feclearexcept(FE_INVALID);
+    }
+    std::byte* scratch = memory + sizeof(ThreadState) + storage;
+    Tile tile{tensors, box, elements_under(task_.axes, box), scratch + schedule_.at.per_output,
+              scratch + schedule_.at.per_element};
+    run_tile(tile, state, scratch);
+  });
 }
 
 // Two tiles take the same steps if along each axis they are the same, or both away from the
@@ -106,14 +117,15 @@ bool Pipeline::can_read_in_place(const Tile& tile) const {
   if (volume(rank, tile.elements.count) == 0 ||
       !Range{0, axis.input}.contains(axis.reach(range_of(tile.outputs, schedule_.row_axis))))
     return false;
-  Index last{};
-  for (int i = 0; i < rank; ++i) last[i] = tile.elements.begin[i] + tile.elements.count[i] - 1;
-  const TypedPointer end = tile.tensors.source.from(rank, last).origin;
-  if (task_.tap_use == TapUse::selection) {
-    const TypedPointer index = tile.tensors.other.from(rank, last).origin;
-    if (index.end - index.data < 64) return false;
-  }
-  return end.end - end.data > static_cast<int64_t>(buffer_bytes(0, 0)) * axis.stride;
+  const auto room_after = [&](const Region& region) {
+    Index highest = tile.elements.begin;
+    for (int i = 0; i < rank; ++i)
+      highest[i] += region.stride[i] > 0 ? tile.elements.count[i] - 1 : 0;
+    const TypedPointer last = region.from(rank, highest).origin;
+    return static_cast<size_t>(last.end - last.data);
+  };
+  return room_after(tile.tensors.source) > kOverrunBytes * axis.stride &&
+         (task_.tap_use != TapUse::selection || room_after(tile.tensors.other) > kCacheLine);
 }
 
 void Pipeline::run_tile(Tile& tile, ThreadState& state, std::byte* scratch) const {
@@ -131,7 +143,6 @@ void Pipeline::run_tile(Tile& tile, ThreadState& state, std::byte* scratch) cons
   }
   if (task_.reduction.exact == nullptr || state.is_exact) return reduce(tile, state, scratch);
 
-  if (last.count[0] == 0 && may_have_raised(FE_INVALID)) std::feclearexcept(FE_INVALID);
   reduce(tile, state, scratch);
   if (!may_have_raised(FE_INVALID)) return;
   state.is_exact = true;
@@ -149,12 +160,14 @@ void Pipeline::pace(Prefetcher& prefetcher, const Tile& tile, const View& source
       last += (box.count[axis] - 1) * view.stride[axis];
     return reinterpret_cast<uintptr_t>(view.data) + static_cast<uintptr_t>(last * view.size);
   };
+  const bool streams =
+      schedule_.streams && reinterpret_cast<uintptr_t>(target.data) % kCacheLine == 0;
   const int64_t ticks =
       prefetcher.period == Prefetcher::kNever
           ? Prefetcher::kNever - prefetcher.countdown
           : prefetcher.fetched / Prefetcher::kBurstBytes * prefetcher.period - prefetcher.countdown;
   prefetcher = prefetcher_for({end_of(source, tile.elements), end_of(target, tile.outputs)},
-                              advance_, ticks);
+                              {advance_[0], streams ? 0 : advance_[1]}, ticks);
 }
 
 void Pipeline::reduce(Tile& tile, ThreadState& state, std::byte* scratch) const {
@@ -171,18 +184,17 @@ void Pipeline::reduce(Tile& tile, ThreadState& state, std::byte* scratch) const 
   };
   const auto load = [&](const Box& piece) {
     if (staging == nullptr) return view_of(tile.tensors.source, rank, piece.begin, Owner::source);
-    staging->load(tile, piece, scratch + schedule_.loaded);
-    return staged(schedule_.loaded, piece);
+    staging->load(tile, piece, scratch + schedule_.at.loaded);
+    return staged(schedule_.at.loaded, piece);
   };
   const bool is_empty = volume(rank, tile.elements.count) == 0;
   const View target = staging != nullptr
-                          ? staged(schedule_.results, tile.outputs)
+                          ? staged(schedule_.at.results, tile.outputs)
                           : view_of(tile.tensors.target, rank, tile.outputs.begin, Owner::target);
 
-  if (recorder.prefetcher.period == 0) recorder.prefetcher = {};
   if (schedule_.in_pieces) {
-    const View partial = passes.buffer(schedule_.partial, tile.outputs.count);
-    const View totals = passes.buffer(schedule_.totals, tile.outputs.count);
+    const View partial = passes.buffer(schedule_.at.partial, tile.outputs.count);
+    const View totals = passes.buffer(schedule_.at.totals, tile.outputs.count);
     recorder.abandon();
     passes.clear(totals);
     if (!is_empty) {
@@ -206,10 +218,11 @@ void Pipeline::reduce(Tile& tile, ThreadState& state, std::byte* scratch) const 
         has_indices ? view_of(tile.tensors.other, rank, corner, Owner::other) : View{};
 
     pace(recorder.prefetcher, tile, source, target);
+    const int64_t first_index = dot(rank, tile.elements.begin, task_.problem.index_stride);
     if (tile.repeats && recorder.can_replay()) {
-      recorder.replay({source, target, other});
+      recorder.replay({source, target, other}, first_index);
     } else {
-      recorder.start({source, target, other});
+      recorder.start({source, target, other}, first_index, state.storage);
       passes.reduce(tile.elements, source, target, other);
     }
   }

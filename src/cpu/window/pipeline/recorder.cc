@@ -68,6 +68,7 @@ Prefetcher prefetcher_for(const std::array<uintptr_t, 2>& starts,
   prefetcher.period = std::max<int64_t>(
       ticks * Prefetcher::kBurstBytes / std::max<int64_t>({part[0], part[1], 1}), 1);
   prefetcher.countdown = 0;
+  prefetcher.stretch = 2 * prefetcher.period;
   return prefetcher;
 }
 
@@ -167,19 +168,23 @@ void Recorder::run(const Entry& entry) {
   entry.short_runs.width > 0 ? run_short_runs(entry) : entry.step.kernel(entry.step, prefetcher);
 }
 
-void Recorder::start(const Places& origins) {
+void Recorder::start(const Places& origins, int64_t first_index, Storage* storage) {
+  first_index_ = first_index;
+  storage_ = storage;
   steps_ = 0;
   taps_used_ = 0;
-  is_whole_ = true;
+  is_whole_ = storage != nullptr;
   origin_ = {origins.source.data, origins.target.data, origins.other.data};
 }
 
-void Recorder::replay(const Places& origins) {
+void Recorder::replay(const Places& origins, int64_t first_index) {
+  const int64_t index_shift = first_index - std::exchange(first_index_, first_index);
   const std::array<int64_t, 4> shift{0, origins.source.data - origin_.source,
                                      origins.target.data - origin_.target,
                                      origins.other.data - origin_.other};
   origin_ = {origins.source.data, origins.target.data, origins.other.data};
-  for (Entry& entry : std::span(entries_).first(steps_)) {
+  for (Entry& entry : std::span(storage_->entries).first(steps_)) {
+    entry.step.first_index += index_shift;
     entry.step.source += shift[static_cast<int>(entry.owner.source)];
     entry.step.target += shift[static_cast<int>(entry.owner.target)];
     entry.step.index += shift[static_cast<int>(entry.owner.other)];
@@ -232,9 +237,9 @@ void Recorder::run_outer_loops(Entry& entry, const Nest& nest, int inner_loops,
   step.source_end = places.source.end;
   entry.owner = {places.source.owner, places.target.owner, places.other.owner};
   if (kept && is_whole_) {
-    is_whole_ = taps_used_ + step.taps.size() <= taps_.size();
+    is_whole_ = taps_used_ + step.taps.size() <= storage_->taps.size();
     if (is_whole_) {
-      WindowTap* copy = taps_.data() + taps_used_;
+      WindowTap* copy = storage_->taps.data() + taps_used_;
       std::ranges::copy(step.taps, copy);
       taps_used_ += step.taps.size();
       step.taps = {copy, step.taps.size()};
@@ -249,8 +254,8 @@ void Recorder::run_outer_loops(Entry& entry, const Nest& nest, int inner_loops,
     step.first_index = first_index + at.value;
     run(entry);
     if (!kept) continue;
-    is_whole_ = is_whole_ && steps_ < kMaxSteps;
-    if (is_whole_) entries_[steps_++] = entry;
+    is_whole_ = is_whole_ && steps_ < storage_->entries.size();
+    if (is_whole_) storage_->entries[steps_++] = entry;
   } while (cursor.next());
 }
 

@@ -40,13 +40,16 @@ class Recorder {
  public:
   static constexpr Offsets kDense{1, 1, 1, 0};
 
-  /// Forgets the steps so far.
-  void start(const Places& origins);
-  /// The steps depend on a table that has been overwritten, or are too many to keep.
+  struct Storage;
+
+  /// Forgets the steps so far. Without `storage` it keeps none.
+  /// `first_index` is the plane's index of the tile's first element.
+  void start(const Places& origins, int64_t first_index, Storage* storage);
+  /// The steps suit no other tile.
   void abandon() { is_whole_ = false; }
   /// Whether `replay` would repeat all steps since `start`.
   bool can_replay() const { return is_whole_; }
-  void replay(const Places& origins);
+  void replay(const Places& origins, int64_t first_index);
 
   /// Runs vectors of `width` lanes along the nest's innermost loop, if that has the strides of
   /// `lane`. A step that is not `kept` must leave something that no other changes.
@@ -75,19 +78,23 @@ class Recorder {
     PerOperand<Owner> owner{};
     ShortRuns short_runs{};
   };
-  static constexpr int kMaxSteps = 40;
 
   void run(const Entry& entry);
   void run_short_runs(const Entry& entry);
   void run_outer_loops(Entry& entry, const Nest& nest, int inner_loops, const Places& places,
                        bool kept);
 
-  std::array<Entry, kMaxSteps> entries_;
-  std::array<WindowTap, 6 * kMaxSteps> taps_;
-  int steps_;
+  Storage* storage_;
+  size_t steps_;
   size_t taps_used_;
   bool is_whole_;
   PerOperand<const std::byte*> origin_;
+  int64_t first_index_;
+};
+
+struct alignas(64) Recorder::Storage {
+  std::array<Entry, 40> entries;
+  std::array<WindowTap, 320> taps;
 };
 
 }  // namespace poolkit::cpu

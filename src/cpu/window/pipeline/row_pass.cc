@@ -24,7 +24,7 @@ class TilePasses::RowPass {
         rows_(volume(axis, chunk.count)),
         stride_(dense_strides(passes.rank_, chunk.count)),
         channels_(stride_[axis]),
-        free_(passes.buffer(passes.schedule_.work, {})) {}
+        free_(passes.buffer(passes.schedule_.at.work, {})) {}
 
   /// `source` starts at the first tap of the phase's first output.
   void reduce(Rows source, Phase phase, const View& target) {

@@ -33,53 +33,63 @@ inline bool reads_padded_rows(Method method) {
 
 /// The most taps that one axis gets in a list. It bounds the rounding of a sum too.
 inline constexpr int64_t kMaxAxisTaps = 16;
+/// The most in any list but that of an argmax.
+inline constexpr int64_t kMaxSummedTaps = 32;
 
-class Schedule {
- public:
+/// Where the buffers are in a thread's scratch.
+struct ScratchOffsets {
+  size_t loaded = 0;       ///< What the staging has loaded.
+  size_t results = 0;      ///< What the staging will store.
+  size_t per_output = 0;   ///< The staging's own.
+  size_t per_element = 0;  ///< Likewise.
+  size_t partial = 0;      ///< The results of one piece.
+  size_t totals = 0;       ///< Those of the pieces so far.
+  size_t padded_indices = 0;
+  size_t sums = 0;      ///< Running ones.
+  size_t divisors = 0;  ///< Tables of them.
+  size_t work = 0;      ///< What one pass needs for itself.
+};
+
+struct Schedule {
   explicit Schedule(const WindowTask& task);
 
-  /// One of `window_kernel_names()`.
+  /// One of `kWindowKernels`.
   std::string_view name() const;
   bool is_direct() const { return passes.back().method == Method::direct; }
 
+  void choose_passes(const WindowTask& task);
+  /// Places the buffers for a tile of these extents. Returns how many bytes should stay in the
+  /// cache.
+  double lay_out(const WindowTask& task, const Index& outputs, const Index& elements);
+
   SmallVector<Pass, kMaxRank + 2> passes;
-  Index tile{};
-  /// Whether a tile's elements are too many for scratch. They are then reduced a `piece` at a time.
-  bool in_pieces = false;
-  Index piece{};
-  bool prefetches = false;
-  bool streams = false;
   /// Whether the first pass only pads rows, which those without borders can do without.
   bool may_skip_copy = false;
+  /// Whether a tile's elements are too many for scratch. They are then reduced a `piece` at a time.
+  bool in_pieces = false;
   /// The innermost axis with a window, or -1.
   int row_axis = -1;
+  bool prefetches = false;
+  /// Whether the target is written past the cache.
+  bool streams = false;
+
+  Index tile{};
+  Index piece{};
   /// The pixels that a padded row has room for.
   int64_t row_reach = 0;
-
-  /// Offsets into a thread's scratch.
-  size_t loaded = 0;      ///< What the staging has loaded.
-  size_t results = 0;     ///< What the staging will store.
-  size_t partial = 0;     ///< The results of one piece.
-  size_t totals = 0;      ///< Those of the pieces so far.
-  size_t per_output = 0;  ///< The staging's own.
-  size_t per_element = 0;
-  size_t divisors = 0;  ///< A table.
-  size_t padded_indices = 0;
-  size_t sums = 0;  ///< Running ones.
-  size_t work = 0;  ///< What one pass needs for itself.
+  ScratchOffsets at;
   size_t scratch_bytes = 0;
-
- private:
-  void choose_passes(const WindowTask& task);
-  void choose_tile(const WindowTask& task);
-  void choose_pieces(const WindowTask& task, double limit);
-  double lay_out(const WindowTask& task, const Index& outputs, const Index& elements);
 };
+
+/// Sets the tile, the piece and the layout of scratch. It may change the passes to those for
+/// pieces.
+void choose_tile(const WindowTask& task, Schedule& schedule);
 
 /// Whether one pass over all axes can do the task, and is the best way.
 bool suits_direct(const WindowTask& task);
-/// Whether that pass takes the innermost axis two elements at a time.
+/// Whether that pass takes the innermost axis two elements at a time, or three.
 bool takes_pairs(const WindowTask& task);
+bool takes_triples(const WindowTask& task);
 
 /// The elements from one row to the next, for rows that reach over `elements`.
 inline int64_t padded_pitch(int64_t elements, int width) {
@@ -90,7 +100,7 @@ inline int64_t padded_pitch(int64_t elements, int width) {
 int64_t rows_per_chunk(const Axis& axis, int64_t pitch_bytes);
 /// Whether a row pass builds its windows from blocks of blocks.
 inline bool needs_blocks(int64_t taps, int64_t stride) {
-  return taps > std::min<int64_t>(8 * stride, kMaxTaps);
+  return taps > std::min<int64_t>(8 * stride, kMaxSummedTaps);
 }
 
 /// The most outputs in a block of a scan, and how many strips it takes at a time.

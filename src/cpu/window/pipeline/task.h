@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/memory.h"
 #include "cpu/window/problem.h"
 #include "cpu/window/simd/kernels.h"
 
@@ -51,9 +52,13 @@ class Staging {
   int scratch_per_output;
 };
 
-/// The bytes of a buffer for `count` items, with room for any micro-kernel to overrun it.
+/// The most by which a micro-kernel overruns a buffer: two strips of the widest vectors.
+inline constexpr size_t kOverrunBytes = size_t{2} * kStripVectors * 64;
+
+/// The bytes of a buffer for `count` items, in whole cache lines and with room for that.
 inline size_t buffer_bytes(int64_t count, int item_bytes) {
-  return static_cast<size_t>(ceil_divide<int64_t>(count * item_bytes, 64) + 2 * kStripVectors) * 64;
+  return ceil_divide(static_cast<size_t>(count * item_bytes), kCacheLine) * kCacheLine +
+         kOverrunBytes;
 }
 
 /// Where a mean divides by its windows' counts.
@@ -64,6 +69,8 @@ enum class TapUse { nothing, argmax, weight, selection };
 
 struct WindowTask {
   int rank() const { return axes.size(); }
+  /// Whether a test asks for this kernel.
+  bool forces(std::string_view kernel) const { return problem.override.kernel == kernel; }
 
   const WindowProblem& problem;
   /// Those of the problem, or for a gradient their transposes.

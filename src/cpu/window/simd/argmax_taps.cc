@@ -60,12 +60,20 @@ struct Argmax : VectorReducer<std::conditional_t<kRowStride == 0, T, Work<T>>, W
     }
   }
 
-  HWY_INLINE V take(V best, const In* from, const WindowTap& tap, int64_t /*index_at*/) const {
+  // Indices only grow, and on x86 a maximum of 32-bit lanes runs on more ports than a blend.
+  HWY_INLINE static Indices take_index(Indices best, hn::Mask<DI> wins, Indices index) {
+    if constexpr (sizeof(T) == 8) return hn::IfThenElse(wins, index, best);
+    return hn::Max(best, hn::IfThenElseZero(wins, index));
+  }
+
+  HWY_INLINE V take(V best, const In* from, uint64_t index, int64_t /*index_at*/) const {
     const auto value = hn::Xor(subsample(from), flip);
-    auto wins = hn::Gt(value, best.value);
+    // The index depends on the bare maximum, or a compiler could drop that and the flag with it.
+    const auto most = kKeepsNan ? value : hn::Max(value, best.value);
+    auto wins = hn::Gt(most, best.value);
     if (kKeepsNan) wins = hn::Or(wins, hn::AndNot(hn::IsNaN(best.value), hn::IsNaN(value)));
-    return {kKeepsNan ? hn::IfThenElse(wins, value, best.value) : hn::Max(value, best.value),
-            hn::IfThenElse(hn::RebindMask(DI(), wins), broadcast_bits(DI(), tap.bits), best.index),
+    return {kKeepsNan ? hn::IfThenElse(wins, value, best.value) : most,
+            take_index(best.index, hn::RebindMask(DI(), wins), broadcast_bits(DI(), index)),
             best.lane};
   }
 
@@ -105,10 +113,11 @@ struct Argmax : VectorReducer<std::conditional_t<kRowStride == 0, T, Work<T>>, W
   }
 
   HWY_INLINE void store(V best, T* to) const {
-    if (step.stores_values) HWY_NAMESPACE::store(D(), hn::Xor(best.value, flip), to);
+    if (step.stores_values) store_result(D(), hn::Xor(best.value, flip), to);
   }
 
-  const Step& step;
+  // A copy cannot alias the target, so it stays in registers.
+  const Step step;
   hn::Vec<D> flip;
   Indices first;
   Indices window_starts;

@@ -63,31 +63,29 @@ struct BareExtreme : VectorReducer<T, T, T> {
   using V = hn::Vec<D>;
   static constexpr bool kIdempotent = true;
 
-  explicit BareExtreme(const Step& step)
-      : initial(broadcast_bits(D(), step.identity)), streams(can_stream<T>(step)) {}
+  explicit BareExtreme(const Step& step) : initial(broadcast_bits(D(), step.identity)) {}
 
   HWY_INLINE V identity() const { return initial; }
   HWY_INLINE V load(const T* from) const { return hn::LoadU(D(), from); }
-  HWY_INLINE void store(V v, T* to) const { store_or_stream(D(), v, to, streams); }
+  HWY_INLINE void store(V v, T* to) const { hn::StoreU(v, D(), to); }
   HWY_INLINE V combine(V a, V b) const { return kMinimum ? hn::Min(a, b) : hn::Max(a, b); }
 
   V initial;
-  bool streams;
 };
 
 // Half floats as 16-bit integer keys, twice as many to a vector as their float32 values would be.
 // Inverting a negative one's magnitude puts all in order, with NaNs at both ends. Subtracting
 // their number then wraps the low ones round to the top.
-template <bool kEncodes, bool kDecodes>
+template <bool kEncodes, bool kDecodes, bool kFlips = true>
 struct HalfMax : VectorReducer<int16_t, int16_t, int16_t> {
   static constexpr bool kIdempotent = true;
 
   explicit HalfMax(const Step& step)
-      : flip(broadcast_bits(D(), step.flip)), nans(broadcast_bits(D(), ~step.identity & 0x7FFF)) {}
+      : flip(broadcast_bits(D(), kFlips ? step.flip : 0)),
+        nans(broadcast_bits(D(), ~step.identity & 0x7FFF)) {}
 
   HWY_INLINE static V reorder(V v) {
-    const hn::RebindToUnsigned<D> du;
-    return hn::Xor(v, hn::BitCast(D(), hn::ShiftRight<1>(hn::BitCast(du, hn::ShiftRight<15>(v)))));
+    return hn::Xor(v, hn::And(hn::ShiftRight<15>(v), hn::Set(D(), 0x7FFF)));
   }
   HWY_INLINE V identity() const { return hn::Set(D(), INT16_MIN); }
   HWY_INLINE V combine(V a, V b) const { return hn::Max(a, b); }
@@ -126,8 +124,11 @@ Reduction extreme(DType dtype, bool minimum) {
   if (dtype == DType::float64) return float_extreme<double>(minimum);
   const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
   if (is_half(dtype)) {
-    return {kernels_of<HalfMax<false, false>, HalfMax<true, false>, HalfMax<false, true>,
-                       HalfMax<true, true>>(),
+    using Inner = HalfMax<false, false>;
+    using First = HalfMax<true, false>;
+    using Last = HalfMax<false, true>;
+    return {minimum ? kernels_of<Inner, First, Last, Cold<HalfMax<true, true>>>()
+                    : kernels_of<Inner, First, Last, HalfMax<true, true, false>>(),
             nullptr, minimum ? sign : 0, infinity_bits(dtype)};
   }
   const uint64_t flip = (is_signed_integer(dtype) ? 0 : sign) ^ (minimum ? ~uint64_t{0} : 0);

@@ -1,5 +1,7 @@
 // The reducers for sums and means of floats, and for the gradients that are sums.
 
+#include "core/memory.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/window/simd/float_sums.cc"
 #include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
@@ -19,7 +21,7 @@ struct FloatSum : VectorReducer<In, Work<In>, Out> {
 
   explicit FloatSum(const Step& step)
       : division(step.division),
-        streams(can_stream<Out>(step)),
+
         table(reinterpret_cast<const Lane*>(step.index)),
         factor(hn::Set(
             D(), static_cast<Lane>(step.division == Division::by_power_of_two ? 1 / step.divisor
@@ -28,7 +30,7 @@ struct FloatSum : VectorReducer<In, Work<In>, Out> {
   HWY_INLINE V identity() const { return hn::Zero(D()); }
   HWY_INLINE V load(const In* from) const { return HWY_NAMESPACE::load(D(), from); }
   HWY_INLINE V combine(V a, V b) const { return hn::Add(a, b); }
-  HWY_INLINE void store(V v, Out* to) const { store_or_stream(D(), v, to, streams); }
+  HWY_INLINE void store(V v, Out* to) const { store_result(D(), v, to); }
 
   // Kahan's step: `recent` keeps what rounding lost.
   HWY_INLINE void settle(V& settled, V& recent) const {
@@ -52,54 +54,91 @@ struct FloatSum : VectorReducer<In, Work<In>, Out> {
   }
 
   Division division;
-  bool streams;
   const Lane* table;
   V factor;
 };
 
-// The gradient of a mean, in one pass.
-template <class T, class Out>
-struct WeightedSum : FloatSum<T, Out> {
-  using D = Full<Work<T>>;
-  using V = hn::Vec<D>;
-  using FloatSum<T, Out>::FloatSum;
+// A lane holds two neighbours, which a shift and a mask part and widen.
+struct BFloat16Mean : FloatSum<BFloat16, BFloat16> {
+  using FloatSum::FloatSum;
 
-  HWY_INLINE V take(V sum, const T* from, const WindowTap& tap, int64_t /*index_at*/) const {
-    return hn::MulAdd(this->load(from), broadcast_bits(D(), tap.bits), sum);
+  HWY_INLINE static void load_even_and_odd(const BFloat16* from, V& even, V& odd) {
+    const Full<uint32_t> du;
+    const auto both = load_raw(du, reinterpret_cast<const std::byte*>(from));
+    even = hn::BitCast(D(), hn::ShiftLeft<16>(both));
+    odd = hn::BitCast(D(), hn::And(both, hn::Set(du, 0xFFFF0000)));
   }
-  template <int kCount>
-  HWY_INLINE void finish(V (& /*strip*/)[kCount], const Offsets* /*at*/) const {}
 };
 
-// The gradient of a maximum, in one pass: each element gathers from the windows that name it.
+// A gradient in one pass. It may write far more than it reads, and then past the cache.
 template <class T, class Out>
-struct SelectedSum : FloatSum<T, Out> {
+struct GradientSum : VectorReducer<T, Work<T>, Out> {
   using D = Full<Work<T>>;
   using V = hn::Vec<D>;
-  using FloatSum<T, Out>::FloatSum;
 
-  HWY_INLINE V take(V sum, const T* from, const WindowTap& tap, int64_t index_at) const {
-    const hn::RebindToSigned<D> di;
-    const auto* indices = reinterpret_cast<const uint8_t*>(this->table);
-    const auto bytes = hn::LoadU(hn::Rebind<uint8_t, D>(), indices + index_at + tap.index_offset);
-    const auto words = hn::PromoteTo(hn::Rebind<int32_t, D>(), bytes);
-    hn::Vec<decltype(di)> named;
-    if constexpr (sizeof(T) == 8) {
-      named = hn::PromoteTo(di, words);
-    } else {
-      named = words;
-    }
-    const auto selected = hn::RebindMask(D(), hn::Eq(named, broadcast_bits(di, tap.bits)));
-    return hn::Add(sum, hn::IfThenElseZero(selected, this->load(from)));
+  explicit GradientSum(const Step& step) {
+    const auto bytes =
+        (step.length | step.lines.stride.target | step.planes.stride.target) * sizeof(Out);
+    streams = step.streams && (bytes | reinterpret_cast<uintptr_t>(step.target)) % kCacheLine == 0;
   }
-  template <int kCount>
-  HWY_INLINE void finish(V (& /*strip*/)[kCount], const Offsets* /*at*/) const {}
+
+  HWY_INLINE V identity() const { return hn::Zero(D()); }
+  HWY_INLINE void store(V v, Out* to) const {
+    if constexpr (std::is_same_v<Out, float>) {
+      if (streams) return hn::Stream(v, D(), to);
+    }
+    store_result(D(), v, to);
+  }
+
+  bool streams;
+};
+
+// That of a mean.
+template <class T, class Out>
+struct WeightedSum : GradientSum<T, Out> {
+  using D = Full<Work<T>>;
+  using V = hn::Vec<D>;
+  using GradientSum<T, Out>::GradientSum;
+
+  HWY_INLINE V take(V sum, const T* from, uint64_t weight, int64_t /*index_at*/) const {
+    return hn::MulAdd(load(D(), from), broadcast_bits(D(), weight), sum);
+  }
+};
+
+// That of a maximum: each element gathers from the windows that name it.
+template <class T, class Out>
+struct SelectedSum : GradientSum<T, Out> {
+  using D = Full<Work<T>>;
+  using DI = hn::RebindToSigned<D>;
+  using V = hn::Vec<D>;
+
+  explicit SelectedSum(const Step& step)
+      : GradientSum<T, Out>(step), indices(reinterpret_cast<const uint8_t*>(step.index)) {}
+
+  HWY_INLINE hn::Vec<DI> load_indices(int64_t at) const {
+    const auto words =
+        hn::PromoteTo(hn::Rebind<int32_t, D>(), hn::LoadU(hn::Rebind<uint8_t, D>(), indices + at));
+    if constexpr (sizeof(T) == 8) {
+      return hn::PromoteTo(DI(), words);
+    } else {
+      return words;
+    }
+  }
+
+  HWY_INLINE V take(V sum, const T* from, uint64_t number, int64_t index_at) const {
+    const auto selected =
+        hn::RebindMask(D(), hn::Eq(load_indices(index_at), broadcast_bits(DI(), number)));
+    return hn::Add(sum, hn::IfThenElseZero(selected, load(D(), from)));
+  }
+
+  const uint8_t* indices;
 };
 
 template <class T>
 const ReducerKernels* float_sum_kernels() {
   using Lane = Work<T>;
-  return kernels_of<FloatSum<Lane, Lane>, FloatSum<T, Lane>, FloatSum<Lane, T>, FloatSum<T, T>>();
+  using Only = std::conditional_t<std::is_same_v<T, BFloat16>, BFloat16Mean, FloatSum<T, T>>;
+  return kernels_of<FloatSum<Lane, Lane>, FloatSum<T, Lane>, FloatSum<Lane, T>, Only>();
 }
 
 template <template <class, class> class Sum, class T>

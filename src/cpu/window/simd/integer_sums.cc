@@ -41,6 +41,9 @@ struct IntegerSum : VectorReducer<In, Lane, Out> {
       // An odd divisor has no ties, and if it is small its reciprocal needs no correction.
       constexpr uint32_t kSmall = sizeof(Lane) == 2 ? 128 : 1U << (22 - 8 * sizeof(Out));
       multiplies = division == Division::by_constant && divisor % 2 == 1 && divisor < kSmall;
+      // That of a power of two is exact, and a float holds a small sum.
+      if (sizeof(Lane) == 4 && division == Division::by_power_of_two)
+        multiplies = divisor <= 4 * kSmall;
       if (multiplies && sizeof(Lane) == 2) {
         shift = std::bit_width(divisor) - 1;
         constant.reciprocal =
@@ -164,18 +167,20 @@ template <class R>
 HWY_FLATTEN void slide(const Step& step, Prefetcher& prefetcher) {
   using V = R::V;
   const R reducer(step);
-  const auto* source = reinterpret_cast<const R::In*>(step.source);
+  using In = R::In;
   auto* target = reinterpret_cast<R::Lane*>(step.target);
   const auto run = [&](const auto& entering, const auto& leaving, bool stores) HWY_ATTR {
     auto* const sums = reinterpret_cast<R::Lane*>(step.scratch);
     // The last vector of a line overlaps the one before, so its sums have a place of their own.
     const int64_t last = step.length - R::kWidth;
     const auto advance = [&](const Offsets& line, int64_t lane, R::Lane* kept) HWY_ATTR {
-      const auto* from = source + line.source + lane;
+      const int64_t at = line.source + lane;
       V sum = R::load_lanes(kept);
-      for (const WindowTap& tap : entering) sum = hn::Add(sum, reducer.load(from + tap.offset));
+      entering.for_each([&](const auto& tap, bool)
+                            HWY_ATTR { sum = hn::Add(sum, reducer.load(tap.first + at)); });
       if (stores) R::store_lanes(sum, target + line.target + lane);
-      for (const WindowTap& tap : leaving) sum = hn::Sub(sum, reducer.load(from + tap.offset));
+      leaving.for_each([&](const auto& tap, bool)
+                           HWY_ATTR { sum = hn::Sub(sum, reducer.load(tap.first + at)); });
       R::store_lanes(sum, kept);
     };
     Ticker ticker(prefetcher);
@@ -192,15 +197,15 @@ HWY_FLATTEN void slide(const Step& step, Prefetcher& prefetcher) {
   const auto entering = step.taps.first(step.paired_taps);
   const auto leaving = step.taps.subspan(step.paired_taps);
   if (entering.size() == 1 && leaving.size() == 1)
-    return run(tap_list<1>(entering), tap_list<1>(leaving), true);
-  run(entering, leaving, target != nullptr);
+    return run(TapList<In, 1>(step, entering), TapList<In, 1>(step, leaving), true);
+  run(TapList<In, -1>(step, entering), TapList<In, -1>(step, leaving), target != nullptr);
 }
 
 template <class R, int kTaps>
 HWY_FLATTEN HWY_NOINLINE void run_along(const Step& step, Prefetcher& prefetcher) {
   using V = R::V;
   const R reducer(step);
-  const auto entering = tap_list<kTaps>(step.taps.first(step.paired_taps));
+  const TapList<typename R::In, kTaps> entering(step, step.taps.first(step.paired_taps));
   const int64_t leaving = step.windows.window * step.windows.stride;
   const int64_t length = step.length;
   const int64_t advance = step.advance;
@@ -224,8 +229,8 @@ HWY_FLATTEN HWY_NOINLINE void run_along(const Step& step, Prefetcher& prefetcher
       for (; lane < end; lane += advance) {
         store(lane, to + lane);
         V change = reducer.identity();
-        for_each_tap(entering, [&](const WindowTap& tap, bool) HWY_ATTR {
-          const auto* at = from + tap.offset + lane;
+        entering.for_each([&](const auto& tap, bool) HWY_ATTR {
+          const auto* at = tap.first + line.source + lane;
           change = hn::Add(change, hn::Sub(R::load_lanes(at + leaving), R::load_lanes(at)));
         });
         sum = hn::Add(sum, change);

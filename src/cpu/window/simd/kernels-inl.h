@@ -26,12 +26,13 @@ constexpr ReducerKernels make_kernels() {
   kernels.scan[kAsElements] = scan_windows<First>;
   if constexpr (!std::is_void_v<Only>)
     kernels.taps[kAsElements][kAsElements] = reduce_any_taps < Only,
-    kIsPlain ? kAnyFew : kSquares > ;
+    kIsPlain ? kAnyFew : kSquares | kOneAxis > ;
   if constexpr (Inner::kWidth > 1) {
     kernels.pairs[kAsLanes][kAsLanes] = reduce_any_pairs<Inner>;
     kernels.pairs[kAsLanes][kAsElements] = reduce_any_pairs<Last>;
     if constexpr (!std::is_void_v<Only>) {
       kernels.pairs[kAsElements][kAsElements] = reduce_any_pairs<Only>;
+      kernels.triples = reduce_triples<Only>;
     }
     kernels.fold[kAsLanes] = Fold<Inner>::run;
     kernels.fold[kAsElements] = Fold<First>::run;

@@ -25,6 +25,8 @@ struct ReducerKernels {
   MicroKernel* taps[2][2]{};
   /// The same, with a stride of 2 along a run: in the source, or for a gradient in the target.
   MicroKernel* pairs[2][2]{};
+  /// From elements to elements, for disjoint windows of 3 along a run.
+  MicroKernel* triples{};
   /// Reduces `windows` by van Herk's method, into lanes.
   MicroKernel* scan[2]{};
   /// Reduces each of `windows` to one vector of lanes, taking `length` elements at a time.

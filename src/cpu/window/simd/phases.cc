@@ -81,6 +81,33 @@ void move_pixels(const Step& step, Prefetcher& prefetcher) {
   });
 }
 
+// Pixels so small that a block of 16 bytes holds several of one phase.
+void shuffle_pixels([[maybe_unused]] const Step& step, [[maybe_unused]] Prefetcher& prefetcher) {
+#if HWY_TARGET != HWY_SCALAR
+  const hn::FixedTag<uint8_t, 16> d;
+  Ticker ticker(prefetcher);
+  const int64_t pixel = step.windows.window;
+  const int64_t period = pixel * step.windows.stride;
+  const int64_t pixels = (16 - pixel) / period + 1;
+  uint8_t order[16] = {};
+  for (int64_t i = 0; i < pixels * pixel; ++i)
+    order[i] = static_cast<uint8_t>(i / pixel * period + i % pixel);
+  const auto table = hn::LoadU(d, order);
+  for_each_line(step, [&](const Offsets& line) HWY_ATTR {
+    for (const WindowTap& phase : step.taps) {
+      const std::byte* from = step.source + line.source + phase.index_offset * pixel;
+      std::byte* to = step.target + line.target + phase.offset;
+      ticker.tick(step.length);
+#pragma GCC unroll 4
+      for (int64_t left = step.length; left > 0;
+           left -= pixels, from += pixels * period, to += pixels * pixel) {
+        store_raw(d, hn::TableLookupBytes(load_raw(d, from), table), to);
+      }
+    }
+  });
+#endif
+}
+
 template <bool kSplits, class T>
 MicroKernel* lane_shuffle(int64_t phases) {
   if (phases == 2) return shuffle_lanes<kSplits, T, 2>;
@@ -98,6 +125,7 @@ MicroKernel* choose(int64_t pixel_bytes, int64_t phases) {
         default: return lane_shuffle<kSplits, uint64_t>(phases);
       }
     }
+    if (kSplits && pixel_bytes * (phases + 1) <= 16) return shuffle_pixels;
   }
   if (pixel_bytes <= 8) return move_pixels<kSplits, 8>;
   return pixel_bytes <= 16 ? move_pixels<kSplits, 16>

@@ -90,21 +90,20 @@ struct VectorReducer {
   HWY_INLINE void finish(Strip (& /*strip*/)[kCount], const Offsets* /*at*/) const {}
 };
 
-/// Whether a step's stores can bypass the cache, which takes whole lines.
-template <class T>
-HWY_INLINE bool can_stream(const Step& step) {
-  const auto bytes =
-      (step.length | step.lines.stride.target | step.planes.stride.target) * sizeof(T);
-  return std::is_same_v<T, float> && step.streams &&
-         (bytes | reinterpret_cast<uintptr_t>(step.target)) % 64 == 0;
-}
-
+/// `store` for what was worked out from elements of the target's own type. A NaN among those has no
+/// low bits, so rounding it to bfloat16 needs no test.
 template <class D, class T>
-HWY_INLINE void store_or_stream(D d, hn::Vec<D> v, T* to, [[maybe_unused]] bool streams) {
-  if constexpr (std::is_same_v<T, float>) {
-    if (streams) return hn::Stream(v, d, to);
+HWY_INLINE void store_result(D d, hn::Vec<D> v, T* to) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const hn::RebindToUnsigned<D> du;
+    const auto bits = hn::BitCast(du, v);
+    const auto half_up =
+        hn::Add(hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1)), hn::Set(du, 0x7FFF));
+    store_bits(d, hn::BitCast(hn::RebindToSigned<D>(), hn::ShiftRight<16>(hn::Add(bits, half_up))),
+               to);
+  } else {
+    store(d, v, to);
   }
-  store(d, v, to);
 }
 
 /// Calls `visit(offsets)` at the start of each run.

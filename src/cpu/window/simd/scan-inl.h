@@ -80,7 +80,9 @@ class Scan {
       const int64_t pivot = windows.begin(last);
       const In* at_pivot =
           reinterpret_cast<const In*>(step.source) + line.source + pivot * windows.source_stride;
-      const int64_t room = count * pitch + R::kWidth;
+      // A block of one has an empty suffix, which all strips share.
+      const int64_t room = count == 1 ? 0 : count * pitch + R::kWidth;
+      scan.end_lane = count == 1 ? first_lane + 1 : end_lane;
       if (poller.stops_after(windows.window)) return;
 
       // In a result's offsets, the source is its suffix.
@@ -90,6 +92,7 @@ class Scan {
                    POOLKIT_UNROLL(i, kCount)
                    R::store_lanes(running.total(reducer, i), suffixes + at.source + i * R::kWidth);
                  });
+      scan.end_lane = end_lane;
       const Offsets per_output{-pitch, windows.target_stride, windows.index_stride};
       const Offsets start{(count - 1) * pitch, line.target + first * per_output.target,
                           line.index + first * per_output.index};
@@ -119,6 +122,7 @@ class Scan {
   static constexpr int64_t kGroupRows = 8;
   // A sum is settled at least this often.
   static constexpr int64_t kSettledRows = 32;
+  static constexpr int64_t kPolledRows = 1 << 14;
 
   HWY_INLINE V load(const In* from) const {
     if constexpr (!kIsCareful) return reducer.load(from);
@@ -154,17 +158,21 @@ class Scan {
         first_rows > 0 ? 0 : std::min(floor_divide(-first_rows, stride) + 1, results);
     int64_t done = 0;
     int64_t due = first_rows + early * stride;
-    for (int64_t row = 0; done < results; row += group) {
+    int64_t row = 0;
+    if (const int64_t lead = (std::min(due, rows) - 1) / group * group;
+        !kIsCareful && early == 0 && lead > 0) {
+      for (; row < lead; row += group) {
+        take_rows(at_pivot + (direction < 0 ? row + 1 : row) * row_stride, row_stride, group,
+                  row == 0, ticker);
+        if ((row + group) % kSettledRows == 0) settle_all();
+        if ((row + group) % kPolledRows == 0 && stop_requested()) return;
+      }
+      due -= lead;
+    }
+    for (; done < results; row += group) {
       const int64_t group_rows = std::min(group, rows - row);
       const int64_t done_before = done;
       const int64_t due_before = due;
-      const bool settles = (row + group) % kSettledRows == 0;
-      if (!kIsCareful && row > 0 && row + group < rows && due > group && !settles) {
-        take_rows(at_pivot + (direction < 0 ? row + 1 : row) * row_stride, row_stride, group,
-                  ticker);
-        due -= group;
-        continue;
-      }
       for (int64_t strip = 0; first_lane + strip * step.advance < end_lane; ++strip) {
         const int64_t lane = std::min(first_lane + strip * step.advance, last_lane);
         Lane* carry = carries() + strip * kScanCarryVectors * R::kWidth;
@@ -189,18 +197,19 @@ class Scan {
           ++done;
         }
         if (row + group_rows < rows) {
-          if (settles) running.settle(reducer);
+          if ((row + group) % kSettledRows == 0) running.settle(reducer);
           running.save(carry);
         } else {
           for (; done < results; ++done, at = at + per_result) emit(running, at);
         }
       }
-      if ((row + group) % (1 << 14) == 0 && stop_requested()) return;
+      if ((row + group) % kPolledRows == 0 && stop_requested()) return;
     }
   }
 
   // The bulk of a long window, where no result is due.
-  HWY_INLINE void take_rows(const In* first, int64_t row_stride, int64_t rows, Ticker& ticker) {
+  HWY_INLINE void take_rows(const In* first, int64_t row_stride, int64_t rows, bool are_first,
+                            Ticker& ticker) {
     const int64_t slot = step.slot.source;
     const int64_t advance = step.advance;
     const int64_t last_lane = std::max<int64_t>(step.length - advance, 0);
@@ -209,13 +218,27 @@ class Scan {
          lane += advance, carry += kScanCarryVectors * R::kWidth) {
       ticker.tick(rows * kCount * R::kWidth);
       V strip[kCount];
-      POOLKIT_UNROLL(i, kCount) strip[i] = R::load_lanes(carry + i * R::kWidth);
+      POOLKIT_UNROLL(i, kCount)
+      strip[i] = are_first ? reducer.identity() : R::load_lanes(carry + i * R::kWidth);
+      if (R::kRounds && are_first)
+        POOLKIT_UNROLL(i, kCount) R::store_lanes(strip[i], carry + (kStripVectors + i) * R::kWidth);
       const In* from = first + std::min(lane, last_lane);
       for (int64_t row = 0; row < rows; ++row) {
         POOLKIT_UNROLL(i, kCount)
         strip[i] = reducer.combine(strip[i], load(from + row * row_stride + i * slot));
       }
       POOLKIT_UNROLL(i, kCount) R::store_lanes(strip[i], carry + i * R::kWidth);
+    }
+  }
+
+  HWY_INLINE void settle_all() {
+    Lane* carry = carries();
+    for (int64_t lane = first_lane; R::kRounds && lane < end_lane;
+         lane += step.advance, carry += kScanCarryVectors * R::kWidth) {
+      Running<R, kCount> running;
+      running.restore(carry);
+      running.settle(reducer);
+      running.save(carry);
     }
   }
 

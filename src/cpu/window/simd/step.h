@@ -24,6 +24,8 @@ struct Prefetcher {
   static constexpr int64_t kBurstBytes = 128;
   static constexpr int64_t kNever = INT64_MAX / 2;
 
+  /// About how many ticks a micro-kernel should report at a time.
+  int64_t stretch = kNever;
   /// Addresses are integers, since they may lie outside any object.
   std::array<uintptr_t, kStreams> starts{};
   int64_t fetched = 0;
@@ -63,7 +65,7 @@ class Ticker {
 Prefetcher prefetcher_for(const std::array<uintptr_t, 2>& starts,
                           const std::array<int64_t, 2>& bytes, int64_t ticks);
 
-inline constexpr int kMaxTaps = 32;
+inline constexpr int kMaxTaps = 64;
 
 /// Its fields have no defaults, so that an empty list of taps costs nothing.
 struct WindowTap {

@@ -16,65 +16,115 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 
+/// Keeps the compiler from deriving a loop's addresses in its own way, which takes a register for
+/// each tap and as many instructions for each line.
+template <class T>
+HWY_INLINE void keep_as_is(T& value) {
+  asm("" : "+r"(value));
+}
+
 /// Calls `visit(offsets, lane)` with an array of the offsets of `kCount` consecutive vectors, and
-/// then of single ones for the rest of each run.
+/// then of single ones for the rest of each run. Lines can be a vector or two long, so all that
+/// concerns prefetching stays outside the two inner loops.
 template <int kCount, int64_t kWidth, int kSourceStride, int kTargetStride, class Visit>
 HWY_INLINE void for_each_vector(const Step& step, Prefetcher& prefetcher, const Visit& visit) {
   constexpr Offsets kLane{kSourceStride, kTargetStride, 1, 0};
-  constexpr int64_t kStretch = 32 * kWidth;
-  const int64_t last = std::max(step.length, kWidth) - kWidth;
+
+  const int64_t length = std::max(step.length, kWidth);
+  const Loop lines = step.lines;
+  const int64_t stretch = (prefetcher.stretch / kWidth + 1) * kWidth;
+  const int64_t batch =
+      stretch > Prefetcher::kNever ? lines.count : std::max<int64_t>(stretch / length, 1);
   Ticker ticker(prefetcher);
-  for_each_line(step, [&](const Offsets& line) HWY_ATTR {
-    int64_t lane = 0;
-    do {
-      const int64_t end = std::min(lane + kStretch, last);
-      ticker.tick(end - lane + kWidth);
-      if constexpr (kCount > 1) {
-        for (; lane + (kCount - 1) * kWidth < end; lane += kCount * kWidth) {
-          Offsets at[kCount];
-          POOLKIT_UNROLL(i, kCount) at[i] = line + kLane * (lane + i * kWidth);
-          visit(at, lane);
+  for (int64_t plane = 0; plane < step.planes.count; ++plane) {
+    for (int64_t line = 0; line < lines.count; line += batch) {
+      for (int64_t first = 0, last = -kWidth; last + kWidth < length; first = last + kWidth) {
+        last = (length - first < stretch + kWidth ? length : first + stretch) - kWidth;
+        int64_t left = std::min(batch, lines.count - line);
+        ticker.tick(left * (last + kWidth - first));
+        for (Offsets start = step.planes.stride * plane + lines.stride * line; left > 0;
+             --left, start = start + lines.stride) {
+          int64_t lane = first;
+          Offsets at = start + kLane * first;
+          if constexpr (kCount > 1) {
+            for (; lane + (kCount - 1) * kWidth <= last;
+                 lane += kCount * kWidth, at = at + kLane * (kCount * kWidth)) {
+              Offsets strip[kCount];
+              POOLKIT_UNROLL(i, kCount) strip[i] = at + kLane * (i * kWidth);
+              visit(strip, lane);
+            }
+            if (lane == last + kWidth) continue;
+          }
+#pragma GCC unroll 1
+          for (; lane < last; lane += kWidth, at = at + kLane * kWidth) {
+            keep_as_is(at.source);
+            visit({at}, lane);
+          }
+          visit({start + kLane * last}, last);
         }
       }
-#pragma GCC unroll 1
-      for (; lane < end; lane += kWidth) visit({line + kLane * lane}, lane);
-    } while (lane < last);
-    visit({line + kLane * last}, last);
-  });
-}
-
-/// Taps in a list of `kCount`, which then stay in registers, or of any length if that is -1.
-template <int kCount>
-HWY_INLINE auto tap_list(std::span<const WindowTap> taps) {
-  if constexpr (kCount < 0) {
-    return taps;
-  } else {
-    std::array<WindowTap, kCount> copy;
-    std::copy_n(taps.begin(), kCount, copy.begin());
-    return copy;
+    }
   }
 }
 
-/// Calls `visit(tap, is_first)`, where only an unrolled loop knows its first tap.
-template <class Visit>
-HWY_INLINE void for_each_tap(std::span<const WindowTap> taps, const Visit& visit) {
-  for (const WindowTap& tap : taps) visit(tap, false);
-}
+template <class In>
+struct LocatedTap {
+  /// The tap's element for the step's first output.
+  const In* first;
+  int64_t index_offset;
+  uint64_t bits;
+};
 
-template <size_t kCount, class Visit>
-HWY_INLINE void for_each_tap(const std::array<WindowTap, kCount>& taps, const Visit& visit) {
+/// Any number of taps.
+template <class In, int kCount>
+class TapList {
+ public:
+  TapList(const Step& step, std::span<const WindowTap> taps)
+      : source_(reinterpret_cast<const In*>(step.source)), taps_(taps) {}
+
+  /// Calls `visit(tap, is_first)`, but only an unrolled loop knows its first tap.
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) const {
+    for (const WindowTap& tap : taps_)
+      visit(LocatedTap<In>{source_ + tap.offset, tap.index_offset, tap.bits}, false);
+  }
+
+ private:
+  const In* source_;
+  std::span<const WindowTap> taps_;
+};
+
+/// A few, which stay in registers.
+template <class In, int kCount>
+  requires(kCount >= 0)
+class TapList<In, kCount> {
+ public:
+  HWY_INLINE TapList(const Step& step, std::span<const WindowTap> taps) {
 #pragma GCC unroll 9
-  for (size_t i = 0; i != kCount; ++i) visit(taps[i], i == 0);
-}
+    for (int i = 0; i < kCount; ++i) {
+      const In* first = reinterpret_cast<const In*>(step.source) + taps[i].offset;
+      keep_as_is(first);
+      taps_[i] = {first, taps[i].index_offset, taps[i].bits};
+    }
+  }
+
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) const {
+#pragma GCC unroll 9
+    for (int i = 0; i < kCount; ++i) visit(taps_[i], i == 0);
+  }
+
+ private:
+  LocatedTap<In> taps_[std::max(kCount, 1)];
+};
 
 /// Each output is the combination of a few taps. A reducer with `take` sees which tap it is given.
 /// A loop over any number of taps serves a strip at a time, to share its own cost.
 template <class R, int kTaps>
 HWY_FLATTEN HWY_NOINLINE void reduce_taps(const Step& step, Prefetcher& prefetcher) {
   const R reducer(step);
-  const auto* source = reinterpret_cast<const R::In*>(step.source);
   auto* target = reinterpret_cast<R::Out*>(step.target);
-  const auto taps = tap_list<kTaps>(step.taps);
+  const TapList<typename R::In, kTaps> taps(step, step.taps);
   for_each_vector <
       kTaps<0 ? kStripVectors : 1, R::kWidth, R::kSourceStride, 1>(
           step, prefetcher,
@@ -87,11 +137,12 @@ HWY_FLATTEN HWY_NOINLINE void reduce_taps(const Step& step, Prefetcher& prefetch
                 strip[i] = reducer.identity();
               }
             }
-            for_each_tap(taps, [&](const WindowTap& tap, [[maybe_unused]] bool is_first) HWY_ATTR {
+            taps.for_each([&](const LocatedTap<typename R::In>& tap,
+                              [[maybe_unused]] bool is_first) HWY_ATTR {
               POOLKIT_UNROLL(i, kCount) {
-                const auto* from = source + tap.offset + at[i].source;
+                const auto* from = tap.first + at[i].source;
                 if constexpr (requires { &R::take; }) {
-                  strip[i] = reducer.take(strip[i], from, tap, at[i].index);
+                  strip[i] = reducer.take(strip[i], from, tap.bits, tap.index_offset + at[i].index);
                 } else {
                   strip[i] =
                       is_first ? reducer.load(from) : reducer.combine(strip[i], reducer.load(from));
@@ -111,16 +162,15 @@ HWY_FLATTEN HWY_NOINLINE void reduce_pairs(const Step& step, Prefetcher& prefetc
   constexpr bool kLoadSplits = requires { &R::load_even_and_odd; };
   const typename R::D d;
   const R reducer(step);
-  const auto* source = reinterpret_cast<const R::In*>(step.source);
   auto* target = reinterpret_cast<R::Out*>(step.target);
-  const auto pairs = tap_list<kPairs>(step.taps.first(step.paired_taps));
-  const auto singles = tap_list<kSingles>(step.taps.subspan(step.paired_taps));
+  const TapList<typename R::In, kPairs> pairs(step, step.taps.first(step.paired_taps));
+  const TapList<typename R::In, kSingles> singles(step, step.taps.subspan(step.paired_taps));
   for_each_vector<1, R::kWidth, 2, 1>(
       step, prefetcher, [&](const Offsets(&at)[1], int64_t /*lane*/) HWY_ATTR {
         V low = reducer.identity();
         V high = low;
-        const auto take = [&](int64_t offset, bool is_first) HWY_ATTR {
-          const auto* from = source + offset + at[0].source;
+        const auto take = [&](const R::In* element, bool is_first) HWY_ATTR {
+          const auto* from = element + at[0].source;
           V first;
           V second;
           if constexpr (kLoadSplits) {
@@ -132,12 +182,36 @@ HWY_FLATTEN HWY_NOINLINE void reduce_pairs(const Step& step, Prefetcher& prefetc
           low = is_first ? first : reducer.combine(low, first);
           high = is_first ? second : reducer.combine(high, second);
         };
-        for_each_tap(pairs, [&](const WindowTap& tap, bool is_first)
-                                HWY_ATTR { take(tap.offset, is_first); });
+        pairs.for_each([&](const LocatedTap<typename R::In>& tap, bool is_first)
+                           HWY_ATTR { take(tap.first, is_first); });
         const V even = kLoadSplits ? low : even_lanes(d, low, high);
-        for_each_tap(singles,
-                     [&](const WindowTap& tap, bool) HWY_ATTR { take(tap.offset - 1, false); });
+        singles.for_each([&](const LocatedTap<typename R::In>& tap, bool)
+                             HWY_ATTR { take(tap.first - 1, false); });
         V result[1] = {reducer.combine(even, kLoadSplits ? high : odd_lanes(d, low, high))};
+        reducer.finish(result, at);
+        reducer.store(result[0], target + at[0].target);
+      });
+}
+
+/// The same for disjoint windows of 3, each of whose taps stands for three neighbours.
+template <class R>
+HWY_FLATTEN void reduce_triples(const Step& step, Prefetcher& prefetcher) {
+  const typename R::D d;
+  const R reducer(step);
+  auto* target = reinterpret_cast<R::Out*>(step.target);
+  const TapList<typename R::In, -1> taps(step, step.taps);
+  for_each_vector<1, R::kWidth, 3, 1>(
+      step, prefetcher, [&](const Offsets(&at)[1], int64_t /*lane*/) HWY_ATTR {
+        typename R::V v[3];
+        POOLKIT_UNROLL(i, 3) v[i] = reducer.identity();
+        taps.for_each([&](const LocatedTap<typename R::In>& tap, bool) HWY_ATTR {
+          POOLKIT_UNROLL(i, 3)
+          v[i] = reducer.combine(v[i], reducer.load(tap.first + at[0].source + i * R::kWidth));
+        });
+        typename R::Lane lanes[3 * R::kWidth];
+        POOLKIT_UNROLL(i, 3) R::store_lanes(v[i], lanes + i * R::kWidth);
+        hn::LoadInterleaved3(d, lanes, v[0], v[1], v[2]);
+        typename R::V result[1] = {reducer.combine(reducer.combine(v[0], v[1]), v[2])};
         reducer.finish(result, at);
         reducer.store(result[0], target + at[0].target);
       });
@@ -148,16 +222,16 @@ template <class R, int kEven, int kOdd>
 HWY_FLATTEN HWY_NOINLINE void reduce_interleaved(const Step& step, Prefetcher& prefetcher) {
   const typename R::D d;
   const R reducer(step);
-  const auto* source = reinterpret_cast<const R::In*>(step.source);
   auto* target = reinterpret_cast<R::Out*>(step.target);
-  const auto even = tap_list<kEven>(step.taps.first(step.paired_taps));
-  const auto odd = tap_list<kOdd>(step.taps.subspan(step.paired_taps));
+  const TapList<typename R::In, kEven> even(step, step.taps.first(step.paired_taps));
+  const TapList<typename R::In, kOdd> odd(step, step.taps.subspan(step.paired_taps));
   for_each_vector<1, R::kWidth, 1, 2>(
       step, prefetcher, [&](const Offsets(&at)[1], int64_t /*lane*/) HWY_ATTR {
         const auto sum_of = [&](const auto& taps) HWY_ATTR {
           typename R::V sum = reducer.identity();
-          for_each_tap(taps, [&](const WindowTap& tap, bool) HWY_ATTR {
-            sum = reducer.take(sum, source + tap.offset + at[0].source, tap, at[0].index);
+          taps.for_each([&](const LocatedTap<typename R::In>& tap, bool) HWY_ATTR {
+            sum = reducer.take(sum, tap.first + at[0].source, tap.bits,
+                               tap.index_offset + at[0].index);
           });
           return sum;
         };
