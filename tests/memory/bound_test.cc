@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/environment.h"
 #include "cpu/base/tiling.h"
 #include "poolkit/executor.h"
 #include "poolkit/plan.h"
@@ -63,12 +64,11 @@ struct BoundCase {
   friend void PrintTo(const BoundCase& tested, std::ostream* out) { *out << tested.problem; }
 };
 
-class ScratchOfAnOp : public ::testing::TestWithParam<BoundCase> {};
-
-TEST_P(ScratchOfAnOp, StaysWithinItsTensorsAnd64MB) {
+// Returns the most threads that the op ran on.
+int expect_bounded_scratch(const BoundCase& tested) {
   // A mapped block would be measured with the slack that aligns it, which is never touched.
   mallopt(M_MMAP_MAX, 0);
-  const Plan plan = Plan::create(problem_of(GetParam().problem)).value();
+  const Plan plan = Plan::create(problem_of(tested.problem)).value();
   int64_t tensor_bytes = 0;
   const auto zeros = [&](const TensorDescription& description) {
     Tensor tensor = Tensor::allocate(description.dtype, description.shape).value();
@@ -81,18 +81,24 @@ TEST_P(ScratchOfAnOp, StaysWithinItsTensorsAnd64MB) {
   for (const TensorDescription& input : plan.inputs()) {
     Tensor tensor = zeros(input);
     for (int64_t i = 0; input.name == "boxes" && i < tensor.size(); i += 4) {
-      std::fill_n(tensor.data<float>() + i + 2, 2, GetParam().box_end);
+      std::fill_n(tensor.data<float>() + i + 2, 2, tested.box_end);
     }
     inputs.push_back(tensor);
   }
-  Tensor result = zeros(plan.outputs()[0]);
-  const TensorView output = result;
+  std::vector<Tensor> results;
+  for (const TensorDescription& output : plan.outputs()) results.push_back(zeros(output));
+  const std::vector<TensorView> outputs(results.begin(), results.end());
 
   Crowd crowd;
-  const int64_t alone =
-      peak_bytes([&] { EXPECT_TRUE(plan.run(inputs, {&output, 1}, {&crowd}).ok()); });
-  EXPECT_GT(crowd.threads, 1);
+  const int64_t alone = peak_bytes([&] { EXPECT_TRUE(plan.run(inputs, outputs, {&crowd}).ok()); });
   EXPECT_LE(std::max(alone, crowd.bytes), tensor_bytes + 64'000'000);
+  return crowd.threads;
+}
+
+class ScratchOfAnOp : public ::testing::TestWithParam<BoundCase> {};
+
+TEST_P(ScratchOfAnOp, StaysWithinItsTensorsAnd64MB) {
+  EXPECT_GT(expect_bounded_scratch(GetParam()), 1);
 }
 
 // The box ops here are sized so that a thread for each tile, or one list of all boxes, is too much.
@@ -115,6 +121,30 @@ INSTANTIATE_TEST_SUITE_P(
         BoundCase{"crop_and_resize shape=1,8,8 layout=NHW other_shape=700000,4 crop_size=2", 1},
         BoundCase{"max_unpool_grad shape=64,100,100 layout=NHW output_size=200"},
         BoundCase{"equal shape=500,1000,3 other_shape=500,1,3"}));
+
+// A thread for each tile would take too much, since a tile holds a whole window.
+INSTANTIATE_TEST_SUITE_P(
+    Windows, ScratchOfAnOp,
+    ::testing::Values(
+        BoundCase{"max_pool dtype=float16 shape=12,300000 layout=CW window=290000 strides=1 "
+                  "return_indices=true"},
+        BoundCase{"lp_pool dtype=float16 shape=12,300000 layout=CW window=290000 strides=1 p=2"}));
+
+TEST(Huge, WindowsKeepScratchWithinTheirTensorsAnd64MB) {
+  if (!is_switched_on("POOLKIT_TEST_HUGE")) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
+  for (const char* problem :
+       {"avg_pool dtype=uint8 shape=4000,6000,3 layout=HWC window=501 strides=1 padding=same",
+        "avg_pool shape=100000000 layout=W window=10000000 strides=1",
+        "max_pool shape=100000000 layout=W window=10000000 strides=1",
+        "max_pool shape=4000,4000 layout=HW window=2001 strides=1 return_indices=true",
+        "lp_pool shape=2000,2000 layout=HW window=1001 strides=1 p=2",
+        "avg_pool_grad shape=3000,3000 layout=HW window=1501 strides=1 padding=same",
+        // This also keeps a number for each window that reaches a slab of dx.
+        "lp_pool_grad shape=1500,1500 layout=HW window=1501 strides=1 padding=same p=2"}) {
+    SCOPED_TRACE(problem);
+    expect_bounded_scratch({problem});
+  }
+}
 
 }  // namespace
 }  // namespace poolkit::testing

@@ -68,6 +68,15 @@ ONE_LONG_TILE = {
     "one box's gradient": crop_gradient(
         poolkit.crop_and_resize_grad_boxes, repeated((1, 2, 2)), 1, 1 << 19
     ),
+    "a window's maximum": partial(poolkit.global_max_pool, repeated(VAST), layout="NHW"),
+    "a window's mean": partial(poolkit.avg_pool, repeated(VAST), VAST[1:], layout="NHW"),
+    "a window's norm": partial(poolkit.lp_pool, repeated(VAST), 2, VAST[1:], layout="NHW"),
+    "a window's argmax": partial(
+        poolkit.max_pool, repeated(VAST), VAST[1:], layout="NHW", return_indices=True
+    ),
+    "a window read in place": partial(
+        poolkit.global_max_pool, np.broadcast_to(X[0, 0, 0], (1 << 38, 96)), layout="WC"
+    ),
     "a plane to unpool": partial(
         poolkit.max_unpool, repeated(VAST), repeated(VAST, 0, np.int32), 2, layout="NHW"
     ),
