@@ -1,32 +1,24 @@
-"""Times each framework with poolkit enabled against the same framework as it comes.
+"""Times whole programs in each framework, with poolkit enabled and as the framework comes.
 
-docs/frameworks.md describes the method. Each framework has a module in `adapted` with:
-
-    version() -> str
-    enable() -> None
-    layer(case: LayerCase) -> Route | None    # None if the stock framework cannot run it.
-    MODELS: dict[str, Callable[[], Route]]
+The programs are in `adapted`, and docs/frameworks.md describes the method.
 """
 
 import argparse
 import importlib
 import multiprocessing
+import re
 import statistics
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import machine
 import poolkit
 import timing
-import workloads
 from cases import Array, Route
-from layer_cases import LayerCase
 
-FRAMEWORKS = {"TensorFlow": "tensorflow", "JAX": "xla", "PyTorch": "pytorch"}
-MEAN_TARGET, LOWEST_TARGET = 3, 0.9
+FRAMEWORKS = {"PyTorch": "pytorch", "JAX": "xla", "TensorFlow": "tensorflow"}
+LOWEST_TARGET = 0.9
 # Of the largest magnitude in a result.
 TOLERANCE = 1e-3
 
@@ -40,25 +32,20 @@ class Contender:
             self.framework.enable()
         self.route: Route | None = None
 
-    def version(self) -> str:
-        return str(self.framework.version())
+    def describe(self) -> tuple[str, tuple[str, ...], dict[str, dict[str, float]]]:
+        """The version, the modes, and each program's targets."""
+        targets = {name: dict(program.targets) for name, program in self.framework.PROGRAMS.items()}
+        return self.framework.version(), self.framework.MODES, targets
 
-    def models(self) -> list[str]:
-        return list(self.framework.MODELS)
-
-    def _start(self, route: Route | None) -> tuple[Array, bool] | None:
-        """The route's result, and whether poolkit had a part in it."""
-        self.route = route
-        if route is None:
+    def start(self, program: str, mode: str) -> tuple[list[Array], bool] | None:
+        """The program's results, and whether poolkit had a part in them."""
+        self.route = self.framework.PROGRAMS[program].start(mode)
+        if self.route is None:
             return None
         before = poolkit.stats()
-        return np.asarray(route.result(), np.float32), poolkit.stats() != before
-
-    def start_layer(self, *workload: Any) -> tuple[Array, bool] | None:
-        return self._start(self.framework.layer(LayerCase(*workload)))
-
-    def start_model(self, name: str) -> tuple[Array, bool] | None:
-        return self._start(self.framework.MODELS[name]())
+        result = self.route.result()
+        results = result if isinstance(result, (list, tuple)) else [result]
+        return [np.asarray(array, np.float32) for array in results], poolkit.stats() != before
 
     def sample(self) -> float:
         assert self.route is not None
@@ -95,51 +82,56 @@ class Process:
         self.process.join()
 
 
+class Outcome(NamedTuple):
+    stock_seconds: float
+    ratio: float
+    """How many times as fast the enabled framework is."""
+    reached_poolkit: bool
+
+    def cells(self) -> str:
+        ratio = f"{self.ratio:.2f}{'' if self.reached_poolkit else ' †'}"
+        return f"{float(f'{1e3 * self.stock_seconds:.3g}'):,g} | {ratio}"
+
+
 def agrees(result: Array, expected: Array) -> bool:
     bound = TOLERANCE * np.abs(expected).max()
     return result.shape == expected.shape and bool(np.abs(result - expected).max() <= bound)
 
 
-def contest(stock: Process, enabled: Process, rounds: int, label: str, *start: Any) -> float | None:
-    """Prints a row, and returns how many times as fast the enabled framework is."""
-    if (expected := stock.call(*start)) is None:
+def contest(
+    stock: Process, enabled: Process, program: str, mode: str, rounds: int
+) -> Outcome | None:
+    """None if the program has no such mode."""
+    if (started := stock.call("start", program, mode)) is None:
         return None
-    if (found := enabled.call(*start)) is None:
-        raise SystemExit(f"only stock can run: {label}")
-    result, ran = found
-    if not agrees(result, expected[0]):
-        raise SystemExit(f"stock and enabled disagree on: {label}")
+    results, reached_poolkit = enabled.call("start", program, mode)
+    if not all(agrees(*pair) for pair in zip(results, started[0], strict=True)):
+        raise SystemExit(f"stock and enabled disagree on: {program} ({mode})")
     pairs = [(stock.call("sample"), enabled.call("sample")) for _ in range(rounds)]
-    before, after = (statistics.median(times) for times in zip(*pairs, strict=True))
-    ratio = f"{before / after:.2f}{'' if ran else ' (stock ran)'}"
-    print(f"| {label} | {1e3 * before:.3g} | {1e3 * after:.3g} | {ratio} |", flush=True)
-    return float(before / after)
-
-
-def report_layers(run: Callable[..., float | None], pattern: str) -> None:
-    print("\n| Layer | Layout | Stock | Enabled | Stock ÷ enabled |\n|---|---|--:|--:|--:|")
-    ratios = []
-    for name, problem, last in workloads.float32_layers(pattern):
-        label = f"{name} | {workloads.split(problem, last)[1]['layout']}"
-        ratios.append(run(label, "start_layer", name, problem, last))
-    if timed := [ratio for ratio in ratios if ratio is not None]:
-        print(
-            f"\nStock can run {len(timed)} of the {len(ratios)} cases. "
-            f"The geometric mean is {statistics.geometric_mean(timed):.2f} (target {MEAN_TARGET}), "
-            f"and the lowest is {min(timed):.2f} (target {LOWEST_TARGET})."
-        )
+    # The two samples of a round meet the same disturbances.
+    ratio = statistics.median(before / after for before, after in pairs)
+    return Outcome(statistics.median(before for before, _ in pairs), ratio, reached_poolkit)
 
 
 def report(name: str, arguments: argparse.Namespace) -> None:
     stock, enabled = (Process(FRAMEWORKS[name], flag) for flag in (False, True))
-    print(f"\n## {name} {stock.call('version')}, with and without poolkit")
-    run = partial(contest, stock, enabled, arguments.rounds)
-    if arguments.only != "models":
-        report_layers(run, arguments.only)
-    if arguments.only in ("", "models"):
-        print("\n| Model | Stock | Enabled | Stock ÷ enabled |\n|---|--:|--:|--:|")
-        for model in stock.call("models"):
-            run(model, "start_model", model)
+    version, modes, programs = stock.call("describe")
+    modes = [mode for mode in modes if re.search(arguments.modes, mode, re.IGNORECASE)]
+    print(f"\n### {name} {version}\n")
+    print(f"| Program |{''.join(f' {mode}: stock, ms | Ratio |' for mode in modes)}")
+    print(f"|---|{'--:|--:|' * len(modes)}")
+    misses = []
+    for program, targets in programs.items():
+        if not re.search(arguments.only, program, re.IGNORECASE):
+            continue
+        cells = [program]
+        for mode in modes:
+            outcome = contest(stock, enabled, program, mode, arguments.rounds)
+            cells.append(outcome.cells() if outcome else "|")
+            if outcome and outcome.ratio < (target := targets.get(mode, LOWEST_TARGET)):
+                misses.append(f"- {program} ({mode}): {outcome.ratio:.2f}, for {target:g}")
+        print(f"| {' | '.join(cells)} |", flush=True)
+    print("\n".join(["\nBelow the target:\n", *misses]) if misses else "\nEvery target is met.")
     stock.close()
     enabled.close()
 
@@ -148,11 +140,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--frameworks", nargs="+", choices=FRAMEWORKS.values(), default=FRAMEWORKS.values())
-    add("--only", default="", metavar="PATTERN", help="layers whose name matches, or `models`")
+    add("--only", default="", metavar="PATTERN", help="programs whose name matches")
+    add("--modes", default="", metavar="PATTERN", help="modes whose name matches")
     add("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
     arguments = parser.parse_args()
     print(f"One core of {machine.processor_name()}.")
-    print(f"Milliseconds, the median of {arguments.rounds} alternating rounds.")
+    print(f"Stock's time over the enabled framework's, the median of {arguments.rounds} rounds.")
+    print("† marks a program that poolkit leaves wholly to the framework.")
     for name, module in FRAMEWORKS.items():
         if module in arguments.frameworks:
             report(name, arguments)

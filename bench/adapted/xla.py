@@ -1,9 +1,5 @@
-"""JAX's compiled layers and a small network. The programs are the same with and without poolkit.
+"""JAX's programs, under `jit`."""
 
-JAX writes a rearrangement as a transpose, which `enable` leaves to XLA.
-"""
-
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +9,8 @@ import numpy as np
 from jax import lax
 
 import poolkit.jax
+from adapted import Program
 from cases import Route
-from layer_cases import LayerCase
 from peers import xla
 
 version = xla.version
@@ -23,10 +19,6 @@ enable = poolkit.jax.enable
 # Of the pictures, of each of three convolutions, and the classes.
 _CHANNELS = (3, 16, 32, 64, 10)
 _BATCH, _SIDE = 32, 64
-
-
-def layer(case: LayerCase) -> Route | None:
-    return next(iter(xla.routes(case)), None)
 
 
 def _logits(weights: list[Any], x: Any) -> Any:
@@ -64,7 +56,8 @@ def _network(function: Callable[[list[Any], Any], Any]) -> Route:
     return Route.allocating(lambda: compiled(*arguments).block_until_ready())
 
 
-MODELS = {
-    "Small network, inference": functools.partial(_network, _logits),
-    "Small network, training step": functools.partial(_network, _gradients),
+MODES = ("Jitted",)
+PROGRAMS = {
+    "Small network, inference": Program(lambda _: _network(_logits)),
+    "Small network, training step": Program(lambda _: _network(_gradients)),
 }
