@@ -34,6 +34,7 @@ WindowProblem::WindowProblem(const WindowGeometry& geometry, const WindowDesc& w
   tensor_bytes = size_of(dtype) * (stored_elements(rank(), input, stride.x) +
                                    stored_elements(rank(), input, stride.dx) +
                                    stored_elements(rank(), output, stride.y));
+  spare_bytes = tensor_bytes;
   if ((desc.kind == WindowKind::argmax || desc.kind == WindowKind::indices_grad) && !desc.compact)
     return;
   for (int i = 0; i < rank(); ++i) {

@@ -44,6 +44,8 @@ struct WindowProblem {
   Index tap_stride{};
   /// The memory that the tensors take up, by which scratch is bounded.
   double tensor_bytes = 0;
+  /// What is left of that for threads' scratch, beside what a gradient keeps between its passes.
+  double spare_bytes = 0;
 };
 
 /// Strided memory that holds a part of a tensor, or all of it.

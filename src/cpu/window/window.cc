@@ -67,25 +67,11 @@ void take_at_indices(const WindowProblem& problem, const Box& box, const Region&
 WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowDesc& desc,
                              const PerTensor<StrideArray>& strides, const Override& override)
     : problem_(geometry, desc, strides, override) {
-  constexpr double kSlabElements = 1 << 20;
   const WindowProblem& problem = problem_;
   if (has_no_windows(problem)) return;
   if (desc.kind == WindowKind::argmax_grad || desc.kind == WindowKind::lp_grad ||
       desc.kind == WindowKind::argmax_grad_grad) {
-    Index outputs = fill_tile(problem.rank(), problem.output, kSlabElements);
-    slabs_.extents = outputs;
-    if (desc.backward()) {
-      const double elements = override.tile_extent > 0
-                                  ? 100.0 * static_cast<double>(override.tile_extent)
-                                  : kSlabElements;
-      // The passes that run vectors along channels, which serve only small windows, need them all.
-      const double min_channels = problem.taps() <= kMaxCompactTaps ? HUGE_VAL : 16;
-      slabs_.extents = band_extents(
-          problem, elements, std::max(kSlabElements, problem.tensor_bytes / 64), min_channels);
-      outputs = max_elements_under(transposed(problem.axes), slabs_.extents);
-    }
-    slabs_.stride = dense_strides(problem.rank(), outputs);
-    slabs_.outputs = volume(problem.rank(), outputs);
+    choose_slabs();
   }
 
   switch (desc.kind) {
@@ -101,12 +87,10 @@ WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowDesc& d
       pipeline_.emplace(
           argmax_pipeline(problem, problem.stride.indices, desc.compact ? 1 : 8, true));
       break;
-    case WindowKind::argmax_grad: {
-      const bool is_compact = scatters_taps(problem);
-      pipeline_.emplace(argmax_pipeline(problem, slabs_.stride, is_compact ? 1 : 8, false));
-      max_grad_.emplace(problem, slabs_.stride, is_compact);
+    case WindowKind::argmax_grad:
+      pipeline_.emplace(argmax_pipeline(problem, slabs_.stride, size_of(slabs_.kept), false));
+      max_grad_.emplace(problem, slabs_.stride, slabs_.kept == DType::uint8);
       break;
-    }
     case WindowKind::argmax_grad_grad:
       pipeline_.emplace(argmax_pipeline(problem, slabs_.stride, 8, false));
       break;
@@ -119,6 +103,32 @@ WindowProgram::WindowProgram(const WindowGeometry& geometry, const WindowDesc& d
       lp_gradients_.emplace(lp_grad_pipeline(problem, NumberRange::native));
       break;
   }
+}
+
+void WindowProgram::choose_slabs() {
+  constexpr double kSlabElements = 1 << 20;
+  WindowProblem& problem = problem_;
+  const int rank = problem.rank();
+  Index outputs = fill_tile(rank, problem.output, kSlabElements);
+  slabs_.extents = outputs;
+  if (problem.desc.backward()) {
+    const auto forced = static_cast<double>(problem.override.tile_extent);
+    // The passes that run vectors along channels, which serve only small windows, need them all.
+    const double min_channels = problem.taps() <= kMaxCompactTaps ? HUGE_VAL : 16;
+    slabs_.extents = band_extents(problem, forced > 0 ? 100 * forced : kSlabElements,
+                                  std::max(kSlabElements, problem.tensor_bytes / 12), min_channels);
+    outputs = max_elements_under(transposed(problem.axes), slabs_.extents);
+  }
+  slabs_.stride = dense_strides(rank, outputs);
+  slabs_.outputs = volume(rank, outputs);
+
+  if (problem.desc.kind == WindowKind::argmax_grad) {
+    const bool is_vast = slabs_.outputs > (problem.override.tile_extent > 0 ? 200 : 2 << 20);
+    if (is_vast && volume(rank, problem.input) <= INT32_MAX) slabs_.kept = DType::int32;
+    if (scatters_taps(problem)) slabs_.kept = DType::uint8;
+  }
+  const auto kept_bytes = static_cast<double>(slabs_.outputs * size_of(slabs_.kept));
+  problem.spare_bytes = std::max(problem.spare_bytes - kept_bytes, 0.0);
 }
 
 std::string_view WindowProgram::kernel_name() const {
@@ -216,8 +226,7 @@ Status WindowProgram::run(const PerTensor<TypedPointer>& origins, Executor& exec
     case WindowKind::argmax_grad_grad: return run_max_grad_grad(tensors, executor);
     case WindowKind::argmax_grad: break;
   }
-  const DType index_type = pipeline_->task().index_bytes == 1 ? DType::uint8 : DType::int64;
-  return for_each_slab(index_type, [&](const Box& slab, const Box& over_it, const Region& kept) {
+  return for_each_slab(slabs_.kept, [&](const Box& slab, const Box& over_it, const Region& kept) {
     POOLKIT_RETURN_IF_ERROR(pipeline_->run(over_it, {tensors.x, kept, kept}, executor));
     return max_grad_->run(slab, {tensors.y, tensors.dx, kept}, executor);
   });

@@ -41,8 +41,11 @@ class WindowProgram {
     /// Of the kept result, whose memory serves each slab in turn.
     Index stride{};
     int64_t outputs = 0;
+    /// The type of kept indices. A share of an Lp norm has the size of the widest.
+    DType kept = DType::int64;
   };
 
+  void choose_slabs();
   template <class Visit>
   Status for_each_slab(DType kept, const Visit& visit) const;
   Status run_lp_grad(const Pipeline& shares, const Pipeline& gradients, DType share_type,

@@ -32,6 +32,7 @@ class TilePasses::DirectPass {
         target_(target),
         other_(other),
         last_(passes.rank_ - 1),
+        runs_(axis_of_tap_runs(task_)),
         has_plane_indices_(task_.tap_use == TapUse::argmax && task_.index_bytes > 1),
         divides_(task_.scaling != Scaling::none && !task_.along_rows),
         counts_(divides_ && problem_.desc.divisor == 0) {}
@@ -86,7 +87,8 @@ class TilePasses::DirectPass {
       return taps.push_back(tap);
     }
     const Phase& segment = segments_[index];
-    for (int64_t j = 0; j < segment.taps; ++j) {
+    for (int64_t j = 0; j < (index == runs_ ? std::min<int64_t>(segment.taps, 1) : segment.taps);
+         ++j) {
       const int64_t shift = j * segment.dilation;
       const int64_t number = segment.tap + j * segment.tap_period;
       WindowTap next{tap.offset + shift * source_.stride[index], tap.index_offset, tap.bits};
@@ -113,7 +115,13 @@ class TilePasses::DirectPass {
     const Phase& row = segments_[last_];
     if (task_.tap_use == TapUse::argmax) {
       taps.sort([](const WindowTap& a, const WindowTap& b) { return a.bits < b.bits; });
-      if (task_.along_rows) {
+      if (runs_ >= 0) {
+        const Phase& run = segments_[runs_];
+        step.kernel = passes_.kernels_.tap_runs;
+        step.windows = {.window = run.taps,
+                        .source_stride = run.taps > 1 ? run.dilation * source_.stride[runs_] : 0,
+                        .index_stride = has_plane_indices_ ? run.dilation : run.tap_period};
+      } else if (task_.along_rows) {
         lane.source = task_.axes[last_].stride;
         lane.value = has_plane_indices_ ? lane.source : 0;
         step.padded_taps = taps.empty() ? 0 : std::max<int64_t>(-row.element, 0);
@@ -176,6 +184,7 @@ class TilePasses::DirectPass {
   const View& target_;
   const View& other_;
   int last_;
+  int runs_;
   bool has_plane_indices_;
   bool divides_;
   // Whether the divisor depends on the window.

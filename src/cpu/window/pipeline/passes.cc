@@ -27,14 +27,14 @@ Nest nest_around(int rank, const Index& count, int axis, const Loop& along, cons
   return nest;
 }
 
-// A micro-kernel that repeats pixels: `windows.outputs` times, of `windows.window` items each.
-void repeat_pixels(const Step& step, Prefetcher& /*prefetcher*/) {
+// A micro-kernel that moves pixels of `windows.window` items each, `windows.outputs` to a line.
+void move_pixels(const Step& step, Prefetcher& /*prefetcher*/) {
   constexpr std::array kWords{DType::uint8, DType::uint16, DType::uint32, DType::uint64};
   const DType word = kWords[std::countr_zero(static_cast<unsigned>(step.index_bytes))];
   Nest nest;
   nest.add(step.planes.count, step.planes.stride);
   nest.add(step.lines.count, step.lines.stride);
-  nest.add(step.windows.outputs, {0, step.windows.target_stride});
+  nest.add(step.windows.outputs, {step.windows.source_stride, step.windows.target_stride});
   nest.add(step.windows.window, {1, 1});
   convert(
       {{const_cast<std::byte*>(step.source), word, step.source_end}, {step.target, word}, nest});
@@ -137,6 +137,17 @@ void TilePasses::copy_pass(const View& source, const View& target, const Reducti
   const bool divides =
       task_.scaling == Scaling::inputs ? source.form == kAsElements : divides_into(target);
   const ReducerKernels& kernels = *reduction.kernels;
+  if (const Nest nest = copy_nest(rank_, box_.count, source.stride, target.stride);
+      kernels.lanes_are_elements && target.size <= 8 && !divides && nest.depth() > 0 &&
+      (nest.lanes().stride.source != 1 || nest.lanes().stride.target != 1)) {
+    Step moves{.kernel = move_pixels, .index_bytes = target.size};
+    moves.windows = {.outputs = nest.lanes().count,
+                     .source_stride = nest.lanes().stride.source,
+                     .target_stride = nest.lanes().stride.target};
+    Nest lines;
+    for (int i = 0; i + 1 < nest.depth(); ++i) lines.add(nest[i].count, nest[i].stride);
+    return recorder_.run_lines(moves, lines, {source, target});
+  }
   const Step copy{.kernel = kernels.taps[source.form][target.form],
                   .taps = kOneTap,
                   .flip = reduction.flip,
@@ -167,8 +178,12 @@ void TilePasses::taps_part(Step step, int axis, Box box, const View& source, con
   for (int i = rank_ - 1; i > axis; --i)
     channels = target.stride[i] == channels ? channels * box.count[i] : INT32_MAX;
 
+  const bool repeats = task_.axes[axis].repeats_windows;
   Segments segments(task_.axes[axis], outputs, range_of(box_, axis), kEverything);
-  for (Phase segment; segments.next(segment);) {
+  Phase following;
+  for (bool more = segments.next(following); more;) {
+    const Phase segment = following;
+    more = segments.next(following);
     Taps taps;
     for (int64_t j = 0; j < segment.taps; ++j) {
       taps.push_back(tap_at((segment.element - box_.begin[axis] + j * segment.dilation) *
@@ -178,19 +193,28 @@ void TilePasses::taps_part(Step step, int axis, Box box, const View& source, con
     const int64_t output = segment.output - outputs.begin;
     const Place first = target.plus(output * target.stride[axis]);
     const Place divisors = table.plus(output * table.stride[axis]);
-    if (task_.axes[axis].repeats_windows && segment.outputs > 1 && channels < kernels_.width &&
-        table.data == nullptr) {
-      // A vector would hold only one short pixel, so that is worked out once and repeated.
-      box.count[axis] = 1;
+    if (repeats && segment.outputs > 1 && channels < kernels_.width && table.data == nullptr) {
+      // A vector would hold only one short pixel, so that is worked out once and repeated. Segments
+      // that are alike but for a shift of one element go together.
+      int64_t& alike = box.count[axis];
+      for (alike = 1; more && alike < kMaxRepeatedSegments && following.taps == segment.taps &&
+                      following.outputs == segment.outputs && segment.period == 1 &&
+                      following.output == segment.output + alike * segment.outputs &&
+                      following.element == segment.element + alike;
+           ++alike) {
+        more = segments.next(following);
+      }
       View values = buffer(schedule_.at.work, box.count);
       values.size = target.size;
       recorder_.run_vectors(step, nest_around(rank_, box.count, -1, {}, source, values),
                             {source, values}, kernels_.width);
-      Step copies{.kernel = repeat_pixels, .index_bytes = target.size};
+      Step copies{.kernel = move_pixels, .index_bytes = target.size};
       copies.windows = {.outputs = segment.outputs,
                         .window = channels,
                         .target_stride = segment.period * target.stride[axis]};
-      recorder_.run_lines(copies, copy_nest(axis, box.count, values.stride, target.stride),
+      Index stride = target.stride;
+      stride[axis] *= segment.outputs;
+      recorder_.run_lines(copies, copy_nest(axis + 1, box.count, values.stride, stride),
                           {values, first});
       continue;
     }

@@ -78,7 +78,7 @@ Status Pipeline::run(const Box& outputs, const PerOperand<Region>& tensors,
   const size_t storage = tiles.size() > 1 ? sizeof(Recorder::Storage) : 0;
   const Workload workload{overridden_cycles(cycles, task_.problem.override),
                           sizeof(ThreadState) + storage + schedule_.scratch_bytes,
-                          task_.problem.tensor_bytes};
+                          task_.problem.spare_bytes};
   return for_each_tile(tiles, workload, executor, [&](const Box& box, std::byte* memory) {
     auto& state = *reinterpret_cast<ThreadState*>(memory);
     if (state.last.count[0] == 0) {

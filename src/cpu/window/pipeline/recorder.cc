@@ -172,6 +172,7 @@ void Recorder::start(const Places& origins, int64_t first_index, Storage* storag
   first_index_ = first_index;
   storage_ = storage;
   steps_ = 0;
+  overruns_rows_ = false;
   taps_used_ = 0;
   is_whole_ = storage != nullptr;
   origin_ = {origins.source.data, origins.target.data, origins.other.data};
@@ -205,10 +206,14 @@ void Recorder::run_vectors(const Step& given, const Nest& nest, const Places& pl
   step.lines = loop_from_inside(nest, first);
   step.planes = loop_from_inside(nest, first + 1);
   const bool may_overrun = step.length >= width || step.length == places.target.padded_run;
+  // Short runs that follow one another each overwrite what the last overran.
+  const bool fills_padded_run = step.lines.stride.target == step.length &&
+                                step.lines.count * step.length == places.target.padded_run;
   if (step.scratch != nullptr) {
     step.may_overrun = may_overrun;
     choose_strips(step, width);
   } else if (step.length < width) {
+    overruns_rows_ = overruns_rows_ || may_overrun || fills_padded_run;
     const int64_t filled = dense_target(step, places.other.is_written);
     entry.short_runs = {width,
                         width * static_cast<int>(lane.source),
@@ -216,9 +221,9 @@ void Recorder::run_vectors(const Step& given, const Nest& nest, const Places& pl
                         places.target.size,
                         places.other.size,
                         places.other.is_written,
-                        may_overrun  ? INT64_MAX
-                        : filled > 0 ? filled - width
-                                     : INT64_MIN};
+                        may_overrun || fills_padded_run ? INT64_MAX
+                        : filled > 0                    ? filled - width
+                                                        : INT64_MIN};
   }
   run_outer_loops(entry, nest, first + 2, places, kept);
 }

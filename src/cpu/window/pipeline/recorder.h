@@ -49,6 +49,8 @@ class Recorder {
   void abandon() { is_whole_ = false; }
   /// Whether `replay` would repeat all steps since `start`.
   bool can_replay() const { return is_whole_; }
+  /// Whether a step since `start` has written into the padding after a row.
+  bool overruns_rows() const { return overruns_rows_; }
   void replay(const Places& origins, int64_t first_index);
 
   /// Runs vectors of `width` lanes along the nest's innermost loop, if that has the strides of
@@ -88,6 +90,7 @@ class Recorder {
   size_t steps_;
   size_t taps_used_;
   bool is_whole_;
+  bool overruns_rows_;
   PerOperand<const std::byte*> origin_;
   int64_t first_index_;
 };

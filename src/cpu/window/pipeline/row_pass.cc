@@ -279,9 +279,9 @@ void TilePasses::fill_gaps(const View& rows, const Reduction& reduction) {
   const Step fill{.kernel = kernels.taps[kAsLanes][kAsLanes],
                   .flip = reduction.flip,
                   .identity = reduction.identity};
-  // Only rows shorter than a vector are overrun, and need their gaps filled for each tile.
+  // Gaps keep their contents from tile to tile, unless short runs overrun the rows.
   recorder_.run_vectors(fill, gaps, {{}, first}, kernels.width, Recorder::kDense,
-                        rows.padded_run < kernels.width);
+                        rows.padded_run < kernels.width || recorder_.overruns_rows());
 }
 
 void TilePasses::row_pass(int index, const View& source, const View& target) {

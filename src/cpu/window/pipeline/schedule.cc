@@ -55,8 +55,10 @@ Method choose_method(const WindowTask& task, int index, bool is_innermost, bool 
   if (is_innermost && channels < width && !in_pieces) {
     const bool can_fold = 2 * channels <= width && axis.dilation == 1 && axis.phases == 1 &&
                           axis.base_dilation == 1 && axis.output <= axis.input;
+    // Where rows cannot be split into phases, the other way is a scan with one lane in use.
+    const int64_t max_overlap = axis.stride > kMaxRowStride ? 8 * width / channels : 4;
     const bool overlaps_little =
-        axis.stride * channels >= 2 * width && axis.window <= 4 * axis.stride;
+        axis.stride * channels >= 2 * width && axis.window / max_overlap <= axis.stride;
     const bool has_few_outputs = axis.output <= 2 && axis.max_taps() * channels >= width / 2;
     if (can_fold && !task.forces("rows") &&
         (task.forces("fold") || axis.adaptive || overlaps_little || has_few_outputs)) {
@@ -151,7 +153,8 @@ bool suits_tap_use(const WindowTask& task, double taps) {
   double reach = 0;
   for (int i = 0; i <= last; ++i) {
     const Axis& axis = task.axes[i];
-    if (axis.repeats_windows) return false;
+    if (axis.repeats_windows && (task.tap_use != TapUse::argmax || task.index_bytes == 1))
+      return false;
     reach += static_cast<double>(axis.span()) * static_cast<double>(problem.index_stride[i]);
   }
   // A lane holds an index from the window's first, which must be the same for all channels.
@@ -162,9 +165,9 @@ bool suits_tap_use(const WindowTask& task, double taps) {
   }
   // The keys of 64-bit values are not compared in vectors.
   const double worth = task.tap_use == TapUse::argmax && problem.dtype == DType::float64 ? 2.5 : 1;
-  return task.forces("direct") ||
-         problem.taps() <=
-             worth * (16 + 9 * problem.product([](const Axis& axis) { return axis.stride; }));
+  const double elements_per_output = problem.product(
+      [](const Axis& axis) { return axis.adaptive ? axis.input / axis.output : axis.stride; });
+  return task.forces("direct") || problem.taps() <= worth * (16 + 9 * elements_per_output);
 }
 
 }  // namespace
@@ -175,16 +178,31 @@ bool takes_triples(const WindowTask& task) {
          task.reduction.kernels->triples != nullptr;
 }
 
+int axis_of_tap_runs(const WindowTask& task) {
+  constexpr double kMaxRun = 1 << 20;
+  const WindowProblem& problem = task.problem;
+  const int axis = innermost_window(task.axes);
+  if (task.reduction.kernels->tap_runs == nullptr || axis < 0 ||
+      problem.max_elements() <= kMaxAxisTaps || problem.max_elements() > kMaxRun) {
+    return -1;
+  }
+  // Taps must come in the order of their indices.
+  const Index& unit = task.index_bytes == 1 ? problem.tap_stride : problem.index_stride;
+  return unit[axis] == 1 ? axis : -1;
+}
+
 bool takes_pairs(const WindowTask& task) { return task.axes.back().stride == 2; }
 
 bool suits_direct(const WindowTask& task) {
   if (!task.problem.override.kernel.empty() && !task.forces("direct")) return false;
   const ReducerKernels& kernels = *task.reduction.kernels;
   const int last = task.rank() - 1;
+  const int runs = axis_of_tap_runs(task);
   double taps = 1;
-  for (const Axis& axis : task.axes) {
-    taps *= static_cast<double>(axis.max_taps());
-    if (axis.max_taps() > kMaxAxisTaps) return false;
+  for (int i = 0; i <= last; ++i) {
+    const int64_t listed = i == runs ? 1 : task.axes[i].max_taps();
+    if (listed > (runs < 0 ? kMaxAxisTaps : kMaxTaps)) return false;
+    taps *= static_cast<double>(listed);
   }
   if (taps > (task.tap_use == TapUse::argmax ? kMaxTaps : kMaxSummedTaps) ||
       kernels.taps[kAsElements][kAsElements] == nullptr ||

@@ -36,6 +36,9 @@ inline constexpr int64_t kMaxAxisTaps = 16;
 /// The most in any list but that of an argmax.
 inline constexpr int64_t kMaxSummedTaps = 32;
 
+/// The most pixels of a line that are worked out at a time, to be repeated.
+inline constexpr int64_t kMaxRepeatedSegments = 64;
+
 /// Where the buffers are in a thread's scratch.
 struct ScratchOffsets {
   size_t loaded = 0;       ///< What the staging has loaded.
@@ -90,6 +93,8 @@ bool suits_direct(const WindowTask& task);
 /// Whether that pass takes the innermost axis two elements at a time, or three.
 bool takes_pairs(const WindowTask& task);
 bool takes_triples(const WindowTask& task);
+/// The axis along which that pass lists only the first tap of each run, or -1.
+int axis_of_tap_runs(const WindowTask& task);
 
 /// The elements from one row to the next, for rows that reach over `elements`.
 inline int64_t padded_pitch(int64_t elements, int width) {

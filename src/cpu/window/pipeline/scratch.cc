@@ -23,7 +23,10 @@ double work_bytes(const WindowTask& task, const Pass& pass, const Index& count) 
   const double lines = all / static_cast<double>(count[pass.axis]);
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   switch (pass.method) {
-    case Method::taps: return axis.repeats_windows ? lines * kernels.lane_bytes : 0;
+    case Method::taps: {
+      const int64_t pixels = std::min(count[pass.axis], kMaxRepeatedSegments);
+      return axis.repeats_windows ? lines * real(pixels * kernels.lane_bytes) : 0;
+    }
     case Method::slide: return 0;
     case Method::fold: return channels > 1 ? all / channels * real(vector) : 0;
     case Method::scan: {

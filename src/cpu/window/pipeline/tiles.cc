@@ -18,8 +18,9 @@ struct Budget {
 };
 
 constexpr double kL1Bytes = 32 << 10;
-// Scratch may take this much, or half as much as the tensors.
-constexpr double kSpareBytes = 32e6;
+constexpr int64_t kRowsPerBin = 64;
+
+double max_scratch_bytes(const WindowProblem& problem) { return 32e6 + problem.spare_bytes; }
 
 class TileChooser {
  public:
@@ -28,9 +29,14 @@ class TileChooser {
         schedule_(schedule),
         rank_(task.rank()),
         size_(size_of(task.problem.dtype)),
-        limit_(std::max(kSpareBytes, task.problem.tensor_bytes / 2)) {
+        limit_(max_scratch_bytes(task.problem)) {
     for (int i = 0; i < rank_; ++i) unit_[i] = std::min(task.axes[i].phases, Axis::kMaxPhases);
     for (const Pass& pass : schedule.passes) {
+      // Each bin is a step, which many rows should share.
+      if (pass.axis > 0 && pass.axis == schedule.row_axis && task.axes[pass.axis].adaptive &&
+          elements_inside(task.axes, pass.axis) < task.reduction.kernels->width) {
+        unit_[pass.axis - 1] = kRowsPerBin;
+      }
       if (pass.method != Method::scan) continue;
       const Axis& axis = task.axes[pass.axis];
       int64_t& unit = unit_[pass.axis];
@@ -101,8 +107,10 @@ class TileChooser {
     constexpr double kSmallPlane = 128 << 10;
     Index plane{};
     for (int i = 0; i < rank_; ++i) plane[i] = i < axis ? 1 : task_.axes[i].output;
+    const double streamed = std::max(
+        real_volume(rank_, plane), real_volume(rank_, max_elements_under(task_.axes, plane)) / 16);
     return (task_.axes[axis].has_borders() || axis == schedule_.row_axis) &&
-           cached_bytes(plane) + real_volume(rank_, plane) * size_ <= kSmallPlane;
+           cached_bytes(plane) + streamed * size_ <= kSmallPlane;
   }
 
   int64_t shortest(int i, const Budget& budget) const {
@@ -166,7 +174,7 @@ void choose_pieces(const WindowTask& task, Schedule& schedule) {
       piece[i] = ceil_divide<int64_t>(piece[i], 3);
   }
   for (schedule.lay_out(task, tile, piece);
-       static_cast<double>(schedule.scratch_bytes) > kSpareBytes;
+       static_cast<double>(schedule.scratch_bytes) > max_scratch_bytes(task.problem);
        schedule.lay_out(task, tile, piece)) {
     int longest = 0;
     for (int i = 1; i < task.rank(); ++i) {

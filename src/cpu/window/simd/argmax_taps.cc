@@ -21,6 +21,7 @@ struct Argmax : VectorReducer<std::conditional_t<kRowStride == 0, T, Work<T>>, W
   using In = std::conditional_t<kRowStride == 0, T, Work<T>>;
   using Indices = hn::Vec<DI>;
   static constexpr int kSourceStride = std::max(kRowStride, 1);
+  static constexpr bool kAlongChannels = kRowStride == 0;
 
   struct V {
     hn::Vec<D> value;
@@ -125,7 +126,12 @@ struct Argmax : VectorReducer<std::conditional_t<kRowStride == 0, T, Work<T>>, W
 
 template <class R>
 const ReducerKernels* kernel_of() {
-  return one_pass_kernel_of<R, reduce_any_taps<R, kSquares>>();
+  if constexpr (R::kAlongChannels) {
+    return one_pass_kernel_of<R, reduce_any_taps<R, kSquares>, nullptr,
+                              reduce_taps<R, kRunsOfTaps>>();
+  } else {
+    return one_pass_kernel_of<R, reduce_any_taps<R, kSquares>>();
+  }
 }
 
 template <class T, int kRowStride>

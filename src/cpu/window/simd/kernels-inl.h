@@ -20,13 +20,13 @@ constexpr ReducerKernels make_kernels() {
   constexpr bool kIsPlain = std::is_same_v<Inner, First>;
   ReducerKernels kernels{Inner::kWidth, sizeof(typename Inner::Lane), kIsPlain, Inner::kIdempotent};
   kernels.taps[kAsLanes][kAsLanes] = reduce_any_taps<Inner, kAnyFew>;
-  kernels.taps[kAsLanes][kAsElements] = reduce_any_taps < Last, kIsPlain ? kAnyFew : kOneAxis > ;
-  kernels.taps[kAsElements][kAsLanes] = reduce_any_taps < First, kIsPlain ? kAnyFew : kOneAxis > ;
+  constexpr unsigned kOuter = kIsPlain ? kAnyFew : kOneAxis;
+  kernels.taps[kAsLanes][kAsElements] = reduce_any_taps<Last, kOuter>;
+  kernels.taps[kAsElements][kAsLanes] = reduce_any_taps<First, kOuter>;
   kernels.scan[kAsLanes] = scan_windows<Inner>;
   kernels.scan[kAsElements] = scan_windows<First>;
   if constexpr (!std::is_void_v<Only>)
-    kernels.taps[kAsElements][kAsElements] = reduce_any_taps < Only,
-    kIsPlain ? kAnyFew : kSquares | kOneAxis > ;
+    kernels.taps[kAsElements][kAsElements] = reduce_any_taps<Only, kOuter | kSquares>;
   if constexpr (Inner::kWidth > 1) {
     kernels.pairs[kAsLanes][kAsLanes] = reduce_any_pairs<Inner>;
     kernels.pairs[kAsLanes][kAsElements] = reduce_any_pairs<Last>;
@@ -47,12 +47,14 @@ const ReducerKernels* kernels_of() {
 }
 
 /// The kernel of a reducer that works in one pass only.
-template <class R, MicroKernel* kKernel, MicroKernel* kInterleaved = nullptr>
+template <class R, MicroKernel* kKernel, MicroKernel* kInterleaved = nullptr,
+          MicroKernel* kTapRuns = nullptr>
 const ReducerKernels* one_pass_kernel_of() {
   static constexpr ReducerKernels kKernels = [] {
     ReducerKernels kernels{R::kWidth, sizeof(typename R::Lane)};
     kernels.taps[kAsElements][kAsElements] = kKernel;
     kernels.pairs[kAsElements][kAsElements] = kInterleaved;
+    kernels.tap_runs = kTapRuns;
     return kernels;
   }();
   return &kKernels;

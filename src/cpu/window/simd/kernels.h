@@ -27,6 +27,8 @@ struct ReducerKernels {
   MicroKernel* pairs[2][2]{};
   /// From elements to elements, for disjoint windows of 3 along a run.
   MicroKernel* triples{};
+  /// From elements to elements, where each tap starts a run of `windows.window` others.
+  MicroKernel* tap_runs{};
   /// Reduces `windows` by van Herk's method, into lanes.
   MicroKernel* scan[2]{};
   /// Reduces each of `windows` to one vector of lanes, taking `length` elements at a time.

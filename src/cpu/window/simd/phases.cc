@@ -63,7 +63,7 @@ void move_pixels(const Step& step, Prefetcher& prefetcher) {
         std::byte* to = step.target + line.target + phase.offset;
         ticker.tick(length);
         for (int64_t at = 0; at < length; at += kStripVectors) {
-          POOLKIT_UNROLL(i, kStripVectors) std::memcpy(to + i * pixel, from + i * period, kMove);
+          POOLKIT_UNROLL(i, kStripVectors) std::memmove(to + i * pixel, from + i * period, kMove);
           from += kStripVectors * period;
           to += kStripVectors * pixel;
         }
@@ -73,7 +73,7 @@ void move_pixels(const Step& step, Prefetcher& prefetcher) {
       std::byte* to = step.target + line.target;
       for (int64_t at = 0; at < length; ++at, from += pixel) {
         for (const WindowTap& phase : phases) {
-          std::memcpy(to, from + phase.offset, kMove);
+          std::memmove(to, from + phase.offset, kMove);
           to += pixel;
         }
       }

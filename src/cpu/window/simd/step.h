@@ -119,8 +119,7 @@ struct Step {
 
   std::span<const WindowTap> taps{};
   /// With a stride of 2 in the target: how many of the first taps are for its even elements. With
-  /// one
-  /// in the source: how many of the first taps also take the element after their own. The
+  /// one in the source: how many of the first taps also take the element after their own. The
   /// others load the element before theirs, and discard it.
   int paired_taps = 0;
 

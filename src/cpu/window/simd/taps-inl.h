@@ -94,6 +94,31 @@ class TapList {
   std::span<const WindowTap> taps_;
 };
 
+inline constexpr int kRunsOfTaps = -2;
+
+/// Each listed tap is the first of a run.
+template <class In>
+class TapList<In, kRunsOfTaps> {
+ public:
+  TapList(const Step& step, std::span<const WindowTap> taps)
+      : firsts_(step, taps), run_(step.windows) {}
+
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) const {
+    firsts_.for_each([&](LocatedTap<In> tap, bool) HWY_ATTR {
+      for (int64_t left = run_.window; left > 0; --left) {
+        visit(tap, false);
+        tap.first += left > 1 ? run_.source_stride : 0;
+        tap.bits += run_.index_stride;
+      }
+    });
+  }
+
+ private:
+  TapList<In, -1> firsts_;
+  SlidingWindows run_;
+};
+
 /// A few, which stay in registers.
 template <class In, int kCount>
   requires(kCount >= 0)
@@ -125,20 +150,20 @@ HWY_FLATTEN HWY_NOINLINE void reduce_taps(const Step& step, Prefetcher& prefetch
   const R reducer(step);
   auto* target = reinterpret_cast<R::Out*>(step.target);
   const TapList<typename R::In, kTaps> taps(step, step.taps);
-  for_each_vector <
-      kTaps<0 ? kStripVectors : 1, R::kWidth, R::kSourceStride, 1>(
-          step, prefetcher,
-          [&]<int kCount>(const Offsets(&at)[kCount], [[maybe_unused]] int64_t lane) HWY_ATTR {
-            typename R::V strip[kCount];
-            POOLKIT_UNROLL(i, kCount) {
-              if constexpr (requires { &R::start; }) {
-                strip[i] = reducer.start(lane + i * R::kWidth);
-              } else {
-                strip[i] = reducer.identity();
-              }
-            }
-            taps.for_each([&](const LocatedTap<typename R::In>& tap,
-                              [[maybe_unused]] bool is_first) HWY_ATTR {
+  constexpr int kVectors = kTaps >= 0 ? 1 : kStripVectors;
+  for_each_vector<kVectors, R::kWidth, R::kSourceStride, 1>(
+      step, prefetcher,
+      [&]<int kCount>(const Offsets(&at)[kCount], [[maybe_unused]] int64_t lane) HWY_ATTR {
+        typename R::V strip[kCount];
+        POOLKIT_UNROLL(i, kCount) {
+          if constexpr (requires { &R::start; }) {
+            strip[i] = reducer.start(lane + i * R::kWidth);
+          } else {
+            strip[i] = reducer.identity();
+          }
+        }
+        taps.for_each(
+            [&](const LocatedTap<typename R::In>& tap, [[maybe_unused]] bool is_first) HWY_ATTR {
               POOLKIT_UNROLL(i, kCount) {
                 const auto* from = tap.first + at[i].source;
                 if constexpr (requires { &R::take; }) {
@@ -149,9 +174,9 @@ HWY_FLATTEN HWY_NOINLINE void reduce_taps(const Step& step, Prefetcher& prefetch
                 }
               }
             });
-            reducer.finish(strip, at);
-            POOLKIT_UNROLL(i, kCount) reducer.store(strip[i], target + at[i].target);
-          });
+        reducer.finish(strip, at);
+        POOLKIT_UNROLL(i, kCount) reducer.store(strip[i], target + at[i].target);
+      });
 }
 
 /// The same at a stride of 2. Taps are combined as they lie in memory, two vectors to an output

@@ -1,6 +1,7 @@
 // The argmax: in one pass over channels for small windows, and otherwise as a maximum of keys.
 
 #include "core/types.h"
+#include "cpu/simd/convert.h"
 #include "cpu/window/simd/keys.h"
 #include "cpu/window/tasks/tasks.h"
 
@@ -28,7 +29,7 @@ void fill_countdown(int rank, const Index& count, uint64_t first, const Term& te
 class KeyStaging final : public Staging {
  public:
   KeyStaging(const WindowTask& task, const KeyFormat& format)
-      : Staging(format.position_bytes(), 1),
+      : Staging(format.position_bytes(), task.index_bytes == 4 ? 8 : 1),
         codec(codec_for(format)),
         problem_(task.problem),
         format_(format),
@@ -73,7 +74,12 @@ class KeyStaging final : public Staging {
     if (!is_compact_) {
       const uint64_t origin =
           format_.first_position() + dot(rank, tile.elements.begin, problem_.index_stride);
-      return codec.decode_indices(format_, nest, lanes, origin, indices.origin.as<int64_t>());
+      if (indices.origin.dtype == DType::int64)
+        return codec.decode_indices(format_, nest, lanes, origin, indices.origin.as<int64_t>());
+      const StridedView wide = dense_view(rank, {tile.per_output, DType::int64}, outputs);
+      codec.decode_indices(format_, copy_nest(rank, outputs.count, dense, dense), lanes, origin,
+                           wide.origin.as<int64_t>());
+      return convert(rank, outputs.count, wide, indices);
     }
     auto* origins = reinterpret_cast<uint8_t*>(tile.per_output);
     const auto term = [&](int axis, int64_t i) {
@@ -114,7 +120,7 @@ Pipeline argmax_pipeline(const WindowProblem& problem, const Index& index_stride
         .index_bytes = index_bytes,
         .stores_values = stores_values};
   };
-  if (is_floating(dtype)) {
+  if (is_floating(dtype) && index_bytes != 4) {
     WindowTask direct = task();
     const Axis& row = problem.axes.back();
     direct.along_rows = !row.untouched();

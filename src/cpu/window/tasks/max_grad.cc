@@ -314,7 +314,7 @@ Status MaxGrad::scatter(const Box& elements, const PerOperand<Region>& tensors, 
                         static_cast<double>(volume(rank, elements.count)) / 2;
   const size_t sums_bytes = 2 * volume(rank, padded_.value_or(band_)) * size_of(sum_type_);
   const Workload workload{overridden_cycles(cycles, problem_.override),
-                          Band::kPartBytes + sums_bytes + Band::kSlackBytes, problem_.tensor_bytes};
+                          Band::kPartBytes + sums_bytes + Band::kSlackBytes, problem_.spare_bytes};
   std::atomic<int64_t> total{0};
   const auto add_band = [&](const Box& box, std::byte* memory) {
     Box outputs = elements_under(backward_, box);

@@ -5,8 +5,8 @@
 
 namespace poolkit::cpu {
 
-/// From x to y and, as the other operand, indices of `index_bytes`: compact ones, or int64. Without
-/// `stores_values` the target must be the indices too.
+/// From x to y and, as the other operand, indices of `index_bytes`: compact ones, int32 or int64.
+/// Without `stores_values` the target must be the indices too.
 Pipeline argmax_pipeline(const WindowProblem& problem, const Index& index_stride, int index_bytes,
                          bool stores_values);
 
