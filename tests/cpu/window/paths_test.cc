@@ -208,6 +208,7 @@ TEST(LargeTensors, GiveWhatTheirSamplesDo) {
     const TensorView part = one;
     for (int64_t n = 0; n < kSamples; ++n) {
       std::vector<ConstTensorView> views;
+      views.reserve(inputs.size());
       for (size_t i = 0; i < inputs.size(); ++i) {
         views.push_back({inputs[i].data<float>() + n * inputs[i].size() / kSamples, DType::float32,
                          sample.inputs()[i].shape});
