@@ -25,6 +25,8 @@ class Route:
     run: Callable[[], object]
     result: Callable[[], Any]
     """Runs once, and gives the result as an array in the case's layout."""
+    share: float = 1
+    """A slow library does only so much of the case, from the start of its first axis."""
 
     @classmethod
     def allocating(cls, run: Callable[[], Any]) -> "Route":
@@ -62,7 +64,36 @@ def _random(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     return data
 
 
-class Case:
+class ArrayCase:
+    """A row of a table, whose contenders turn arrays into one array."""
+
+    name: str
+    layout: str
+    problem: str
+    compared_as: DTypeLike | None = np.float32
+
+    @cached_property
+    def out(self) -> Array:
+        """Shared by all routes, so that they meet the same cache."""
+        raise NotImplementedError
+
+    def poolkit_routes(self) -> list[Route]:
+        raise NotImplementedError
+
+    def spoil_result(self) -> None:
+        """So that a route cannot pass on what an earlier one wrote."""
+        self.out.fill(0 if self.out.dtype.kind in "biu" else np.nan)
+
+    def agrees(self, result: Array, expected: Array) -> bool:
+        """Whether two results, both in `compared_as`, differ by no more than rounding."""
+        raise NotImplementedError
+
+    def route(self, run: Callable[[], object]) -> Route:
+        """A route that writes to `out`."""
+        return Route.writing(run, lambda: self.out)
+
+
+class Case(ArrayCase):
     """A problem that is written channels-first, in that layout or channels-last."""
 
     def __init__(self, name: str, problem: str, channels_last: bool) -> None:
@@ -86,23 +117,7 @@ class Case:
 
     @cached_property
     def out(self) -> Array:
-        """Shared by all routes, so that they meet the same cache."""
         return buffer(self.plan.output_shape, self.dtype)
-
-    def poolkit_routes(self) -> list[Route]:
-        raise NotImplementedError
-
-    def spoil_result(self) -> None:
-        """So that a route cannot pass on what an earlier one wrote."""
-        self.out.fill(0 if self.out.dtype.kind in "iu" else np.nan)
-
-    def agrees(self, result: Array, expected: Array) -> bool:
-        """Whether two results, both in float32, differ by no more than rounding."""
-        raise NotImplementedError
-
-    def route(self, run: Callable[[], object]) -> Route:
-        """A route that writes to `out`."""
-        return Route.writing(run, lambda: self.out)
 
     def spatial(self, shape: tuple[int, ...]) -> list[int]:
         return workloads.spatial(shape, self.channels_last)

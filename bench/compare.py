@@ -16,7 +16,8 @@ import poolkit
 import timing
 import workloads
 from box_cases import BoxCase
-from cases import Case
+from cases import ArrayCase
+from filter_cases import FilterCase
 from graph_cases import GraphCase
 from layer_cases import LayerCase, TrainingCase
 from picture_cases import PictureCase
@@ -32,14 +33,17 @@ PEERS = {
     "torchvision": "torchvision",
     "TensorFlow": "tensorflow",
     "XNNPACK": "xnnpack",
+    "SciPy": "scipy",
     "OpenCV": "opencv",
+    "DIPlib": "diplib",
     "tinybrain": "tinybrain",
     "bottleneck": "bottleneck",
+    "numbagg": "numbagg",
     "float32": "float32",
 }
 
 
-def load_cases(path: Path, pattern: str) -> Iterator[tuple[str, Case | GraphCase]]:
+def load_cases(path: Path, pattern: str) -> Iterator[tuple[str, ArrayCase | GraphCase]]:
     """The cases whose names match, each after its table's key.
 
     The default file brings the files beside it and the graphs.
@@ -56,6 +60,8 @@ def load_cases(path: Path, pattern: str) -> Iterator[tuple[str, Case | GraphCase
         yield "training", TrainingCase(*layer)
     for picture in workloads.lines(path.with_name("pictures.txt"), pattern):
         yield "pictures", PictureCase(*picture)
+    for job in workloads.lines(path.with_name("filters.txt"), pattern):
+        yield "filters", FilterCase(*job)
     for graph in graph_cases.matching(pattern):
         yield graph.table, graph
 
@@ -71,11 +77,11 @@ def load_peers(names: set[str]) -> dict[str, Any]:
 
 
 def report(
-    table: Table, waiting: list[Case | GraphCase], loaded: dict[str, Any], rounds: int
+    table: Table, waiting: list[ArrayCase | GraphCase], loaded: dict[str, Any], rounds: int
 ) -> list[Lead]:
     peers = {name: loaded[name] for name in table.peers if name in loaded}
 
-    def rows() -> Iterator[tuple[Case | GraphCase, Samples]]:
+    def rows() -> Iterator[tuple[ArrayCase | GraphCase, Samples]]:
         while waiting:
             case = waiting.pop(0)  # So that its arrays are freed.
             yield case, timing.measure(case, table, peers, rounds)
@@ -86,14 +92,16 @@ def report(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", type=Path, default=workloads.DEFAULT_PATH)
-    parser.add_argument("--only", default="", metavar="PATTERN", help="cases whose name matches")
+    parser.add_argument(
+        "-k", "--only", default="", metavar="PATTERN", help="cases whose name matches"
+    )
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--peers", nargs="*", choices=PEERS.values(), default=PEERS.values())
     parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
     parser.add_argument("--threads", type=int, default=1, choices=range(1, 257), metavar="N")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first table's leads")
     arguments = parser.parse_args()
-    selected: dict[str, list[Case | GraphCase]] = {key: [] for key in arguments.tables}
+    selected: dict[str, list[ArrayCase | GraphCase]] = {key: [] for key in arguments.tables}
     for key, case in load_cases(arguments.workloads, arguments.only):
         if key in selected:
             selected[key].append(case)

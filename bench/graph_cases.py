@@ -15,6 +15,7 @@ class GraphCase:
 
     table: str
     """A key of `tables.TABLES`."""
+    compared_as = np.float32
 
     def __init__(self, name: str, layout: str) -> None:
         self.name = self.problem = name

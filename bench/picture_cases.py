@@ -3,8 +3,19 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from cases import Array, Case, Route, buffer
+
+
+def waves_under_noise(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """On noise alone, all wide windows would have the same result. Floats lie between 0 and 1."""
+    waves = sum(np.sin(np.float32(place / 50)) for place in np.indices(shape, sparse=True))
+    noise = np.random.default_rng(0).random(shape, np.float32)
+    x = buffer(shape, dtype)
+    brightest = np.iinfo(x.dtype).max if x.dtype.kind in "iu" else 1
+    x[...] = (0.375 * (1 + waves / len(shape)) + 0.25 * noise) * brightest
+    return x
 
 
 class PictureCase(Case):
@@ -17,17 +28,10 @@ class PictureCase(Case):
         self.window = int(self.options["window"])
         self.shrinks = self.options["strides"] != "1"
         self.averages = self.op == "avg_pool"
-        self.brightest = np.iinfo(self.dtype).max if self.dtype.kind in "iu" else 1
 
     @cached_property
     def x(self) -> Array:
-        """Waves under noise. On noise alone, all wide windows would have the same result."""
-        shape = self.plan.input_shape
-        waves = sum(np.sin(np.float32(place / 50)) for place in np.indices(shape, sparse=True))
-        noise = np.random.default_rng(0).random(shape, np.float32)
-        x = buffer(shape, self.dtype)
-        x[...] = (0.375 * (1 + waves / len(shape)) + 0.25 * noise) * self.brightest
-        return x
+        return waves_under_noise(self.plan.input_shape, self.dtype)
 
     def poolkit_routes(self) -> list[Route]:
         return [self.route(lambda: self.plan(self.x, out=self.out))]

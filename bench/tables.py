@@ -1,5 +1,6 @@
 """The benchmark's tables: which cases go in each, against whom, and how it is printed."""
 
+import re
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases import Case
+from cases import ArrayCase, Case
 from graph_cases import GraphCase
 
 Samples = dict[str, list[float]]
@@ -30,6 +31,11 @@ class Ratio:
     heading: str
     fastest_of: tuple[str, ...]
     over: str = "poolkit"
+    only: str = ""
+    """A pattern for the names of the cases that have this ratio."""
+
+    def covers(self, case: str) -> bool:
+        return re.search(self.only, case) is not None
 
     def of(self, times: dict[str, float]) -> float:
         present = [times[name] for name in self.fastest_of if name in times]
@@ -42,6 +48,7 @@ class Table:
     peers: tuple[str, ...]
     ratios: tuple[Ratio, ...]
     stream: bool = True
+    second_column: str = "Layout"
 
 
 def _lead(peer: str) -> Ratio:
@@ -56,9 +63,16 @@ _QUANTIZED = ("XNNPACK", "oneDNN", "PyTorch", "ONNX Runtime", "JAX")
 _GENERAL = ("oneDNN", "XNNPACK", "PyTorch", "torch.compile", "ONNX Runtime", "OpenVINO", "JAX")
 _DETECTION = ("torchvision", "ONNX Runtime", "OpenVINO")
 _IMAGING = ("OpenCV", "tinybrain", "bottleneck")
+_SCIENTIFIC = ("SciPy", "OpenCV", "DIPlib", "bottleneck", "numbagg", "tinybrain")
 _RUNTIMES = ("ONNX Runtime", "TensorFlow")
 _LAG = Ratio("poolkit ÷ stream", ("poolkit",), over="stream")
 _INFERENCE = Ratio("Best of XNNPACK and oneDNN ÷ poolkit", ("XNNPACK", "oneDNN"))
+# Above 5 x 5, OpenCV's median takes only bytes.
+_WIDE_RANKS = Ratio(
+    "Best of SciPy and DIPlib ÷ poolkit",
+    ("SciPy", "DIPlib"),
+    only=r"^(median|rank)-(u16|f32)-(?![35]$)",
+)
 
 TABLES = {
     "layers": Table("Layers in float32", _GENERAL, (_lead_over_all(_GENERAL), _LAG)),
@@ -67,6 +81,13 @@ TABLES = {
         "Max pools with their gradients", ("oneDNN",), (_lead("oneDNN"),), stream=False
     ),
     "pictures": Table("Pictures, volumes and series", _IMAGING, (_lead_over_all(_IMAGING), _LAG)),
+    "filters": Table(
+        "Filters, rolling windows and blocks",
+        _SCIENTIFIC,
+        (_lead_over_all(_SCIENTIFIC), _WIDE_RANKS),
+        stream=False,
+        second_column="Shape",
+    ),
     "roi_align": Table(
         "roi_align", _DETECTION, (_lead("torchvision"), _lead_over_all(_DETECTION)), stream=False
     ),
@@ -120,19 +141,19 @@ def _print_summary(table: Table, ratios: list[list[float]], blanks: int) -> None
 
 
 def print_table(
-    table: Table, peers: list[str], rows: Iterable[tuple[Case | GraphCase, Samples]]
+    table: Table, peers: list[str], rows: Iterable[tuple[ArrayCase | GraphCase, Samples]]
 ) -> list[Lead]:
     """Prints each row as it is measured. `peers` are those of the table's that take part."""
     columns = ["poolkit", *["stream"] * table.stream, *peers]
     print(f"\n### {table.title}\n")
-    _print_row("Case", "Layout", *columns, *(ratio.heading for ratio in table.ratios))
+    _print_row("Case", table.second_column, *columns, *(ratio.heading for ratio in table.ratios))
     print("|---|---|" + "--:|" * (len(columns) + len(table.ratios)))
     ratios, spreads, leads = [], [], []
     for case, samples in rows:
         times = {name: statistics.median(values) for name, values in samples.items()}
         low, _, high = statistics.quantiles(samples["poolkit"])
         spreads.append((high - low) / times["poolkit"])
-        ratios.append([ratio.of(times) for ratio in table.ratios])
+        ratios.append([r.of(times) if r.covers(case.name) else np.nan for r in table.ratios])
         leads.append(Lead(case.name, case.layout.endswith("C"), ratios[-1][0]))
         cells = [_milliseconds(times[name]) if name in times else "" for name in columns]
         _print_row(case.name, case.layout, *cells, *_ratio_cells(ratios[-1], "{:.2f}"))

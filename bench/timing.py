@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cases import BUILD, Case, Route
+from cases import BUILD, ArrayCase, Case, Route
 from graph_cases import GraphCase
 from tables import Samples, Table
 
@@ -85,15 +85,15 @@ class Entry:
         return quickest <= BEHIND * best and quickest < LONG_SECONDS
 
 
-def check(case: Case | GraphCase, entries: list[Entry]) -> None:
+def check(case: ArrayCase | GraphCase, entries: list[Entry]) -> None:
     """Holds each route's result against the first one's."""
-    expected = np.array(entries[0].route.result(), np.float32)
+    expected = np.array(entries[0].route.result(), case.compared_as)
     for entry in entries:
         case.spoil_result()
         start = time.perf_counter()
         result = entry.route.result()
-        entry.check_seconds = time.perf_counter() - start
-        if not case.agrees(np.asarray(result, np.float32), expected):
+        entry.check_seconds = (time.perf_counter() - start) / entry.route.share
+        if not case.agrees(np.asarray(result, case.compared_as), expected):
             raise SystemExit(f"{entry.contender} and poolkit disagree on: {case.problem}")
 
 
@@ -112,16 +112,18 @@ def race(entries: list[Entry], rivalries: Sequence[Collection[str]], rounds: int
     running = entries
     for _ in range(rounds):
         for entry in running:
-            entry.samples.append(sample(entry.route.run))
+            entry.samples.append(sample(entry.route.run) / entry.route.share)
         running = [entry for entry in entries if entry.needs_more(time_to_beat(entry.contender))]
     slowest_first = sorted(entries, key=Entry.median, reverse=True)
     return {entry.contender: entry.samples for entry in slowest_first}
 
 
-def measure(case: Case | GraphCase, table: Table, peers: dict[str, Any], rounds: int) -> Samples:
+def measure(
+    case: ArrayCase | GraphCase, table: Table, peers: dict[str, Any], rounds: int
+) -> Samples:
     entries = [Entry("poolkit", route) for route in case.poolkit_routes()]
     entries += [Entry(name, route) for name, peer in peers.items() for route in peer.routes(case)]
     check(case, entries)
     if table.stream and isinstance(case, Case):
         entries.append(Entry("stream", stream_route(case)))
-    return race(entries, [ratio.fastest_of for ratio in table.ratios], rounds)
+    return race(entries, [r.fastest_of for r in table.ratios if r.covers(case.name)], rounds)

@@ -8,6 +8,7 @@ import numpy as np
 
 import poolkit
 from cases import Array, Route, buffer
+from filter_cases import FilterCase
 from picture_cases import PictureCase
 
 cv2.setNumThreads(poolkit.get_num_threads())
@@ -47,7 +48,7 @@ def _dilate_and_pick(x: Array, y: Array, window: Size) -> Step:
     return lambda: (cv2.dilate(x, element, maxima, anchor=(0, 0)), pick())
 
 
-def _methods(case: PictureCase) -> list[Method]:
+def _methods(case: PictureCase | FilterCase) -> list[Method]:
     if not case.averages:
         return [_dilate_and_pick if case.shrinks else _dilate]
     if not case.shrinks:
@@ -57,7 +58,7 @@ def _methods(case: PictureCase) -> list[Method]:
     return [_resize, bilinear] if case.window == 2 else [_resize]
 
 
-def _route(case: PictureCase, method: Method) -> Route:
+def _route(case: PictureCase | FilterCase, method: Method) -> Route:
     x, y, window = case.x, case.out, case.window
     if case.rank == 1:
         return case.route(method(np.atleast_2d(x), np.atleast_2d(y), (window, 1)))
@@ -69,5 +70,19 @@ def _route(case: PictureCase, method: Method) -> Route:
     return case.route(lambda: [step() for step in steps])
 
 
-def routes(case: PictureCase) -> list[Route]:
+def _filter_routes(case: FilterCase) -> list[Route]:
+    if case.function != "window_filter" or case.axes != [0, 1]:
+        return []
+    x, y = (a.view(np.uint8) if a.dtype == bool else a for a in (case.x, case.out))
+    if case.reducer in ("max", "min"):
+        morph = cv2.dilate if case.reducer == "max" else cv2.erode
+        return [case.route(partial(morph, x, case.footprint.view(np.uint8), y))]
+    if case.reducer == "median" and case.is_box and (case.window <= 5 or x.dtype == np.uint8):
+        return [case.route(partial(cv2.medianBlur, x, case.window, y))]
+    return []
+
+
+def routes(case: PictureCase | FilterCase) -> list[Route]:
+    if isinstance(case, FilterCase) and not (case.averages and case.missing is None):
+        return _filter_routes(case)
     return [_route(case, method) for method in _methods(case)]

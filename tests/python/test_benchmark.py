@@ -74,7 +74,7 @@ def test_only_routes_that_cannot_decide_a_ratio_drop_out(load, monkeypatch):
     runs = {name: [time] * 7 for name, time in milliseconds.items()}
     runs["disturbed"] = [90] + [1.2] * 6
     entries = [
-        timing.Entry(name, SimpleNamespace(run=iter(times).__next__), min(times) / 1000)
+        timing.Entry(name, SimpleNamespace(run=iter(times).__next__, share=1), min(times) / 1000)
         for name, times in runs.items()
     ]
     peers = set(runs) - {"poolkit"}
