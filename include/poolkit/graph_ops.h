@@ -246,4 +246,19 @@ inline Result<Value> gather(const Input& x, const Input& indices, const GatherOp
   return detail::add_value(Op::gather, {&x, &indices}, &options, node);
 }
 
+inline Result<Value> window_filter(const Input& x, const WindowFilterOptions& options,
+                                   const NodeOptions& node = {}) {
+  return detail::add_value(Op::window_filter, {&x}, &options, node);
+}
+
+inline Result<Value> rolling(const Input& x, const RollingOptions& options,
+                             const NodeOptions& node = {}) {
+  return detail::add_value(Op::rolling, {&x}, &options, node);
+}
+
+inline Result<Value> block_reduce(const Input& x, const BlockReduceOptions& options,
+                                  const NodeOptions& node = {}) {
+  return detail::add_value(Op::block_reduce, {&x}, &options, node);
+}
+
 }  // namespace poolkit

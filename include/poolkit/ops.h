@@ -202,4 +202,17 @@ POOLKIT_API Result<Tensor> where(const ConstTensorView& condition, const RunOpti
 POOLKIT_API Result<Tensor> gather(const ConstTensorView& x, const ConstTensorView& indices,
                                   const GatherOptions& options = {}, const RunOptions& run = {});
 
+/// A statistic of the window around each element. Like the next two, it runs only on the CPU.
+POOLKIT_API Result<Tensor> window_filter(const ConstTensorView& x,
+                                         const WindowFilterOptions& options,
+                                         const RunOptions& run = {});
+
+/// A statistic of the window along one axis that ends at each element, or is centred on it.
+POOLKIT_API Result<Tensor> rolling(const ConstTensorView& x, const RollingOptions& options,
+                                   const RunOptions& run = {});
+
+/// A statistic of each of the blocks that x is cut into.
+POOLKIT_API Result<Tensor> block_reduce(const ConstTensorView& x, const BlockReduceOptions& options,
+                                        const RunOptions& run = {});
+
 }  // namespace poolkit

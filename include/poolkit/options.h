@@ -1,11 +1,16 @@
 // The option structs. docs/semantics.md gives the exact meaning of each field.
 #pragma once
 
+#include <bit>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
+
+#include "poolkit/dtype.h"
 
 namespace poolkit {
 
@@ -195,6 +200,133 @@ struct GatherOptions {
   int64_t axis = 0;
 
   bool operator==(const GatherOptions&) const = default;
+};
+
+/// A value of any real dtype. Unlike a double, it holds every 64-bit integer exactly.
+class Number {
+ public:
+  /// The first of these types that holds the number, which for -0.0 is double.
+  using Value = std::variant<int64_t, uint64_t, double>;
+
+  Number() = default;
+  template <std::integral Integer>
+  Number(Integer value) : value_(static_cast<int64_t>(value)) {
+    if (value > 0 && static_cast<int64_t>(value) < 0) value_ = static_cast<uint64_t>(value);
+  }
+  Number(double value) : value_(value) {
+    if (is_nan() || value < -0x1p63 || value >= 0x1p64) return;
+    if (value >= 0x1p63) {
+      value_ = static_cast<uint64_t>(value);
+    } else if (const auto whole = static_cast<int64_t>(value);
+               std::bit_cast<uint64_t>(static_cast<double>(whole)) ==
+               std::bit_cast<uint64_t>(value)) {
+      value_ = whole;
+    }
+  }
+
+  const Value& value() const { return value_; }
+  bool is_nan() const { return value_ != value_; }
+
+  /// NaN equals NaN, so that options equal their copy.
+  bool operator==(const Number& other) const {
+    return value_ == other.value_ || (is_nan() && other.is_nan());
+  }
+
+ private:
+  Value value_;
+};
+
+/// What a filter computes of each window.
+enum class Statistic { max, min, sum, mean, var, std, count, median, rank, mode };
+
+/// What lies beyond the ends of an axis `a b c d`.
+enum class Border {
+  reflect,   ///< `b a | a b c d | d c`
+  mirror,    ///< `c b | a b c d | c b`
+  nearest,   ///< `a a | a b c d | d d`
+  wrap,      ///< `c d | a b c d | a b`
+  constant,  ///< `fill`
+  ignore,    ///< Nothing: a window takes only its in-bounds elements.
+};
+
+/// The shape of a window that is not a box.
+struct Footprint {
+  /// One extent for each filtered axis.
+  std::vector<int64_t> shape{};
+  /// Row-major, and not zero where the window takes an element.
+  std::vector<uint8_t> taps{};
+
+  bool operator==(const Footprint&) const = default;
+};
+
+/// Each list has one value for all of `axes`, or one for each.
+struct WindowFilterOptions {
+  /// Required.
+  std::optional<Statistic> reducer{};
+  /// One of these two is required.
+  PerAxis window{};
+  std::optional<Footprint> footprint{};
+  /// Unset means all axes. A negative axis counts from the end.
+  std::optional<PerAxis> axes{};
+  std::vector<Border> border{Border::reflect};
+  Number fill{};
+  /// Moves the window this far towards the start, as in SciPy.
+  PerAxis origin{0};
+
+  /// `Statistic::rank` only, which requires it: from 0, or from the top if negative.
+  std::optional<int64_t> rank{};
+  /// `var` and `std` only: they divide by the count less this.
+  int64_t ddof = 0;
+  /// A value to skip, which may be NaN.
+  std::optional<Number> missing{};
+  /// A window with fewer valid elements gives `missing`, or else NaN. Unset means 1.
+  std::optional<int64_t> min_count{};
+  /// Unset means that it follows from the reducer and the input's dtype.
+  std::optional<DType> result_dtype{};
+
+  bool operator==(const WindowFilterOptions&) const = default;
+};
+
+struct RollingOptions {
+  /// Both are required.
+  std::optional<Statistic> reducer{};
+  std::optional<int64_t> window{};
+  int64_t axis = -1;
+  /// Whether a window is centred on its element, as in pandas. If not, it ends there.
+  bool center = false;
+
+  /// As in `WindowFilterOptions`, but an unset `min_count` means the window.
+  std::optional<int64_t> rank{};
+  int64_t ddof = 0;
+  std::optional<Number> missing{};
+  std::optional<int64_t> min_count{};
+  std::optional<DType> result_dtype{};
+
+  bool operator==(const RollingOptions&) const = default;
+};
+
+/// What becomes of a last block that is short.
+enum class BlockEdge {
+  partial,  ///< It is reduced as it is.
+  trim,     ///< It is dropped.
+  exact,    ///< It is an error.
+};
+
+/// All but `block` and `edge` are as in `WindowFilterOptions`.
+struct BlockReduceOptions {
+  std::optional<Statistic> reducer{};
+  /// Required: one extent for all of `axes`, or one for each.
+  PerAxis block{};
+  std::optional<PerAxis> axes{};
+  BlockEdge edge = BlockEdge::partial;
+
+  std::optional<int64_t> rank{};
+  int64_t ddof = 0;
+  std::optional<Number> missing{};
+  std::optional<int64_t> min_count{};
+  std::optional<DType> result_dtype{};
+
+  bool operator==(const BlockReduceOptions&) const = default;
 };
 
 /// For `equal`, `greater`, `logical_and` and `where`.

@@ -132,7 +132,10 @@ enum {
   POOLKIT_OP_GREATER = 29,
   POOLKIT_OP_LOGICAL_AND = 30,
   POOLKIT_OP_WHERE = 31,
-  POOLKIT_OP_GATHER = 32
+  POOLKIT_OP_GATHER = 32,
+  POOLKIT_OP_WINDOW_FILTER = 33,
+  POOLKIT_OP_ROLLING = 34,
+  POOLKIT_OP_BLOCK_REDUCE = 35
 };
 
 /// Such as "max_pool", or null if there is no such op. Ops are numbered from 0 without gaps.
@@ -256,13 +259,20 @@ POOLKIT_C_API poolkit_status poolkit_problem_set_ints(poolkit_problem* problem, 
 /// A real number, such as "spatial_scale".
 POOLKIT_C_API poolkit_status poolkit_problem_set_double(poolkit_problem* problem, const char* name,
                                                         double value, poolkit_error* error);
-/// "layout", or a choice such as "mode", or "padding" as "valid", "same" or "same_lower".
+/// "layout", or a choice such as "mode", or "padding" as "valid", "same" or "same_lower". Also
+/// "border", "result_dtype", "footprint", "fill" and "missing", as a problem string spells them.
 POOLKIT_C_API poolkit_status poolkit_problem_set_string(poolkit_problem* problem, const char* name,
                                                         const char* value, poolkit_error* error);
 /// "padding" that differs between the ends of an axis.
 POOLKIT_C_API poolkit_status poolkit_problem_set_margins(poolkit_problem* problem, const char* name,
                                                          const poolkit_margins* values,
                                                          int32_t count, poolkit_error* error);
+/// "footprint": one byte for each element of that shape, row-major, and not 0 where the window
+/// takes the element.
+POOLKIT_C_API poolkit_status poolkit_problem_set_footprint(poolkit_problem* problem,
+                                                           const char* name, const int64_t* shape,
+                                                           int32_t rank, const uint8_t* taps,
+                                                           poolkit_error* error);
 
 // ---- Plans --------------------------------------------------------------------------------------
 
@@ -313,7 +323,7 @@ typedef struct poolkit_plan_info {
   const char* kernel;
   poolkit_op op;
   /// Without the `indices` that the gradients of max and min may take last: int32 or int64, or the
-  /// uint8 that the option "compact_indices" gives.
+  /// uint8 that the option "compact_indices" gives. Also without the `mask` that a filter may take.
   int32_t input_count;
   int32_t output_count;
   int32_t rank;                               ///< Of the problem's shape.

@@ -49,11 +49,15 @@ enum class Op {
   logical_and,
   where,
   gather,
+  window_filter,
+  rolling,
+  block_reduce,
 };
 
-using Options = std::variant<PoolOptions, BlockOptions, AdaptiveOptions, GlobalOptions,
-                             UnpoolOptions, ReduceWindowOptions, SelectAndScatterOptions,
-                             CropOptions, RoiAlignOptions, GatherOptions, NoOptions>;
+using Options =
+    std::variant<PoolOptions, BlockOptions, AdaptiveOptions, GlobalOptions, UnpoolOptions,
+                 ReduceWindowOptions, SelectAndScatterOptions, CropOptions, RoiAlignOptions,
+                 GatherOptions, NoOptions, WindowFilterOptions, RollingOptions, BlockReduceOptions>;
 
 POOLKIT_API std::string_view name_of(Op op);
 POOLKIT_API Result<Op> parse_op(std::string_view name);

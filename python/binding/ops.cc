@@ -24,6 +24,7 @@ std::string_view role_name(InputRole role) {
     case InputRole::data_or_shape: return "data_or_shape";
     case InputRole::indices: return "indices";
     case InputRole::boxes: return "boxes";
+    case InputRole::mask: return "mask";
   }
   return {};
 }
@@ -37,6 +38,7 @@ std::string_view family_name(OpFamily family) {
     case OpFamily::compare: return "compare";
     case OpFamily::where: return "where";
     case OpFamily::gather: return "gather";
+    case OpFamily::filter: return "filter";
   }
   return {};
 }
@@ -80,14 +82,14 @@ void define_ops(nb::module_& module) {
       .def_ro("name", &OpInput::name)
       .def_prop_ro(
           "role", [](const OpInput& input) { return role_name(input.role); },
-          "One of data, data_or_shape, indices and boxes.")
+          "One of data, data_or_shape, indices, boxes and mask.")
       .def_ro("optional", &OpInput::optional);
 
   nb::class_<OpRow>(module, "OpRow", "A row of src/ops/op_table.h, which explains the fields.")
       .def_ro("name", &OpRow::name)
       .def_prop_ro(
           "family", [](const OpRow& row) { return family_name(row.computes.family); },
-          "One of window, rearrange, unpool, boxes, compare, where and gather.")
+          "One of window, rearrange, unpool, boxes, compare, where, gather and filter.")
       .def_prop_ro("reduction", reduction_name,
                    "For the window family and its gradients: max, min, average or lp. The options "
                    "reducer and select override it.")
@@ -104,6 +106,7 @@ void define_ops(nb::module_& module) {
       .def_prop_ro("never_rounds", flag_getter(kNeverRounds))
       .def_prop_ro("takes_input_shape", flag_getter(kTakesInputShape))
       .def_prop_ro("bool_only", flag_getter(kBoolOnly))
+      .def_prop_ro("cpu_only", flag_getter(kCpuOnly))
       .def_prop_ro("forward", [](const OpRow& row) { return related_name(row.related.forward); })
       .def_prop_ro("gradient", [](const OpRow& row) { return related_name(row.related.gradient); })
       .def("reads_only_shape_of_x", reads_only_shape_of_x, "options"_a, "input_count"_a);

@@ -32,6 +32,7 @@ void initialize(nb::handle errors, nb::handle numpy, nb::handle operand_type, nb
                 .value_type = nb::borrow(value_type),
                 .array_type = numpy.attr("ndarray"),
                 .empty = numpy.attr("empty"),
+                .as_array = numpy.attr("asarray"),
                 .dtype_numbers = {},
                 .numpy_dtypes = {},
                 .dtype_attribute = interned("dtype"),

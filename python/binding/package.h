@@ -12,9 +12,10 @@ struct Package {
   nanobind::object errors;
   nanobind::object operand_type;
   nanobind::object value_type;
-  /// `numpy.ndarray` and `numpy.empty`.
+  /// `numpy.ndarray`, `numpy.empty` and `numpy.asarray`.
   nanobind::object array_type;
   nanobind::object empty;
+  nanobind::object as_array;
   /// From each of NumPy's native dtypes to its `DType` as an integer, and the other way.
   nanobind::dict dtype_numbers;
   nanobind::dict numpy_dtypes;

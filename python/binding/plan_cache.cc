@@ -9,6 +9,7 @@
 
 #include "convert/options.h"
 #include "errors.h"
+#include "package.h"
 
 namespace nb = nanobind;
 
@@ -17,16 +18,20 @@ namespace {
 
 // Enough for a thousand shapes, forward and backward.
 constexpr size_t kMaxPlans = 2048;
+// Plans with footprints are a few times as large as their keys.
+constexpr size_t kMaxKeyBytes = 16 << 20;
 
 // A problem as bytes. It is built from the keywords as Python has them, which is faster than
 // parsing them. Each value is tagged with its type, since True and 2.0 may be refused where 1 and 2
 // are not, and a float is its bits, since -0.0 and 0.0 give different results.
 class PlanKey {
  public:
-  /// Fails unless the keywords hold only exact built-in types, whose meaning cannot change.
+  /// Fails unless the keywords hold only exact built-in types and plain NumPy arrays, whose meaning
+  /// cannot change.
   bool assign(Op op, const Shape& shape, DType dtype, const nb::dict& keywords,
               const Shape& other_shape) {
     size_ = 0;
+    spilled_.clear();
     if (!put('o', op) || !put('d', dtype) || !put(shape) || !put(other_shape)) return false;
     PyObject* name = nullptr;
     PyObject* value = nullptr;
@@ -36,11 +41,18 @@ class PlanKey {
     return true;
   }
 
-  std::string_view bytes() const { return {bytes_.data(), size_}; }
+  std::string_view bytes() const {
+    return spilled_.empty() ? std::string_view(bytes_.data(), size_) : spilled_;
+  }
 
  private:
   bool append(const void* data, size_t size) {
-    if (size > bytes_.size() - size_) return false;
+    if (!spilled_.empty() || size > bytes_.size() - size_) {
+      if (size > kMaxKeyBytes - bytes().size()) return false;
+      if (spilled_.empty()) spilled_.assign(bytes_.data(), size_);
+      spilled_.append(static_cast<const char*>(data), size);
+      return true;
+    }
     if (size > 0) std::memcpy(bytes_.data() + size_, data, size);
     size_ += size;
     return true;
@@ -61,7 +73,20 @@ class PlanKey {
            append(shape.data(), shape.size() * sizeof(int64_t));
   }
 
-  bool put(PyObject* value) {
+  bool put_array(PyObject* array) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+      PyErr_Clear();
+      return false;
+    }
+    const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> held(&buffer, PyBuffer_Release);
+    const std::string_view format = buffer.format;
+    return format.size() == 1 && format.find_first_of("?bBhHiIlLqQfd") == 0 &&
+           put('a', format[0]) && put_count('x', buffer.ndim) &&
+           append(buffer.shape, buffer.ndim * sizeof(Py_ssize_t)) && append(buffer.buf, buffer.len);
+  }
+
+  bool put(PyObject* value, int depth = 0) {
     if (PyUnicode_CheckExact(value)) {
       // All valid strings are ASCII.
       const Py_ssize_t length = PyUnicode_GET_LENGTH(value);
@@ -70,22 +95,28 @@ class PlanKey {
     }
     if (PyLong_CheckExact(value)) {
       int overflow = 0;
-      return put('i', PyLong_AsLongLongAndOverflow(value, &overflow)) && overflow == 0;
+      const int64_t small = PyLong_AsLongLongAndOverflow(value, &overflow);
+      if (overflow == 0) return put('i', small);
+      uint64_t large = 0;
+      return nb::try_cast(nb::handle(value), large) && put('u', large);
     }
     if (value == Py_None) return put('n', false);
     if (PyBool_Check(value)) return put('b', value == Py_True);
     if (PyFloat_CheckExact(value)) return put('f', PyFloat_AS_DOUBLE(value));
+    if (nb::handle(value).type().is(package().array_type)) return put_array(value);
     if (!PyTuple_CheckExact(value) && !PyList_CheckExact(value)) return false;
     const Py_ssize_t length = PySequence_Fast_GET_SIZE(value);
-    // The key's limit also ends the recursion into a list that holds itself.
-    bool fits = put_count('(', length);
-    for (Py_ssize_t i = 0; fits && i < length; ++i) fits = put(PySequence_Fast_GET_ITEM(value, i));
+    // A list may hold itself.
+    bool fits = depth < kMaxRank && put_count('(', length);
+    for (Py_ssize_t i = 0; fits && i < length; ++i)
+      fits = put(PySequence_Fast_GET_ITEM(value, i), depth + 1);
     return fits;
   }
 
-  // Every valid problem fits.
   std::array<char, 1024> bytes_;
   size_t size_ = 0;
+  // The whole key, if a large footprint makes it longer than `bytes_`.
+  std::string spilled_;
 };
 
 class PlanCache {
@@ -104,9 +135,12 @@ class PlanCache {
     index_.emplace(added.front().key, added.begin());
     entries_.splice(entries_.begin(), added);
     ++insertions_;
-    if (entries_.size() <= kMaxPlans) return;
-    index_.erase(entries_.back().key);
-    entries_.pop_back();
+    key_bytes_ += key.size();
+    while (entries_.size() > kMaxPlans || key_bytes_ > kMaxKeyBytes) {
+      key_bytes_ -= entries_.back().key.size();
+      index_.erase(entries_.back().key);
+      entries_.pop_back();
+    }
   }
 
   std::pair<size_t, size_t> counts() const { return {entries_.size(), insertions_}; }
@@ -122,6 +156,7 @@ class PlanCache {
   Entries entries_;
   std::unordered_map<std::string_view, Entries::iterator> index_;
   size_t insertions_ = 0;
+  size_t key_bytes_ = 0;
 };
 
 PlanCache& plan_cache() {

@@ -50,6 +50,7 @@ from ._ops.boxes import (
     roi_align,
     roi_align_grad,
 )
+from ._ops.filters import block_reduce, rolling, window_filter
 from ._ops.pool import avg_pool, lp_pool, max_pool, min_pool
 from ._ops.pool_grad import (
     avg_pool_grad,
@@ -94,6 +95,7 @@ __all__ = [
     "adaptive_max_pool_grad",
     "avg_pool",
     "avg_pool_grad",
+    "block_reduce",
     "cast",
     "concat",
     "crop_and_resize",
@@ -127,6 +129,7 @@ __all__ = [
     "reshape",
     "roi_align",
     "roi_align_grad",
+    "rolling",
     "select_and_scatter",
     "set_num_threads",
     "shape_of",
@@ -135,6 +138,7 @@ __all__ = [
     "stop_gradient",
     "transpose",
     "where",
+    "window_filter",
 ]
 
 # Tracebacks and pickles show the public name.

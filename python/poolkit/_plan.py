@@ -90,7 +90,7 @@ class Plan:
             message = f"must be ({', '.join(names)}) but {len(arrays)} were given"
             raise refusal(self.op, "arrays", message)
         if indices is not None:
-            if len(names) == len(INPUTS[self.op]):
+            if [spec.name for spec in INPUTS[self.op][len(names) :]] != ["indices"]:
                 message = (
                     "apply only to max_pool_grad and the other gradients of ops that return them"
                 )
@@ -134,7 +134,7 @@ def plan(
         dtype: A name such as "float32", or a dtype of NumPy, PyTorch, JAX or TensorFlow.
         other_shape: The shape of `boxes`, of a comparison's `b`, or of the `indices` of `gather`.
             The box ops require it. For the others, None means rank 0.
-        **options: That function's other arguments, by name.
+        **options: That function's other arguments, by name. A filter's `dtype` is `result_dtype`.
 
     Example:
         >>> import poolkit
@@ -144,6 +144,8 @@ def plan(
         ((1, 64, 56, 56), ((0, 0), (0, 0), (0, 1), (0, 1)))
     """
     op = _core.op_name(op)
+    if options.get("result_dtype") is not None:
+        options["result_dtype"] = dtypes.name_from(op, options["result_dtype"])
     return Plan(_core.plan(op, input_shape, dtypes.name_from(op, dtype), options, other_shape))
 
 

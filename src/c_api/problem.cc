@@ -5,18 +5,22 @@
 #include <variant>
 
 #include "c_api/arguments.h"
+#include "core/shape.h"
 #include "ops/option_fields.h"
+#include "ops/option_text.h"
 
 namespace poolkit::c_api {
 namespace {
 
 // In the order of `Value`.
-constexpr auto kValueKinds = std::to_array<std::string_view>(
-    {"a bool", "an int", "a list of ints", "a double", "a string", "a list of margins"});
+constexpr auto kValueKinds =
+    std::to_array<std::string_view>({"a bool", "an int", "a list of ints", "a double", "a string",
+                                     "a list of margins", "a footprint"});
 
 using Integers = std::span<const int64_t>;
 using MarginList = std::span<const poolkit_margins>;
-using Value = std::variant<bool, int64_t, Integers, double, std::string_view, MarginList>;
+using Value =
+    std::variant<bool, int64_t, Integers, double, std::string_view, MarginList, Footprint>;
 
 struct Setting {
   std::string_view name;
@@ -91,6 +95,19 @@ Status read(const Setting& given, Enum& value) {
   if (!named) return given.refuse(value_choices<Enum>(), quoted_text(text));
   value = *named;
   return {};
+}
+
+template <SpelledOption T>
+Status read(const Setting& given, T& value) {
+  if (const auto* text = given.as<std::string_view>()) return read_option(given.name, *text, value);
+  if constexpr (std::is_same_v<T, Number>) {
+    return given.as<int64_t>() != nullptr ? given.copy_to<int64_t>(value)
+                                          : given.copy_to<double>(value);
+  } else if constexpr (std::is_same_v<T, Footprint>) {
+    return given.copy_to<Footprint>(value);
+  } else {
+    return given.refuse("a string");
+  }
 }
 
 template <class T>
@@ -208,4 +225,20 @@ poolkit_status poolkit_problem_set_margins(poolkit_problem* problem, const char*
                                            poolkit_error* error) {
   return set(__func__, problem, name, error,
              [&] { return list_of("values", values, "count", count); });
+}
+
+poolkit_status poolkit_problem_set_footprint(poolkit_problem* problem, const char* name,
+                                             const int64_t* shape, int32_t rank,
+                                             const uint8_t* taps, poolkit_error* error) {
+  return set(__func__, problem, name, error, [&]() -> Result<Footprint> {
+    const auto extents = list_of("shape", shape, "rank", rank);
+    if (!extents.ok()) return extents.status();
+    Footprint footprint{.shape = {extents->begin(), extents->end()}};
+    POOLKIT_RETURN_IF_ERROR(check_shape("footprint", footprint.shape, DType::boolean));
+    if (const int64_t count = element_count(footprint.shape); count > 0) {
+      POOLKIT_RETURN_IF_ERROR(check_not_null("taps", taps));
+      footprint.taps.assign(taps, taps + count);
+    }
+    return footprint;
+  });
 }

@@ -47,13 +47,13 @@ std::optional<OffsetRange> offset_range(const Shape& shape, const StrideArray& s
   return range;
 }
 
-bool overlap(const Footprint& a, const Footprint& b) {
+bool overlap(const TensorMemory& a, const TensorMemory& b) {
   // Count a's elements up from its lowest and b's down from its highest. They meet if the two
   // distances can add up to the gap between those ends, give or take an element's own bytes.
   Terms terms;
   Wide gap = Wide{reinterpret_cast<uintptr_t>(b.data)} - reinterpret_cast<uintptr_t>(a.data);
   Wide span = 0;
-  for (const Footprint* tensor : {&a, &b}) {
+  for (const TensorMemory* tensor : {&a, &b}) {
     for (size_t axis = 0; axis < tensor->shape.size(); ++axis) {
       const Wide stride = Wide{tensor->strides[axis]} * size_of(tensor->dtype);
       const Term term{stride < 0 ? -stride : stride, tensor->shape[axis] - 1};

@@ -18,7 +18,7 @@ std::optional<OffsetRange> offset_range(const Shape& shape, const StrideArray& s
                                         DType dtype);
 
 /// A non-empty tensor that has an `offset_range`.
-struct Footprint {
+struct TensorMemory {
   const void* data;
   DType dtype;
   const Shape& shape;
@@ -27,7 +27,7 @@ struct Footprint {
 
 /// Whether two tensors share a byte. Interleaved slices of one buffer do not. The search is
 /// bounded, and returns true if it gives up.
-bool overlap(const Footprint& a, const Footprint& b);
+bool overlap(const TensorMemory& a, const TensorMemory& b);
 
 /// Whether the axes fail to nest, so that two elements may share an address.
 bool overlaps_itself(const Shape& shape, const StrideArray& strides);

@@ -46,13 +46,14 @@ class [[gnu::visibility("hidden")]] Plan::Implementation {
   virtual Status run(const Operands& inputs, const Operands& outputs, Executor& executor,
                      bool check) const = 0;
 
-  /// The same two for operands on a CUDA device. `check` is off under graph capture.
+  /// The same two for operands on a CUDA device. `check` is off under graph capture. An op that is
+  /// `kCpuOnly` overrides neither.
   virtual Result<Shape> measure_on_cuda(const Operands& /*inputs*/,
                                         cuda::Context& /*context*/) const {
     return output_shape();
   }
   virtual Status run_on_cuda(const Operands& inputs, const Operands& outputs,
-                             cuda::Context& context, bool check) const = 0;
+                             cuda::Context& context, bool check) const;
 
   const Problem& problem() const { return problem_; }
   const OpRow& row() const { return row_of(problem_.op); }
@@ -98,6 +99,7 @@ extern const Family kBoxFamily;
 extern const Family kComparisonFamily;
 extern const Family kWhereFamily;
 extern const Family kGatherFamily;
+extern const Family kFilterFamily;
 
 /// Checks what every problem must satisfy, and hands it to its family.
 PlanResult implement(const Problem& problem, const Override& override);

@@ -279,4 +279,19 @@ Result<Tensor> gather(const ConstTensorView& x, const ConstTensorView& indices,
   return call({Op::gather, x.shape, x.dtype, &indices.shape}, options, run, x, indices);
 }
 
+Result<Tensor> window_filter(const ConstTensorView& x, const WindowFilterOptions& options,
+                             const RunOptions& run) {
+  return call({Op::window_filter, x.shape, x.dtype}, options, run, x);
+}
+
+Result<Tensor> rolling(const ConstTensorView& x, const RollingOptions& options,
+                       const RunOptions& run) {
+  return call({Op::rolling, x.shape, x.dtype}, options, run, x);
+}
+
+Result<Tensor> block_reduce(const ConstTensorView& x, const BlockReduceOptions& options,
+                            const RunOptions& run) {
+  return call({Op::block_reduce, x.shape, x.dtype}, options, run, x);
+}
+
 }  // namespace poolkit

@@ -28,7 +28,7 @@ const Family& family_of(Op op) {
   // In the order of `OpFamily`.
   static constexpr std::array kFamilies{&kWindowFamily, &kRearrangementFamily, &kUnpoolFamily,
                                         &kBoxFamily,    &kComparisonFamily,    &kWhereFamily,
-                                        &kGatherFamily};
+                                        &kGatherFamily, &kFilterFamily};
   return *kFamilies[static_cast<size_t>(row_of(op).computes.family)];
 }
 

@@ -18,7 +18,7 @@
 namespace poolkit {
 
 /// The file in ops/families that plans an op.
-enum class OpFamily { window, rearrange, unpool, boxes, compare, where, gather };
+enum class OpFamily { window, rearrange, unpool, boxes, compare, where, gather, filter };
 
 /// What an op computes. Each family reads only its own fields.
 struct Computation {
@@ -37,6 +37,7 @@ enum class InputRole {
   data_or_shape,  ///< Data, of which some calls read only the shape: see `reads_only_shape_of_x`.
   indices,        ///< int32 or int64. An optional input of a window op may also be uint8.
   boxes,          ///< Coordinates, of any floating type.
+  mask,           ///< bool, and true where the data's element is to be skipped.
 };
 
 struct OpInput {
@@ -87,6 +88,8 @@ enum OpFlag : unsigned {
   kTakesInputShape = 1U << 2,
   /// Its data must be bool.
   kBoolOnly = 1U << 3,
+  /// It has no CUDA kernel.
+  kCpuOnly = 1U << 4,
 };
 
 struct RelatedOps {
@@ -163,6 +166,8 @@ inline constexpr OpInput kBoxIndices{"box_indices", InputRole::indices};
 inline constexpr OpInputs kArgmaxGradInputs{
     kXOrShape, kDy, {.name = "indices", .role = InputRole::indices, .optional = true}};
 inline constexpr OpInputs kComparedInputs{{"a"}, {.name = "b", .has_other_shape = true}};
+inline constexpr OpInputs kFilterInputs{
+    kX, {.name = "mask", .role = InputRole::mask, .optional = true}};
 
 // In the order of the enumeration. Each row is: the op, its name, what it computes; its inputs, its
 // options; its flags, related ops.
@@ -267,6 +272,15 @@ inline constexpr auto kRows = std::to_array<OpRow>({
      {kX, {.name = "indices", .role = InputRole::indices, .has_other_shape = true}},
      options<GatherOptions>(),
      kMovesBits | kNeverRounds},
+    {Op::window_filter, "window_filter", {.family = OpFamily::filter},
+     kFilterInputs, options<WindowFilterOptions>(),
+     kCpuOnly},
+    {Op::rolling, "rolling", {.family = OpFamily::filter},
+     kFilterInputs, options<RollingOptions>(),
+     kCpuOnly},
+    {Op::block_reduce, "block_reduce", {.family = OpFamily::filter},
+     kFilterInputs, options<BlockReduceOptions>(),
+     kCpuOnly},
 });
 // clang-format on
 

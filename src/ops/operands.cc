@@ -117,13 +117,13 @@ Status check_same_device(const Operand& operand, const Operand& reference) {
 }
 
 Status check_apart(const Operand& output, const Operand& other) {
-  const auto footprint = [](const Operand& operand) {
-    return Footprint{operand.data, operand.dtype, *operand.parameter.shape, operand.strides};
+  const auto memory = [](const Operand& operand) {
+    return TensorMemory{operand.data, operand.dtype, *operand.parameter.shape, operand.strides};
   };
   // Comparing the address ranges first lets nearly every call skip the exact test.
   const std::less_equal<> not_after;
   if (other.data == nullptr || not_after(output.end, other.begin) ||
-      not_after(other.end, output.begin) || !overlap(footprint(output), footprint(other))) {
+      not_after(other.end, output.begin) || !overlap(memory(output), memory(other))) {
     return {};
   }
   return invalid({std::string(output.parameter.name)},

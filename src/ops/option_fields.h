@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 
 #include "core/text.h"
 #include "poolkit/options.h"
@@ -143,6 +144,44 @@ struct Fields<NoOptions> {
   static constexpr std::tuple<> kAll{};
 };
 
+/// The fields of a filter: its reducer, those that place its windows, and those that all share.
+template <class Struct, class... Placing>
+constexpr auto filter_fields(Placing... placing) {
+  return std::tuple{Field{"reducer", &Struct::reducer, FieldUse::required},
+                    placing...,
+                    Field{"rank", &Struct::rank},
+                    Field{"ddof", &Struct::ddof},
+                    Field{"missing", &Struct::missing},
+                    Field{"min_count", &Struct::min_count},
+                    Field{"result_dtype", &Struct::result_dtype}};
+}
+
+template <>
+struct Fields<WindowFilterOptions> {
+  static constexpr std::string_view kName = "WindowFilterOptions";
+  static constexpr auto kAll = filter_fields<WindowFilterOptions>(
+      Field{"window", &WindowFilterOptions::window},
+      Field{"footprint", &WindowFilterOptions::footprint},
+      Field{"axes", &WindowFilterOptions::axes}, Field{"border", &WindowFilterOptions::border},
+      Field{"fill", &WindowFilterOptions::fill}, Field{"origin", &WindowFilterOptions::origin});
+};
+
+template <>
+struct Fields<RollingOptions> {
+  static constexpr std::string_view kName = "RollingOptions";
+  static constexpr auto kAll = filter_fields<RollingOptions>(
+      Field{"window", &RollingOptions::window, FieldUse::required},
+      Field{"axis", &RollingOptions::axis}, Field{"center", &RollingOptions::center});
+};
+
+template <>
+struct Fields<BlockReduceOptions> {
+  static constexpr std::string_view kName = "BlockReduceOptions";
+  static constexpr auto kAll = filter_fields<BlockReduceOptions>(
+      Field{"block", &BlockReduceOptions::block, FieldUse::required},
+      Field{"axes", &BlockReduceOptions::axes}, Field{"edge", &BlockReduceOptions::edge});
+};
+
 /// Calls `visit(field)` for each field of an option struct, in order.
 template <class Struct, class Visit>
 void for_each_field(const Visit& visit) {
@@ -157,6 +196,17 @@ constexpr auto names_in(CropMethod) {
 }
 constexpr auto names_in(RoiMode) {
   return std::to_array<std::string_view>({"avg", "max", "onnx_max"});
+}
+constexpr auto names_in(Statistic) {
+  return std::to_array<std::string_view>(
+      {"max", "min", "sum", "mean", "var", "std", "count", "median", "rank", "mode"});
+}
+constexpr auto names_in(Border) {
+  return std::to_array<std::string_view>(
+      {"reflect", "mirror", "nearest", "wrap", "constant", "ignore"});
+}
+constexpr auto names_in(BlockEdge) {
+  return std::to_array<std::string_view>({"partial", "trim", "exact"});
 }
 
 template <class Enum>
@@ -178,6 +228,12 @@ std::optional<Enum> value_named(std::string_view name) {
   constexpr auto kNames = names_in(Enum());
   for (size_t i = 0; i < kNames.size(); ++i) {
     if (spells(name, kNames[i])) return static_cast<Enum>(i);
+  }
+  if constexpr (std::is_same_v<Enum, Border>) {
+    // SciPy's filters take these synonyms.
+    if (spells(name, "grid_mirror")) return Border::reflect;
+    if (spells(name, "grid_wrap")) return Border::wrap;
+    if (spells(name, "grid_constant")) return Border::constant;
   }
   return std::nullopt;
 }

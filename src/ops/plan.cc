@@ -41,6 +41,12 @@ std::vector<TensorDescription> describe(const Parameters& parameters) {
   return descriptions;
 }
 
+Status refuse_device(const Operands& inputs) {
+  return unsupported(
+      {std::string(inputs[0].parameter.name)},
+      "must be on cpu, since the op has no CUDA kernel, but is on " + to_string(device_of(inputs)));
+}
+
 // A call's signature, and its inputs once they are checked against that.
 struct Call {
   Status bind(const Plan::Implementation& plan, std::span<const ConstTensorView> tensors) {
@@ -48,7 +54,9 @@ struct Call {
       POOLKIT_RETURN_IF_ERROR(plan.check_signature(tensors.size(), tensors.back().dtype));
     }
     signature = plan.signature(tensors.size());
-    return bind_inputs(signature.inputs, tensors, inputs);
+    POOLKIT_RETURN_IF_ERROR(bind_inputs(signature.inputs, tensors, inputs));
+    return plan.row().has(kCpuOnly) && !device_of(inputs).is_cpu() ? refuse_device(inputs)
+                                                                   : Status();
   }
 
   // The input whose memory order the outputs take, or null for row-major. A shape-only input counts
@@ -115,6 +123,11 @@ Parameters Plan::Implementation::input_parameters(size_t count,
     parameters[0].kind = Parameter::Kind::shape_only;
   }
   return parameters;
+}
+
+Status Plan::Implementation::run_on_cuda(const Operands& inputs, const Operands& /*outputs*/,
+                                         cuda::Context& /*context*/, bool /*check*/) const {
+  return refuse_device(inputs);
 }
 
 uint64_t run_count(Op op) {

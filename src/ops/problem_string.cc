@@ -9,9 +9,12 @@
 #include <vector>
 
 #include "core/errors.h"
+#include "core/geometry/filter_geometry.h"
+#include "core/geometry/number_bits.h"
 #include "core/text.h"
 #include "ops/hints.h"
 #include "ops/op_table.h"
+#include "ops/option_text.h"
 #include "ops/problem_words.h"
 #include "poolkit/problem.h"
 
@@ -23,6 +26,8 @@ std::string text_of(int64_t value) { return std::to_string(value); }
 std::string text_of(bool flag) { return flag ? "true" : "false"; }
 std::string text_of(const std::string& text) { return text; }
 std::string text_of(double value) { return number_text(value); }
+std::string text_of(DType dtype) { return std::string(name_of(dtype)); }
+std::string text_of(const Number& number) { return number_text(number); }
 
 template <NamedEnum Enum>
 std::string text_of(Enum value) {
@@ -45,6 +50,12 @@ std::string text_of(const Padding& padding) {
   if (padding.mode == Padding::Mode::same) return "same";
   if (padding.mode == Padding::Mode::same_lower) return "same_lower";
   return padding.mode == Padding::Mode::given ? text_of(padding.margins) : "valid";
+}
+
+std::string text_of(const Footprint& footprint) {
+  std::string text = text_of(footprint.shape) + ":";
+  for (const uint8_t tap : footprint.taps) text += tap != 0 ? '1' : '0';
+  return text;
 }
 
 template <class T>
@@ -89,8 +100,8 @@ struct Word {
   }
 };
 
-template <class Number>
-Status read_number(const Word& word, Number& number, std::string_view expected) {
+template <class T>
+Status read_number(const Word& word, T& number, std::string_view expected) {
   const char* begin = std::to_address(word.value.begin());
   const char* end = begin + word.value.size();
   const auto [stop, error] = std::from_chars(begin, end, number);
@@ -102,6 +113,19 @@ Status read(const Word& word, int64_t& number) {
 }
 
 Status read(const Word& word, double& number) { return read_number(word, number, "a number"); }
+
+template <class T>
+Status read_as(const Word& word, Number& number) {
+  T value = 0;
+  POOLKIT_RETURN_IF_ERROR(read_number(word, value, "a number"));
+  number = value;
+  return {};
+}
+
+Status read(const Word& word, Number& number) {
+  if (read_as<int64_t>(word, number).ok() || read_as<uint64_t>(word, number).ok()) return {};
+  return read_as<double>(word, number);
+}
 
 Status read(const Word& word, std::string& text) {
   text = word.value;
@@ -148,9 +172,16 @@ Status read(const Word& word, Padding& padding) {
   return read(word, padding.margins);
 }
 
-template <class T>
-Status read(const Word& word, std::optional<T>& value) {
-  return read(word, value.emplace());
+Status read(const Word& word, Footprint& footprint) {
+  const size_t colon = word.value.find(':');
+  if (colon == std::string_view::npos ||
+      word.value.find_first_not_of("01", colon + 1) != std::string_view::npos) {
+    return word.refuse("a shape, a colon and a 0 or 1 for each element, such as 3x3:010111010,");
+  }
+  footprint.taps.clear();
+  for (const char tap : word.value.substr(colon + 1)) footprint.taps.push_back(tap == '1' ? 1 : 0);
+  POOLKIT_RETURN_IF_ERROR(read({word.key, word.value.substr(0, colon)}, footprint.shape));
+  return check_footprint(footprint);
 }
 
 Status read(const Word& word, DType& dtype) {
@@ -161,6 +192,11 @@ Status read(const Word& word, DType& dtype) {
   std::array<std::string_view, static_cast<size_t>(DType::bytes16) + 1> names;
   for (size_t i = 0; i < names.size(); ++i) names[i] = name_of(static_cast<DType>(i));
   return word.refuse("a type such as float32", names);
+}
+
+template <class T>
+Status read(const Word& word, std::optional<T>& value) {
+  return read(word, value.emplace());
 }
 
 // Null if the options have no layout.
@@ -219,6 +255,16 @@ Result<Problem> read_arguments(Op op, std::string_view text, const Problem& defa
 }
 
 }  // namespace
+
+template <SpelledOption T>
+Status read_option(std::string_view key, std::string_view text, T& value) {
+  return read({std::string(key), text}, value);
+}
+
+template Status read_option(std::string_view, std::string_view, Number&);
+template Status read_option(std::string_view, std::string_view, DType&);
+template Status read_option(std::string_view, std::string_view, Footprint&);
+template Status read_option(std::string_view, std::string_view, std::vector<Border>&);
 
 Result<Padding> parse_padding_mode(std::string_view name) {
   return guarded({}, [&]() -> Result<Padding> {

@@ -18,6 +18,26 @@ class OptionChooser {
   void fill(double& value) { value = choices_.real(); }
   void fill(PerAxis& list) { list = choices_.list(length()); }
 
+  void fill(DType& dtype) { dtype = choices_.dtype(); }
+
+  void fill(Number& number) {
+    number = choices_.one_in(2) ? Number(choices_.integer()) : Number(choices_.real());
+  }
+
+  void fill(std::vector<Border>& borders) {
+    borders.resize(length());
+    for (Border& border : borders) fill(border);
+  }
+
+  void fill(Footprint& footprint) {
+    footprint.shape.resize(choices_.one_in(16) ? length() : rank_);
+    int64_t count = choices_.one_in(64) ? 0 : 1;
+    for (int64_t& extent : footprint.shape)
+      count *= extent = count < 32 ? 1 + choices_.below(4) : 1;
+    footprint.taps.resize(count);
+    for (uint8_t& tap : footprint.taps) tap = choices_.one_in(3) ? 0 : 1;
+  }
+
   template <NamedEnum Enum>
   void fill(Enum& value) {
     value = static_cast<Enum>(choices_.one_in(64) ? -1 : choices_.below(names_in(value).size()));
@@ -71,6 +91,22 @@ class OptionChooser {
   size_t sliding_;
 };
 
+// Nearly any independent choice of a filter's options is refused.
+template <class Struct>
+void make_consistent(Choices& choices, Struct& options, size_t rank) {
+  options.rank.reset();
+  if (options.reducer == Statistic::rank) options.rank = choices.below(5) - 2;
+  if (options.reducer != Statistic::var && options.reducer != Statistic::std) options.ddof = 0;
+  if constexpr (requires { options.axis; }) options.axis = choices.below(4) - 2;
+  if constexpr (requires { options.axes; }) {
+    if (options.axes) options.axes = choices.one_in(4) ? std::optional(PerAxis{-1}) : std::nullopt;
+  }
+  if constexpr (requires { options.footprint; }) {
+    options.window = options.footprint ? PerAxis() : choices.list(choices.one_in(2) ? rank : 1);
+    options.origin = {choices.one_in(8) ? -1 : 0};
+  }
+}
+
 }  // namespace
 
 int Choices::below(int64_t count) {
@@ -122,6 +158,13 @@ Options Choices::options(Op op, size_t rank) {
       options);
   if (auto* gather = std::get_if<GatherOptions>(&options); gather != nullptr && one_in(2))
     gather->axis = -1 - gather->axis / 2;
+  std::visit(
+      [&](auto& fields) {
+        if constexpr (requires { fields.ddof; }) {
+          if (!one_in(8)) make_consistent(*this, fields, rank);
+        }
+      },
+      options);
   return options;
 }
 

@@ -17,6 +17,20 @@ std::vector<bool> odd(bool /*usual*/) { return {false, true}; }
 std::vector<int64_t> odd(int64_t /*usual*/) { return {kOddIntegers.begin(), kOddIntegers.end()}; }
 std::vector<double> odd(double /*usual*/) { return {kOddReals.begin(), kOddReals.end()}; }
 
+std::vector<Number> odd(const Number& /*usual*/) {
+  std::vector<Number> values(kOddIntegers.begin(), kOddIntegers.end());
+  values.insert(values.end(), kOddReals.begin(), kOddReals.end());
+  values.emplace_back(UINT64_MAX);
+  return values;
+}
+
+std::vector<DType> odd(DType /*usual*/) {
+  std::vector<DType> dtypes;
+  for (int dtype = -1; dtype <= static_cast<int>(DType::bytes16) + 1; ++dtype)
+    dtypes.push_back(static_cast<DType>(dtype));
+  return dtypes;
+}
+
 std::vector<std::string> odd(const std::string& /*usual*/) {
   return {"",     "N",    "NC",   "HW",   "NHW",   "nhwc",        "CWHN",
           "NDHW", "NHWW", "NHWN", "NHW?", "NCDHW", "NCHW_VECT_C", std::string(5000, 'W')};
@@ -25,8 +39,9 @@ std::vector<std::string> odd(const std::string& /*usual*/) {
 template <NamedEnum Enum>
 std::vector<Enum> odd(Enum /*usual*/) {
   std::vector<Enum> values;
-  for (const int value : {0, 1, 2, 3, -1, INT32_MAX, INT32_MIN})
+  for (int value = -1; value <= std::ssize(names_in(Enum())); ++value)
     values.push_back(static_cast<Enum>(value));
+  for (const int value : {INT32_MAX, INT32_MIN}) values.push_back(static_cast<Enum>(value));
   return values;
 }
 
@@ -51,6 +66,17 @@ std::vector<PerAxis> odd(const PerAxis& usual) {
   return odd_lists<int64_t>(usual, 1, odd(int64_t{}));
 }
 
+std::vector<std::vector<Border>> odd(const std::vector<Border>& usual) {
+  return odd_lists(usual, Border::reflect, odd(Border()));
+}
+
+std::vector<Footprint> odd(const Footprint& /*usual*/) {
+  const std::vector<uint8_t> corners{1, 0, 0, 1};
+  std::vector<Footprint> values{{}, {{1, 2, 2, 1}, {0, 0, 0, 0}}, {{1, 1, 1, 2}, {0, 255}}};
+  for (const Shape& shape : odd(PerAxis{1, 2, 2, 1})) values.push_back({shape, corners});
+  return values;
+}
+
 std::vector<Padding> odd(const Padding& /*usual*/) {
   std::vector<Margins> ends;
   for (const int64_t elements : kOddIntegers)
@@ -69,7 +95,7 @@ std::vector<Padding> odd(const Padding& /*usual*/) {
 template <class T>
 std::vector<std::optional<T>> odd(const std::optional<T>& /*usual*/) {
   std::vector<std::optional<T>> values(1);
-  for (const T value : odd(T())) values.emplace_back(value);
+  for (const T& value : odd(T())) values.emplace_back(value);
   return values;
 }
 
@@ -78,8 +104,7 @@ std::vector<Problem> odd(const Problem& usual) {
   for (const Shape& shape : odd(usual.shape)) problems.emplace_back(usual).shape = shape;
   for (const Shape& shape : odd(usual.other_shape))
     problems.emplace_back(usual).other_shape = shape;
-  for (int dtype = -1; dtype <= static_cast<int>(DType::bytes16) + 1; ++dtype)
-    problems.emplace_back(usual).dtype = static_cast<DType>(dtype);
+  for (const DType dtype : odd(usual.dtype)) problems.emplace_back(usual).dtype = dtype;
   std::visit(
       [&]<class Struct>(const Struct& options) {
         for_each_field<Struct>([&](const auto& field) {
@@ -108,6 +133,12 @@ std::vector<Problem> usual_problems(Op op) {
     problems.push_back(
         problem_of(to_string(problems[1]) + " return_indices=true compact_indices=true"));
   }
+  if (op == Op::window_filter) {
+    problems[1].options =
+        problem_of("window_filter reducer=rank rank=1 footprint=1,1,2,3:110011 border=constant")
+            .options;
+  }
+  if (row_of(op).computes.family == OpFamily::filter) problems[1].dtype = DType::int16;
   return problems;
 }
 

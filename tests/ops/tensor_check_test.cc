@@ -67,7 +67,7 @@ TEST(Overlap, AgreesWithComparingEveryByte) {
     std::array<Shape, 2> shapes;
     std::array<StrideArray, 2> steps{};
     std::array<std::set<int64_t>, 2> bytes;
-    std::vector<Footprint> footprints;
+    std::vector<TensorMemory> memories;
     for (int i = 0; i < 2; ++i) {
       const DType dtype = pick(random, {DType::uint8, DType::float16, DType::float64});
       const int64_t start = 4096 + draw(random, 0, 40);
@@ -80,12 +80,12 @@ TEST(Overlap, AgreesWithComparingEveryByte) {
                           size_of(dtype) * (at[0] * steps[i][0] + at[1] * steps[i][1]));
         }
       } while (advance(at, shapes[i]));
-      footprints.push_back({&memory[start], dtype, shapes[i], steps[i]});
+      memories.push_back({&memory[start], dtype, shapes[i], steps[i]});
     }
     const bool expected = std::any_of(bytes[0].begin(), bytes[0].end(),
                                       [&](int64_t byte) { return bytes[1].contains(byte); });
     overlapping += expected ? 1 : 0;
-    ASSERT_EQ(overlap(footprints[0], footprints[1]), expected) << "round " << round;
+    ASSERT_EQ(overlap(memories[0], memories[1]), expected) << "round " << round;
   }
   EXPECT_GT(overlapping, 0);
 }

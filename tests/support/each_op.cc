@@ -26,6 +26,9 @@ std::string options_for(Op op) {
   if (op == Op::reduce_window) return " reducer=sum window=1,2,2,2 base_dilation=1,2,1,1";
   if (op == Op::select_and_scatter) return " select=min window=1,2,2,2";
   if (op == Op::gather) return " axis=1 other_shape=5";
+  if (op == Op::window_filter) return " reducer=median window=1,3,3,1";
+  if (op == Op::rolling) return " reducer=std window=3 axis=1 missing=nan min_count=1";
+  if (op == Op::block_reduce) return " reducer=mode block=2 axes=1,2";
   const OpRow& row = row_of(op);
   return std::string(row.has(kBoolOnly) ? " dtype=bool" : "") +
          (row.other_input() ? " other_shape=4" : "");

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/geometry/filter_geometry.h"
+#include "core/geometry/number_bits.h"
 #include "ops/option_fields.h"
 #include "poolkit/plan.h"
 #include "poolkit/poolkit.h"
@@ -58,6 +60,23 @@ class Builder {
   }
   void set(const char* name, const PerAxis& list) {
     call(poolkit_problem_set_ints, name, list.data(), size32(list));
+  }
+  void set(const char* name, DType dtype) { set(name, std::string(name_of(dtype))); }
+  void set(const char* name, const Number& number) {
+    if (std::holds_alternative<uint64_t>(number.value())) return set(name, number_text(number));
+    if (const auto* real = std::get_if<double>(&number.value())) return set(name, *real);
+    set(name, std::get<int64_t>(number.value()));
+  }
+  void set(const char* name, const std::vector<Border>& borders) {
+    std::string text;
+    for (const Border border : borders)
+      text.append(text.empty() ? "" : ",").append(value_name(border));
+    set(name, text);
+  }
+  void set(const char* name, const Footprint& footprint) {
+    // C cannot state a count of taps that differs from the shape's, and is refused for having none.
+    call(poolkit_problem_set_footprint, name, footprint.shape.data(), size32(footprint.shape),
+         check_footprint(footprint).ok() ? footprint.taps.data() : nullptr);
   }
   template <NamedEnum Enum>
   void set(const char* name, Enum value) {

@@ -77,6 +77,25 @@ double ArgumentReader::number(const char* name, nb::handle value) const {
   return result;
 }
 
+Number ArgumentReader::exact_number(const char* name, nb::handle value) const {
+  if (PyFloat_Check(value.ptr())) return number(name, value);
+  // NumPy's bool is no integer, and its complex numbers would convert with only a warning.
+  const nb::object item = nb::getattr(value, "item", nb::none());
+  const nb::object plain = item.is_none() || length_of(value) >= 0
+                               ? nb::borrow(value)
+                               : nb::steal(PyObject_CallNoArgs(item.ptr()));
+  const nb::object whole = nb::steal(plain.is_valid() ? PyNumber_Index(plain.ptr()) : nullptr);
+  PyErr_Clear();
+  if (!plain.is_valid() || length_of(value) >= 0) refuse(name, "a number", value);
+  if (!whole.is_valid()) return number(name, plain);
+  if (int64_t small = 0; nb::try_cast(whole, small)) return small;
+  if (uint64_t large = 0; nb::try_cast(whole, large)) return large;
+  const Number rounded = number(name, whole);
+  // Just below the range of int64, it would pass for the lowest of that.
+  if (rounded == Number(INT64_MIN)) refuse(name, "within 64 bits", value);
+  return rounded;
+}
+
 bool ArgumentReader::flag(const char* name, nb::handle value) const {
   // NumPy's booleans and 0 and 1 pass; "false" and None do not.
   for (const bool candidate : {false, true}) {
@@ -93,9 +112,9 @@ std::string ArgumentReader::text(const char* name, nb::handle value) const {
   return result;
 }
 
-DType ArgumentReader::dtype(nb::handle value) const {
-  const auto result = parse_dtype(text("dtype", value));
-  if (!result) refuse("dtype", "a type such as float32", value);
+DType ArgumentReader::dtype(nb::handle value, const char* name) const {
+  const auto result = parse_dtype(text(name, value));
+  if (!result) refuse(name, "a type such as float32", value);
   return *result;
 }
 
@@ -148,6 +167,35 @@ Padding ArgumentReader::padding(nb::handle value) const {
     margins.push_back({ends.front(), ends.back()});
   });
   return Padding::per_axis(std::move(margins));
+}
+
+std::vector<std::string> ArgumentReader::texts(const char* name, nb::handle value) const {
+  if (PyUnicode_Check(value.ptr())) return {text(name, value)};
+  std::vector<std::string> result;
+  for_each_item(name, "a string or one per axis", value,
+                [&](nb::handle item) { result.push_back(text(name, item)); });
+  return result;
+}
+
+Footprint ArgumentReader::footprint(const char* name, nb::handle value) const {
+  constexpr const char* kExpected = "an array of False and True, or of 0 and 1,";
+  nb::object array;
+  try {
+    array = package().as_array(value);
+  } catch (const nb::python_error& error) {
+    if (error.matches(PyExc_MemoryError) || !error.matches(PyExc_Exception)) throw;
+    refuse(name, kExpected, value);
+  }
+  const auto kind = nb::cast<std::string>(array.attr("dtype").attr("kind"));
+  if (kind.find_first_of("biuf") != 0) refuse(name, kExpected, value);
+  const nb::object taps = array.attr("astype")("bool");
+  // Other values would be weights, which no reducer takes.
+  if (!nb::cast<bool>(nb::bool_(taps.attr("__eq__")(array).attr("all")()))) {
+    refuse(name, kExpected, value);
+  }
+  const auto bytes = nb::cast<nb::bytes>(taps.attr("tobytes")());
+  const auto* first = static_cast<const uint8_t*>(bytes.data());
+  return {shape(name, array.attr("shape")), {first, first + bytes.size()}};
 }
 
 }  // namespace poolkit::python

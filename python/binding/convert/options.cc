@@ -8,6 +8,7 @@
 
 #include "arguments.h"
 #include "ops/op_table.h"
+#include "package.h"
 #include "tuples.h"
 
 namespace nb = nanobind;
@@ -43,6 +44,18 @@ void read(const Keyword& given, std::string& text) {
 
 void read(const Keyword& given, Padding& padding) { padding = given.reader.padding(given.value); }
 
+void read(const Keyword& given, Number& number) {
+  number = given.reader.exact_number(given.name, given.value);
+}
+
+void read(const Keyword& given, DType& dtype) {
+  dtype = given.reader.dtype(given.value, given.name);
+}
+
+void read(const Keyword& given, Footprint& footprint) {
+  footprint = given.reader.footprint(given.name, given.value);
+}
+
 // None is Python's spelling of an optional list whose default is empty.
 void read(const Keyword& given, PerAxis& values) {
   if (given.value.is_none() && values.empty() && !given.required) return;
@@ -54,6 +67,16 @@ void read(const Keyword& given, Enum& value) {
   const auto named = value_named<Enum>(given.reader.text(given.name, given.value));
   if (!named) given.reader.refuse(given.name, value_choices<Enum>().c_str(), given.value);
   value = *named;
+}
+
+void read(const Keyword& given, std::vector<Border>& borders) {
+  borders.clear();
+  for (const std::string& name : given.reader.texts(given.name, given.value)) {
+    const nb::object text = nb::cast(name);
+    Keyword item = given;
+    item.value = text;
+    read(item, borders.emplace_back());
+  }
 }
 
 template <class T>
@@ -71,6 +94,23 @@ nb::object object_of(const T& value) {
 }
 
 nb::object object_of(const PerAxis& values) { return tuple_of(values); }
+
+nb::object object_of(DType dtype) { return nb::cast(name_of(dtype)); }
+
+nb::object object_of(const Number& number) {
+  return std::visit([](auto value) { return nb::cast(value); }, number.value());
+}
+
+nb::object object_of(const std::vector<Border>& borders) {
+  nb::list names;
+  for (const Border border : borders) names.append(value_name(border));
+  return nb::tuple(names);
+}
+
+nb::object object_of(const Footprint& footprint) {
+  const nb::bytes taps(footprint.taps.data(), footprint.taps.size());
+  return package().array_type(tuple_of(footprint.shape), "bool", taps);
+}
 
 nb::object object_of(const Padding& padding) {
   if (padding.mode == Padding::Mode::given) return tuple_of(padding.margins);
@@ -189,6 +229,9 @@ nb::dict keywords_of(const Options& options) {
 
 std::vector<std::string_view> option_names(Op op) { return field_names(op, false); }
 
-std::vector<std::string_view> per_axis_option_names(Op op) { return field_names(op, true); }
+std::vector<std::string_view> per_axis_option_names(Op op) {
+  if (row_of(op).computes.family == OpFamily::filter) return {};
+  return field_names(op, true);
+}
 
 }  // namespace poolkit::python

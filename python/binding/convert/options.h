@@ -26,7 +26,7 @@ nanobind::dict keywords_of(const Options& options);
 /// The fields of the op's struct, but for those that serve only other ops.
 std::vector<std::string_view> option_names(Op op);
 
-/// Those of them that hold an integer for each axis.
+/// Those of them that hold an integer for each axis, and that a value of a graph may give.
 std::vector<std::string_view> per_axis_option_names(Op op);
 
 }  // namespace poolkit::python

@@ -130,7 +130,8 @@ Result<Planned> Planned::with_list(std::string_view name, const PerAxis& values)
         });
       },
       changed.options);
-  if (list == nullptr) return unknown_argument(name);
+  // A filter's other options are checked against its window, so none can wait for a run.
+  if (list == nullptr || row().computes.family == OpFamily::filter) return unknown_argument(name);
   *list = values;
   return changed;
 }

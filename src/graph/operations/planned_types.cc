@@ -24,8 +24,10 @@ struct Probe {
 bool compares(Op op) { return row_of(op).computes.family == OpFamily::compare; }
 
 // Whether each extent of the forward op's output follows from that of x on the same axis.
-bool maps_axes(const Options& options) {
-  return std::holds_alternative<PoolOptions>(options) ||
+bool maps_axes(const Planned& planned) {
+  const Options& options = planned.options;
+  return planned.row().computes.family == OpFamily::filter ||
+         std::holds_alternative<PoolOptions>(options) ||
          std::holds_alternative<ReduceWindowOptions>(options) ||
          std::holds_alternative<SelectAndScatterOptions>(options) ||
          std::holds_alternative<BlockOptions>(options);
@@ -134,7 +136,7 @@ Result<Types> infer_by_probing(const Planned& planned, const Types& inputs,
 
   if (compares(planned.op)) {
     forget_broadcast_axes(*found, inputs);
-  } else if (maps_axes(planned.options)) {
+  } else if (maps_axes(planned)) {
     forget_mapped_axes(*found, planned, inputs[0].shape, pending);
   } else if (!are_known(inputs) || !pending.empty()) {
     const auto other = probe(planned, inputs, pending, 1, 2);
