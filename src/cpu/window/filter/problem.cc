@@ -90,8 +90,9 @@ int64_t min_valid_elements(const FilterDesc& desc) {
 }
 
 Status result_does_not_fit(const FilterDesc& desc) {
-  return invalid({"dtype"}, "must hold every result, but one is NaN or out of the range of " +
-                                std::string(name_of(desc.result_dtype)));
+  return invalid({"result_dtype"},
+                 "must hold every result, but one is NaN or out of the range of " +
+                     std::string(name_of(desc.result_dtype)));
 }
 
 }  // namespace poolkit::cpu
