@@ -34,7 +34,7 @@ class OpInput:
 
     @property
     def role(self) -> str:
-        """One of data, data_or_shape, indices and boxes."""
+        """One of data, data_or_shape, indices, boxes and mask."""
 
     @property
     def optional(self) -> bool: ...
@@ -47,7 +47,9 @@ class OpRow:
 
     @property
     def family(self) -> str:
-        """One of window, rearrange, unpool, boxes, compare, where and gather."""
+        """
+        One of window, rearrange, unpool, boxes, compare, where, gather and filter.
+        """
 
     @property
     def reduction(self) -> str | None:
@@ -79,6 +81,9 @@ class OpRow:
 
     @property
     def bool_only(self) -> bool: ...
+
+    @property
+    def cpu_only(self) -> bool: ...
 
     @property
     def forward(self) -> str | None: ...

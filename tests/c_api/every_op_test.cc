@@ -37,9 +37,10 @@ void expect_close(const Bytes& actual, const Tensor& expected) {
 }
 
 void expect_every_op_to_match_cpp(poolkit_device device, int batch) {
-  const std::vector<std::string> problems = problem_of_each_op(batch);
-  ASSERT_EQ(problems.size(), all_ops().size());
-  for (const std::string& text : problems) {
+  ASSERT_EQ(problem_of_each_op(batch).size(), all_ops().size());
+  for (const std::string& text : device.kind == POOLKIT_DEVICE_CPU
+                                     ? problem_of_each_op(batch)
+                                     : problem_of_each_cuda_op(batch)) {
     SCOPED_TRACE(text);
     const auto plan = plan_of(text);
     const std::vector<Tensor> expected = run_in_cpp(text, inputs_for(plan, kCpu));
@@ -86,7 +87,7 @@ TEST(EveryOp, SaysWhyADeviceIsMissing) {
   poolkit_buffer* buffer = nullptr;
   expect_error(poolkit_buffer_create(missing, 8, &buffer, &error), "poolkit_buffer_create" + reason,
                POOLKIT_DEVICE_ERROR);
-  for (const std::string& text : problem_of_each_op()) {
+  for (const std::string& text : problem_of_each_cuda_op()) {
     const auto plan = plan_of(text);
     Arrays inputs = inputs_for(plan, kCpu);
     Arrays outputs = outputs_for(plan, inputs);
@@ -94,6 +95,21 @@ TEST(EveryOp, SaysWhyADeviceIsMissing) {
     for (poolkit_tensor& tensor : outputs.tensors) tensor.device = missing;
     expect_error(run(plan, inputs, outputs), poolkit_op_name(info_of(plan).op) + reason,
                  POOLKIT_DEVICE_ERROR);
+  }
+}
+
+TEST(EveryOp, RunsOnCudaOrSaysThatItCannot) {
+  for (const poolkit_op op :
+       {POOLKIT_OP_WINDOW_FILTER, POOLKIT_OP_ROLLING, POOLKIT_OP_BLOCK_REDUCE}) {
+    const auto plan = plan_of(problem_of_each_op()[op]);
+    Arrays inputs = inputs_for(plan, kCpu);
+    Arrays outputs = outputs_for(plan, inputs);
+    inputs.tensors[0].device = outputs.tensors[0].device = kCuda;
+    expect_error(
+        run(plan, inputs, outputs),
+        poolkit_op_name(op) +
+            std::string(": x must be on cpu, since the op has no CUDA kernel, but is on cuda:0"),
+        POOLKIT_UNSUPPORTED);
   }
 }
 

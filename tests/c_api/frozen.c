@@ -71,6 +71,9 @@ PIN(POOLKIT_OP_GREATER == 29);
 PIN(POOLKIT_OP_LOGICAL_AND == 30);
 PIN(POOLKIT_OP_WHERE == 31);
 PIN(POOLKIT_OP_GATHER == 32);
+PIN(POOLKIT_OP_WINDOW_FILTER == 33);
+PIN(POOLKIT_OP_ROLLING == 34);
+PIN(POOLKIT_OP_BLOCK_REDUCE == 35);
 
 PIN(POOLKIT_DEVICE_CPU == 0);
 PIN(POOLKIT_DEVICE_CUDA == 1);
@@ -167,6 +170,8 @@ poolkit_status poolkit_problem_set_ints(poolkit_problem*, const char*, const int
 poolkit_status poolkit_problem_set_double(poolkit_problem*, const char*, double, poolkit_error*);
 poolkit_status poolkit_problem_set_string(poolkit_problem*, const char*, const char*,
                                           poolkit_error*);
+poolkit_status poolkit_problem_set_footprint(poolkit_problem*, const char*, const int64_t*, int32_t,
+                                             const uint8_t*, poolkit_error*);
 poolkit_status poolkit_problem_set_margins(poolkit_problem*, const char*, const poolkit_margins*,
                                            int32_t, poolkit_error*);
 poolkit_status poolkit_plan_create(const poolkit_problem*, poolkit_plan**, poolkit_error*);

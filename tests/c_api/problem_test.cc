@@ -86,7 +86,7 @@ TEST(Problem, EveryOptionThatIsListedCanBeSet) {
     for (int32_t i = 0; const char* name = poolkit_op_option_name(op, i); ++i, ++options) {
       bool taken = poolkit_problem_set_int(problem.get(), name, 1, nullptr) == POOLKIT_OK ||
                    poolkit_problem_set_bool(problem.get(), name, 1, nullptr) == POOLKIT_OK;
-      for (const char* choice : {"max", "CRD", "nearest"}) {
+      for (const char* choice : {"max", "CRD", "nearest", "trim", "float32", "1:1"}) {
         taken = taken || poolkit_problem_set_string(problem.get(), name, choice, nullptr) == 0;
       }
       EXPECT_TRUE(taken) << poolkit_op_name(op) << " " << name;
@@ -94,6 +94,27 @@ TEST(Problem, EveryOptionThatIsListedCanBeSet) {
   }
   EXPECT_GT(options, 100);
   EXPECT_STREQ(poolkit_op_option_name(POOLKIT_OP_GATHER, 0), "axis");
+}
+
+TEST(Problem, TakesAFiltersFootprintBordersAndExactNumbers) {
+  Builder filter(POOLKIT_OP_WINDOW_FILTER, {8, 8}, POOLKIT_UINT64);
+  const std::array<int64_t, 2> shape{1, 3};
+  const std::array<uint8_t, 3> taps{255, 0, 1};
+  require(poolkit_problem_set_footprint(filter.get(), "footprint", shape.data(), 2, taps.data(),
+                                        &error));
+  filter.set("reducer", "mean").set("border", "wrap,constant").set("fill", 7.0);
+  filter.set("missing", "18446744073709551615").set("result_dtype", "float32");
+  EXPECT_EQ(filter.text(),
+            "window_filter shape=8,8 dtype=uint64 reducer=mean footprint=1,3:101 "
+            "border=wrap,constant fill=7 missing=18446744073709551615 result_dtype=float32");
+  expect_error(
+      poolkit_problem_set_footprint(filter.get(), "footprint", shape.data(), 2, nullptr, &error),
+      "window_filter: taps must not be null");
+  expect_error(
+      poolkit_problem_set_string(filter.get(), "footprint", "3x3:101", &error),
+      "window_filter: footprint must have a value for each element of its shape [3, 3] but has 3");
+  expect_error(poolkit_problem_set_int(filter.get(), "border", 1, &error),
+               "window_filter: border must be a string but is an int");
 }
 
 TEST(Problem, ARefusedOptionChangesNothing) {

@@ -68,6 +68,9 @@ std::vector<std::string> problem_of_each_op(int batch) {
     const std::string name = poolkit_op_name(op);
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
     const auto options = [&]() -> std::string {
+      if (has("filter")) return "reducer=median footprint=3x3:010111010 axes=2,3 border=wrap";
+      if (has("rolling")) return "reducer=mean window=3 missing=-9 min_count=1";
+      if (has("block")) return "reducer=max block=1,2,4,4 result_dtype=int16";
       if (has("adaptive")) return "layout=NCHW output_size=4,3";
       if (has("global")) return "layout=NHWC";
       if (has("unpool")) return "layout=NCHW output_size=7";
@@ -86,6 +89,13 @@ std::vector<std::string> problem_of_each_op(int batch) {
     problems.push_back(name);
     problems.back().append(" shape=").append(count).append(",4,6,6 ").append(options());
   }
+  return problems;
+}
+
+std::vector<std::string> problem_of_each_cuda_op(int batch) {
+  std::vector<std::string> problems = problem_of_each_op(batch);
+  problems.erase(problems.begin() + POOLKIT_OP_WINDOW_FILTER,
+                 problems.begin() + POOLKIT_OP_BLOCK_REDUCE + 1);
   return problems;
 }
 

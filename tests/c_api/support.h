@@ -38,6 +38,8 @@ poolkit_plan_info info_of(const Owned<poolkit_plan>& plan);
 
 /// In the order of the ops, on a batch of that size.
 std::vector<std::string> problem_of_each_op(int batch = 2);
+/// The same without the filters, which run only on the CPU.
+std::vector<std::string> problem_of_each_cuda_op(int batch = 2);
 
 using Bytes = std::vector<std::byte>;
 

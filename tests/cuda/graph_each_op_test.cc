@@ -41,7 +41,7 @@ INSTANTIATE_TEST_SUITE_P(, EachOpAsANode, OnEachDevice::devices(), OnEachDevice:
 
 TEST_P(EachOpAsANode, GivesWhatItsPlanGives) {
   for (const int batch : {0, 2}) {
-    for (const std::string& text : problems_of_each_op(batch)) {
+    for (const std::string& text : problems_of_each_cuda_op(batch)) {
       if (text.find("layout=NHW ") != std::string::npos) continue;
       DeviceCall call(text, device());
       for (const Known known : {Known::at_once, Known::when_fed, Known::when_run}) {

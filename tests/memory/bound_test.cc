@@ -130,6 +130,21 @@ INSTANTIATE_TEST_SUITE_P(
                   "return_indices=true"},
         BoundCase{"lp_pool dtype=float16 shape=12,300000 layout=CW window=290000 strides=1 p=2"}));
 
+// Windows nearly as large as their input, and many that are far smaller.
+TEST(ScratchOfAFilter, StaysWithinItsTensorsAnd64MB) {
+  for (const char* problem :
+       {"rolling shape=2,6000000 dtype=float16 reducer=std window=5000000 missing=nan",
+        "rolling shape=3000000,2 reducer=max window=2900000 axis=0 missing=nan",
+        "window_filter shape=2000,2000 dtype=uint8 reducer=var window=2001 result_dtype=uint8",
+        "window_filter shape=2000,2000 dtype=uint8 reducer=min window=2001 missing=1",
+        "window_filter shape=400,400 dtype=uint16 reducer=median window=31",
+        "block_reduce shape=4000,4000 dtype=uint8 reducer=median block=4000",
+        "block_reduce shape=8,1000,1000 dtype=uint64 reducer=mode block=1,1000,1000"}) {
+    SCOPED_TRACE(problem);
+    expect_bounded_scratch({problem});
+  }
+}
+
 TEST(Huge, WindowsKeepScratchWithinTheirTensorsAnd64MB) {
   if (!is_switched_on("POOLKIT_TEST_HUGE")) GTEST_SKIP() << "set POOLKIT_TEST_HUGE=1";
   for (const char* problem :

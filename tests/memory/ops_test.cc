@@ -55,7 +55,11 @@ std::vector<std::string> calls() {
        "depth_to_space shape=1,9,2,2,4 layout=NCHW_VECT_C block=3 mode=CRD",
        "roi_align output_size=2 aligned=true mode=max" + boxes,
        "roi_align_grad output_size=2 aligned=true mode=onnx_max" + boxes,
-       "crop_and_resize dtype=uint8 crop_size=3" + boxes});
+       "crop_and_resize dtype=uint8 crop_size=3" + boxes,
+       "window_filter shape=9,9 reducer=max footprint=3x3:010111010 missing=0",
+       "window_filter shape=9,9 reducer=min window=3 border=ignore",
+       "window_filter shape=9,9 dtype=uint8 reducer=rank rank=3 window=9",
+       "window_filter shape=9,9 dtype=uint16 reducer=mean window=3 result_dtype=uint16"});
   return all;
 }
 

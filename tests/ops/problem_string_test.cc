@@ -21,6 +21,13 @@ TEST(ProblemString, RoundTrips) {
            "crop_and_resize shape=1,4,4 other_shape=2,4 dtype=float32 layout=NHW crop_size=2 "
            "method=bilinear extrapolation_value=-0",
            "gather shape=4 other_shape= dtype=bool axis=-1",
+           "window_filter shape=4,4 dtype=int64 reducer=rank footprint=2,3:110011 axes=1,0 "
+           "border=wrap,constant fill=-9223372036854775807 origin=0,1 rank=-1",
+           "window_filter shape= dtype=float32 reducer=max footprint=:1 axes= fill=-0.0 "
+           "missing=0.1",
+           "rolling shape=4 dtype=float32 reducer=std window=3 center=true ddof=1 missing=nan",
+           "block_reduce shape=4 dtype=uint64 reducer=mode block=2 edge=trim "
+           "missing=18446744073709551615 min_count=0 result_dtype=float64",
        }) {
     EXPECT_EQ(to_string(problem_of(text)), text);
   }

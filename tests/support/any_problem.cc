@@ -4,9 +4,11 @@
 #include <cmath>
 
 #include "core/text.h"
+#include "ops/op_table.h"
 #include "support/each_op.h"
 #include "support/fence.h"
 #include "support/oracles/box_check.h"
+#include "support/oracles/filter_check.h"
 #include "support/oracles/select_check.h"
 
 namespace poolkit::testing {
@@ -128,6 +130,12 @@ Outcome check_any_problem(const Problem& problem, Random& random, const Trial& t
   EXPECT_TRUE(replayed.ok() && replayed->output_shape() == plan->output_shape());
 
   if (!std::ranges::all_of(shapes_of(*plan), is_small)) return Outcome::planned;
+  if (row_of(problem.op).computes.family == OpFamily::filter) {
+    // A border makes work that the tensors' sizes do not bound.
+    if (oracle_filter_work(problem) > 1 << 18) return Outcome::planned;
+    check_filter(problem, random, trial, one_in(random, 4));
+    return Outcome::verified;
+  }
   if (!oracle_can_do(*plan)) {
     run_unverified(*plan, random);
     return Outcome::ran;

@@ -195,10 +195,14 @@ std::set<std::string_view> run_everywhere(const Problem& problem, const Trial& t
   for (const TestTensor& input : inputs) arrangement += "in " + input.describe() + ", ";
   SCOPED_TRACE(arrangement + "out " + outputs[0].describe() + ", tiles of " +
                std::to_string(trial.tile_extent));
+  const OpRow& row = row_of(problem.op);
+  if (trial.only_cuda && row.has(kCpuOnly)) return {};
   if (trial.only_cuda) return run_cuda_kernels(problem, trial, inputs, outputs, verify);
-  if (tests_cuda() && !trial.only_cpu) run_cuda_kernels(problem, trial, inputs, outputs, verify);
+  if (tests_cuda() && !trial.only_cpu && !row.has(kCpuOnly))
+    run_cuda_kernels(problem, trial, inputs, outputs, verify);
   // With indices there is no kernel to choose.
-  const auto kernels = trial.only_chosen || inputs.size() > Plan::create(problem)->inputs().size()
+  const OpInput& last = row.inputs[inputs.size() - 1];
+  const auto kernels = trial.only_chosen || (last.optional && last.role == InputRole::indices)
                            ? std::vector<std::string_view>(1)
                            : kernel_names(problem.op);
   std::set<std::string_view> ran;

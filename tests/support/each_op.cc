@@ -65,6 +65,14 @@ std::vector<std::string> problems_of_each_op(int batch) {
   return problems;
 }
 
+std::vector<std::string> problems_of_each_cuda_op(int batch) {
+  std::vector<std::string> problems = problems_of_each_op(batch);
+  std::erase_if(problems, [](const std::string& text) {
+    return row_of(*parse_op(text.substr(0, text.find(' ')))).has(kCpuOnly);
+  });
+  return problems;
+}
+
 TestTensor input_for(const TensorDescription& input, Random& random) {
   if (input.name == "boxes") return {input.dtype, input.shape, Values{0.125, 0.25, 0.875, 0.75}};
   if (input.name == "box_indices") return {input.dtype, input.shape, Values{0}};

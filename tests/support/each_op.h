@@ -16,6 +16,9 @@ std::vector<Problem> plain_problem_of_each_op(int batch);
 /// " indices" after it is run with that third input.
 std::vector<std::string> problems_of_each_op(int batch);
 
+/// Those of them whose op runs on CUDA.
+std::vector<std::string> problems_of_each_cuda_op(int batch);
+
 inline std::string name_of_tested_call(const ::testing::TestParamInfo<std::string>& test) {
   return test.param.substr(0, test.param.find(' ')) + "_" + std::to_string(test.index);
 }

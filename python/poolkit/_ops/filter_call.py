@@ -1,5 +1,6 @@
 """What the three filters do beyond other ops: masked arrays, a result's dtype, and `out=x`."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,9 @@ def _result_dtype(op: str, dtype: Any) -> str:
     if isinstance(dtype, str) and dtype in ("i8", "u8"):
         message = f"must be a full name, since {dtype!r} has 64 bits in NumPy and 8 in poolkit"
         raise refusal(op, "dtype", message)
-    if isinstance(dtype, str) and _core.dtype_name(dtype) is None:
-        try:
+    if isinstance(dtype, str) and not _core.dtype_name(dtype):
+        with contextlib.suppress(TypeError, ValueError, SyntaxError):  # Planning refuses it.
             dtype = np.dtype(dtype)
-        except (TypeError, ValueError, SyntaxError):
-            return str(dtype)  # Planning refuses it.
     return dtypes.name_from(op, dtype)
 
 
@@ -58,8 +57,8 @@ def _into(op: str, arrays: tuple[Any, ...], options: Options, out: Any) -> Any:
     inputs = read_inputs(op, arrays, options)
     if not isinstance(inputs[0].array, np.ndarray):
         return apply(op, arrays, options, out, None)  # It refuses a graph's value and CUDA.
+    plan = _core.plan_for(op, inputs, options)
     target = view(op, "out", out, writable=True)
-    plan = _core.plan_for(op, inputs, {"result_dtype": target.dtype, **options})
     array = target.array
     is_writable = isinstance(array, np.ndarray) and array.flags.writeable
     if not is_writable or (

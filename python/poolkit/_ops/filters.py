@@ -42,9 +42,9 @@ def window_filter(
         ddof: With "var" and "std": they divide by the count less this.
         missing: A value to skip, such as NaN or -9999. A NaN that is not skipped gives NaN.
         min_count: A window with fewer valid elements gives `missing`, or else NaN. None means 1.
-        dtype: The result's. None means that of `out`, or else the usual one: floats keep their
-            type; of integers, "mean", "var", "std" and "median" give float64, and "sum" 64 bits;
-            "count" gives int64. An integer result is rounded half to even, and must fit.
+        dtype: The result's. By default it is that of `x`, but "count" gives int64, and of integers
+            "mean", "var", "std" and "median" give float64 and "sum" 64 bits. An integer result is
+            rounded half to even, and must fit.
         out: Where to write the result. It may be `x`.
         name: The node's name, in a graph.
 

@@ -2,6 +2,8 @@
 
 #include "cpu/window/filter/filter.h"
 
+#include <algorithm>
+
 #include "core/errors.h"
 #include "ops/implementation.h"
 #include "ops/prepared_programs.h"
@@ -9,10 +11,21 @@
 namespace poolkit {
 namespace {
 
+// How far the windows reach beyond each axis.
+std::vector<Margins> overhang_of(const FilterGeometry& geometry) {
+  std::vector<Margins> margins;
+  for (const FilterAxis& axis : geometry.axes()) {
+    const int64_t last_start = (axis.output - 1) * axis.stride;
+    margins.push_back(
+        {axis.before, std::max<int64_t>(last_start - axis.input + (axis.window - axis.before), 0)});
+  }
+  return margins;
+}
+
 class FilterPlan final : public Plan::Implementation {
  public:
   FilterPlan(const Problem& problem, FilterGeometry geometry, const Override& override)
-      : Implementation(problem, override),
+      : Implementation(problem, override, overhang_of(geometry)),
         geometry_(std::move(geometry)),
         output_shape_(geometry_.output_shape()) {}
 

@@ -39,7 +39,7 @@ class Emulated : public ::testing::Test {
 };
 
 TEST_F(Emulated, AnyFailedLaunchOrAllocationIsReportedByItsOpAndForgotten) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     emulator::reset();
@@ -54,7 +54,7 @@ TEST_F(Emulated, AnyFailedLaunchOrAllocationIsReportedByItsOpAndForgotten) {
 }
 
 TEST_F(Emulated, OnlyWhereAndChecksWait) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     const DeviceCall call(text);
     for (const bool check : {false, true}) {
       emulator::reset();
@@ -67,7 +67,7 @@ TEST_F(Emulated, OnlyWhereAndChecksWait) {
 }
 
 TEST_F(Emulated, AnErrorThatWasPendingIsNeitherClearedNorBlamed) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     ASSERT_EQ(cudaSetDevice(99), cudaErrorInvalidDevice);
@@ -79,7 +79,7 @@ TEST_F(Emulated, AnErrorThatWasPendingIsNeitherClearedNorBlamed) {
 
 TEST_F(Emulated, EveryOpFitsATinyGridAndPlainSharedMemory) {
   emulator::reset({.grid_blocks = 2, .shared_bytes = 48 << 10});
-  for (const std::string& text : problems_of_each_op(9)) {
+  for (const std::string& text : problems_of_each_cuda_op(9)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     EXPECT_EQ(call.run().message(), "ok");
@@ -88,7 +88,7 @@ TEST_F(Emulated, EveryOpFitsATinyGridAndPlainSharedMemory) {
 }
 
 TEST_F(Emulated, AnOpTouchesOnlyItsOwnDeviceAndRestoresTheThreads) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text, Device::cuda(1));
     EXPECT_EQ(call.run().message(), "ok");
@@ -97,14 +97,14 @@ TEST_F(Emulated, AnOpTouchesOnlyItsOwnDeviceAndRestoresTheThreads) {
   }
   EXPECT_EQ(emulator::call_counts().devices_used, 0b10U);
   ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
-  EXPECT_TRUE(DeviceCall(problems_of_each_op(2).front(), Device::cuda(1)).run().ok());
+  EXPECT_TRUE(DeviceCall(problems_of_each_cuda_op(2).front(), Device::cuda(1)).run().ok());
   EXPECT_EQ(emulator::current_device(), 0);
 }
 
 TEST_F(Emulated, AnotherDevicesStreamOrMemoryIsAnError) {
   cudaStream_t stream = nullptr;
   ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
-  const DeviceCall call(problems_of_each_op(2).front(), Device::cuda(1));
+  const DeviceCall call(problems_of_each_cuda_op(2).front(), Device::cuda(1));
   EXPECT_EQ(call.run({.stream = stream}).code(), StatusCode::device_error);
   EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
   EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);
@@ -133,7 +133,7 @@ TEST_F(Emulated, AMachineThatCannotServeSaysWhy) {
             "its compute capability is 7.0, and this build of poolkit needs 7.5 or later"}}) {
     for (const int batch : {0, 2}) {
       emulator::reset();
-      const DeviceCall call(problems_of_each_op(batch).front());
+      const DeviceCall call(problems_of_each_cuda_op(batch).front());
       emulator::reset(machine);
       const Status status = call.run();
       EXPECT_EQ(status.code(), StatusCode::device_error);
@@ -148,7 +148,7 @@ TEST_F(Emulated, AMachineThatCannotServeSaysWhy) {
 TEST_F(Emulated, EveryOpRunsWithinTheLimitsOfAT4) {
   emulator::reset({.architecture = 75, .shared_bytes = 64 << 10});
   EXPECT_EQ(check_device(Device::cuda()).message(), "ok");
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     EXPECT_EQ(call.run().message(), "ok");
@@ -171,7 +171,7 @@ TEST_F(Emulated, CheckingADeviceLoadsAKernelButListingThemCreatesNoContext) {
 // Those are the thread's context and device, whether the stream is capturing, and what lies at the
 // two ends of each tensor.
 TEST_F(Emulated, AForwardCallAsksOnlyWhatCanChange) {
-  const DeviceCall call(problems_of_each_op(2).front());
+  const DeviceCall call(problems_of_each_cuda_op(2).front());
   ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
   ASSERT_TRUE(check_device(Device::cuda()).ok());
   const int64_t before = emulator::call_counts().queries;
@@ -181,8 +181,8 @@ TEST_F(Emulated, AForwardCallAsksOnlyWhatCanChange) {
 }
 
 TEST_F(Emulated, AfterAFaultOpsSayThatTheContextWasBroken) {
-  const DeviceCall first(problems_of_each_op(2)[0]);
-  const DeviceCall second(problems_of_each_op(2)[1]);
+  const DeviceCall first(problems_of_each_cuda_op(2)[0]);
+  const DeviceCall second(problems_of_each_cuda_op(2)[1]);
   emulator::fault_kernel();
   EXPECT_TRUE(first.run().ok());
   EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
@@ -198,7 +198,7 @@ TEST_F(Emulated, AfterAFaultOpsSayThatTheContextWasBroken) {
 
 // The variable is read once, so these need a new process.
 void run_with_sync(bool fault_is_earlier) {
-  const DeviceCall call(problems_of_each_op(2).front());
+  const DeviceCall call(problems_of_each_cuda_op(2).front());
   setenv("POOLKIT_CUDA_SYNC", "1", 1);
   emulator::fault_kernel();
   if (fault_is_earlier) {

@@ -34,7 +34,7 @@ struct FaultyAllocator final : ScratchAllocator {
 TEST_F(EmulatedScratch, WithTheCallersNoOpAllocatesOrWaitsForMemory) {
   emulator::reset();
   size_t blocks = 0;
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text, Device::cuda(1));
     LentMemory memory;
@@ -52,7 +52,7 @@ TEST_F(EmulatedScratch, WithTheCallersNoOpAllocatesOrWaitsForMemory) {
 }
 
 TEST_F(EmulatedScratch, EveryOpRunsOnADeviceWithoutPools) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     const int64_t allocations = emulator::live_allocations();

@@ -58,7 +58,7 @@ TEST_F(Host, ItsPendingErrorIsNeitherClearedNorBlamed) {
   const cudaError_t pending = launch_host_kernel(0, nullptr);
   ASSERT_NE(pending, cudaSuccess);
   ASSERT_EQ(cudaPeekAtLastError(), pending);
-  for (const std::string& problem : problem_of_each_op()) {
+  for (const std::string& problem : problem_of_each_cuda_op()) {
     SCOPED_TRACE(problem);
     EXPECT_NO_THROW(results_of(problem, kCuda));
     ASSERT_EQ(cudaPeekAtLastError(), pending);
@@ -70,7 +70,7 @@ TEST_F(Host, ItsPendingErrorIsNeitherClearedNorBlamed) {
 }
 
 TEST_F(Host, FindsNothingPendingAfterAnEmptyBatch) {
-  for (const std::string& problem : problem_of_each_op(0)) {
+  for (const std::string& problem : problem_of_each_cuda_op(0)) {
     SCOPED_TRACE(problem);
     EXPECT_NO_THROW(results_of(problem, kCuda));
     EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);

@@ -67,7 +67,7 @@ class CudaStream : public ::testing::Test {
 };
 
 TEST_F(CudaStream, EveryOpRunsOnIt) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     EXPECT_EQ(call.run({.check = false, .stream = stream_}).message(), "ok");
@@ -76,7 +76,7 @@ TEST_F(CudaStream, EveryOpRunsOnIt) {
 }
 
 TEST_F(CudaStream, EveryOpButWhereCanBeCaptured) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     expect_right_in_a_graph(call);
@@ -84,7 +84,7 @@ TEST_F(CudaStream, EveryOpButWhereCanBeCaptured) {
 }
 
 TEST_F(CudaStream, WithTheCallersScratchACapturedGraphCanBeCloned) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     LentMemory memory;
@@ -96,7 +96,7 @@ TEST_F(CudaStream, AnEmptyBatchOfAnyOpLeavesALaterWhereAlone) {
   TestTensor values(DType::int32, {4}, {1, 2, 3, 4});
   TestTensor one(DType::int32, {}, Values{1});
   const DeviceCopy there(values);
-  for (const std::string& text : problems_of_each_op(0)) {
+  for (const std::string& text : problems_of_each_cuda_op(0)) {
     SCOPED_TRACE(text);
     EXPECT_EQ(DeviceCall(text).run({.stream = stream_}).message(), "ok");
     EXPECT_EQ(cudaPeekAtLastError(), cudaSuccess);
@@ -107,14 +107,14 @@ TEST_F(CudaStream, AnEmptyBatchOfAnyOpLeavesALaterWhereAlone) {
 }
 
 TEST_F(CudaStream, OneCanBeMadeToFollowAnother) {
-  DeviceCall call(problems_of_each_op(2).front());
+  DeviceCall call(problems_of_each_cuda_op(2).front());
   ASSERT_TRUE(call.run({.stream = stream_}).ok());
   ASSERT_TRUE(order_streams(Device::cuda(), stream_, nullptr).ok());
   call.expect_right_outputs(nullptr);
 }
 
 TEST_F(CudaStream, WaitingForItLeavesAnotherStreamsCaptureIntact) {
-  for (const std::string& text : problems_of_each_op(2)) {
+  for (const std::string& text : problems_of_each_cuda_op(2)) {
     SCOPED_TRACE(text);
     DeviceCall call(text);
     // The first launch of a kernel loads it, which is not this test's subject.
@@ -127,7 +127,7 @@ TEST_F(CudaStream, WaitingForItLeavesAnotherStreamsCaptureIntact) {
 }
 
 TEST_F(CudaStream, TheLegacyOneIsRefusedWhileABlockingOneCaptures) {
-  const DeviceCall call(problems_of_each_op(2).front());
+  const DeviceCall call(problems_of_each_cuda_op(2).front());
   const Status status = while_capturing(0, [&] { return call.run(); });
   EXPECT_EQ(status.code(), StatusCode::unsupported) << status.message();
   EXPECT_EQ(status.argument(), "stream");
@@ -137,7 +137,7 @@ TEST(CudaThreads, RunOpsSideBySide) {
   const auto run_each_op = [] {
     cudaStream_t stream = nullptr;
     ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
-    for (const std::string& text : problems_of_each_op(1)) {
+    for (const std::string& text : problems_of_each_cuda_op(1)) {
       DeviceCall call(text);
       EXPECT_EQ(call.run({.stream = stream}).message(), "ok") << text;
       call.expect_right_outputs(stream);

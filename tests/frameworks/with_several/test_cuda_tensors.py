@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import poolkit
 from poolkit._base import runtime
-from samples import POSITIONS, SAMPLES, call, ops_with
+from samples import CUDA_OPS, POSITIONS, SAMPLES, call, ops_with
 
 # Or JAX would take most of the GPU from the others.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -112,7 +112,7 @@ def late(library, x):
 
 
 @every_library
-@pytest.mark.parametrize("op", SAMPLES)
+@pytest.mark.parametrize("op", CUDA_OPS)
 def test_known_values(make, op):
     library = make()
     result = call(op, **{name: library.upload(a) for name, a in SAMPLES[op].arrays.items()})

@@ -58,6 +58,7 @@ def crop_gradient(op, x, count, size):
 
 
 VAST = (1, 1 << 19, 1 << 19)
+NOISE = np.random.default_rng(0).random((700, 700)) < 0.5
 ONE_LONG_TILE = {
     "a bin's mean": roi_align(repeated(VAST), 1),
     "a bin's maximum": roi_align(repeated(VAST), 1, mode="max"),
@@ -77,6 +78,16 @@ ONE_LONG_TILE = {
     "a window read in place": partial(
         poolkit.global_max_pool, np.broadcast_to(X[0, 0, 0], (1 << 38, 96)), layout="WC"
     ),
+    **{
+        f"a block's {reducer}": partial(poolkit.block_reduce, repeated(VAST), reducer, VAST)
+        for reducer in ("max", "sum", "var", "count", "median", "mode")
+    },
+    **{
+        f"a footprint's {reducer}": partial(
+            poolkit.window_filter, repeated((4096, 4096)), reducer, footprint=NOISE
+        )
+        for reducer in ("min", "mean", "median", "mode")
+    },
     "a plane to unpool": partial(
         poolkit.max_unpool, repeated(VAST), repeated(VAST, 0, np.int32), 2, layout="NHW"
     ),

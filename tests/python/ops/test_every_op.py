@@ -74,10 +74,16 @@ def test_a_plan_does_what_the_function_does(op):
     assert_array_equal(plan(*arrays.values(), out=np.ones_like(expected)), expected)
 
 
+def defaults_of(op):
+    """A filter's `dtype` is its plan's `result_dtype`."""
+    parameters = inspect.signature(getattr(poolkit, op)).parameters.values()
+    return {"result_dtype" if p.name == "dtype" else p.name: p.default for p in parameters}
+
+
 @every_op
 def test_an_unknown_option_is_answered_with_those_of_the_function(op):
     others = {*SAMPLES[op].arrays, "input_shape", "indices", "check", "out", "name"}
-    expected = set(inspect.signature(getattr(poolkit, op)).parameters) - others
+    expected = set(defaults_of(op)) - others
     with pytest.raises(poolkit.InvalidArgumentError, match="colour is not") as keyword:
         poolkit.plan(op, (), "float32", colour=1)
     assert set(str(keyword.value).partition("which are ")[2].replace(",", "").split()) == expected
@@ -88,8 +94,7 @@ def test_an_unknown_option_is_answered_with_those_of_the_function(op):
 
 @every_op
 def test_a_plan_has_the_defaults_of_the_function(op):
-    parameters = inspect.signature(getattr(poolkit, op)).parameters
-    defaults = {name: parameters[name].default for name in _core.ops[op].options}
+    defaults = {name: defaults_of(op)[name] for name in _core.ops[op].options}
     plan = plan_of(op)
     *_, other_shape, _ = _core.parse(str(plan))
     options = {**defaults, **SAMPLES[op].options, "other_shape": other_shape}

@@ -10,7 +10,7 @@ import pytest
 import capped
 import poolkit
 from odd_routes import routes_of
-from samples import SAMPLES, arguments_of
+from samples import FILTERS, SAMPLES, arguments_of
 
 BOUNDED = ("window", "strides", "dilation", "base_dilation", "window_dilation", "padding", "block")
 VAST = 2**31
@@ -19,7 +19,9 @@ VAST = 2**31
 def calls_past_a_limit(op):
     """Changes to the op's sample, each with what its error must say."""
     sample = arguments_of(op)
-    for name in set(BOUNDED) & set(inspect.signature(getattr(poolkit, op)).parameters):
+    for name in set(() if op in FILTERS else BOUNDED) & set(
+        inspect.signature(getattr(poolkit, op)).parameters
+    ):
         yield {name: VAST}, f"{name} .*2147483647.* 2147483648"
     for name in {"output_size", "crop_size"} & set(sample):
         yield {name: VAST}, "overflows 63 bits"

@@ -7,7 +7,7 @@ import numpy as np
 
 import poolkit
 from poolkit._base.dtypes import NAMES
-from samples import LISTS, POOL, SAMPLES, X, other_shape_of
+from samples import FILTERS, LISTS, POOL, SAMPLES, X, other_shape_of
 
 GRAPH_OPS = {
     "cast": {"x": X, "dtype": "int32"},
@@ -34,6 +34,8 @@ def plan_for(op, arguments):
     }
     others = (*arrays, *_RUN_KEYWORDS, "name")
     options = {name: value for name, value in arguments.items() if name not in others}
+    if op in FILTERS:
+        options["result_dtype"] = options.pop("dtype", None)
     first = next(iter(arrays.values()))
     shape = options.pop("input_shape", first.shape)
     return poolkit.plan(op, shape, first.dtype, other_shape=other_shape_of(op, arrays), **options)
@@ -77,7 +79,10 @@ class _InGraph:
 
     def __call__(self, op, arguments):
         feeds = {}
-        values = {name: self.fed(name, given, feeds) for name, given in arguments.items()}
+        values = {
+            name: given if op in FILTERS and name != "x" else self.fed(name, given, feeds)
+            for name, given in arguments.items()
+        }
         result = getattr(poolkit, op)(**values)
         return lambda: self.session.run(result, feeds) if feeds else result
 

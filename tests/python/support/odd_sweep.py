@@ -45,6 +45,9 @@ SETTINGS = [
     {"check": False},
     {"method": "nearest"},
     {"aligned": False, "mode": "max"},
+    {"reducer": "rank", "rank": -1, "missing": 2, "dtype": "int8"},
+    {"reducer": "var", "ddof": 1, "missing": np.nan},
+    {"window": None, "footprint": np.eye(2, dtype=bool), "axes": (2, 3), "border": "constant"},
 ]
 
 

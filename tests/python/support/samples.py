@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import poolkit
+from poolkit import _core
 from poolkit._base.operand import POSITIONS
 
 
@@ -90,10 +91,24 @@ SAMPLES = {
     "logical_and": Sample({"a": X > 0, "b": X < 3}, {}, nchw([[1, 0, 1, 1], [0] * 4], bool)),
     "where": Sample({"condition": X > 2}, {}, np.array([[0, 0, 0, 1], [0, 0, 1, 0]])),
     "gather": Sample({"x": X, "indices": np.array([3, 0])}, {"axis": -1}, nchw([[2, 1], [-2, 3]])),
+    "window_filter": Sample(
+        {"x": X},
+        {"reducer": "median", "window": (1, 1, 1, 3)},
+        nchw([[1, 2, 2, 2], [3, 0, -1, -2]]),
+    ),
+    "rolling": Sample(
+        {"x": X},
+        {"reducer": "sum", "window": 2, "min_count": 1},
+        nchw([[1, 6, 7, 4], [3, 3, -1, -3]]),
+    ),
+    "block_reduce": Sample({"x": X}, {"reducer": "mean", "block": (1, 1, 2, 2)}, MEANS),
 }
 
+FILTERS = [op for op in SAMPLES if _core.ops[op].family == "filter"]
+CUDA_OPS = [op for op in SAMPLES if not _core.ops[op].cpu_only]
+
 LISTS = ("window", "strides", "output_size", "crop_size")
-"""The samples' options that a value of a graph may give."""
+"""The samples' options that a value of a graph may give, unless the op is a filter."""
 
 
 def arguments_of(op):
@@ -119,8 +134,8 @@ def plan_of(op):
 
 
 def ops_with(*names):
-    """The ops whose sample has any of these arguments."""
-    return [op for op in SAMPLES if set(names) & set(arguments_of(op))]
+    """The ops whose sample has any of these arguments, but for the filters, where they differ."""
+    return [op for op in SAMPLES if op not in FILTERS and set(names) & set(arguments_of(op))]
 
 
 def data_of(op):

@@ -7,7 +7,7 @@ from PIL import Image
 
 import poolkit
 from poolkit.cli import _bench, main
-from samples import ARGMAX, AT_MAXIMA, DY, SAMPLES, X, plan_of
+from samples import ARGMAX, AT_MAXIMA, CUDA_OPS, DY, SAMPLES, X, plan_of
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -20,7 +20,7 @@ def run(problem, arrays, *options):
     return np.load("result.npy")
 
 
-@pytest.mark.parametrize("op", SAMPLES)
+@pytest.mark.parametrize("op", CUDA_OPS)
 def test_run(op, monkeypatch):
     devices, real_call = set(), poolkit.Plan.__call__
 

@@ -13,7 +13,7 @@ from stand_ins import KINDS, CuPyArray, JaxArray, OldTensor, Tensor, TorchTensor
 
 import poolkit
 from poolkit import Graph, Session
-from samples import POOL, SAMPLES, X, call
+from samples import CUDA_OPS, POOL, SAMPLES, X, call
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
 Y = SAMPLES["max_pool"].expected
@@ -33,7 +33,7 @@ def test_the_examples_print_what_they_do_on_the_cpu(example, tmp_path):
     assert printed == subprocess.check_output([*command, "cpu"], cwd=tmp_path) != b""
 
 
-@pytest.mark.parametrize("op", SAMPLES)
+@pytest.mark.parametrize("op", CUDA_OPS)
 @pytest.mark.parametrize("form", [np.asarray, TorchTensor.of])
 def test_every_op(op, form):
     arrays, _, expected, _ = SAMPLES[op]

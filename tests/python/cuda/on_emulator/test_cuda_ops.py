@@ -22,9 +22,21 @@ from stand_ins import (
 import poolkit
 from array_forms import COPIED, Proxy, Relabelled
 from poolkit._base import dlpack
-from samples import ARGMAX, DY, POOL, POSITIONS, SAMPLES, X, call, ops_with, plan_of
+from samples import (
+    ARGMAX,
+    CUDA_OPS,
+    DY,
+    FILTERS,
+    POOL,
+    POSITIONS,
+    SAMPLES,
+    X,
+    call,
+    ops_with,
+    plan_of,
+)
 
-every_op = pytest.mark.parametrize("op", SAMPLES)
+every_op = pytest.mark.parametrize("op", CUDA_OPS)
 IMAGES = np.random.default_rng(0).normal(size=(2, 3, 4, 6)).astype(np.float32)
 
 
@@ -51,6 +63,18 @@ def test_a_plan_writes_to_out(op, kind):
     out = kind.of(np.ones_like(expected))
     assert plan_of(op)(*tensors_of(op, kind).values(), out=out) is out
     assert_array_equal(out.numpy(), expected)
+
+
+@pytest.mark.parametrize("op", FILTERS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_filters_run_only_on_the_cpu(op, kind):
+    x, out = kind.of(X), TorchTensor.of(SAMPLES[op].expected)
+    message = f"^{op}: x must be on cpu, since the op has no CUDA kernel, but is on cuda:0$"
+    for attempt in (lambda: call(op, x=x), lambda: call(op, x=x, out=out), lambda: plan_of(op)(x)):
+        with pytest.raises(poolkit.UnsupportedError, match=message):
+            attempt()
+    with pytest.raises(poolkit.InvalidArgumentError, match="out must be on cpu"):
+        call(op, out=out)
 
 
 @pytest.mark.parametrize("op", ops_with(*POSITIONS))

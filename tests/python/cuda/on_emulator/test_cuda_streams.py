@@ -25,7 +25,7 @@ from stand_ins import (
 )
 
 import poolkit
-from samples import POOL, SAMPLES, X, call
+from samples import CUDA_OPS, POOL, SAMPLES, X, call
 
 WITH_STREAMS = [TorchTensor, CuPyArray]
 WITHOUT_STREAMS = [JaxArray, StandardTensor, OldTensor, Tensor]
@@ -149,7 +149,7 @@ def test_a_dropped_result_outlasts_the_ops_that_read_it():
 
 
 @pytest.mark.parametrize("kind", WITH_STREAMS)
-@pytest.mark.parametrize("op", [op for op in SAMPLES if op != "where"])
+@pytest.mark.parametrize("op", [op for op in CUDA_OPS if op != "where"])
 def test_a_captured_op_runs_only_when_replayed(kind, op):
     arrays, _, expected, _ = SAMPLES[op]
     tensors = {name: kind.of(np.zeros_like(array)) for name, array in arrays.items()}
