@@ -178,24 +178,25 @@ std::vector<std::string> ArgumentReader::texts(const char* name, nb::handle valu
 }
 
 Footprint ArgumentReader::footprint(const char* name, nb::handle value) const {
-  constexpr const char* kExpected = "an array of False and True, or of 0 and 1,";
-  nb::object array;
   try {
-    array = package().as_array(value);
+    const nb::object array = package().as_array(value);
+    const auto kind = nb::cast<std::string>(array.attr("dtype").attr("kind"));
+    const nb::object taps =
+        kind.find_first_of("biuf") == 0 ? array.attr("astype")("bool") : nb::object();
+    // Other values would be weights, which no reducer takes.
+    if (taps.is_valid() && nb::bool_(taps.attr("__eq__")(array).attr("all")())) {
+      const auto bytes = nb::cast<nb::bytes>(taps.attr("tobytes")());
+      const auto* first = static_cast<const uint8_t*>(bytes.data());
+      return {shape(name, array.attr("shape")), {first, first + bytes.size()}};
+    }
   } catch (const nb::python_error& error) {
-    if (error.matches(PyExc_MemoryError) || !error.matches(PyExc_Exception)) throw;
-    refuse(name, kExpected, value);
+    if (!error.matches(PyExc_Exception)) throw;
+    if (error.matches(PyExc_MemoryError)) {
+      raise(Status(StatusCode::out_of_memory, std::string("out of memory for a copy of ") + name)
+                .in_op(op_));
+    }
   }
-  const auto kind = nb::cast<std::string>(array.attr("dtype").attr("kind"));
-  if (kind.find_first_of("biuf") != 0) refuse(name, kExpected, value);
-  const nb::object taps = array.attr("astype")("bool");
-  // Other values would be weights, which no reducer takes.
-  if (!nb::cast<bool>(nb::bool_(taps.attr("__eq__")(array).attr("all")()))) {
-    refuse(name, kExpected, value);
-  }
-  const auto bytes = nb::cast<nb::bytes>(taps.attr("tobytes")());
-  const auto* first = static_cast<const uint8_t*>(bytes.data());
-  return {shape(name, array.attr("shape")), {first, first + bytes.size()}};
+  refuse(name, "an array of False and True, or of 0 and 1,", value);
 }
 
 }  // namespace poolkit::python

@@ -1,9 +1,11 @@
 """What the three filters do beyond other ops: masked arrays, a result's dtype, and `out=x`."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays import array_likes, foreign, outputs
@@ -53,17 +55,23 @@ def _result_dtype(op: str, dtype: Any) -> str:
     return dtypes.name_from(op, dtype)
 
 
+def _needs_staging(out: NDArray[Any], inputs: Sequence[NDArray[Any]]) -> bool:
+    """An `out` that is read-only goes on to be refused."""
+    return any(np.may_share_memory(out, array) for array in inputs) and out.flags.writeable
+
+
 def _into(op: str, arrays: tuple[Any, ...], options: Options, out: Any) -> Any:
+    if type(arrays[0]) is type(out) is np.ndarray and not _needs_staging(out, arrays):
+        return apply(op, arrays, options, out, None)
     inputs = read_inputs(op, arrays, options)
     if not isinstance(inputs[0].array, np.ndarray):
         return apply(op, arrays, options, out, None)  # It refuses a graph's value and CUDA.
     plan = _core.plan_for(op, inputs, options)
     target = view(op, "out", out, writable=True)
     array = target.array
-    is_writable = isinstance(array, np.ndarray) and array.flags.writeable
-    if not is_writable or (
-        array.dtype.isnative and not any(np.may_share_memory(array, o.array) for o in inputs)
-    ):
+    # A byte-swapped input has been copied, but may still be its own `out`.
+    memory = [o.source if isinstance(o.source, np.ndarray) else o.array for o in inputs]
+    if not (isinstance(array, np.ndarray) and _needs_staging(array, memory)):
         return run_plan(plan, inputs, out, True)
 
     # Staging the result, and not the input, leaves `x` whole after an error or a Ctrl-C.
@@ -82,30 +90,34 @@ def _is_masked(value: Any) -> bool:
 
 
 def _filter_masked(op: str, x: Any, options: Options, out: Any) -> Any:
-    arrays = (x.data,) if x.mask is np.ma.nomask else (x.data, x.mask)
     if out is not None and not _is_masked(out):
         raise refusal(op, "out", "must be a masked array, as x is")
-    # Planning comes first, so that the options are known to be valid.
-    plan = _core.plan_for(op, read_inputs(op, arrays, options), options)
+    arrays = (x.data,) if x.mask is np.ma.nomask else (x.data, x.mask)
+    inputs = read_inputs(op, arrays, options)
     counting = {"reducer": "count", "rank": None, "ddof": 0, "result_dtype": None}
-    counts = apply(op, arrays, options | counting, None, None)
-    mask = counts < _required_count(op, plan.options)
+    counts = _core.plan_for(op, inputs, options | counting)
+    # The mask marks short windows, so an integer result needs no value that stands for them.
+    options = options | {"min_count": 0}
+    plan = _core.plan_for(op, inputs, options)
+    required = _required_count(plan.options, _min_count(op, counts.options))
+    mask = run_plan(counts, inputs, None, True) < required
     if out is not None:
         _into(op, arrays, options, out.data)
         out.mask = mask
         return out
-    result = apply(op, arrays, options, None, None)
-    return np.ma.MaskedArray(
-        result, mask, fill_value=x._fill_value if result.dtype == x.dtype else None
-    )
+    result = run_plan(plan, inputs, None, True)
+    # The public attribute would give NumPy's default, which need not fit the dtype.
+    fill_value = x._fill_value if result.dtype == x.dtype else None
+    return np.ma.MaskedArray(result, mask, fill_value=fill_value)
 
 
-def _required_count(op: str, options: Options) -> int:
+def _min_count(op: str, options: Options) -> int:
+    return int(options.get("min_count", options["window"] if op == "rolling" else 1))
+
+
+def _required_count(options: Options, min_count: int) -> int:
     """The fewest valid elements of a window that is not short."""
-    if options["reducer"] == "count":
-        return 0
-    min_count: int = options.get("min_count", options["window"] if op == "rolling" else 1)
-    if options["reducer"] == "sum":
-        return min_count
+    if options["reducer"] in ("count", "sum"):
+        return min_count if options["reducer"] == "sum" else 0
     rank: int = options.get("rank", 0)
     return max(min_count, -rank, rank + 1, int(options.get("ddof", 0)) + 1)

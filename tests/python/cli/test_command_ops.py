@@ -87,7 +87,8 @@ def test_help_lists_every_op_with_its_files_and_keys(capsys):
     text = " ".join(capsys.readouterr().out.split())
     assert all(f" {op} ({', '.join(SAMPLES[op].arrays)})" in text for op in SAMPLES)
     assert " lp_pool (x) layout window strides padding dilation ceil_mode p lp_pool_grad" in text
-    assert text.endswith("gather (x, indices) axis other_shape")
+    assert " gather (x, indices) axis other_shape window_filter (x) reducer window " in text
+    assert text.endswith(" block axes edge rank ddof missing min_count result_dtype")
 
 
 @pytest.mark.parametrize("op", ["min_pool", "adaptive_max_pool"])

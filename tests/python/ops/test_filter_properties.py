@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import poolkit
 
-ROUNDS = 40
+ROUNDS = 80
 DTYPES = ["uint8", "int8", "uint16", "int16", "int32", "uint32", "float32", "float64"]
 BORDERS = ["reflect", "mirror", "nearest", "wrap", "constant"]
 REDUCERS = ["max", "min", "sum", "mean", "var", "std", "count", "median", "rank", "mode"]
@@ -148,10 +148,10 @@ def assert_skips_as_numpy(function, x, holes, expected, **options):
 def test_ignored_borders_and_missing_values_are_numpys(reducer):
     random = np.random.default_rng(REDUCERS.index(reducer))
     for _ in range(ROUNDS // 8):
-        x = random_array(random, random.integers(1, 20, 2), "int16")
+        x = random_array(random, random.integers(1, 20, 2), "float64")
         holes = random.random(x.shape) < random.choice([0.1, 0.7])
         footprint = random_footprint(random, random.integers(2, 7, 2))
-        footprint[0, :2] = True
+        footprint[len(footprint) // 2] = True
         margins = [(w // 2, (w - 1) // 2) for w in footprint.shape]
         padded = np.pad(np.where(holes, np.nan, x), margins, constant_values=np.nan)
         windows = np.lib.stride_tricks.sliding_window_view(padded, footprint.shape)[..., footprint]
@@ -166,7 +166,9 @@ def test_blocks_are_numpys(reducer):
     random = np.random.default_rng(REDUCERS.index(reducer))
     for _ in range(ROUNDS // 4):
         block = random.choice([2, 3, 4, 8], 3)
-        x = random_array(random, random.integers(block, 3 * block + 1), "int32")
+        # A partial block may lack the rank, and then gives NaN.
+        dtype = "float64" if reducer == "rank" else "int32"
+        x = random_array(random, random.integers(block, 3 * block + 1), dtype)
         holes = random.random(x.shape) < random.choice([0, 0.1, 0.9])
         rests = [(0, rest) for rest in -np.array(x.shape) % block]
         padded = np.pad(np.where(holes, np.nan, x), rests, constant_values=np.nan)

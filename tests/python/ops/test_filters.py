@@ -233,6 +233,7 @@ def test_a_masked_result_is_masked_where_a_window_is_short():
     assert block_reduce(x, "sum", 2, min_count=0).tolist() == [6, 0, 2, 8]
     assert block_reduce(x, "var", 2, ddof=1).tolist() == [8, None, None, None]
     assert block_reduce(x, "min", 2, missing=8).tolist() == [1, None, 2, None]
+    assert block_reduce(x, "max", 2, min_count=2).tolist() == [5, None, None, None]
     assert rolling(np.ma.array(ROW[:3]), "max", 2).tolist() == [None, 5, 9]
     assert window_filter(np.ma.array(3.0), "max", 1).tolist() == 3
 
