@@ -74,9 +74,10 @@ class Builder {
     set(name, text);
   }
   void set(const char* name, const Footprint& footprint) {
-    // C cannot state a count of taps that differs from the shape's, and is refused for having none.
+    // C cannot state a count of taps that differs from the shape's.
+    if (!check_footprint(footprint).ok()) return set(name, std::string("unknown"));
     call(poolkit_problem_set_footprint, name, footprint.shape.data(), size32(footprint.shape),
-         check_footprint(footprint).ok() ? footprint.taps.data() : nullptr);
+         footprint.taps.data());
   }
   template <NamedEnum Enum>
   void set(const char* name, Enum value) {
