@@ -154,7 +154,9 @@ TEST(Huge, WindowsKeepScratchWithinTheirTensorsAnd64MB) {
         "max_pool shape=4000,4000 layout=HW window=2001 strides=1 return_indices=true",
         "lp_pool shape=2000,2000 layout=HW window=1001 strides=1 p=2",
         "avg_pool_grad shape=3000,3000 layout=HW window=1501 strides=1 padding=same",
-        // This also keeps a number for each window that reaches a slab of dx.
+        // These also keep a number for each window that reaches a slab of dx.
+        "max_pool_grad shape=2000,2000 layout=HW window=2001 strides=1 padding=same",
+        "max_pool_grad dtype=float16 shape=4000,4000 layout=HW window=4001 strides=1 padding=same",
         "lp_pool_grad shape=1500,1500 layout=HW window=1501 strides=1 padding=same p=2"}) {
     SCOPED_TRACE(problem);
     expect_bounded_scratch({problem});

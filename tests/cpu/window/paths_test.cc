@@ -127,6 +127,31 @@ TEST(RowsInPlace, AreNotReadPastWhenTheirOrderIsReversed) {
                  [&](std::vector<TestTensor>& dx) { EXPECT_EQ(dx[0].values(), expected); });
 }
 
+TEST(RarePaths, AgreeWithTheOracle) {
+  Random random(1);
+  for (const char* text : {
+           // Every other pixel of a row is dropped, in one chunk or in several.
+           "avg_pool dtype=uint8 shape=6,90,3 layout=HWC window=2",
+           "avg_pool dtype=uint8 shape=4,2501,3 layout=HWC window=2 ceil_mode=true",
+           "max_pool dtype=uint8 shape=5,2300,5 layout=HWC window=3 strides=2",
+           // Runs of taps.
+           "max_pool shape=2,19,70,17 layout=NHWC window=19,70 return_indices=true",
+           "max_pool_grad shape=30,31,16 layout=HWC window=6 strides=4 padding=2 dilation=1,2",
+           "adaptive_max_pool shape=23,29,20 layout=HWC output_size=3,2 return_indices=true",
+           // Segments that repeat together, and a fold of overlapping windows.
+           "avg_pool_grad shape=3,7005,2 layout=NWC window=50 padding=7",
+           "max_pool shape=2,3000 layout=CW window=700 strides=70",
+           // Tiles of strided rows that replay their steps.
+           "max_pool dtype=uint8 shape=9,40,200,3 layout=NHWC window=3 strides=1 padding=1",
+           "avg_pool dtype=float16 shape=30,20,100 layout=CHW window=3 strides=1 padding=1",
+       }) {
+    const Problem problem = problem_of(text);
+    const Values x = random_values(random, problem.dtype, count_of(problem.shape), Data::ties);
+    check_values(problem, x);
+    check_values(problem, x, {.ragged = true});
+  }
+}
+
 TEST(Argmax, SeesALoneNanAtEachTap) {
   for (const char* geometry :
        {" shape=2,2,16 layout=HWC window=2", " shape=3,3,16 layout=HWC window=3",

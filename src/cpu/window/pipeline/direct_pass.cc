@@ -2,11 +2,52 @@
 // is one step, straight from the source to the target.
 
 #include <bit>
+#include <cstring>
 
 #include "cpu/window/pipeline/divisors.h"
 #include "cpu/window/pipeline/passes.h"
 
 namespace poolkit::cpu {
+
+namespace {
+
+// A micro-kernel for lines of `length` pixels at a stride of 2, each of `windows.window` elements
+// of `index_bytes`. Twice the arithmetic costs less than moving such small pixels one by one.
+void keep_even_pixels(const Step& step, Prefetcher& prefetcher) {
+  constexpr int64_t kChunk = 1024;
+  constexpr int64_t kOverrunPixels = 6;
+  alignas(64) std::array<std::byte, 2 * kMaxDroppedPixelBytes * kChunk + kOverrunBytes>
+      all;  // NOLINT(*-member-init)
+  const int64_t channels = step.windows.window;
+  const int64_t pixel = channels * step.index_bytes;
+  const int64_t count = std::min(step.length, kChunk);
+  Step reduce = step;
+  reduce.planes = reduce.lines = {1, {}};
+  reduce.length = (2 * count - 1) * channels;
+  reduce.target = all.data();
+  const std::array even{tap_at(0)};
+  Step keep{.kernel = deinterleave_kernel(pixel, 2),
+            .source = all.data(),
+            .length = count - kOverrunPixels,
+            .taps = even};
+  keep.windows = {.stride = 2, .window = pixel};
+  for (int64_t plane = 0; plane < step.planes.count; ++plane) {
+    for (int64_t line = 0; line < step.lines.count; ++line) {
+      const Offsets at = (step.planes.stride * plane + step.lines.stride * line) * step.index_bytes;
+      for (int64_t next = 0; next < step.length; next += count) {
+        const int64_t first = std::min(next, step.length - count);
+        reduce.source = step.source + at.source + 2 * first * pixel;
+        step.inner_kernel(reduce, prefetcher);
+        keep.target = step.target + at.target + first * pixel;
+        keep.kernel(keep, prefetcher);
+        for (int64_t i = keep.length; i < count; ++i)
+          std::memcpy(keep.target + i * pixel, &all[2 * i * pixel], pixel);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 int pair_taps(Taps& taps) {
   Taps paired;
@@ -139,6 +180,9 @@ class TilePasses::DirectPass {
         const Taps all = std::exchange(taps, {});
         for (int i = 0; i < all.size(); i += 3) taps.push_back(all[i]);
         lane.source = 3;
+      } else if (drops_odd_pixels(task_) &&
+                 segments_[last_ - 1].outputs >= passes_.kernels_.width) {
+        return emit_even_pixels(step, taps);
       }
     }
     emit(step, taps, lane);
@@ -160,6 +204,20 @@ class TilePasses::DirectPass {
     segments_[last_] = even;
     segments_[last_].stride = 1;
     emit(step, taps, {1, 2, 1, 0});
+  }
+
+  void emit_even_pixels(Step& step, const Taps& taps) {
+    const std::array<Phase, 2> whole{segments_[last_ - 1], segments_[last_]};
+    step.inner_kernel = std::exchange(step.kernel, keep_even_pixels);
+    step.taps = {taps.begin(), taps.end()};
+    step.length = std::exchange(segments_[last_ - 1].outputs, 1);
+    step.windows.window = std::exchange(segments_[last_].outputs, 1);
+    step.index_bytes = target_.size;
+    Nest lines;
+    const Offsets corner = locate(lines);
+    std::ranges::copy(whole, &segments_[last_ - 1]);
+    passes_.recorder_.run_lines(step, lines,
+                                {source_.plus(corner.source), target_.plus(corner.target)});
   }
 
   void emit(Step& step, const Taps& taps, const Offsets& lane) {

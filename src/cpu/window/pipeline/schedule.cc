@@ -98,10 +98,10 @@ bool suits_bare_rows(const WindowTask& task) {
   if (row_axis < 0) return true;
   const ReducerKernels& kernels = *task.reduction.kernels;
   const Axis& row = task.axes[row_axis];
-  const bool is_dense = takes_pairs(task)
-                            ? kernels.pairs[kAsElements][kAsElements] != nullptr &&
-                                  row.window > 1 && row.dilation == 1
-                            : (row.stride == 1 && row.output > 1) || takes_triples(task);
+  const bool is_dense = takes_pairs(task) ? kernels.pairs[kAsElements][kAsElements] != nullptr &&
+                                                row.window > 1 && row.dilation == 1
+                                          : (row.stride == 1 && row.output > 1) ||
+                                                takes_triples(task) || drops_odd_pixels(task);
   const int64_t vectors = row.output * elements_inside(task.axes, row_axis) / kernels.width;
   const bool is_long =
       vectors / kVectorsPerBorder >= std::max<int64_t>(row.output - row.interior.count, 1);
@@ -166,8 +166,11 @@ bool suits_tap_use(const WindowTask& task, double taps) {
   // The keys of 64-bit values are not compared in vectors.
   const double worth = task.tap_use == TapUse::argmax && problem.dtype == DType::float64 ? 2.5 : 1;
   const double elements_per_output = problem.product(
-      [](const Axis& axis) { return axis.adaptive ? axis.input / axis.output : axis.stride; });
-  return task.forces("direct") || problem.taps() <= worth * (16 + 9 * elements_per_output);
+      [](const Axis& axis) { return std::max(axis.input / axis.output, axis.stride); });
+  // Keys cost much for each element, and a scatter little.
+  const double max_taps = task.tap_use == TapUse::argmax ? worth * (16 + 9 * elements_per_output)
+                                                         : 22 + 3 * elements_per_output;
+  return task.forces("direct") || problem.taps() <= max_taps;
 }
 
 }  // namespace
@@ -189,6 +192,17 @@ int axis_of_tap_runs(const WindowTask& task) {
   // Taps must come in the order of their indices.
   const Index& unit = task.index_bytes == 1 ? problem.tap_stride : problem.index_stride;
   return unit[axis] == 1 ? axis : -1;
+}
+
+bool drops_odd_pixels(const WindowTask& task) {
+  const int last = task.rank() - 1;
+  const int64_t pixel = task.axes[last].input * size_of(task.problem.dtype);
+  return last > 0 && innermost_window(task.axes) == last - 1 && task.axes[last - 1].stride == 2 &&
+         !task.axes[last - 1].adaptive && task.tap_use == TapUse::nothing && !task.staging &&
+         task.axes[last].input < task.reduction.kernels->width && pixel <= kMaxDroppedPixelBytes &&
+         !shuffles_all_phases(pixel, 2) &&
+         is_dense_from(task, task.stride.source, last - 1, &Axis::input) &&
+         is_dense_from(task, task.stride.target, last - 1, &Axis::output);
 }
 
 bool takes_pairs(const WindowTask& task) { return task.axes.back().stride == 2; }
@@ -228,8 +242,12 @@ Schedule::Schedule(const WindowTask& task)
   const double bytes = task.staging ? 0 : task.problem.tensor_bytes;
   const double growth = outputs_per_element(task.axes);
   const bool along_channels = is_direct() && row_axis + 1 < task.rank();
-  // One pass along channels keeps memory busy by itself, unless it writes much.
-  prefetches = bytes >= kPrefetchedBytes && (!along_channels || growth >= 0.5);
+  // One pass along channels keeps memory busy by itself, unless it writes much. An argmax takes so
+  // many instructions that it needs overlapping windows to load far enough ahead.
+  const bool is_disjoint_argmax =
+      task.tap_use == TapUse::argmax && task.problem.taps() * growth <= 1;
+  prefetches =
+      bytes >= kPrefetchedBytes && (!along_channels || growth >= 0.5 || is_disjoint_argmax);
   streams = bytes >= kStreamedBytes && along_channels && task.problem.desc.backward() &&
             growth >= 2 && task.problem.dtype == DType::float32 &&
             task.axes.back().output * sizeof(float) % kCacheLine == 0;

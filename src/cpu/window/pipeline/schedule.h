@@ -93,6 +93,10 @@ bool suits_direct(const WindowTask& task);
 /// Whether that pass takes the innermost axis two elements at a time, or three.
 bool takes_pairs(const WindowTask& task);
 bool takes_triples(const WindowTask& task);
+/// A shuffle of 16 bytes keeps at least two pixels of up to this size.
+inline constexpr int64_t kMaxDroppedPixelBytes = 5;
+/// Whether it works out a row of small pixels at a stride of 1, and keeps every other one.
+bool drops_odd_pixels(const WindowTask& task);
 /// The axis along which that pass lists only the first tap of each run, or -1.
 int axis_of_tap_runs(const WindowTask& task);
 

@@ -14,24 +14,11 @@
 #define HWY_TARGET_INCLUDE "cpu/window/simd/keys.cc"
 #include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
 
-#include "cpu/simd/simd-inl.h"
+#include "cpu/window/simd/reducer-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
-
-// Calls `visit(source, target)` with the offsets of each point, in a dense loop where it can.
-template <class Visit>
-HWY_INLINE void for_each_pair(const Nest& nest, const Visit& visit) {
-  const Loop lanes = nest.lanes();
-  const bool is_dense = lanes.stride.source == 1 && lanes.stride.target == 1;
-  Cursor cursor(nest, is_dense ? 1 : 0);
-  const int64_t length = is_dense ? lanes.count : 1;
-  do {
-    const Offsets at = cursor.at();
-    for (int64_t i = 0; i < length; ++i) visit(at.source + i, at.target + i);
-  } while (cursor.next());
-}
 
 // Maps an element's bits, as the signed type T, to its rank and back. The larger rank wins: a NaN's
 // is the largest, and the two zeros share one.
@@ -89,9 +76,11 @@ struct Keys {
     const T* HWY_RESTRICT from = static_cast<const T*>(x);
     const Position* HWY_RESTRICT table = static_cast<const Position*>(positions);
     Key* HWY_RESTRICT to = static_cast<Key*>(keys);
-    for_each_pair(nest, [=](int64_t element, int64_t key) HWY_ATTR {
-      to[key] = key_of(ranks.of(from[element])) | static_cast<Key>(table[key]);
-    });
+    for_each_pair(
+        nest,
+        [=](int64_t element, int64_t key)
+            HWY_ATTR { to[key] = key_of(ranks.of(from[element])) | static_cast<Key>(table[key]); },
+        from);
   }
 
   static void decode_values(const KeyFormat& format, const Nest& nest, const void* keys, void* y) {

@@ -106,6 +106,31 @@ HWY_INLINE void store_result(D d, hn::Vec<D> v, T* to) {
   }
 }
 
+/// Calls `visit(source, target)` with the offsets of each point, in a dense loop where it can, for
+/// the compiler to vectorize. Short runs of `source` may each lie in a page of their own, where the
+/// processor fetches nothing ahead.
+template <class Visit, class T = std::byte>
+HWY_INLINE void for_each_pair(const Nest& nest, const Visit& visit, const T* source = nullptr) {
+  constexpr int64_t kRunsAhead = 8;
+  const Loop lanes = nest.lanes();
+  const Loop rows = nest.rows();
+  const bool is_dense = lanes.stride.source == 1 && lanes.stride.target == 1;
+  Cursor cursor(nest, 2);
+  do {
+    Offsets at = cursor.at();
+    for (int64_t row = 0; row < rows.count; ++row, at = at + rows.stride) {
+      if (source != nullptr && row + kRunsAhead < rows.count)
+        __builtin_prefetch(source + at.source + kRunsAhead * rows.stride.source);
+      if (is_dense) {
+        for (int64_t i = 0; i < lanes.count; ++i) visit(at.source + i, at.target + i);
+      } else {
+        for (int64_t i = 0; i < lanes.count; ++i)
+          visit(at.source + i * lanes.stride.source, at.target + i * lanes.stride.target);
+      }
+    }
+  } while (cursor.next());
+}
+
 /// Calls `visit(offsets)` at the start of each run.
 template <class Visit>
 HWY_INLINE void for_each_line(const Step& step, const Visit& visit) {

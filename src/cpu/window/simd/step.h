@@ -106,6 +106,8 @@ using MicroKernel = void(const Step& step, Prefetcher& prefetcher);
 /// that is shorter than a vector is overrun, and whoever makes the step must allow for that.
 struct Step {
   MicroKernel* kernel = nullptr;
+  /// For a kernel that only calls another on parts of its work.
+  MicroKernel* inner_kernel = nullptr;
   const std::byte* source = nullptr;
   std::byte* target = nullptr;
   /// Indices to read or write, or divisors.

@@ -82,16 +82,32 @@ template <class Term, class Sum>
 }
 
 template <class Term, class Sum, class Position>
-int64_t add_at_indices(const Nest& nest, const Term* dy, const Position* indices, Range band,
-                       int64_t channels, Sum* sums) {
-  int64_t added = 0;
-  for_each_point(nest, [&](const Offsets& at) {
-    const uint64_t position = static_cast<uint64_t>(int64_t{indices[at.index]}) - band.begin;
-    if (position >= static_cast<uint64_t>(band.count)) return;
-    sums[at.target + position * channels] += dy[at.source];
-    ++added;
+[[gnu::noinline]] int64_t add_at_indices(const Nest& nest, const Term* dy, const Position* indices,
+                                         Range band, int64_t channels, Sum* sums) {
+  const Loop lanes = nest.lanes();
+  int64_t skipped = 0;
+  int64_t visited = 0;
+  const auto add_run = [&](const Offsets& start, const Offsets& stride, int64_t scale) {
+    const Term* term = dy + start.source;
+    const Position* index = indices + start.index;
+    Sum* first = sums + start.target;
+    for (int64_t i = 0; i < lanes.count; ++i) {
+      const uint64_t position =
+          static_cast<uint64_t>(int64_t{index[i * stride.index]}) - band.begin;
+      if (position < static_cast<uint64_t>(band.count)) [[likely]] {
+        first[i * stride.target + position * scale] += term[i * stride.source];
+      } else {
+        ++skipped;
+      }
+    }
+    visited += lanes.count;
+  };
+  constexpr Offsets kAlongPlane{1, 0, 1};
+  for_each_lane_start(nest, [&](const Offsets& start) {
+    lanes.stride == kAlongPlane&& channels == 1 ? add_run(start, kAlongPlane, 1)
+                                                : add_run(start, lanes.stride, channels);
   });
-  return added;
+  return visited - skipped;
 }
 
 // The plane's index of a tap, or -1 if it falls on no element.
@@ -182,6 +198,13 @@ class MaxGrad::Band {
       }
     }
     size_ = size;
+    // Indices of a plane are checked, so they can be added in dx itself.
+    if (!grad.padded_ && grad.sum_type_ == problem_.dtype && lies_like(dx.stride)) {
+      sums_.origin = dx.from(rank_, box.begin).origin;
+      std::memset(sums_.origin.data, 0, size * size_of(grad.sum_type_));
+      is_in_place_ = true;
+      return;
+    }
     // dx is fetched while the terms are added, if the band is one run of it.
     const Nest runs = copy_nest(rank_, box.count, dx.stride, {});
     if (runs.depth() == 1 && runs.lanes().stride.source == 1) {
@@ -244,6 +267,7 @@ class MaxGrad::Band {
   }
 
   void store(const Region& dx) {
+    if (is_in_place_) return;
     if (grad_.sum_type_ == DType::float64 && grad_.term_type_ == DType::float32) {
       const double* sums = sums_.origin.as<double>();
       sums_.origin = {sums_.origin.plus(size_).data, DType::float32,
@@ -255,6 +279,13 @@ class MaxGrad::Band {
   }
 
  private:
+  bool lies_like(const Index& stride) const {
+    for (int i = 0; i < rank_; ++i) {
+      if (box_.count[i] > 1 && stride[i] != sums_.stride[i]) return false;
+    }
+    return size_ == volume(rank_, box_.count);
+  }
+
   const MaxGrad& grad_;
   const WindowProblem& problem_;
   int rank_;
@@ -262,6 +293,7 @@ class MaxGrad::Band {
   std::byte* memory_;
   Region sums_;
   int64_t size_ = 0;
+  bool is_in_place_ = false;
   Prefetcher prefetcher_;
   // Where indices are a plane's.
   Range indices_;
