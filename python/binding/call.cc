@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "convert/arguments.h"
@@ -40,8 +41,14 @@ nb::object extents_in(nb::handle input) {
   return is_operand(input) && nb::object(input[0]).is_none() ? nb::object(input[2]) : nb::object();
 }
 
+thread_local bool is_serial = false;
+
 Executor* executor_in(nb::handle capsule) {
-  if (capsule.is_none()) return nullptr;
+  if (capsule.is_none()) {
+    // Never destroyed, since a daemon thread may still use it at exit.
+    static auto* const serial = new ThreadPool(1);
+    return is_serial ? serial : nullptr;
+  }
   void* executor = PyCapsule_GetPointer(capsule.ptr(), kExecutorCapsuleName);
   if (executor == nullptr) throw nb::python_error();
   return static_cast<Executor*>(executor);
@@ -219,6 +226,9 @@ void define_call(nb::module_& module) {
               "scratch: collections.abc.Callable[[int], tuple[object, int]] | None = None, "
               "indices_from_forward: bool = False) -> typing.Any"),
       "Runs an op. See binding/call.h.");
+  module.def(
+      "exchange_serial", [](bool serial) { return std::exchange(is_serial, serial); }, "serial"_a,
+      "Sets whether this thread's calls run on it alone, and returns the old setting.");
   module.def(
       "plan_for",
       [](const nb::str& op, nb::handle inputs, const nb::dict& options) {

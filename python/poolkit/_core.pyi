@@ -151,6 +151,11 @@ class View:
 def call(op: str | Plan, inputs: Sequence[object], options: dict[str, Any] | None = None, out: object = None, check: object = True, allocate: Callable[..., tuple[object, object]] | None = None, stream: int = 0, executor: object = None, scratch: Callable[[int], tuple[object, int]] | None = None, indices_from_forward: bool = False) -> Any:
     """Runs an op. See binding/call.h."""
 
+def exchange_serial(serial: bool) -> bool:
+    """
+    Sets whether this thread's calls run on it alone, and returns the old setting.
+    """
+
 def plan_for(op: str, inputs: object, options: dict) -> Plan:
     """The plan that `call` would run."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._base.dlpack import is_from
 from .._base.errors import PoolkitError, copying, refusal
 from .._base.types import Array, Options
 from .._dispatch import apply, run_plan
+from .filter_labels import filter_labelled, is_labelled
 
 
 def apply_filter(
@@ -25,7 +27,7 @@ def apply_filter(
     try:
         if dtype is not None:
             options["result_dtype"] = _result_dtype(op, dtype)
-        result: Array = _by_kind(op, x, options, out, name)
+        result: Array = filter_array(op, x, options, out, name)
     except PoolkitError as error:
         error.args = (str(error).replace("result_dtype", "dtype"),)
         if error.argument == "result_dtype":
@@ -34,11 +36,26 @@ def apply_filter(
     return result
 
 
-def _by_kind(op: str, x: Any, options: Options, out: Any, name: str | None) -> Any:
+def _filter_chunk(op: str, x: Any, options: Options) -> Any:
+    return apply_filter(op, x, options, None, None, None)
+
+
+def filter_array(
+    op: str, x: Any, options: Options, out: Any = None, name: str | None = None
+) -> Any:
     """The one place that looks at what kind of array `x` is."""
     if type(x) is not np.ndarray:
         if _is_masked(x):
             return _filter_masked(op, x, options, out)
+        if is_labelled(x):
+            run = partial(filter_array, op, out=out, name=name)
+            return filter_labelled(run, op, x, options, has_out=out is not None)
+        if is_from(x, "dask.array", "Array"):
+            if out is not None:
+                raise refusal(op, "out", "must be None for a Dask array, whose result is lazy")
+            from .filter_dask import filter_lazily  # noqa: PLC0415 - optional
+
+            return filter_lazily(_filter_chunk, op, x, options)
         if isinstance(x, list | tuple | range):
             items, x = x, array_likes.convert(op, "x", x)
             array_likes.check_items(op, "x", items)
