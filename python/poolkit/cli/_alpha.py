@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 import poolkit
 
 from .. import _core
+from .._base.types import Options
 
 Runner = Callable[[poolkit.Plan, NDArray[Any]], Any]
 """Runs a plan on this first array and on the command's others."""
@@ -93,3 +94,28 @@ def run_with_alpha(run: Runner, plan: poolkit.Plan, x: NDArray[Any], axis: int, 
         if reduction in ("max", "min"):
             return _min_or_max(run, plan, x, axis, alpha, reduction == "max")
         return _weighted(run, plan, x, axis, alpha)
+
+
+def filter_with_alpha(
+    run: Callable[[Any, Options], Any], x: NDArray[Any], options: Options, alpha: int
+) -> NDArray[Any]:
+    """A filter's result for a picture whose channels, which are last, it keeps apart."""
+    axis = x.ndim - 1
+    opacity, result = _channel(x, axis, alpha), run(x, options)
+    if options["reducer"] != "mean" or options.get("missing") is not None:
+        is_clear = np.broadcast_to(opacity == 0, x.shape)
+        colours = run(np.ma.MaskedArray(x, is_clear), options).data if is_clear.any() else result
+    elif opacity.min() == opacity.max() and "constant" not in options.get("border", ()):
+        colours = result
+    else:
+        wide = options | {"result_dtype": "float64"}
+        weights = run(opacity.astype(np.float64), wide)
+        if "fill" in wide:
+            wide["fill"] **= 2  # Beyond the border, it is the opacity too.
+        sums = run(_with_clear_colours(x, axis, alpha, 0) * opacity.astype(np.float64), wide)
+        means = sums / np.where(weights == 0, 1, weights)
+        # The first rounding restores ties that the division missed.
+        means = means.round(9) if result.dtype.kind in "iu" else means
+        colours = poolkit.block_reduce(means, "max", 1, dtype=result.dtype)
+    _channel(colours, axis, alpha)[...] = _channel(result, axis, alpha)
+    return _with_clear_colours(colours, axis, alpha, 0)

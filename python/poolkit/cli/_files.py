@@ -1,13 +1,17 @@
 """Reading input files."""
 
+import contextlib
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _npy, _pictures
 from ._failure import CommandError, reason_for
+from ._source import Part, Source
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _SIGNATURE_BYTES = 64
@@ -24,28 +28,48 @@ class Input(NamedTuple):
         return self.channels is not None
 
 
-def _read_picture(start: bytes, file: BinaryIO) -> _pictures.Picture:
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The libraries' parsers raise all kinds.
+        raise CommandError(f"cannot read {path}: {reason_for(error)}") from error
+
+
+def _open(path: Path, held: contextlib.ExitStack) -> Source:
+    file: BinaryIO = held.enter_context(path.open("rb"))
+    start = file.read(_SIGNATURE_BYTES)
+    if not start:
+        raise ValueError("it is empty")
+    if start.startswith(_npy.SIGNATURE):
+        return _npy.opened(path)
     if not start.startswith(_TIFF_SIGNATURES):
         with _pictures.needing_the_extra():
             from . import _vips  # noqa: PLC0415 - optional
-        return _vips.read(start, file)
+        return Source.of_picture(_vips.read(start, file))
     with _pictures.needing_the_extra():
         from . import _tiff  # noqa: PLC0415 - optional
     if not file.seekable():
-        return _tiff.read(io.BytesIO(start + file.read()))
+        file = io.BytesIO(start + file.read())
     file.seek(0)
-    return _tiff.read(file)
+    return _tiff.opened(file, held)
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Source]:
+    """Opens a file by what it holds, whatever its name."""
+    with contextlib.ExitStack() as held:
+        with _reading(path):
+            source = _open(path, held)
+
+        def read_part(part: Part) -> NDArray[Any]:
+            with _reading(path):
+                return source.read(part)
+
+        yield source._replace(read=read_part)
 
 
 def read(path: Path) -> Input:
-    """Reads a file by what it holds, whatever its name."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(_SIGNATURE_BYTES)
-            if not start:
-                raise ValueError("it is empty")
-            if not start.startswith(_npy.SIGNATURE):
-                return Input(*_read_picture(start, file))
-        return Input(_npy.read(path), None)
-    except Exception as error:  # The libraries' parsers raise all kinds.
-        raise CommandError(f"cannot read {path}: {reason_for(error)}") from error
+    """The whole of a file."""
+    with opened(path) as source:
+        return Input(np.asarray(source.read(()), order="C"), source.channels)

@@ -59,7 +59,8 @@ def _dispatch(command: str, arguments: argparse.Namespace) -> None:
         poolkit.set_num_threads(arguments.threads)
     cuda = _transfer.cuda_index_of(arguments.device)
     if command == "run":
-        run(*_split_problem(arguments.words), arguments.output, arguments.indices, cuda)
+        problem, files = _split_problem(arguments.words)
+        run(problem, files, arguments.output, arguments.indices, arguments.footprint, cuda)
         return
     plan = poolkit.plan_from_string(_joined(arguments.words)) if arguments.words else None
     if command == "info":

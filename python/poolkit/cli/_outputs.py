@@ -1,5 +1,7 @@
 """Turning a result into the contents of a file, or saying why its format cannot hold it."""
 
+import math
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _layouts, _pictures
+from . import _layouts, _npy, _pictures
 from ._atomic import Writer
 from ._failure import CommandError
 from ._files import Input
@@ -92,9 +94,13 @@ def _tiff_writer(pixels: NDArray[Any], result: Result) -> Writer:
         dtype = result.source.array.dtype
         advice = "say dtype=float32 in the problem to store floats"
         pixels = _rounded(pixels, dtype, f"a TIFF of the input's {dtype}", advice)
+    return _stack_writer(_described(pixels, result), (page for pages in pixels for page in pages))
+
+
+def _stack_writer(like: Picture, pages: Iterable[NDArray[Any]]) -> Writer:
     with _pictures.needing_the_extra():
-        from . import _tiff  # noqa: PLC0415 - optional
-    return partial(_tiff.write, picture=_described(pixels, result))
+        from . import _tiff_writing  # noqa: PLC0415 - optional
+    return partial(_tiff_writing.write, like=like, pages=pages)
 
 
 def _check_shape(name: str, pixels: NDArray[Any], result: Result) -> None:
@@ -146,22 +152,67 @@ def _vips_writer(name: str, pixels: NDArray[Any], result: Result) -> Writer:
     return lambda file: file.write(data)
 
 
-def writer(path: Path, result: Result) -> Writer:
-    """What writes the result in the format that the path's extension names."""
-    name, array = FORMATS[path.suffix.lower()], result.array
-    if array.dtype.name == "bfloat16":
-        array = array.astype(np.float32)  # The file formats have no such type.
-    if name == "NumPy":
-        return partial(np.save, arr=array)
+def _storable(array: NDArray[Any]) -> NDArray[Any]:
+    """The file formats have no bfloat16."""
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+
+
+def _visible(array: NDArray[Any]) -> NDArray[Any]:
+    return array * np.uint8(255) if array.dtype == bool else array
+
+
+def _as_pixels(name: str, array: NDArray[Any], layout: str) -> NDArray[Any]:
+    """An NDHWC view, if the named format can hold the array."""
     if array.dtype.kind not in ("biufc" if name == "TIFF" else "biuf"):
         raise CommandError(f"a {name} cannot hold values of {array.dtype}; write a .npy file")
-    pixels = _layouts.to_picture(array, result.layout)
+    pixels = _layouts.to_picture(array, layout)
     if pixels is None or pixels.size == 0:
         raise CommandError(
             f"a {name} holds {'pictures' if name == 'TIFF' else 'one picture'}, but the result "
             f"has shape {list(array.shape)}; write a .npy file"
         )
-    if pixels.dtype == bool:
-        pixels = pixels * np.uint8(255)
+    return pixels
+
+
+def writer(path: Path, result: Result) -> Writer:
+    """What writes the result in the format that the path's extension names."""
+    name, array = FORMATS[path.suffix.lower()], _storable(result.array)
+    if name == "NumPy":
+        return partial(np.save, arr=array)
+    pixels = _visible(_as_pixels(name, array, result.layout))
+    if array.dtype == bool:
         result = result._replace(has_source_scale=False)
     return _tiff_writer(pixels, result) if name == "TIFF" else _vips_writer(name, pixels, result)
+
+
+def _regrouped(pieces: Iterable[NDArray[Any]], shape: tuple[int, ...]) -> Iterator[NDArray[Any]]:
+    """Arrays of that shape, from pieces that each hold several of them or a part of one."""
+    held: list[NDArray[Any]] = []
+    missing = size = math.prod(shape)
+    for piece in pieces:
+        held.append(piece.ravel())
+        missing -= piece.size
+        if missing <= 0:
+            yield from (np.concatenate(held) if held[1:] else held[0]).reshape(-1, *shape)
+            held, missing = [], size
+
+
+def piecewise_writer(
+    path: Path, result: Result, pieces: Iterable[NDArray[Any]], is_fortran: bool
+) -> Writer:
+    """As `writer`, from consecutive runs of the elements. `result.array` has no values.
+
+    A TIFF gets the result's own dtype. Only a .npy file can be in Fortran order.
+    """
+    name, shape = FORMATS[path.suffix.lower()], result.array.shape
+    element, pieces = _storable(np.zeros(1, result.array.dtype)), map(_storable, pieces)
+    like = np.broadcast_to(element[0], shape)
+    if name == "NumPy":
+        return partial(_npy.write, like=like, pieces=pieces, is_fortran=is_fortran)
+    pixels = _as_pixels(name, like, result.layout)
+    if name == "TIFF":
+        described = _described(np.broadcast_to(_visible(element), pixels.shape), result)
+        return _stack_writer(described, _regrouped(map(_visible, pieces), pixels.shape[2:]))
+    _check_shape(name, pixels, result)
+    (whole,) = _regrouped(pieces, shape)
+    return writer(path, result._replace(array=whole))

@@ -17,6 +17,8 @@ _EXAMPLES = """\
 A problem is an op followed by key=value words, quoted together or not:
 
   poolkit run max_pool window=3 strides=2 padding=same photo.jpg -o small.png
+  poolkit run window_filter reducer=median --footprint disk:3 stack.tif -o clean.tif
+  poolkit run block_reduce reducer=mode block=2 labels.npy -o half.npy
   poolkit run depth_to_space layout=NCHW block=2 mode=CRD x.npy -o y.npy
   poolkit run crop_and_resize crop_size=64 photo.jpg boxes.npy n.npy -o y.npy
   poolkit explain avg_pool shape=8,35,35,288 layout=NHWC window=3 strides=1 padding=1
@@ -45,7 +47,7 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
     epilog = _epilog()
     parser = _Parser(
         prog="poolkit",
-        description="Pooling, space/depth rearrangement, box pooling and selection.",
+        description="Pooling, filters, space/depth rearrangement, box pooling and selection.",
         epilog=epilog,
         formatter_class=style,
     )
@@ -85,6 +87,11 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
         type=Path,
         metavar="FILE",
         help="a .npy file for an op with return_indices to write, or for its gradient to read",
+    )
+    commands["run"].add_argument(
+        "--footprint",
+        metavar="SHAPE",
+        help="for window_filter: cross:RADIUS, disk:RADIUS, ball:RADIUS, or a file with a mask",
     )
     return parser, commands
 

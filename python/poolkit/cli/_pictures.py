@@ -68,14 +68,12 @@ def upright(pixels: NDArray[Any], orientation: object) -> NDArray[Any]:
 
 
 @contextlib.contextmanager
-def needing_the_extra() -> Iterator[None]:
-    """For importing the modules that need the picture libraries."""
+def needing_the_extra(what: str = "a file other than .npy") -> Iterator[None]:
+    """For importing the modules that need the libraries of the extra `images`."""
     try:
         yield
     except ImportError as error:
-        raise CommandError(
-            f"a file other than .npy needs {error.name}: pip install 'poolkit[images]'"
-        ) from None
+        raise CommandError(f"{what} needs {error.name}: pip install 'poolkit[images]'") from None
 
 
 @contextlib.contextmanager

@@ -15,7 +15,18 @@ from .. import _core
 from .._base.dtypes import name_of
 from .._base.operand import POSITIONS
 from .._base.types import Options, Shape
-from . import _alpha, _arrays, _atomic, _files, _layouts, _outputs, _results, _rows, _transfer
+from . import (
+    _alpha,
+    _arrays,
+    _atomic,
+    _files,
+    _filter,
+    _layouts,
+    _outputs,
+    _results,
+    _rows,
+    _transfer,
+)
 from ._failure import CommandError
 
 
@@ -112,7 +123,12 @@ def _check_window_fits(plan: poolkit.Plan, layout: str | None) -> None:
 
 
 def run(
-    problem: str, files: list[Path], output: Path, indices: Path | None, cuda: int | None
+    problem: str,
+    files: list[Path],
+    output: Path,
+    indices: Path | None,
+    footprint: str | None,
+    cuda: int | None,
 ) -> None:
     """The problem's shapes and dtype default to the files', and its layout to a picture's.
 
@@ -121,6 +137,13 @@ def run(
     op, shape, dtype, other_shape, options = _core.parse(problem)
     row = _core.ops[op]
     _check_files(row, files, output, indices)
+    if footprint is not None and "footprint" not in row.options:
+        raise CommandError("--footprint applies only to window_filter")
+    if row.family == "filter":
+        if cuda is not None:
+            raise CommandError(f"{op} runs only on the CPU")
+        _filter.run(problem, files[0], output, footprint)
+        return
     for option in ("return_indices", "compact_indices"):
         if options.get(option) and indices is None:
             raise CommandError(f"{option} needs --indices FILE to write them to")

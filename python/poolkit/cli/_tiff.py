@@ -1,9 +1,12 @@
-"""TIFF files, single pictures and stacks, through tifffile."""
+"""Reading TIFF files, single pictures and stacks, through tifffile."""
 
+import contextlib
+import itertools
 import logging
 import math
 import re
 import struct
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +18,7 @@ import poolkit
 
 from . import _pictures, _vips
 from ._pictures import Channels, Picture
+from ._source import Part, Source
 
 # How many samples make a pixel's colour.
 _COLOUR_SAMPLES = {
@@ -31,8 +35,6 @@ _LOSS = re.compile("zeroed|missing|incomplete|corrupted file|first page|to resha
 _ODD_TAG = "invalid data type"
 # What tifffile raises for a broken structure and for a cut header, and its codecs for bad data.
 _DAMAGE = (tifffile.TiffFileError, struct.error, RuntimeError)
-_IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
-_IMAGEJ_MAX_BYTES = 4 * 10**9
 
 
 def _check_nothing_is_lost(log: list[logging.LogRecord]) -> None:
@@ -74,6 +76,12 @@ def _stack(tiff: tifffile.TiffFile) -> list[Any]:
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
         if max(ends, default=0) > page.parent.filehandle.size:
             raise tifffile.TiffFileError("a page's data ends beyond the file")
+    if any(
+        part.dataoffset + part.nbytes > part.parent.filehandle.size
+        for part in parts
+        if part.dataoffset
+    ):
+        raise tifffile.TiffFileError("the stack's data ends beyond the file")
     return parts
 
 
@@ -129,62 +137,91 @@ def _as_shown(pixels: NDArray[Any], page: Any) -> Picture:
     )
 
 
-def _picture(tiff: tifffile.TiffFile, log: list[logging.LogRecord]) -> Picture:
-    first = tiff.series[0].keyframe if tiff.series else None
-    if first is not None:
-        _pictures.check_size(first.imagelength, first.imagewidth, first.samplesperpixel)
-    _check_nothing_is_lost(log)
-    parts = _stack(tiff)
-    page = parts[0].keyframe
-    area = max(page.imagelength * page.imagewidth, 1)
-    _pictures.check_size(page.imagelength, page.imagewidth, len(parts), parts[0].size // area)
-    _check_readable(page)
-    arrays = [part.asarray(maxworkers=poolkit.get_num_threads()) for part in parts]
-    _check_nothing_is_lost(log)
-    array = arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
-    if array.size == 0:
-        raise ValueError("it has no pixels")
-    return _as_shown(_channels_last(array, "I" + parts[0].axes), page)
+@contextlib.contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise ValueError(f"it is truncated or damaged ({error})") from error
 
 
-def read(file: BinaryIO) -> Picture:
+class _Stack:
+    """A file's series, along a first axis I of their own."""
+
+    def __init__(self, tiff: tifffile.TiffFile, log: list[logging.LogRecord]) -> None:
+        first = tiff.series[0].keyframe if tiff.series else None
+        if first is not None:
+            _pictures.check_size(first.imagelength, first.imagewidth, first.samplesperpixel)
+        _check_nothing_is_lost(log)
+        self._log, self._series = log, _stack(tiff)
+        self._page = self._series[0].keyframe
+        _check_readable(self._page)
+        self._letters = "I" + self._series[0].axes
+        self._shape = (len(self._series), *self._series[0].shape)
+        if 0 in self._shape:
+            raise ValueError("it has no pixels")
+
+    def source(self) -> Source:
+        """It can be read in parts if its pictures are whole pages."""
+        shape, letters = self._shape, self._letters
+        along = [at for at, letter in enumerate(letters) if letter not in "YXCS" and shape[at] > 1]
+        paged = next((n for n in range(len(shape)) if math.prod(shape[n:]) == self._page.size), 0)
+        if not 0 < len(along) <= 2 or along[-1] >= paged or {"Y", "X"} & {*letters[:paged]}:
+            return Source.of_picture(self._whole())
+
+        def picture(part: Part) -> Picture:
+            ranges = [range(extent) for extent in shape[:paged]]
+            for at, cut in zip(along, part, strict=False):
+                ranges[at] = ranges[at][cut]
+            self._check_size(*map(len, ranges), self._page.size)
+            numbers = np.ravel_multi_index(np.ix_(*ranges), shape[:paged])
+            pages = self._pages(numbers.ravel().tolist()).reshape(*numbers.shape, *shape[paged:])
+            pixels, channels = _as_shown(_channels_last(pages, letters), self._page)
+            extents = (numbers.shape[at] for at in along)
+            return Picture(pixels.reshape(*extents, *pixels.shape[-3:]), channels)
+
+        def read(part: Part) -> NDArray[Any]:
+            with _decoding():
+                return picture(part).pixels
+
+        first, channels = picture((slice(1),) * len(along))
+        extents = (*(shape[at] for at in along), *first.shape[-3:])
+        return Source(extents, first.dtype, channels, read, len(along))
+
+    def _check_size(self, *extents: int) -> None:
+        height, width = self._page.imagelength, self._page.imagewidth
+        _pictures.check_size(height, width, math.prod(extents) // max(height * width, 1))
+
+    def _whole(self) -> Picture:
+        self._check_size(*self._shape)
+        arrays = [series.asarray(maxworkers=poolkit.get_num_threads()) for series in self._series]
+        _check_nothing_is_lost(self._log)
+        array = arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
+        return _as_shown(_channels_last(array, self._letters), self._page)
+
+    def _pages(self, numbers: list[int]) -> NDArray[Any]:
+        """A row for each of the pages, which are counted through all series."""
+        size, count = self._page.size, self._series[0].size // self._page.size
+        rows = np.empty((len(numbers), size), self._series[0].dtype)
+        row = 0
+        for index, group in itertools.groupby(numbers, lambda number: number // count):
+            series, keys = self._series[index], [number % count for number in group]
+            target, row = rows[row : row + len(keys)], row + len(keys)
+            if series.dataoffset is None or series.transform is not None:
+                pages = series.asarray(key=keys, maxworkers=poolkit.get_num_threads())
+                target[...] = pages.reshape(target.shape)
+                continue
+            # Beyond 4 GB, ImageJ describes only the first page, and the others follow its data.
+            stored = series.dtype.newbyteorder(series.parent.byteorder)
+            for key, page in zip(keys, target, strict=True):
+                offset = series.dataoffset + key * page.nbytes
+                page[...] = series.parent.filehandle.read_array(stored, size, offset)
+        _check_nothing_is_lost(self._log)
+        return rows
+
+
+def opened(file: BinaryIO, held: contextlib.ExitStack) -> Source:
     """The picture or stack as a viewer shows it, in the file's own type of value."""
-    with _pictures.warnings_of("tifffile") as log:
-        try:
-            with tifffile.TiffFile(file) as tiff:
-                return _picture(tiff, log)
-        except _DAMAGE as error:
-            raise ValueError(f"it is truncated or damaged ({error})") from error
-
-
-def write(file: BinaryIO, picture: Picture) -> None:
-    """Writes NDHWC pixels, uncompressed."""
-    pixels, channels = picture
-    colours, count = 3 if channels.is_rgb else 1, pixels.shape[4]
-    options: dict[str, Any] = {"planarconfig": "contig", "extrasamples": []}
-    if channels.is_rgb or channels.alpha is not None:
-        axes = "TZYXS"
-        options["extrasamples"] = [
-            EXTRASAMPLE.UNASSALPHA if channel == channels.alpha else EXTRASAMPLE.UNSPECIFIED
-            for channel in range(colours, count)
-        ]
-    else:
-        # Channels that are no colours get a page each, which is how ImageJ opens them.
-        axes, pixels = "TZCYX", np.moveaxis(pixels, 4, 2)
-        fits = pixels.dtype.name in _IMAGEJ_DTYPES and pixels.nbytes < _IMAGEJ_MAX_BYTES
-        # In ImageJ's form, tifffile would take a width of 1 for a count of samples.
-        if fits and math.prod(pixels.shape[:3]) > 1 and pixels.shape[4] > 1:
-            options = {"imagej": True}
-    kept = {
-        letter: extent
-        for letter, extent in zip(axes, pixels.shape, strict=True)
-        if extent > 1 or letter in "YX"
-    }
-    tifffile.imwrite(
-        file,
-        pixels.reshape(*kept.values()),
-        photometric="rgb" if channels.is_rgb else "minisblack",
-        iccprofile=channels.profile,
-        metadata={"axes": "".join(kept)},
-        **options,
-    )
+    log = held.enter_context(_pictures.warnings_of("tifffile"))
+    with _decoding():
+        return _Stack(held.enter_context(tifffile.TiffFile(file)), log).source()

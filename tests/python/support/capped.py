@@ -35,14 +35,14 @@ def check(function):
     print(done.stdout, end="")
 
 
-def _peak_kilobytes():
+def peak_kilobytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 @contextlib.contextmanager
 def at_once(label):
     """What is inside may take a second of the processor, and raise the peak memory by 50 MB."""
-    seconds, peak = time.process_time(), _peak_kilobytes()
+    seconds, peak = time.process_time(), peak_kilobytes()
     yield
     assert time.process_time() - seconds < 1, f"{label} took long"
-    assert _peak_kilobytes() - peak < 50_000, f"{label} took much memory"
+    assert peak_kilobytes() - peak < 50_000, f"{label} took much memory"
