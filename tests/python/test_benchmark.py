@@ -1,4 +1,4 @@
-"""The benchmark's checks and arithmetic. It needs no peer, and nothing here is timed."""
+"""The benchmark's checks and arithmetic. It needs no peer but SciPy, and nothing here is timed."""
 
 import importlib
 import sys
@@ -106,3 +106,33 @@ def test_openvino_cannot_import_its_telemetry(load, monkeypatch, tmp_path):
     finally:
         for name in ("openvino", "openvino_telemetry"):
             sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "window_filter reducer=median shape=200,300 dtype=uint16 window=15",
+        "window_filter reducer=rank shape=20,30 dtype=float32 window=3 rank=2",
+        "window_filter reducer=median shape=20,30 dtype=uint8 window=5 axes=0",
+        "window_filter reducer=min shape=9,60,70 dtype=bool footprint=cross radius=2",
+        "block_reduce reducer=mode shape=32,32 dtype=uint64 window=4",
+    ],
+)
+def test_scipy_passes_the_check_of_a_filter_and_a_wrong_element_does_not(load, problem):
+    case = load("filter_cases").FilterCase("", problem)
+    expected = case.poolkit_routes()[0].result().copy()
+    routes = load("peers.scipy").routes(case)
+    assert routes
+    for route in routes:
+        result = np.array(route.result())
+        assert len(result) == round(route.share * len(expected))
+        assert case.agrees(result, expected)
+        middle = tuple(extent // 2 for extent in result.shape)
+        result[middle] = not result[middle]
+        assert not case.agrees(result, expected)
+
+
+def test_only_wide_ranks_in_16_bits_and_floats_have_a_second_target(load):
+    ratio = load("tables").TABLES["filters"].ratios[1]
+    names = ["median-u16-5", "median-u8-31", "median-u16-31", "rank-f32-21", "median-volume-u16-3"]
+    assert list(filter(ratio.covers, names)) == ["median-u16-31", "rank-f32-21"]
