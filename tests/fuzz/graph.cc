@@ -86,7 +86,11 @@ class ChosenGraph {
 
   Input add_any_op(const Input& x) {
     const Op op = choices_.op();
-    const Options options = choices_.options(op, x->shape().size());
+    Options options = choices_.options(op, x->shape().size());
+    if (auto* filter = std::get_if<WindowFilterOptions>(&options)) {
+      // A border would give a wide window millions of elements, however small x is.
+      for (int64_t& window : filter->window) window = std::min<int64_t>(window, 4);
+    }
     std::vector<Input> inputs{x};
     for (int count = choices_.pick({0, 0, 1, 1, 2, 3}); count > 0; --count) inputs.push_back(any());
     if (other_input_of(op) == "boxes") {

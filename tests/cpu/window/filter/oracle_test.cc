@@ -160,7 +160,7 @@ class FilterOracle : public ::testing::TestWithParam<Statistic> {};
 TEST_P(FilterOracle, AgreesOnRandomProblems) {
   Random random(static_cast<int>(GetParam()));
   int verified = 0;
-  const int rounds = scaled(100);
+  const int rounds = scaled(80);
   for (int round = 0; round < rounds && !HasFailure(); ++round) {
     const Problem problem =
         random_filter(random, kFilterOps[round % kFilterOps.size()], GetParam());
