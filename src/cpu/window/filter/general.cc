@@ -338,9 +338,10 @@ class GeneralKernel final : public FilterKernel {
     const std::span words(reinterpret_cast<uint64_t*>(scratch), cache_ + room_);
     WindowElements window(problem_, tensors, words.first(cache_));
     const int rank = problem_.rank();
+    const bool all_are_short = problem_.taps < min_valid_elements(problem_.desc);
     Index at = box.begin;
     do {
-      window.move_to(at);
+      if (!all_are_short) window.move_to(at);
       const ResultBits result = statistic_of(window, problem_.desc, words.last(room_));
       if (!result) return false;
       store_element(*result, tensors.y, dot(rank, at, problem_.stride.y));

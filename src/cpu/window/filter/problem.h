@@ -92,6 +92,10 @@ class FilterKernel {
   virtual Status run(const FilterTensors<TypedPointer>& tensors, Executor& executor) const = 0;
 };
 
+inline bool is_extreme(const FilterDesc& desc) {
+  return desc.statistic == Statistic::max || desc.statistic == Statistic::min;
+}
+
 /// A window with fewer valid elements than this is short, and gives `short_result`.
 int64_t min_valid_elements(const FilterDesc& desc);
 

@@ -18,8 +18,6 @@ namespace poolkit::cpu {
 
 /// The bytes after any row of keys or counts that may be loaded.
 inline constexpr int64_t kLoadSlack = 256;
-/// The bytes after a row of results that may be overwritten, where `may_overrun` says so.
-inline constexpr int64_t kStoreSlack = 64;
 
 /// Strides are in keys, and the innermost are 1.
 struct KeyTile {
@@ -31,13 +29,11 @@ struct KeyTile {
   /// The valid elements of each window, row-major over `outputs`. It is null if every window is
   /// whole, and for a maximum.
   const uint32_t* counts = nullptr;
-  /// Where the chosen keys go. `high` is null unless a median's count may be even.
+  /// Where the chosen keys go, which may be y itself. `high` is null unless a median's count may be
+  /// even.
   std::byte* low = nullptr;
   std::byte* high = nullptr;
   Index result_stride{};
-  /// Whether `kStoreSlack` bytes after each row of results may be overwritten, by a selection that
-  /// writes the rows in order. If not, each row holds at least that many.
-  bool may_overrun = false;
   /// Aligned to a cache line, and zero before a thread's first tile.
   std::byte* scratch = nullptr;
 };
@@ -68,6 +64,8 @@ class Selection {
   virtual Index tile() const = 0;
   virtual size_t scratch_bytes() const = 0;
   virtual double cycles_per_output() const = 0;
+  /// Whether its keys must be row-major, and so cannot be x in place.
+  virtual bool needs_dense_keys() const { return false; }
   /// One that can take long calls `stop_requested`.
   virtual void run(const KeyTile& tile) const = 0;
 };

@@ -1,0 +1,36 @@
+// A window's taps as chords: runs of neighbours along the innermost axis that has a window.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cpu/window/filter/problem.h"
+
+namespace poolkit::cpu {
+
+/// Lists of a window's chords or taps stay within the bound on scratch up to this many positions.
+inline constexpr int64_t kMaxListedTaps = 1 << 20;
+
+struct Chord {
+  /// The first tap's position in the window, in row-major order.
+  int64_t position;
+  int64_t length;
+};
+
+/// Whether the window has at most `kMaxListedTaps` positions, holes included.
+bool can_list_taps(const FilterProblem& problem);
+
+/// The innermost axis that is not untouched, or 0. Those inside it are channels.
+int chord_axis(const FilterProblem& problem);
+
+/// In row-major order.
+std::vector<Chord> chords_of(const FilterProblem& problem);
+
+/// The offset of a position in the window from its first corner, in memory with these strides.
+int64_t offset_in_window(const FilterProblem& problem, int64_t position, const Index& stride);
+
+/// Writes the offsets of all taps, in row-major order.
+void list_taps(const FilterProblem& problem, const std::vector<Chord>& chords, const Index& stride,
+               int64_t* offsets);
+
+}  // namespace poolkit::cpu

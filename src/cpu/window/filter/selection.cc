@@ -1,0 +1,226 @@
+// The driver of selections: it loads keys, counts them, and turns the chosen ones into results.
+
+#include "cpu/window/filter/selection.h"
+
+#include <atomic>
+#include <cmath>
+#include <utility>
+
+#include "core/errors.h"
+#include "cpu/base/nest_tiles.h"
+#include "cpu/base/scratch.h"
+#include "cpu/simd/convert.h"
+#include "cpu/window/axis.h"
+#include "cpu/window/filter/key_loader.h"
+#include "cpu/window/filter/simd/counts.h"
+
+namespace poolkit::cpu {
+namespace {
+
+// Results that need more than decoding pass through L1, this many at a time.
+constexpr int64_t kResultsAtOnce = 2048;
+
+// The keys that a selection chose for a tile, and what else its results depend on. All are
+// row-major.
+struct Chosen {
+  TypedPointer low;
+  TypedPointer high;
+  // Null if no window is short, or none has a NaN.
+  const uint32_t* counts;
+  const uint32_t* nans;
+};
+
+class SelectingKernel final : public FilterKernel {
+ public:
+  SelectingKernel(const FilterProblem& problem, std::unique_ptr<Selection> selection)
+      : problem_(problem),
+        selection_(std::move(selection)),
+        loader_(problem),
+        tile_(selection_->tile()),
+        min_valid_(static_cast<uint32_t>(min_valid_elements(problem.desc))) {
+    for (int i = 0; i < problem.rank(); ++i) {
+      tile_[i] = std::clamp<int64_t>(tile_[i], 1, problem.output[i]);
+    }
+    tile_ = overridden_tile(problem.rank(), tile_, problem.override);
+    if (loader_.may_screen() && !problem.footprint.empty()) chords_ = chords_of(problem);
+  }
+
+  // Halves the tile's longest axis until its scratch is within the bound, if that can be done.
+  bool fit_scratch() {
+    constexpr double kSpareBytes = 32e6;
+    const double bound = kSpareBytes + problem_.tensor_bytes;
+    while (real_volume(problem_.rank(), problem_.reach(tile_)) > std::min(bound, 0x1p40) ||
+           static_cast<double>(total_scratch()) > bound) {
+      int64_t& longest = *std::max_element(tile_.begin(), tile_.begin() + problem_.rank());
+      if (longest == 1) return false;
+      longest = ceil_divide<int64_t>(longest, 2);
+    }
+    return true;
+  }
+
+  Status run(const FilterTensors<TypedPointer>& tensors, Executor& executor) const override {
+    const int rank = problem_.rank();
+    const double cycles_per_output = selection_->cycles_per_output() + loader_.format().bytes / 8.0;
+    const Workload workload{
+        overridden_cycles(cycles_per_output * real_volume(rank, problem_.output),
+                          problem_.override),
+        total_scratch(), problem_.tensor_bytes};
+    std::atomic<bool> all_fit = true;
+    POOLKIT_RETURN_IF_ERROR(for_each_tile(Tiling(rank, {{}, problem_.output}, tile_), workload,
+                                          executor, [&](const Box& box, std::byte* scratch) {
+                                            if (!run_tile(tensors, box, scratch)) all_fit = false;
+                                          }));
+    return all_fit ? Status() : result_does_not_fit(problem_.desc);
+  }
+
+ private:
+  enum Buffer { kKeys, kValid, kNans, kSums, kCounts, kNanCounts, kLow, kHigh, kResults, kBuffers };
+
+  // The elements and the type of each buffer.
+  std::array<std::pair<int64_t, DType>, kBuffers> buffer_types() const {
+    const FilterDesc& desc = problem_.desc;
+    const int64_t keys = volume(problem_.rank(), problem_.reach(tile_));
+    const int64_t outputs = volume(problem_.rank(), tile_);
+    const int64_t screens = loader_.may_screen() ? 1 : 0;
+    const int64_t finds_nans = loader_.format().is_float() ? 1 : 0;
+    return {{{keys, desc.dtype},
+             {screens * keys, DType::uint8},
+             {finds_nans * keys, DType::uint8},
+             {screens * 2 * keys, DType::uint32},
+             {screens * outputs, DType::uint32},
+             {finds_nans * outputs, DType::uint32},
+             {outputs, desc.dtype},
+             {desc.statistic == Statistic::median ? outputs : 0, desc.dtype},
+             {std::min(outputs, kResultsAtOnce), desc.result_dtype}}};
+  }
+
+  size_t total_scratch() const {
+    size_t bytes = selection_->scratch_bytes();
+    for (const auto& [elements, dtype] : buffer_types()) bytes += scratch_bytes(elements, dtype);
+    return bytes;
+  }
+
+  // Returns whether every result fits.
+  bool run_tile(const FilterTensors<TypedPointer>& tensors, const Box& box,
+                std::byte* memory) const {
+    const int rank = problem_.rank();
+    const FilterDesc& desc = problem_.desc;
+    Scratch scratch(memory);
+    std::array<TypedPointer, kBuffers> buffers;
+    std::ranges::transform(buffer_types(), buffers.begin(),
+                           [&](const auto& type) { return scratch.take(type.first, type.second); });
+
+    KeyTile tile{.outputs = box.count, .key_stride = problem_.stride.x, .scratch = scratch.rest()};
+    if (!selection_->needs_dense_keys()) tile.keys = loader_.in_place(tensors.x, box);
+    Screened screened;
+    if (tile.keys == nullptr) {
+      tile.keys = buffers[kKeys].data;
+      tile.key_stride = dense_strides(rank, problem_.reach(box.count));
+      screened = loader_.load(
+          tensors, box,
+          {buffers[kKeys], buffers[kValid].as<uint8_t>(), buffers[kNans].as<uint8_t>()});
+    }
+    const auto counted = [&](Buffer marks, Buffer counts) {
+      count_marks({problem_, chords_, box.count, buffers[marks].as<uint8_t>(),
+                   buffers[counts].as<uint32_t>(), buffers[kSums].as<uint32_t>()});
+      return buffers[counts].as<uint32_t>();
+    };
+    const bool averages =
+        desc.statistic == Statistic::median && (screened.any_skipped || problem_.taps % 2 == 0);
+    const Chosen chosen{buffers[kLow], buffers[averages ? kHigh : kLow],
+                        screened.any_skipped ? counted(kValid, kCounts) : nullptr,
+                        screened.any_nan ? counted(kNans, kNanCounts) : nullptr};
+    if (stop_requested()) return true;
+    if (!is_extreme(desc)) tile.counts = chosen.counts;
+
+    const StridedView y = StridedView{tensors.y, problem_.stride.y}.from(rank, box.begin);
+    const bool only_decodes =
+        desc.result_dtype == desc.dtype && !averages && !screened.any_skipped && !screened.any_nan;
+    const bool writes_in_place =
+        only_decodes && loader_.keys_are_elements() && y.stride[rank - 1] == 1;
+    tile.low = writes_in_place ? y.origin.data : chosen.low.data;
+    tile.high = averages ? chosen.high.data : nullptr;
+    tile.result_stride = writes_in_place ? y.stride : dense_strides(rank, box.count);
+    selection_->run(tile);
+
+    if (!only_decodes) return store_results(chosen, box.count, buffers[kResults], y);
+    if (!writes_in_place) {
+      decode_keys(loader_.format(), tile.low, y.origin.data,
+                  copy_nest(rank, box.count, tile.result_stride, y.stride));
+    }
+    return true;
+  }
+
+  bool store_results(const Chosen& chosen, const Index& outputs, const TypedPointer& results,
+                     const StridedView& y) const {
+    const int rank = problem_.rank();
+    const Tiling parts(rank, {{}, outputs}, fill_tile(rank, outputs, kResultsAtOnce));
+    int64_t first = 0;
+    for (int64_t number = 0; number < parts.size(); ++number) {
+      const Box part = parts[number];
+      const int64_t count = volume(rank, part.count);
+      const auto from_first = [&](const uint32_t* counts) {
+        return counts == nullptr ? nullptr : counts + first;
+      };
+      if (!make_results({chosen.low.plus(first), chosen.high.plus(first), from_first(chosen.counts),
+                         from_first(chosen.nans)},
+                        count, results)) {
+        return false;
+      }
+      convert(rank, part.count, dense_view(rank, results, part), y.from(rank, part.begin));
+      first += count;
+    }
+    return true;
+  }
+
+  bool make_results(const Chosen& chosen, int64_t count, const TypedPointer& results) const {
+    const FilterDesc& desc = problem_.desc;
+    const ElementFormat& format = loader_.format();
+    const ResultBits nan = rounded_real(std::nan(""), desc.result_dtype);
+    if (chosen.low.data == chosen.high.data && desc.result_dtype == desc.dtype) {
+      decode_keys(format, chosen.low.data, results.data, copy_nest(1, {count}, {1}, {1}));
+    } else if (can_average_keys(desc)) {
+      average_keys(desc, chosen.low.data, chosen.high.data, results.data, count);
+    } else {
+      for (int64_t i = 0; i < count; ++i) {
+        if (chosen.counts != nullptr && chosen.counts[i] < min_valid_) continue;
+        const ResultBits result =
+            chosen.nans != nullptr && chosen.nans[i] > 0
+                ? nan
+                : rounded_midpoint(format.bits_of(load_element(chosen.low, i)),
+                                   format.bits_of(load_element(chosen.high, i)), desc);
+        if (!result) return false;
+        store_element(*result, results, i);
+      }
+    }
+    if (chosen.nans != nullptr && nan) {
+      overwrite_by_count(chosen.nans, 1, UINT32_MAX, *nan, results, count);
+    }
+    if (chosen.counts != nullptr) {
+      overwrite_by_count(chosen.counts, 0, min_valid_, desc.short_result, results, count);
+    }
+    return true;
+  }
+
+  const FilterProblem& problem_;
+  std::unique_ptr<Selection> selection_;
+  KeyLoader loader_;
+  Index tile_;
+  uint32_t min_valid_;
+  std::vector<Chord> chords_;
+};
+
+}  // namespace
+
+std::unique_ptr<FilterKernel> selecting(const FilterProblem& problem,
+                                        std::unique_ptr<Selection> selection) {
+  if (!selection || problem.taps > INT32_MAX || problem.taps < min_valid_elements(problem.desc) ||
+      (!problem.footprint.empty() && !can_list_taps(problem))) {
+    return nullptr;
+  }
+  auto kernel = std::make_unique<SelectingKernel>(problem, std::move(selection));
+  if (!kernel->fit_scratch()) return nullptr;
+  return kernel;
+}
+
+}  // namespace poolkit::cpu

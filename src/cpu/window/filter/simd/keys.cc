@@ -1,0 +1,255 @@
+// The loops that mix lanes of several widths are plain C++, which the compiler vectorizes for each
+// target.
+
+#include "cpu/window/filter/simd/keys.h"
+
+#include <bit>
+#include <cmath>
+
+#include "core/types.h"
+#include "cpu/base/nest_tiles.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/window/filter/simd/keys.cc"
+#include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
+
+#include "cpu/window/filter/simd/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolkit::cpu::HWY_NAMESPACE {
+namespace {
+
+// Inverting a negative float's magnitude puts floats in the order of signed integers, and back.
+template <class Signed>
+HWY_INLINE Signed reordered(Signed bits) {
+  return static_cast<Signed>(bits ^ (bits < 0 ? hwy::LimitsMax<Signed>() : 0));
+}
+
+struct Recoding {
+  const ElementFormat& format;
+  const std::byte* source;
+  std::byte* target;
+  const Nest& nest;
+  // The bits to flip before and after reordering.
+  uint64_t before;
+  uint64_t after;
+};
+
+template <class D, bool kIsFloat>
+HWY_NOINLINE bool recode_lanes(const Recoding& call) {
+  using T = hn::TFromD<D>;
+  constexpr int64_t kWidth = kLanes<D>;
+  const D d;
+  const auto before = hn::Set(d, static_cast<T>(call.before));
+  const auto after = hn::Set(d, static_cast<T>(call.after));
+  const auto magnitude = hn::Set(d, hwy::LimitsMax<T>());
+  const auto infinity = hn::Set(d, static_cast<T>(call.format.infinity));
+  // Its sign is set in the lanes that have had a NaN.
+  auto beyond = hn::Zero(d);
+  const Loop rows = call.nest.rows();
+  const Loop lanes = call.nest.lanes();
+  const Offsets step = kWidth == 1 ? lanes.stride : Offsets{1, 1};
+  const int64_t last = lanes.count - kWidth;
+  Cursor planes(call.nest, 2);
+  do {
+    Offsets at = planes.at();
+    for (int64_t row = 0; row < rows.count; ++row, at = at + rows.stride) {
+      const T* from = reinterpret_cast<const T*>(call.source) + at.source;
+      T* to = reinterpret_cast<T*>(call.target) + at.target;
+      const auto recode = [&](int64_t lane) HWY_ATTR {
+        auto v = hn::Xor(hn::LoadU(d, from + lane * step.source), before);
+        if constexpr (kIsFloat) {
+          beyond = hn::Or(beyond, hn::Sub(infinity, hn::And(v, magnitude)));
+          v = hn::Xor(v, hn::And(hn::BroadcastSignBit(v), magnitude));
+        }
+        hn::StoreU(hn::Xor(v, after), d, to + lane * step.target);
+      };
+      for (int64_t lane = 0; lane < last; lane += kWidth) recode(lane);
+      recode(last);
+    }
+  } while (planes.next());
+  return !hn::AllFalse(d, hn::Lt(beyond, hn::Zero(d)));
+}
+
+template <class T, bool kIsFloat>
+bool recode_as(const Recoding& call) {
+  const Loop lanes = call.nest.lanes();
+  return lanes.stride.source == 1 && lanes.stride.target == 1 && lanes.count >= kLanes<Full<T>>
+             ? recode_lanes<Full<T>, kIsFloat>(call)
+             : recode_lanes<Single<T>, kIsFloat>(call);
+}
+
+template <class T, bool kIsFloat>
+Screened screen_as(const ScreenCall& call) {
+  const ElementFormat& format = call.format;
+  T* HWY_RESTRICT keys = reinterpret_cast<T*>(call.keys);
+  uint8_t* HWY_RESTRICT marks = call.marks;
+  uint8_t* HWY_RESTRICT nans = call.nans;
+  const auto flip = static_cast<T>(format.flip);
+  const auto infinity = static_cast<T>(format.infinity);
+  const auto compared = static_cast<T>(format.compared);
+  const auto sentinel = static_cast<T>(format.sentinel);
+  const auto skipped_key = static_cast<T>(call.skipped_key);
+  const T merged_zero = format.merges_zeros ? hwy::LimitsMin<T>() : 0;
+  const auto zero_key = static_cast<T>(format.key_of(0));
+  const uint8_t skips_nan = format.skips_nan ? 1 : 0;
+  uint8_t any_skipped = 0;
+  uint8_t any_nan = 0;
+  for (int64_t i = 0, count = call.count; i < count; ++i) {
+    T key = keys[i];
+    auto bits = static_cast<T>(key ^ flip);
+    uint8_t is_nan = 0;
+    if constexpr (kIsFloat) {
+      bits = reordered(bits);
+      is_nan = static_cast<T>(bits & hwy::LimitsMax<T>()) > infinity;
+      key = bits == merged_zero ? zero_key : key;
+    }
+    const uint8_t skips =
+        (marks[i] != 0) | (static_cast<T>(bits & compared) == sentinel) | (is_nan & skips_nan);
+    keys[i] = skips != 0 ? skipped_key : key;
+    marks[i] = skips ^ 1;
+    any_skipped |= skips;
+    if constexpr (kIsFloat) any_nan |= nans[i] = is_nan & (skips ^ 1);
+  }
+  return {any_skipped != 0, any_nan != 0};
+}
+
+struct Averaging {
+  const FilterDesc& desc;
+  const std::byte* low;
+  const std::byte* high;
+  std::byte* results;
+  int64_t count;
+};
+
+// Stores `mean(a, b)` of each pair of keys, with their bits flipped back.
+template <class T, class Mean>
+HWY_INLINE void average_as(const Averaging& call, const Mean& mean) {
+  const auto flip = static_cast<T>(ElementFormat(call.desc).flip);
+  const T* low = reinterpret_cast<const T*>(call.low);
+  const T* high = reinterpret_cast<const T*>(call.high);
+  auto* HWY_RESTRICT results = reinterpret_cast<decltype(mean(T(), T()))*>(call.results);
+  for (int64_t i = 0, count = call.count; i < count; ++i) {
+    results[i] = mean(static_cast<T>(low[i] ^ flip), static_cast<T>(high[i] ^ flip));
+  }
+}
+
+template <class Real>
+void average_floats(const Averaging& call) {
+  using Signed = hwy::MakeSigned<Real>;
+  average_as<Signed>(call, [](Signed low, Signed high) HWY_ATTR {
+    const auto a = std::bit_cast<Real>(reordered(low));
+    const auto b = std::bit_cast<Real>(reordered(high));
+    // Halving first avoids an overflow, but would round a subnormal.
+    const bool is_large = std::abs(a) + std::abs(b) > 1;
+    const Real early = is_large ? Real{0.5} : Real{1};
+    const Real late = is_large ? Real{1} : Real{0.5};
+    return (a * early + b * early) * late;
+  });
+}
+
+template <class T>
+void average_integers(const Averaging& call) {
+  if (call.desc.result_dtype == call.desc.dtype) {
+    return average_as<T>(call, [](T a, T b) HWY_ATTR {
+      const auto floor = static_cast<T>((a & b) + ((a ^ b) >> 1));
+      return static_cast<T>(floor + ((a ^ b) & floor & 1));
+    });
+  }
+  average_as<T>(call, [](T a, T b) HWY_ATTR {
+    if constexpr (sizeof(T) < 4) {
+      return 0.5 * (a + b);
+    } else if constexpr (sizeof(T) == 4) {
+      return 0.5 * (static_cast<double>(a) + static_cast<double>(b));
+    } else {
+      // Converting 128 bits is a library call.
+      int64_t sum = 0;
+      return 0.5 * (__builtin_add_overflow(a, b, &sum) ? static_cast<double>(Wide{a} + b)
+                                                       : static_cast<double>(sum));
+    }
+  });
+}
+
+}  // namespace
+
+bool recode_nest(const ElementFormat& format, const std::byte* source, std::byte* target,
+                 const Nest& nest, bool decodes) {
+  const Recoding call{
+      format, source, target, nest, decodes ? format.flip : 0, decodes ? 0 : format.flip};
+  return for_key_type(format.bytes, [&]<class Key>(Key) {
+    using T = hwy::MakeSigned<Key>;
+    return format.is_float() ? recode_as<T, (sizeof(T) > 1)>(call) : recode_as<T, false>(call);
+  });
+}
+
+Screened screen_lanes(const ScreenCall& call) {
+  return for_key_type(call.format.bytes, [&]<class Key>(Key) {
+    using T = hwy::MakeSigned<Key>;
+    return call.format.is_float() ? screen_as<T, (sizeof(T) > 1)>(call) : screen_as<T, false>(call);
+  });
+}
+
+void average_lanes(const FilterDesc& desc, const std::byte* low, const std::byte* high,
+                   std::byte* results, int64_t count) {
+  const Averaging call{desc, low, high, results, count};
+  if (desc.dtype == DType::float32) return average_floats<float>(call);
+  if (desc.dtype == DType::float64) return average_floats<double>(call);
+  for_integer_type(desc.dtype, [&]<class T>(T) { average_integers<T>(call); });
+}
+
+template <class T>
+void overwrite_as(const uint32_t* HWY_RESTRICT counts, uint32_t first, uint32_t end, T bits,
+                  T* HWY_RESTRICT results, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const T kept = results[i];
+    results[i] = counts[i] - first < end - first ? bits : kept;
+  }
+}
+
+void overwrite_lanes(const uint32_t* counts, uint32_t first, uint32_t end, uint64_t bits,
+                     const TypedPointer& results, int64_t count) {
+  for_key_type(size_of(results.dtype), [&]<class T>(T) {
+    overwrite_as(counts, first, end, static_cast<T>(bits), results.as<T>(), count);
+  });
+}
+
+}  // namespace poolkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolkit::cpu {
+
+HWY_EXPORT(recode_nest);
+HWY_EXPORT(screen_lanes);
+HWY_EXPORT(average_lanes);
+HWY_EXPORT(overwrite_lanes);
+
+bool encode_keys(const ElementFormat& format, const std::byte* elements, std::byte* keys,
+                 const Nest& nest) {
+  return HWY_DYNAMIC_DISPATCH(recode_nest)(format, elements, keys, nest, false);
+}
+
+void decode_keys(const ElementFormat& format, const std::byte* keys, std::byte* elements,
+                 const Nest& nest) {
+  HWY_DYNAMIC_DISPATCH(recode_nest)(format, keys, elements, nest, true);
+}
+
+Screened screen_keys(const ScreenCall& call) { return HWY_DYNAMIC_DISPATCH(screen_lanes)(call); }
+
+bool can_average_keys(const FilterDesc& desc) {
+  if (is_floating(desc.dtype)) return !is_half(desc.dtype) && desc.result_dtype == desc.dtype;
+  return desc.result_dtype == desc.dtype || desc.result_dtype == DType::float64;
+}
+
+void average_keys(const FilterDesc& desc, const std::byte* low, const std::byte* high,
+                  std::byte* results, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(average_lanes)(desc, low, high, results, count);
+}
+
+void overwrite_by_count(const uint32_t* counts, uint32_t first, uint32_t end, uint64_t bits,
+                        const TypedPointer& results, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(overwrite_lanes)(counts, first, end, bits, results, count);
+}
+
+}  // namespace poolkit::cpu
+#endif
