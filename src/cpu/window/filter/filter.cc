@@ -10,6 +10,11 @@ using KernelFactory = std::unique_ptr<FilterKernel> (*)(const FilterProblem&);
 
 // In the order of `kFilterKernels`.
 constexpr auto kFactories = std::to_array<KernelFactory>({
+    pool_kernel,
+    chords_kernel,
+    van_herk_kernel,
+    blocks_kernel,
+    modes_kernel,
     general_kernel,
 });
 static_assert(kFactories.size() == kFilterKernels.size());

@@ -12,6 +12,11 @@ namespace poolkit::cpu {
 /// The names that a program reports and that an override can ask for, in the order in which they
 /// are tried. The last can do any problem.
 inline constexpr auto kFilterKernels = std::to_array<std::string_view>({
+    "pool",
+    "chords",
+    "van_herk",
+    "blocks",
+    "modes",
     "general",
 });
 

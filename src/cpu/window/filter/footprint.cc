@@ -1,5 +1,8 @@
 #include "cpu/window/filter/footprint.h"
 
+#include <algorithm>
+
+#include "cpu/base/tiling.h"
 #include "cpu/window/axis.h"
 
 namespace poolkit::cpu {
@@ -12,6 +15,36 @@ int chord_axis(const FilterProblem& problem) {
   int axis = problem.rank() - 1;
   while (axis > 0 && is_untouched(problem.axes[axis])) --axis;
   return axis;
+}
+
+bool is_blocks(const FilterProblem& problem) {
+  return std::ranges::any_of(problem.axes, [](const FilterAxis& axis) { return axis.stride > 1; });
+}
+
+bool slides_along_one_axis(const FilterProblem& problem) {
+  return problem.footprint.empty() && !is_blocks(problem) &&
+         std::ranges::count_if(problem.axes, is_untouched) >= problem.rank() - 1;
+}
+
+Index sliding_tile(const FilterProblem& problem, const TileBudget& budget) {
+  const int rank = problem.rank();
+  const int last = chord_axis(problem);
+  Index tile = problem.output;
+  std::fill_n(tile.begin(), last + 1, 1);
+  tile = fill_tile(rank, tile, budget.channels);
+  const auto pixels = static_cast<int64_t>(budget.row / real_volume(rank, tile));
+  tile[last] = even_part(problem.output[last], std::max<int64_t>(pixels, 1));
+  for (int i = 0; i <= last; ++i) {
+    const int64_t halos = i == last ? 3 : 1;
+    tile[i] = even_part(problem.output[i], std::max(tile[i], halos * (problem.window[i] - 1)));
+  }
+  for (int i = std::max(last - 1, 0); i >= 0; --i) {
+    const Index reach = problem.reach(tile);
+    const auto grown = static_cast<int64_t>(static_cast<double>(reach[i]) * budget.keys /
+                                            real_volume(rank, reach));
+    tile[i] = even_part(problem.output[i], std::max(tile[i], grown - problem.window[i] + 1));
+  }
+  return tile;
 }
 
 std::vector<Chord> chords_of(const FilterProblem& problem) {

@@ -23,6 +23,23 @@ bool can_list_taps(const FilterProblem& problem);
 /// The innermost axis that is not untouched, or 0. Those inside it are channels.
 int chord_axis(const FilterProblem& problem);
 
+/// Whether some axis has a stride.
+bool is_blocks(const FilterProblem& problem);
+
+/// Whether the window is a line without holes, which has no stride.
+bool slides_along_one_axis(const FilterProblem& problem);
+
+/// The elements that a tile should have among the channels, in a row of those along the chords, and
+/// in all with its halo.
+struct TileBudget {
+  double channels;
+  double row;
+  double keys;
+};
+
+/// It exceeds the budget where most of the tile would otherwise be halo.
+Index sliding_tile(const FilterProblem& problem, const TileBudget& budget);
+
 /// In row-major order.
 std::vector<Chord> chords_of(const FilterProblem& problem);
 

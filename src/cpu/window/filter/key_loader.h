@@ -31,14 +31,6 @@ class KeyLoader {
                 const KeyBuffers& buffers) const;
 
  private:
-  struct Load;
-  struct Piece;
-
-  /// The padded coordinates that a box of outputs reaches.
-  Box padded(const Box& outputs) const;
-  void load_pieces(Load& load, int axis, Piece& piece) const;
-  void load_piece(Load& load, const Piece& piece) const;
-
   const FilterProblem& problem_;
   ElementFormat format_;
   uint64_t skipped_key_;

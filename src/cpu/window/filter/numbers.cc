@@ -78,6 +78,8 @@ ElementFormat::ElementFormat(const FilterDesc& desc)
            (desc.statistic == Statistic::min ? ones : 0)),
       skips_nan(desc.skips_nan && is_float()),
       merges_zeros(desc.statistic == Statistic::mode && is_float()) {
+  if (is_float()) lowest_key = ones ^ sign ^ infinity;
+  if (desc.dtype == DType::boolean && desc.statistic == Statistic::min) lowest_key = key_of(1);
   if (!desc.sentinel) return;
   compared = is_float() && (*desc.sentinel & (sign - 1)) == 0 ? sign - 1 : ones;
   sentinel = *desc.sentinel & compared;

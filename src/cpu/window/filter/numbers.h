@@ -39,6 +39,8 @@ struct ElementFormat {
   /// 0 for integers.
   uint64_t infinity;
   uint64_t flip;
+  /// That of the value which no extreme prefers. For floats, the keys below it are NaNs.
+  uint64_t lowest_key = 0;
   /// An element is missing if its `compared` bits are the sentinel. With no sentinel, none can be.
   uint64_t compared = 0;
   uint64_t sentinel = 1;

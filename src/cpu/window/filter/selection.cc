@@ -45,15 +45,25 @@ class SelectingKernel final : public FilterKernel {
     if (loader_.may_screen() && !problem.footprint.empty()) chords_ = chords_of(problem);
   }
 
-  // Halves the tile's longest axis until its scratch is within the bound, if that can be done.
+  // Halves the tile until its scratch is within the bound, if that can be done. The axis with the
+  // least halo for its length goes first.
   bool fit_scratch() {
     constexpr double kSpareBytes = 32e6;
     const double bound = kSpareBytes + problem_.tensor_bytes;
+    const auto length_in_windows = [&](int axis) {
+      const auto outputs = static_cast<double>(tile_[axis]);
+      const FilterAxis& along = problem_.axes[axis];
+      return (outputs - 1) /
+             (static_cast<double>(std::max<int64_t>(along.window - along.stride, 0)) + 1e-6);
+    };
     while (real_volume(problem_.rank(), problem_.reach(tile_)) > std::min(bound, 0x1p40) ||
            static_cast<double>(total_scratch()) > bound) {
-      int64_t& longest = *std::max_element(tile_.begin(), tile_.begin() + problem_.rank());
-      if (longest == 1) return false;
-      longest = ceil_divide<int64_t>(longest, 2);
+      int axis = 0;
+      for (int i = 1; i < problem_.rank(); ++i) {
+        if (length_in_windows(i) > length_in_windows(axis)) axis = i;
+      }
+      if (tile_[axis] == 1) return false;
+      tile_[axis] = ceil_divide<int64_t>(tile_[axis], 2);
     }
     return true;
   }

@@ -44,10 +44,11 @@ struct Ranks {
   int64_t high;
 };
 
-/// What a median or a rank takes of `count` valid elements. Any count gives ranks within the
+/// What a median, a rank or an extreme takes of `count` keys. Any count gives ranks within the
 /// window.
 inline Ranks ranks_among(const FilterDesc& desc, int64_t count) {
   const int64_t last = std::max<int64_t>(count - 1, 0);
+  if (is_extreme(desc)) return {last, last};
   if (desc.statistic == Statistic::median) return {last / 2, (last + 1) / 2};
   const int64_t rank = std::clamp<int64_t>(desc.rank < 0 ? count + desc.rank : desc.rank, 0, last);
   return {rank, rank};

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "core/types.h"
-#include "cpu/base/nest_tiles.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/window/filter/simd/keys.cc"
