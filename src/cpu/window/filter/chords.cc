@@ -38,6 +38,7 @@ class ChordMaximum final : public Selection {
         kernel_(maxima_kernel(size_of(problem.desc.dtype))) {}
 
   Index tile() const override { return tile_; }
+  void shrink_to(const Index& tile) override { tile_ = tile; }
   double cycles_per_output() const override {
     return static_cast<double>(memory_operations(plan_) * key_bytes_) / 48;
   }

@@ -95,6 +95,7 @@ class SlidingMode final : public Selection {
         tile_(sliding_tile(problem, {.channels = 4, .row = 256, .keys = 1 << 14})) {}
 
   Index tile() const override { return tile_; }
+  void shrink_to(const Index& tile) override { tile_ = tile; }
   size_t scratch_bytes() const override {
     const auto keys =
         static_cast<int64_t>(std::min(real_volume(problem_.rank(), problem_.reach(tile_)), 0x1p40));

@@ -64,6 +64,7 @@ class SelectingKernel final : public FilterKernel {
       }
       if (tile_[axis] == 1) return false;
       tile_[axis] = ceil_divide<int64_t>(tile_[axis], 2);
+      selection_->shrink_to(tile_);
     }
     return true;
   }
@@ -96,7 +97,7 @@ class SelectingKernel final : public FilterKernel {
     return {{{keys, desc.dtype},
              {screens * keys, DType::uint8},
              {finds_nans * keys, DType::uint8},
-             {screens * 2 * keys, DType::uint32},
+             {screens * count_scratch_words(problem_, tile_), DType::uint32},
              {screens * outputs, DType::uint32},
              {finds_nans * outputs, DType::uint32},
              {outputs, desc.dtype},

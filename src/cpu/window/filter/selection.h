@@ -63,6 +63,8 @@ class Selection {
 
   /// The outputs that it wants in a tile. The driver may give it fewer along any axis.
   virtual Index tile() const = 0;
+  /// Promises that no tile is larger, which may lower `scratch_bytes`.
+  virtual void shrink_to(const Index& /*tile*/) {}
   virtual size_t scratch_bytes() const = 0;
   virtual double cycles_per_output() const = 0;
   /// Whether its keys must be row-major, and so cannot be x in place.

@@ -68,10 +68,11 @@ void count_in_boxes(const CountCall& call) {
   const Index reach = problem.reach(call.outputs);
   const Index stride = dense_strides(problem.rank(), reach);
   const int last = chord_axis(problem);
+  const int64_t half = count_scratch_words(problem, call.outputs) / 2;
   const uint32_t* partial = nullptr;
   for (int i = 0; i <= last; ++i) {
     if (i < last && is_untouched(problem.axes[i])) continue;
-    uint32_t* spare = call.scratch + (partial == call.scratch ? reach[0] * stride[0] : 0);
+    uint32_t* spare = call.scratch + (partial == call.scratch ? half : 0);
     uint32_t* sums = i == last ? call.counts : spare;
     for (int64_t outer = 0, end = volume(i, call.outputs); outer < end; ++outer) {
       const int64_t at = outer * reach[i] * stride[i];
@@ -128,6 +129,17 @@ HWY_AFTER_NAMESPACE();
 namespace poolkit::cpu {
 
 HWY_EXPORT(count_in_windows);
+
+int64_t count_scratch_words(const FilterProblem& problem, const Index& outputs) {
+  Index extents = problem.reach(outputs);
+  if (!problem.footprint.empty()) return 2 * volume(problem.rank(), extents);
+  // Two buffers take turns with the sums along all but the last axis. The first are the largest.
+  for (int i = 0; i < chord_axis(problem); ++i) {
+    extents[i] = outputs[i];
+    if (!is_untouched(problem.axes[i])) return 2 * volume(problem.rank(), extents);
+  }
+  return 0;
+}
 
 void count_marks(const CountCall& call) { HWY_DYNAMIC_DISPATCH(count_in_windows)(call); }
 

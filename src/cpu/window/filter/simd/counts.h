@@ -17,9 +17,11 @@ struct CountCall {
   const uint8_t* marks;
   /// For each output, in row-major order.
   uint32_t* counts;
-  /// Twice as many words as there are marks.
   uint32_t* scratch;
 };
+
+/// It grows with the outputs.
+int64_t count_scratch_words(const FilterProblem& problem, const Index& outputs);
 
 void count_marks(const CountCall& call);
 
