@@ -3,9 +3,6 @@
 
 #include "cpu/window/filter/simd/keys.h"
 
-#include <bit>
-#include <cmath>
-
 #include "core/types.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -136,15 +133,26 @@ HWY_INLINE void average_as(const Averaging& call, const Mean& mean) {
 template <class Real>
 void average_floats(const Averaging& call) {
   using Signed = hwy::MakeSigned<Real>;
-  average_as<Signed>(call, [](Signed low, Signed high) HWY_ATTR {
-    const auto a = std::bit_cast<Real>(reordered(low));
-    const auto b = std::bit_cast<Real>(reordered(high));
+  const Full<Real> d;
+  const Full<Signed> di;
+  const auto flip = hn::Set(di, static_cast<Signed>(ElementFormat(call.desc).flip));
+  const auto value_at = [&](const std::byte* key) HWY_ATTR {
+    const auto bits = hn::Xor(load_raw(di, key), flip);
+    const auto magnitude = hn::Set(di, hwy::LimitsMax<Signed>());
+    return hn::BitCast(d, hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), magnitude)));
+  };
+  const auto one = hn::Set(d, 1);
+  const auto half = hn::Set(d, Real{0.5});
+  const Averaging local = call;
+  for (size_t at = 0; at < local.count * sizeof(Real); at += hn::Lanes(d) * sizeof(Real)) {
+    const auto a = value_at(local.low + at);
+    const auto b = value_at(local.high + at);
     // Halving first avoids an overflow, but would round a subnormal.
-    const bool is_large = std::abs(a) + std::abs(b) > 1;
-    const Real early = is_large ? Real{0.5} : Real{1};
-    const Real late = is_large ? Real{1} : Real{0.5};
-    return (a * early + b * early) * late;
-  });
+    const auto is_large = hn::Gt(hn::Max(hn::Abs(a), hn::Abs(b)), one);
+    const auto early = hn::IfThenElse(is_large, half, one);
+    const auto sum = hn::Add(hn::Mul(a, early), hn::Mul(b, early));
+    store_raw(d, hn::Mul(sum, hn::IfThenElse(is_large, one, half)), local.results + at);
+  }
 }
 
 template <class T>

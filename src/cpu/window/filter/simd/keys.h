@@ -39,6 +39,7 @@ Screened screen_keys(const ScreenCall& call);
 /// Whether `average_keys` has a loop for these dtypes. Their results always fit.
 bool can_average_keys(const FilterDesc& desc);
 /// Stores the means of the elements whose keys are `low` and `high`, which may be the same.
+/// It may overrun all three by a vector.
 void average_keys(const FilterDesc& desc, const std::byte* low, const std::byte* high,
                   std::byte* results, int64_t count);
 
