@@ -32,11 +32,9 @@ class GatheredWindow {
     Key* to = keys_;
     for (const int64_t offset : offsets) {
       const Key* from = corner + offset;
-      int64_t i = 0;
+      hn::StoreU(hn::LoadU(d, from), d, to);
 #pragma GCC unroll 1
-      do {
-        hn::StoreU(hn::LoadU(d, from + i), d, to + i);
-      } while ((i += kWidth) < run);
+      for (int64_t i = kWidth; i < run; i += kWidth) hn::StoreU(hn::LoadU(d, from + i), d, to + i);
       to += run;
     }
     hn::StoreU(hn::Set(d, kHighest), d, to);
