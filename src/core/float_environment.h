@@ -25,6 +25,23 @@ class MaskedFloatExceptions {
 /// last clear.
 bool may_have_raised(int flag);
 
+/// For integer results that are worked out with floats, which must not depend on the caller's
+/// rounding mode.
+class RoundingToNearest {
+ public:
+  explicit RoundingToNearest(bool is_needed) : mode_(is_needed ? std::fegetround() : FE_TONEAREST) {
+    if (mode_ != FE_TONEAREST) std::fesetround(FE_TONEAREST);
+  }
+  RoundingToNearest(const RoundingToNearest&) = delete;
+  RoundingToNearest& operator=(const RoundingToNearest&) = delete;
+  ~RoundingToNearest() {
+    if (mode_ != FE_TONEAREST) std::fesetround(mode_);
+  }
+
+ private:
+  int mode_;
+};
+
 /// Gives a worker the caller's rounding and flush-to-zero modes, which change results.
 class BorrowedFloatEnvironment {
  public:

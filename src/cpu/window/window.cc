@@ -18,18 +18,6 @@ bool has_no_windows(const WindowProblem& problem) {
   return volume(problem.rank(), problem.output) == 0;
 }
 
-// Means of integers are worked out with floats, but must not depend on the caller's rounding mode.
-class RoundingToNearest {
- public:
-  RoundingToNearest() { std::fesetround(FE_TONEAREST); }
-  RoundingToNearest(const RoundingToNearest&) = delete;
-  RoundingToNearest& operator=(const RoundingToNearest&) = delete;
-  ~RoundingToNearest() { std::fesetround(mode_); }
-
- private:
-  int mode_ = std::fegetround();
-};
-
 // Copies `ddx` from each of a box's indices, or 0 where there is none.
 template <class Word>
 void take_at_indices(const WindowProblem& problem, const Box& box, const Region& indices,
@@ -206,8 +194,7 @@ Status WindowProgram::run(const PerTensor<TypedPointer>& origins, Executor& exec
       return pipeline_->run(outputs, {tensors.x, tensors.y, tensors.indices}, executor);
     case WindowKind::average:
     case WindowKind::lp: {
-      std::optional<RoundingToNearest> rounding;
-      if (is_integer(problem.dtype) && std::fegetround() != FE_TONEAREST) rounding.emplace();
+      const RoundingToNearest rounding(is_integer(problem.dtype));
       POOLKIT_RETURN_IF_ERROR(pipeline_->run(outputs, {tensors.x, tensors.y}, executor));
       if (!overflowed()) return {};
       const auto again = problem.desc.kind == WindowKind::lp ? lp_pipeline : mean_pipeline;

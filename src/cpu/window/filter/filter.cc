@@ -2,6 +2,7 @@
 
 #include "core/errors.h"
 #include "cpu/window/filter/kernels.h"
+#include "cpu/window/filter/moments/moments.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -11,6 +12,8 @@ using KernelFactory = std::unique_ptr<FilterKernel> (*)(const FilterProblem&);
 // In the order of `kFilterKernels`.
 constexpr auto kFactories = std::to_array<KernelFactory>({
     pool_kernel,
+    block_sums_kernel,
+    moments_kernel,
     chords_kernel,
     van_herk_kernel,
     blocks_kernel,

@@ -13,6 +13,8 @@ namespace poolkit::cpu {
 /// are tried. The last can do any problem.
 inline constexpr auto kFilterKernels = std::to_array<std::string_view>({
     "pool",
+    "block_sums",
+    "moments",
     "chords",
     "van_herk",
     "blocks",
