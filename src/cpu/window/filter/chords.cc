@@ -9,6 +9,7 @@
 #include "cpu/window/axis.h"
 #include "cpu/window/filter/footprint.h"
 #include "cpu/window/filter/kernels.h"
+#include "cpu/window/filter/numbers.h"
 #include "cpu/window/filter/selection.h"
 #include "cpu/window/filter/simd/maxima.h"
 
@@ -42,12 +43,19 @@ class ChordMaximum final : public Selection {
   double cycles_per_output() const override {
     return static_cast<double>(memory_operations(plan_) * key_bytes_) / 48;
   }
+  // Most taps of a direct plan are in the middle column. Stages load whole rows.
+  std::optional<int64_t> aligned_column() const override {
+    const int last = problem_.rank() - 1;
+    if (plan_.back().axis != last || tile_[last] * key_bytes_ < kMinAlignedRow) return std::nullopt;
+    return needs_dense_keys() ? 0 : problem_.window[last] / 2;
+  }
+  bool can_decode() const override { return true; }
   bool needs_dense_keys() const override { return plan_.size() > 1 || !plan_[0].widened.empty(); }
 
   size_t scratch_bytes() const override {
     double bytes = 0;
     for (size_t i = 0; i < plan_.size(); ++i) {
-      const double table = table_keys(i, tile_) * static_cast<double>(key_bytes_) + kTableSlack;
+      const double table = most_table_keys(i) * static_cast<double>(key_bytes_) + kTableSlack;
       bytes += static_cast<double>(stored_tables(i)) * table + static_cast<double>(list_bytes(i));
     }
     return static_cast<size_t>(std::min(bytes, 0x1p60));
@@ -62,6 +70,7 @@ class ChordMaximum final : public Selection {
   }
 
  private:
+  static constexpr int64_t kMinAlignedRow = 2 * kCacheLine;
   static constexpr int64_t kTableSlack = 3 * kCacheLine;
 
   // A stage in the memory of one tile. Distances are in bytes.
@@ -78,12 +87,17 @@ class ChordMaximum final : public Selection {
     // Its outputs, and the bytes that each call makes.
     Nest rows;
     int64_t row_length;
+    uint64_t flip = 0;
+    uint64_t magnitude = 0;
   };
 
   // The tables that a stage reads span the axes inside that of the stage before.
   int first_axis(size_t stage) const { return stage == 0 ? 0 : plan_[stage - 1].axis + 1; }
-  double table_keys(size_t stage, const Index& outputs) const {
-    Index reach = problem_.reach(outputs);
+  double most_table_keys(size_t stage) const {
+    Index reach = problem_.reach(tile_);
+    if (plan_.back().axis + 1 == problem_.rank()) {
+      reach[plan_.back().axis] += static_cast<int64_t>(kCacheLine) / key_bytes_;
+    }
     std::fill_n(reach.begin(), first_axis(stage), 1);
     return real_volume(problem_.rank(), reach);
   }
@@ -99,7 +113,9 @@ class ChordMaximum final : public Selection {
     placed.taps = reinterpret_cast<const std::byte**>(memory);
     placed.tables = memory + list_bytes(number);
     placed.first_stored = number == 0 ? 1 : 0;
-    placed.length = static_cast<int64_t>(table_keys(number, tile.outputs)) * key_bytes_;
+    placed.length = key_bytes_ *
+                    (number > 0 ? tile.key_stride[first_axis(number) - 1]
+                                : reach_of(problem_.axes[0], tile.outputs[0]) * tile.key_stride[0]);
     // An odd number of cache lines keeps the tables from meeting in the same sets.
     placed.pitch = static_cast<int64_t>(((placed.length / kCacheLine + 2) | 1) * kCacheLine);
     memory = placed.tables + stored_tables(number) * placed.pitch;
@@ -124,6 +140,11 @@ class ChordMaximum final : public Selection {
         keys *= tile.outputs[--end];
       }
       placed.row_length = keys * key_bytes_;
+      if (tile.decodes) {
+        const ElementFormat format(problem_.desc);
+        placed.flip = format.flip;
+        placed.magnitude = format.is_float() ? format.sign - 1 : 0;
+      }
     }
     for (int i = first_axis(number); i < end; ++i) {
       placed.rows.add(tile.outputs[i],
@@ -143,15 +164,19 @@ class ChordMaximum final : public Selection {
       taps += WidenedTable::kWidening;
     }
     const int64_t work = std::ssize(stage.taps) * (placed.row_length / 128 + 1);
-    for_each_point(placed.rows, [&](const Offsets& at) {
+    const Placed* next = number + 1 < plan_.size() ? &stages[number + 1] : nullptr;
+    MaximaCall call{stage.steps, taps, 0,           placed.row_length,
+                    results,     0,    placed.flip, placed.magnitude};
+    const auto run_row = [&](const Offsets& at) {
       if (poller.stops_after(work)) return;
-      if (number + 1 == plan_.size()) {
-        return kernel_({stage.steps, taps, at.source, placed.row_length, results + at.target});
-      }
-      const Placed& next = stages[number + 1];
-      kernel_({stage.steps, taps, at.source, placed.row_length, next.tables, next.pitch});
-      run_stage(number + 1, stages, results + at.target, poller);
-    });
+      call.shift = at.source;
+      call.target = next == nullptr ? results + at.target : next->tables;
+      call.target_pitch = next == nullptr ? 0 : next->pitch;
+      kernel_(call);
+      if (next != nullptr) run_stage(number + 1, stages, results + at.target, poller);
+    };
+    if (placed.rows.depth() == 0) return run_row({});
+    for_each_point(placed.rows, run_row);
   }
 
   const FilterProblem& problem_;

@@ -43,11 +43,11 @@ KeyLoader::KeyLoader(const FilterProblem& problem)
                     !holds_own_element(problem);
 }
 
-bool KeyLoader::may_screen() const {
+bool KeyLoader::may_skip() const {
   const auto ignores = [](const FilterAxis& axis) {
     return axis.border == Border::ignore && meets_border(axis);
   };
-  return format_.is_float() || problem_.skips_elements() ||
+  return problem_.skips_elements() ||
          (counts_ignored_ && std::ranges::any_of(problem_.axes, ignores));
 }
 
@@ -70,10 +70,10 @@ Screened KeyLoader::load(const FilterTensors<TypedPointer>& tensors, const Box& 
   const int rank = problem_.rank();
   const FilterDesc& desc = problem_.desc;
   const Box box = padded_box(problem_, outputs);
-  const int64_t count = volume(rank, box.count);
-  const StridedView all_keys = dense_view(rank, buffers.keys, box);
-  const StridedView all_marks =
-      dense_view(rank, {reinterpret_cast<std::byte*>(buffers.valid), DType::boolean}, box);
+  const int64_t count = volume(rank, buffers.extents);
+  const StridedView all_keys{buffers.keys, dense_strides(rank, buffers.extents)};
+  const StridedView all_marks{{reinterpret_cast<std::byte*>(buffers.valid), DType::boolean},
+                              all_keys.stride};
   bool has_marks = problem_.has_mask;
   for (int i = 0; i < rank && counts_ignored_; ++i) {
     has_marks |= problem_.axes[i].border == Border::ignore && !is_inside(problem_, box, i);
@@ -101,12 +101,9 @@ Screened KeyLoader::load(const FilterTensors<TypedPointer>& tensors, const Box& 
     }
   });
 
-  if (!has_marks) {
-    if (!has_nan && !desc.sentinel && !format_.merges_zeros) return {};
-    std::memset(buffers.valid, 0, count);
-  }
-  return screen_keys(
-      {format_, count, buffers.keys.data, skipped_key_, buffers.valid, buffers.nans});
+  if (!has_marks && !has_nan && !desc.sentinel && !format_.merges_zeros) return {};
+  return screen_keys({format_, count, buffers.keys.data, skipped_key_, has_marks, buffers.valid,
+                      may_mark_nans() ? buffers.nans : nullptr});
 }
 
 }  // namespace poolkit::cpu

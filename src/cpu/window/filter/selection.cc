@@ -42,7 +42,10 @@ class SelectingKernel final : public FilterKernel {
       tile_[i] = std::clamp<int64_t>(tile_[i], 1, problem.output[i]);
     }
     tile_ = overridden_tile(problem.rank(), tile_, problem.override);
-    if (loader_.may_screen() && !problem.footprint.empty()) chords_ = chords_of(problem);
+    if (!loader_.may_skip()) aligned_column_ = selection_->aligned_column();
+    if ((loader_.may_skip() || loader_.may_mark_nans()) && !problem.footprint.empty()) {
+      chords_ = chords_of(problem);
+    }
   }
 
   // Halves the tile until its scratch is within the bound, if that can be done. The axis with the
@@ -87,19 +90,28 @@ class SelectingKernel final : public FilterKernel {
  private:
   enum Buffer { kKeys, kValid, kNans, kSums, kCounts, kNanCounts, kLow, kHigh, kResults, kBuffers };
 
+  int64_t keys_in_line() const { return static_cast<int64_t>(kCacheLine) / loader_.format().bytes; }
+
+  Index key_extents(const Index& outputs) const {
+    Index extents = problem_.reach(outputs);
+    int64_t& row = extents[problem_.rank() - 1];
+    if (aligned_column_) row = ceil_divide(row, keys_in_line()) * keys_in_line();
+    return extents;
+  }
+
   // The elements and the type of each buffer.
   std::array<std::pair<int64_t, DType>, kBuffers> buffer_types() const {
     const FilterDesc& desc = problem_.desc;
-    const int64_t keys = volume(problem_.rank(), problem_.reach(tile_));
+    const int64_t keys = volume(problem_.rank(), key_extents(tile_));
     const int64_t outputs = volume(problem_.rank(), tile_);
-    const int64_t screens = loader_.may_screen() ? 1 : 0;
-    const int64_t finds_nans = loader_.format().is_float() ? 1 : 0;
-    return {{{keys, desc.dtype},
-             {screens * keys, DType::uint8},
-             {finds_nans * keys, DType::uint8},
-             {screens * count_scratch_words(problem_, tile_), DType::uint32},
-             {screens * outputs, DType::uint32},
-             {finds_nans * outputs, DType::uint32},
+    const bool skips = loader_.may_skip();
+    const bool marks_nans = loader_.may_mark_nans();
+    return {{{keys + (aligned_column_ ? keys_in_line() : 0), desc.dtype},
+             {skips || loader_.format().is_float() ? keys : 0, DType::uint8},
+             {marks_nans ? keys : 0, DType::uint8},
+             {skips || marks_nans ? count_scratch_words(problem_, tile_) : 0, DType::uint32},
+             {skips ? outputs : 0, DType::uint32},
+             {marks_nans ? outputs : 0, DType::uint32},
              {outputs, desc.dtype},
              {desc.statistic == Statistic::median ? outputs : 0, desc.dtype},
              {std::min(outputs, kResultsAtOnce), desc.result_dtype}}};
@@ -125,11 +137,13 @@ class SelectingKernel final : public FilterKernel {
     if (!selection_->needs_dense_keys()) tile.keys = loader_.in_place(tensors.x, box);
     Screened screened;
     if (tile.keys == nullptr) {
-      tile.keys = buffers[kKeys].data;
-      tile.key_stride = dense_strides(rank, problem_.reach(box.count));
-      screened = loader_.load(
-          tensors, box,
-          {buffers[kKeys], buffers[kValid].as<uint8_t>(), buffers[kNans].as<uint8_t>()});
+      const KeyBuffers loaded{
+          key_extents(box.count),
+          buffers[kKeys].plus(floor_modulo(-aligned_column_.value_or(0), keys_in_line())),
+          buffers[kValid].as<uint8_t>(), buffers[kNans].as<uint8_t>()};
+      screened = loader_.load(tensors, box, loaded);
+      tile.keys = loaded.keys.data;
+      tile.key_stride = dense_strides(rank, loaded.extents);
     }
     const auto counted = [&](Buffer marks, Buffer counts) {
       count_marks({problem_, chords_, box.count, buffers[marks].as<uint8_t>(),
@@ -147,8 +161,9 @@ class SelectingKernel final : public FilterKernel {
     const StridedView y = StridedView{tensors.y, problem_.stride.y}.from(rank, box.begin);
     const bool only_decodes =
         desc.result_dtype == desc.dtype && !averages && !screened.any_skipped && !screened.any_nan;
-    const bool writes_in_place =
-        only_decodes && loader_.keys_are_elements() && y.stride[rank - 1] == 1;
+    const bool writes_in_place = only_decodes && y.stride[rank - 1] == 1 &&
+                                 (loader_.keys_are_elements() || selection_->can_decode());
+    tile.decodes = writes_in_place;
     tile.low = writes_in_place ? y.origin.data : chosen.low.data;
     tile.high = averages ? chosen.high.data : nullptr;
     tile.result_stride = writes_in_place ? y.stride : dense_strides(rank, box.count);
@@ -219,6 +234,7 @@ class SelectingKernel final : public FilterKernel {
   Index tile_;
   uint32_t min_valid_;
   std::vector<Chord> chords_;
+  std::optional<int64_t> aligned_column_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "cpu/window/filter/problem.h"
 
@@ -34,6 +35,9 @@ struct KeyTile {
   std::byte* low = nullptr;
   std::byte* high = nullptr;
   Index result_stride{};
+  /// Whether to store elements in place of keys. Unless the selection `can_decode`, they are the
+  /// same.
+  bool decodes = false;
   /// Aligned to a cache line, and zero before a thread's first tile.
   std::byte* scratch = nullptr;
 };
@@ -69,6 +73,10 @@ class Selection {
   virtual double cycles_per_output() const = 0;
   /// Whether its keys must be row-major, and so cannot be x in place.
   virtual bool needs_dense_keys() const { return false; }
+  /// If set, the driver may leave gaps of under a cache line between rows of keys, so that this
+  /// column of each starts one. It is for extremes only.
+  virtual std::optional<int64_t> aligned_column() const { return std::nullopt; }
+  virtual bool can_decode() const { return false; }
   /// One that can take long calls `stop_requested`.
   virtual void run(const KeyTile& tile) const = 0;
 };

@@ -8,12 +8,18 @@
 namespace poolkit::testing {
 namespace {
 
-constexpr Trial kChosen{.data = Data::smooth, .only_cpu = true, .only_chosen = true};
+constexpr Trial kChosen{.only_cpu = true, .only_chosen = true};
 
 void expect_right_on(std::string_view kernel, const Problem& problem, const Elements& x) {
   Random random(1);
-  EXPECT_EQ(check_filter_on(problem, x, {}, random, kChosen), std::set{kernel})
-      << to_string(problem);
+  EXPECT_EQ(Plan::create(problem).value().kernel(), kernel) << to_string(problem);
+  EXPECT_FALSE(check_filter_on(problem, x, {}, random, kChosen).empty());
+}
+
+void expect_right_on(std::string_view kernel, const Problem& problem) {
+  Random random(1);
+  const Values x = random_values(random, problem.dtype, count_of(problem.shape), Data::smooth);
+  expect_right_on(kernel, problem, Elements(x.begin(), x.end()));
 }
 
 // Runs of `labels` different values, among them 0 and the type's highest.
@@ -71,20 +77,18 @@ TEST(FilterPaths, SlidingModesOfFewLabelsAndOfMany) {
 }
 
 TEST(FilterPaths, WideDisksAndBalls) {
-  Random random(3);
   for (const auto& [shape, radius] : {std::pair{Shape{4, 140}, 25}, {Shape{3, 5, 40}, 6}}) {
     for (const DType dtype : {DType::uint16, DType::float32}) {
       const WindowFilterOptions options{.reducer = Statistic::min,
                                         .footprint = ball(static_cast<int>(shape.size()), radius)};
       Problem problem{Op::window_filter, shape, dtype};
       problem.options = options;
-      EXPECT_EQ(check_filter(problem, random, kChosen), std::set<std::string_view>{"chords"});
+      expect_right_on("chords", problem);
     }
   }
 }
 
 TEST(FilterPaths, OnlyBordersThatComeToClippingArePooled) {
-  Random random(4);
   for (const auto& [options, kernel] :
        {std::pair<std::string, std::string_view>{"window=4 border=reflect", "pool"},
         {"window=4 border=mirror", "chords"},
@@ -96,7 +100,7 @@ TEST(FilterPaths, OnlyBordersThatComeToClippingArePooled) {
         {"window=5 border=constant fill=200", "chords"}}) {
     const Problem problem =
         problem_of("window_filter shape=9,40 dtype=uint8 reducer=max " + options);
-    EXPECT_EQ(check_filter(problem, random, kChosen), std::set{kernel}) << options;
+    expect_right_on(kernel, problem);
   }
 }
 

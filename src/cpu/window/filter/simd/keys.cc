@@ -1,7 +1,9 @@
-// The loops that mix lanes of several widths are plain C++, which the compiler vectorizes for each
-// target.
+// The loops that convert between integers of several widths are plain C++, which the compiler
+// vectorizes for each target.
 
 #include "cpu/window/filter/simd/keys.h"
+
+#include <algorithm>
 
 #include "core/types.h"
 
@@ -14,12 +16,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
-
-// Inverting a negative float's magnitude puts floats in the order of signed integers, and back.
-template <class Signed>
-HWY_INLINE Signed reordered(Signed bits) {
-  return static_cast<Signed>(bits ^ (bits < 0 ? hwy::LimitsMax<Signed>() : 0));
-}
 
 struct Recoding {
   const ElementFormat& format;
@@ -56,11 +52,16 @@ HWY_NOINLINE bool recode_lanes(const Recoding& call) {
         auto v = hn::Xor(hn::LoadU(d, from + lane * step.source), before);
         if constexpr (kIsFloat) {
           beyond = hn::Or(beyond, hn::Sub(infinity, hn::And(v, magnitude)));
-          v = hn::Xor(v, hn::And(hn::BroadcastSignBit(v), magnitude));
+          v = reordered(v, magnitude);
         }
         hn::StoreU(hn::Xor(v, after), d, to + lane * step.target);
       };
-      for (int64_t lane = 0; lane < last; lane += kWidth) recode(lane);
+      // A store that crosses a cache line costs more than such a load.
+      const auto behind =
+          static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) / sizeof(T) % kWidth);
+      if (last > 0) recode(0);
+#pragma GCC unroll 2
+      for (int64_t lane = kWidth - behind; lane < last; lane += kWidth) recode(lane);
       recode(last);
     }
   } while (planes.next());
@@ -75,39 +76,74 @@ bool recode_as(const Recoding& call) {
              : recode_lanes<Single<T>, kIsFloat>(call);
 }
 
-template <class T, bool kIsFloat>
-Screened screen_as(const ScreenCall& call) {
-  const ElementFormat& format = call.format;
-  T* HWY_RESTRICT keys = reinterpret_cast<T*>(call.keys);
-  uint8_t* HWY_RESTRICT marks = call.marks;
-  uint8_t* HWY_RESTRICT nans = call.nans;
-  const auto flip = static_cast<T>(format.flip);
-  const auto infinity = static_cast<T>(format.infinity);
-  const auto compared = static_cast<T>(format.compared);
-  const auto sentinel = static_cast<T>(format.sentinel);
-  const auto skipped_key = static_cast<T>(call.skipped_key);
-  const T merged_zero = format.merges_zeros ? hwy::LimitsMin<T>() : 0;
-  const auto zero_key = static_cast<T>(format.key_of(0));
-  const uint8_t skips_nan = format.skips_nan ? 1 : 0;
-  uint8_t any_skipped = 0;
-  uint8_t any_nan = 0;
-  for (int64_t i = 0, count = call.count; i < count; ++i) {
-    T key = keys[i];
-    auto bits = static_cast<T>(key ^ flip);
-    uint8_t is_nan = 0;
-    if constexpr (kIsFloat) {
-      bits = reordered(bits);
-      is_nan = static_cast<T>(bits & hwy::LimitsMax<T>()) > infinity;
-      key = bits == merged_zero ? zero_key : key;
-    }
-    const uint8_t skips =
-        (marks[i] != 0) | (static_cast<T>(bits & compared) == sentinel) | (is_nan & skips_nan);
-    keys[i] = skips != 0 ? skipped_key : key;
-    marks[i] = skips ^ 1;
-    any_skipped |= skips;
-    if constexpr (kIsFloat) any_nan |= nans[i] = is_nan & (skips ^ 1);
+// A byte for each lane, 0 for false.
+template <class D>
+HWY_INLINE hn::Mask<D> load_flags(D d, const uint8_t* from) {
+  const auto bytes = hn::LoadU(hn::Rebind<uint8_t, D>(), from);
+  const hn::RebindToUnsigned<D> du;
+  if constexpr (sizeof(hn::TFromD<D>) == 1) {
+    return hn::Ne(hn::BitCast(d, bytes), hn::Zero(d));
+  } else if constexpr (sizeof(hn::TFromD<D>) == 8) {
+    const auto words = hn::PromoteTo(hn::Rebind<uint32_t, D>(), bytes);
+    return hn::Ne(hn::BitCast(d, hn::PromoteTo(du, words)), hn::Zero(d));
+  } else {
+    return hn::Ne(hn::BitCast(d, hn::PromoteTo(du, bytes)), hn::Zero(d));
   }
-  return {any_skipped != 0, any_nan != 0};
+}
+
+template <class D>
+HWY_INLINE void store_flags(D d, hn::Mask<D> flags, uint8_t* to) {
+  const hn::Rebind<uint8_t, D> d8;
+  const auto ones =
+      hn::BitCast(hn::RebindToUnsigned<D>(), hn::IfThenElseZero(flags, hn::Set(d, 1)));
+  if constexpr (sizeof(hn::TFromD<D>) == 1) {
+    hn::StoreU(ones, d8, to);
+  } else {
+    hn::StoreU(hn::TruncateTo(d8, ones), d8, to);
+  }
+}
+
+template <class T, bool kIsFloat>
+Screened screen_as(ScreenCall call) {
+  const Full<T> d;
+  const auto constant = [&](uint64_t bits) HWY_ATTR { return hn::Set(d, static_cast<T>(bits)); };
+  const ElementFormat& format = call.format;
+  const auto flip = constant(format.flip);
+  const auto magnitude = constant(format.sign - 1);
+  const auto infinity = constant(format.infinity);
+  const auto compared = constant(format.compared);
+  const auto sentinel = constant(format.sentinel);
+  const auto skipped_key = constant(call.skipped_key);
+  const auto merged_zero = constant(format.merges_zeros ? format.sign : 0);
+  const auto zero_key = constant(format.key_of(0));
+  const auto skips_nan = hn::MaskFromVec(constant(format.skips_nan ? format.ones : 0));
+  T* keys = reinterpret_cast<T*>(call.keys);
+  // The last vector is filled up with copies of the last key and mark.
+  std::fill_n(keys + call.count, kLanes<Full<T>>, keys[call.count - 1]);
+  std::fill_n(call.marks + call.count, kLanes<Full<T>>, call.marks[call.count - 1]);
+  auto any_skipped = hn::FirstN(d, 0);
+  auto any_nan = any_skipped;
+  for (int64_t i = 0; i < call.count; i += kLanes<Full<T>>) {
+    auto key = hn::LoadU(d, keys + i);
+    auto bits = hn::Xor(key, flip);
+    if constexpr (kIsFloat) bits = reordered(bits, magnitude);
+    auto skips = hn::Eq(hn::And(bits, compared), sentinel);
+    if (call.has_marks) skips = hn::Or(skips, load_flags(d, call.marks + i));
+    if constexpr (kIsFloat) {
+      const auto is_nan = hn::Gt(hn::And(bits, magnitude), infinity);
+      skips = hn::Or(skips, hn::And(is_nan, skips_nan));
+      key = hn::IfThenElse(hn::Eq(bits, merged_zero), zero_key, key);
+      key = hn::Or(key, hn::VecFromMask(d, is_nan));
+      if (call.nans != nullptr) {
+        any_nan = hn::Or(any_nan, hn::AndNot(skips, is_nan));
+        store_flags(d, hn::AndNot(skips, is_nan), call.nans + i);
+      }
+    }
+    any_skipped = hn::Or(any_skipped, skips);
+    hn::StoreU(hn::IfThenElse(skips, skipped_key, key), d, keys + i);
+    store_flags(d, hn::Not(skips), call.marks + i);
+  }
+  return {!hn::AllFalse(d, any_skipped), !hn::AllFalse(d, any_nan)};
 }
 
 struct Averaging {
@@ -139,7 +175,7 @@ void average_floats(const Averaging& call) {
   const auto value_at = [&](const std::byte* key) HWY_ATTR {
     const auto bits = hn::Xor(load_raw(di, key), flip);
     const auto magnitude = hn::Set(di, hwy::LimitsMax<Signed>());
-    return hn::BitCast(d, hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), magnitude)));
+    return hn::BitCast(d, reordered(bits, magnitude));
   };
   const auto one = hn::Set(d, 1);
   const auto half = hn::Set(d, Real{0.5});

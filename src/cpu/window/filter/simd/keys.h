@@ -22,9 +22,11 @@ struct ScreenCall {
   std::byte* keys;
   /// What a skipped key becomes.
   uint64_t skipped_key;
-  /// On entry, not 0 for a key that is masked or ignored. On return, 1 for one that is valid.
+  /// Whether `marks` is set on entry, to other than 0 for a key that is masked or ignored.
+  bool has_marks;
+  /// On return, 1 for a key that is valid.
   uint8_t* marks;
-  /// For floats, set to 1 for a NaN that is valid.
+  /// Unless it is null, set to 1 for a NaN that is valid.
   uint8_t* nans;
 };
 
@@ -33,7 +35,8 @@ struct Screened {
   bool any_nan = false;
 };
 
-/// Finds and replaces the keys to skip, and merges the zeros if the format does.
+/// Replaces the keys to skip, gives other NaNs the highest key, and merges the zeros if the format
+/// does. It may overrun its arrays by a vector.
 Screened screen_keys(const ScreenCall& call);
 
 /// Whether `average_keys` has a loop for these dtypes. Their results always fit.

@@ -23,6 +23,13 @@ auto for_key_type(int bytes, const Visit& visit) {
   }
 }
 
+/// Inverting a negative float's `magnitude` bits puts floats in the order of signed integers, and
+/// back.
+template <class V>
+HWY_INLINE V reordered(V bits, V magnitude) {
+  return hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), magnitude));
+}
+
 }  // namespace poolkit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

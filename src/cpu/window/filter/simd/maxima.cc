@@ -26,6 +26,13 @@ HWY_NOINLINE void maxima_in_strips(const MaximaCall& call) {
   const int64_t last = std::max<int64_t>(call.length - kCount * kVector, 0);
   const int64_t lanes = std::min<int64_t>(call.length / sizeof(Key), kLanes<D>);
   std::byte* const first_target = call.target;
+  const hn::RebindToSigned<D> di;
+  const bool decodes = call.flip != 0;
+  const auto flip = hn::Set(d, static_cast<Key>(call.flip));
+  const auto magnitude = hn::BitCast(di, hn::Set(d, static_cast<Key>(call.magnitude)));
+  const auto decoded = [&](hn::Vec<D> key) HWY_ATTR {
+    return hn::BitCast(d, reordered(hn::BitCast(di, hn::Xor(key, flip)), magnitude));
+  };
   for (int64_t at = 0;; at = std::min(at + kCount * kVector, last)) {
     const std::byte* const* tap = taps;
     std::byte* target = first_target + at;
@@ -42,7 +49,9 @@ HWY_NOINLINE void maxima_in_strips(const MaximaCall& call) {
         }
       }
       if constexpr (kCount == 1) {
-        store_partial(d, highest[0], reinterpret_cast<Key*>(target), lanes, 1);
+        store_partial(d, decoded(highest[0]), reinterpret_cast<Key*>(target), lanes, 1);
+      } else if (decodes) {
+        for (int i = 0; i < kCount; ++i) store_raw(d, decoded(highest[i]), target + i * kVector);
       } else {
         for (int i = 0; i < kCount; ++i) store_raw(d, highest[i], target + i * kVector);
       }

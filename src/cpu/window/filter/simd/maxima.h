@@ -18,6 +18,9 @@ struct MaximaCall {
   int64_t length;
   std::byte* target;
   int64_t target_pitch = 0;
+  /// To store elements rather than keys, the bits to flip, and a float's bits below its sign.
+  uint64_t flip = 0;
+  uint64_t magnitude = 0;
 };
 
 using MaximaKernel = void(const MaximaCall&);
