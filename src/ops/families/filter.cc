@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "cpu/window/simd/kernels.h"
 #include "ops/implementation.h"
 #include "ops/prepared_programs.h"
 
@@ -67,6 +68,8 @@ class FilterPlan final : public Plan::Implementation {
   struct Key {
     cpu::FilterTensors<StrideArray> strides;
     bool has_mask = false;
+    // Tests change it between runs.
+    int64_t target = cpu::simd_target();
 
     bool operator==(const Key&) const = default;
   };
