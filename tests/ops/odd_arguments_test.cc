@@ -95,7 +95,7 @@ std::vector<Padding> odd(const Padding& /*usual*/) {
 template <class T>
 std::vector<std::optional<T>> odd(const std::optional<T>& /*usual*/) {
   std::vector<std::optional<T>> values(1);
-  for (const T& value : odd(T())) values.emplace_back(value);
+  for (const auto& value : odd(T())) values.emplace_back(value);
   return values;
 }
 

@@ -129,7 +129,8 @@ def _filter_masked(op: str, x: Any, options: Options, out: Any) -> Any:
 
 
 def _min_count(op: str, options: Options) -> int:
-    return int(options.get("min_count", options["window"] if op == "rolling" else 1))
+    default: int = options["window"] if op == "rolling" else 1
+    return int(options.get("min_count", default))
 
 
 def _required_count(options: Options, min_count: int) -> int:

@@ -319,7 +319,7 @@ FilterExpected oracle_filter(const Problem& problem, const Elements& x,
     if (fits(right.low) && fits(right.high)) continue;
     expected.may_overflow = true;
     expected.must_overflow |=
-        !fits(right.low) && !fits(right.high) && !(right.low < 0 && right.high > 0);
+        !fits(right.low) && !fits(right.high) && (right.low >= 0 || right.high <= 0);
   }
   return expected;
 }
