@@ -3,6 +3,7 @@
 #include "core/errors.h"
 #include "cpu/window/filter/kernels.h"
 #include "cpu/window/filter/moments/moments.h"
+#include "cpu/window/filter/ranks/ranks.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -18,6 +19,10 @@ constexpr auto kFactories = std::to_array<KernelFactory>({
     van_herk_kernel,
     blocks_kernel,
     modes_kernel,
+    small_median_kernel,
+    network_kernel,
+    histogram_kernel,
+    ordinal_kernel,
     general_kernel,
 });
 static_assert(kFactories.size() == kFilterKernels.size());

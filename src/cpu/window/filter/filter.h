@@ -19,6 +19,10 @@ inline constexpr auto kFilterKernels = std::to_array<std::string_view>({
     "van_herk",
     "blocks",
     "modes",
+    "small_median",
+    "network",
+    "histogram",
+    "ordinal",
     "general",
 });
 

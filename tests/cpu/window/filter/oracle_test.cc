@@ -135,7 +135,21 @@ void choose_options(Random& random, Problem& problem, Statistic statistic) {
   problem.options = options;
 }
 
+// The commonest median of all, which options that are drawn one by one would seldom make.
+Problem random_denoising(Random& random) {
+  const DType dtype = pick(random, {DType::uint8, DType::uint8, DType::uint16, DType::float32});
+  return {Op::window_filter,
+          {draw(random, 1, 9), draw(random, 70, 120)},
+          dtype,
+          WindowFilterOptions{.reducer = Statistic::median,
+                              .window = {pick<int64_t>(random, {3, 5})},
+                              .border = {static_cast<Border>(draw(random, 0, 4))},
+                              .result_dtype = dtype}};
+}
+
 Problem random_filter(Random& random, Op op, Statistic statistic) {
+  if (op == Op::window_filter && statistic == Statistic::median && one_in(random, 4))
+    return random_denoising(random);
   Problem problem{op, random_filter_shape(random), random_real_type(random)};
   if (op == Op::rolling && problem.shape.empty()) problem.shape = {1};
   if (op == Op::window_filter) choose_options<WindowFilterOptions>(random, problem, statistic);

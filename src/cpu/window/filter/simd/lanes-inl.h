@@ -8,20 +8,10 @@
 #endif
 
 #include "cpu/simd/simd-inl.h"
+#include "cpu/window/filter/key_types.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
-
-/// Calls `visit(Key())` with the unsigned type of `bytes`: 1, 2, 4 or 8.
-template <class Visit>
-auto for_key_type(int bytes, const Visit& visit) {
-  switch (bytes) {
-    case 1: return visit(uint8_t{});
-    case 2: return visit(uint16_t{});
-    case 4: return visit(uint32_t{});
-    default: return visit(uint64_t{});
-  }
-}
 
 /// Inverting a negative float's `magnitude` bits puts floats in the order of signed integers, and
 /// back.
