@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cmath>
 #include <functional>
 #include <span>
 
-#include "core/errors.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/base/sort.h"
 #include "cpu/base/tiling.h"
@@ -320,16 +318,10 @@ class GeneralKernel final : public FilterKernel {
     const int rank = problem_.rank();
     const Index tile = overridden_tile(
         rank, fill_tile(rank, problem_.output, kTileElements / elements_), problem_.override);
-    const double cycles =
-        kCyclesPerElement * elements_ * static_cast<double>(volume(rank, problem_.output));
-    const Workload workload{overridden_cycles(cycles, problem_.override),
-                            (cache_ + room_) * sizeof(uint64_t), problem_.tensor_bytes};
-    std::atomic<bool> all_fit = true;
-    POOLKIT_RETURN_IF_ERROR(for_each_tile(Tiling(rank, {{}, problem_.output}, tile), workload,
-                                          executor, [&](const Box& box, std::byte* scratch) {
-                                            if (!run_tile(tensors, box, scratch)) all_fit = false;
-                                          }));
-    return all_fit ? Status() : result_does_not_fit(problem_.desc);
+    return for_each_result_tile(
+        problem_, tile, kCyclesPerElement * elements_, (cache_ + room_) * sizeof(uint64_t),
+        executor,
+        [&](const Box& box, std::byte* scratch) { return run_tile(tensors, box, scratch); });
   }
 
  private:

@@ -53,7 +53,7 @@ inline bool advance(int rank, const Box& box, Index& at) {
 /// dropped and untouched neighbours are merged, but there is at least one.
 struct FilterProblem {
   FilterProblem(const FilterGeometry& geometry, const FilterTensors<StrideArray>& strides,
-                bool has_mask, const Override& override);
+                bool is_masked, const Override& overridden);
 
   int rank() const { return axes.size(); }
   /// Whether the override names the kernel, which must then take any problem that it can do.

@@ -2,15 +2,14 @@
 
 #include "cpu/window/filter/selection.h"
 
-#include <atomic>
 #include <cmath>
 #include <utility>
 
-#include "core/errors.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/base/scratch.h"
 #include "cpu/simd/convert.h"
 #include "cpu/window/axis.h"
+#include "cpu/window/filter/kernels.h"
 #include "cpu/window/filter/key_loader.h"
 #include "cpu/window/filter/simd/counts.h"
 
@@ -53,19 +52,18 @@ class SelectingKernel final : public FilterKernel {
   bool fit_scratch() {
     constexpr double kSpareBytes = 32e6;
     const double bound = kSpareBytes + problem_.tensor_bytes;
-    const auto length_in_windows = [&](int axis) {
-      const auto outputs = static_cast<double>(tile_[axis]);
+    const auto halo_share = [&](int axis) {
       const FilterAxis& along = problem_.axes[axis];
-      return (outputs - 1) /
-             (static_cast<double>(std::max<int64_t>(along.window - along.stride, 0)) + 1e-6);
+      return static_cast<double>(std::max<int64_t>(along.window - along.stride, 0)) /
+             static_cast<double>(tile_[axis]);
     };
     while (real_volume(problem_.rank(), problem_.reach(tile_)) > std::min(bound, 0x1p40) ||
            static_cast<double>(total_scratch()) > bound) {
-      int axis = 0;
-      for (int i = 1; i < problem_.rank(); ++i) {
-        if (length_in_windows(i) > length_in_windows(axis)) axis = i;
+      int axis = -1;
+      for (int i = 0; i < problem_.rank(); ++i) {
+        if (tile_[i] > 1 && (axis < 0 || halo_share(i) < halo_share(axis))) axis = i;
       }
-      if (tile_[axis] == 1) return false;
+      if (axis < 0) return false;
       tile_[axis] = ceil_divide<int64_t>(tile_[axis], 2);
       selection_->shrink_to(tile_);
     }
@@ -73,18 +71,10 @@ class SelectingKernel final : public FilterKernel {
   }
 
   Status run(const FilterTensors<TypedPointer>& tensors, Executor& executor) const override {
-    const int rank = problem_.rank();
-    const double cycles_per_output = selection_->cycles_per_output() + loader_.format().bytes / 8.0;
-    const Workload workload{
-        overridden_cycles(cycles_per_output * real_volume(rank, problem_.output),
-                          problem_.override),
-        total_scratch(), problem_.tensor_bytes};
-    std::atomic<bool> all_fit = true;
-    POOLKIT_RETURN_IF_ERROR(for_each_tile(Tiling(rank, {{}, problem_.output}, tile_), workload,
-                                          executor, [&](const Box& box, std::byte* scratch) {
-                                            if (!run_tile(tensors, box, scratch)) all_fit = false;
-                                          }));
-    return all_fit ? Status() : result_does_not_fit(problem_.desc);
+    const double cycles = selection_->cycles_per_output() + loader_.format().bytes / 8.0;
+    return for_each_result_tile(
+        problem_, tile_, cycles, total_scratch(), executor,
+        [&](const Box& box, std::byte* scratch) { return run_tile(tensors, box, scratch); });
   }
 
  private:

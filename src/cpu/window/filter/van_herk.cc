@@ -2,10 +2,8 @@
 // the windows that are too long for a tile of keys, such as the whole of a long series.
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
-#include "core/errors.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/base/scratch.h"
 #include "cpu/base/tiling.h"
@@ -46,17 +44,11 @@ class VanHerkKernel final : public FilterKernel {
     tile[axis_] = even_part(problem_.output[axis_], problem_.window[axis_]);
     tile = overridden_tile(rank, tile, problem_.override);
     const auto group = static_cast<int64_t>(std::ceil(std::sqrt(tile[axis_])));
-    const Workload workload{
-        overridden_cycles(kCyclesPerOutput * real_volume(rank, problem_.output), problem_.override),
-        (2 * group + 1) * sizeof(Tally), problem_.tensor_bytes};
-    std::atomic<bool> all_fit = true;
-    POOLKIT_RETURN_IF_ERROR(
-        for_each_tile(Tiling(rank, {{}, problem_.output}, tile), workload, executor,
-                      [&](const Box& box, std::byte* scratch) {
-                        if (!run_tile(tensors, box, group, reinterpret_cast<Tally*>(scratch)))
-                          all_fit = false;
-                      }));
-    return all_fit ? Status() : result_does_not_fit(problem_.desc);
+    return for_each_result_tile(problem_, tile, kCyclesPerOutput, (2 * group + 1) * sizeof(Tally),
+                                executor, [&](const Box& box, std::byte* scratch) {
+                                  return run_tile(tensors, box, group,
+                                                  reinterpret_cast<Tally*>(scratch));
+                                });
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <sstream>
 
 #include "support/oracles/filter_check.h"
 
@@ -54,8 +55,9 @@ TEST(FilterPaths, BlocksOfLabelsOfEveryWidth) {
          {"shape=6,260 block=2", "shape=2,4,131 block=2", "shape=8,264 block=4",
           "shape=8,520 block=8", "shape=6,70,3 block=3 axes=0,1", "shape=8,9,17 block=8"}) {
       for (const std::string reducer : {"mode", "mode missing=0", "median missing=0"}) {
-        const Problem problem =
-            problem_of("block_reduce " + blocks + " dtype=" + dtype + " reducer=" + reducer);
+        std::ostringstream text;
+        text << "block_reduce " << blocks << " dtype=" << dtype << " reducer=" << reducer;
+        const Problem problem = problem_of(text.str());
         expect_right_on("blocks", problem, random_labels(problem, 4, 3));
       }
     }

@@ -69,11 +69,11 @@ void count_in_boxes(const CountCall& call) {
   const Index stride = dense_strides(problem.rank(), reach);
   const int last = chord_axis(problem);
   const int64_t half = count_scratch_words(problem, call.outputs) / 2;
+  int passes = 0;
   const uint32_t* partial = nullptr;
   for (int i = 0; i <= last; ++i) {
     if (i < last && is_untouched(problem.axes[i])) continue;
-    uint32_t* spare = call.scratch + (partial == call.scratch ? half : 0);
-    uint32_t* sums = i == last ? call.counts : spare;
+    uint32_t* sums = i == last ? call.counts : call.scratch + passes++ % 2 * half;
     for (int64_t outer = 0, end = volume(i, call.outputs); outer < end; ++outer) {
       const int64_t at = outer * reach[i] * stride[i];
       uint32_t* to = sums + outer * call.outputs[i] * stride[i];
