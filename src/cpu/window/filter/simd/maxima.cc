@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>  // Must come before the headers that are compiled per target.
 
 #include "cpu/window/filter/simd/lanes-inl.h"
+#include "cpu/window/simd/taps-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolkit::cpu::HWY_NAMESPACE {
@@ -36,14 +37,21 @@ HWY_NOINLINE void maxima_in_strips(const MaximaCall& call) {
   for (int64_t at = 0;; at = std::min(at + kCount * kVector, last)) {
     const std::byte* const* tap = taps;
     std::byte* target = first_target + at;
+    const auto next_row = [&] {
+      const std::byte* row = *tap++ + (shift + at);
+      keep_as_is(row);
+      return row;
+    };
     hn::Vec<D> highest[kCount];
     for (int i = 0; i < kCount; ++i) highest[i] = hn::Zero(d);
     for (const TableStep& step : steps) {
+      const std::byte* const* end = tap + step.taps;
       if (step.restarts) {
-        for (int i = 0; i < kCount; ++i) highest[i] = hn::Zero(d);
+        const std::byte* from = next_row();
+        for (int i = 0; i < kCount; ++i) highest[i] = load_raw(d, from + i * kVector);
       }
-      for (const std::byte* const* end = tap + step.taps; tap != end; ++tap) {
-        const std::byte* from = *tap + (shift + at);
+      while (tap != end) {
+        const std::byte* from = next_row();
         for (int i = 0; i < kCount; ++i) {
           highest[i] = hn::Max(highest[i], load_raw(d, from + i * kVector));
         }
