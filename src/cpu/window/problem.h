@@ -10,8 +10,8 @@ namespace poolkit::cpu {
 
 /// The axes are those of `lower_axes`, from the outermost in memory to the innermost.
 struct WindowProblem {
-  WindowProblem(const WindowGeometry& geometry, const WindowDesc& desc,
-                const PerTensor<StrideArray>& strides, const Override& override);
+  WindowProblem(const WindowGeometry& geometry, const WindowDesc& window_desc,
+                const PerTensor<StrideArray>& strides, const Override& overridden);
 
   int rank() const { return axes.size(); }
   /// The product of `of(axis)` over the axes. It may exceed every integer type.

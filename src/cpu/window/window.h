@@ -29,10 +29,10 @@ class WindowProgram {
 
   std::string_view kernel_name() const;
 
-  /// `tensors` are the origins of tensors with the problem's strides. `check` is set if an index
+  /// `origins` are those of tensors with the problem's strides. `check` is set if an index
   /// was out of range; such an index is skipped. Unsupported if the override named a kernel that
   /// cannot do the problem.
-  Status run(const PerTensor<TypedPointer>& tensors, Executor& executor, BoundsCheck& check) const;
+  Status run(const PerTensor<TypedPointer>& origins, Executor& executor, BoundsCheck& check) const;
 
  private:
   /// Gradients that need a forward pass keep its result for one slab of dx at a time.

@@ -65,7 +65,7 @@ class Divisors {
     std::byte* table;
   };
 
-  bool varies(int axis, Range outputs) const;
+  bool varies(int index, Range outputs) const;
 
   const WindowProblem& problem_;
   int row_axis_;

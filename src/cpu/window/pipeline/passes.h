@@ -81,12 +81,12 @@ class TilePasses {
   void taps_pass(int axis, const View& source, const View& target);
   void taps_part(Step step, int axis, Box box, const View& source, const View& target,
                  const View& table);
-  void slide_pass(int axis, const View& source, const View& target);
-  void scan_part(Step step, int axis, const Box& box, const View& source, const View& target,
+  void slide_pass(int index, const View& source, const View& target);
+  void scan_part(Step step, int index, const Box& box, const View& source, const View& target,
                  const View& table);
   void scan_pass(int axis, const View& source, const View& target);
-  void fold_pass(int axis, const View& source, const View& target);
-  void row_pass(int axis, const View& source, const View& target);
+  void fold_pass(int index, const View& source, const View& target);
+  void row_pass(int index, const View& source, const View& target);
 
   // Rows of lanes with gaps between them, which `fill_gaps` fills with a reducer's identity.
   View padded_rows(size_t offset, const Index& count, const ReducerKernels& kernels) const;

@@ -55,7 +55,7 @@ class Recorder {
 
   /// Runs vectors of `width` lanes along the nest's innermost loop, if that has the strides of
   /// `lane`. A step that is not `kept` must leave something that no other changes.
-  void run_vectors(const Step& step, const Nest& nest, const Places& places, int width,
+  void run_vectors(const Step& given, const Nest& nest, const Places& places, int width,
                    const Offsets& lane = kDense, bool kept = true);
   /// Runs a step whose `length` is set, once for each point of the nest.
   void run_lines(const Step& step, const Nest& nest, const Places& places);

@@ -22,6 +22,7 @@
 #include "cpu/window/simd/kernels.h"
 
 #undef POOLKIT_UNROLL
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`.
 #define POOLKIT_UNROLL(i, count) _Pragma("GCC unroll 4") for (int i = 0; (i) < (count); ++(i))
 
 HWY_BEFORE_NAMESPACE();

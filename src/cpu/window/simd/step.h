@@ -44,7 +44,8 @@ class Ticker {
   ~Ticker() { prefetcher_.countdown = left_; }
 
   [[gnu::always_inline]] void tick(int64_t ticks) {
-    if ((left_ -= ticks) >= 0) [[likely]]
+    left_ -= ticks;
+    if (left_ >= 0) [[likely]]
       return;
     for (; left_ < 0; left_ += prefetcher_.period, prefetcher_.fetched += Prefetcher::kBurstBytes) {
       for (const uintptr_t start : prefetcher_.starts) {

@@ -10,7 +10,7 @@ namespace poolkit::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class T>
-struct ScalarSum {
+struct ScalarReducer {
   using In = T;
   using Lane = T;
   using Out = T;
@@ -18,27 +18,32 @@ struct ScalarSum {
   static constexpr int64_t kWidth = 1;
   static constexpr int kSourceStride = 1;
   static constexpr bool kIsHot = false;
-  static constexpr bool kIdempotent = false;
-  static constexpr bool kRounds = !std::is_same_v<T, Wide>;
-
-  explicit ScalarSum(const Step& /*step*/) {}
 
   static T load_lanes(const T* from) { return *from; }
   static void store_lanes(T value, T* to) { *to = value; }
-  T identity() const { return {}; }
   T load(const T* from) const { return *from; }
-  T combine(T a, T b) const { return a + b; }
-  void settle(T& settled, T& recent) const { settled = settled + std::exchange(recent, {}); }
   template <int kCount>
   void finish(T (& /*strip*/)[kCount], const Offsets* /*at*/) const {}
   void store(T value, T* to) const { *to = value; }
 };
 
-struct WideMax : ScalarSum<Wide> {
-  static constexpr bool kIdempotent = true;
+template <class T>
+struct ScalarSum : ScalarReducer<T> {
+  static constexpr bool kIdempotent = false;
+  static constexpr bool kRounds = !std::is_same_v<T, Wide>;
 
-  explicit WideMax(const Step& step)
-      : ScalarSum(step), lowest(Wide{static_cast<int64_t>(step.identity)} << 64) {}
+  explicit ScalarSum(const Step& /*step*/) {}
+
+  T identity() const { return {}; }
+  T combine(T a, T b) const { return a + b; }
+  void settle(T& settled, T& recent) const { settled = settled + std::exchange(recent, {}); }
+};
+
+struct WideMax : ScalarReducer<Wide> {
+  static constexpr bool kIdempotent = true;
+  static constexpr bool kRounds = false;
+
+  explicit WideMax(const Step& step) : lowest(Wide{static_cast<int64_t>(step.identity)} << 64) {}
 
   Wide identity() const { return lowest; }
   // Which key wins is as good as random, so this must not branch.
