@@ -19,3 +19,9 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 
 # ONNX Runtime reads this when it is imported, and would otherwise report its use over the network.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture
+def poolkit_takes_every_pool(monkeypatch):
+    """For tests on small arrays, whose pools the adapters would otherwise leave to XLA."""
+    monkeypatch.setattr("poolkit._base.xla.is_faster", lambda *_, **__: False)

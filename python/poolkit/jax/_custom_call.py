@@ -10,8 +10,8 @@ import numpy as np
 from jax.extend.mlir.dialects import sdy, stablehlo
 from jax.interpreters import mlir
 
+from .._base.xla import TARGET
 from .._plan import Plan
-from ._runtime import TARGET
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .. import _core
+from .._base import xla
 from .._base.errors import InvalidArgumentError, UnsupportedError
 from .._plan import plan
 from ._custom_call import CustomCall
@@ -102,6 +103,14 @@ class Windows:
 
     def transposed(self) -> "Windows":
         return Windows(tuple(axis.transposed() for axis in self.axes), self.dtype)
+
+    def is_left_to_xla(self, *, can_fuse: bool = False) -> bool:
+        window, strides = [axis.window for axis in self.axes], [axis.stride for axis in self.axes]
+        crops = any(min(axis.padding) < 0 for axis in self.axes)
+        # XLA can abort the process on these.
+        if not self.axes or (crops and max(window) == 1):
+            return False
+        return xla.is_faster(self.result_shape, window, strides, can_fuse=can_fuse)
 
     def call(self, op: str, **options: Any) -> CustomCall | None:
         """None if poolkit lacks the dtype, the rank, the size or one of the options."""

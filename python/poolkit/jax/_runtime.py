@@ -7,8 +7,8 @@ import jax
 from .._base.adapters import load_adapter, release_of
 from .._base.errors import UnsupportedError, summary_of
 from .._base.runtime import why_no_cuda
+from .._base.xla import TARGET
 
-TARGET = "poolkit"
 OLDEST_RELEASE = (0, 10)
 
 

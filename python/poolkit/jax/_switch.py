@@ -31,8 +31,8 @@ _platforms: list[str] = []
 def enable(*, cuda: bool = False) -> None:
     """Runs `lax.reduce_window` for max, min and sum, and its derivatives, on poolkit's kernels.
 
-    What poolkit lacks stays with XLA. Functions that are jitted already compile again. It may
-    be called again, and the last call counts.
+    What poolkit lacks, or XLA does faster, stays with XLA. Functions that are jitted already
+    compile again. It may be called again, and the last call counts.
 
     Args:
         cuda: Whether to do so on CUDA devices as well as the CPU, if poolkit can use them.

@@ -24,8 +24,8 @@ def _lower(context: Any, call: CustomCall | None, operands: Sequence[Any]) -> li
     return as_result(context, value)
 
 
-def _as_gradient(windows: Windows) -> CustomCall | None:
-    """A sum that gives more than it takes, as another's gradient, whose kernels suit it better."""
+def _forward_of(windows: Windows) -> Windows | None:
+    """A sum that gives more than it takes is another's gradient, whose kernels suit it better."""
     shape = tuple(axis.extent for axis in windows.axes)
     grows = 0 < math.prod(shape) < math.prod(windows.result_shape)
     if not grows or any(axis.stride > 1 for axis in windows.axes):
@@ -38,7 +38,7 @@ def _as_gradient(windows: Windows) -> CustomCall | None:
     forward = Windows(tuple(axes), windows.dtype)
     if forward.result_shape != shape or forward.touched != windows.touched:
         return None
-    return forward.call("avg_pool_grad", divisor=1)
+    return forward
 
 
 def _is_no_window_to_xla(windows: Windows) -> bool:
@@ -54,12 +54,22 @@ def _is_no_window_to_xla(windows: Windows) -> bool:
     return is_scan or reduces_rows
 
 
+def _is_eager(context: Any) -> bool:
+    """JAX compiles an eager op as a program of its own, which it names after the primitive."""
+    name = context.module_context.module.operation.attributes["sym_name"].value
+    return bool(name == f"jit_{context.primitive.name}")
+
+
 def _reduce_window(reducer: str) -> Callable[..., list[Any] | None]:
     def rule(context: Any, x: Any, /, **parameters: Any) -> list[Any] | None:
         windows = Windows.of(context.avals_in[0], **parameters)
-        if _is_no_window_to_xla(windows):
+        forward = _forward_of(windows) if reducer == "sum" else None
+        # XLA adds half floats slowly, and rounds after every addition.
+        adds_halves = reducer == "sum" and windows.dtype in (jnp.float16, jnp.bfloat16)
+        can_fuse = not (forward or adds_halves or _is_eager(context))
+        if _is_no_window_to_xla(windows) or (forward or windows).is_left_to_xla(can_fuse=can_fuse):
             return None
-        call = _as_gradient(windows) if reducer == "sum" else None
+        call = forward.call("avg_pool_grad", divisor=1) if forward else None
         return _lower(context, call or windows.call("reduce_window", reducer=reducer), [x])
 
     return rule
@@ -76,6 +86,7 @@ def select_and_scatter_add(
         select is None
         or source_type.shape != windows.result_shape
         or source_type.dtype != x_type.dtype
+        or windows.is_left_to_xla()
     ):
         return None
     return _lower(context, windows.call("select_and_scatter", select=select), [x, source])
@@ -87,9 +98,10 @@ def _select_and_gather_add(
     tangent_type, x_type = context.avals_in
     if tangent_type.dtype != x_type.dtype or not jnp.issubdtype(x_type.dtype, jnp.floating):
         return None
-    if select_prim not in (lax.ge_p, lax.le_p):
+    windows = Windows.of(x_type, **parameters)
+    if select_prim not in (lax.ge_p, lax.le_p) or windows.is_left_to_xla():
         return None
-    call = Windows.of(x_type, **parameters).call("max_pool_grad_grad")
+    call = windows.call("max_pool_grad_grad")
     # The first minimum is the first maximum of the negatives.
     return _lower(context, call, [x if select_prim is lax.ge_p else stablehlo.negate(x), tangent])
 
@@ -106,6 +118,9 @@ def transpose_sum(stock: Callable[..., Any], cotangent: Any, x: Any, **parameter
     # A window of one element only pads, and XLA can abort on its transpose, which only crops.
     if not is_plain or windows.has_base_dilation or all(axis.window == 1 for axis in windows.axes):
         return stock(cotangent, x, **parameters)
+    # XLA fuses a broadcast into whatever reads it.
+    if all(axis.is_whole or axis.is_untouched for axis in windows.axes):
+        return [jnp.broadcast_to(cotangent, x.aval.shape)]
     axes = windows.transposed().axes
     parameters |= {
         "window_strides": tuple(axis.stride for axis in axes),

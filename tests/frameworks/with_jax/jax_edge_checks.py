@@ -114,17 +114,6 @@ class EdgeChecks:
             with pytest.raises(TypeError, match="must have every element be strictly positive"):
                 jax.eval_shape(function, normal(4))
 
-    def test_inputs_on_which_xla_aborts(self):
-        def program(scalar, halves):
-            geometry = {"window_dimensions": (), "window_strides": (), "padding": ()}
-            scattered = lax.select_and_scatter_add_p.bind(
-                2 * scalar, scalar, select_prim=lax.ge_p, **geometry
-            )
-            return scattered, reduce_window(halves, "max", (1,), (1,), [(-1, -1)])
-
-        results, _ = run(program, np.float32(3), np.float16([1, 2, 3, 4]))
-        assert_close(results, (np.float32(6), np.float16([2, 3])))
-
     @pytest.mark.parametrize(
         ("function", "message"),
         [

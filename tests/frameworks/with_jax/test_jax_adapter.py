@@ -22,7 +22,7 @@ def disabled_afterwards():
 
 
 @pytest.fixture(autouse=True)
-def enabled():
+def enabled(poolkit_takes_every_pool):
     poolkit.jax.enable()
 
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(poolkit.devices() == ["cpu"], reason="poolkit ha
 
 
 @pytest.fixture(autouse=True)
-def device():
+def device(poolkit_takes_every_pool):
     """The last one, so that a machine with several shows that poolkit follows XLA's choice."""
     try:
         last = jax.devices("cuda")[-1]
