@@ -1,5 +1,5 @@
-// A custom call's attributes and buffers, in poolkit's terms. python/poolkit/jax/_custom_call.py
-// writes what this reads:
+// A custom call's attributes and buffers, in poolkit's terms. In python/poolkit,
+// jax/_custom_call.py and tensorflow/_xla_pools.py write what this reads:
 //
 // | Attribute | Meaning                                                                         |
 // |-----------|---------------------------------------------------------------------------------|

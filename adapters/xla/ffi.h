@@ -12,10 +12,12 @@ namespace poolkit::xla::ffi {
 
 /// The versions of the interface in which all that is declared here is known to be the same.
 inline constexpr int kMajorVersion = 0;
+inline constexpr int kOldestMinorVersion = 3;
 inline constexpr int kNewestMinorVersion = 6;
 
 struct Error;
 struct Context;
+struct CallFrame;
 
 enum class ErrorCode : int {
   invalid_argument = 3,
@@ -165,6 +167,16 @@ struct Deallocate {
   void* data;
 };
 
+struct RegisterHandler {
+  Header header;
+  Text name;
+  Text platform;
+  const void* earlier_stages[3] = {};
+  Error* (*execute)(const CallFrame*);
+  /// Later stages, whose number depends on the version, and then the traits. All stay zero.
+  const void* rest[4] = {};
+};
+
 /// The functions that XLA lends a handler. Whoever gets an error from one owns it.
 struct Api {
   using Unused = void (*)();
@@ -175,7 +187,7 @@ struct Api {
   Error* (*create_error)(CreateError*);
   Unused error_details;
   void (*destroy_error)(DestroyError*);
-  Unused register_handler;
+  Error* (*register_handler)(RegisterHandler*);
   Error* (*get_stream)(Query<void*>*);
   Unused types_and_state[4];
   Error* (*allocate)(Allocate*);

@@ -1,6 +1,8 @@
-// The two functions that XLA calls. Each serves every op, which the call's attributes name.
+// The two functions that XLA calls, and their registration. Each serves every op, which the call's
+// attributes name.
 
 #include <algorithm>
+#include <cstring>
 #include <exception>
 #include <new>
 
@@ -97,6 +99,21 @@ POOLKIT_API ffi::Error* poolkit_xla_cpu(const ffi::CallFrame* frame) noexcept {
 
 POOLKIT_API ffi::Error* poolkit_xla_cuda(const ffi::CallFrame* frame) noexcept {
   return handle(*frame, execute_on_cuda);
+}
+
+/// Registers the CPU's handler with an XLA that has no binding to do so, as in TensorFlow. Returns
+/// whether XLA took it.
+POOLKIT_API bool poolkit_xla_register_cpu(const ffi::Api* api, const char* target) noexcept {
+  if (api->header.size < sizeof(ffi::Api) || api->version.major != ffi::kMajorVersion ||
+      api->version.minor < ffi::kOldestMinorVersion) {
+    return false;
+  }
+  const char* platform = "Host";
+  ffi::RegisterHandler arguments{.header = {sizeof(arguments)},
+                                 .name = {target, std::strlen(target)},
+                                 .platform = {platform, std::strlen(platform)},
+                                 .execute = poolkit_xla_cpu};
+  return ffi::succeeded(*api, api->register_handler(&arguments));
 }
 
 }  // extern "C"

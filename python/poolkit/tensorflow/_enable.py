@@ -1,30 +1,25 @@
 """Registers the adapter's kernels with the TensorFlow of this process."""
 
 import ctypes
-import importlib
 import os
-import sys
 import threading
 import warnings
 from types import ModuleType
-from typing import Any
 
 from .._base.adapters import import_framework, load_adapter, release_of
-from .._base.errors import UnsupportedError
 from ._guards import guard_max_pools
+from ._internals import internal, loaded_library, unsupported
+from ._xla_functions import FunctionRewriter
 
 _OLDEST, _TOO_NEW = (2, 16), (3,)
-_LIBRARY = (
-    "libtensorflow_framework.2.dylib"
-    if sys.platform == "darwin"
-    else "libtensorflow_framework.so.2"
-)
+_LIBRARY = "tensorflow_framework"
 
 _lock = threading.Lock()
 _adapter: "_Adapter | None" = None
+_rewriter: FunctionRewriter | None = None
 
 
-def enable() -> None:
+def enable(*, xla: bool = False) -> None:
     """Replaces TensorFlow's CPU kernels with poolkit's for the rest of the process.
 
     Call it after setting `tf.config`'s threads and visible devices. A later call reads those
@@ -33,15 +28,25 @@ def enable() -> None:
     With a GPU or another accelerator visible, it warns and replaces only oneDNN's pools, since the
     other kernels would draw their ops away from that device.
 
+    Args:
+        xla: Whether to serve the pools of functions with `jit_compile=True` too, where that is
+            faster than XLA's own code. For functions that have not run, the last call counts.
+
     Raises:
         ImportError: TensorFlow is not installed.
         UnsupportedError: The adapter cannot serve this TensorFlow. Nothing has changed.
     """
-    global _adapter  # noqa: PLW0603
+    global _adapter, _rewriter  # noqa: PLW0603
     tf = import_framework("tensorflow")
     with _lock:
+        if not _OLDEST <= release_of(tf.__version__) < _TOO_NEW:
+            raise unsupported(tf, f"it needs {_OLDEST[0]}.{_OLDEST[1]} or a later {_OLDEST[0]}.x")
+        if xla and _rewriter is None:
+            _rewriter = FunctionRewriter(tf)
         if _adapter is None:
             _adapter = _Adapter(tf)
+        if _rewriter is not None:
+            _rewriter.switch(on=xla)
         _adapter.limit_threads(_intra_op_threads(tf))
         if _adapter.has_all_kernels:
             return
@@ -60,33 +65,15 @@ def enable() -> None:
             _adapter.register_other_kernels()
 
 
-def _unsupported(tf: ModuleType, reason: str) -> UnsupportedError:
-    return UnsupportedError(f"poolkit cannot serve TensorFlow {tf.__version__}: {reason}")
-
-
-def _internal(tf: ModuleType, module: str, name: str) -> Any:
-    """Something that TensorFlow does not export, and so may have moved."""
-    try:
-        return getattr(importlib.import_module(f"tensorflow.python.{module}"), name)
-    except (ImportError, AttributeError) as error:
-        raise _unsupported(tf, f"it has no tensorflow.python.{module}.{name}") from error
-
-
 class _Adapter:
     """Making one checks TensorFlow, and then replaces oneDNN's pools."""
 
     def __init__(self, tf: ModuleType) -> None:
-        if not _OLDEST <= release_of(tf.__version__) < _TOO_NEW:
-            raise _unsupported(tf, f"it needs {_OLDEST[0]}.{_OLDEST[1]} or a later {_OLDEST[0]}.x")
         self._tf = tf
-        find_op = _internal(tf, "framework.op_def_registry", "get")
-        onednn_is_on = _internal(tf, "util._pywrap_util_port", "IsMklEnabled")()
-        generated_ops = _internal(tf, "ops.nn_ops", "gen_nn_ops")
-        try:
-            # Only the copy that is loaded, and without making its symbols global.
-            self._framework = ctypes.CDLL(_LIBRARY, os.RTLD_NOLOAD)
-        except OSError as error:
-            raise _unsupported(tf, f"it has not loaded {_LIBRARY}") from error
+        find_op = internal(tf, "python.framework.op_def_registry", "get")
+        onednn_is_on = internal(tf, "python.util._pywrap_util_port", "IsMklEnabled")()
+        generated_ops = internal(tf, "python.ops.nn_ops", "gen_nn_ops")
+        self._framework = loaded_library(tf, _LIBRARY)
         self._library = load_adapter("tensorflow")
         self.has_all_kernels = False
         if find_op("_MklNativeMaxPool") is not None:
@@ -106,7 +93,7 @@ class _Adapter:
         register = self._library.poolkit_tensorflow_register
         register.argtypes, register.restype = [ctypes.c_void_p, ctypes.c_bool], ctypes.c_char_p
         if reason := register(self._framework._handle, onednn):
-            raise _unsupported(self._tf, reason.decode())
+            raise unsupported(self._tf, reason.decode())
 
 
 def _intra_op_threads(tf: ModuleType) -> int:

@@ -50,10 +50,15 @@ SAME_FIELD(Query<void*>, context, Stream_Get_Args, ctx);
 SAME_FIELD(Query<void*>, answer, Stream_Get_Args, stream);
 SAME_FIELD(Query<int32_t>, context, DeviceOrdinal_Get_Args, ctx);
 SAME_FIELD(Query<int32_t>, answer, DeviceOrdinal_Get_Args, device_ordinal);
+SAME_FIELD(RegisterHandler, name, Handler_Register_Args, name);
+SAME_FIELD(RegisterHandler, platform, Handler_Register_Args, platform);
+SAME_FIELD(RegisterHandler, execute, Handler_Register_Args, bundle.execute);
+static_assert(sizeof(RegisterHandler) >= XLA_FFI_Handler_Register_Args_STRUCT_SIZE);
 
 SAME_FIELD(Api, version, Api, api_version);
 SAME_FIELD(Api, create_error, Api, XLA_FFI_Error_Create);
 SAME_FIELD(Api, destroy_error, Api, XLA_FFI_Error_Destroy);
+SAME_FIELD(Api, register_handler, Api, XLA_FFI_Handler_Register);
 SAME_FIELD(Api, get_stream, Api, XLA_FFI_Stream_Get);
 SAME_FIELD(Api, allocate, Api, XLA_FFI_DeviceMemory_Allocate);
 SAME_FIELD(Api, deallocate, Api, XLA_FFI_DeviceMemory_Free);

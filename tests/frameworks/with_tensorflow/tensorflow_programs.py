@@ -130,7 +130,7 @@ def test_constant_folding_and_second_derivatives():
         assert np.ravel(outer.gradient(dx, x)).tolist() == pytest.approx([0, 36, 0])
 
 
-def test_xla_bypasses_poolkit():
+def test_xla_bypasses_poolkit_by_default(poolkit_takes_every_pool):
     def pool(x):
         return tf.nn.max_pool2d(x, 3, 2, "SAME")
 

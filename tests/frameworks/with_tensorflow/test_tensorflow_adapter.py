@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import poolkit
-from poolkit.tensorflow import _enable
+from poolkit.tensorflow import _enable, _xla_pools
 from tensorflow_suite import *  # noqa: F403
 
 
@@ -40,7 +40,7 @@ def test_a_tensorflow_whose_internals_have_moved(fresh):
 
 
 def test_a_tensorflow_without_its_framework_library(fresh):
-    fresh.setattr(_enable, "_LIBRARY", "libabsent.so")
+    fresh.setattr(_enable, "_LIBRARY", "absent")
     with pytest.raises(poolkit.UnsupportedError, match=r"has not loaded libabsent\.so"):
         poolkit.tensorflow.enable()
 
@@ -49,9 +49,17 @@ def test_a_library_without_the_c_api(fresh, tmp_path):
     # A copy, since the adapter that is loaded has registered already.
     copy = shutil.copy(_enable.load_adapter("tensorflow")._name, tmp_path)
     fresh.setattr(_enable, "load_adapter", lambda _: ctypes.CDLL(copy))
-    fresh.setattr(_enable, "_LIBRARY", "libm.so.6")
+    fresh.setattr(_enable, "loaded_library", lambda *_: ctypes.CDLL("libm.so.6"))
     with pytest.raises(poolkit.UnsupportedError, match="its C API has no TF_NewStatus"):
         poolkit.tensorflow.enable()
+
+
+def test_an_xla_that_cannot_be_served_is_an_error_that_changes_nothing(fresh):
+    fresh.setattr(_enable, "_rewriter", None)
+    fresh.setattr(_xla_pools, "_GET_API", "absent")
+    with pytest.raises(poolkit.UnsupportedError, match="does not export XLA's FFI"):
+        poolkit.tensorflow.enable(xla=True)
+    assert (_enable._adapter, _enable._rewriter) == (None, None)
 
 
 def test_kernels_keep_to_the_intra_op_threads(monkeypatch):
