@@ -107,21 +107,13 @@ Status lower_fill(const Number& fill, FilterWindows& windows, FilterDesc& desc) 
   return {};
 }
 
-// The fewest valid elements of a window that is not short.
-Wide required_count(const FilterDesc& desc) {
-  if (desc.statistic == Statistic::count) return 0;
-  if (desc.statistic == Statistic::sum) return desc.min_count;
-  const int64_t for_rank = desc.rank < 0 ? -desc.rank : desc.rank + 1;
-  return std::max<Wide>({desc.min_count, for_rank, Wide{desc.ddof} + 1});
-}
-
 // What short windows give must fit the result's dtype, unless only a mask can make one short.
 Status lower_short_result(const std::optional<Number>& missing, const FilterWindows& windows,
                           FilterDesc& desc) {
   const Number value = missing.value_or(std::numeric_limits<double>::quiet_NaN());
   const std::optional<uint64_t> bits = bits_of(value, desc.result_dtype);
   desc.short_result = bits.value_or(0);
-  const Wide required = required_count(desc);
+  const int64_t required = min_valid_elements(desc);
   if (bits || required == 0 || std::ranges::count(windows.axes, 0, &FilterAxis::output) > 0)
     return {};
   if (!desc.skips_nan && !desc.sentinel && windows.fewest_taps() >= required) return {};
@@ -172,6 +164,14 @@ int64_t source_coordinate(const FilterAxis& axis, int64_t padded) {
     case Border::wrap: return floor_modulo(padded, extent);
     default: return -1;
   }
+}
+
+int64_t min_valid_elements(const FilterDesc& desc) {
+  if (desc.statistic == Statistic::count) return 0;
+  if (desc.statistic == Statistic::sum) return desc.min_count;
+  // The reducers that take no rank or ddof have 0 for it.
+  const int64_t for_rank = desc.rank < 0 ? -desc.rank : desc.rank + 1;
+  return std::max({desc.min_count, for_rank, std::min(desc.ddof, INT64_MAX - 1) + 1});
 }
 
 template <class Struct>

@@ -48,6 +48,9 @@ struct FilterDesc {
   uint64_t short_result = 0;
 };
 
+/// A window with fewer valid elements than this is short, and gives `short_result`.
+int64_t min_valid_elements(const FilterDesc& desc);
+
 /// Checks that a footprint has a valid shape, and one value for each element of that.
 Status check_footprint(const Footprint& footprint);
 

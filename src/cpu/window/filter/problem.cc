@@ -76,19 +76,6 @@ Index FilterProblem::reach(const Index& outputs) const {
   return extents;
 }
 
-int64_t min_valid_elements(const FilterDesc& desc) {
-  Wide needed = 1;
-  switch (desc.statistic) {
-    case Statistic::count: return 0;
-    case Statistic::sum: needed = 0; break;
-    case Statistic::rank: needed = desc.rank < 0 ? -Wide{desc.rank} : Wide{desc.rank} + 1; break;
-    case Statistic::var:
-    case Statistic::std: needed = std::max<Wide>(Wide{desc.ddof} + 1, 1); break;
-    default: break;
-  }
-  return std::max(desc.min_count, static_cast<int64_t>(std::min<Wide>(needed, INT64_MAX)));
-}
-
 Status result_does_not_fit(const FilterDesc& desc) {
   return invalid({"result_dtype"},
                  "must hold every result, but one is NaN or out of the range of " +

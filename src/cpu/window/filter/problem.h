@@ -96,9 +96,6 @@ inline bool is_extreme(const FilterDesc& desc) {
   return desc.statistic == Statistic::max || desc.statistic == Statistic::min;
 }
 
-/// A window with fewer valid elements than this is short, and gives `short_result`.
-int64_t min_valid_elements(const FilterDesc& desc);
-
 /// The error of a run in which an integer result was out of range, or NaN.
 Status result_does_not_fit(const FilterDesc& desc);
 
