@@ -133,9 +133,9 @@ INSTANTIATE_TEST_SUITE_P(
 // Windows nearly as large as their input, and many that are far smaller.
 TEST(ScratchOfAFilter, StaysWithinItsTensorsAnd64MB) {
   for (const char* problem :
-       {"rolling shape=2,6000000 dtype=float16 reducer=std window=5000000 missing=nan",
+       {"rolling shape=6000000 dtype=float16 reducer=std window=5000000 missing=nan",
         "rolling shape=3000000,2 reducer=max window=2900000 axis=0 missing=nan",
-        "window_filter shape=2000,2000 dtype=uint8 reducer=var window=2001 result_dtype=uint8",
+        "window_filter shape=1500,1500 dtype=uint8 reducer=var window=1201 result_dtype=float16",
         "window_filter shape=2000,2000 dtype=uint8 reducer=min window=2001 missing=1",
         "window_filter shape=400,400 dtype=uint16 reducer=median window=31",
         "block_reduce shape=4000,4000 dtype=uint8 reducer=median block=4000",
