@@ -44,7 +44,7 @@ DEV_TARGETS := -DPOOLKIT_HOST_TARGETS=2 -DPOOLKIT_CUDA_MACHINE_CODE=90
 .NOTPARALLEL:
 .PHONY: all all-with-cuda configure demo wheel bench bench-frameworks lint format
 .PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full fuzz clean
-.PHONY: test-long test-huge test-threads test-compilers test-aarch64 test-sources
+.PHONY: test-long test-huge test-threads test-compilers test-aarch64 test-sources test-xarray
 .PHONY: gpu-configure gpu-bundle gpu-bundle-quick gpu-check
 
 all: configure
@@ -101,7 +101,7 @@ test-install: all
 	$(call with_build_settings,$(DEV_TARGETS)) tests/install/run.sh package wheel
 
 test-full: test test-frameworks test-install test-sources test-long test-huge test-threads \
-  test-compilers test-aarch64
+  test-xarray test-compilers test-aarch64
 	@scripts/setup.sh lint
 	$(PYTHON_BIN) scripts/tidy.py --deep build/dev
 
@@ -117,6 +117,10 @@ test-long: all-with-cuda
 # These would not fit in memory side by side.
 test-huge: all-with-cuda
 	POOLKIT_TEST_HUGE=1 $(CTEST) build/dev -j 1 -R '^Huge\.|MoreThanTwoToThe31|AnAxisOf16777217'
+
+test-xarray: all
+	@scripts/setup.sh test
+	$(PYTHON_BIN) tests/frameworks/with_scipy_and_xarray/host_suites.py xarray
 
 test-threads:
 	@scripts/setup.sh build
@@ -159,6 +163,7 @@ else
 	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/scaling.py --threads 2 --tables wide
 	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/sweep.py --threads 2
 	@$(PYTHON_BIN) bench/adapters.py
+	@$(PYTHON_BIN) bench/filter_adapters.py
 endif
 
 bench-frameworks:

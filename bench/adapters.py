@@ -21,6 +21,8 @@ FRAMEWORKS = {"PyTorch": "pytorch", "JAX": "xla", "TensorFlow": "tensorflow"}
 LOWEST_TARGET = 0.9
 # Of the largest magnitude in a result.
 TOLERANCE = 1e-3
+# Stock is timed only once if it takes so long, and the enabled framework is so many times as fast.
+LONG_SECONDS, FAR_AHEAD = 1.0, 5
 
 
 class Contender:
@@ -107,14 +109,17 @@ def contest(
     results, reached_poolkit = enabled.call("start", program, mode)
     if not all(agrees(*pair) for pair in zip(results, started[0], strict=True)):
         raise SystemExit(f"stock and enabled disagree on: {program} ({mode})")
-    pairs = [(stock.call("sample"), enabled.call("sample")) for _ in range(rounds)]
+    pairs: list[tuple[float, float]] = []
+    for _ in range(rounds):
+        is_settled = pairs and pairs[0][0] > LONG_SECONDS and pairs[0][0] > FAR_AHEAD * pairs[0][1]
+        pairs.append((pairs[0][0] if is_settled else stock.call("sample"), enabled.call("sample")))
     # The two samples of a round meet the same disturbances.
     ratio = statistics.median(before / after for before, after in pairs)
     return Outcome(statistics.median(before for before, _ in pairs), ratio, reached_poolkit)
 
 
-def report(name: str, arguments: argparse.Namespace) -> None:
-    stock, enabled = (Process(FRAMEWORKS[name], flag) for flag in (False, True))
+def report(name: str, module: str, arguments: argparse.Namespace) -> None:
+    stock, enabled = (Process(module, flag) for flag in (False, True))
     version, modes, programs = stock.call("describe")
     modes = [mode for mode in modes if re.search(arguments.modes, mode, re.IGNORECASE)]
     print(f"\n### {name} {version}\n")
@@ -136,21 +141,22 @@ def report(name: str, arguments: argparse.Namespace) -> None:
     enabled.close()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(frameworks: dict[str, str], description: str | None, rounds: int) -> None:
+    """`frameworks` has each table's title, and its module in `adapted`."""
+    parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    add("--frameworks", nargs="+", choices=FRAMEWORKS.values(), default=FRAMEWORKS.values())
+    add("--frameworks", nargs="+", choices=frameworks.values(), default=frameworks.values())
     add("--only", default="", metavar="PATTERN", help="programs whose name matches")
     add("--modes", default="", metavar="PATTERN", help="modes whose name matches")
-    add("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
+    add("--rounds", type=int, default=rounds, choices=range(2, 100), metavar="N")
     arguments = parser.parse_args()
     print(f"One core of {machine.processor_name()}.")
     print(f"Stock's time over the enabled framework's, the median of {arguments.rounds} rounds.")
     print("† marks a program that poolkit leaves wholly to the framework.")
-    for name, module in FRAMEWORKS.items():
+    for name, module in frameworks.items():
         if module in arguments.frameworks:
-            report(name, arguments)
+            report(name, module, arguments)
 
 
 if __name__ == "__main__":
-    main()
+    main(FRAMEWORKS, __doc__, rounds=7)

@@ -68,8 +68,10 @@ from ._plan import Plan, plan, plan_from_string
 if TYPE_CHECKING:
     from . import jax as jax
     from . import onnx as onnx
+    from . import scipy as scipy
     from . import tensorflow as tensorflow
     from . import torch as torch
+    from . import xarray as xarray
 
 _core.initialize(_errors, _np, _Operand, Value, _DTYPE_NAMES)
 
@@ -148,6 +150,6 @@ for _name in (*__all__, "slice"):
 if not TYPE_CHECKING:  # A type checker would then take any misspelled name for a module.
 
     def __getattr__(name: str) -> ModuleType:
-        if name in ("jax", "onnx", "tensorflow", "torch"):
+        if name in ("jax", "onnx", "scipy", "tensorflow", "torch", "xarray"):
             return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

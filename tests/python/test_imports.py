@@ -19,7 +19,7 @@ LAYERS = [
     {"_ops"},
     {"_plan", "_graph"},
     {""},  # The public names, in __init__.py.
-    {"cli", "jax", "onnx", "tensorflow", "torch"},
+    {"cli", "jax", "onnx", "scipy", "tensorflow", "torch", "xarray"},
     {"__main__"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
@@ -53,7 +53,9 @@ IMPORTS = {
     module: set(imports_in(module, ast.parse(path.read_text()))) for module, path in FILES.items()
 }
 # __init__.py names the adapters for type checkers, and loads one only when it is asked for.
-IMPORTS["poolkit"] -= {f"poolkit.{name}" for name in ("jax", "onnx", "tensorflow", "torch")}
+IMPORTS["poolkit"] -= {
+    f"poolkit.{name}" for name in ("jax", "onnx", "scipy", "tensorflow", "torch", "xarray")
+}
 
 
 def test_imports_point_down():

@@ -28,7 +28,9 @@ needs_build = pytest.mark.skipif(
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 # tests/frameworks/ runs the Python of these.
-FRAMEWORK_PAGES = ["docs/jax.md", "docs/onnx.md", "docs/tensorflow.md", "docs/torch.md"]
+FRAMEWORK_PAGES = [
+    f"docs/{name}.md" for name in ("jax", "onnx", "scipy-and-xarray", "tensorflow", "torch")
+]
 
 _FENCED = re.compile(
     r"^(?: *<!-- (?P<mark>\w+)(?:: (?P<subject>\S+))? -->\n+)?"
