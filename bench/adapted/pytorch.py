@@ -109,7 +109,10 @@ def _box_features(compiler: Compiler) -> Route:
     corners = torch.rand(1000, 2) * (torch.tensor([width, height]) - sizes)
     align = torchvision.ops.MultiScaleRoIAlign(list(levels), 7, 2)
     boxes = torch.cat([corners, corners + sizes], 1)
-    return _inference(compiler(align), levels, [boxes], [(height, width)])
+    arguments = levels, [boxes], [(height, width)]
+    # The first call works out the scales, with code that cannot be compiled.
+    align(*arguments)
+    return _inference(compiler(align), *arguments)
 
 
 def _detector(compiler: Compiler) -> Route:

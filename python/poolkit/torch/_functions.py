@@ -2,6 +2,7 @@
 
 from typing import Any, SupportsFloat, SupportsIndex
 
+import torch
 from torch import Tensor
 
 from .._base.types import Padding, PerAxis
@@ -12,6 +13,12 @@ from ._ops import op_named
 def _apply(op: str, x: Tensor, *arguments: Any, return_indices: bool = False) -> Any:
     check_tensor(op, "x", x)
     name = f"{op}_with_indices" if flag(op, "return_indices", return_indices) else op
+    if torch.compiler.is_exporting() or torch.jit.is_tracing():
+        # It imports the compiler, which takes seconds.
+        from . import _onnx  # noqa: PLC0415
+
+        if _onnx.is_exporting():
+            return _onnx.translate(name, x, *arguments)
     return op_named(name)(x, *arguments)
 
 

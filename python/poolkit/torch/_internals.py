@@ -1,4 +1,4 @@
-"""Which releases of PyTorch can be served, and every use of its private Python API."""
+"""Which releases of PyTorch can be served, and its private Python API other than the compiler's."""
 
 import contextlib
 import functools
@@ -26,6 +26,8 @@ _NEEDED = (
     "_C._dynamo.eval_frame._FrameExecStrategy",
     "_C._dynamo.guards._empty_strided_cpu",
     "_functorch.utils.enable_single_level_autograd_function",
+    "_ops.get_cached_ops",
+    "_TorchCompileInductorWrapper",
     "_unpack_dual",
     "autograd.forward_ad._set_fwd_grad_enabled",
     "autograd.function._SingleLevelFunction",
@@ -92,6 +94,16 @@ def is_differentiated(tensor: Any) -> bool:
         return True
     # There is only one level. Naming it also finds tangents that a compiled graph has made.
     return torch._unpack_dual(tensor, 0)[1] is not None
+
+
+def forget_python_dispatch() -> None:
+    """For when kernels have come or gone.
+
+    The Python dispatcher, which tracing uses, remembers at which key it found an op's kernel. Once
+    that kernel is withdrawn it would reach autograd's fallback, and lose the gradient.
+    """
+    for op in list(torch._ops.get_cached_ops()):
+        op._dispatch_cache.clear()
 
 
 def without_torch_function() -> Any:

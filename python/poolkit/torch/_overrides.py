@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from .._base.errors import InvalidArgumentError, UnsupportedError
-from . import _internals, _native, _stock
+from . import _compiler, _internals, _native, _stock, _vision
 from ._aten import ATEN_OPS, AtenOp, DeclinedError
 from ._translate import translator
 
@@ -128,8 +128,16 @@ def _replace_only(keys: tuple[str, ...]) -> None:
             _libraries[keys] = _replace_kernels(keys)
 
 
+def _follow_kernels(is_enabled: bool) -> None:
+    _vision.set_enabled(is_enabled)
+    _compiler.set_enabled(is_enabled)
+    _internals.forget_python_dispatch()
+
+
 def enable(*, cuda: bool = False) -> None:
     """Runs PyTorch's pools and pixel shuffles on poolkit, forward and backward, in this process.
+
+    That includes `torch.compile`, where it is faster, and torchvision's `roi_align`.
 
     It may be called again, and the last call counts. No other thread may be running those ops.
 
@@ -146,8 +154,10 @@ def enable(*, cuda: bool = False) -> None:
     if cuda:
         _native.check_some_gpu()
     _replace_only(("CPU", "CUDA") if cuda and torch.cuda.device_count() else ("CPU",))
+    _follow_kernels(is_enabled=True)
 
 
 def disable() -> None:
     """Gives PyTorch its own kernels back. The functions and modules of poolkit.torch still work."""
     _replace_only(())
+    _follow_kernels(is_enabled=False)

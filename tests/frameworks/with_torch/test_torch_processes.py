@@ -30,14 +30,16 @@ poolkit.torch.enable()
 import torch
 x = torch.ones(1, 4, 4, 4, requires_grad=True)
 poolkit.torch.max_pool(torch.max_pool2d(x, 2), 2, layout="NCHW").sum().backward()
-assert "torch._dynamo" not in sys.modules
+assert "torch._dynamo" not in sys.modules and "torchvision" not in sys.modules
+import torchvision
+torchvision.ops.roi_align(torch.ones(1, 64, 9, 9), [torch.tensor([[1.0, 1, 7, 7]] * 50)], 7)
 print(sorted(poolkit.stats().items()))
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=False
     )
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout == "[('max_pool', 2), ('max_pool_grad', 2)]\n"
+    assert done.stdout == "[('max_pool', 2), ('max_pool_grad', 2), ('roi_align', 1)]\n"
 
 
 def test_no_forked_child_hangs():
