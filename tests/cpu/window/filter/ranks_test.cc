@@ -74,7 +74,7 @@ TEST(Argsort, IsStableOnKeysOfEverySpread) {
     std::iota(items.begin(), items.end(), 0);
     std::vector<cpu::SortItem> expected = items;
     std::vector<cpu::SortItem> spare = items;
-    std::ranges::stable_sort(expected, {}, [&](cpu::SortItem item) { return keys[item]; });
+    std::ranges::sort(expected, {}, [&](cpu::SortItem i) { return std::pair(keys[i], i); });
     ASSERT_TRUE(cpu::argsort(reinterpret_cast<const std::byte*>(keys.data()), sizeof(uint64_t),
                              items, spare.data()));
     ASSERT_TRUE(std::ranges::equal(items, expected, {}, cpu::index_of, cpu::index_of)) << round;
@@ -89,15 +89,15 @@ void expect_kernel(std::string_view kernel, const std::string& options, Random& 
 
 TEST(SmallMedians, DoEveryBorderAndOrigin) {
   Random random(2);
-  for (const std::string dtype : {"u8", "u16", "i16", "f32"}) {
+  for (const char* dtype : {"u8", "u16", "i16", "f32"}) {
     for (const char* window : {"3", "5", "3 origin=-1,1", "5 origin=2,-2"}) {
       for (const char* border : {"reflect", "wrap", "constant fill=9"}) {
         const char* shape = pick(random, {"1,68", "2,150", "9,71", "6,27,3"});
-        expect_kernel("small_median",
-                      "reducer=median axes=0,1 dtype=" + dtype + " result_dtype=" + dtype +
-                          " window=" + window + " border=" + border + " shape=" + shape,
-                      random,
-                      {.data = Data::smooth, .tile_extent = draw(random, 0, 2), .only_cpu = true});
+        expect_kernel(
+            "small_median",
+            std::string("reducer=median axes=0,1 dtype=") + dtype + " result_dtype=" + dtype +
+                " window=" + window + " border=" + border + " shape=" + shape,
+            random, {.data = Data::smooth, .tile_extent = draw(random, 0, 2), .only_cpu = true});
       }
     }
   }

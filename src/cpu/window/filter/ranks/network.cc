@@ -31,7 +31,7 @@ struct SortedList {
 
 // A list, and the windows that hold its inputs.
 struct SharedList {
-  uint64_t windows;
+  WindowSet windows;
   size_t list;
 };
 
@@ -89,7 +89,7 @@ class NetworkBuilder {
  private:
   // Goes on with the `count` windows from `first`, among which fewer lists differ.
   void narrow(std::vector<SharedList> lists, int first, int count) {
-    const uint64_t group = UINT64_MAX >> (kMaxGroupWindows - count) << first;
+    const WindowSet group = ~WindowSet{0} >> (kMaxGroupWindows - count) << first;
     for (SharedList& list : lists) list.windows &= group;
     std::erase_if(lists, [](const SharedList& list) { return list.windows == 0; });
     std::ranges::sort(lists, {}, [](const SharedList& x) { return std::pair(x.windows, x.list); });

@@ -10,15 +10,18 @@
 #include <span>
 #include <vector>
 
+#include "cpu/base/words.h"
 #include "cpu/window/filter/selection.h"
 
 namespace poolkit::cpu {
 
-inline constexpr int kMaxGroupWindows = 64;
+inline constexpr int kMaxGroupWindows = 128;
+/// Bit i stands for window i of a group.
+using WindowSet = Word16;
 
 struct NetworkInput {
-  /// Bit i is set if window i holds it.
-  uint64_t windows;
+  /// Those that hold it.
+  WindowSet windows;
   uint32_t address;
 };
 

@@ -27,11 +27,13 @@ constexpr int64_t kTileBytes = 96 << 10;
 // Each bit of a window's number in its group, from the lowest, stands for a step along some axis.
 // A group grows to between a third and two thirds of the window, beyond which little is shared.
 AxisList axes_of_bits(const FilterProblem& problem) {
+  // With several axes, the largest groups would leave a tile too few of them.
+  const int max_windows = kMaxGroupWindows / (windowed_axes(problem).size() > 1 ? 2 : 1);
   AxisList axes;
-  for (int64_t step = 1; step < kMaxGroupWindows; step *= 2) {
+  for (int64_t step = 1; step < max_windows; step *= 2) {
     for (int axis = 0; axis < problem.rank(); ++axis) {
       if (3 * step <= problem.window[axis] && step < problem.output[axis] &&
-          1 << axes.size() < kMaxGroupWindows) {
+          1 << axes.size() < max_windows) {
         axes.push_back(axis);
       }
     }
@@ -180,8 +182,8 @@ class NetworkSelection final : public Selection {
     do {
       if (!problem_.footprint.empty() && !problem_.footprint[tap++]) continue;
       for (size_t window = 0; window < windows_.size(); ++window) {
-        inputs[dot(rank_, at, stride) + dot(rank_, windows_[window], stride)].windows |= uint64_t{1}
-                                                                                         << window;
+        inputs[dot(rank_, at, stride) + dot(rank_, windows_[window], stride)].windows |=
+            WindowSet{1} << window;
       }
     } while (advance(rank_, {{}, problem_.window}, at));
     return inputs;

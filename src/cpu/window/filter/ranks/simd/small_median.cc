@@ -14,6 +14,7 @@
 #include "cpu/window/filter/ranks/simd/compare-inl.h"
 
 #undef POOLKIT_EACH
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is declared.
 #define POOLKIT_EACH(i, count) _Pragma("GCC unroll 20") for (int i = 0; (i) < (count); ++(i))
 
 HWY_BEFORE_NAMESPACE();
