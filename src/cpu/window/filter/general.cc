@@ -351,6 +351,13 @@ class GeneralKernel final : public FilterKernel {
 
 }  // namespace
 
+ResultBits moment_of_window(const FilterProblem& problem,
+                            const FilterTensors<TypedPointer>& tensors, const Index& output) {
+  WindowElements window(problem, tensors, {});
+  window.move_to(output);
+  return statistic_of(window, problem.desc, {});
+}
+
 std::unique_ptr<FilterKernel> general_kernel(const FilterProblem& problem) {
   return std::make_unique<GeneralKernel>(problem);
 }

@@ -8,6 +8,7 @@
 #include "core/errors.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/window/axis.h"
+#include "cpu/window/filter/numbers.h"
 #include "cpu/window/filter/selection.h"
 
 namespace poolkit::cpu {
@@ -24,6 +25,10 @@ std::unique_ptr<FilterKernel> blocks_kernel(const FilterProblem& problem);
 std::unique_ptr<FilterKernel> modes_kernel(const FilterProblem& problem);
 /// Any problem, one window at a time.
 std::unique_ptr<FilterKernel> general_kernel(const FilterProblem& problem);
+
+/// What that kernel gives for one output, if the statistic needs no sorting.
+ResultBits moment_of_window(const FilterProblem& problem,
+                            const FilterTensors<TypedPointer>& tensors, const Index& output);
 
 /// Sorts each window on its own, for two of those. Null if a window has too many taps.
 std::unique_ptr<Selection> sorting_selection(const FilterProblem& problem);

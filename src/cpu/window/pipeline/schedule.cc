@@ -91,6 +91,19 @@ bool has_fewer_loads_in_one_pass(const WindowTask& task) {
   return direct <= std::max(separable, 2.0);
 }
 
+// One pass takes a step for each combination of its axes' phases or bins, and passes in turn only
+// one for each phase or bin.
+bool has_too_many_steps(const WindowTask& task) {
+  constexpr double kMaxSteps = 32;
+  constexpr int64_t kChannelsWorthAStep = 256;
+  double steps = 1;
+  for (const Axis& axis : task.axes)
+    steps *= static_cast<double>(axis.repeats_windows ? std::min(axis.output, 2 * axis.input)
+                                                      : axis.phases);
+  return steps > kMaxSteps &&
+         elements_inside(task.axes, innermost_window(task.axes)) < kChannelsWorthAStep;
+}
+
 // Whether vectors can run along rows as they are. Each output on a border is then a run of its own.
 bool suits_bare_rows(const WindowTask& task) {
   constexpr int64_t kVectorsPerBorder = 32;
@@ -149,7 +162,8 @@ bool suits_padded_rows(const WindowTask& task) {
 bool suits_tap_use(const WindowTask& task, double taps) {
   const WindowProblem& problem = task.problem;
   const int last = task.rank() - 1;
-  if (task.tap_use == TapUse::weight) return task.forces("direct") || taps <= 9;
+  if (task.tap_use == TapUse::weight)
+    return task.forces("direct") || (taps <= 9 && !has_too_many_steps(task));
   double reach = 0;
   for (int i = 0; i <= last; ++i) {
     const Axis& axis = task.axes[i];
@@ -230,7 +244,8 @@ bool suits_direct(const WindowTask& task) {
            suits_tap_use(task, taps);
   }
   return task.scaling != Scaling::inputs && (along_channels || suits_bare_rows(task)) &&
-         (task.forces("direct") || has_fewer_loads_in_one_pass(task));
+         (task.forces("direct") ||
+          (has_fewer_loads_in_one_pass(task) && !has_too_many_steps(task)));
 }
 
 Schedule::Schedule(const WindowTask& task)

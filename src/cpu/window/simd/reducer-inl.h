@@ -113,15 +113,17 @@ HWY_INLINE void store_result(D d, hn::Vec<D> v, T* to) {
 template <class Visit, class T = std::byte>
 HWY_INLINE void for_each_pair(const Nest& nest, const Visit& visit, const T* source = nullptr) {
   constexpr int64_t kRunsAhead = 8;
+  constexpr int64_t kLine = 64 / sizeof(T);
   const Loop lanes = nest.lanes();
   const Loop rows = nest.rows();
   const bool is_dense = lanes.stride.source == 1 && lanes.stride.target == 1;
+  const int64_t fetched = source != nullptr && is_dense ? std::min(lanes.count, 8 * kLine) : 0;
   Cursor cursor(nest, 2);
   do {
     Offsets at = cursor.at();
     for (int64_t row = 0; row < rows.count; ++row, at = at + rows.stride) {
-      if (source != nullptr && row + kRunsAhead < rows.count)
-        __builtin_prefetch(source + at.source + kRunsAhead * rows.stride.source);
+      for (int64_t i = 0; i < fetched && row + kRunsAhead < rows.count; i += kLine)
+        __builtin_prefetch(source + at.source + kRunsAhead * rows.stride.source + i);
       if (is_dense) {
         for (int64_t i = 0; i < lanes.count; ++i) visit(at.source + i, at.target + i);
       } else {

@@ -44,6 +44,16 @@ TEST(Moments, OfIntegersThatNoDoubleHolds) {
   }
 }
 
+// Half of each window is one value and half another, an odd number apart: the deviation is a tie.
+TEST(Moments, OfWideWindowsRoundTiesToEven) {
+  for (const int64_t gap : {60'001, 60'003}) {
+    expect_moments("moments",
+                   "window_filter shape=1500 dtype=uint16 reducer=std window=1000 border=wrap "
+                   "result_dtype=uint16",
+                   [&](int64_t i) { return 7 + i % 2 * gap; });
+  }
+}
+
 TEST(Moments, OfBlocksInRowsOfSeveralTiles) {
   for (const std::string blocks :
        {"shape=3,4301 block=2", "shape=9,2100 block=8,12", "shape=5,1500,3 block=2,4 axes=0,1"}) {

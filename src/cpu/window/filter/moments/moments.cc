@@ -38,8 +38,16 @@ bool may_skip(const FilterProblem& problem) {
 int exact_bits(const FilterProblem& problem) {
   const int count_bits = std::bit_width(static_cast<uint64_t>(problem.taps));
   if (!is_variance(problem.desc)) return kExactSumBits - count_bits;
-  // A variance that is rounded to an integer must be exact, or a tie could go the wrong way.
-  return is_floating(problem.desc.result_dtype) ? 52 : kExactSumBits / 2 - 1 - count_bits;
+  // A variance that is rounded to an integer needs exact sums of squares, to find its near ties.
+  return is_floating(problem.desc.result_dtype) ? 52 : (kExactSumBits - count_bits) / 2 - 1;
+}
+
+// Whether the variance of integers is rounded to one, after arithmetic that may be inexact.
+bool must_settle_ties(const FilterProblem& problem) {
+  const FilterDesc& desc = problem.desc;
+  const int bits = 8 * size_of(desc.dtype) + std::bit_width(static_cast<uint64_t>(problem.taps));
+  return is_variance(desc) && !is_floating(desc.dtype) && !is_floating(desc.result_dtype) &&
+         2 * bits >= kExactSumBits;
 }
 
 bool is_short(double result) { return std::bit_cast<uint64_t>(result) == kShortResult; }
@@ -160,11 +168,27 @@ class MomentsKernel final : public FilterKernel {
       const double least = desc_.statistic == Statistic::std ? 0x1p-470 : 0x1p-940;
       redo_scaled(tile, moments, 0x1p600, [=](double result) { return result < least; });
     }
+    if (must_settle_ties(problem_)) settle_ties(tile, results);
     Offsets corner;
     const Nest nest = owned_nest(tile, corner);
     return store_results(desc_, results + corner.source, nest, tile.tensors.y.plus(corner.target))
                ? Outcome::stored
                : Outcome::does_not_fit;
+  }
+
+  // Works out exactly the results that lie so near a half that they could round the wrong way.
+  void settle_ties(const Tile& tile, double* results) const {
+    const double error = (finish_.taps + 4) * 0x1p-51;
+    StopPoller poller;
+    Index at = tile.box.begin;
+    do {
+      double& result = *results++;
+      if (!(std::abs(result - std::floor(result) - 0.5) <= error * result)) continue;
+      if (poller.stops_after(16 * problem_.taps)) return;
+      // One that does not fit stays so.
+      const ResultBits exact = moment_of_window(problem_, tile.tensors, at);
+      result = exact ? static_cast<double>(integer_value(*exact, desc_.result_dtype)) : HUGE_VAL;
+    } while (advance(rank_, tile.box, at));
   }
 
   // Replaces the kept results that overflow or underflow may have spoilt.

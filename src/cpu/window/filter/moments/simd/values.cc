@@ -46,32 +46,32 @@ HWY_NOINLINE unsigned load_integers(const ValueFormat& format, const T* HWY_REST
 template <class T>
 HWY_NOINLINE unsigned load_floats(const ValueFormat& format, const T* HWY_RESTRICT from,
                                   const Nest& nest, double* HWY_RESTRICT to) {
-  constexpr auto kInfinity = std::bit_cast<int64_t>(std::numeric_limits<double>::infinity());
-  constexpr auto kHuge = std::bit_cast<int64_t>(0x1p400);
-  constexpr auto kTiny = std::bit_cast<int64_t>(0x1p-400);
+  using Bits = hwy::MakeSigned<T>;
+  constexpr Bits kMinusZero = std::numeric_limits<Bits>::min();
+  constexpr auto kInfinity = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
   const ElementFormat& elements = format.elements;
-  const int64_t highest = elements.skips_nan ? kInfinity : INT64_MAX;
+  const Bits highest = elements.skips_nan ? kInfinity : ~kMinusZero;
   // No value has the bits of a skipped one.
-  const auto sentinel = elements.compared == 0
-                            ? INT64_MIN
-                            : std::bit_cast<int64_t>(real_value(elements.sentinel, format.dtype));
-  int64_t skipped = 0;
-  int64_t huge = 0;
-  int64_t tiny = 0;
-  const auto all_if = [](bool condition) HWY_ATTR { return -int64_t{condition}; };
-  for_each_pair(nest, [&](int64_t source, int64_t target) HWY_ATTR {
-    auto bits = std::bit_cast<int64_t>(static_cast<double>(from[source]));
-    const int64_t magnitude = bits & INT64_MAX;
-    const int64_t is_zero = all_if(magnitude == 0);
+  const Bits sentinel = elements.compared == 0 ? kMinusZero : static_cast<Bits>(elements.sentinel);
+  Bits skipped = 0;
+  Bits huge = 0;
+  Bits tiny = 0;
+  const auto all_if = [](bool condition) HWY_ATTR { return -Bits{condition}; };
+  const auto load_one = [&](int64_t source, int64_t target) HWY_ATTR {
+    auto bits = std::bit_cast<Bits>(from[source]);
+    const Bits magnitude = bits & ~kMinusZero;
+    const Bits is_zero = all_if(magnitude == 0);
     bits &= ~is_zero;
-    const int64_t skips = all_if(magnitude > highest) | all_if(bits == sentinel);
+    const Bits skips = all_if(magnitude > highest) | all_if(bits == sentinel);
     skipped |= skips;
     if constexpr (sizeof(T) == 8) {
-      huge |= all_if(magnitude > kHuge) & all_if(magnitude < kInfinity) & ~skips;
-      tiny |= all_if(magnitude < kTiny) & ~is_zero;
+      huge |=
+          all_if(magnitude > std::bit_cast<Bits>(0x1p400)) & all_if(magnitude < kInfinity) & ~skips;
+      tiny |= all_if(magnitude < std::bit_cast<Bits>(0x1p-400)) & ~is_zero;
     }
-    to[target] = std::bit_cast<double>(skips != 0 ? INT64_MIN : bits);
-  });
+    to[target] = std::bit_cast<T>((bits & ~skips) | (kMinusZero & skips));
+  };
+  for_each_pair(nest, load_one, from);
   return (skipped != 0 ? kFoundSkipped : 0U) | (huge != 0 ? kFoundHuge : 0U) |
          (tiny != 0 ? kFoundTiny : 0U);
 }
