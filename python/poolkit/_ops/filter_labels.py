@@ -1,7 +1,7 @@
 """The filters on the objects of xarray and pandas: named axes in, and labels back."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._arrays import array_likes
@@ -26,7 +26,7 @@ def _axes_in(op: str, options: Options) -> tuple[str, list[Any]]:
     return key, list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _numbered(op: str, options: Options, numbers: Mapping[Hashable, int]) -> Options:
+def _numbered(op: str, options: Options, numbers: Mapping[Any, int]) -> Options:
     key, axes = _axes_in(op, options)
     for axis in axes:
         if isinstance(axis, str) and axis not in numbers:

@@ -108,7 +108,7 @@ def filter_with_alpha(
     elif opacity.min() == opacity.max() and "constant" not in options.get("border", ()):
         colours = result
     else:
-        wide = options | {"result_dtype": "float64"}
+        wide: Options = options | {"result_dtype": "float64"}
         weights = run(opacity.astype(np.float64), wide)
         if "fill" in wide:
             wide["fill"] **= 2  # Beyond the border, it is the opacity too.

@@ -42,8 +42,8 @@ def _place_windows(op: str, options: Options, source: Source, footprint: str | N
         return
     if "footprint" in options:
         count = options["footprint"].ndim
-    elif (extents := np.size(options.get("window", options.get("block", 1)))) > 1:
-        count = extents
+    elif isinstance(extents := options.get("window") or options.get("block"), tuple):
+        count = len(extents) if len(extents) > 1 else count
     options["axes"] = tuple(range(max(rank - 1 - count, 0), rank - 1))
 
 
