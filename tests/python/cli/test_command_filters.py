@@ -15,7 +15,7 @@ import capped
 import poolkit
 from command import RGB, refusal, run, saved, written
 from filter_calls import random_call
-from poolkit.cli import _filter, _pieces, main
+from poolkit.cli import _filter, _pieces
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -175,18 +175,21 @@ def test_progress_is_shown_for_long_work_on_a_terminal(monkeypatch, is_terminal,
     assert ("100%" in stream.getvalue(), bool(stream.getvalue())) == (is_shown, is_shown)
 
 
-def filter_long_stacks():
-    _pieces.PIECE_BYTES = 2**21
-    shape = (2, 100, 512, 1024)
+def peak_after_stacks_of(depth):
+    shape, problem = (2, depth, 256, 512), "window_filter reducer=max window=3 axes=1"
     # Both files are holes, so only the command's own memory shows.
     np.lib.format.open_memmap("in.npy", "w+", np.uint8, shape)
     tifffile.imwrite("in.tif", shape=shape, dtype=np.uint8, imagej=True, metadata={"axes": "TZYX"})
-    assert main(["run", MEDIAN, *saved(x=STACK), "-o", "out.tif"]) == 0
     for source, output in [("in.npy", "out.tif"), ("in.tif", "out.npy")]:
-        before = capped.peak_kilobytes()
-        assert main(["run", "window_filter reducer=max window=3 axes=1", source, "-o", output]) == 0
-        assert capped.peak_kilobytes() - before < 30_000
-        assert Path(output).stat().st_size > 10**8
+        assert Path(written(output, problem, source)).stat().st_size > np.prod(shape)
+    return capped.peak_kilobytes()
+
+
+def filter_long_stacks():
+    """The longer one has 80 MB more."""
+    _pieces.PIECE_BYTES = 2**19
+    short = peak_after_stacks_of(100)
+    assert peak_after_stacks_of(400) - short < 10_000
 
 
 def test_memory_does_not_follow_a_stacks_length():
