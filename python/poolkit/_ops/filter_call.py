@@ -14,7 +14,8 @@ from .._arrays.arguments import read_inputs
 from .._arrays.inputs import view
 from .._base import dtypes
 from .._base.dlpack import is_from
-from .._base.errors import PoolkitError, copying, refusal
+from .._base.errors import PoolkitError, UnsupportedError, copying, refusal
+from .._base.symbolic import Symbolic
 from .._base.types import Array, Options
 from .._dispatch import apply, run_plan
 from .filter_labels import filter_labelled, is_labelled
@@ -44,6 +45,8 @@ def filter_array(
     op: str, x: Any, options: Options, out: Any = None, name: str | None = None
 ) -> Any:
     """The one place that looks at what kind of array `x` is."""
+    if out is None and options.get("result_dtype") in ("bfloat16", "bf16"):
+        _check_is_bfloat16(op, x)
     if type(x) is not np.ndarray:
         if _is_masked(x):
             return _filter_masked(op, x, options, out)
@@ -60,6 +63,13 @@ def filter_array(
             items, x = x, array_likes.convert(op, "x", x)
             array_likes.check_items(op, "x", items)
     return apply(op, (x,), options, None, name) if out is None else _into(op, (x,), options, out)
+
+
+def _check_is_bfloat16(op: str, x: Any) -> None:
+    """NumPy has no such type of its own, so a new result can only take it from `x`."""
+    if not isinstance(x, Symbolic) and "bfloat16" not in str(getattr(x, "dtype", "")):
+        message = "can be bfloat16 only if x is, or if out is given"
+        raise refusal(op, "result_dtype", message, UnsupportedError)
 
 
 def _result_dtype(op: str, dtype: Any) -> str:

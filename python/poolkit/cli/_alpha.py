@@ -116,6 +116,8 @@ def filter_with_alpha(
         means = sums / np.where(weights == 0, 1, weights)
         # The first rounding restores ties that the division missed.
         means = means.round(9) if result.dtype.kind in "iu" else means
-        colours = poolkit.block_reduce(means, "max", 1, dtype=result.dtype)
+        colours = poolkit.block_reduce(
+            means, "max", 1, dtype=result.dtype, out=np.empty_like(result)
+        )
     _channel(colours, axis, alpha)[...] = _channel(result, axis, alpha)
     return _with_clear_colours(colours, axis, alpha, 0)

@@ -83,8 +83,6 @@ def _run(plan: _core.Plan, source: Source, dtype: str | None, output: Path, prog
         return _alpha.filter_with_alpha(run, x, options, channels.alpha)
 
     empty = _files.Input(np.zeros((0,) * len(axes), source.dtype), source.channels)
-    if options.get("result_dtype"):
-        _arrays.numpy_dtype(options["result_dtype"])  # NumPy has bfloat16 only after this.
     result_dtype = filter_array(op, converted(empty.array), options).dtype
     is_fortran = source.is_fortran and output.suffix.lower() == ".npy"
     order = range(source.separable)[:: -1 if is_fortran else 1]

@@ -117,6 +117,12 @@ def test_clear_pixels_lend_no_colour(reducer, pixel):
     assert np.asarray(Image.open("out.png")).tolist() == [[pixel], [[0, 0, 0, 0]]]
 
 
+def test_a_picture_with_alpha_in_bfloat16():
+    Image.fromarray(np.uint8([[[40, 0, 0, 192], [100, 0, 0, 96]]])).save("in.png")
+    result = run("block_reduce reducer=mean block=2 dtype=bf16", "in.png")
+    assert_array_equal(result, np.float32([[[60, 0, 0, 144]]]), strict=True)
+
+
 def test_footprints_by_name_and_from_files():
     tifffile.imwrite("in.tif", STACK)
     Image.fromarray(morphology.diamond(2) * 255).save("diamond.png")
@@ -139,6 +145,7 @@ def test_footprints_by_name_and_from_files():
         ("window_filter reducer=max --footprint disc:1", "cannot read disc:1"),
         ("window_filter reducer=max footprint=1:1 --footprint disk:1", "cannot both be given"),
         ("max_pool window=2 --footprint disk:1", "applies only to window_filter"),
+        ("window_filter reducer=max window=3 result_dtype=bf16", "can be bfloat16 only if x is"),
         ("window_filter window=3", "reducer is required"),
         ("window_filter reducer=max window=3,3,3,3", "window must have 1 value, or one for"),
         ("block_reduce reducer=max block=9 edge=trim", "the block does not fit: along axis 1"),

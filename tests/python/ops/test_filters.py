@@ -4,6 +4,7 @@ import pickle
 import re
 from fractions import Fraction
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -312,3 +313,10 @@ def test_a_node_has_no_gradient_and_fixed_windows(op):
     name = "block" if op == "block_reduce" else "window"
     with pytest.raises(poolkit.InvalidArgumentError, match=f"{name} must be an integer but is <"):
         call(op, x=x, **{name: graph.constant(2)})
+
+
+def test_bfloat16_of_another_type_needs_out():
+    x, out = np.float32([1, 3, 2]), np.zeros(3, ml_dtypes.bfloat16)
+    with pytest.raises(poolkit.UnsupportedError, match=": dtype can be bfloat16 only if x is"):
+        poolkit.window_filter(x, "max", 2, dtype=out.dtype)
+    assert poolkit.window_filter(x, "max", 2, dtype=out.dtype, out=out).tolist() == [1, 3, 3]
