@@ -1,6 +1,7 @@
 """What the three filters do beyond other ops: masked arrays, a result's dtype, and `out=x`."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from .._base.symbolic import Symbolic
 from .._base.types import Array, Options
 from .._dispatch import apply, run_plan
 from .filter_labels import filter_labelled, is_labelled
+from .filter_pieces import axes_of
 
 
 def apply_filter(
@@ -121,13 +123,13 @@ def _filter_masked(op: str, x: Any, options: Options, out: Any) -> Any:
         raise refusal(op, "out", "must be a masked array, as x is")
     arrays = (x.data,) if x.mask is np.ma.nomask else (x.data, x.mask)
     inputs = read_inputs(op, arrays, options)
-    counting = {"reducer": "count", "rank": None, "ddof": 0, "result_dtype": None}
-    counts = _core.plan_for(op, inputs, options | counting)
     # The mask marks short windows, so an integer result needs no value that stands for them.
-    options = options | {"min_count": 0}
-    plan = _core.plan_for(op, inputs, options)
+    plan = _core.plan_for(op, inputs, options | {"min_count": 0})
+    counting = {"reducer": "count", "rank": None, "ddof": 0, "result_dtype": _count_dtype(plan)}
+    counts = _core.plan_for(op, inputs, options | counting)
     required = _required_count(plan.options, _min_count(op, counts.options))
     mask = run_plan(counts, inputs, None, True) < required
+    options = options | {"min_count": 0}
     if out is not None:
         _into(op, arrays, options, out.data)
         out.mask = mask
@@ -136,6 +138,15 @@ def _filter_masked(op: str, x: Any, options: Options, out: Any) -> Any:
     # The public attribute would give NumPy's default, which need not fit the dtype.
     fill_value = x._fill_value if result.dtype == x.dtype else None
     return np.ma.MaskedArray(result, mask, fill_value=fill_value)
+
+
+def _count_dtype(plan: _core.Plan) -> str:
+    """The narrowest that holds any window's count, since int64 would pass the bound on scratch."""
+    most = math.prod(
+        min(axis.block, axis.extent) if axis.block > 1 else before + 1 + after
+        for axis, (before, after) in zip(axes_of(plan), plan.padding, strict=True)
+    )
+    return np.min_scalar_type(min(most, 2**63)).name
 
 
 def _min_count(op: str, options: Options) -> int:

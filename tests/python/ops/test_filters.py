@@ -48,6 +48,39 @@ def test_an_integer_result_is_rounded_half_to_even_and_must_fit():
         assert error.value.argument == "dtype"
 
 
+@pytest.mark.parametrize("reducer", ["max", "min", "mean", "std", "count", "median", "mode"])
+@pytest.mark.parametrize("options", [{}, {"missing": True}, {"dtype": "float32"}, {"dtype": bool}])
+def test_any_byte_but_0_is_true_as_in_pillows_masks(reducer, options):
+    raw = np.random.default_rng(0).choice(np.uint8([0, 0, 0, 1, 2, 255]), (9, 300))
+    if reducer == "count":
+        options = options | {"dtype": None}
+    for function, window in ((window_filter, 3), (window_filter, 9), (block_reduce, 2)):
+        result = function(raw.view(bool), reducer, window, **options)
+        assert_array_equal(result, function(raw != 0, reducer, window, **options))
+
+
+def test_halves_are_read_exactly_and_rounded_once():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        values = halves.astype(np.float64)
+        ties = (values[1:] + values[:-1]) / 2
+        near = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties)])
+        near = np.append(near, [65519.9, 65520, 1e300, 5e-324])
+        rounded = near.astype(np.float16)
+    for reducer in ("sum", "max", "median"):
+        assert_array_equal(window_filter(halves, reducer, 1, dtype="float64"), values)
+        assert_array_equal(window_filter(near, reducer, 1, dtype="float16"), rounded)
+
+
+@pytest.mark.parametrize(("dtype", "spread"), [(np.uint16, 65533), (np.int32, 2**31 - 1)])
+def test_a_wide_windows_deviation_is_rounded_half_to_even(dtype, spread):
+    x = np.tile(np.array([0, spread], dtype), 3000)
+    x[:2000] = np.random.default_rng(0).integers(0, spread, 2000)
+    result = rolling(x, "std", 1000, dtype=dtype, min_count=1)
+    assert_array_equal(result[3000:], round(spread / 2))
+    assert_array_equal(result[:2900], np.rint(rolling(x, "std", 1000, min_count=1)[:2900]))
+
+
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64])
 @pytest.mark.parametrize("kind", [int, np.array, lambda value: np.array(value)[()]])
 def test_missing_and_fill_keep_all_64_bits(dtype, kind):
@@ -237,6 +270,15 @@ def test_a_masked_result_is_masked_where_a_window_is_short():
     assert block_reduce(x, "max", 2, min_count=2).tolist() == [5, None, None, None]
     assert rolling(np.ma.array(ROW[:3]), "max", 2).tolist() == [None, 5, 9]
     assert window_filter(np.ma.array(3.0), "max", 1).tolist() == 3
+
+
+@pytest.mark.parametrize("window", [255, 256, 65536])
+def test_a_masked_arrays_windows_are_counted_however_wide(window):
+    x = np.ma.array(np.ones(2 * window, np.uint8), mask=np.arange(2 * window) == 0)
+    assert block_reduce(x, "max", window, min_count=window).tolist() == [None, 1]
+    assert rolling(x, "max", window).count() == window
+    assert rolling(x[:9], "max", window).count() == 0
+    assert not window_filter(x, "max", window).mask.any()
 
 
 def test_a_masked_array_needs_a_masked_out():

@@ -23,7 +23,9 @@ class KeyLoader {
 
   const ElementFormat& format() const { return format_; }
   /// Whether an element's key is its own bits.
-  bool keys_are_elements() const { return format_.flip == 0 && !format_.is_float(); }
+  bool keys_are_elements() const {
+    return format_.flip == 0 && !format_.is_float() && format_.highest == format_.ones;
+  }
   /// Whether a tile can have elements that do not count.
   bool may_skip() const;
   /// A NaN has the highest key, so it reaches the extremes of its windows unmarked.

@@ -8,6 +8,7 @@
 #include "core/mean_arithmetic.h"
 #include "core/types.h"
 #include "cpu/base/words.h"
+#include "cpu/window/filter/problem.h"
 
 namespace poolkit::cpu {
 namespace {
@@ -24,33 +25,11 @@ double nearest_even(double value) {
   return std::abs(away - value) == 0.5 ? 2 * std::round(value / 2) : away;
 }
 
-struct HalfFormat {
-  explicit HalfFormat(DType dtype)
-      : infinity(infinity_bits(dtype)),
-        digits(std::countr_zero(infinity_bits(dtype))),
-        bias((infinity >> digits) / 2) {}
-
-  double value_of(uint64_t bits) const {
-    const int magnitude = static_cast<int>(bits & 0x7FFF);
-    const int exponent = std::max(magnitude >> digits, 1);
-    double value = std::ldexp(magnitude - ((exponent - 1) << digits), exponent - bias - digits);
-    if (magnitude >= infinity) value = magnitude == infinity ? HUGE_VAL : std::nan("");
-    return (bits & 0x8000) != 0 ? -value : value;
-  }
-
-  uint64_t bits_of(double value) const {
-    const int sign = std::signbit(value) ? 0x8000 : 0;
-    if (!std::isfinite(value)) return sign | infinity | (std::isnan(value) ? 1 << (digits - 1) : 0);
-    const int exponent = std::max(std::ilogb(value), 1 - bias);
-    const double mantissa = nearest_even(std::ldexp(std::abs(value), digits - exponent));
-    return sign |
-           std::min(((exponent + bias - 1) << digits) + static_cast<int>(mantissa), infinity);
-  }
-
-  int infinity;
-  int digits;
-  int bias;
-};
+// An extreme of bytes is true where that of their bools is, so those can be read in place.
+bool must_clamp_bools(const FilterDesc& desc) {
+  return desc.dtype == DType::boolean &&
+         (!is_extreme(desc) || desc.sentinel || desc.result_dtype != DType::boolean);
+}
 
 // A double that rounds to the same narrower float as `value` does.
 double double_rounded_to_odd(Wide value) {
@@ -73,6 +52,7 @@ ElementFormat::ElementFormat(const FilterDesc& desc)
     : bytes(size_of(desc.dtype)),
       sign(uint64_t{1} << (8 * bytes - 1)),
       ones(sign | (sign - 1)),
+      highest(must_clamp_bools(desc) ? 1 : ones),
       infinity(infinity_in(desc.dtype)),
       flip((is_float() || is_signed_integer(desc.dtype) ? sign : 0) ^
            (desc.statistic == Statistic::min ? ones : 0)),
@@ -84,6 +64,12 @@ ElementFormat::ElementFormat(const FilterDesc& desc)
   compared = is_float() && (*desc.sentinel & (sign - 1)) == 0 ? sign - 1 : ones;
   sentinel = *desc.sentinel & compared;
 }
+
+HalfFormat::HalfFormat(DType dtype)
+    : infinity_(infinity_bits(dtype)),
+      digits_(std::countr_zero(infinity_bits(dtype))),
+      bias_((infinity_ >> digits_) / 2),
+      least_(std::bit_cast<double>((kBias + 1 - bias_ - digits_) << kDigits)) {}
 
 uint64_t load_element(const TypedPointer& origin, int64_t offset) {
   const int64_t bytes = size_of(origin.dtype);

@@ -57,7 +57,8 @@ class PoolKernel final : public FilterKernel {
 std::unique_ptr<FilterKernel> pool_kernel(const FilterProblem& problem) {
   const FilterDesc& desc = problem.desc;
   const auto clips = [&](const FilterAxis& axis) { return is_like_clipping(axis, desc); };
-  if ((!is_extreme(desc) && desc.statistic != Statistic::mean) || desc.result_dtype != desc.dtype ||
+  const bool averages = desc.statistic == Statistic::mean && desc.dtype != DType::boolean;
+  if (!(is_extreme(desc) || averages) || desc.result_dtype != desc.dtype ||
       !problem.footprint.empty() || problem.skips_elements() ||
       !std::ranges::all_of(problem.axes, clips) || has_short_windows(problem)) {
     return nullptr;

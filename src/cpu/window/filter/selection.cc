@@ -5,12 +5,15 @@
 #include <cmath>
 #include <utility>
 
+#include "core/float_environment.h"
+#include "core/types.h"
 #include "cpu/base/nest_tiles.h"
 #include "cpu/base/scratch.h"
 #include "cpu/simd/convert.h"
 #include "cpu/window/axis.h"
 #include "cpu/window/filter/kernels.h"
 #include "cpu/window/filter/key_loader.h"
+#include "cpu/window/filter/moments/simd/values.h"
 #include "cpu/window/filter/simd/counts.h"
 
 namespace poolkit::cpu {
@@ -71,6 +74,7 @@ class SelectingKernel final : public FilterKernel {
   }
 
   Status run(const FilterTensors<TypedPointer>& tensors, Executor& executor) const override {
+    const RoundingToNearest rounding(!is_floating(problem_.desc.result_dtype));
     const double cycles = selection_->cycles_per_output() + loader_.format().bytes / 8.0;
     return for_each_result_tile(
         problem_, tile_, cycles, total_scratch(), executor,
@@ -78,7 +82,19 @@ class SelectingKernel final : public FilterKernel {
   }
 
  private:
-  enum Buffer { kKeys, kValid, kNans, kSums, kCounts, kNanCounts, kLow, kHigh, kResults, kBuffers };
+  enum Buffer {
+    kKeys,
+    kValid,
+    kNans,
+    kSums,
+    kCounts,
+    kNanCounts,
+    kLow,
+    kHigh,
+    kMeans,
+    kResults,
+    kBuffers
+  };
 
   int64_t keys_in_line() const { return static_cast<int64_t>(kCacheLine) / loader_.format().bytes; }
 
@@ -104,6 +120,7 @@ class SelectingKernel final : public FilterKernel {
              {marks_nans ? outputs : 0, DType::uint32},
              {outputs, desc.dtype},
              {desc.statistic == Statistic::median ? outputs : 0, desc.dtype},
+             {std::min(outputs, kResultsAtOnce), DType::float64},
              {std::min(outputs, kResultsAtOnce), desc.result_dtype}}};
   }
 
@@ -159,7 +176,8 @@ class SelectingKernel final : public FilterKernel {
     tile.result_stride = writes_in_place ? y.stride : dense_strides(rank, box.count);
     selection_->run(tile);
 
-    if (!only_decodes) return store_results(chosen, box.count, buffers[kResults], y);
+    if (!only_decodes)
+      return store_chosen(chosen, box.count, buffers[kMeans], buffers[kResults], y);
     if (!writes_in_place) {
       decode_keys(loader_.format(), tile.low, y.origin.data,
                   copy_nest(rank, box.count, tile.result_stride, y.stride));
@@ -167,8 +185,8 @@ class SelectingKernel final : public FilterKernel {
     return true;
   }
 
-  bool store_results(const Chosen& chosen, const Index& outputs, const TypedPointer& results,
-                     const StridedView& y) const {
+  bool store_chosen(const Chosen& chosen, const Index& outputs, const TypedPointer& means,
+                    const TypedPointer& results, const StridedView& y) const {
     const int rank = problem_.rank();
     const Tiling parts(rank, {{}, outputs}, fill_tile(rank, outputs, kResultsAtOnce));
     int64_t first = 0;
@@ -180,7 +198,7 @@ class SelectingKernel final : public FilterKernel {
       };
       if (!make_results({chosen.low.plus(first), chosen.high.plus(first), from_first(chosen.counts),
                          from_first(chosen.nans)},
-                        count, results)) {
+                        count, means, results)) {
         return false;
       }
       convert(rank, part.count, dense_view(rank, results, part), y.from(rank, part.begin));
@@ -189,32 +207,40 @@ class SelectingKernel final : public FilterKernel {
     return true;
   }
 
-  bool make_results(const Chosen& chosen, int64_t count, const TypedPointer& results) const {
+  bool make_results(const Chosen& chosen, int64_t count, const TypedPointer& means,
+                    const TypedPointer& results) const {
     const FilterDesc& desc = problem_.desc;
     const ElementFormat& format = loader_.format();
     const ResultBits nan = rounded_real(std::nan(""), desc.result_dtype);
+    const auto overwrite = [&](const TypedPointer& target, ResultBits for_nan, uint64_t for_short) {
+      if (chosen.nans != nullptr && for_nan) {
+        overwrite_by_count(chosen.nans, 1, UINT32_MAX, *for_nan, target, count);
+      }
+      if (chosen.counts != nullptr) {
+        overwrite_by_count(chosen.counts, 0, min_valid_, for_short, target, count);
+      }
+    };
+    const Nest run = copy_nest(1, {count}, {1}, {1});
     if (chosen.low.data == chosen.high.data && desc.result_dtype == desc.dtype) {
-      decode_keys(format, chosen.low.data, results.data, copy_nest(1, {count}, {1}, {1}));
-    } else if (can_average_keys(desc)) {
-      average_keys(desc, chosen.low.data, chosen.high.data, results.data, count);
+      decode_keys(format, chosen.low.data, results.data, run);
+    } else if (can_average_keys(desc, desc.result_dtype)) {
+      average_keys(desc, chosen.low.data, chosen.high.data, results, count);
+    } else if (format.is_float() || format.bytes < 8) {
+      // A double would round the other integers before the result does.
+      average_keys(desc, chosen.low.data, chosen.high.data, means, count);
+      overwrite(means, rounded_real(std::nan(""), DType::float64), kShortResult);
+      if (!store_results(desc, means.as<double>(), run, results)) return false;
     } else {
       for (int64_t i = 0; i < count; ++i) {
         if (chosen.counts != nullptr && chosen.counts[i] < min_valid_) continue;
         const ResultBits result =
-            chosen.nans != nullptr && chosen.nans[i] > 0
-                ? nan
-                : rounded_midpoint(format.bits_of(load_element(chosen.low, i)),
-                                   format.bits_of(load_element(chosen.high, i)), desc);
+            rounded_midpoint(format.bits_of(load_element(chosen.low, i)),
+                             format.bits_of(load_element(chosen.high, i)), desc);
         if (!result) return false;
         store_element(*result, results, i);
       }
     }
-    if (chosen.nans != nullptr && nan) {
-      overwrite_by_count(chosen.nans, 1, UINT32_MAX, *nan, results, count);
-    }
-    if (chosen.counts != nullptr) {
-      overwrite_by_count(chosen.counts, 0, min_valid_, desc.short_result, results, count);
-    }
+    overwrite(results, nan, desc.short_result);
     return true;
   }
 

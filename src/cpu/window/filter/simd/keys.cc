@@ -4,6 +4,7 @@
 #include "cpu/window/filter/simd/keys.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/types.h"
 
@@ -25,6 +26,8 @@ struct Recoding {
   // The bits to flip before and after reordering.
   uint64_t before;
   uint64_t after;
+  // Higher bytes are lowered to this one first.
+  uint8_t highest;
 };
 
 template <class D, bool kIsFloat>
@@ -36,6 +39,8 @@ HWY_NOINLINE bool recode_lanes(const Recoding& call) {
   const auto after = hn::Set(d, static_cast<T>(call.after));
   const auto magnitude = hn::Set(d, hwy::LimitsMax<T>());
   const auto infinity = hn::Set(d, static_cast<T>(call.format.infinity));
+  const hn::RebindToUnsigned<D> du;
+  [[maybe_unused]] const auto highest = hn::Set(du, call.highest);
   // Its sign is set in the lanes that have had a NaN.
   auto beyond = hn::Zero(d);
   const Loop rows = call.nest.rows();
@@ -49,7 +54,9 @@ HWY_NOINLINE bool recode_lanes(const Recoding& call) {
       const T* from = reinterpret_cast<const T*>(call.source) + at.source;
       T* to = reinterpret_cast<T*>(call.target) + at.target;
       const auto recode = [&](int64_t lane) HWY_ATTR {
-        auto v = hn::Xor(hn::LoadU(d, from + lane * step.source), before);
+        auto v = hn::LoadU(d, from + lane * step.source);
+        if constexpr (sizeof(T) == 1) v = hn::BitCast(d, hn::Min(hn::BitCast(du, v), highest));
+        v = hn::Xor(v, before);
         if constexpr (kIsFloat) {
           beyond = hn::Or(beyond, hn::Sub(infinity, hn::And(v, magnitude)));
           v = reordered(v, magnitude);
@@ -150,7 +157,7 @@ struct Averaging {
   const FilterDesc& desc;
   const std::byte* low;
   const std::byte* high;
-  std::byte* results;
+  TypedPointer results;
   int64_t count;
 };
 
@@ -160,7 +167,7 @@ HWY_INLINE void average_as(const Averaging& call, const Mean& mean) {
   const auto flip = static_cast<T>(ElementFormat(call.desc).flip);
   const T* low = reinterpret_cast<const T*>(call.low);
   const T* high = reinterpret_cast<const T*>(call.high);
-  auto* HWY_RESTRICT results = reinterpret_cast<decltype(mean(T(), T()))*>(call.results);
+  auto* HWY_RESTRICT results = call.results.as<decltype(mean(T(), T()))>();
   for (int64_t i = 0, count = call.count; i < count; ++i) {
     results[i] = mean(static_cast<T>(low[i] ^ flip), static_cast<T>(high[i] ^ flip));
   }
@@ -187,13 +194,24 @@ void average_floats(const Averaging& call) {
     const auto is_large = hn::Gt(hn::Max(hn::Abs(a), hn::Abs(b)), one);
     const auto early = hn::IfThenElse(is_large, half, one);
     const auto sum = hn::Add(hn::Mul(a, early), hn::Mul(b, early));
-    store_raw(d, hn::Mul(sum, hn::IfThenElse(is_large, one, half)), local.results + at);
+    store_raw(d, hn::Mul(sum, hn::IfThenElse(is_large, one, half)), local.results.data + at);
   }
+}
+
+// `value_of` takes an element's bits.
+template <class Signed, class ValueOf>
+void average_narrow_floats(const Averaging& call, const ValueOf& value_of) {
+  const auto value = [=](Signed key) HWY_ATTR {
+    const auto inverted = (key >> (8 * sizeof(Signed) - 1)) & hwy::LimitsMax<Signed>();
+    return value_of(static_cast<hwy::MakeUnsigned<Signed>>(key ^ inverted));
+  };
+  average_as<Signed>(call,
+                     [=](Signed a, Signed b) HWY_ATTR { return 0.5 * (value(a) + value(b)); });
 }
 
 template <class T>
 void average_integers(const Averaging& call) {
-  if (call.desc.result_dtype == call.desc.dtype) {
+  if (call.results.dtype == call.desc.dtype) {
     return average_as<T>(call, [](T a, T b) HWY_ATTR {
       const auto floor = static_cast<T>((a & b) + ((a ^ b) >> 1));
       return static_cast<T>(floor + ((a ^ b) & floor & 1));
@@ -217,8 +235,13 @@ void average_integers(const Averaging& call) {
 
 bool recode_nest(const ElementFormat& format, const std::byte* source, std::byte* target,
                  const Nest& nest, bool decodes) {
-  const Recoding call{
-      format, source, target, nest, decodes ? format.flip : 0, decodes ? 0 : format.flip};
+  const Recoding call{format,
+                      source,
+                      target,
+                      nest,
+                      decodes ? format.flip : 0,
+                      decodes ? 0 : format.flip,
+                      static_cast<uint8_t>(decodes ? format.ones : format.highest)};
   return for_key_type(format.bytes, [&]<class Key>(Key) {
     using T = hwy::MakeSigned<Key>;
     return format.is_float() ? recode_as<T, (sizeof(T) > 1)>(call) : recode_as<T, false>(call);
@@ -233,10 +256,18 @@ Screened screen_lanes(const ScreenCall& call) {
 }
 
 void average_lanes(const FilterDesc& desc, const std::byte* low, const std::byte* high,
-                   std::byte* results, int64_t count) {
+                   const TypedPointer& results, int64_t count) {
   const Averaging call{desc, low, high, results, count};
-  if (desc.dtype == DType::float32) return average_floats<float>(call);
   if (desc.dtype == DType::float64) return average_floats<double>(call);
+  if (results.dtype == DType::float32) return average_floats<float>(call);
+  if (desc.dtype == DType::float32) {
+    return average_narrow_floats<int32_t>(
+        call, [](uint32_t bits) HWY_ATTR { return double{std::bit_cast<float>(bits)}; });
+  }
+  if (is_half(desc.dtype)) {
+    return average_narrow_floats<int16_t>(call, [half = HalfFormat(desc.dtype)](uint16_t bits)
+                                                    HWY_ATTR { return half.value_of(bits); });
+  }
   for_integer_type(desc.dtype, [&]<class T>(T) { average_integers<T>(call); });
 }
 
@@ -279,13 +310,12 @@ void decode_keys(const ElementFormat& format, const std::byte* keys, std::byte* 
 
 Screened screen_keys(const ScreenCall& call) { return HWY_DYNAMIC_DISPATCH(screen_lanes)(call); }
 
-bool can_average_keys(const FilterDesc& desc) {
-  if (is_floating(desc.dtype)) return !is_half(desc.dtype) && desc.result_dtype == desc.dtype;
-  return desc.result_dtype == desc.dtype || desc.result_dtype == DType::float64;
+bool can_average_keys(const FilterDesc& desc, DType dtype) {
+  return dtype == DType::float64 || (dtype == desc.dtype && !is_half(dtype));
 }
 
 void average_keys(const FilterDesc& desc, const std::byte* low, const std::byte* high,
-                  std::byte* results, int64_t count) {
+                  const TypedPointer& results, int64_t count) {
   HWY_DYNAMIC_DISPATCH(average_lanes)(desc, low, high, results, count);
 }
 

@@ -39,12 +39,12 @@ struct Screened {
 /// does. It may overrun its arrays by a vector.
 Screened screen_keys(const ScreenCall& call);
 
-/// Whether `average_keys` has a loop for these dtypes. Their results always fit.
-bool can_average_keys(const FilterDesc& desc);
+/// Whether `average_keys` can give results of `dtype`. They always fit.
+bool can_average_keys(const FilterDesc& desc, DType dtype);
 /// Stores the means of the elements whose keys are `low` and `high`, which may be the same.
 /// It may overrun all three by a vector.
 void average_keys(const FilterDesc& desc, const std::byte* low, const std::byte* high,
-                  std::byte* results, int64_t count);
+                  const TypedPointer& results, int64_t count);
 
 /// Stores `bits` in the results whose count is in [first, end).
 void overwrite_by_count(const uint32_t* counts, uint32_t first, uint32_t end, uint64_t bits,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <limits>
 
 #include "core/types.h"
@@ -76,14 +77,45 @@ HWY_NOINLINE unsigned load_floats(const ValueFormat& format, const T* HWY_RESTRI
          (tiny != 0 ? kFoundTiny : 0U);
 }
 
+HWY_NOINLINE unsigned load_halves(const ValueFormat& format, const uint16_t* HWY_RESTRICT from,
+                                  const Nest& nest, double* HWY_RESTRICT to) {
+  const HalfFormat half(format.dtype);
+  const ElementFormat& elements = format.elements;
+  const auto highest = static_cast<int64_t>(elements.skips_nan ? elements.infinity : elements.ones);
+  const uint64_t compared = elements.compared;
+  const uint64_t sentinel = elements.sentinel;
+  uint64_t skipped = 0;
+  for_each_pair(nest, [&](int64_t source, int64_t target) HWY_ATTR {
+    const uint64_t bits = from[source];
+    const auto magnitude = static_cast<int64_t>(bits & 0x7FFF);
+    const uint64_t skips =
+        -uint64_t{magnitude > highest} | -uint64_t{(bits & compared) == sentinel};
+    const uint64_t kept = ~skips & -uint64_t{magnitude != 0};
+    skipped |= skips;
+    to[target] = std::bit_cast<double>((std::bit_cast<uint64_t>(half.value_of(bits)) & kept) |
+                                       (kSkippedValue & skips));
+  });
+  return skipped != 0 ? kFoundSkipped : 0U;
+}
+
+// A `T` of 16 bits holds those of a half.
 template <class T>
 HWY_NOINLINE void store_floats(const FilterDesc& desc, const double* HWY_RESTRICT from,
                                const Nest& nest, T* HWY_RESTRICT to) {
+  const auto narrowed = [&] {
+    if constexpr (sizeof(T) == 2) {
+      return [half = HalfFormat(desc.result_dtype)](double value)
+                 HWY_ATTR { return half.bits_of(value); };
+    } else {
+      return std::identity();
+    }
+  }();
   const auto short_result =
       std::bit_cast<uint64_t>(real_value(desc.short_result, desc.result_dtype));
   for_each_pair(nest, [&](int64_t source, int64_t target) HWY_ATTR {
     const auto bits = std::bit_cast<uint64_t>(from[source]);
-    to[target] = static_cast<T>(std::bit_cast<double>(bits == kShortResult ? short_result : bits));
+    to[target] =
+        static_cast<T>(narrowed(std::bit_cast<double>(bits == kShortResult ? short_result : bits)));
   });
 }
 
@@ -116,6 +148,8 @@ unsigned load_dense_types(const ValueFormat& format, const std::byte* source, co
     return load_floats(format, reinterpret_cast<const float*>(source), nest, target);
   if (format.dtype == DType::float64)
     return load_floats(format, reinterpret_cast<const double*>(source), nest, target);
+  if (is_half(format.dtype))
+    return load_halves(format, reinterpret_cast<const uint16_t*>(source), nest, target);
   return for_integer_type(format.dtype, [&]<class T>(T) {
     return load_integers(format, reinterpret_cast<const T*>(source), nest, target);
   });
@@ -138,6 +172,8 @@ bool store_common_results(const FilterDesc& desc, const double* source, const Ne
   switch (target.dtype) {
     case DType::float32: store_floats(desc, source, nest, target.as<float>()); return true;
     case DType::float64: store_floats(desc, source, nest, target.as<double>()); return true;
+    case DType::float16:
+    case DType::bfloat16: store_floats(desc, source, nest, target.as<uint16_t>()); return true;
     case DType::int8:
     case DType::uint8: return store_small_integers(desc, source, nest, target.as<uint8_t>());
     case DType::int16:
@@ -162,8 +198,7 @@ HWY_EXPORT(store_common_results);
 
 unsigned load_values(const ValueFormat& format, const std::byte* source, const Nest& nest,
                      double* target) {
-  if (!is_half(format.dtype) && format.limb < 0)
-    return HWY_DYNAMIC_DISPATCH(load_dense_types)(format, source, nest, target);
+  if (format.limb < 0) return HWY_DYNAMIC_DISPATCH(load_dense_types)(format, source, nest, target);
   const TypedPointer origin{const_cast<std::byte*>(source), format.dtype};
   unsigned found = 0;
   for_each_point(nest, [&](const Offsets& at) {
@@ -172,8 +207,6 @@ unsigned load_values(const ValueFormat& format, const std::byte* source, const N
     if (format.elements.is_missing(bits)) {
       found = kFoundSkipped;
       value = std::bit_cast<double>(kSkippedValue);
-    } else if (format.limb < 0) {
-      value = bits == format.elements.sign ? 0 : real_value(bits, format.dtype);
     } else {
       const auto limb =
           static_cast<int64_t>(integer_value(bits, format.dtype) >> (format.limb * kLimbBits));
