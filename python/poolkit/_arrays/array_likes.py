@@ -22,7 +22,7 @@ def convert(op: str, name: str, value: Any) -> NDArray[Any]:
     """The values of an array-like, which may be a view or a copy."""
     with copying(op, name):
         try:
-            array = _frame_values(value) if _has_nullable_columns(value) else np.asanyarray(value)
+            array = frame_values(value) if _has_nullable_columns(value) else np.asanyarray(value)
         except MemoryError:
             raise
         except Exception as error:  # Each library refuses with errors of its own.
@@ -68,7 +68,7 @@ def _has_nullable_columns(value: Any) -> bool:
     return is_from(value, "pandas", "DataFrame") and any(map(_is_nullable, value.dtypes))
 
 
-def _frame_values(frame: Any) -> NDArray[Any]:
+def frame_values(frame: Any) -> NDArray[Any]:
     """Converted as a whole, nullable columns would give Python objects."""
     return np.stack([np.asarray(column) for _, column in frame.items()], axis=1)
 

@@ -67,8 +67,11 @@ def filter_lazily(run: Filter, op: str, x: Any, options: Options) -> Any:
     if any(map(math.isnan, x.shape)):
         message = "must have known chunk sizes. Call its compute_chunk_sizes() first"
         raise refusal(op, "x", message)
-    plan = _core.plan(op, x.shape, dtypes.name_of(op, x.dtype), options)
-    options = plan.options  # A copy, which the caller cannot change before the graph runs.
+    # A mask marks short windows, so an integer result needs no value that stands for them.
+    unplanned = {"min_count": options.get("min_count")} if np.ma.isMaskedArray(x._meta) else {}
+    planned = options | dict.fromkeys(unplanned, 0)
+    plan = _core.plan(op, x.shape, dtypes.name_of(op, x.dtype), planned)
+    options = plan.options | unplanned  # The caller cannot change a copy before the graph runs.
     if x.size == 0:
         return da.from_array(run(op, np.zeros_like(x._meta, shape=x.shape), options), chunks=-1)
 

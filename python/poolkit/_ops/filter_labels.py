@@ -62,10 +62,22 @@ def _filter_dataset(run: Run, op: str, x: Any, options: Options) -> Any:
     return x.assign(results)
 
 
+def _pandas_values(op: str, x: Any) -> Any:
+    """Converted as a whole, columns of bool beside numbers would give Python objects."""
+    if x.ndim == 1:
+        return array_likes.convert(op, "x", x)
+    for name, dtype in x.dtypes.items():
+        if dtype.kind not in "biuf" and dtype != "category":
+            message = f"must have columns of real numbers, but {shown(name)} has {dtype}"
+            raise refusal(op, "x", f"{message}. Choose some with select_dtypes")
+    values = array_likes.convert(op, "x", x)
+    return array_likes.frame_values(x) if values.dtype == object else values
+
+
 def _filter_pandas(run: Run, op: str, x: Any, options: Options, relabel: bool) -> Any:
     numbers = {axis.name: at for at, axis in enumerate(x.axes) if isinstance(axis.name, str)}
     numbers |= zip(("index", "columns"), range(x.ndim), strict=False)
-    y = run(array_likes.convert(op, "x", x), _numbered(op, options, numbers))
+    y = run(_pandas_values(op, x), _numbered(op, options, numbers))
     if not relabel:
         return y
     pandas = sys.modules["pandas"]

@@ -92,6 +92,7 @@ def _run(plan: _core.Plan, source: Source, dtype: str | None, output: Path, prog
             result = result_of(piece)
             yield result
             progress.update(result.size)
+            del result  # It would otherwise live while the next is made.
 
     like = np.broadcast_to(np.zeros((), result_dtype), plan.output_shape)
     described = _outputs.Result(

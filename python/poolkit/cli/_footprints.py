@@ -26,7 +26,7 @@ def _from_file(path: Path) -> NDArray[Any]:
 def named(text: str, cross_rank: int) -> NDArray[Any]:
     """Disks and balls are those of scikit-image."""
     form, colon, digits = text.partition(":")
-    if not colon or form not in ("cross", *_RANKS):
+    if form not in ("cross", *_RANKS) or (not colon and Path(text).is_file()):
         return _from_file(Path(text))
     if not re.fullmatch("[0-9]{1,9}", digits):
         raise CommandError(f"--footprint needs a whole radius, such as {form}:3, but is {text}")

@@ -192,9 +192,13 @@ def _regrouped(pieces: Iterable[NDArray[Any]], shape: tuple[int, ...]) -> Iterat
     for piece in pieces:
         held.append(piece.ravel())
         missing -= piece.size
+        del piece
         if missing <= 0:
-            yield from (np.concatenate(held) if held[1:] else held[0]).reshape(-1, *shape)
+            whole = (np.concatenate(held) if held[1:] else held[0]).reshape(-1, *shape)
             held, missing = [], size
+            # The writer keeps some arrays, and a view would keep its whole piece.
+            yield from map(np.copy, whole) if len(whole) > 1 else whole
+            del whole
 
 
 def piecewise_writer(

@@ -94,3 +94,12 @@ def test_unknown_chunk_sizes_and_out_are_refused():
 def test_a_scalar_and_the_callers_threads():
     assert poolkit.window_filter(da.from_array(np.array(3)), "mean").compute() == 3.0
     assert not _core.exchange_serial(False)
+
+
+def test_a_mask_marks_the_short_windows_of_an_integer_result():
+    x = np.ma.masked_greater(X, 150)
+    result = poolkit.rolling(da.from_array(x, chunks=4), "max", 3, dtype=x.dtype).compute()
+    assert result.tolist() == poolkit.rolling(x, "max", 3, dtype=x.dtype).tolist()
+    assert result.mask[:, :2].all()
+    with pytest.raises(poolkit.InvalidArgumentError, match="min_count must be from 0 to 3"):
+        poolkit.rolling(da.from_array(x, chunks=4), "max", 3, min_count=4)

@@ -83,6 +83,14 @@ def test_pandas_objects_are_what_pandas_would_give(axis):
     pd.testing.assert_series_equal(poolkit.rolling(FRAME.b, "median", 3, **options), expected.b)
 
 
+def test_a_frame_may_mix_bool_with_numbers_but_not_text():
+    frame = pd.DataFrame({"n": [1, 2, 4], "x": [0.5, 1, 2], "wet": [True, False, True]})
+    result = poolkit.rolling(frame, "mean", 2, axis="index")
+    pd.testing.assert_frame_equal(result, frame.rolling(2).mean())
+    with pytest.raises(poolkit.InvalidArgumentError, match="real numbers, but 'site' has"):
+        poolkit.rolling(frame.assign(site="a"), "mean", 2, axis="index")
+
+
 @pytest.mark.parametrize(("x", "name"), [(RAIN, "depth"), (FRAME.b, "columns")], ids=["xr", "pd"])
 def test_an_unknown_name_is_refused_with_the_known_ones(x, name):
     with pytest.raises(poolkit.InvalidArgumentError, match=rf"axes must name .*'time'.* '{name}'"):

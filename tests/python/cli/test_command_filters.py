@@ -141,6 +141,7 @@ def test_footprints_by_name_and_from_files():
     ("words", "message"),
     [
         ("window_filter reducer=max --footprint disk:-1", "needs a whole radius"),
+        ("window_filter reducer=max --footprint disk", "needs a whole radius"),
         ("window_filter reducer=max --footprint ball:9999", "would have more than"),
         ("window_filter reducer=max --footprint disc:1", "cannot read disc:1"),
         ("window_filter reducer=max footprint=1:1 --footprint disk:1", "cannot both be given"),
