@@ -18,6 +18,7 @@ from torch import nn
 
 import poolkit
 import poolkit.torch
+from poolkit import _core
 
 ROUNDS = 5
 SAMPLE_SECONDS = 0.02
@@ -55,6 +56,8 @@ def step(forward: Program, source: Any) -> Any:
 @contextlib.contextmanager
 def using(contender: str, device: str) -> Iterator[None]:
     if contender == ADAPTER:
+        # As on CUDA. A rehearsal's small tensors would otherwise be left to stock.
+        _core.TorchKernels.set_serves_all(True)
         poolkit.torch.enable(cuda=device == "cuda")
     try:
         yield

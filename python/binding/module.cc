@@ -15,6 +15,7 @@
 #include "poolkit/info.h"
 #include "poolkit/stats.h"
 #include "signals.h"
+#include "torch/taps.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -41,7 +42,13 @@ void define(nb::module_& module) {
       },
       "threads"_a.none());
   module.def("get_num_threads", get_num_threads);
-  module.def("run_count", [](nb::handle op) { return run_count(read_op(op)); }, "op"_a);
+  module.def(
+      "run_count",
+      [](nb::handle name) {
+        const Op op = read_op(name);
+        return run_count(op) + (op == Op::max_pool_grad ? pytorch::scatter_count() : 0);
+      },
+      "op"_a);
   module.def("version", version);
   module.def("cpu_target", cpu_target);
   module.def("cpu_targets", cpu_targets);

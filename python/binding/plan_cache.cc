@@ -2,13 +2,11 @@
 
 #include <array>
 #include <cstring>
-#include <list>
-#include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "convert/options.h"
 #include "errors.h"
+#include "lru_cache.h"
 #include "package.h"
 
 namespace nb = nanobind;
@@ -119,49 +117,9 @@ class PlanKey {
   std::string spilled_;
 };
 
-class PlanCache {
- public:
-  std::shared_ptr<CachedPlan> find(std::string_view key) {
-    const auto found = index_.find(key);
-    if (found == index_.end()) return nullptr;
-    entries_.splice(entries_.begin(), entries_, found->second);
-    return found->second->plan;
-  }
-
-  /// The key must be new.
-  void insert(std::string_view key, std::shared_ptr<CachedPlan> plan) {
-    // The list gets the entry last, so that a failed allocation changes nothing.
-    Entries added{{std::string(key), std::move(plan)}};
-    index_.emplace(added.front().key, added.begin());
-    entries_.splice(entries_.begin(), added);
-    ++insertions_;
-    key_bytes_ += key.size();
-    while (entries_.size() > kMaxPlans || key_bytes_ > kMaxKeyBytes) {
-      key_bytes_ -= entries_.back().key.size();
-      index_.erase(entries_.back().key);
-      entries_.pop_back();
-    }
-  }
-
-  std::pair<size_t, size_t> counts() const { return {entries_.size(), insertions_}; }
-
- private:
-  struct Entry {
-    std::string key;
-    std::shared_ptr<CachedPlan> plan;
-  };
-  using Entries = std::list<Entry>;
-
-  // The most recently used comes first.
-  Entries entries_;
-  std::unordered_map<std::string_view, Entries::iterator> index_;
-  size_t insertions_ = 0;
-  size_t key_bytes_ = 0;
-};
-
-PlanCache& plan_cache() {
+LruCache<CachedPlan>& plan_cache() {
   // Never freed, since it holds Python objects and would outlive Python.
-  static auto* const cache = new PlanCache;
+  static auto* const cache = new LruCache<CachedPlan>(kMaxPlans, kMaxKeyBytes);
   return *cache;
 }
 
@@ -186,6 +144,8 @@ PlanHandle find_or_make_plan(Op op, const Shape& shape, DType dtype, const nb::d
   return {std::move(made)};
 }
 
-std::pair<size_t, size_t> plan_cache_counts() { return plan_cache().counts(); }
+std::pair<size_t, size_t> plan_cache_counts() {
+  return {plan_cache().size(), plan_cache().insertions()};
+}
 
 }  // namespace poolkit::python

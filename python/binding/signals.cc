@@ -44,6 +44,7 @@ void SignalWatch::finish() {
   if (raised_) throw *std::move(raised_);
   // A user's node made this call in a run that is ending. Its function must end too.
   if (detail::Interrupt::stop_requested()) {
+    const GilHeld gil;
     PyErr_SetNone(PyExc_KeyboardInterrupt);
     throw nb::python_error();
   }

@@ -19,7 +19,7 @@ class SignalWatch {
  public:
   SignalWatch();
 
-  /// Raises what a handler raised, if any did.
+  /// Raises what a handler raised, if any did. The caller need not hold the GIL.
   void finish();
 
  private:

@@ -205,11 +205,33 @@ class TorchRuntime:
         The stream on which PyTorch would queue this thread's next op for that device.
         """
 
-    def has_nan(self, address: int, count: int, dtype: object) -> bool:
-        """Searches adjacent elements in the host's memory, on its threads."""
-
     def exchange_team_size(self, threads: int) -> int:
         """Sets the size of this thread's OpenMP teams, and returns the old size."""
+
+class TorchKernels:
+    """poolkit's kernels for ATen's ops."""
+
+    def __init__(self, runtime: TorchRuntime, number_of: Callable[[str], int], cpu: int, cuda: int, above_devices: int) -> None:
+        """See `KeyNumbers` in binding/torch/abi/dispatcher.h."""
+
+    def replace(self, cpu: bool, cuda: bool) -> None:
+        """See binding/torch/replace.h."""
+
+    @staticmethod
+    def signatures() -> dict[str, str]:
+        """See binding/torch/replace.h."""
+
+    @staticmethod
+    def set_serves_all(serves_all: bool) -> None:
+        """See binding/torch/serve.h."""
+
+    @staticmethod
+    def translation_count() -> int:
+        """See binding/torch/serve.h."""
+
+    @staticmethod
+    def reraise() -> None:
+        """See binding/torch/serve.h."""
 
 class Value:
     @property

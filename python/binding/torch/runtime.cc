@@ -1,21 +1,20 @@
-// What the PyTorch adapter borrows from PyTorch: its threads and its current CUDA stream. Both come
-// through PyTorch's stable C ABI, whose functions are looked up at run time, so nothing links to
-// it.
+// The PyTorch adapter's native side, as its Python sees it.
 
 #include <dlfcn.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
 
 #include <cstdint>
 #include <string>
 
 #include "call.h"
-#include "convert/arguments.h"
-#include "convert/arrays.h"
 #include "errors.h"
-#include "gil.h"
 #include "module.h"
 #include "poolkit/device.h"
-#include "torch/nan.h"
-#include "torch/symbols.h"
+#include "torch/abi/dispatcher.h"
+#include "torch/abi/stable_abi.h"
+#include "torch/replace.h"
+#include "torch/serve.h"
 #include "torch/threads.h"
 
 namespace nb = nanobind;
@@ -24,56 +23,80 @@ using namespace nb::literals;
 namespace poolkit::python {
 namespace {
 
-class TorchRuntime {
- public:
-  /// Finds the functions in `library`, which must be loaded already, or in those that it needs.
-  explicit TorchRuntime(const nb::bytes& library) {
-    // The handle is never closed, since the functions must stay.
-    void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (handle == nullptr) {
-      raise({StatusCode::unsupported, std::string(library.c_str()) + " is not loaded"});
+struct TorchRuntime {
+  /// Finds the functions in `path`, which must be loaded already, or in those that it needs.
+  explicit TorchRuntime(const nb::bytes& path)
+      : library(dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+    if (library == nullptr) {
+      raise({StatusCode::unsupported, std::string(path.c_str()) + " is not loaded"});
     }
-    pytorch::find(handle, "aoti_torch_get_current_cuda_stream", get_current_cuda_stream_);
-    check(pytorch::connect_threads(handle));
+    check(pytorch::connect_threads(library));
+    check(pytorch::connect_stable_abi(library));
   }
 
-  nb::object executor() const { return nb::capsule(threads_, kExecutorCapsuleName); }
-
-  uintptr_t current_stream(int device) const {
-    void* stream = nullptr;
-    if (get_current_cuda_stream_ == nullptr || get_current_cuda_stream_(device, &stream) != 0) {
-      raise({StatusCode::device_error,
-             "PyTorch gives no current stream for " + to_string(Device::cuda(device))});
-    }
-    return reinterpret_cast<uintptr_t>(stream);
-  }
-
-  bool has_nan(uintptr_t address, int64_t count, nb::handle dtype) const {
-    const DType type = ArgumentReader({}).dtype(dtype);
-    return without_gil(
-        [&] { return pytorch::has_nan(pointer_at(address), count, type, *threads_); });
-  }
-
- private:
-  Executor* threads_ = &pytorch::intra_op_threads();
-  // It returns 0 for success, and is null if PyTorch was built without CUDA.
-  int32_t (*get_current_cuda_stream_)(int32_t device, void** stream) = nullptr;
+  /// It is never closed, since the functions must stay.
+  void* library;
 };
+
+struct TorchKernels {
+  TorchKernels(const TorchRuntime& runtime, const nb::callable& number_of, pytorch::KeySet cpu,
+               pytorch::KeySet cuda, pytorch::KeySet above_devices) {
+    pytorch::KeyNumbers numbers{{}, cpu, cuda, above_devices};
+    for (size_t i = 0; i < numbers.keys.size(); ++i) {
+      numbers.keys[i] = nb::cast<uint16_t>(number_of(pytorch::kKeyNames[i]));
+    }
+    check(pytorch::connect_dispatcher(runtime.library, numbers));
+  }
+};
+
+void define_runtime(nb::module_& module) {
+  using Self = const TorchRuntime&;
+  nb::class_<TorchRuntime>(module, "TorchRuntime", "PyTorch's threads and CUDA streams.")
+      .def(nb::init<const nb::bytes&>(), "library"_a)
+      .def_prop_ro(
+          "executor",
+          [](Self) -> nb::object {
+            return nb::capsule(&pytorch::intra_op_threads(), kExecutorCapsuleName);
+          },
+          "Its threads, as `call` takes them.")
+      .def(
+          "current_stream",
+          [](Self, int device) {
+            return reinterpret_cast<uintptr_t>(
+                unwrap(pytorch::current_stream(Device::cuda(device))));
+          },
+          "device"_a,
+          "The stream on which PyTorch would queue this thread's next op for that device.")
+      .def(
+          "exchange_team_size",
+          [](Self, int threads) { return pytorch::exchange_team_size(threads); }, "threads"_a,
+          "Sets the size of this thread's OpenMP teams, and returns the old size.");
+}
+
+void define_kernels(nb::module_& module) {
+  using Self = const TorchKernels&;
+  nb::class_<TorchKernels>(module, "TorchKernels", "poolkit's kernels for ATen's ops.")
+      .def(nb::init<const TorchRuntime&, const nb::callable&, uint64_t, uint64_t, uint64_t>(),
+           "runtime"_a, "number_of"_a, "cpu"_a, "cuda"_a, "above_devices"_a,
+           nb::sig("def __init__(self, runtime: TorchRuntime, "
+                   "number_of: collections.abc.Callable[[str], int], cpu: int, cuda: int, "
+                   "above_devices: int) -> None"),
+           "See `KeyNumbers` in binding/torch/abi/dispatcher.h.")
+      .def(
+          "replace", [](Self, bool cpu, bool cuda) { check(pytorch::replace_kernels(cpu, cuda)); },
+          "cpu"_a, "cuda"_a, "See binding/torch/replace.h.")
+      .def_static("signatures", pytorch::expected_signatures, "See binding/torch/replace.h.")
+      .def_static("set_serves_all", pytorch::set_serves_all, "serves_all"_a,
+                  "See binding/torch/serve.h.")
+      .def_static("translation_count", pytorch::translation_count, "See binding/torch/serve.h.")
+      .def_static("reraise", pytorch::reraise, "See binding/torch/serve.h.");
+}
 
 }  // namespace
 
 void define_torch(nb::module_& module) {
-  nb::class_<TorchRuntime>(module, "TorchRuntime", "PyTorch's threads and CUDA streams.")
-      .def(nb::init<const nb::bytes&>(), "library"_a)
-      .def_prop_ro("executor", &TorchRuntime::executor, "Its threads, as `call` takes them.")
-      .def("current_stream", &TorchRuntime::current_stream, "device"_a,
-           "The stream on which PyTorch would queue this thread's next op for that device.")
-      .def("has_nan", &TorchRuntime::has_nan, "address"_a, "count"_a, "dtype"_a,
-           "Searches adjacent elements in the host's memory, on its threads.")
-      .def(
-          "exchange_team_size",
-          [](const TorchRuntime&, int threads) { return pytorch::exchange_team_size(threads); },
-          "threads"_a, "Sets the size of this thread's OpenMP teams, and returns the old size.");
+  define_runtime(module);
+  define_kernels(module);
 }
 
 }  // namespace poolkit::python

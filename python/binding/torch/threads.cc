@@ -16,7 +16,7 @@
 #include <thread>
 
 #include "poolkit/interrupt.h"
-#include "torch/symbols.h"
+#include "torch/abi/symbols.h"
 
 namespace poolkit::pytorch {
 namespace {

@@ -1,4 +1,4 @@
-"""Memory formats. Extents and strides may be symbolic, except in `looks_channels_last`."""
+"""Memory formats. Extents and strides may be symbolic."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,23 +14,6 @@ def dense_strides(shape: Sequence[Any], innermost: int | None = None) -> tuple[A
         strides[axis] = stride
         stride = stride * torch.sym_max(shape[axis], 1)
     return tuple(strides)
-
-
-def looks_channels_last(shape: Sequence[int], strides: Sequence[int]) -> bool:
-    """Whether PyTorch's own kernels would take a batch for channels-last. It may have gaps."""
-    if len(shape) == 3:
-        # They pool a signal as a picture of one row.
-        shape = (*shape[:2], 1, shape[2])
-        strides = (*strides[:2], strides[2] * shape[3], strides[2])
-    if 0 in shape or strides[1] == 0:
-        return False
-    reach = 0
-    for axis in (1, *range(len(shape) - 1, 1, -1)):
-        if strides[axis] < reach:
-            return False
-        reach = strides[axis] * shape[axis]
-    # Samples of one element each count as row-major.
-    return strides[1] != reach <= strides[0]
 
 
 def innermost_channels(shape: Sequence[Any], strides: Sequence[Any], layout: str) -> int | None:

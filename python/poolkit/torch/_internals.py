@@ -15,11 +15,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OLDEST = (2, 10)
 _NEEDED = (
-    "library.get_kernel",
     "library.Library._destroy",
     "_C._after_autograd_keyset",
     "_C._AutoDispatchBelowAutograd",
     "_C.DisableTorchFunction",
+    "_C._dispatch_key_parse",
+    "_C._get_schema",
     "_C._is_fwd_grad_enabled",
     "_C._dynamo.eval_frame.set_code_exec_strategy",
     "_C._dynamo.eval_frame._FrameAction",
@@ -67,14 +68,29 @@ def extension_path() -> str:
     return str(torch._C.__file__)
 
 
-def count_tensors(op: Any) -> int:
-    """How many of an overload's arguments are tensors."""
-    return sum(str(argument.type) == "Tensor" for argument in op._schema.arguments)
-
-
 def withdraw(library: Any) -> None:
     """Removes a library's kernels now, rather than when it is collected."""
     library._destroy()
+
+
+def signature_of(name: str) -> str:
+    """The types of an op such as "aten::pixel_shuffle", as in "Tensor, int -> Tensor"."""
+    schema = torch._C._get_schema(name, "")
+    sides = (
+        ", ".join(str(each.type) for each in side) for side in (schema.arguments, schema.returns)
+    )
+    return " -> ".join(sides)
+
+
+def key_number(name: str) -> int:
+    """The value of a dispatch key in C++."""
+    return int(torch._C._dispatch_key_parse(name).value)
+
+
+def key_bits(*names: str) -> int:
+    """The bits of a set of dispatch keys in C++."""
+    sets = (torch.DispatchKeySet(torch._C._dispatch_key_parse(name)) for name in names)
+    return int(functools.reduce(operator.or_, sets).raw_repr())
 
 
 @functools.cache

@@ -128,8 +128,7 @@ class Call:
         self._plan, self._check = plan._native, check
         self._input_views = [_view_of(plan.op, operand) for operand in inputs]
         self._output_views = [_view_of(plan.op, operand) for operand in outputs]
-        shape, _, dtype, device = outputs[0]
-        self._size, self._dtype = math.prod(shape), name_from(plan.op, dtype)
+        device = outputs[0].device
         self._gpu = device.index if device.type == "cuda" else None
         self.outputs = outputs
         self._scratch = None
@@ -172,7 +171,3 @@ class Call:
                 raise
             return self([_realigned(x) if _is_misaligned(x) else x for x in inputs])
         return outputs
-
-    def has_nan(self, output: Any) -> bool:
-        """Whether the first output of a run on the CPU holds a NaN."""
-        return self._runtime.has_nan(output.data_ptr(), self._size, self._dtype)

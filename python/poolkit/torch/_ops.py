@@ -24,7 +24,7 @@ def _device_kernel(custom: CustomOp) -> Callable[..., Any]:
     # Such a plan takes x, but reads only its shape.
     lacks_x = "input_shape" in custom.option_names and not custom.row.takes_input_shape
 
-    @functools.lru_cache(maxsize=256)
+    @functools.lru_cache(maxsize=2048)
     def prepare(operands: tuple[Any, ...], others: tuple[Any, ...]) -> Call:
         arguments = _by_name(custom, operands, others)
         planned = plan_for(custom, arguments)

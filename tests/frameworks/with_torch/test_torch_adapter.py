@@ -15,6 +15,7 @@ from torch_cases import (
     assert_close,
     channels_last,
     enabled,
+    format_of,
     normal,
 )
 from torch_layers import (
@@ -47,12 +48,6 @@ def forward_and_backward(function, x, seed):
     dy = (normal(*trained[0].shape, seed=seed) * 8).round().div(8).to(x.device, x.dtype)
     dy = arranged(dy, np.random.default_rng(seed))
     return (*inferred, *trained, *torch.autograd.grad(trained[0], x, dy))
-
-
-def format_of(tensor):
-    """Views and `mean` give axes of extent 1, and empty tensors, strides that vary by release."""
-    strides = [s for s, extent in zip(tensor.stride(), tensor.shape, strict=True) if extent > 1]
-    return tensor.dtype, tensor.device, tensor.shape, strides if tensor.numel() else None
 
 
 def check_random_case(op, seed, device):

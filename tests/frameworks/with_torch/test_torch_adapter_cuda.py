@@ -8,6 +8,7 @@ import poolkit
 import poolkit.torch as pt
 import test_torch_adapter as overrides
 import test_torch_adapter_ops as functions
+import test_torch_kernels as kernels
 from torch_cases import assert_close, channels_last, counting, enabled, normal
 from torch_layers import outcome
 
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 TestAgainstStock = overrides.TestAgainstStock
 TestTransforms = overrides.TestTransforms
+TestCompactIndices = kernels.TestCompactIndices
 TestFunctions = functions.TestFunctions
 
 # About half a second of a GPU's clock.

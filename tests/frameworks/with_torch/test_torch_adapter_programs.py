@@ -14,7 +14,6 @@ from PIL import Image
 
 import poolkit
 import poolkit.torch
-from poolkit import _core
 from torch_cases import channels_last, counting, enabled, normal
 from torch_layers import LAYERS, outcome
 
@@ -50,26 +49,16 @@ def test_a_release_that_cannot_be_served(monkeypatch):
         patch.setattr(torch, "__version__", "2.9.1+cpu")
         with pytest.raises(poolkit.UnsupportedError, match=r"2\.10 or later, but this is 2\.9\.1"):
             poolkit.torch.enable()
-    monkeypatch.delattr(torch.library, "get_kernel")
-    with pytest.raises(poolkit.UnsupportedError, match=r"lacks torch\.library\.get_kernel"):
+    monkeypatch.delattr(torch._C, "_get_schema")
+    with pytest.raises(poolkit.UnsupportedError, match=r"lacks torch\._C\._get_schema"):
         poolkit.torch.enable()
 
 
-def test_a_problem_is_planned_once_in_the_bindings_cache():
-    x, made = normal(1, 1, 2, 1237), []
-    with enabled():
-        # Tensors of other strides share the plan.
-        for source in (x, x, x.mT.contiguous().mT):
-            before = _core.plan_cache_counts()[1]
-            F.avg_pool2d(source, 2)
-            made.append(_core.plan_cache_counts()[1] - before)
-    assert made == [1, 0, 0]
-
-
-def test_a_bad_index_is_an_error():
+@pytest.mark.parametrize("index", [4, -2, 2**40, -(2**63)])
+def test_a_bad_index_is_an_error(index):
     x, dy, window = normal(1, 1, 2, 2), normal(1, 1, 1, 1), ([2], [2], [0], [1], False)
-    with enabled(), pytest.raises(RuntimeError, match="max_pool_grad: indices"):
-        torch.ops.aten.max_pool2d_with_indices_backward(dy, x, *window, torch.tensor([[[[2**40]]]]))
+    with enabled(serves_all=False), pytest.raises(RuntimeError, match="max_pool_grad: indices"):
+        torch.ops.aten.max_pool2d_with_indices_backward(dy, x, *window, torch.tensor([[[[index]]]]))
 
 
 def test_misaligned_tensors():
@@ -80,7 +69,8 @@ def test_misaligned_tensors():
     with enabled() as runs:
         assert torch.equal(F.max_pool2d(moved, 2), expected)
         assert torch.equal(poolkit.torch.max_pool(moved, 2, layout="NCHW"), expected)
-    assert runs == {"max_pool": 2}
+    # PyTorch's own function leaves it to stock.
+    assert runs == {"max_pool": 1}
 
 
 def test_an_allocation_fails_as_in_stock():
@@ -115,12 +105,18 @@ def test_other_kinds_of_tensor():
 
 @pytest.mark.filterwarnings("ignore:Named tensors")
 @pytest.mark.skipif(not hasattr(torch.Tensor, "names"), reason="this release has no named tensors")
-def test_named_tensors_are_refused_by_max_pools():
+def test_named_tensors_keep_their_names():
     x = normal(2, 4, 6, 6).refine_names(*"NCHW")
+    calls = [(F.adaptive_avg_pool2d, x, 1), (F.max_pool1d, x[0], 2), (F.max_pool3d, x, 2)]
+    calls += [(F.max_pool2d, source, 2) for source in (x, x.clone().requires_grad_())]
+    calls += [(lambda x: F.max_pool2d(x, 2, return_indices=True)[1], x)]
+    stock = [function(*arguments) for function, *arguments in calls]
     with enabled():
-        assert F.adaptive_avg_pool2d(x, 1).names == x.names
-        with pytest.raises(RuntimeError, match="drop names"):
-            F.max_pool2d(x, 2)
+        found = [function(*arguments) for function, *arguments in calls]
+    for a, b in zip(found, stock, strict=True):
+        assert None not in a.names
+        assert a.names == b.names
+        assert torch.equal(a.rename(None), b.rename(None))
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")

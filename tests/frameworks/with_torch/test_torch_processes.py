@@ -28,7 +28,7 @@ import sys, poolkit
 assert "torch" not in sys.modules
 poolkit.torch.enable()
 import torch
-x = torch.ones(1, 4, 4, 4, requires_grad=True)
+x = torch.ones(1, 4, 64, 64, requires_grad=True)
 poolkit.torch.max_pool(torch.max_pool2d(x, 2), 2, layout="NCHW").sum().backward()
 assert "torch._dynamo" not in sys.modules and "torchvision" not in sys.modules
 import torchvision

@@ -8,6 +8,7 @@ import torch
 
 import poolkit
 import poolkit.torch
+from poolkit import _core
 
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 TOLERANCE = {torch.float32: 1e-5, torch.float64: 1e-12, torch.float16: 2e-3, torch.bfloat16: 2e-2}
@@ -25,14 +26,16 @@ def counting():
 
 
 @contextlib.contextmanager
-def enabled(device="cpu"):
-    """Likewise, with poolkit enabled in the block."""
+def enabled(device="cpu", serves_all=True):
+    """Likewise, with poolkit enabled, and by default taking even what stock does as fast."""
+    _core.TorchKernels.set_serves_all(serves_all)
     poolkit.torch.enable(cuda=device != "cpu")
     try:
         with counting() as runs:
             yield runs
     finally:
         poolkit.torch.disable()
+        _core.TorchKernels.set_serves_all(False)
 
 
 def normal(*shape, seed=0, dtype=torch.float64, device="cpu"):
@@ -54,6 +57,12 @@ def arranged(x, random):
     gap = int(random.choice([0, 0, 0, 3]))
     memory = x.new_zeros(*moved.shape[:-1], moved.shape[-1] + gap)[..., gap:]
     return memory.copy_(moved).permute(np.argsort(axes).tolist())
+
+
+def format_of(tensor):
+    """Views and `mean` give axes of extent 1, and empty tensors, strides that vary by release."""
+    strides = [s for s, extent in zip(tensor.stride(), tensor.shape, strict=True) if extent > 1]
+    return tensor.dtype, tensor.device, tensor.shape, strides if tensor.numel() else None
 
 
 def as_tuple(results):

@@ -41,12 +41,12 @@ def enable():
     poolkit.torch.enable()
 
 
-def pool(plane=PLANE):
+def pool():
     import poolkit  # noqa: PLC0415
 
     before = poolkit.stats()["max_pool"]
-    assert np.array_equal(F.max_pool2d(plane, 2)[0, 0], MAXIMA)
-    assert np.array_equal(F.max_pool2d(plane, 2, return_indices=True)[0][0, 0], MAXIMA)
+    assert np.array_equal(F.max_pool2d(PLANE, 2)[0, 0], MAXIMA)
+    assert np.array_equal(F.max_pool2d(PLANE, 2, return_indices=True)[0][0, 0], MAXIMA)
     assert poolkit.stats()["max_pool"] == before + 2
 
 
@@ -60,9 +60,14 @@ def pool_on_as_many_threads_as_asked_for():
 
 
 def pool_misaligned_in_deterministic_mode():
+    import poolkit.torch  # noqa: PLC0415
+
     torch._C._set_deterministic_algorithms(True)
     memory = bytearray(b"?" + PLANE.numpy().tobytes())
-    pool(torch.frombuffer(memory, dtype=PLANE.dtype, offset=1).view(PLANE.shape))
+    plane = torch.frombuffer(memory, dtype=PLANE.dtype, offset=1).view(PLANE.shape)
+    assert np.array_equal(F.max_pool2d(plane, 2)[0, 0], MAXIMA)
+    pool()
+    assert np.array_equal(poolkit.torch.max_pool(plane, 2, layout="NCHW")[0, 0], MAXIMA)
 
 
 def run_stock_in_parallel():

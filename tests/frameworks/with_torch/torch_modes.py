@@ -161,7 +161,8 @@ class FunctionLog(TorchFunctionMode):
 
 def saving_hooks(seen):
     def note(tensor):
-        seen.append((tensor.shape, tensor.dtype))
+        # Indices may be compact.
+        seen.append((tensor.shape, tensor.is_floating_point() and tensor.dtype))
         return tensor.detach().clone()
 
     return saved_tensors_hooks(note, note)

@@ -1,10 +1,11 @@
-#include "torch/nan.h"
+#include "torch/scans.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstring>
 #include <limits>
+
+#include "torch/threads.h"
 
 namespace poolkit::pytorch {
 namespace {
@@ -37,16 +38,23 @@ bool scan(const std::byte* data, int64_t count, DType dtype) {
 
 }  // namespace
 
-bool has_nan(const void* data, int64_t count, DType dtype, Executor& executor) {
+bool has_nan(const void* data, int64_t count, DType dtype) {
   const int64_t size = size_of(dtype);
-  const int64_t tasks =
-      std::clamp<int64_t>(count * size / kMinBytesPerTask, 1, executor.concurrency());
   std::atomic<bool> found{false};
-  executor.parallel_for(static_cast<int>(tasks), [&](int task) {
-    const int64_t begin = count * task / tasks;
-    const int64_t end = count * (task + 1) / tasks;
+  for_each_range(count, count * size / kMinBytesPerTask, [&](int64_t begin, int64_t end) {
     if (scan(static_cast<const std::byte*>(data) + (begin * size), end - begin, dtype))
       found = true;
+  });
+  return found;
+}
+
+bool has_index_out_of_range(const int64_t* indices, int64_t count, int64_t limit) {
+  const uint64_t last = limit - 1;
+  std::atomic<bool> found{false};
+  for_each_range(count, count * 8 / kMinBytesPerTask, [&](int64_t begin, int64_t end) {
+    uint64_t signs = 0;
+    for (int64_t i = begin; i < end; ++i) signs |= indices[i] | (last - indices[i]);
+    if (static_cast<int64_t>(signs) < 0) found = true;
   });
   return found;
 }
