@@ -42,7 +42,7 @@ with_build_settings = CXX="$${CXX:-c++}" \
 DEV_TARGETS := -DPOOLKIT_HOST_TARGETS=2 -DPOOLKIT_CUDA_MACHINE_CODE=90
 
 .NOTPARALLEL:
-.PHONY: all all-with-cuda configure demo wheel bench bench-frameworks lint format
+.PHONY: all all-with-cuda configure demo wheel bench bench-tables bench-frameworks lint format
 .PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full fuzz clean
 .PHONY: test-long test-huge test-threads test-compilers test-aarch64 test-sources test-xarray
 .PHONY: gpu-configure gpu-bundle gpu-bundle-quick gpu-check
@@ -117,6 +117,8 @@ test-long: all-with-cuda
 # These would not fit in memory side by side.
 test-huge: all-with-cuda
 	POOLKIT_TEST_HUGE=1 $(CTEST) build/dev -j 1 -R '^Huge\.|MoreThanTwoToThe31|AnAxisOf16777217'
+	@scripts/setup.sh test
+	POOLKIT_TEST_HUGE=1 $(PYTHON_BIN) -m pytest tests/python/arrays/test_dask_distributed.py
 
 test-xarray: all
 	@scripts/setup.sh test
@@ -155,6 +157,10 @@ bench:
 ifdef ARGS
 	@$(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py $(ARGS)
 else
+	@bash -o pipefail -c '$(MAKE) --no-print-directory bench-tables | tee build/bench.md'
+endif
+
+bench-tables:
 	@$(WITH_ONEDNN) $(PYTHON_BIN) bench/compare.py --chart build/layers.svg
 	@$(PYTHON_BIN) bench/scaling.py
 	@$(PYTHON_BIN) bench/sweep.py
@@ -164,7 +170,6 @@ else
 	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/sweep.py --threads 2
 	@$(PYTHON_BIN) bench/adapters.py
 	@$(PYTHON_BIN) bench/filter_adapters.py
-endif
 
 bench-frameworks:
 	@scripts/setup.sh build frameworks

@@ -16,7 +16,7 @@ namespace {
 
 // It is compiled for the same architectures as every other kernel, but is quick to load.
 struct Probe {
-  static constexpr int kThreads = kWarp;
+  [[maybe_unused]] static constexpr int kThreads = kWarp;
 
   __device__ void operator()(int64_t /*block*/) const {}
 };

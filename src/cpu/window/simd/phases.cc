@@ -82,7 +82,8 @@ void move_pixels(const Step& step, Prefetcher& prefetcher) {
 }
 
 // Pixels so small that a block of 16 bytes holds several of one phase.
-void shuffle_pixels([[maybe_unused]] const Step& step, [[maybe_unused]] Prefetcher& prefetcher) {
+[[maybe_unused]] void shuffle_pixels([[maybe_unused]] const Step& step,
+                                     [[maybe_unused]] Prefetcher& prefetcher) {
 #if HWY_TARGET != HWY_SCALAR
   const hn::FixedTag<uint8_t, 16> d;
   Ticker ticker(prefetcher);
