@@ -169,6 +169,7 @@ bench-tables:
 	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/scaling.py --threads 2 --tables wide
 	@$(IF_TWO_CORES) $(PYTHON_BIN) bench/sweep.py --threads 2
 	@$(PYTHON_BIN) bench/adapters.py
+	@$(PYTHON_BIN) bench/torch_calls.py
 	@$(PYTHON_BIN) bench/filter_adapters.py
 
 bench-frameworks:
