@@ -12,10 +12,12 @@ from .._base.types import Options
 from . import _arrays
 
 _INTEGERS = (int, np.integer)
-# A pass over the array costs about this many elements more than it has.
-_ELEMENTS_OF_A_CALL = 20_000
+# Starting a pass takes as long as so many elements do. Stock starts in about twice that time.
+_ELEMENTS_OF_A_CALL = 120_000
+# A shorter row of the array takes as long as one of this length.
+_SHORTEST_ROW = 32
 # So many passes, each with one row of a structure, take as long as stock's first iteration.
-MAX_ROW_PASSES = 128
+MAX_ROW_PASSES = 64
 
 
 def binary_erosion(
@@ -31,10 +33,13 @@ def binary_erosion(
     axes: Any,
 ) -> NDArray[Any] | None:
     """With `invert` it dilates, and the structure has already been mirrored."""
+    # Fewer than one iteration is a propagation, with no bound on its passes.
+    if not isinstance(iterations, _INTEGERS) or iterations < 1:
+        return None
+    if (int(iterations) - 2) * _ELEMENTS_OF_A_CALL > MAX_ROW_PASSES * x.size:
+        return None
     if not (
-        isinstance(iterations, _INTEGERS)
-        and _passes_pay(x, 1, int(iterations))
-        and _arrays.is_served(x)
+        _arrays.is_served(x)
         and isinstance(border_value, _INTEGERS)
         and border_value in (0, 1)
         and (mask is None or _is_mask_of(x, mask))
@@ -53,7 +58,7 @@ def binary_erosion(
         return None
     structure = ndimage._filters._expand_footprint(x.ndim, axes, structure)
     origin = ndimage._filters._expand_origin(x.ndim, axes, origin)
-    if not _passes_pay(x, math.prod(structure.shape[:-1]), int(iterations)):
+    if iterations > 1 and not _passes_pay(x, math.prod(structure.shape[:-1]), int(iterations)):
         return None
 
     options: Options = {
@@ -87,9 +92,7 @@ def _is_mask_of(x: NDArray[Any], mask: Any) -> bool:
 
 
 def _passes_pay(x: NDArray[Any], rows: int, iterations: int) -> bool:
-    """After its first iteration, stock visits only the neighbours of what has changed.
-
-    That wins over many passes, and so in a propagation, whose `iterations` is below 1.
-    """
-    cost = iterations * (rows * x.size + _ELEMENTS_OF_A_CALL)
-    return iterations == 1 or 0 < cost <= MAX_ROW_PASSES * x.size
+    """After its first iteration, stock visits only the neighbours of what has changed."""
+    elements = math.prod(x.shape[:-1]) * max(x.shape[-1], _SHORTEST_ROW)
+    cost = iterations * rows * elements + (iterations - 2) * _ELEMENTS_OF_A_CALL
+    return cost <= MAX_ROW_PASSES * x.size

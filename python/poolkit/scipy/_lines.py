@@ -60,6 +60,7 @@ def _serve(
         _arrays.is_served(x)
         and _arrays.is_writable(output)
         and isinstance(size, int | np.integer)
+        and size <= x.shape[axis]
         and isinstance(cval, _arrays.NUMBERS)
     ):
         return False
@@ -76,6 +77,9 @@ def _serve(
             return False
         options["fill"] = fill
     if reducer == "mean":
+        # Stock's running sum is as quick as a transposition, or a sum in 128 bits.
+        if x.flags.fnc != output.flags.fnc or (source in _arrays.LIMITS and x.itemsize == 8):
+            return False
         code = target if target in "fd" else _mean_to_truncate(x, target, int(size), options)
         options["result_dtype"] = "float32" if code == "f" else "float64"
     else:

@@ -25,6 +25,7 @@ REDUCERS: dict[str, set[str]] = {
     "std": {"skipna", "ddof"},
     "count": set(),
 }
+_LONG_RUN = 16
 
 
 def reduce_windows(reducer: str, windows: Any, /, keep_attrs: Any = None, **keywords: Any) -> Any:
@@ -56,10 +57,22 @@ def _options(
     if min_count is not None and not isinstance(min_count, int | np.integer):
         return None
     skips = is_float and (skipna is None or bool(skipna))
+    is_one_ufunc = reducer in ("sum", "mean", "count") or (is_float and reducer in ("max", "min"))
+    if is_one_ufunc and not skips and _has_long_runs(blocks):
+        return None
     options: Options = {"missing": math.nan if skips else None, "ddof": ddof}
     if reducer == "sum":
         options["min_count"] = (skips and min_count) or 0
     return options
+
+
+def _has_long_runs(blocks: Any) -> bool:
+    """NumPy's inner loop is then long enough to go as fast as memory does."""
+    if _data.is_lazy(blocks):
+        return False
+    axes = zip(map(abs, blocks.strides), blocks.shape, strict=True)
+    _, run = min((axis for axis in axes if axis[1] > 1), default=(0, 1))
+    return bool(run >= _LONG_RUN)
 
 
 def _reduce_array(reducer: str, blocks: Any, axis: tuple[int, ...], options: Options) -> Any:

@@ -52,16 +52,12 @@ def array_reduce(
         and _is_in_use("numbagg")
     )
     uses_bottleneck = len(windows.dim) == 1 and not uses_numbagg and _is_in_use("bottleneck")
-    if uses_bottleneck and (data.dtype.kind != "f" or ddof != 0):
+    is_float, is_compiled = data.dtype.kind == "f", uses_numbagg or uses_bottleneck
+    if (is_compiled and not is_float) or (uses_bottleneck and ddof != 0):
         return None
-    # Whether numbagg gives float32 for these depends on its release. Centring converts them first.
-    if uses_numbagg and data.dtype.itemsize <= 2 and not windows.center[0]:
-        return None
-    dtype = np.promote_types(data.dtype, np.float32)
-    if is_sum and data.dtype.kind != "f" and not uses_numbagg:
-        dtype = np.dtype(np.float64)
+    dtype = np.promote_types(data.dtype, np.float64 if is_sum and not is_float else np.float32)
     min_count = windows.min_periods
-    reads_skipna = (is_spread or reducer == "median") and not (uses_numbagg or uses_bottleneck)
+    reads_skipna = (is_spread or reducer == "median") and not is_compiled
     if reads_skipna and skipna is not None and not skipna:
         # Stock pads with NaN, which then spoils every window that is not whole.
         min_count = taps

@@ -119,7 +119,7 @@ def rank_call(random, x):
 
 
 def line_call(random, x):
-    size = int(random.integers(1, 9))
+    size = int(random.integers(1, 6))
     keywords = {"axis": random.integers(-x.ndim, x.ndim), "origin": random.integers(-1, 2)}
     name = pick(random, "minimum", "maximum", "uniform")
     return getattr(ndimage, f"{name}_filter1d"), (size,), keywords | random_borders(random, 1)
@@ -159,7 +159,7 @@ def test_random_calls_give_what_stock_gives(make):
         function, arguments, keywords = make(random, x)
         call, context = with_random_output(random, function, x, *arguments, **keywords)
         served.append(check(call, sums="uniform" in function.__name__, context=context))
-    assert np.mean(served) > 0.4
+    assert np.mean(served) > 0.3
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def test_random_calls_give_what_stock_gives(make):
         lambda: ndimage.uniform_filter(LARGE, 7),
         lambda: ndimage.uniform_filter(LARGE.astype(np.int16) - 2000, 7),
         lambda: ndimage.uniform_filter1d(65535 - (LARGE < 20).astype(np.uint16), 255),
-        lambda: ndimage.uniform_filter1d(65535 - (LARGE < 20).astype(np.uint16), 700),
+        lambda: ndimage.uniform_filter1d(65535 - (LARGE < 20).astype(np.uint16), 300),
         lambda: ndimage.binary_closing(LARGE > 3000, iterations=3),
         lambda: ndimage.binary_dilation(LARGE > 4000, iterations=3, mask=LARGE > 999),
         lambda: ndimage.binary_hit_or_miss(PICTURE > 2000),
@@ -201,7 +201,7 @@ def test_structural_similarity_is_served():
         lambda: ndimage.maximum_filter(np.where(PICTURE < 99, np.nan, PICTURE), 3),
         lambda: ndimage.maximum_filter(PICTURE / 2, 3, mode="constant", cval=np.nan),
         lambda: ndimage.maximum_filter(PICTURE.astype(np.int64) + 2**60, 3),
-        lambda: ndimage.uniform_filter1d(LARGE.astype(np.int64) + 2**52, 5),
+        lambda: ndimage.uniform_filter1d(LARGE / 3, 5, output=np.uint16),
         lambda: ndimage.minimum_filter(PICTURE, (1, 3), output=np.uint8),
         lambda: ndimage.grey_dilation(PICTURE, structure=np.ones((3, 3))),
         lambda: ndimage.binary_fill_holes(PICTURE > 1000),

@@ -137,7 +137,7 @@ def test_random_calls_give_what_stock_gives(make, reducer):
 
 
 @pytest.mark.parametrize("package", ["numbagg", "bottleneck"])
-@pytest.mark.parametrize("dtype", "hqf")
+@pytest.mark.parametrize("dtype", "hf")
 def test_results_follow_the_back_end_that_stock_would_use(package, dtype):
     if importlib.util.find_spec(package) is None:
         pytest.skip(f"needs {package}")
