@@ -47,6 +47,12 @@ Range Axis::elements_under(Range outputs) const {
   return range_between(std::max<int64_t>(all.begin, 0), std::min(all.end(), input));
 }
 
+int64_t Axis::skip_gap(Range outputs, int64_t element) const {
+  if (dilation == 1 || base_dilation > 1) return element;
+  const int64_t past_tap = (element - start(outputs.begin)) % dilation;
+  return past_tap > (outputs.count - 1) * stride ? element + dilation - past_tap : element;
+}
+
 int64_t Axis::max_reach(int64_t outputs) const {
   if (adaptive) return scale(outputs, input, output, true) + 1;
   return floor_divide((outputs - 1) * stride + span() - 1, base_dilation) + 1;
@@ -153,6 +159,17 @@ Phase Segments::next_repeat() {
   if (end < elements_.end()) next = std::min(next, first_reaching(end));
   started_ += next - output;
   return {output, next - output, 1, end > begin ? begin : elements_.begin, 0, 1, end - begin};
+}
+
+bool next_piece(const Axes& axes, const Box& outputs, const Index& extents, Box& piece) {
+  for (int i = axes.size() - 1; i >= 0; --i) {
+    const Range all = axes[i].elements_under(range_of(outputs, i));
+    const int64_t next = axes[i].skip_gap(range_of(outputs, i), range_of(piece, i).end());
+    piece.begin[i] = next < all.end() ? next : all.begin;
+    piece.count[i] = std::min(extents[i], all.end() - piece.begin[i]);
+    if (next < all.end()) return true;
+  }
+  return false;
 }
 
 Box elements_under(const Axes& axes, const Box& outputs) {

@@ -60,7 +60,10 @@ struct Axis : WindowAxis {
   /// A range that holds all elements of `outputs`, before it is clipped to the input, and after.
   Range reach(Range outputs) const;
   Range elements_under(Range outputs) const;
-  /// Bounds on the lengths of those two.
+  /// Skips `element` ahead if it lies in a gap that a dilation leaves between the taps of
+  /// `outputs`.
+  int64_t skip_gap(Range outputs, int64_t element) const;
+  /// Bounds on the lengths of `reach` and `elements_under`.
   int64_t max_reach(int64_t outputs) const;
   int64_t max_elements_under(int64_t outputs) const { return std::min(max_reach(outputs), input); }
 
@@ -131,6 +134,10 @@ inline double real_volume(int rank, const Index& count) {
   for (int i = 0; i < rank; ++i) product *= static_cast<double>(count[i]);
   return product;
 }
+
+/// Moves `piece`, a part of the elements under `outputs` with at most these `extents`, on to the
+/// next that holds a tap. Returns false after the last.
+bool next_piece(const Axes& axes, const Box& outputs, const Index& extents, Box& piece);
 
 /// These apply an axis's function to each axis of a box.
 Box elements_under(const Axes& axes, const Box& outputs);

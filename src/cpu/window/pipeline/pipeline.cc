@@ -197,12 +197,12 @@ void Pipeline::reduce(Tile& tile, ThreadState& state, std::byte* scratch) const 
     const View totals = passes.buffer(schedule_.at.totals, tile.outputs.count);
     recorder.abandon();
     passes.clear(totals);
-    if (!is_empty) {
-      const Tiling pieces(rank, tile.elements, schedule_.piece);
-      for (int64_t number = 0; number < pieces.size() && !stop_requested(); ++number) {
-        passes.reduce(pieces[number], load(pieces[number]), partial, {});
-        passes.accumulate(partial, totals);
-      }
+    Box piece = tile.elements;
+    for (int i = 0; i < rank; ++i) piece.count[i] = std::min(piece.count[i], schedule_.piece[i]);
+    for (bool more = !is_empty; more && !stop_requested();
+         more = next_piece(task_.axes, tile.outputs, schedule_.piece, piece)) {
+      passes.reduce(piece, load(piece), partial, {});
+      passes.accumulate(partial, totals);
     }
     passes.finish(totals, target);
   } else if (is_empty && !schedule_.is_direct()) {
