@@ -96,7 +96,7 @@ struct ColouredScatter {
     for_each_pack<kThreads>(
         target, x_pitches.count_in(parts.elements),
         [&](int i) { store(target + i, rounded<T>(load<Pack<float, kLength>>(parts.sums + i))); },
-        [&](int i) { target[i] = convert<T>(parts.sums[i]); });
+        [&](int i) { target[i] = convert<T>(with_canonical_nan(parts.sums[i])); });
   }
 
   __device__ Parts stage_parts(const RowTile& groups) const {
