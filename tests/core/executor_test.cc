@@ -78,7 +78,8 @@ TEST(Executor, IsLentLargeWorkEvenWithOnePlaneButNotSmall) {
     EXPECT_TRUE(max_pool_grad(x, x, options, run).ok());
     EXPECT_TRUE(avg_pool_grad({1, side, side}, x, options, run).ok());
     EXPECT_TRUE(space_to_depth(x, {"CHW", 2}, run).ok());
-    EXPECT_EQ(host.tasks, side == 8 ? 0 : 4 * 3);
+    // The gradient of the maximum lends two rounds: one to find indices, and one to use them.
+    EXPECT_EQ(host.tasks, side == 8 ? 0 : 5 * 3);
   }
 }
 

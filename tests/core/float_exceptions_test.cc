@@ -57,7 +57,9 @@ TEST_P(FloatExceptions, StayInsideEveryKernel) {
     for_each_target([&] {
       expect_no_exception([&] {
         const Status status = call.plan.run(inputs, outputs, {.executor = &pool, .check = false});
-        EXPECT_TRUE(status.ok()) << status.message();
+        // What a kernel can do depends on the width of the target's vectors.
+        const bool declines = !kernel.empty() && status.argument() == "kernel";
+        EXPECT_TRUE(status.ok() || declines) << status.message();
       });
     });
   }

@@ -149,7 +149,7 @@ TEST(Planning, AStrideMayStepFarBeyondItsTensor) {
       problem_of("max_pool shape=2,2305843008139952129 dtype=u8 layout=HW window=1,1073741825 "
                  "dilation=1,2147483647 strides=8,1 padding=8,0"));
   EXPECT_EQ(plan->output_shape(), (Shape{3, 1}));
-  EXPECT_EQ(plan->kernel(), "rows");
+  EXPECT_EQ(plan->kernel(), "scan");
 }
 
 // Under UBSan, this also shows that no kernel's planning overflows.

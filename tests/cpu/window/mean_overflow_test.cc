@@ -65,7 +65,7 @@ TEST_P(MeanOverflow, TheMeanOfTheLowestValueIsThatValueOnEveryKernel) {
   if (GetParam() != DType::float32) return;
   std::set<std::string_view> kernels{"direct", "rows", "scan", "fold", "pieces"};
   if (tests_cuda())
-    kernels.insert({"strips", "sliding_rows", "separable_tiles", "unpadded", "staged"});
+    kernels.insert({"strips", "sliding_rows", "separable_tiles", "unpadded", "staged", "axiswise"});
   EXPECT_EQ(ran, kernels);
 }
 
