@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(
   poolkit
-  VERSION 0.1.0
-  DESCRIPTION "Pooling, space/depth rearrangement and box pooling, forward and backward"
+  VERSION 0.2.0
+  DESCRIPTION "Fast pooling, median filters, morphology and rolling windows"
   LANGUAGES CXX)
 
 option(POOLKIT_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
@@ -31,6 +31,14 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+if(MSVC)
+  message(FATAL_ERROR "poolkit needs 128-bit integers. On Windows, use MinGW-w64's GCC or Clang.")
+endif()
+# A multiply and an add are fused only where the source says so. Otherwise the compiler and the
+# processor would decide which pixel a box's edge falls on.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>
+                    $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-ffp-contract=off>)
 
 find_package(Threads REQUIRED)
 include(cmake/sources.cmake)

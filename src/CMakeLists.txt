@@ -2,6 +2,10 @@ add_library(poolkit_headers INTERFACE)
 target_include_directories(poolkit_headers INTERFACE ${PROJECT_SOURCE_DIR}/include
                                                      ${CMAKE_CURRENT_SOURCE_DIR})
 
+if(WIN32)
+  add_compile_definitions(POOLKIT_BUILDING_DLL)
+endif()
+
 # The micro-kernels are compiled once for each SIMD target, so they cannot be joined.
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS cpu/*.cc)
 set(cpu_sources ${simd_sources})

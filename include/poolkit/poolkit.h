@@ -16,7 +16,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __GNUC__
+#ifdef POOLKIT_BUILDING_DLL
+#define POOLKIT_C_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define POOLKIT_C_API __attribute__((visibility("default")))
 #else
 #define POOLKIT_C_API
@@ -33,7 +35,7 @@ extern "C" {
 
 /// The library has all that this header declares if this is at least `POOLKIT_ABI_VERSION`.
 POOLKIT_C_API int32_t poolkit_abi_version(void);
-/// The release, such as "0.1.0".
+/// The release, such as "0.2.0".
 POOLKIT_C_API const char* poolkit_version(void);
 
 // ---- Errors -------------------------------------------------------------------------------------

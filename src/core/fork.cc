@@ -2,7 +2,9 @@
 
 #include "core/fork.h"
 
+#ifndef _WIN32
 #include <pthread.h>
+#endif
 
 #include <cstdint>
 
@@ -19,6 +21,7 @@ struct alignas(kCacheLine) Stripe {
 constinit std::array<Stripe, 31> stripes;
 constinit std::atomic<unsigned> depth{0};
 
+#ifndef _WIN32
 void lock_all() {
   for (Stripe& stripe : stripes) stripe.mutex.lock();
 }
@@ -34,6 +37,7 @@ void unlock_all() {
     unlock_all();
   });
 }
+#endif
 
 }  // namespace
 

@@ -9,13 +9,13 @@
 
 namespace poolkit {
 
-/// A product that no compiler may fuse with a sum, so that all back ends round it alike.
+/// A product that is not fused with a sum, so that both back ends round it alike. nvcc fuses
+/// whatever it can, and the host's compiler is told to fuse nothing.
 POOLKIT_HOST_DEVICE inline double unfused_product(double a, double b) {
 #ifdef __CUDA_ARCH__
   return __dmul_rn(a, b);
 #else
-  const volatile double product = a * b;
-  return product;
+  return a * b;
 #endif
 }
 
@@ -23,8 +23,7 @@ POOLKIT_HOST_DEVICE inline float unfused_product(float a, float b) {
 #ifdef __CUDA_ARCH__
   return __fmul_rn(a, b);
 #else
-  const volatile float product = a * b;
-  return product;
+  return a * b;
 #endif
 }
 

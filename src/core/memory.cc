@@ -2,12 +2,26 @@
 
 #include "core/memory.h"
 
+#ifdef _WIN32
+#include <malloc.h>
+#else
 #include <sys/mman.h>
+#endif
 
 #include <algorithm>
 #include <cstdlib>
 
 namespace poolkit {
+
+#ifdef _WIN32
+
+Memory allocate_memory(size_t bytes) {
+  return {_aligned_malloc(std::max<size_t>(bytes, 1), kCacheLine), free_memory};
+}
+
+void free_memory(void* memory) { _aligned_free(memory); }
+
+#else
 
 Memory allocate_memory(size_t bytes) {
   // Faulting a large result in by small pages takes longer than computing it.
@@ -15,12 +29,16 @@ Memory allocate_memory(size_t bytes) {
   const bool large = bytes >= 2 * kHugePage;
   void* memory = nullptr;
   if (posix_memalign(&memory, large ? kHugePage : kCacheLine, std::max<size_t>(bytes, 1)) != 0) {
-    return {nullptr, std::free};
+    return {nullptr, free_memory};
   }
 #ifdef MADV_HUGEPAGE
   if (large) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
-  return {memory, std::free};
+  return {memory, free_memory};
 }
+
+void free_memory(void* memory) { std::free(memory); }
+
+#endif
 
 }  // namespace poolkit

@@ -35,7 +35,7 @@ Result<Tensor> Tensor::allocate_like(DType dtype, const Shape& shape,
       void* memory = allocate_memory(bytes).release();
       if (memory == nullptr) return out_of_memory();
       view.data = memory;
-      view.owner = std::shared_ptr<void>(memory, [](void* data) { std::free(data); });
+      view.owner = std::shared_ptr<void>(memory, [](void* data) { free_memory(data); });
     } else {
       const int index = view.device.index;
       const Result<void*> memory = cuda::allocate(index, bytes);

@@ -1,6 +1,7 @@
 #include "core/geometry/number_bits.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/arithmetic.h"
@@ -19,7 +20,17 @@ int fraction_bits_of(DType dtype) {
   }
 }
 
-std::optional<uint64_t> floating_bits(long double value, DType dtype) {
+// An integer that no double holds is rounded to the neighbour whose last bit is set. Rounding that
+// to a narrower type gives what rounding the integer would.
+double rounded_to_odd(Wide value) {
+  const auto size = static_cast<uint64_t>(value < 0 ? -value : value);
+  const int dropped = std::max(static_cast<int>(std::bit_width(size)) - 53, 0);
+  const uint64_t kept = size >> dropped;
+  const uint64_t sticky = kept << dropped == size ? 0 : 1;
+  return std::ldexp(static_cast<double>(kept | sticky), dropped) * (value < 0 ? -1 : 1);
+}
+
+std::optional<uint64_t> floating_bits(double value, DType dtype) {
   const int width = 8 * size_of(dtype);
   const int fraction = fraction_bits_of(dtype);
   const int exponent_bits = width - 1 - fraction;
@@ -49,8 +60,11 @@ std::optional<uint64_t> integer_bits(Wide value, DType dtype) {
 std::optional<uint64_t> bits_of(const Number& number, DType dtype) {
   return std::visit(
       [&]<class T>(T value) -> std::optional<uint64_t> {
-        if (is_floating(dtype)) return floating_bits(value, dtype);
-        if constexpr (std::is_integral_v<T>) return integer_bits(value, dtype);
+        if constexpr (std::is_integral_v<T>) {
+          if (!is_floating(dtype)) return integer_bits(value, dtype);
+          if (dtype != DType::float64) return floating_bits(rounded_to_odd(value), dtype);
+        }
+        if (is_floating(dtype)) return floating_bits(static_cast<double>(value), dtype);
         // The only whole number within 64 bits that is held as a double is -0.0.
         return value == 0 ? std::optional<uint64_t>(0) : std::nullopt;
       },

@@ -2,7 +2,9 @@
 
 #include "core/threads/thread_count.h"
 
+#ifdef __linux__
 #include <sched.h>
+#endif
 
 #include <algorithm>
 #include <cstdlib>
@@ -31,7 +33,7 @@ std::optional<int> threads_in(const char* variable) {
 }
 
 int allowed_processors() {
-#ifdef CPU_COUNT
+#ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
 #endif
