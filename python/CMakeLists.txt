@@ -1,4 +1,4 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT
@@ -6,8 +6,10 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 poolkit_find_sources(binding_sources binding/*.cc)
-# Optimized for size, the binding makes a tiny call a tenth slower.
-nanobind_add_module(_core NB_DOMAIN poolkit NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+# Optimized for size, the binding makes a tiny call a tenth slower. STABLE_ABI takes effect only in a
+# wheel for Python 3.12 or later.
+nanobind_add_module(_core STABLE_ABI NB_DOMAIN poolkit NOMINSIZE NB_SUPPRESS_WARNINGS
+                    ${binding_sources})
 # src/ is for ops/op_table.h, which needs no linking. The binding calls only the public API.
 target_include_directories(_core PRIVATE binding "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(_core PRIVATE poolkit poolkit_warnings ${CMAKE_DL_LIBS})

@@ -58,8 +58,10 @@ Executor* executor_in(nb::handle capsule) {
 class Call {
  public:
   // The inputs are copied to a tuple, since another thread may change a list.
-  explicit Call(nb::handle inputs)
-      : arguments_(inputs), objects_(PySequence_Fast_ITEMS(arguments_.ptr()), arguments_.size()) {}
+  explicit Call(nb::handle inputs) : arguments_(inputs), objects_(arguments_.size()) {
+    for (size_t i = 0; i < objects_.size(); ++i)
+      objects_[i] = PyTuple_GetItem(arguments_.ptr(), static_cast<Py_ssize_t>(i));
+  }
 
   /// Reads the inputs and finds their plan. Fails if some input needs converting.
   bool prepare(nb::handle op, nb::handle options) {
@@ -123,7 +125,7 @@ class Call {
       read.raise_invalid("inputs", "are too few");
     const nb::object input_shape = leading > 0 ? extents_in(objects_[0]) : nb::object();
     if (leading > 0 && !input_shape.is_valid()) return false;
-    objects_ = objects_.subspan(leading);
+    if (leading > 0) objects_.erase(objects_.begin());
 
     const auto may_be_shape = [&] { return reads_only_shape_of_x(row, keywords, objects_.size()); };
     if (!read_inputs(row.op, "input_shape", may_be_shape)) return false;
@@ -165,7 +167,7 @@ class Call {
 
   nb::tuple arguments_;
   // The arguments that are the plan's inputs.
-  std::span<PyObject* const> objects_;
+  std::vector<PyObject*> objects_;
   Buffers buffers_;
   std::vector<ConstTensorView> inputs_;
   bool x_is_shape_ = false;

@@ -86,10 +86,10 @@ class PlanKey {
 
   bool put(PyObject* value, int depth = 0) {
     if (PyUnicode_CheckExact(value)) {
-      // All valid strings are ASCII.
-      const Py_ssize_t length = PyUnicode_GET_LENGTH(value);
-      return PyUnicode_IS_COMPACT_ASCII(value) && put_count('s', length) &&
-             append(PyUnicode_DATA(value), length);
+      Py_ssize_t length = 0;
+      const char* text = PyUnicode_AsUTF8AndSize(value, &length);
+      if (text == nullptr) PyErr_Clear();
+      return text != nullptr && put_count('s', length) && append(text, length);
     }
     if (PyLong_CheckExact(value)) {
       int overflow = 0;
@@ -100,14 +100,15 @@ class PlanKey {
     }
     if (value == Py_None) return put('n', false);
     if (PyBool_Check(value)) return put('b', value == Py_True);
-    if (PyFloat_CheckExact(value)) return put('f', PyFloat_AS_DOUBLE(value));
+    if (PyFloat_CheckExact(value)) return put('f', PyFloat_AsDouble(value));
     if (nb::handle(value).type().is(package().array_type)) return put_array(value);
-    if (!PyTuple_CheckExact(value) && !PyList_CheckExact(value)) return false;
-    const Py_ssize_t length = PySequence_Fast_GET_SIZE(value);
+    const bool is_tuple = PyTuple_CheckExact(value);
+    if (!is_tuple && !PyList_CheckExact(value)) return false;
+    const Py_ssize_t length = is_tuple ? PyTuple_Size(value) : PyList_Size(value);
     // A list may hold itself.
     bool fits = depth < kMaxRank && put_count('(', length);
     for (Py_ssize_t i = 0; fits && i < length; ++i)
-      fits = put(PySequence_Fast_GET_ITEM(value, i), depth + 1);
+      fits = put(is_tuple ? PyTuple_GetItem(value, i) : PyList_GetItem(value, i), depth + 1);
     return fits;
   }
 
