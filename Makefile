@@ -45,6 +45,7 @@ DEV_TARGETS := -DPOOLKIT_HOST_TARGETS=2 -DPOOLKIT_CUDA_MACHINE_CODE=90
 .PHONY: all all-with-cuda configure demo wheel bench bench-tables bench-frameworks lint format
 .PHONY: test test-cpp test-sanitized test-python test-frameworks test-install test-full fuzz clean
 .PHONY: test-long test-huge test-threads test-compilers test-aarch64 test-sources test-xarray
+.PHONY: test-wheels test-macos test-windows
 .PHONY: gpu-configure gpu-bundle gpu-bundle-quick gpu-check
 
 all: configure
@@ -92,22 +93,31 @@ test-frameworks: all
 	@scripts/setup.sh test demo frameworks
 	echo $(FRAMEWORK_TESTS) | xargs -P $(JOBS) -n 1 $(PYTHON_BIN) -m pytest -p no:cacheprovider
 
+# The last is built on the stable ABI.
+WHEEL_PYTHONS := 3.10 3.11 3.12
+NEWEST_PYTHON := 3.15
+
+wheel test-wheels: POOLKIT_CUDA = OFF
 wheel:
-	@scripts/setup.sh build wheel
-	$(call with_build_settings) scripts/wheel.sh dist
+	@scripts/setup.sh build wheel manylinux $(WHEEL_PYTHONS:%=python%)
+	$(call with_build_settings) scripts/wheel.sh dist $(WHEEL_PYTHONS)
+
+test-wheels: wheel
+	@scripts/setup.sh python$(NEWEST_PYTHON)
+	tests/install/wheels.sh dist $(WHEEL_PYTHONS) $(NEWEST_PYTHON)
 
 test-install: all
 	@scripts/setup.sh wheel
-	$(call with_build_settings,$(DEV_TARGETS)) tests/install/run.sh package wheel
+	$(call with_build_settings,$(DEV_TARGETS)) tests/install/run.sh package sdist
 
 test-full: test test-frameworks test-install test-sources test-long test-huge test-threads \
-  test-xarray test-compilers test-aarch64
+  test-xarray test-wheels test-compilers test-aarch64 test-macos test-windows
 	@scripts/setup.sh lint
 	$(PYTHON_BIN) scripts/tidy.py --deep build/dev
 
 test-sources: all
 	@scripts/setup.sh wheel
-	$(call with_build_settings) tests/install/run.sh subdirectory sdist git
+	$(call with_build_settings) tests/install/run.sh subdirectory git
 
 test-long: all-with-cuda
 	@scripts/setup.sh clang
@@ -136,6 +146,21 @@ test-compilers:
 test-aarch64:
 	@scripts/setup.sh build aarch64
 	$(call test_preset,aarch64,0.3)
+
+# It is only compiled and linked.
+test-macos:
+	@scripts/setup.sh build zig
+	$(CONFIGURE) macos >/dev/null
+	cmake --build --preset macos -j $(JOBS)
+
+WINE = WINEDEBUG=-all WINEPREFIX=$(CURDIR)/build/wine WINEPATH=$(CURDIR)/build/windows/src wine
+
+# The examples check their own results.
+test-windows:
+	@scripts/setup.sh build zig wine
+	$(CONFIGURE) windows >/dev/null
+	cmake --build --preset windows -j $(JOBS)
+	for example in build/windows/examples/*.exe; do $(WINE) $$example || exit; done
 
 FUZZERS ?= plan_and_run problem_string graph
 FUZZ_SECONDS ?= 600

@@ -3,7 +3,7 @@
 # Python ones go into build/venv.
 #
 #   scripts/setup.sh build [nvcc] [clang] [aarch64] [highway] [python3.N] [demo] [test] [wheel] [lint]
-#                    [frameworks] [onednn] [xnnpack] [openvino] [imaging] [chart]
+#                    [manylinux] [zig] [wine] [frameworks] [onednn] [xnnpack] [openvino] [imaging] [chart]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -103,18 +103,54 @@ install_aarch64() {
   touch "$root/unpacked"
 }
 
+# For the toolchains that apt's build of Highway does not suit.
+install_highway_source() {
+  local root=$PWD/build/highway-source
+  [ -e "$root/highway.tar.gz" ] && return
+  echo "setup: fetching Highway's source with apt-get into build/highway-source"
+  rm -rf "$root"
+  mkdir -p "$root/apt/lists/partial"
+  apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
+    'Created-By: Packages' | sort -u >"$root/apt/sources.list"
+  local apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::State::lists="$root/apt/lists"
+    -o Dir::Cache="$root/apt" -o Dir::Etc::SourceList="$root/apt/sources.list" -o Dir::Etc::SourceParts=-)
+  "${apt[@]}" update
+  (cd "$root/apt" && "${apt[@]}" source --tar-only highway)
+  mv "$root"/apt/highway_*.orig.tar.gz "$root/highway.tar.gz"
+  rm -r "$root/apt"
+}
+
+# Zig's Clang brings the C and C++ libraries of macOS and Windows. CMake wants a program for each tool.
+install_zig() {
+  local tool
+  install_python zig
+  install_highway_source
+  mkdir -p build/zig
+  for tool in cc c++ ar ranlib; do
+    [ -x "build/zig/zig-$tool" ] && continue
+    printf '#!/bin/sh\nexec "%s" -m ziglang %s "$@"\n' "$PWD/$venv/bin/python" "$tool" >"build/zig/zig-$tool"
+    chmod +x "build/zig/zig-$tool"
+  done
+}
+
+# Takes a prefix and its packages.
 install_from_conda_forge() {
-  echo "setup: installing $2 from conda-forge into $1"
-  micromamba create -q -y -p "$PWD/$1" -c conda-forge "$2"
+  if ! command -v micromamba >/dev/null; then
+    echo "setup: install micromamba, which is to get ${*:2} from conda-forge" >&2
+    exit 1
+  fi
+  echo "setup: installing ${*:2} from conda-forge into $1"
+  micromamba create -q -y -p "$PWD/$1" -c conda-forge "${@:2}"
 }
 
 install_highway() {
-  [ -e build/highway/lib/cmake/hwy ] && return
-  if ! command -v micromamba >/dev/null; then
-    echo "setup: install micromamba, or else the newest Highway with the prefix build/highway" >&2
-    exit 1
-  fi
-  install_from_conda_forge build/highway libhwy
+  [ -e build/highway/lib/cmake/hwy ] || install_from_conda_forge build/highway libhwy
+}
+
+install_manylinux() {
+  install_highway_source
+  [ -x build/manylinux/bin/x86_64-conda-linux-gnu-g++ ] ||
+    install_from_conda_forge build/manylinux gxx_linux-64=12 sysroot_linux-64=2.28
 }
 
 # A Python to build the binding for, such as a GPU machine's.
@@ -123,11 +159,8 @@ install_other_python() {
   [ "$prefix/group-build" -nt pyproject.toml ] && return
   if "$1" -V >/dev/null 2>&1; then
     "$1" -m venv --clear --without-pip "$prefix"
-  elif command -v micromamba >/dev/null; then
-    install_from_conda_forge "$prefix" "python=${1#python}"
   else
-    echo "setup: install $1 with its headers, or else micromamba" >&2
-    exit 1
+    install_from_conda_forge "$prefix" "python=${1#python}"
   fi
   echo "setup: installing the Python packages of the group 'build' into $prefix"
   "$venv/bin/python" -m pip --python "$prefix/bin/python" install -q --root-user-action ignore --group build
@@ -162,7 +195,8 @@ for purpose in "$@"; do
       install_system git pkg-config
       install_python wheel
       ;;
-    nvcc | clang | aarch64 | highway | onednn) "install_$purpose" ;;
+    wine) install_system wine wine64 ;;
+    nvcc | clang | aarch64 | zig | highway | manylinux | onednn) "install_$purpose" ;;
     xnnpack | openvino | imaging)
       install_python "$purpose" || echo "setup: the benchmark will leave out the group '$purpose'"
       ;;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: run.sh [package] [subdirectory] [wheel] [sdist] [git]
+# Usage: run.sh [package] [subdirectory] [sdist] [git]
 # Gets poolkit in each of those ways, outside the checkout, and uses it. `package` installs build/dev.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -70,12 +70,7 @@ check_subdirectory() {
 install_and_use() {
   "${PYTHON:-python3}" -m venv "$1"
   quietly "$1/bin/python" -m pip install --config-settings build-dir=build/pip "$2"
-  "$1/bin/python" -I "$here/use_package.py" "${@:3}"
-}
-
-check_wheel() {
-  quietly "$source_folder/scripts/wheel.sh" "$work/dist"
-  install_and_use wheel dist/*.whl --self-contained
+  "$1/bin/python" -I "$here/use_package.py"
 }
 
 check_sdist() {

@@ -28,6 +28,20 @@ def check_functions_and_command():
     assert np.load("y.npy").tolist() == [[2.5, 4.5], [10.5, 12.5]]
 
 
+def check_filters():
+    picture = np.random.default_rng(0).integers(0, 60000, (300, 400), np.uint16)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(picture, 3, "symmetric"), (7, 7))
+    for reducer in ("median", "max", "mean"):
+        filtered = poolkit.window_filter(picture.astype(np.float32), reducer, 7)
+        np.testing.assert_allclose(filtered, getattr(np, reducer)(windows, axis=(2, 3)), rtol=1e-5)
+    advice = ""
+    try:
+        poolkit.window_filter(picture, "median", 0)
+    except poolkit.InvalidArgumentError as error:
+        advice = str(error)
+    assert "window" in advice
+
+
 def check_pictures_name_their_extra():
     """The extra `images` is not installed here, and the command has worked without it."""
     assert util.find_spec("pyvips") is None
@@ -70,6 +84,7 @@ def check_self_contained():
 
 
 check_functions_and_command()
+check_filters()
 check_pictures_name_their_extra()
 check_adapters()
 check_no_framework_is_imported()

@@ -342,7 +342,9 @@ def test_signatures_are_those_of_poolkit():
 
     for name in {name for name, _, _ in CASES.values()}:
         function = getattr(pt, name)
-        assert defaults(function) == defaults(getattr(poolkit, name), "out", "name")
+        # Compact indices are for a caller's own backward pass, which here is autograd's job.
+        plain = defaults(getattr(poolkit, name), "out", "name", "compact_indices")
+        assert defaults(function) == plain
         module = getattr(pt, name.title().replace("_", ""))
         assert defaults(module) == defaults(function, "x", "boxes", "box_indices")
     assert repr(pt.DepthToSpace(2, **NCHW)) == "DepthToSpace(block=2, layout='NCHW', mode='DCR')"

@@ -270,8 +270,8 @@ HWY_FLATTEN HWY_NOINLINE void reduce_interleaved(const Step& step, Prefetcher& p
 // Unrolled loops take most of the time to compile, so old processors go without. So does Clang's
 // sanitized build, in which they would take minutes. GCC's has them.
 template <class R>
-inline constexpr bool kUnrolls =
-    R::kIsHot && !kIsPortable && HWY_TARGET != HWY_SSE4 && !(HWY_IS_ASAN && HWY_COMPILER_CLANG);
+inline constexpr bool kUnrolls = R::kIsHot && !kIsPortable && HWY_TARGET != HWY_SSE4 &&
+                                 (!HWY_IS_ASAN || HWY_COMPILER_CLANG == 0);
 
 // Sets of the numbers of taps that have unrolled loops, as bits.
 inline constexpr unsigned kAnyFew = 0b11'1111'1111;
