@@ -1,6 +1,8 @@
 """The Python in docstrings and in the manual is run, and no block of the manual is left out."""
 
 import doctest
+import inspect
+import re
 from operator import attrgetter
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import manual
 import manual_python
 import poolkit
+import samples
 
 FUNCTIONS = [name for name in poolkit.__all__ if name.islower() and "threads" not in name]
 PYTHON_PAGES = {block.page for block in manual.blocks_of_kind(*manual_python.KINDS)}
@@ -26,6 +29,23 @@ def test_docstring_example(name):
     (test,) = doctest.DocTestFinder(recurse=False).find(attrgetter(name)(poolkit), name)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_op_reference_has_every_op_with_its_signature():
+    """A `...` stands for arguments that the page gives once for several ops."""
+    shown = dict(
+        re.findall(r"^\| `(\w+)\((.*?)\)` \|", manual.prose_of("docs/ops.md"), re.MULTILINE)
+    )
+    assert shown.keys() == samples.SAMPLES.keys()
+    for name, arguments in shown.items():
+        parameters = inspect.signature(getattr(poolkit, name)).parameters.values()
+        real = ", ".join(
+            each.name if each.default is each.empty else f"{each.name}={each.default!r}"
+            for each in parameters
+            if each.name not in ("out", "name", "check")
+        )
+        pattern = re.escape(arguments.replace('"', "'").replace("*, ", ""))
+        assert re.fullmatch(pattern.replace(re.escape("..."), ".+"), real), name
 
 
 @pytest.mark.parametrize("page", manual.PAGES)
