@@ -5,4 +5,4 @@ set(CMAKE_SYSTEM_PROCESSOR arm64)
 set(triple aarch64-macos)
 include("${CMAKE_CURRENT_LIST_DIR}/zig.cmake")
 # Zig has none, and only installing needs it.
-set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "")
+set(CMAKE_INSTALL_NAME_TOOL /bin/false CACHE FILEPATH "")

@@ -55,7 +55,10 @@ int64_t Axis::skip_gap(Range outputs, int64_t element) const {
 
 int64_t Axis::max_reach(int64_t outputs) const {
   if (adaptive) return scale(outputs, input, output, true) + 1;
-  return floor_divide((outputs - 1) * stride + span() - 1, base_dilation) + 1;
+  // The gradient of a global window reaches twice as far as its axis is long.
+  int64_t length = 0;
+  if (__builtin_add_overflow((outputs - 1) * stride, span(), &length)) return INT64_MAX;
+  return ceil_divide(length, base_dilation);
 }
 
 int64_t Axis::max_taps() const {

@@ -115,7 +115,7 @@ void WindowProgram::choose_slabs() {
     if (is_vast && volume(rank, problem.input) <= INT32_MAX) slabs_.kept = DType::int32;
     if (scatters_taps(problem)) slabs_.kept = DType::uint8;
   }
-  const auto kept_bytes = static_cast<double>(slabs_.outputs * size_of(slabs_.kept));
+  const auto kept_bytes = static_cast<double>(slabs_.outputs) * size_of(slabs_.kept);
   problem.spare_bytes = std::max(problem.spare_bytes - kept_bytes, 0.0);
 }
 

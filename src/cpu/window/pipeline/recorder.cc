@@ -136,7 +136,7 @@ void Recorder::run_short_runs(const Entry& entry) {
           const std::byte* from = part.source + step.taps[i].offset * runs.source_size;
           taps[i] = step.taps[i];
           taps[i].offset = static_cast<int64_t>(i) * runs.loaded;
-          copy_and_pad(from, std::min(step.source_end - from, bytes),
+          copy_and_pad(from, std::min<int64_t>(step.source_end - from, bytes),
                        &elements[kVector + i * bytes], bytes);
         }
         part.source = &elements[kVector];

@@ -10,6 +10,9 @@
 namespace poolkit::cpu {
 namespace {
 
+// A row of this many pixels is far too long already, and its size in bytes still fits.
+constexpr int64_t kFarTooLong = int64_t{1} << 40;
+
 // The bytes that a pass needs beside its source and its target, whose extents these are.
 double work_bytes(const WindowTask& task, const Pass& pass, const Index& count) {
   if (pass.axis < 0) return 0;
@@ -38,7 +41,8 @@ double work_bytes(const WindowTask& task, const Pass& pass, const Index& count) 
              real(strips_per_scan(block, vector) * kScanCarryVectors * vector);
     }
     default: {
-      const int64_t reach = axis.max_reach(count[pass.axis]) * static_cast<int64_t>(channels);
+      const int64_t reach =
+          std::min(axis.max_reach(count[pass.axis]), kFarTooLong) * static_cast<int64_t>(channels);
       const int64_t pitch = padded_pitch(reach, kernels.width) * kernels.lane_bytes;
       const double rows = std::min(lines / channels, real(rows_per_chunk(axis, pitch)));
       const bool has_levels = needs_blocks(axis.window, 1);
@@ -115,6 +119,7 @@ double Schedule::lay_out(const WindowTask& task, const Index& outputs, const Ind
       row_reach = passes[i + 1].method == Method::fold
                       ? elements[row_axis]
                       : task.axes[row_axis].max_reach(outputs[row_axis]);
+      row_reach = std::min(row_reach, kFarTooLong);
       const int64_t reach = row_reach * channels;
       pass.buffer = take((real_volume(row_axis, count) + 1) *
                          static_cast<double>(padded_pitch(reach, kernels.width)) * lane);

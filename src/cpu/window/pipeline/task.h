@@ -57,8 +57,10 @@ inline constexpr size_t kOverrunBytes = size_t{2} * kStripVectors * 64;
 
 /// The bytes of a buffer for `count` items, in whole cache lines and with room for that.
 inline size_t buffer_bytes(int64_t count, int item_bytes) {
-  return ceil_divide(static_cast<size_t>(count * item_bytes), kCacheLine) * kCacheLine +
-         kOverrunBytes;
+  // No machine has this much, so its allocation fails, where a larger size might wrap.
+  constexpr int64_t kTooMany = int64_t{1} << 56;
+  const auto bytes = static_cast<size_t>(std::min(count, kTooMany) * item_bytes);
+  return ceil_divide(bytes, kCacheLine) * kCacheLine + kOverrunBytes;
 }
 
 /// Where a mean divides by its windows' counts.
