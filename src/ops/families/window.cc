@@ -142,8 +142,9 @@ class WindowPlan final : public Plan::Implementation {
  private:
   std::shared_ptr<const cpu::WindowProgram> program_for(
       const WindowDesc& desc, const PerTensor<StrideArray>& strides) const {
-    return programs_.find_or_prepare(
-        {desc, strides, cpu::simd_target()}, [&] { return cpu::WindowProgram(geometry_, desc, strides, override()); });
+    return programs_.find_or_prepare({desc, strides, cpu::simd_target()}, [&] {
+      return cpu::WindowProgram(geometry_, desc, strides, override());
+    });
   }
 
   // The only optional input of a window op is the indices of a gradient.
@@ -163,7 +164,8 @@ class WindowPlan final : public Plan::Implementation {
 
   WindowGeometry geometry_;
   WindowDesc desc_;
-  PreparedPrograms<std::tuple<WindowDesc, PerTensor<StrideArray>, int64_t>, cpu::WindowProgram> programs_;
+  PreparedPrograms<std::tuple<WindowDesc, PerTensor<StrideArray>, int64_t>, cpu::WindowProgram>
+      programs_;
 };
 
 PlanResult plan_kind(const Problem& problem, const Override& override,
