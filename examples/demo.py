@@ -1,4 +1,4 @@
-"""Filters and pools a photograph, prints each step's time beside SciPy's or NumPy's, and draws it."""
+"""Filters and pools a photograph, times each step beside SciPy or NumPy, and draws the results."""
 
 import argparse
 import importlib.resources

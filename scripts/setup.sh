@@ -151,6 +151,8 @@ install_manylinux() {
   install_highway_source
   [ -x build/manylinux/bin/x86_64-conda-linux-gnu-g++ ] ||
     install_from_conda_forge build/manylinux gxx_linux-64=12 sysroot_linux-64=2.28
+  # As it comes, this GCC has everything that it links look for libraries in its own folder.
+  sed -i "s|-rpath $PWD/build/manylinux/lib||" build/manylinux/lib/gcc/*/*/specs
 }
 
 # A Python to build the binding for, such as a GPU machine's.

@@ -20,7 +20,7 @@ for version in "${@:2}"; do
   rm -rf "$work/source/build"
   quietly "$tools/python" -m pip --python "$source_folder/build/python$version/bin/python" wheel \
     --no-deps -C build-dir=build/wheel --wheel-dir "$work/$version" "$work/source"
-  PATH=$tools:$PATH quietly auditwheel repair --plat manylinux_2_28_x86_64 --only-plat \
+  PATH=$tools:$PATH quietly auditwheel repair --plat manylinux_2_28_x86_64 --only-plat -z 9 \
     --wheel-dir "$1" "$work/$version"/*.whl
   tail -n 1 "$work/log"
 done

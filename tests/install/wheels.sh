@@ -18,6 +18,8 @@ for wheel in "$wheels"/*.whl; do
   bytes=$(stat -c %s "$wheel")
   echo "wheels: $(basename "$wheel") has $bytes bytes"
   [ "$bytes" -lt 5000000 ]
+  "$tools/python" -m zipfile -e "$wheel" unpacked
+  if readelf -d unpacked/poolkit/*.so | grep -E 'R(UN)?PATH.*[:[]/'; then exit 1; fi
 done
 "$tools/abi3audit" --strict "$wheels"/*-abi3-*.whl
 

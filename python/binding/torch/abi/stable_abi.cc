@@ -45,9 +45,9 @@ Status find_stable_abi(void* library) {
   stable.cpu = constant("device_type_cpu");
   stable.cuda = constant("device_type_cuda");
   // Up to here, PyTorch has NumPy's names.
-  for (int index = 0; index <= static_cast<int>(DType::complex128); ++index) {
+  for (size_t index = 0; index < stable.dtypes.size(); ++index) {
     const auto dtype = static_cast<DType>(index);
-    stable.dtypes.emplace_back(constant("dtype_" + std::string(name_of(dtype))), dtype);
+    stable.dtypes[index] = constant("dtype_" + std::string(name_of(dtype)));
   }
   if (!require.status().ok()) return require.status();
 

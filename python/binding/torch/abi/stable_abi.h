@@ -2,10 +2,9 @@
 // are looked up at run time, so nothing links to PyTorch.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
-#include <vector>
 
 #include "poolkit/device.h"
 #include "poolkit/dtype.h"
@@ -57,16 +56,16 @@ struct StableAbi {
   /// Null if PyTorch was built without CUDA.
   int32_t (*get_current_cuda_stream)(int32_t device, void** stream);
 
-  /// PyTorch's numbers for devices and dtypes.
+  /// PyTorch's numbers for devices, and for the dtypes in the order of `DType`.
   int32_t cpu;
   int32_t cuda;
-  std::vector<std::pair<int32_t, DType>> dtypes;
+  std::array<int32_t, static_cast<size_t>(DType::complex128) + 1> dtypes;
   /// What an undefined tensor points to.
   void* undefined;
 };
 
-/// Filled by `connect_stable_abi`. It is never destroyed, since ops may run during exit.
-inline StableAbi& stable = *new StableAbi();
+/// Filled by `connect_stable_abi`. It has no destructor, since ops may run during exit.
+inline constinit StableAbi stable{};
 
 /// `library` is a handle from `dlopen`.
 Status connect_stable_abi(void* library);

@@ -6,11 +6,9 @@
 
 namespace poolkit::pytorch {
 
-using DTypeCode = std::pair<int32_t, DType>;
-
 Tensor Tensor::allocate(const Operand& operand) {
   const auto& [shape, strides, dtype, device] = operand;
-  const int32_t code = std::ranges::find(stable.dtypes, dtype, &DTypeCode::second)->first;
+  const int32_t code = stable.dtypes[static_cast<size_t>(dtype)];
   Tensor* handle = nullptr;
   const int32_t error = stable.empty_strided(std::ssize(shape), shape.begin(), strides.begin(),
                                              code, device.is_cpu() ? stable.cpu : stable.cuda,
@@ -48,8 +46,9 @@ int64_t Tensor::size() const {
 std::optional<DType> Tensor::dtype() const {
   int32_t code = -1;
   stable.get_dtype(this, &code);
-  const auto found = std::ranges::find(stable.dtypes, code, &DTypeCode::first);
-  return found != stable.dtypes.end() ? std::optional(found->second) : std::nullopt;
+  const auto found = std::ranges::find(stable.dtypes, code);
+  if (found == stable.dtypes.end()) return std::nullopt;
+  return static_cast<DType>(found - stable.dtypes.begin());
 }
 
 std::optional<Operand> Tensor::operand() const {

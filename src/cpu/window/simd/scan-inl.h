@@ -21,7 +21,7 @@ template <class R, int kCount>
 struct Running {
   using V = R::V;
 
-  HWY_INLINE void reset(const R& reducer) {
+  HWY_INLINE explicit Running(const R& reducer) {
     POOLKIT_UNROLL(i, kCount) recent[i] = settled[i] = reducer.identity();
   }
   HWY_INLINE V total(const R& reducer, int i) const {
@@ -177,8 +177,7 @@ class Scan {
         const int64_t lane = std::min(first_lane + strip * step.advance, last_lane);
         Lane* carry = carries() + strip * kScanCarryVectors * R::kWidth;
         Offsets at = first + per_result * done_before + Offsets{strip * room, lane, lane};
-        Running<R, kCount> running;
-        running.reset(reducer);
+        Running<R, kCount> running(reducer);
         done = done_before;
         due = due_before;
         if (row > 0) running.restore(carry);
@@ -235,7 +234,7 @@ class Scan {
     Lane* carry = carries();
     for (int64_t lane = first_lane; R::kRounds && lane < end_lane;
          lane += step.advance, carry += kScanCarryVectors * R::kWidth) {
-      Running<R, kCount> running;
+      Running<R, kCount> running(reducer);
       running.restore(carry);
       running.settle(reducer);
       running.save(carry);
@@ -370,8 +369,7 @@ class Fold {
     Ticker ticker(prefetcher);
     for (; lines > 0; lines -= kStripVectors, at = at + slot * kStripVectors) {
       const In* from = reinterpret_cast<const In*>(step.source) + at.source;
-      Sums sums;
-      sums.reset(reducer);
+      Sums sums(reducer);
       ticker.tick(kStripVectors * R::kWidth);
       for (int64_t done = vectors * advance; done < window; done += advance) {
         POOLKIT_UNROLL(i, kStripVectors) {
@@ -397,8 +395,7 @@ class Fold {
   HWY_NOINLINE static void fold_one(const Step& step, Prefetcher& prefetcher, const Offsets& at) {
     const R reducer(step);
     const In* from = reinterpret_cast<const In*>(step.source) + at.source;
-    Sums sums;
-    sums.reset(reducer);
+    Sums sums(reducer);
     int64_t done = 0;
     for (int64_t left = whole_vectors(step) / kStripVectors; left > 0;) {
       const int64_t quarter = std::min(left, kPolledElements / R::kWidth);

@@ -154,7 +154,7 @@ HWY_FLATTEN HWY_NOINLINE void reduce_taps(const Step& step, Prefetcher& prefetch
   for_each_vector<kVectors, R::kWidth, R::kSourceStride, 1>(
       step, prefetcher,
       [&]<int kCount>(const Offsets(&at)[kCount], [[maybe_unused]] int64_t lane) HWY_ATTR {
-        typename R::V strip[kCount];
+        typename R::V strip[kCount]{};
         POOLKIT_UNROLL(i, kCount) {
           if constexpr (requires { &R::start; }) {
             strip[i] = reducer.start(lane + i * R::kWidth);

@@ -57,10 +57,11 @@ TEST(Moments, OfWideWindowsRoundTiesToEven) {
 TEST(Moments, OfBlocksInRowsOfSeveralTiles) {
   for (const std::string blocks :
        {"shape=3,4301 block=2", "shape=9,2100 block=8,12", "shape=5,1500,3 block=2,4 axes=0,1"}) {
+    const std::string mean = "block_reduce reducer=mean missing=5 " + blocks + " dtype=";
     for (const std::string dtype : {"int8", "uint16"}) {
-      expect_moments(
-          "block_sums", "block_reduce reducer=mean missing=5 " + blocks + " dtype=" + dtype,
-          [&](int64_t i) { return dtype == "int8" ? i * i % 256 - 128 : 65535 - i % 3 * 32765; });
+      expect_moments("block_sums", mean + dtype, [&](int64_t i) {
+        return dtype == "int8" ? i * i % 256 - 128 : 65535 - i % 3 * 32765;
+      });
     }
   }
 }

@@ -73,11 +73,12 @@ void count_in_boxes(const CountCall& call) {
   const uint32_t* partial = nullptr;
   for (int i = 0; i <= last; ++i) {
     if (i < last && is_untouched(problem.axes[i])) continue;
+    const bool is_first = passes == 0;
     uint32_t* sums = i == last ? call.counts : call.scratch + passes++ % 2 * half;
     for (int64_t outer = 0, end = volume(i, call.outputs); outer < end; ++outer) {
       const int64_t at = outer * reach[i] * stride[i];
       uint32_t* to = sums + outer * call.outputs[i] * stride[i];
-      if (partial == nullptr) {
+      if (is_first) {
         add_along(problem.axes[i], call.outputs[i], stride[i], call.marks + at, to);
       } else {
         add_along(problem.axes[i], call.outputs[i], stride[i], partial + at, to);

@@ -179,7 +179,7 @@ class LaneSorter {
         const T* from = keys_ + row.source + lane * kStride;
         const V counts = counts_ == nullptr ? all : load_counts(counts_ + row.index + lane);
         V v[kTaps > 0 ? kTaps : kMaxSortedTaps + 1];
-        Picked picked;
+        Picked picked{};
         if constexpr (kTaps > 0) {
           for (int i = 0; i < kTaps; i += kStride) load_phases<kStride>(from + offsets_[i], v + i);
 #pragma GCC unroll 32

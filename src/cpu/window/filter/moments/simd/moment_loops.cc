@@ -26,13 +26,13 @@ struct State {
   static constexpr int kSquares = 3;
 
   HWY_INLINE static State empty() {
-    State state;
+    State state{};
     POOLKIT_UNROLL(i, kParts) state.part[i] = hn::Zero(D());
     return state;
   }
 
   HWY_INLINE static State load(const double* from, int64_t plane) {
-    State state;
+    State state{};
     POOLKIT_UNROLL(i, kParts) state.part[i] = hn::LoadU(D(), from + i * plane);
     return state;
   }
@@ -131,7 +131,7 @@ struct Strip {
     }
   }
 
-  One states[kVectors];
+  One states[kVectors]{};
 };
 
 // These loops copy their arguments, which then cannot alias the target and stay in registers.
