@@ -68,6 +68,8 @@ struct BoundCase {
 int expect_bounded_scratch(const BoundCase& tested) {
   // A mapped block would be measured with the slack that aligns it, which is never touched.
   mallopt(M_MMAP_MAX, 0);
+  // Under qemu, glibc fails to grow a heap by `brk` once it has had to map a part of it.
+  mallopt(M_TOP_PAD, 1 << 28);
   const Plan plan = Plan::create(problem_of(tested.problem)).value();
   int64_t tensor_bytes = 0;
   const auto zeros = [&](const TensorDescription& description) {
