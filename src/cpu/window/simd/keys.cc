@@ -3,6 +3,7 @@
 #include "cpu/window/simd/keys.h"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 
 #include "core/arithmetic.h"

@@ -152,7 +152,13 @@ Pipeline float_pipeline(WindowTask task) {
 bool Replacing::skips(const Tile& tile) const {
   const std::span results(reinterpret_cast<double*>(tile.per_output),
                           volume(problem_.rank(), tile.outputs.count));
-  load_doubles(problem_.rank(), tile.outputs, tile.tensors.target, results.data(),
+  // Other threads are writing the neighbouring tiles, so no vector may run past a row of this one.
+  Region own = tile.tensors.target;
+  Index lowest = tile.outputs.begin;
+  for (int i = 0; i < problem_.rank(); ++i)
+    lowest[i] += own.stride[i] < 0 ? tile.outputs.count[i] - 1 : 0;
+  own.origin.end = own.from(problem_.rank(), lowest).origin.data;
+  load_doubles(problem_.rank(), tile.outputs, own, results.data(),
                tile.per_output + results.size_bytes());
   const bool nearest = std::fegetround() == FE_TONEAREST;
   return std::ranges::all_of(results, [&](double result) { return is_sound(result, nearest); });
