@@ -49,7 +49,8 @@ HWY_NOINLINE void convert_rows(const ConvertCall& call) {
         for (int64_t lane = 0; lane < last; lane += kWidth) {
           store(d, load(d, from + lane * source_stride), to + lane * target_stride);
         }
-        store_partial(d, load_partial(d, from + last * source_stride, width, end),
+        const In* tail = from + last * source_stride;
+        store_partial(d, width == kWidth ? load(d, tail) : load_partial(d, tail, width, end),
                       to + last * target_stride, width, 1);
       }
     }
