@@ -1,6 +1,6 @@
 """Times whole programs in each framework, with poolkit enabled and as the framework comes.
 
-The programs are in `adapted`, and docs/frameworks.md describes the method.
+The programs are in `adapted`, and docs/performance.md describes the method.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Times whole programs and single calls in SciPy and xarray, with poolkit enabled and without.
 
-docs/scipy-and-xarray.md describes the method.
+docs/performance.md describes the method.
 """
 
 import adapters
