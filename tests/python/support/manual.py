@@ -29,7 +29,8 @@ needs_build = pytest.mark.skipif(
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 # tests/frameworks/ runs the Python of these.
 FRAMEWORK_PAGES = [
-    f"docs/{name}.md" for name in ("jax", "onnx", "scipy-and-xarray", "tensorflow", "torch")
+    "README.md",
+    *(f"docs/{name}.md" for name in ("jax", "onnx", "scipy-and-xarray", "tensorflow", "torch")),
 ]
 
 _FENCED = re.compile(
