@@ -85,6 +85,13 @@ install_clang() {
   done
 }
 
+# Runs apt-get in the folder that comes first, which gets its lists and downloads in the system's place.
+private_apt() {
+  mkdir -p "$1/lists/partial"
+  (cd "$1" && apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::State::lists="$1/lists" \
+    -o Dir::Cache="$1" "${@:2}")
+}
+
 # The libraries are only unpacked, so that the system needs no second architecture.
 install_aarch64() {
   local root=$PWD/build/aarch64-root package
@@ -92,12 +99,10 @@ install_aarch64() {
   [ -e "$root/unpacked" ] && return
   echo "setup: unpacking Highway and GoogleTest for AArch64 into build/aarch64-root"
   rm -rf "$root"
-  mkdir -p "$root/apt/lists/partial"
-  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
-    -o APT::Sandbox::User="$(id -un)" -o Dir::State::lists="$root/apt/lists" -o Dir::Cache="$root/apt"
+  local apt=(private_apt "$root/apt" -o APT::Architecture=arm64 -o APT::Architectures=arm64
     -o Dir::State::status=/dev/null)
   "${apt[@]}" update
-  (cd "$root/apt" && "${apt[@]}" download '?name(^libhwy)' libgtest-dev libgmock-dev)
+  "${apt[@]}" download '?name(^libhwy)' libgtest-dev libgmock-dev
   for package in "$root"/apt/*.deb; do dpkg-deb -x "$package" "$root"; done
   rm -r "$root/apt"
   touch "$root/unpacked"
@@ -109,13 +114,13 @@ install_highway_source() {
   [ -e "$root/highway.tar.gz" ] && return
   echo "setup: fetching Highway's source with apt-get into build/highway-source"
   rm -rf "$root"
-  mkdir -p "$root/apt/lists/partial"
+  mkdir -p "$root/apt"
   apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
     'Created-By: Packages' | sort -u >"$root/apt/sources.list"
-  local apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::State::lists="$root/apt/lists"
-    -o Dir::Cache="$root/apt" -o Dir::Etc::SourceList="$root/apt/sources.list" -o Dir::Etc::SourceParts=-)
+  local apt=(private_apt "$root/apt" -o Dir::Etc::SourceList="$root/apt/sources.list"
+    -o Dir::Etc::SourceParts=-)
   "${apt[@]}" update
-  (cd "$root/apt" && "${apt[@]}" source --tar-only highway)
+  "${apt[@]}" source --tar-only highway
   mv "$root"/apt/highway_*.orig.tar.gz "$root/highway.tar.gz"
   rm -r "$root/apt"
 }
