@@ -41,6 +41,14 @@ def test_links_resolve(page):
 
 
 @every_page
+def test_each_table_has_one_heading_and_one_width(page):
+    for table in re.findall(r"(?:^\|.*\n)+", manual.prose_of(page), re.MULTILINE):
+        rows = [re.split(r"(?<!\\)\|", row)[1:-1] for row in table.splitlines()]
+        rules = [at for at, row in enumerate(rows) if re.fullmatch(r" ?:?--+:? ?", row[0])]
+        assert (rules, {len(row) for row in rows}) == ([1], {len(rows[0])}), table
+
+
+@every_page
 def test_named_sources_exist(page, sources):
     """A name may leave out its first folders, and may hold a `*`."""
     spans = re.findall(r"`([^`]+)`", manual.prose_of(page))
