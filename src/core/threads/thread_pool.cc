@@ -1,4 +1,7 @@
 // The thread pool, and the default executor, which is one such pool.
+//
+// oneTBB would not do. With 2021.8, a forked child that reuses the arena can hang, and
+// ThreadSanitizer reports races in loops that have none.
 
 #include <algorithm>
 #include <chrono>

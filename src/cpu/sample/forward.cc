@@ -12,7 +12,8 @@ namespace {
 using Workspace = SampleContext::Workspace;
 
 constexpr double kTileCycles = 400'000;
-// A result this large would not stay in any cache.
+// A result this large would not stay in any cache. Non-temporal stores leave the next op a cold
+// one, and on Zen 4 they are slower than ordinary stores if a tile goes through scratch first.
 constexpr int64_t kStreamedElements = 1 << 24;
 
 // Where a part of planar y starts, if it is one run of memory.

@@ -1,6 +1,9 @@
 // `where`, as a stream compaction. The condition is cut into chunks in row-major order. One kernel
 // counts the true elements of each chunk, and one scans the counts into first rows. Once the host
 // has the total, a third writes the rows. No block waits for another.
+//
+// CUB's scan would not do. Its device-wide calls read CUDA's last error and report it as their own,
+// which is how one op comes to be blamed for another's launch.
 
 #include "cuda/select/where.cuh"
 
