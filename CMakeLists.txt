@@ -55,6 +55,8 @@ if(POOLKIT_SANITIZERS)
   add_compile_options(-fsanitize=${POOLKIT_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${POOLKIT_SANITIZERS})
+  # Allocating registers loop by loop takes GCC a third of its time on instrumented micro-kernels.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fira-region=one>)
 endif()
 # Clang's search for uses after return doubles the time of the innermost loops and of the emulator, so
 # only the code that src/ names has it.
