@@ -37,6 +37,7 @@ std::optional<OffsetRange> offset_range(const Shape& shape, const StrideArray& s
                                         DType dtype) {
   OffsetRange range;
   Wide elements = 1;
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the caller has checked the dtype.
   const int64_t max_elements = INT64_MAX / size_of(dtype);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Wide span = Wide{strides[axis]} * std::max<int64_t>(shape[axis] - 1, 0);

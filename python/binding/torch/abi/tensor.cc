@@ -83,6 +83,7 @@ void* Tensor::mutable_data() const {
 }
 
 bool Tensor::is_aligned() const {
+  // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the caller has its `operand`.
   return (reinterpret_cast<uintptr_t>(data()) & (size_of(*dtype()) - 1)) == 0;
 }
 

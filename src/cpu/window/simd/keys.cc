@@ -79,8 +79,10 @@ struct Keys {
     Key* HWY_RESTRICT to = static_cast<Key*>(keys);
     for_each_pair(
         nest,
-        [=](int64_t element, int64_t key)
-            HWY_ATTR { to[key] = key_of(ranks.of(from[element])) | static_cast<Key>(table[key]); },
+        [=](int64_t element, int64_t key) HWY_ATTR {
+          // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only the prefetcher allows null.
+          to[key] = key_of(ranks.of(from[element])) | static_cast<Key>(table[key]);
+        },
         from);
   }
 

@@ -59,6 +59,7 @@ HWY_NOINLINE unsigned load_floats(const ValueFormat& format, const T* HWY_RESTRI
   Bits tiny = 0;
   const auto all_if = [](bool condition) HWY_ATTR { return -Bits{condition}; };
   const auto load_one = [&](int64_t source, int64_t target) HWY_ATTR {
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): only the prefetcher allows null.
     auto bits = std::bit_cast<Bits>(from[source]);
     const Bits magnitude = bits & ~kMinusZero;
     const Bits is_zero = all_if(magnitude == 0);
